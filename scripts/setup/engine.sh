@@ -1,0 +1,89 @@
+# Finds a Docker engine, or starts a private one and points DOCKER_HOST at it.
+
+ENGINE_DATA="$CACHE_DIR/engine"
+# Short, because the engine makes sockets below it and a socket's path is limited to about 100 bytes.
+ENGINE_RUN="/run/fumehood-$(printf %s "$ENGINE_DATA" | fingerprint)"
+ENGINE_HOST="unix://$ENGINE_RUN/docker.sock"
+
+engine_answers() { docker "$@" version >/dev/null 2>&1; }
+
+ensure_engine() {
+  engine_answers && return
+  if [ "${DOCKER_HOST:-$ENGINE_HOST}" != "$ENGINE_HOST" ] || [ -n "${DOCKER_CONTEXT:-}" ]; then
+    die "no Docker engine answers at ${DOCKER_HOST:-the context $DOCKER_CONTEXT}." \
+      "Start it, or unset DOCKER_HOST and DOCKER_CONTEXT."
+  fi
+  if ! engine_answers -H "$ENGINE_HOST"; then
+    can_install || explain_missing_engine
+    start_private_engine
+  fi
+  export DOCKER_HOST="$ENGINE_HOST"
+}
+
+explain_missing_engine() {
+  if [ "$(uname)" = Darwin ]; then
+    die "no Docker engine answers. Start Docker Desktop (open -a Docker), or install an engine:" \
+      "  brew install colima docker docker-compose" "  colima start"
+  fi
+  local install=""
+  if has dockerd; then :
+  elif has apt-get; then install="sudo apt-get update && sudo apt-get install docker.io"
+  elif has dnf; then install="sudo dnf install moby-engine"
+  elif has pacman; then install="sudo pacman -S docker"
+  else install="curl -fsSL https://get.docker.com | sudo sh"
+  fi
+  die "no Docker engine answers to $(id -un). Run these, then try again:" ${install:+"  $install"} \
+    "  sudo systemctl enable --now docker" "  sudo usermod -aG docker $(id -un) && newgrp docker"
+}
+
+start_private_engine() {
+  has dockerd || install_packages docker.io
+  # From Debian 13 the client is a package of its own.
+  has docker || install_packages docker-cli
+  # Where the kernel has AppArmor, dockerd starts no container without its tools.
+  if grep -qs Y /sys/module/apparmor/parameters/enabled && ! has apparmor_parser; then
+    install_packages apparmor
+  fi
+  mkdir -p "$ENGINE_DATA"
+  # The lock is closed for the daemon, or it would hold it for life.
+  (
+    flock -w 120 9 || die "another set-up has been starting the private engine for two minutes."
+    engine_answers -H "$ENGINE_HOST" || launch_private_engine 9>&-
+  ) 9>"$ENGINE_DATA/start.lock"
+}
+
+launch_private_engine() {
+  say "Starting a private Docker engine at $ENGINE_HOST (npm run engine:stop stops it)"
+  stop_private_engine
+  mkdir -p "$ENGINE_RUN"
+  # No bridge and no firewall rules: the machine's network stays as it is.
+  cat >"$ENGINE_DATA/daemon.json" <<JSON
+{ "bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false }
+JSON
+  setsid dockerd --config-file "$ENGINE_DATA/daemon.json" --host "$ENGINE_HOST" \
+    --data-root "$ENGINE_DATA/root" --exec-root "$ENGINE_RUN/exec" --pidfile "$ENGINE_RUN/docker.pid" \
+    --containerd-namespace fumehood --containerd-plugins-namespace fumehood-plugins \
+    </dev/null >"$ENGINE_DATA/dockerd.log" 2>&1 &
+  wait_until 90 engine_answers -H "$ENGINE_HOST" ||
+    die "the private engine did not start. The end of $ENGINE_DATA/dockerd.log:" \
+      "$(tail -n 15 "$ENGINE_DATA/dockerd.log")"
+}
+
+# A pid file can outlive its process, so the pid counts only while its command line names our folder.
+is_engine_process() { grep -qsF "$ENGINE_RUN" "/proc/$1/cmdline"; }
+engine_process_ended() { ! is_engine_process "$1"; }
+
+# Also clears what a killed engine leaves behind: its containerd, mounts, pid files and sockets.
+stop_private_engine() {
+  local file pid mount
+  for file in "$ENGINE_RUN/docker.pid" "$ENGINE_RUN/exec/containerd/containerd.pid"; do
+    pid="$(cat "$file" 2>/dev/null)" && is_engine_process "$pid" || continue
+    kill "$pid"
+    wait_until 30 engine_process_ended "$pid" || kill -9 "$pid"
+  done
+  [ -r /proc/mounts ] || return 0
+  cut -d ' ' -f 2 /proc/mounts | sort -r | while read -r mount; do
+    case "$mount" in "$ENGINE_RUN"/* | "$ENGINE_DATA"/*) umount -l "$mount" || true ;; esac
+  done
+  rm -rf "$ENGINE_RUN"
+}

@@ -1,0 +1,40 @@
+# What the other set-up steps need from the machine: messages, a cache and system packages.
+# Set-up runs on macOS too, so all of it keeps to Bash 3.2 and portable tools.
+
+CACHE_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/fumehood"
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$1" >&2
+  shift
+  [ $# -eq 0 ] || printf '%s\n' "$@" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+can_install() { [ "$(id -u)" -eq 0 ] && has apt-get; }
+
+install_packages() {
+  can_install || die "this step needs $*. Install with:" "  sudo apt-get install $*"
+  say "Installing with apt-get: $*"
+  # Fails when any one source is unreachable, though the others may hold all that is needed.
+  apt-get -qq update >&2 || true
+  # SYSTEMD_OFFLINE keeps a package from starting its service: a system dockerd rewrites the firewall.
+  SYSTEMD_OFFLINE=1 DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@" </dev/null >/dev/null
+}
+
+# A short name for the bytes on stdin, to key what is built from them.
+fingerprint() { cksum | cut -d ' ' -f 1; }
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+  local deadline=$((SECONDS + $1))
+  shift
+  until "$@"; do
+    [ "$SECONDS" -lt "$deadline" ] || return 1
+    sleep 0.2
+  done
+}
