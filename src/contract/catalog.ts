@@ -1,0 +1,60 @@
+// What /v1/languages and /v1/templates answer.
+import { z } from 'zod';
+import { DEFAULT_LIMITS, limitsSchema, MAX_LIMITS, maximumsOn } from './limits.js';
+
+const runnable = {
+  image: z.string().describe("The image's digest. Workers on different hosts may differ."),
+  defaultLimits: z.object(limitsSchema.shape),
+  maxLimits: z.object(limitsSchema.shape),
+};
+const runnableExample = { image: 'sha256:…', defaultLimits: DEFAULT_LIMITS, maxLimits: maximumsOn(4, MAX_LIMITS) };
+
+const languageSchema = z.object({
+  name: z.string(),
+  aliases: z.array(z.string()),
+  version: z.string(),
+  compiled: z.boolean(),
+  template: z.string().describe('The one that it uses by default.'),
+  ...runnable,
+});
+
+export const languagesSchema = z.object({ languages: z.array(languageSchema) }).meta({
+  id: 'Languages',
+  examples: [
+    {
+      languages: [
+        {
+          name: 'python',
+          aliases: ['py', 'python3'],
+          version: '3.13.5',
+          compiled: false,
+          template: 'python',
+          ...runnableExample,
+        },
+      ],
+    },
+  ],
+});
+
+const templateSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  languages: z.array(z.object({ name: z.string(), version: z.string() })).describe('The first is its default.'),
+  ...runnable,
+});
+
+export const templatesSchema = z.object({ templates: z.array(templateSchema) }).meta({
+  id: 'Templates',
+  examples: [
+    {
+      templates: [
+        {
+          name: 'python',
+          description: 'Python with pytest.',
+          languages: [{ name: 'python', version: '3.13.5' }],
+          ...runnableExample,
+        },
+      ],
+    },
+  ],
+});

@@ -1,0 +1,24 @@
+// How a container's memory is shared out among its writable folders. They are all tmpfs, so they count as
+// memory, and if they could fill it the kernel would have nothing left to kill but the guest.
+
+export const MB = 1024 * 1024;
+
+/** An inode takes about 1 KiB of kernel memory, so these cost an eighth on top of a folder's size. */
+const INODES_PER_MB = 128;
+/** For the guest's buffers and the kernel's own tables. */
+const RESERVE_MB = 8;
+
+export function inodesFor(sizeMb: number): number {
+  return Math.max(512, sizeMb * INODES_PER_MB);
+}
+
+/** Both stop growing at the default memory, so that containers from there up have the same mounts. */
+export function sideFoldersMb(memoryMb: number): { homeMb: number; shmMb: number } {
+  const share = (divisor: number): number => Math.max(1, Math.floor(Math.min(memoryMb, 256) / divisor));
+  return { homeMb: share(32), shmMb: share(8) };
+}
+
+export function largestDiskMb(memoryMb: number): number {
+  const { homeMb, shmMb } = sideFoldersMb(memoryMb);
+  return Math.floor(((memoryMb - RESERVE_MB) * 7) / 8) - homeMb - shmMb;
+}

@@ -1,0 +1,217 @@
+// An execution, as callers see it.
+import { z } from 'zod';
+import { DEFAULT_LIMITS, limitsSchema } from './limits.js';
+import { encodingSchema } from './request.js';
+
+const PROGRAM_STATUSES = ['succeeded', 'wrong_output', 'failed', 'timed_out', 'out_of_memory', 'cancelled'] as const;
+
+export const statusSchema = z.enum(['queued', 'running', ...PROGRAM_STATUSES, 'compile_error', 'error']);
+export type Status = z.infer<typeof statusSchema>;
+export type EndStatus = Exclude<Status, 'queued' | 'running'>;
+
+export function hasEnded(status: Status): status is EndStatus {
+  return status !== 'queued' && status !== 'running';
+}
+
+export const executionIdSchema = z.string().regex(/^ex_[0-9a-f]{24}$/);
+
+export const hintSchema = z.object({
+  code: z.enum([
+    'network_disabled',
+    'read_only_filesystem',
+    'disk_full',
+    'pids_limit',
+    'memory_limit',
+    'time_limit',
+    'output_truncated',
+    'missing_package',
+    'no_stdin',
+  ]),
+  message: z.string(),
+});
+export type Hint = z.infer<typeof hintSchema>;
+
+/** Our own faults, and whether the same request may succeed later. */
+export const FAULT_IS_RETRYABLE = {
+  queue_timeout: true,
+  worker_lost: true,
+  engine_failed: true,
+  worker_refused: false,
+  internal_error: false,
+} as const;
+export type FaultCode = keyof typeof FAULT_IS_RETRYABLE;
+
+const milliseconds = z.number().nullable();
+
+const ending = {
+  exitCode: z.int().nullable().describe('Null after a signal.'),
+  signal: z.string().nullable().describe('Such as SIGSEGV.'),
+  timedOut: z.boolean(),
+  oomKilled: z.boolean().describe('The kernel killed one of its processes for memory.'),
+  stdoutBytes: z.int().describe('All that was written, kept or not.'),
+  stdoutTruncated: z.boolean(),
+  stderrBytes: z.int(),
+  stderrTruncated: z.boolean(),
+  peakMemoryBytes: z.int().nullable().describe("The largest resident set among the program's processes."),
+};
+
+const caseResultSchema = z.object({
+  status: z.enum([...PROGRAM_STATUSES, 'skipped']),
+  passed: z.boolean().nullable().describe('Null with nothing expected, or when skipped.'),
+  stdout: z.string(),
+  stderr: z.string(),
+  ...ending,
+  runMs: milliseconds,
+  cpuMs: milliseconds,
+});
+export type CaseResult = z.infer<typeof caseResultSchema>;
+
+const artifactSchema = z.object({
+  path: z.string(),
+  sizeBytes: z.int(),
+  mimeType: z.string(),
+  encoding: z.literal('base64'),
+  content: z.string(),
+});
+export type Artifact = z.infer<typeof artifactSchema>;
+
+const skippedArtifactSchema = z.object({
+  path: z.string(),
+  reason: z.enum(['too_large', 'too_many', 'too_deep', 'not_a_file', 'unreadable', 'bad_name']),
+});
+export type SkippedArtifact = z.infer<typeof skippedArtifactSchema>;
+
+/** What is known when it is accepted. */
+const headerSchema = z.object({
+  language: z.string().nullable(),
+  template: z.string(),
+  limits: z.object(limitsSchema.shape).describe('As applied.'),
+  outputEncoding: encodingSchema,
+  metadata: z.record(z.string(), z.string()),
+});
+export type Header = z.infer<typeof headerSchema>;
+
+/** The small part of how it ended. Lists show this too. */
+const outcomeSchema = z.object({
+  ...ending,
+  timing: z.object({
+    queueMs: z.number(),
+    startMs: milliseconds.describe('Getting the container and placing the files.'),
+    runMs: milliseconds,
+    cpuMs: milliseconds,
+    totalMs: z.number().describe('From acceptance to the stored result.'),
+  }),
+  isolation: z
+    .object({
+      engine: z.string(),
+      runtime: z.string(),
+      image: z.string(),
+      egress: z.array(z.string()).describe('The hosts that it could reach.'),
+    })
+    .nullable(),
+  warm: z.boolean().describe('Its container was started before it was needed.'),
+  hints: z.array(hintSchema).describe('For the model: which wall it hit, and what to do instead.'),
+  error: z
+    .object({
+      code: z.enum(Object.keys(FAULT_IS_RETRYABLE) as FaultCode[]),
+      message: z.string(),
+      retryable: z.boolean(),
+    })
+    .nullable()
+    .describe("With the status error. Always our fault, never the program's."),
+});
+type FullOutcome = z.infer<typeof outcomeSchema>;
+/** The store adds the times that span machines, from its one clock. */
+export type Outcome = Omit<FullOutcome, 'timing'> & { timing: Omit<FullOutcome['timing'], 'queueMs' | 'totalMs'> };
+
+/** The part that can be large. */
+const outputSchema = z.object({
+  stdout: z.string(),
+  stderr: z.string(),
+  compile: z.object({ exitCode: z.int().nullable(), output: z.string(), durationMs: z.number() }).nullable(),
+  cases: z.array(caseResultSchema).nullable(),
+  artifacts: z.array(artifactSchema),
+  artifactsTruncated: z.boolean().describe('A cap kept out a file that may have matched.'),
+  artifactsSkipped: z.array(skippedArtifactSchema).describe('The first 100 paths that were left out, and why.'),
+});
+export type Output = z.infer<typeof outputSchema>;
+
+export interface Result {
+  status: EndStatus;
+  outcome: Outcome;
+  output: Output;
+}
+
+type NullUntilEnded<Shape extends Record<string, z.ZodType>> = { [Name in keyof Shape]: z.ZodNullable<Shape[Name]> };
+
+function nullUntilEnded<Shape extends Record<string, z.ZodType>>({ shape }: { shape: Shape }): NullUntilEnded<Shape> {
+  const entries = Object.entries(shape).map(([name, field]) => [
+    name,
+    field instanceof z.ZodNullable ? field : field.nullable(),
+  ]);
+  return Object.fromEntries(entries) as NullUntilEnded<Shape>;
+}
+
+function allNull<Shape extends object>({ shape }: { shape: Shape }): Record<keyof Shape, null> {
+  return Object.fromEntries(Object.keys(shape).map((name) => [name, null])) as Record<keyof Shape, null>;
+}
+
+export const NO_OUTCOME_YET = allNull(outcomeSchema);
+export const NO_OUTPUT_YET = allNull(outputSchema);
+
+const identity = { id: z.string(), status: statusSchema };
+const details = {
+  ...nullUntilEnded(outcomeSchema),
+  ...headerSchema.shape,
+  attempts: z.int().describe('How many times a worker has started it.'),
+  createdAt: z.iso.datetime(),
+  finishedAt: z.iso.datetime().nullable(),
+  expiresAt: z.iso.datetime().nullable(),
+};
+
+export const summarySchema = z
+  .object({ ...identity, ...details })
+  .meta({ id: 'ExecutionSummary', description: 'An execution without its output.' });
+export type Summary = z.infer<typeof summarySchema>;
+
+export const executionSchema = z.object({ ...identity, ...nullUntilEnded(outputSchema), ...details }).meta({
+  id: 'Execution',
+  description: 'Until it ends, the fields of its outcome are null.',
+  examples: [
+    {
+      id: 'ex_3b9f0c1d2e4a5b6c7d8e9f01',
+      status: 'succeeded',
+      stdout: '5050\n',
+      stderr: '',
+      compile: null,
+      cases: null,
+      artifacts: [],
+      artifactsTruncated: false,
+      artifactsSkipped: [],
+      exitCode: 0,
+      signal: null,
+      timedOut: false,
+      oomKilled: false,
+      stdoutBytes: 5,
+      stdoutTruncated: false,
+      stderrBytes: 0,
+      stderrTruncated: false,
+      peakMemoryBytes: 9_400_320,
+      timing: { queueMs: 1, startMs: 160, runMs: 12, cpuMs: 11, totalMs: 175 },
+      isolation: { engine: 'docker', runtime: 'runc', image: 'sha256:…', egress: [] },
+      warm: false,
+      hints: [],
+      error: null,
+      language: 'python',
+      template: 'python',
+      limits: DEFAULT_LIMITS,
+      outputEncoding: 'utf8',
+      metadata: {},
+      attempts: 1,
+      createdAt: '2026-12-01T09:00:00.000Z',
+      finishedAt: '2026-12-01T09:00:00.175Z',
+      expiresAt: '2026-12-01T10:00:00.175Z',
+    },
+  ],
+});
+export type Execution = z.infer<typeof executionSchema>;

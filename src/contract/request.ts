@@ -1,0 +1,93 @@
+// The request to run code. A queued job is stored in this same form, so this is also a storage format.
+import { z } from 'zod';
+import { argument, environment, list, pairs, text } from './fields.js';
+import { someLimitsSchema } from './limits.js';
+
+export const MAX_FILES = 1000;
+export const MAX_CASES = 500;
+const HOUR_MS = 60 * 60_000;
+
+export const QUEUE_TIMEOUT_MS = { waiting: 2 * 60_000, async: 24 * HOUR_MS };
+export const RETENTION_MS = HOUR_MS;
+
+export const encodingSchema = z.enum(['utf8', 'base64']);
+export type Encoding = z.infer<typeof encodingSchema>;
+
+const path = text.min(1).max(1024);
+const args = list(argument, 1024);
+
+const fileSchema = z.strictObject({
+  path: path.describe('Relative to the working directory.'),
+  content: text,
+  encoding: encodingSchema.nullish().describe('Of content. Default: utf8.'),
+  executable: z.boolean().nullish(),
+  sizeBytes: z.int().nullish().describe('Has no effect. It lets an artifact be passed back as it came.'),
+  mimeType: z.string().max(256).nullish().describe('Has no effect. It lets an artifact be passed back as it came.'),
+});
+
+const caseSchema = z.strictObject({
+  stdin: text.nullish().describe("Default: the request's."),
+  args: args.nullish().describe("Default: the request's."),
+  expectedStdout: text
+    .nullish()
+    .describe('Never enters the container. Line-end style and trailing white space are ignored.'),
+});
+
+export const requestSchema = z
+  .strictObject({
+    language: z.string().max(64).nullish().describe('A name or alias from /v1/languages, in any letter case.'),
+    code: text
+      .nullish()
+      .describe('The source. An opening Markdown fence is removed, and its tag can stand in for language.'),
+    format: z
+      .enum(['source', 'markdown'])
+      .nullish()
+      .describe("With markdown, code is a model's whole reply, and its first fenced block in the language is run."),
+    filename: path
+      .nullish()
+      .describe("The name that code is saved under. Default: the language's own, such as main.py."),
+    command: list(argument, 1024, 1)
+      .nullish()
+      .describe("An argv array, run with no shell in place of the language's own steps."),
+    template: z.string().max(64).nullish().describe("A name from /v1/templates. Default: the language's."),
+    stdin: text.nullish().describe('Without it, the program reads end-of-file at once.'),
+    stdinEncoding: encodingSchema.nullish().describe('Of stdin, here and in the cases. Default: utf8.'),
+    args: args.nullish(),
+    env: environment.nullish().describe('Variables for the program. The compiler does not get them.'),
+    files: list(fileSchema, MAX_FILES).nullish(),
+    artifacts: list(text.min(1).max(256), 32)
+      .nullish()
+      .describe('Globs of files to bring back. Unchanged inputs are left out.'),
+    cases: list(caseSchema, MAX_CASES, 1)
+      .nullish()
+      .describe('Build once, then run once for each, from the same files.'),
+    stopOnFailure: z.boolean().nullish().describe('Skip the cases after the first that fails.'),
+    outputEncoding: encodingSchema
+      .nullish()
+      .describe('utf8 (default) turns invalid bytes into U+FFFD. base64 is exact.'),
+    limits: someLimitsSchema.nullish(),
+    queueTimeoutMs: z
+      .int()
+      .min(1)
+      .max(7 * 24 * HOUR_MS)
+      .nullish()
+      .describe('How long it may wait for a worker. Default: 2 minutes, or 24 hours with a Prefer header.'),
+    retentionMs: z
+      .int()
+      .min(1000)
+      .max(7 * 24 * HOUR_MS)
+      .nullish()
+      .describe('How long the result is kept after the end. Default: 1 hour.'),
+    metadata: pairs(text.min(1).max(256), text.max(4096), 64).nullish().describe('Up to 64 string pairs, handed back.'),
+  })
+  .meta({
+    id: 'ExecutionRequest',
+    examples: [
+      { language: 'python', code: 'print(sum(range(101)))' },
+      { language: 'bash', code: 'read name; echo "$GREETING, $name"', stdin: 'Ada\n', env: { GREETING: 'Hello' } },
+      { language: 'javascript', code: 'while (true) {}', limits: { timeoutMs: 500 } },
+      { language: 'python', code: 'print(int(input()) * 2)', cases: [{ stdin: '21', expectedStdout: '42' }] },
+    ],
+  });
+
+export type ExecutionRequest = z.infer<typeof requestSchema>;

@@ -1,0 +1,39 @@
+// Results for executions whose program never ran, or whose run we can't vouch for.
+import { type EndStatus, FAULT_IS_RETRYABLE, type FaultCode, type Result } from './execution.js';
+
+export function emptyResult(status: EndStatus): Result {
+  return {
+    status,
+    outcome: {
+      exitCode: null,
+      signal: null,
+      timedOut: false,
+      oomKilled: false,
+      stdoutBytes: 0,
+      stdoutTruncated: false,
+      stderrBytes: 0,
+      stderrTruncated: false,
+      peakMemoryBytes: null,
+      timing: { startMs: null, runMs: null, cpuMs: null },
+      isolation: null,
+      warm: false,
+      hints: [],
+      error: null,
+    },
+    output: {
+      stdout: '',
+      stderr: '',
+      compile: null,
+      cases: null,
+      artifacts: [],
+      artifactsTruncated: false,
+      artifactsSkipped: [],
+    },
+  };
+}
+
+export function faultResult(code: FaultCode, message: string): Result {
+  const result = emptyResult('error');
+  result.outcome.error = { code, message, retryable: FAULT_IS_RETRYABLE[code] };
+  return result;
+}
