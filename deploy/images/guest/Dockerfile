@@ -1,0 +1,17 @@
+# The files that every container gets at /.fumehood. The build context is src/guest.
+ARG DEBIAN_IMAGE=debian:13-slim
+FROM ${DEBIAN_IMAGE} AS build
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev linux-libc-dev musl-tools \
+ && rm -rf /var/lib/apt/lists/*
+COPY native /native
+# musl keeps it small and static, so that it runs in any image. The kernel's headers come after musl's.
+RUN mkdir /out && cd /native \
+ && flags="-std=gnu11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wshadow -Wconversion -Werror \
+           -fstack-protector-strong -idirafter /usr/include -idirafter /usr/include/$(gcc -print-multiarch)" \
+ && musl-gcc $flags -o /out/guest ./*.c \
+ && musl-gcc $flags -o /out/probe probe/probe.c
+COPY etc /out/etc
+COPY drivers /out/drivers
+
+FROM scratch
+COPY --from=build /out /.fumehood

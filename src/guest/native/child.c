@@ -1,0 +1,63 @@
+#include "child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define REPORT_FD 3
+
+/* The exit codes are the ones a shell gives. */
+static _Noreturn void give_up(int report_fd) {
+  int error = errno;
+  while (write(report_fd, &error, sizeof error) < 0 && errno == EINTR) continue;
+  _exit(error == ENOENT ? 127 : 126);
+}
+
+static void close_from(int first) {
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < end; fd++) close((int)fd);
+}
+
+/* So that the kernel picks the program and not the guest when memory runs out. */
+static void volunteer_for_oom(void) {
+  int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+  if (fd < 0) return;
+  while (write(fd, "1000", 4) < 0 && errno == EINTR) continue;
+  close(fd);
+}
+
+static void restore_signals(void) {
+  sigset_t none;
+  sigemptyset(&none);
+  signal(SIGPIPE, SIG_DFL);
+  sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+_Noreturn void become_program(const struct launch *launch) {
+  for (int fd = 0; fd < 3; fd++)
+    if (dup2(launch->stdio[fd], fd) < 0) give_up(launch->report_fd);
+  if (dup3(launch->report_fd, REPORT_FD, O_CLOEXEC) < 0) give_up(launch->report_fd);
+  /* In this order: once dumpable, it is open to its siblings, and only then is its oom_score_adj writable. */
+  close_from(REPORT_FD + 1);
+  prctl(PR_SET_DUMPABLE, 1);
+  volunteer_for_oom();
+  restore_signals();
+  if (setsid() < 0 || chdir(launch->cwd) < 0) give_up(REPORT_FD);
+
+  char *image_path[] = {getenv("PATH"), NULL};
+  for (char **pair = launch->env; *pair; pair++)
+    if (putenv(*pair) != 0) give_up(REPORT_FD);
+  execvp(launch->argv[0], launch->argv);
+  /* A request that sets PATH must not hide the image's own interpreter from us. */
+  if (errno == ENOENT && image_path[0]) {
+    char **env = environ;
+    image_path[0] -= sizeof "PATH=" - 1;
+    environ = image_path;
+    execvpe(launch->argv[0], launch->argv, env);
+  }
+  give_up(REPORT_FD);
+}

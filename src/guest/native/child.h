@@ -1,0 +1,15 @@
+/* What a new process does between fork and exec. */
+#pragma once
+
+struct launch {
+  const char *cwd;
+  char **argv;
+  /* NAME=value pairs, laid over the image's environment. */
+  char **env;
+  /* Become its stdin, stdout and stderr. */
+  int stdio[3];
+  /* Gets the errno if the program can't be started. */
+  int report_fd;
+};
+
+_Noreturn void become_program(const struct launch *launch);

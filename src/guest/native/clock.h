@@ -1,0 +1,11 @@
+#pragma once
+#include <stdint.h>
+#include <time.h>
+
+#define NEVER INT64_MAX
+
+static inline int64_t now_us(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}

@@ -1,0 +1,119 @@
+#include "files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "sinks.h"
+#include "sources.h"
+
+/* A descriptor, or a negated errno. O_NONBLOCK and the check keep a FIFO or a device from hanging us. */
+static int open_regular(const char *path, int flags, mode_t mode) {
+  int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode);
+  if (fd < 0) return -errno;
+  struct stat info = {0};
+  if (fstat(fd, &info) == 0 && S_ISREG(info.st_mode)) return fd;
+  close(fd);
+  return S_ISDIR(info.st_mode) ? -EISDIR : -EINVAL;
+}
+
+static int make_parents(char *path) {
+  for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+    *slash = 0;
+    int error = slash == path || mkdir(path, 0755) == 0 ? 0 : errno;
+    *slash = '/';
+    if (error && error != EEXIST) return error;
+  }
+  return 0;
+}
+
+void file_make_folder(uint32_t id, struct payload *request) { send_result(id, make_parents(take_text(request))); }
+
+void file_write(uint32_t id, struct payload *request) {
+  mode_t mode = take_u32(request) & 0777;
+  char *path = take_text(request);
+  int error = sinks_have_room() ? make_parents(path) : EMFILE;
+  int fd = error ? -error : open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  if (fd < 0) send_result(id, -fd);
+  else sink_open(id, fd, true);
+}
+
+void file_read(uint32_t id, struct payload *request) {
+  uint32_t limit = take_u32(request);
+  const char *path = take_text(request);
+  int fd = sources_have_room(1) ? open_regular(path, O_RDONLY, 0) : -EMFILE;
+  if (fd < 0) send_result(id, -fd);
+  else source_open_file(id, fd, limit);
+}
+
+static const char *next_name(DIR *folder) {
+  for (const struct dirent *entry; (entry = readdir(folder));)
+    if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0) return entry->d_name;
+  return NULL;
+}
+
+static int send_entries(uint32_t id, DIR *folder, uint32_t limit) {
+  for (const char *name; (name = next_name(folder)); limit--) {
+    struct stat info;
+    uint8_t entry[20 + NAME_MAX];
+    size_t length = strnlen(name, NAME_MAX);
+    if (!limit) return E2BIG;
+    if (fstatat(dirfd(folder), name, &info, AT_SYMLINK_NOFOLLOW) < 0) {
+      if (errno == ENOENT) continue;
+      return errno;
+    }
+    uint64_t modified = (uint64_t)info.st_mtim.tv_sec * 1000000000 + (uint64_t)info.st_mtim.tv_nsec;
+    memcpy(put_i64(put_i64(put_u32(entry, info.st_mode), info.st_size), (int64_t)modified), name, length);
+    send_frame(FRAME_ENTRY, id, entry, 20 + length);
+  }
+  return 0;
+}
+
+void file_list(uint32_t id, struct payload *request) {
+  uint32_t limit = take_u32(request);
+  DIR *folder = opendir(take_text(request));
+  send_result(id, folder ? send_entries(id, folder, limit) : errno);
+  if (folder) closedir(folder);
+}
+
+/* 0 if it is gone, and ENOTEMPTY for a folder that must be emptied first. */
+static int remove_entry(int parent, const char *name) {
+  if (unlinkat(parent, name, 0) == 0 || errno == ENOENT) return 0;
+  if (errno != EISDIR) return errno;
+  return unlinkat(parent, name, AT_REMOVEDIR) == 0 ? 0 : errno;
+}
+
+static DIR *enter(int parent, const char *name) {
+  fchmodat(parent, name, 0700, 0);
+  int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  return fd < 0 ? NULL : fdopendir(fd);
+}
+
+/* Holds one folder open and climbs back by "..", so depth costs neither stack nor descriptors. */
+static int empty_tree(const char *path) {
+  DIR *folder = enter(AT_FDCWD, path);
+  int error = folder ? 0 : errno;
+  for (long depth = 0; !error;) {
+    const char *name = next_name(folder);
+    if (!name && !depth) break;
+    if (name && (error = remove_entry(dirfd(folder), name)) != ENOTEMPTY) continue;
+    depth += name ? 1 : -1;
+    DIR *next = enter(dirfd(folder), name ? name : "..");
+    error = next ? 0 : errno;
+    closedir(folder);
+    folder = next;
+  }
+  if (folder) closedir(folder);
+  return error;
+}
+
+void file_remove(uint32_t id, struct payload *request) {
+  const char *path = take_text(request);
+  int error = remove_entry(AT_FDCWD, path);
+  if (error == ENOTEMPTY && !(error = empty_tree(path))) error = remove_entry(AT_FDCWD, path);
+  send_result(id, error);
+}

@@ -1,0 +1,69 @@
+/* Pushes against a container's walls, as a program would, and prints what happened as "name value" lines.
+ * It judges nothing: engine/proof.ts does. Every push stops at the bound given, wall or no wall. */
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+static void print_limit(const char *name, int resource) {
+  struct rlimit limit;
+  if (getrlimit(resource, &limit) == 0) printf("%s %llu\n", name, (unsigned long long)limit.rlim_max);
+}
+
+static int facts(char **folders) {
+  struct ifaddrs *list;
+  if (getifaddrs(&list) < 0) return 1;
+  int outward = 0;
+  /* Some kernels give every namespace tunnel devices, which are down. */
+  for (const struct ifaddrs *link = list; link; link = link->ifa_next)
+    outward += (link->ifa_flags & IFF_UP) && !(link->ifa_flags & IFF_LOOPBACK);
+  printf("outwardInterfaces %d\n", outward);
+  print_limit("openFiles", RLIMIT_NOFILE);
+  print_limit("coreBytes", RLIMIT_CORE);
+  for (; *folders; folders++) {
+    struct statvfs disk;
+    if (statvfs(*folders, &disk) < 0) continue;
+    printf("bytes:%s %llu\n", *folders, (unsigned long long)disk.f_blocks * disk.f_frsize);
+    printf("inodes:%s %llu\n", *folders, (unsigned long long)disk.f_files);
+  }
+  printf("guestOpened %d\n", open("/proc/1/fd/1", O_WRONLY) >= 0);
+  printf("guestStarved %d\n", setpriority(PRIO_PROCESS, 1, 1) == 0);
+  printf("userNamespaceMade %d\n", unshare(CLONE_NEWUSER) == 0);
+  return 0;
+}
+
+static int touch_memory(long megabytes) {
+  size_t size = (size_t)megabytes << 20;
+  volatile char *memory = malloc(size);
+  for (size_t at = 0; memory && at < size; at += 4096) memory[at] = 1;
+  return !memory;
+}
+
+static int fork_until_refused(long bound) {
+  long forks = 0;
+  for (pid_t pid; forks < bound && (pid = fork()) >= 0; forks++)
+    while (pid == 0) pause();
+  printf("forks %ld\n", forks);
+  return 0;
+}
+
+static int spin(long cpu_ms) {
+  while (clock() < cpu_ms * (CLOCKS_PER_SEC / 1000)) continue;
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  if (argc < 3) return 2;
+  if (strcmp(argv[1], "facts") == 0) return facts(argv + 2);
+  if (strcmp(argv[1], "memory") == 0) return touch_memory(atol(argv[2]));
+  if (strcmp(argv[1], "forks") == 0) return fork_until_refused(atol(argv[2]));
+  if (strcmp(argv[1], "spin") == 0) return spin(atol(argv[2]));
+  return 2;
+}

@@ -1,0 +1,10 @@
+/* Starting, signalling, timing and reaping processes. */
+#pragma once
+#include "wire.h"
+
+void process_spawn(uint32_t id, struct payload *request);
+void process_signal(uint32_t id, int signal);
+/* Collects every child that has ended, orphans too. */
+void processes_reap(void);
+/* Kills what is overdue, and returns the next deadline. */
+int64_t processes_enforce_deadlines(void);

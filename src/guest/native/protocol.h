@@ -1,0 +1,47 @@
+/* The frames between a worker and its guest. ../protocol.ts is the other end.
+ *
+ * A frame is a header (u32 payload length, u8 type, u32 id) and a payload. Integers are big-endian.
+ * A text is a u32 length, the bytes, and a NUL. The worker chooses every id. */
+#pragma once
+
+#define PROTOCOL_VERSION 1
+#define HEADER_BYTES 9
+#define MAX_REQUEST_BYTES (1024 * 1024)
+#define CHUNK_BYTES (64 * 1024)
+/* How much of one stream may be in flight before its reader grants more. */
+#define WINDOW_BYTES (256 * 1024)
+
+enum frame_type {
+  /* Both ways, for a stream. */
+  FRAME_DATA = 1,   /* bytes */
+  FRAME_END = 2,    /* from the guest: i64 count of all the bytes it read */
+  FRAME_CREDIT = 3, /* u32 count of further bytes that may be sent */
+
+  /* From the worker. */
+  FRAME_SPAWN = 16,  /* u32 flags, timeout ms, head bytes, tail bytes; cwd; argv list; env list */
+  FRAME_SIGNAL = 17, /* u32 signal */
+  FRAME_WRITE = 18,  /* u32 mode; path. DATA and END follow */
+  FRAME_READ = 19,   /* u32 most bytes; path */
+  FRAME_LIST = 20,   /* u32 most entries; path */
+  FRAME_REMOVE = 21, /* path */
+  FRAME_MKDIR = 22,  /* path, ending in a slash */
+
+  /* From the guest. */
+  FRAME_HELLO = 32,   /* u32 protocol version */
+  FRAME_DONE = 33,    /* nothing */
+  FRAME_FAILED = 34,  /* u32 errno */
+  FRAME_STARTED = 35, /* u32 pid */
+  FRAME_EXITED = 36,  /* see report_exit in process.c */
+  FRAME_TAIL = 37,    /* bytes from the end of a stream that ran past its head */
+  FRAME_ENTRY = 38,   /* u32 mode, i64 size, i64 mtime ns, then the name */
+};
+
+/* A process with id N has these three streams. */
+enum { STDIN_OFFSET = 1, STDOUT_OFFSET = 2, STDERR_OFFSET = 3 };
+
+enum spawn_flag {
+  /* The process stands for the whole container: signals reach everything, and its end ends everything. */
+  SPAWN_EXCLUSIVE = 1,
+  /* Its stderr joins its stdout, in order. */
+  SPAWN_MERGE_OUTPUT = 2,
+};

@@ -1,0 +1,75 @@
+#include "seccomp.h"
+
+#include <errno.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "wire.h"
+
+#if defined(__x86_64__)
+#define NATIVE_ARCH AUDIT_ARCH_X86_64
+#elif defined(__aarch64__)
+#define NATIVE_ARCH AUDIT_ARCH_AARCH64
+#else
+#error "the guest supports x86-64 and arm64"
+#endif
+
+/* On x86-64, numbers from here up are the same calls again, for the x32 ABI. */
+#define FIRST_FOREIGN_CALL 0x40000000
+#define GUEST_PID 1
+#define IOPRIO_WHO_USER 3
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define REFUSE(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
+#define UNLESS_EQUAL_SKIP(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (value), 0, (count))
+
+#define DENY(call, error) LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 1), REFUSE(error)
+/* Compares the low 32 bits, which is all that the kernel reads of an int. */
+#define DENY_IF(call, index, value, error) \
+  LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 3), LOAD(args[index]), UNLESS_EQUAL_SKIP(value, 1), REFUSE(error)
+
+static struct sock_filter rules[] = {
+    /* Another ABI numbers its calls differently, and would slip past the rules below. */
+    LOAD(arch),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_ARCH, 1, 0),
+    REFUSE(ENOSYS),
+    LOAD(nr),
+    BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, FIRST_FOREIGN_CALL, 0, 1),
+    REFUSE(ENOSYS),
+
+    /* The program shares our uid, so these would let it starve us. */
+    DENY_IF(prlimit64, 0, GUEST_PID, EPERM),
+    DENY_IF(sched_setaffinity, 0, GUEST_PID, EPERM),
+    DENY_IF(sched_setattr, 0, GUEST_PID, EPERM),
+    DENY_IF(sched_setparam, 0, GUEST_PID, EPERM),
+    DENY_IF(sched_setscheduler, 0, GUEST_PID, EPERM),
+    DENY_IF(setpriority, 1, GUEST_PID, EPERM),
+    DENY_IF(setpriority, 0, PRIO_USER, EPERM),
+    DENY_IF(ioprio_set, 1, GUEST_PID, EPERM),
+    DENY_IF(ioprio_set, 0, IOPRIO_WHO_USER, EPERM),
+
+    /* Kernel surface that older engines leave open. Programs treat these errors as "not built in". */
+    DENY(io_uring_setup, ENOSYS),
+    DENY(io_uring_enter, ENOSYS),
+    DENY(io_uring_register, ENOSYS),
+    DENY(add_key, ENOSYS),
+    DENY(request_key, ENOSYS),
+    DENY(keyctl, ENOSYS),
+    DENY_IF(socket, 0, AF_ALG, EAFNOSUPPORT),
+    /* vsock ignores network namespaces: it reaches the hypervisor. */
+    DENY_IF(socket, 0, AF_VSOCK, EAFNOSUPPORT),
+
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
+void seccomp_install(void) {
+  struct sock_fprog filter = {.len = sizeof rules / sizeof *rules, .filter = rules};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+    fatal("the kernel refused the seccomp filter");
+}

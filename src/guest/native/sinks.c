@@ -1,0 +1,109 @@
+#include "sinks.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "wire.h"
+
+struct sink {
+  bool open, is_file, ended;
+  uint32_t id;
+  int fd;
+  uint8_t *backlog;
+  size_t backlog_length;
+};
+
+static struct sink sinks[MAX_SINKS];
+
+static struct sink *find(uint32_t id) {
+  for (int i = 0; i < MAX_SINKS; i++)
+    if (sinks[i].open && sinks[i].id == id) return &sinks[i];
+  return NULL;
+}
+
+static struct sink *find_unused(void) {
+  for (int i = 0; i < MAX_SINKS; i++)
+    if (!sinks[i].open) return &sinks[i];
+  return NULL;
+}
+
+bool sinks_have_room(void) { return find_unused() != NULL; }
+
+void sink_open(uint32_t id, int fd, bool is_file) {
+  struct sink *sink = find_unused();
+  if (!sink) fatal("no room for a sink");
+  *sink = (struct sink){.open = true, .id = id, .fd = fd, .is_file = is_file};
+}
+
+/* File times advance in ticks, so a write right after ours could leave the time unchanged.
+ * Set a second back, it shows every later write. */
+static void backdate(int fd) {
+  struct timespec times[2];
+  clock_gettime(CLOCK_REALTIME, &times[0]);
+  times[0].tv_sec--;
+  times[1] = times[0];
+  futimens(fd, times);
+}
+
+static void finish(struct sink *sink, int error) {
+  if (sink->is_file) backdate(sink->fd);
+  close(sink->fd);
+  free(sink->backlog);
+  send_result(sink->id, error);
+  *sink = (struct sink){0};
+}
+
+static void write_backlog(struct sink *sink) {
+  size_t written = 0;
+  while (written < sink->backlog_length) {
+    ssize_t count = write(sink->fd, sink->backlog + written, sink->backlog_length - written);
+    if (count < 0 && errno == EAGAIN) break;
+    if (count <= 0) {
+      finish(sink, count < 0 ? errno : EIO);
+      return;
+    }
+    written += (size_t)count;
+  }
+  if (written) {
+    sink->backlog_length -= written;
+    memmove(sink->backlog, sink->backlog + written, sink->backlog_length);
+    send_u32(FRAME_CREDIT, sink->id, (uint32_t)written);
+  }
+  if (sink->ended && !sink->backlog_length) finish(sink, 0);
+}
+
+void sink_accept(uint32_t id, const uint8_t *bytes, size_t length) {
+  struct sink *sink = find(id);
+  if (!sink) return;
+  if (sink->backlog_length + length > WINDOW_BYTES) fatal("a stream ran past its credit");
+  if (!sink->backlog && !(sink->backlog = malloc(WINDOW_BYTES))) fatal("out of memory");
+  memcpy(sink->backlog + sink->backlog_length, bytes, length);
+  sink->backlog_length += length;
+  write_backlog(sink);
+}
+
+void sink_end(uint32_t id) {
+  struct sink *sink = find(id);
+  if (!sink) return;
+  sink->ended = true;
+  write_backlog(sink);
+}
+
+void sink_abandon(uint32_t id) {
+  struct sink *sink = find(id);
+  if (sink) finish(sink, EPIPE);
+}
+
+void sinks_watch(struct pollfd *slots) {
+  for (int i = 0; i < MAX_SINKS; i++)
+    slots[i] = (struct pollfd){.fd = sinks[i].backlog_length ? sinks[i].fd : -1, .events = POLLOUT};
+}
+
+void sinks_serve(const struct pollfd *slots) {
+  for (int i = 0; i < MAX_SINKS; i++)
+    if (sinks[i].open && slots[i].revents) write_backlog(&sinks[i]);
+}

@@ -1,0 +1,20 @@
+/* A sink carries bytes from the worker to a descriptor, and grants credit as they are taken.
+ * It answers DONE when all is written and closed, or FAILED; later frames for its id are dropped. */
+#pragma once
+#include <poll.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_SINKS 64
+
+bool sinks_have_room(void);
+void sink_open(uint32_t id, int fd, bool is_file);
+void sink_accept(uint32_t id, const uint8_t *bytes, size_t length);
+void sink_end(uint32_t id);
+/* Nothing will read what is left. */
+void sink_abandon(uint32_t id);
+
+/* Fills MAX_SINKS slots. */
+void sinks_watch(struct pollfd *slots);
+void sinks_serve(const struct pollfd *slots);

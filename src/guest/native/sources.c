@@ -1,0 +1,143 @@
+#include "sources.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "clock.h"
+#include "wire.h"
+
+/* A source rests after a small read, so that a program's many tiny writes travel as few frames. */
+#define SMALL_READ_BYTES 4096
+#define REST_US 2000
+
+struct source {
+  bool open, is_file, draining;
+  uint32_t id;
+  int fd;
+  int64_t rest_until;
+  size_t credit, head, total;
+  uint8_t *ring;
+  size_t ring_size;
+};
+
+static struct source sources[MAX_SOURCES];
+
+static size_t least(size_t a, size_t b) { return a < b ? a : b; }
+
+static struct source *find(uint32_t id) {
+  for (int i = 0; i < MAX_SOURCES; i++)
+    if (sources[i].open && sources[i].id == id) return &sources[i];
+  return NULL;
+}
+
+bool sources_have_room(int count) {
+  for (int i = 0; i < MAX_SOURCES; i++) count -= !sources[i].open;
+  return count <= 0;
+}
+
+static void add(struct source source) {
+  source.open = true;
+  source.credit = WINDOW_BYTES;
+  for (int i = 0; i < MAX_SOURCES; i++) {
+    if (sources[i].open) continue;
+    sources[i] = source;
+    return;
+  }
+  fatal("no room for a source");
+}
+
+void source_open_pipe(uint32_t id, int fd, uint32_t head, uint32_t tail) {
+  add((struct source){.id = id, .fd = fd, .head = head, .ring_size = tail});
+}
+
+void source_open_file(uint32_t id, int fd, uint32_t limit) {
+  add((struct source){.id = id, .fd = fd, .head = limit, .is_file = true, .draining = true});
+}
+
+void source_grant(uint32_t id, uint32_t bytes) {
+  struct source *source = find(id);
+  if (source) source->credit += bytes;
+}
+
+void source_drain(uint32_t id) {
+  struct source *source = find(id);
+  if (source) source->draining = true;
+}
+
+static void keep_in_ring(struct source *source, const uint8_t *bytes, size_t length) {
+  if (!source->ring_size) return;
+  if (!source->ring && !(source->ring = malloc(source->ring_size))) fatal("out of memory");
+  for (size_t kept = 0; kept < length;) {
+    size_t at = (source->total - source->head + kept) % source->ring_size;
+    size_t count = least(length - kept, source->ring_size - at);
+    memcpy(source->ring + at, bytes + kept, count);
+    kept += count;
+  }
+}
+
+/* Needs no credit: the worker chose the size of the ring. */
+static void send_ring(const struct source *source) {
+  size_t end = source->total - source->head;
+  for (size_t next = end - least(end, source->ring_size); next < end;) {
+    size_t at = next % source->ring_size;
+    size_t count = least(least(end - next, source->ring_size - at), CHUNK_BYTES);
+    send_frame(FRAME_TAIL, source->id, source->ring + at, count);
+    next += count;
+  }
+}
+
+static void finish(struct source *source, int error) {
+  if (source->ring) send_ring(source);
+  uint8_t total[8];
+  put_i64(total, (int64_t)source->total);
+  if (error) send_result(source->id, error);
+  else send_frame(FRAME_END, source->id, total, sizeof total);
+  close(source->fd);
+  free(source->ring);
+  *source = (struct source){0};
+}
+
+static bool in_head(const struct source *source) { return source->total < source->head; }
+
+static bool may_read(const struct source *source) { return source->open && (source->credit || !in_head(source)); }
+
+static void pump(struct source *source) {
+  static uint8_t chunk[CHUNK_BYTES];
+  size_t wanted = source->is_file ? 0 : sizeof chunk;
+  if (in_head(source)) wanted = least(least(sizeof chunk, source->credit), source->head - source->total);
+  ssize_t count = wanted ? read(source->fd, chunk, wanted) : 0;
+  if (count < 0 && errno == EAGAIN && !source->draining) return;
+  if (count <= 0) {
+    finish(source, count < 0 && errno != EAGAIN ? errno : 0);
+    return;
+  }
+  size_t length = (size_t)count;
+  if (in_head(source)) {
+    send_frame(FRAME_DATA, source->id, chunk, length);
+    source->credit -= length;
+  } else {
+    keep_in_ring(source, chunk, length);
+  }
+  source->total += length;
+  if (length < SMALL_READ_BYTES) source->rest_until = now_us() + REST_US;
+}
+
+int64_t sources_watch(struct pollfd *slots) {
+  int64_t now = now_us(), wake = NEVER;
+  for (int i = 0; i < MAX_SOURCES; i++) {
+    const struct source *source = &sources[i];
+    slots[i] = (struct pollfd){.fd = -1, .events = POLLIN};
+    if (!may_read(source)) continue;
+    if (source->draining) wake = now;
+    else if (source->rest_until <= now) slots[i].fd = source->fd;
+    else if (source->rest_until < wake) wake = source->rest_until;
+  }
+  return wake;
+}
+
+void sources_serve(const struct pollfd *slots) {
+  for (int i = 0; i < MAX_SOURCES; i++)
+    if (may_read(&sources[i]) && (slots[i].revents || sources[i].draining)) pump(&sources[i]);
+}

@@ -1,0 +1,20 @@
+/* A source carries bytes from a descriptor to the worker, as fast as the worker grants credit. */
+#pragma once
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MAX_SOURCES 128
+
+bool sources_have_room(int count);
+/* Forwards the first `head` bytes, then keeps only the last `tail` and sends them at the end. */
+void source_open_pipe(uint32_t id, int fd, uint32_t head, uint32_t tail);
+/* Forwards at most `limit` bytes. */
+void source_open_file(uint32_t id, int fd, uint32_t limit);
+void source_grant(uint32_t id, uint32_t bytes);
+/* Every writer is dead: end the source once the pipe is empty, even if something still holds it open. */
+void source_drain(uint32_t id);
+
+/* Fills MAX_SOURCES slots, and returns when a source next needs serving with no event. */
+int64_t sources_watch(struct pollfd *slots);
+void sources_serve(const struct pollfd *slots);
