@@ -1,0 +1,66 @@
+// The hardening, in Docker's terms. Nothing else in Fumehood sets an option of a container that runs code.
+import type Docker from 'dockerode';
+import { MB } from '../../contract/disk.js';
+import { GUEST_DIR } from '../../guest/guest.js';
+import type { ContainerSpec } from '../engine.js';
+import { HOSTNAME, OPEN_FILES, UID, writableFolders } from '../hardening.js';
+
+export interface HostChoices {
+  runtime: string;
+  labels: Record<string, string>;
+  /** The guest's files, all read-only. */
+  mounts: Docker.MountSettings[];
+  /** Skips Docker's network set-up, which doubles the rate of containers but leaves /etc/hosts to us. */
+  skipNetworkSetup: boolean;
+}
+
+export function createOptions(
+  spec: ContainerSpec,
+  imageVolumes: readonly string[],
+  host: HostChoices,
+): Docker.ContainerCreateOptions {
+  const writable = writableFolders(spec).map(({ path, sizeMb, inodes, mode, exec }) => [
+    path,
+    `rw,nosuid,nodev,${exec ? 'exec' : 'noexec'},size=${sizeMb}m,nr_inodes=${inodes},mode=${mode},uid=${UID},gid=${UID}`,
+  ]);
+  // Left uncovered, each of an image's VOLUMEs would be a writable folder on the host's disk, with no cap.
+  const covers = imageVolumes.map((path) => [path, 'ro,size=4k']);
+
+  return {
+    Image: spec.image, // A digest: a tag can be moved.
+    Entrypoint: [`${GUEST_DIR}/guest`], // Nothing of the image's runs before the guest,
+    Cmd: [],
+    Healthcheck: { Test: ['NONE'] }, // or beside it.
+    User: `${UID}:${UID}`,
+    WorkingDir: '/',
+    Hostname: HOSTNAME,
+    Env: [], // Only the image's own. The request's travels over the stream, unseen by `docker inspect`.
+    Labels: host.labels,
+    NetworkDisabled: host.skipNetworkSetup,
+    OpenStdin: true,
+    StdinOnce: true, // The guest reads end-of-file, and exits, when its worker dies.
+    HostConfig: {
+      Runtime: host.runtime,
+      Init: false, // The guest must be PID 1, whatever the daemon's default.
+      NetworkMode: 'none', // Only loopback.
+      ExtraHosts: host.skipNetworkSetup ? [] : [`${HOSTNAME}:127.0.0.1`],
+      IpcMode: 'private',
+      ...{ CgroupnsMode: 'private' }, // Spread, because the library's types lack it.
+      CapDrop: ['ALL'],
+      SecurityOpt: ['no-new-privileges'], // Docker's seccomp profile stays; the guest adds to it.
+      ReadonlyRootfs: true,
+      Tmpfs: Object.fromEntries([...covers, ...writable]),
+      Mounts: host.mounts,
+      Memory: spec.memoryMb * MB,
+      MemorySwap: spec.memoryMb * MB, // Memory and swap together, so no swap.
+      NanoCpus: Math.round(spec.cpus * 1e9),
+      PidsLimit: spec.pids + 1, // One is the guest.
+      Ulimits: [
+        { Name: 'nofile', Soft: OPEN_FILES, Hard: OPEN_FILES },
+        { Name: 'core', Soft: 0, Hard: 0 },
+      ],
+      LogConfig: { Type: 'none', Config: {} }, // Or the daemon would write all output to its disk.
+      RestartPolicy: { Name: 'no' }, // One use only.
+    },
+  };
+}

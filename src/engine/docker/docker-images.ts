@@ -1,0 +1,100 @@
+import { createInterface } from 'node:readline';
+import { addAbortSignal, Readable } from 'node:stream';
+import { stripVTControlCharacters } from 'node:util';
+import type Docker from 'dockerode';
+import { pack } from 'tar-stream';
+import { z } from 'zod';
+import { type BuildInput, type ContextFile, DOCKERFILE_NAME, type ImageStore, type Progress } from '../image-store.js';
+import { Daemon, DockerError, unless } from './daemon.js';
+import { type DockerSettings, readDockerConfig } from './endpoint.js';
+import { findRegistryAuth } from './registry-auth.js';
+
+const TRANSFER_DEADLINE_MS = 60 * 60_000;
+const LINES_SHOWN_ON_FAILURE = 15;
+
+const messageSchema = z.object({
+  stream: z.string().optional(),
+  status: z.string().optional(),
+  progress: z.string().optional(),
+  id: z.string().optional(),
+  errorDetail: z.object({ message: z.string() }).optional(),
+});
+
+export function tarOf(files: readonly ContextFile[]): Readable {
+  const archive = pack();
+  // A fixed time, so that the same files give the same layer.
+  for (const { path, mode, content } of files) archive.entry({ name: path, mode, mtime: new Date(0) }, content);
+  archive.finalize();
+  return Readable.from(archive, { objectMode: false });
+}
+
+export class DockerImages implements ImageStore {
+  constructor(private readonly settings: DockerSettings) {}
+
+  async find(reference: string): Promise<string | undefined> {
+    const daemon = await Daemon.connect(this.settings);
+    const image = await daemon
+      .call('inspect an image', (docker) => docker.getImage(reference).inspect())
+      .catch(unless(404));
+    return image?.Id;
+  }
+
+  async build({ files, args, tag, fresh }: BuildInput, progress: Progress): Promise<string> {
+    const daemon = await Daemon.connect(this.settings);
+    const bridge = await daemon
+      .call('inspect its network', (docker) => docker.getNetwork('bridge').inspect())
+      .catch(unless(404));
+    const options = {
+      t: tag,
+      dockerfile: DOCKERFILE_NAME,
+      buildargs: args,
+      nocache: fresh,
+      forcerm: true,
+      // A daemon with no default bridge gives a build no other way to its packages.
+      networkmode: bridge ? 'default' : 'host',
+    };
+    return this.transfer(daemon, 'build', tag, progress, (docker, abortSignal) =>
+      docker.buildImage(tarOf(files), { ...options, abortSignal }),
+    );
+  }
+
+  async pull(reference: string, progress: Progress): Promise<string> {
+    const authconfig = await findRegistryAuth(readDockerConfig(this.settings), reference);
+    return this.transfer(await Daemon.connect(this.settings), 'pull', reference, progress, (docker, abortSignal) =>
+      docker.pull(reference, { authconfig, abortSignal }),
+    );
+  }
+
+  private async transfer(
+    daemon: Daemon,
+    verb: string,
+    reference: string,
+    { onLine, signal }: Progress,
+    begin: (docker: Docker, signal: AbortSignal) => Promise<NodeJS.ReadableStream>,
+  ): Promise<string> {
+    const follow = async (docker: Docker, overdue: AbortSignal): Promise<void> => {
+      const stop = signal ? AbortSignal.any([signal, overdue]) : overdue;
+      await followMessages(addAbortSignal(stop, Readable.from(await begin(docker, stop))), onLine);
+    };
+    await daemon.call(`${verb} ${reference}`, follow, TRANSFER_DEADLINE_MS);
+    const digest = await this.find(reference);
+    if (!digest) throw new DockerError(`Docker could not ${verb} ${reference}: it broke off with no image.`);
+    return digest;
+  }
+}
+
+/** The daemon answers 200 at once, and reports a failure as one of the lines that follow. */
+async function followMessages(input: Readable, onLine: (line: string) => void): Promise<void> {
+  let recent: string[] = [];
+  for await (const json of createInterface({ input })) {
+    if (!json.trim()) continue;
+    const { stream, status, progress, id, errorDetail } = messageSchema.parse(JSON.parse(json));
+    if (errorDetail) throw new Error([errorDetail.message, ...recent].join('\n  '));
+    const text = stream ?? (status && !progress ? `${id ? `${id}: ` : ''}${status}` : '');
+    const lines = stripVTControlCharacters(text)
+      .split(/[\r\n]+/)
+      .filter((line) => line.trim());
+    recent = [...recent, ...lines].slice(-LINES_SHOWN_ON_FAILURE);
+    for (const line of lines) onLine(line);
+  }
+}

@@ -1,0 +1,61 @@
+// The private Redis, on a machine that has Docker but no redis-server.
+import { createContainer, DEPLOYMENT_LABEL, removeContainer } from './containers.js';
+import { Daemon, unless } from './daemon.js';
+import { DockerImages, tarOf } from './docker-images.js';
+import type { DockerSettings } from './endpoint.js';
+
+const PORT = '6379/tcp';
+
+export class DockerRedis {
+  /** Of the container, of its network and of its volume. */
+  private readonly name: string;
+
+  constructor(
+    private readonly options: {
+      docker: DockerSettings;
+      image: string;
+      deployment: string;
+      onStep(sentence: string): void;
+    },
+  ) {
+    this.name = `fumehood-redis-${options.deployment}`;
+  }
+
+  async start(config: string, port: number): Promise<void> {
+    const { name } = this;
+    const { docker: settings, image, deployment, onStep } = this.options;
+    const images = new DockerImages(settings);
+    if (!(await images.find(image))) {
+      onStep(`Pulling ${image}, because redis-server is not installed`);
+      await images.pull(image, { onLine: () => {} });
+    }
+    await this.remove();
+    const daemon = await Daemon.connect(settings);
+    const Labels = { [DEPLOYMENT_LABEL]: deployment };
+    // Its own network keeps other containers away, and works on a daemon that has no default bridge.
+    await daemon.call('create a network', (docker) => docker.createNetwork({ Name: name, Labels }));
+    await createContainer(daemon, name, {
+      Image: image,
+      Cmd: ['redis-server', '/etc/fumehood-redis.conf'],
+      Labels,
+      ExposedPorts: { [PORT]: {} },
+      HostConfig: {
+        NetworkMode: name,
+        PortBindings: { [PORT]: [{ HostIp: '127.0.0.1', HostPort: String(port) }] },
+        Mounts: [{ Type: 'volume', Source: name, Target: '/data' }],
+      },
+    });
+    const file = { path: 'fumehood-redis.conf', mode: 0o644, content: Buffer.from(`${config}dir /data\n`) };
+    await daemon.call('configure Redis', (docker) =>
+      docker.getContainer(name).putArchive(tarOf([file]), { path: '/etc' }),
+    );
+    await daemon.call('start Redis', (docker) => docker.getContainer(name).start());
+  }
+
+  /** The volume stays. */
+  async remove(): Promise<void> {
+    const daemon = await Daemon.connect(this.options.docker);
+    await removeContainer(daemon, this.name);
+    await daemon.call('remove a network', (docker) => docker.getNetwork(this.name).remove()).catch(unless(404));
+  }
+}

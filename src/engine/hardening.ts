@@ -1,0 +1,32 @@
+// All that a container may do, for every engine. No request and no setting loosens any of it.
+// Each engine translates this (docker/create-options.ts), and proof.ts checks the result from inside.
+import { inodesFor, sideFoldersMb } from '../contract/disk.js';
+import type { ContainerSize } from './engine.js';
+
+/** Owns nothing in any image, and nothing on the host. */
+export const UID = 65534;
+
+/** Fixed, so that it says nothing of the host, and so that one hosts file serves every container. */
+export const HOSTNAME = 'fumehood';
+
+/** Set here because engines' own defaults run from a thousand to a billion. */
+export const OPEN_FILES = 1024;
+
+export interface WritableFolder {
+  path: string;
+  sizeMb: number;
+  inodes: number;
+  mode: string;
+  /** Programs build and run their own files. Forbidding it would stop nobody: memfd_create is allowed. */
+  exec: boolean;
+}
+
+/** The only places to write. Each is a private tmpfs, bounded in bytes and in inodes. */
+export function writableFolders(size: ContainerSize): WritableFolder[] {
+  const { homeMb, shmMb } = sideFoldersMb(size.memoryMb);
+  return [
+    { path: '/tmp', sizeMb: size.diskMb, mode: '1777', exec: true },
+    { path: '/home/user', sizeMb: homeMb, mode: '0755', exec: true },
+    { path: '/dev/shm', sizeMb: shmMb, mode: '1777', exec: false },
+  ].map((folder) => ({ ...folder, inodes: inodesFor(folder.sizeMb) }));
+}

@@ -1,0 +1,91 @@
+// Docker drops a limit that the host can't enforce, with only a warning. So a worker believes nothing that
+// it asked for until it has seen it hold in a real container.
+import { MB } from '../contract/disk.js';
+import { boot } from './boot.js';
+import { type ContainerSize, type Engine, EngineError, type Launcher } from './engine.js';
+import { HOSTNAME, OPEN_FILES, UID, writableFolders } from './hardening.js';
+import { type Observations, observe } from './observe.js';
+
+export const PROOF_SIZE: ContainerSize = { memoryMb: 32, cpus: 0.5, pids: 16, diskMb: 4 };
+
+/** File systems that hold no file of the host's. */
+const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue']);
+
+function statusField({ status }: Observations, name: string): string[] {
+  return new RegExp(`^${name}:(.*)$`, 'm').exec(status)?.[1]?.trim().split(/\s+/) ?? ['missing'];
+}
+
+function writableMounts({ mountinfo }: Observations): string[] {
+  const mounts = [...mountinfo.matchAll(/^(?:\S+ ){4}(\S+) (r[ow])\S* (?:.* )?- (\S+) /gm)];
+  if (!mounts.some(([, path]) => path === '/')) return ['/'];
+  return mounts
+    .filter(([, path, access, type = '']) => access === 'rw' && (path === '/' || !VIRTUAL.has(type)))
+    .map(([, path = '']) => path);
+}
+
+function foldersAreBounded({ facts }: Observations): boolean {
+  const isWithin = (name: string, most: number): boolean => {
+    const value = facts.get(name) ?? 0;
+    return value > 0 && value <= most;
+  };
+  return writableFolders(PROOF_SIZE).every(
+    ({ path, sizeMb, inodes }) => isWithin(`bytes:${path}`, sizeMb * MB) && isWithin(`inodes:${path}`, inodes),
+  );
+}
+
+/** Each protection, named by what it means when it fails. */
+const CHECKS: Record<string, (seen: Observations) => boolean> = {
+  [`programs do not run as user ${UID}`]: (seen) =>
+    [...statusField(seen, 'Uid'), ...statusField(seen, 'Gid')].every((id) => id === String(UID)) &&
+    statusField(seen, 'Groups').every((id) => id === '' || id === String(UID)),
+  'programs can hold capabilities': (seen) =>
+    ['CapPrm', 'CapEff', 'CapBnd'].every((set) => /^0+$/.test(statusField(seen, set).join())),
+  'programs can gain privileges': (seen) => statusField(seen, 'NoNewPrivs').join() === '1',
+  "the engine's seccomp profile is not applied": ({ facts }) => facts.get('userNamespaceMade') === 0,
+  'programs can tamper with the guest': ({ facts }) =>
+    facts.get('guestOpened') === 0 && facts.get('guestStarved') === 0,
+  'containers have a network': ({ facts }) => facts.get('outwardInterfaces') === 0,
+  'localhost does not resolve': ({ hosts }) => /\slocalhost\b/.test(hosts) && hosts.includes(HOSTNAME),
+  'the root or a folder of the host is writable': (seen) => writableMounts(seen).length === 0,
+  'a writable folder is not bounded': foldersAreBounded,
+  'the memory limit does not hold, or allows swap': ({ memoryHog }) =>
+    memoryHog.signal === 'SIGKILL' && !memoryHog.timedOut,
+  "the kernel's count of OOM kills cannot be read": ({ memoryHog }) =>
+    memoryHog.oomKills !== null && (memoryHog.signal === null || memoryHog.oomKills > 0),
+  'the pids limit does not hold': ({ facts }) => (facts.get('forks') ?? Infinity) < PROOF_SIZE.pids,
+  // Half a core is 50 ms in each period of 100. Wherever in a period it starts, 200 ms of work sits out two
+  // whole halves, so it takes 300 ms or more. A busy host only makes that longer.
+  'the CPU limit does not hold': ({ cpuHog }) =>
+    cpuHog.exitCode === 0 && cpuHog.wallMs > (cpuHog.cpuMs ?? Infinity) * 1.2,
+  'open files or core dumps are not limited': ({ facts }) =>
+    facts.get('openFiles') === OPEN_FILES && facts.get('coreBytes') === 0,
+};
+
+export function failedChecks(seen: Observations): string[] {
+  return Object.entries(CHECKS).flatMap(([failure, holds]) => (holds(seen) ? [] : [failure]));
+}
+
+/** The guest's own image serves, so the proof depends on no template. */
+export async function prove(launcher: Launcher, guestImage: string): Promise<void> {
+  const { container, guest } = await boot(launcher, { image: guestImage, ...PROOF_SIZE });
+  try {
+    const failures = failedChecks(await observe(guest, PROOF_SIZE));
+    if (failures.length > 0) throw new EngineError(`Isolation could not be proved: ${failures.join('; ')}.`);
+  } finally {
+    await container.destroy();
+  }
+}
+
+/** The first of the engine's launchers that passes. There is no other way to get one that runs callers' code. */
+export async function provedLauncher(engine: Engine, guestImage: string): Promise<Launcher> {
+  let failure: unknown = new EngineError('The engine offers no way to start a container.');
+  for (const launcher of await engine.prepare(guestImage)) {
+    try {
+      await prove(launcher, guestImage);
+      return launcher;
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
+}
