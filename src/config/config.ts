@@ -1,0 +1,77 @@
+import { dirname } from 'node:path';
+import { isNode, LineCounter, parseDocument } from 'yaml';
+import { largestDiskMb } from '../contract/disk.js';
+import { pathOf, plainMessages } from '../contract/issues.js';
+import {
+  DEFAULT_LIMITS,
+  LIMIT_NAMES,
+  type Limits,
+  MAX_LIMITS,
+  maximumsOn,
+  overlay,
+  type SomeLimits,
+} from '../contract/limits.js';
+import { OperatorError } from '../system/errors.js';
+import { type CompileLimits, type ConfigFile, EntryError, fileSchema } from './file-schema.js';
+import { resolveTemplates } from './operator-templates.js';
+import type { Template } from './template.js';
+
+const COMPILE_LIMITS: CompileLimits = { timeoutMs: 60_000, memoryMb: 1024, cpus: 2, pids: 256, diskMb: 256 };
+
+export interface Config {
+  templates: ReadonlyMap<string, Template>;
+  limits: { default: Limits; max: Limits; compile: CompileLimits };
+}
+
+function resolveConfig(file: ConfigFile, configDir: string): Config {
+  const max = overlay(MAX_LIMITS, file.limits?.max);
+  const ceiling = maximumsOn(Infinity, max);
+  const checkDefaults = (path: string[], defaults: SomeLimits | null | undefined): void => {
+    const over = LIMIT_NAMES.find((name) => (defaults?.[name] ?? 0) > ceiling[name]);
+    if (over)
+      throw new EntryError([...path, over], `is above the maximum, ${ceiling[over]}. Lower it, or raise limits.max.`);
+  };
+  checkDefaults(['limits', 'default'], file.limits?.default);
+  for (const [name, entry] of Object.entries(file.templates ?? {}))
+    checkDefaults(['templates', name, 'limits'], entry.limits);
+
+  const compile = overlay(COMPILE_LIMITS, file.limits?.compile);
+  const fits = largestDiskMb(compile.memoryMb);
+  if ((file.limits?.compile?.diskMb ?? 0) > fits) {
+    throw new EntryError(
+      ['limits', 'compile', 'diskMb'],
+      `does not fit in the compiler's memory. Give at most ${fits}.`,
+    );
+  }
+  return {
+    templates: resolveTemplates(file.templates ?? {}, configDir),
+    limits: {
+      default: overlay(DEFAULT_LIMITS, file.limits?.default),
+      max,
+      compile: { ...compile, diskMb: Math.min(compile.diskMb, fits) },
+    },
+  };
+}
+
+export const DEFAULT_CONFIG: Config = resolveConfig({}, '.');
+
+/** `file` is for messages, and for paths that are relative to it. */
+export function parseConfig(yaml: string, file: string): Config {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(yaml, { lineCounter, prettyErrors: false });
+  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
+  const explain = ({ path, message }: { path: readonly PropertyKey[]; message: string }): string => {
+    const nodes = path.map((_, depth) => document.getIn(path.slice(0, depth + 1), true));
+    return `${at(nodes.findLast(isNode)?.range?.[0] ?? 0)}: ${pathOf(path) || 'the file'}: ${message}`;
+  };
+
+  const [syntaxError] = document.errors;
+  if (syntaxError) throw new OperatorError(`${at(syntaxError.pos[0])}: ${syntaxError.message}`);
+  const parsed = fileSchema.safeParse(document.toJS() ?? {}, { error: plainMessages });
+  if (!parsed.success) throw new OperatorError(parsed.error.issues.map(explain).join('\n'));
+  try {
+    return resolveConfig(parsed.data, dirname(file));
+  } catch (error) {
+    throw error instanceof EntryError ? new OperatorError(explain(error)) : error;
+  }
+}

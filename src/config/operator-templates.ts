@@ -1,0 +1,59 @@
+import { dirname, resolve } from 'node:path';
+import { overlay } from '../contract/limits.js';
+import { BUILT_IN_TEMPLATES } from './built-in-templates.js';
+import { EntryError, type TemplateEntry } from './file-schema.js';
+import type { Recipe, Template } from './template.js';
+
+/** The built-in templates with the operator's laid over them. An entry can build on any that stands above it. */
+export function resolveTemplates(entries: Record<string, TemplateEntry>, configDir: string): Map<string, Template> {
+  const templates = new Map(BUILT_IN_TEMPLATES.map((template) => [template.name, template]));
+  for (const [name, entry] of Object.entries(entries)) {
+    const parent = parentOf(name, entry, templates);
+    templates.set(name, {
+      name,
+      description: entry.description ?? describe(entry, parent),
+      recipe: recipeOf(name, entry, parent, configDir),
+      languages: entry.languages ?? parent?.languages ?? [],
+      env: { ...parent?.env, ...entry.env },
+      limits: overlay(parent?.limits ?? {}, entry.limits),
+      essential: templates.get(name)?.essential ?? false,
+    });
+  }
+  return templates;
+}
+
+function parentOf(name: string, entry: TemplateEntry, known: ReadonlyMap<string, Template>): Template | undefined {
+  if (entry.from == null) {
+    if (known.has(name) || entry.image || entry.dockerfile) return known.get(name);
+    return known.get(entry.pip ? 'python' : entry.npm ? 'node' : entry.apt ? 'bash' : '');
+  }
+  if (known.has(entry.from)) return known.get(entry.from);
+  throw new EntryError(
+    ['templates', name, 'from'],
+    `must be a template that stands above it: ${[...known.keys()].join(', ')}.`,
+  );
+}
+
+function recipeOf(name: string, entry: TemplateEntry, parent: Template | undefined, configDir: string): Recipe {
+  if (entry.image && entry.dockerfile)
+    throw new EntryError(['templates', name], 'has both image and dockerfile. Keep one.');
+  let recipe = parent?.recipe;
+  if (entry.image) recipe = { name, kind: 'registry', reference: entry.image };
+  if (entry.dockerfile) {
+    const dockerfile = resolve(configDir, entry.dockerfile);
+    recipe = { name, kind: 'dockerfile', dockerfile, context: dirname(dockerfile), parent: parent?.recipe };
+  }
+  if (!recipe) throw new EntryError(['templates', name], 'needs one of: pip, npm, apt, from, dockerfile, image.');
+  const packages = { apt: entry.apt ?? [], pip: entry.pip ?? [], npm: entry.npm ?? [] };
+  return addedPackages(entry).length > 0 ? { name, kind: 'packages', packages, parent: recipe } : recipe;
+}
+
+function addedPackages({ pip, npm, apt }: TemplateEntry): string[] {
+  return [pip, npm, apt].flatMap((names) => names ?? []);
+}
+
+function describe(entry: TemplateEntry, parent: Template | undefined): string {
+  const inherited = entry.image || entry.dockerfile ? '' : (parent?.description ?? '');
+  const added = addedPackages(entry);
+  return `${inherited}${added.length > 0 ? ` Also has ${added.join(', ')}.` : ''}`.trim();
+}

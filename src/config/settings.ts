@@ -1,0 +1,72 @@
+// Every environment variable that Fumehood reads.
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { MB } from '../contract/disk.js';
+import { plainMessages } from '../contract/issues.js';
+import { OperatorError } from '../system/errors.js';
+
+function whole(least: number, most: number): z.ZodType<number, string> {
+  return z.string().regex(/^\d+$/, 'must be a whole number.').transform(Number).pipe(z.number().min(least).max(most));
+}
+
+const path = z.string().transform((given) => resolve(given));
+
+export const variablesSchema = z.object({
+  FUMEHOOD_HOST: z.string().default('127.0.0.1'),
+  FUMEHOOD_PORT: whole(0, 65_535).default(8080),
+  FUMEHOOD_METRICS_HOST: z.string().default('127.0.0.1'),
+  FUMEHOOD_METRICS_PORT: whole(0, 65_535).default(9464),
+  FUMEHOOD_API_KEY: z
+    .string()
+    .regex(/^[!-~]{1,512}$/, 'must be printable ASCII with no spaces, to fit in a header.')
+    .optional(),
+  FUMEHOOD_DATA_DIR: path.optional(),
+  FUMEHOOD_CONFIG: path.optional(),
+  FUMEHOOD_MAX_BODY_BYTES: whole(1024, 256 * MB).default(32 * MB),
+  FUMEHOOD_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  FUMEHOOD_SHUTDOWN_GRACE_MS: whole(0, 3_600_000).default(30_000),
+  FUMEHOOD_CONCURRENCY: whole(1, 1024).optional(),
+  FUMEHOOD_ENGINE: z.enum(['docker']).default('docker'),
+  FUMEHOOD_RUNTIME: z.string().optional(),
+  FUMEHOOD_INSTALL_IMAGES: z.stringbool({ error: 'must be true or false.' }).default(true),
+  FUMEHOOD_DEBIAN_IMAGE: z.string().default('debian:13-slim'),
+  FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),
+  FUMEHOOD_REDIS_IMAGE: z.string().default('redis:7.4-alpine'),
+  FUMEHOOD_REDIS_PASSWORD_FILE: path.optional(),
+  REDIS_URL: z
+    .url({ protocol: /^rediss?$/, error: 'must look like redis://:password@host:6379, or rediss:// for TLS.' })
+    .optional(),
+  DOCKER_HOST: z.string().optional(),
+  DOCKER_CONTEXT: z.string().optional(),
+  DOCKER_CONFIG: path.optional(),
+  DOCKER_CERT_PATH: path.optional(),
+  DOCKER_TLS_VERIFY: z.string().optional(),
+});
+
+export type Settings = z.infer<typeof variablesSchema> & {
+  FUMEHOOD_DATA_DIR: string;
+  /** Passed to image builds, which Docker keeps out of the image. */
+  proxyVariables: Record<string, string>;
+};
+
+function userDataDir(env: NodeJS.ProcessEnv): string {
+  if (env.XDG_DATA_HOME) return env.XDG_DATA_HOME;
+  return join(homedir(), process.platform === 'darwin' ? 'Library/Application Support' : '.local/share');
+}
+
+/** An empty variable counts as unset, which is how compose passes on one that is missing. */
+export function readSettings(env: NodeJS.ProcessEnv): Settings {
+  const given = Object.entries(env).flatMap(([name, value]): [string, string][] =>
+    value?.trim() ? [[name, value.trim()]] : [],
+  );
+  const parsed = variablesSchema.safeParse(Object.fromEntries(given), { error: plainMessages });
+  if (!parsed.success) {
+    throw new OperatorError(parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`).join('\n'));
+  }
+  return {
+    ...parsed.data,
+    FUMEHOOD_DATA_DIR: parsed.data.FUMEHOOD_DATA_DIR ?? join(userDataDir(env), 'fumehood'),
+    proxyVariables: Object.fromEntries(given.filter(([name]) => /^(https?|no)_proxy$/i.test(name))),
+  };
+}

@@ -1,0 +1,16 @@
+import { GUEST_DIR } from '../guest/guest.js';
+import type { Language } from './language.js';
+
+export const javascript: Language = {
+  name: 'javascript',
+  aliases: ['js', 'node', 'nodejs', 'mjs', 'cjs'],
+  template: 'node',
+  version: ['node', '--version'],
+  // With this ending, Node tells an ES module from CommonJS by its syntax.
+  filename: () => 'main.js',
+  // By itself V8 gives up at about half the memory. This way the kernel is the one judge of the limit.
+  env: ({ memoryMb }) => ({
+    NODE_OPTIONS: `--require=${GUEST_DIR}/drivers/node-preload.cjs --max-old-space-size=${memoryMb}`,
+  }),
+  run: ({ main }) => ['node', main],
+};

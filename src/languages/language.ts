@@ -1,0 +1,28 @@
+import type { Limits } from '../contract/limits.js';
+
+export const WORK_DIR = '/tmp/work';
+/** All that a build leaves here is carried to the same place in the program's container. */
+export const BUILD_DIR = '/tmp/.build';
+
+export interface Sources {
+  /** The file that holds the request's `code`. Like `paths`, it is relative and safe as an argument. */
+  main: string;
+  code: string;
+  /** Every file in the working directory, `main` first. */
+  paths: readonly string[];
+}
+
+export interface Language {
+  name: string;
+  aliases: readonly string[];
+  /** The template that it uses by default. */
+  template: string;
+  /** Prints a line whose first dotted number is the version. */
+  version: readonly string[];
+  filename(code: string): string;
+  /** For every process in a template that has this language: builds and `command`s too. */
+  env?(limits: Pick<Limits, 'memoryMb' | 'cpus'>): Record<string, string>;
+  /** Runs in a container of its own, with the compile budget. */
+  build?(sources: Sources): string[];
+  run(sources: Sources, limits: Limits): string[];
+}
