@@ -1,0 +1,62 @@
+// One execution, from start to finish. It knows neither Redis nor Docker.
+import type { CompileLimits } from '../config/file-schema.js';
+import type { OutputEvent } from '../contract/events.js';
+import type { Result } from '../contract/execution.js';
+import { emptyResult } from '../contract/results.js';
+import { BUILD_DIR, WORK_DIR } from '../languages/language.js';
+import { collectArtifacts } from './artifacts.js';
+import { type Build, build } from './build.js';
+import { runAll } from './cases.js';
+import { compileReport, conclude, skippedCases, tenths } from './conclude.js';
+import { hintsForFailedBuild } from './hints.js';
+import type { TakeContainer } from './lease.js';
+import type { Plan } from './planning/plan.js';
+import { placeFiles, under } from './workspace.js';
+
+export interface ExecutionContext {
+  take: TakeContainer;
+  compileBudget: CompileLimits;
+  cancel: AbortSignal;
+  /** From here on, running it again would not be its first run. */
+  onProgramStart(): void;
+  emit(event: OutputEvent): void;
+}
+
+/** Whatever the program does is a result. This throws only for a fault of ours. */
+export async function execute(plan: Plan, context: ExecutionContext): Promise<Result> {
+  const { take, compileBudget, cancel } = context;
+  const began = performance.now();
+
+  const building = plan.buildArgv && { argv: plan.buildArgv, lease: await take(compileBudget, 'build') };
+  // The program's container starts while the compiler works, and is simply not used if the build fails.
+  const leasing = take(plan.limits, 'run');
+  leasing.catch(() => {});
+  const built = building && (await build(building.lease, plan, building.argv, compileBudget, cancel));
+  if (built && !built.products) return failedBuild(built, plan, context);
+
+  const lease = await leasing;
+  const files = [...under(WORK_DIR, plan.files), ...under(BUILD_DIR, built?.products ?? [])];
+  await placeFiles(lease.guest, files);
+  const startMs = tenths(performance.now() - began - (built?.report.wallMs ?? 0));
+
+  if (cancel.aborted) return emptyResult('cancelled');
+  context.onProgramStart();
+  const runs = await runAll(lease, plan, files, context);
+
+  const { status, outcome, output } = conclude(plan, runs, cancel.aborted);
+  const artifacts = status === 'cancelled' ? {} : await collectArtifacts(lease.guest, plan);
+  return {
+    status,
+    outcome: { ...outcome, warm: lease.warm, timing: { ...outcome.timing, startMs } },
+    output: { ...output, ...artifacts, compile: built ? compileReport(built) : null },
+  };
+}
+
+function failedBuild(built: Build, plan: Plan, { compileBudget }: ExecutionContext): Result {
+  const { status, outcome, output } = emptyResult(built.report.cancelled ? 'cancelled' : 'compile_error');
+  return {
+    status,
+    outcome: { ...outcome, hints: hintsForFailedBuild(built, plan, compileBudget) },
+    output: { ...output, compile: compileReport(built), cases: plan.hasCases ? skippedCases(plan, 0) : null },
+  };
+}

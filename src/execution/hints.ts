@@ -1,0 +1,133 @@
+// Tells a model which wall it hit and what to do instead. Where the kernel keeps a count, the count decides.
+// Otherwise it takes a runtime's own words on stderr.
+import type { CompileLimits } from '../config/file-schema.js';
+import type { Hint } from '../contract/execution.js';
+import { WORK_DIR } from '../languages/language.js';
+import type { Build } from './build.js';
+import type { FinishedRun } from './cases.js';
+import type { Plan } from './planning/plan.js';
+import type { Report } from './supervise.js';
+
+const SEARCHED_BYTES = 8192;
+
+const SAYS = {
+  readOnly: /Read-only file system/i,
+  diskFull: /No space left on device/i,
+  noNetwork: /Network is unreachable|ENETUNREACH|Temporary failure in name resolution|EAI_AGAIN|UnknownHostException/i,
+  /** An allocation refused before the kernel had to kill. */
+  noMemory:
+    /^[\w.]*MemoryError\b|JavaScript heap out of memory|java\.lang\.OutOfMemoryError: Java heap|std::bad_alloc|^memory allocation of \d+ bytes failed|^fatal error: runtime: out of memory/m,
+  noInput:
+    /^EOFError: EOF when reading a line|java\.util\.Scanner\.(?:throwFor|nextLine)|^panic: (?:unexpected )?EOF|ParseIntError \{ kind: Empty \}/m,
+};
+
+/** Each captures the name. */
+const MISSING = [
+  /No module named '?([\w.]{1,100})/,
+  /Cannot find (?:module|package) '((?![./])[\w@/.-]{1,100})'/,
+  /fatal error: ([\w.+-]{1,50}\/[\w./+-]{1,100}): No such file or directory/,
+  /no required module provides package ([\w./-]{1,100})/,
+  /(?:undeclared crate or module|unresolved module or unlinked crate|can't find crate for|missing crate) `(\w{1,100})`/,
+  /error: package ([a-z][\w.]{0,100}) does not exist/,
+];
+const COMMAND_NOT_FOUND = /line \d+: ([\w.+-]{1,100}): command not found/;
+const IN_PYTHON_DATA = /^(numpy|pandas|matplotlib|scipy|PIL|openpyxl)\b/;
+
+function lastWords({ bytes }: Report['stderr']): string {
+  return bytes.subarray(-SEARCHED_BYTES).toString();
+}
+
+function missingPackage(
+  report: Report,
+  words: string,
+  argv: readonly string[],
+  { template }: Plan,
+): string | undefined {
+  const patterns = report.exitCode === 0 ? [COMMAND_NOT_FOUND] : [COMMAND_NOT_FOUND, ...MISSING];
+  const name =
+    report.startError === 'ENOENT'
+      ? argv[0]?.slice(0, 100)
+      : patterns.map((pattern) => pattern.exec(words)?.[1]).find(Boolean);
+  if (name === undefined) return undefined;
+  const remedy =
+    IN_PYTHON_DATA.test(name) && template.name !== 'python-data'
+      ? 'Send the request again with "template": "python-data", which has it.'
+      : 'It cannot be installed at run time. Do without it, send it in files, or ask the operator for a template that has it.';
+  return `${JSON.stringify(name)} is not in the template "${template.name}". ${remedy}`;
+}
+
+type Messages = Partial<Record<Hint['code'], string | false | undefined>>;
+
+function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan): Messages {
+  const { limits } = plan;
+  const words = lastWords(report.stderr);
+  const failed = report.exitCode !== 0;
+  const cut = (['stdout', 'stderr'] as const).filter((stream) => report[stream].truncated).join(' and ');
+  return {
+    memory_limit:
+      (Boolean(report.oomKills) || (failed && SAYS.noMemory.test(words))) &&
+      `The program needed more than its ${limits.memoryMb} MiB of memory, in which its files count too. Work in smaller pieces, or raise limits.memoryMb.`,
+    time_limit:
+      report.timedOut &&
+      (timeoutMs < limits.timeoutMs
+        ? totalTimeMessage(plan)
+        : `The program was stopped after ${timeoutMs} ms. Look for an endless loop or wait, do less work, or raise limits.timeoutMs.`),
+    pids_limit:
+      Boolean(report.forksRefused) &&
+      `The program tried to have more than ${limits.pids} processes and threads at once. Use fewer, or raise limits.pids.`,
+    disk_full:
+      // The count is of /tmp at the end. A program that cleaned up, or filled another folder, leaves only words.
+      (report.diskFull === true || (failed && SAYS.diskFull.test(words))) &&
+      `The program ran out of space for files. /tmp has ${limits.diskMb} MiB, and the other writable folders less. Write fewer or smaller files, or raise limits.diskMb.`,
+    read_only_filesystem:
+      SAYS.readOnly.test(words) &&
+      `Most of the file system is read-only. Write in the working directory, ${WORK_DIR}, or elsewhere under /tmp.`,
+    network_disabled:
+      (report.unroutable === null ? SAYS.noNetwork.test(words) : report.unroutable > 0) &&
+      'The program tried to reach the network, and there is none but localhost. Retrying will not help. Send the data that it needs in files or stdin.',
+    missing_package: missingPackage(report, words, plan.runArgv, plan),
+    no_stdin:
+      failed &&
+      run.stdin.length === 0 &&
+      SAYS.noInput.test(words) &&
+      'The program read its input, and none was given. Nobody can type here: send it in stdin.',
+    output_truncated:
+      cut !== '' &&
+      `The middle of ${cut} was left out, to fit ${outputBytes} bytes. ` +
+        (outputBytes < limits.outputBytes
+          ? 'The cases together printed more than can be kept. Print less, or send fewer cases.'
+          : 'Print less, write a file and ask for it in artifacts, or raise limits.outputBytes.'),
+  };
+}
+
+function totalTimeMessage({ limits }: Plan): string {
+  return `The ${limits.totalTimeoutMs} ms for all the cases together ran out. Make the program faster, or raise limits.totalTimeoutMs.`;
+}
+
+function toHints(all: readonly Messages[]): Hint[] {
+  const first = new Map<string, string>();
+  for (const [code, message] of all.flatMap(Object.entries)) if (message && !first.has(code)) first.set(code, message);
+  return [...first].map(([code, message]) => ({ code: code as Hint['code'], message }));
+}
+
+export function hintsForRuns(runs: readonly FinishedRun[], plan: Plan, outOfTotalTime: boolean): Hint[] {
+  return toHints([...runs.map((run) => ofRun(run, plan)), { time_limit: outOfTotalTime && totalTimeMessage(plan) }]);
+}
+
+export function hintsForFailedBuild({ report }: Build, plan: Plan, budget: CompileLimits): Hint[] {
+  const remedy = "That budget is the operator's, not in limits. Make the code simpler to compile.";
+  const words = report.stdout.bytes.subarray(0, SEARCHED_BYTES).toString();
+  return toHints([
+    {
+      memory_limit:
+        Boolean(report.oomKills) && `The compiler needed more than its ${budget.memoryMb} MiB of memory. ${remedy}`,
+      time_limit: report.timedOut && `The compiler was stopped after ${budget.timeoutMs} ms. ${remedy}`,
+      pids_limit: Boolean(report.forksRefused) && `The compiler needed more than ${budget.pids} processes. ${remedy}`,
+      disk_full:
+        report.exitCode === 0
+          ? `The built program does not fit in ${plan.limits.diskMb} MiB beside the files. Raise limits.diskMb.`
+          : SAYS.diskFull.test(words) && `The compiler filled its ${budget.diskMb} MiB of disk. ${remedy}`,
+      missing_package: missingPackage(report, words, plan.buildArgv ?? [], plan),
+    },
+  ]);
+}

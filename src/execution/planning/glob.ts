@@ -1,0 +1,108 @@
+// Globs for artifacts. Libraries compile them to regular expressions, which backtrack: a caller's
+// "*a*a*a*a*a*a*a*b" against a program's file name would stall the worker for hours. This matcher takes
+// at most the product of the two lengths.
+import { Problem, quoted } from '../../contract/problems.js';
+import { workPath } from './input-files.js';
+
+const MAX_ALTERNATIVES = 128;
+
+type Token = '*' | ((character: string) => boolean);
+/** One level of a glob, and the levels below it. `tokens` is undefined for "**". */
+interface Level {
+  tokens: Token[] | undefined;
+  /** As in a shell, a name that starts with a dot must be asked for with one. */
+  allowsHidden: boolean;
+  next: Level | undefined;
+}
+
+/** The globs, as seen from one folder of a walk. */
+export class Globs {
+  private constructor(private readonly levels: ReadonlySet<Level>) {}
+
+  static parse(patterns: readonly string[]): Globs {
+    const alternatives = patterns.flatMap((pattern, index) =>
+      // "out/" means all that is in the folder.
+      expandBraces(pattern.replace(/\/$/, '/**')).map((each) => workPath(each, `artifacts[${index}]`)),
+    );
+    if (alternatives.length > MAX_ALTERNATIVES) throw tooManyAlternatives(patterns.join());
+    return new Globs(withSkips(alternatives.map((path) => path.split('/').reduceRight(parseLevel, undefined))));
+  }
+
+  get isEmpty(): boolean {
+    return this.levels.size === 0;
+  }
+
+  /** Whether an entry of this folder is wanted, and the globs for its own entries if it is a folder. */
+  step(name: string): { matches: boolean; inside: Globs } {
+    const characters = [...name];
+    const passed = [...this.levels].filter(
+      ({ tokens, allowsHidden }) =>
+        (allowsHidden || !name.startsWith('.')) && (!tokens || matchName(tokens, characters)),
+    );
+    return {
+      matches: passed.some((level) => !level.next),
+      inside: new Globs(withSkips(passed.map((level) => (level.tokens ? level.next : level)))),
+    };
+  }
+}
+
+/** "**" also stands for no level at all. */
+function withSkips(levels: readonly (Level | undefined)[]): Set<Level> {
+  const all = new Set(levels.filter((level) => level !== undefined));
+  for (const { tokens, next } of all) if (!tokens && next) all.add(next);
+  return all;
+}
+
+function tooManyAlternatives(pattern: string): Problem {
+  return new Problem(
+    'invalid_request',
+    `artifacts: ${quoted(pattern)} stands for over ${MAX_ALTERNATIVES} globs. Use fewer braces.`,
+  );
+}
+
+function expandBraces(pattern: string): string[] {
+  const expanded = new Set<string>();
+  const pending = [pattern];
+  for (let each = pending.pop(), turns = 0; each !== undefined; each = pending.pop()) {
+    if (++turns > MAX_ALTERNATIVES * 4) throw tooManyAlternatives(pattern);
+    const group = /\{([^{},]*,[^{}]*)\}/.exec(each);
+    if (!group) expanded.add(each);
+    else for (const choice of (group[1] ?? '').split(',')) pending.push(each.replace(group[0], () => choice));
+  }
+  return [...expanded];
+}
+
+function parseLevel(next: Level | undefined, text: string): Level {
+  const tokens = [...text.matchAll(/\[([!^]?)([^\]]+)\]|./gsu)].map(([whole, negated, members]): Token => {
+    if (whole === '*') return '*';
+    if (whole === '?') return () => true;
+    if (members === undefined) return (character) => character === whole;
+    const ranges = [...members.matchAll(/(.)(?:-(.))?/gsu)];
+    return (character) =>
+      ranges.some(([, from = '', to = from]) => from <= character && character <= to) !== Boolean(negated);
+  });
+  return { tokens: text === '**' ? undefined : tokens, allowsHidden: text.startsWith('.'), next };
+}
+
+/** On a mismatch, only the latest star needs to take one more character. */
+function matchName(tokens: readonly Token[], characters: readonly string[]): boolean {
+  let token = 0;
+  let afterStar = -1;
+  let starReach = 0;
+  for (let at = 0; at < characters.length; ) {
+    const wanted = tokens[token];
+    if (wanted === '*') {
+      afterStar = ++token;
+      starReach = at;
+    } else if (wanted?.(characters[at] ?? '')) {
+      token++;
+      at++;
+    } else if (afterStar >= 0) {
+      token = afterStar;
+      at = ++starReach;
+    } else {
+      return false;
+    }
+  }
+  return tokens.slice(token).every((left) => left === '*');
+}

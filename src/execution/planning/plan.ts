@@ -1,0 +1,100 @@
+// From a request to exactly what will run. The api plans to refuse bad requests, and the worker plans again.
+import type { Config } from '../../config/config.js';
+import type { Template } from '../../config/template.js';
+import { LIMIT_NAMES, type Limits, maximumsOn, resolveLimits } from '../../contract/limits.js';
+import { Problem } from '../../contract/problems.js';
+import type { Encoding, ExecutionRequest } from '../../contract/request.js';
+import type { Language, Sources } from '../../languages/language.js';
+import { decode } from './bytes.js';
+import { Globs } from './glob.js';
+import { checkNoClash, diskMbNeeded, type InputFile, workPath } from './input-files.js';
+import { planRuns, type Run } from './runs.js';
+import { chooseToolchain, type Toolchain } from './toolchain.js';
+
+/** Keeps a compiler's command line inside one frame for the guest. */
+const MAX_PATHS_BYTES = 256 * 1024;
+
+export interface Plan {
+  language: Language | undefined;
+  template: Template;
+  limits: Limits;
+  files: InputFile[];
+  buildArgv: readonly string[] | undefined;
+  /** Each run adds its own arguments. */
+  runArgv: readonly string[];
+  env: Readonly<Record<string, string>>;
+  runs: Run[];
+  hasCases: boolean;
+  stopOnFailure: boolean;
+  artifacts: Globs;
+  outputEncoding: Encoding;
+}
+
+export function limitsOf(template: Template, config: Config, hostCpus: number): { defaults: Limits; max: Limits } {
+  const defaults = { ...config.limits.default };
+  for (const name of LIMIT_NAMES) defaults[name] = template.limits[name] ?? defaults[name];
+  return { defaults, max: maximumsOn(hostCpus, config.limits.max) };
+}
+
+/** Throws a `Problem` for a request that can't run. `cpusFor` gives the cores of the hosts that would run it. */
+export function planExecution(
+  request: ExecutionRequest,
+  config: Config,
+  cpusFor: (template: Template) => number,
+): Plan {
+  const toolchain = chooseToolchain(request, config);
+  const { language, template, code = '' } = toolchain;
+  const { defaults, max } = limitsOf(template, config, cpusFor(template));
+  const limits = resolveLimits(request.limits, defaults, max);
+  const files = planFiles(request, toolchain, limits);
+
+  // A name must not read as an option, or as a compiler's @file.
+  const paths = files.map(({ path }) => (/^[-+@]/.test(path) ? `./${path}` : path));
+  const sources: Sources = { main: paths[0] ?? '', code, paths };
+  if (request.command?.[0] === '') throw new Problem('invalid_request', 'command[0]: must name a program.');
+  return {
+    language,
+    template,
+    limits,
+    files,
+    buildArgv: request.command ? undefined : language?.build?.(sources),
+    runArgv: request.command ?? language?.run(sources, limits) ?? [],
+    env: request.env ?? {},
+    runs: planRuns(request, limits),
+    hasCases: request.cases != null,
+    stopOnFailure: request.stopOnFailure ?? false,
+    artifacts: Globs.parse(request.artifacts ?? []),
+    outputEncoding: request.outputEncoding ?? 'utf8',
+  };
+}
+
+/** The request's code comes first. */
+function planFiles(request: ExecutionRequest, { language, code }: Toolchain, limits: Limits): InputFile[] {
+  const files = (request.files ?? []).map(({ path, content, encoding, executable }, index) => ({
+    field: `files[${index}]`,
+    path: workPath(path, `files[${index}].path`),
+    content: decode(content, encoding, `files[${index}].content`),
+    mode: executable ? 0o755 : 0o644,
+  }));
+  if (code !== undefined) {
+    const name = request.filename ?? language?.filename(code);
+    if (!name) throw new Problem('invalid_request', 'filename: is required, to save code that has no language.');
+    const mode = code.startsWith('#!') ? 0o755 : 0o644;
+    files.unshift({ field: 'code (see filename)', path: workPath(name, 'filename'), content: Buffer.from(code), mode });
+  } else if (request.filename != null) {
+    throw new Problem('invalid_request', 'filename: it names the file for code, and there is no code. Leave it out.');
+  }
+
+  if (files.reduce((sum, { path }) => sum + Buffer.byteLength(path), 0) > MAX_PATHS_BYTES) {
+    throw new Problem('invalid_request', `files: their paths are over ${MAX_PATHS_BYTES} bytes in all. Shorten them.`);
+  }
+  checkNoClash(files);
+  const needed = diskMbNeeded(files);
+  if (needed > limits.diskMb) {
+    throw new Problem(
+      'limit_out_of_range',
+      `limits.diskMb: the code and files need ${needed} MiB, and it is ${limits.diskMb}. Raise it, and memoryMb with it.`,
+    );
+  }
+  return files;
+}

@@ -1,0 +1,83 @@
+// The files that a program starts from: placing them, and bringing them back for the next case.
+import type { FolderEntry, Guest } from '../guest/guest.js';
+import { WORK_DIR } from '../languages/language.js';
+import type { InputFile } from './planning/input-files.js';
+
+/** Well inside the guest's table of streams. */
+const TRANSFERS_AT_ONCE = 16;
+const ENTRIES_AT_ONCE = 20_000;
+/** An honest guest needs a few; this ends the loop if one lists the same entries for ever. */
+const MAX_PASSES = 64;
+const WRITABLE = ['/tmp', '/home/user', '/dev/shm'];
+
+/** A file with an absolute path. */
+export type PlacedFile = InputFile;
+
+export function under(folder: string, files: readonly InputFile[]): PlacedFile[] {
+  return files.map((file) => ({ ...file, path: `${folder}/${file.path}` }));
+}
+
+export async function inBatches<T, R>(items: readonly T[], transfer: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  for (let at = 0; at < items.length; at += TRANSFERS_AT_ONCE) {
+    results.push(...(await Promise.all(items.slice(at, at + TRANSFERS_AT_ONCE).map(transfer))));
+  }
+  return results;
+}
+
+export async function placeFiles(guest: Guest, files: readonly PlacedFile[]): Promise<void> {
+  await Promise.all([
+    guest.makeFolder(WORK_DIR),
+    inBatches(files, ({ path, content, mode }) => guest.writeFile(path, content, mode)),
+  ]);
+}
+
+/** Paths here are latin1, one character for each byte, because a program's file names need not be UTF-8. */
+function bytesOf(path: string): Buffer {
+  return Buffer.from(path, 'latin1');
+}
+
+/** The guest sets each file that it writes a second back, so every later write changes this. */
+function stampOf({ kind, mode, sizeBytes, modifiedNs }: FolderEntry): string {
+  return kind === 'folder' ? `folder ${mode}` : `${kind} ${mode} ${sizeBytes} ${modifiedNs}`;
+}
+
+/** Call it before the first run. What it returns undoes all that a run did to the writable folders. */
+export async function rememberFiles(guest: Guest, files: readonly PlacedFile[]): Promise<() => Promise<void>> {
+  let stamps = new Map<string, string>();
+  const remember = async (folder: string): Promise<void> => {
+    for (const entry of (await guest.list(bytesOf(folder), ENTRIES_AT_ONCE)).entries) {
+      const path = `${folder}/${entry.name.toString('latin1')}`;
+      stamps.set(path, stampOf(entry));
+      if (entry.kind === 'folder') await remember(path);
+    }
+  };
+
+  const removeChanges = async (folder: string, intact: Set<string>): Promise<void> => {
+    const kept = new Set<string>();
+    for (let pass = 0, complete = false; !complete && pass < MAX_PASSES; pass++) {
+      const listing = await guest.list(bytesOf(folder), ENTRIES_AT_ONCE);
+      complete = listing.complete;
+      await inBatches(listing.entries, async (entry) => {
+        const path = `${folder}/${entry.name.toString('latin1')}`;
+        if (stamps.get(path) !== stampOf(entry)) return guest.remove(bytesOf(path));
+        intact.add(path);
+        if (entry.kind === 'folder') kept.add(path);
+      });
+    }
+    for (const path of kept) await removeChanges(path, intact);
+  };
+
+  await remember('/tmp');
+  return async () => {
+    const intact = new Set<string>();
+    await Promise.all(WRITABLE.map((folder) => removeChanges(folder, intact)));
+    if (intact.size === stamps.size) return;
+    await placeFiles(
+      guest,
+      files.filter(({ path }) => !intact.has(Buffer.from(path).toString('latin1'))),
+    );
+    stamps = new Map();
+    await remember('/tmp');
+  };
+}
