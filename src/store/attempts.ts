@@ -1,0 +1,99 @@
+// What a worker does to an execution. Each step is a compare-and-set on the attempt's number.
+import type { Redis } from 'ioredis';
+import { z } from 'zod';
+import type { OutputEvent } from '../contract/events.js';
+import type { Header, Result } from '../contract/execution.js';
+import { SCRIPTS } from './execution-scripts.js';
+import { defineScript, type Script } from './redis.js';
+
+/** After this long with no sign of life, and no other worker taking over, an api ends the execution. */
+const PATIENCE_MS = 60_000;
+
+export interface Attempt {
+  id: string;
+  number: number;
+  recordVersion: number;
+  /** The request, as JSON. Not yet validated by this worker. */
+  input: string;
+  header: Header;
+  requestId: string;
+  queueMs: number;
+  cancelRequested: boolean;
+}
+
+export interface NumberedEvent {
+  sequence: number;
+  event: OutputEvent;
+}
+
+export interface Ending {
+  result: Result;
+  events: readonly NumberedEvent[];
+  /** It ended in error with no program started, so its idempotency key may start it anew. */
+  neverRan: boolean;
+  /** This attempt only closed the record, and does not count as one. */
+  uncounted: boolean;
+}
+
+const count = z.coerce.number();
+const startedSchema = z
+  .tuple([count, count, z.string(), z.string(), z.string(), count, count, z.string().nullable()])
+  .nullable();
+const verdictSchema = z.enum(['go', 'cancel', 'superseded']);
+
+function eventArguments({ number }: Attempt, events: readonly NumberedEvent[]): string[] {
+  return events.flatMap(({ sequence, event }) => [`${number}-${sequence}`, event.event, JSON.stringify(event.data)]);
+}
+
+export class Attempts {
+  private readonly scripts: Record<'start' | 'progress' | 'finish', Script>;
+
+  constructor(redis: Redis) {
+    this.scripts = {
+      start: defineScript(redis, 'startExecution', SCRIPTS.start),
+      progress: defineScript(redis, 'progressExecution', SCRIPTS.progress),
+      finish: defineScript(redis, 'finishExecution', SCRIPTS.finish),
+    };
+  }
+
+  /** Undefined if there is nothing to run. Safe to repeat with the same claim. */
+  async start(id: string, claim: string): Promise<Attempt | undefined> {
+    const started = startedSchema.parse(await this.scripts.start(id, claim, PATIENCE_MS));
+    if (!started) return undefined;
+    const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel] = started;
+    return {
+      id,
+      number,
+      recordVersion,
+      input,
+      header: JSON.parse(header),
+      requestId,
+      queueMs: startedAt - createdAt,
+      cancelRequested: cancel !== null,
+    };
+  }
+
+  async progress(attempt: Attempt, events: readonly NumberedEvent[]): Promise<z.infer<typeof verdictSchema>> {
+    return verdictSchema.parse(
+      await this.scripts.progress(attempt.id, attempt.number, PATIENCE_MS, ...eventArguments(attempt, events)),
+    );
+  }
+
+  /** False if it had been ended or taken over by someone else. Safe to repeat. */
+  async finish(attempt: Attempt, { result, events, neverRan, uncounted }: Ending): Promise<boolean> {
+    const { status, outcome, output } = result;
+    const stored = await this.scripts.finish(
+      ...[
+        attempt.id,
+        attempt.number,
+        status,
+        JSON.stringify(outcome),
+        JSON.stringify(output),
+        Number(neverRan),
+        Number(uncounted),
+      ],
+      ...eventArguments(attempt, events),
+    );
+    return stored === 1;
+  }
+}

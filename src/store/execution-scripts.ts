@@ -1,0 +1,193 @@
+// Every change of an execution's state. Each is one atomic script, so that an execution ends exactly once
+// however many apis and workers race for it, and all times come from Redis's one clock.
+//
+//   execution:ID                hash    the record
+//   execution:ID:events         stream  ids are "attempt-sequence"
+//   deadlines                   zset    open executions, by when to give up on them
+//   expiries                    zset    "owner:ID" of ended ones, by when their record expires
+//   owner:OWNER:open            set     its size is the next job's priority
+//   owner:OWNER:executions      zset    by creation, in microseconds
+//   idempotency:OWNER:HASH      string  an execution's id
+import { PREFIX } from './redis.js';
+
+export const RECORD_VERSION = 1;
+
+/** New work stops here, which leaves room for the results of what was accepted. */
+const FULL_AT = 0.8;
+
+const PRELUDE = `
+local P = '${PREFIX}'
+local clock = redis.call('TIME')
+local micros = clock[1] .. string.format('%06d', clock[2])
+local now = math.floor(tonumber(micros) / 1000)
+
+local function record(id) return P .. 'execution:' .. id end
+local function events(id) return record(id) .. ':events' end
+local function field(id, name) return redis.call('HGET', record(id), name) end
+local function isOpen(id) local status = field(id, 'status') return status == 'queued' or status == 'running' end
+local function isAttempt(id, attempt) return field(id, 'status') == 'running' and field(id, 'attempts') == attempt end
+
+-- The reverse of what makes an idempotency key lead here. The key may have moved on to a newer execution.
+local function ownedIdempotencyKey(id)
+  local key = field(id, 'idempotency')
+  return key and redis.call('GET', key) == id and key
+end
+
+local function addStatusEvent(id, eventId, status, attempts)
+  redis.call('XADD', events(id), eventId, 'event', 'status', 'data',
+    '{"id":"' .. id .. '","status":"' .. status .. '","attempts":' .. attempts .. '}')
+end
+
+-- An id that was added before is refused, so a batch can safely be sent again.
+local function addEvents(id, from)
+  for i = from, #ARGV, 3 do redis.pcall('XADD', events(id), ARGV[i], 'event', ARGV[i + 1], 'data', ARGV[i + 2]) end
+end
+
+-- Redis lets a script that has already written go on past its memory limit, so this removes before it adds.
+local function close(id)
+  redis.call('HDEL', record(id), 'input')
+  redis.call('ZREM', P .. 'deadlines', id)
+  redis.call('SREM', P .. 'owner:' .. field(id, 'owner') .. ':open', id)
+end
+
+local function finish(id, status, outcome, output)
+  close(id)
+  local expiresAt = now + field(id, 'retentionMs')
+  redis.call('HSET', record(id), 'status', status, 'outcome', outcome, 'output', output, 'finishedAt', now, 'expiresAt', expiresAt)
+  redis.call('ZADD', P .. 'expiries', expiresAt, field(id, 'owner') .. ':' .. id)
+  local key = ownedIdempotencyKey(id)
+  if key then redis.call('PEXPIREAT', key, expiresAt) end
+  redis.call('PEXPIREAT', record(id), expiresAt)
+  redis.call('PEXPIREAT', events(id), expiresAt)
+  redis.call('PUBLISH', P .. 'ended', id)
+end
+
+-- It never reached its program, so its idempotency key may start it anew.
+local function freeIdempotencyKey(id)
+  local key = ownedIdempotencyKey(id)
+  if key then redis.call('DEL', key) end
+end
+`;
+
+export const SCRIPTS = {
+  /** Returns {outcome, id, priority or queue, creation time}. */
+  create: `${PRELUDE}
+local id, owner, queue, header, input, queueTimeoutMs, retentionMs, requestId, idempotency, fingerprint = unpack(ARGV)
+local key = idempotency ~= '' and P .. 'idempotency:' .. owner .. ':' .. idempotency
+local earlier = key and redis.call('GET', key)
+if earlier and redis.call('EXISTS', record(earlier)) == 1 then
+  return {field(earlier, 'fingerprint') == fingerprint and 'repeated' or 'conflict', earlier, 1, now}
+end
+
+local memory = redis.pcall('INFO', 'memory')
+if type(memory) == 'string' then
+  local used, most = tonumber(memory:match('used_memory:(%d+)')), tonumber(memory:match('maxmemory:(%d+)'))
+  if used and most and most > 0 and used > most * ${FULL_AT} then return redis.error_reply('OOM for new work') end
+end
+
+redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'status', 'queued', 'attempts', 0, 'queue', queue,
+  'header', header, 'input', input, 'createdAt', now, 'retentionMs', retentionMs, 'requestId', requestId)
+if key then
+  redis.call('SET', key, id)
+  redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', fingerprint)
+end
+addStatusEvent(id, '0-1', 'queued', 0)
+redis.call('ZADD', P .. 'deadlines', now + queueTimeoutMs, id)
+redis.call('ZADD', P .. 'owner:' .. owner .. ':executions', micros, id)
+redis.call('SADD', P .. 'owner:' .. owner .. ':open', id)
+return {'created', id, redis.call('SCARD', P .. 'owner:' .. owner .. ':open'), now}
+`,
+
+  /** Claims the next attempt. Returns nil if it has ended, or is past its time in the queue. */
+  start: `${PRELUDE}
+local id, claim, patienceMs = unpack(ARGV)
+if not isOpen(id) then return nil end
+-- The same claim again means that the first answer was lost on its way.
+if field(id, 'claim') ~= claim then
+  local deadline = tonumber(redis.call('ZSCORE', P .. 'deadlines', id))
+  if field(id, 'status') == 'queued' and deadline and deadline < now then return nil end
+  redis.call('ZREM', P .. 'deadlines', id)
+  redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
+  local attempt = redis.call('HINCRBY', record(id), 'attempts', 1)
+  redis.call('HSET', record(id), 'status', 'running', 'claim', claim, 'startedAt', now)
+  addStatusEvent(id, attempt .. '-0', 'running', attempt)
+  redis.call('PUBLISH', P .. 'progress', id)
+end
+return redis.call('HMGET', record(id), 'v', 'attempts', 'input', 'header', 'requestId', 'createdAt', 'startedAt', 'cancel')
+`,
+
+  /** The worker's sign of life. It carries output, and returns 'go', 'cancel' or 'superseded'. */
+  progress: `${PRELUDE}
+local id, attempt, patienceMs = unpack(ARGV, 1, 3)
+if not isAttempt(id, attempt) then return 'superseded' end
+redis.call('ZREM', P .. 'deadlines', id)
+redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
+addEvents(id, 4)
+if #ARGV > 3 then redis.call('PUBLISH', P .. 'progress', id) end
+return field(id, 'cancel') and 'cancel' or 'go'
+`,
+
+  /** Returns 1 if this attempt is the one that ended it, also when it is told so twice. */
+  finish: `${PRELUDE}
+local id, attempt, status, outcome, output, neverRan, uncounted = unpack(ARGV, 1, 7)
+if not isAttempt(id, attempt) then return field(id, 'endedBy') == attempt and 1 or 0 end
+close(id)
+addEvents(id, 8)
+redis.call('HSET', record(id), 'endedBy', attempt)
+if uncounted == '1' then redis.call('HINCRBY', record(id), 'attempts', -1) end
+if neverRan == '1' then freeIdempotencyKey(id) end
+finish(id, status, outcome, output)
+return 1
+`,
+
+  /** Returns {the status that it had, queue, header}, or nil if the owner has no such execution. */
+  cancel: `${PRELUDE}
+local id, owner, outcome, output = unpack(ARGV)
+if field(id, 'owner') ~= owner then return nil end
+local before = redis.call('HMGET', record(id), 'status', 'queue', 'header')
+if before[1] == 'queued' then finish(id, 'cancelled', outcome, output) end
+if before[1] == 'running' then
+  redis.call('HDEL', record(id), 'cancel')
+  redis.call('HSET', record(id), 'cancel', 1)
+  redis.call('PUBLISH', P .. 'cancel', id)
+end
+return before
+`,
+
+  /** Returns what cancel does. */
+  erase: `${PRELUDE}
+local id, owner = unpack(ARGV)
+if field(id, 'owner') ~= owner then return nil end
+local before = redis.call('HMGET', record(id), 'status', 'queue', 'header')
+close(id)
+freeIdempotencyKey(id)
+redis.call('ZREM', P .. 'owner:' .. owner .. ':executions', id)
+redis.call('ZREM', P .. 'expiries', owner .. ':' .. id)
+redis.call('DEL', record(id), events(id))
+redis.call('PUBLISH', P .. 'cancel', id)
+redis.call('PUBLISH', P .. 'ended', id)
+return before
+`,
+
+  /** Ends what is overdue and unlists what has expired. Returns {id, the status that it had, queue, header} of each ended. */
+  sweep: `${PRELUDE}
+local mayLoseWorkers, queueTimeout, workerLost, output = unpack(ARGV)
+local ended = {}
+for _, id in ipairs(redis.call('ZRANGEBYSCORE', P .. 'deadlines', 0, '(' .. now, 'LIMIT', 0, 500)) do
+  local status, queue, header = unpack(redis.call('HMGET', record(id), 'status', 'queue', 'header'))
+  if not isOpen(id) then
+    redis.call('ZREM', P .. 'deadlines', id)
+  elseif status == 'queued' or mayLoseWorkers == '1' then
+    if status == 'queued' then freeIdempotencyKey(id) end
+    finish(id, 'error', status == 'queued' and queueTimeout or workerLost, output)
+    table.insert(ended, {id, status, queue, header})
+  end
+end
+for _, member in ipairs(redis.call('ZRANGEBYSCORE', P .. 'expiries', 0, now, 'LIMIT', 0, 2000)) do
+  local owner, id = member:match('^(.*):([^:]*)$')
+  redis.call('ZREM', P .. 'owner:' .. owner .. ':executions', id)
+  redis.call('ZREM', P .. 'expiries', member)
+end
+return ended
+`,
+};

@@ -1,0 +1,105 @@
+// API keys. Only a SHA-256 of each is stored: a generated key has 160 random bits, so it needs no slow hash.
+//
+//   keys          hash  name → record
+//   key-owners    hash  SHA-256 → id, for the keys that work
+//   revoked-keys  set   SHA-256, so that restarting with a revoked default key doesn't bring it back
+import { createHash, randomBytes } from 'node:crypto';
+import type { Redis } from 'ioredis';
+import { z } from 'zod';
+import { OperatorError } from '../system/errors.js';
+import { defineScript, PREFIX, type Script, stored } from './redis.js';
+
+export const DEFAULT_KEY_NAME = 'default';
+
+const recordSchema = z.object({
+  v: z.literal(1),
+  /** Owns the executions. A new key with an old name gets a new id, and sees nothing of the old one's. */
+  id: z.string(),
+  name: z.string(),
+  hash: z.string(),
+  createdAt: z.string(),
+});
+export type KeyRecord = z.infer<typeof recordSchema>;
+
+const PUT = `
+local name, record, hash, id, mayReplace = unpack(ARGV)
+if redis.call('SISMEMBER', '${PREFIX}revoked-keys', hash) == 1 then return 'revoked' end
+local owner = redis.call('HGET', '${PREFIX}key-owners', hash)
+if owner then return owner == id and 'stored' or 'taken' end
+local earlier = redis.call('HGET', '${PREFIX}keys', name)
+if earlier and mayReplace ~= '1' then return 'taken' end
+if earlier then redis.call('HDEL', '${PREFIX}key-owners', cjson.decode(earlier).hash) end
+redis.call('HSET', '${PREFIX}keys', name, record)
+redis.call('HSET', '${PREFIX}key-owners', hash, id)
+return 'stored'`;
+
+const REVOKE = `
+local record = redis.call('HGET', '${PREFIX}keys', ARGV[1])
+if not record then return 0 end
+local hash = cjson.decode(record).hash
+redis.call('HDEL', '${PREFIX}keys', ARGV[1])
+redis.call('HDEL', '${PREFIX}key-owners', hash)
+redis.call('SADD', '${PREFIX}revoked-keys', hash)
+return 1`;
+
+/** In this form because older E2B clients check it. */
+export function generateKey(): string {
+  return `e2b_${randomBytes(20).toString('hex')}`;
+}
+
+function hashOf(key: string): string {
+  return createHash('sha256').update(key).digest('hex');
+}
+
+export class Keys {
+  private readonly scripts: Record<'put' | 'revoke', Script>;
+
+  constructor(private readonly redis: Redis) {
+    this.scripts = { put: defineScript(redis, 'putKey', PUT), revoke: defineScript(redis, 'revokeKey', REVOKE) };
+  }
+
+  /** The id of the key, if it works. Nothing is cached, so a revocation holds at once. */
+  async ownerOf(key: string): Promise<string | undefined> {
+    return (await stored(this.redis.hget(`${PREFIX}key-owners`, hashOf(key)))) ?? undefined;
+  }
+
+  /** Returns the key itself, this once. */
+  async create(name: string): Promise<string> {
+    if (!/^[a-zA-Z0-9][\w.-]{0,63}$/.test(name)) {
+      throw new OperatorError(
+        "A key's name is 1 to 64 letters, digits, dots, hyphens and underscores, and starts with a letter or digit.",
+      );
+    }
+    if (name === DEFAULT_KEY_NAME)
+      throw new OperatorError(`The key "${name}" comes from FUMEHOOD_API_KEY. Choose another name.`);
+    const key = generateKey();
+    if ((await this.put(name, `key_${randomBytes(8).toString('hex')}`, key, false)) === 'stored') return key;
+    throw new OperatorError(`There is already a key named "${name}". Revoke it first, or choose another name.`);
+  }
+
+  /** Replaces the default key, which keeps its executions. 'taken' means that it is already a key of another name. */
+  setDefault(key: string): Promise<'stored' | 'revoked' | 'taken'> {
+    return this.put(DEFAULT_KEY_NAME, DEFAULT_KEY_NAME, key, true);
+  }
+
+  async list(): Promise<KeyRecord[]> {
+    const records = await stored(this.redis.hvals(`${PREFIX}keys`));
+    return records.map((json) => recordSchema.parse(JSON.parse(json))).sort((a, b) => a.name.localeCompare(b.name));
+  }
+
+  async revoke(name: string): Promise<void> {
+    if ((await this.scripts.revoke(name)) !== 1)
+      throw new OperatorError(`There is no key named "${name}". See: fumehood keys list`);
+  }
+
+  private async put(
+    name: string,
+    id: string,
+    key: string,
+    mayReplace: boolean,
+  ): Promise<'stored' | 'revoked' | 'taken'> {
+    const record: KeyRecord = { v: 1, id, name, hash: hashOf(key), createdAt: new Date().toISOString() };
+    const answer = await this.scripts.put(name, JSON.stringify(record), record.hash, id, Number(mayReplace));
+    return z.enum(['stored', 'revoked', 'taken']).parse(answer);
+  }
+}

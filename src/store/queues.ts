@@ -1,0 +1,130 @@
+// BullMQ. A job carries only an execution's id: the record is the authority on all else.
+import { randomUUID } from 'node:crypto';
+import { type Job, Queue, Worker } from 'bullmq';
+import type { Redis } from 'ioredis';
+import { PREFIX, stored } from './redis.js';
+
+const JOB_VERSION = 1;
+const LOWEST_PRIORITY = 2_097_151;
+/** A dead worker's job is offered again after this and two checks at most. */
+const LOCK_MS = 12_000;
+const STALL_CHECK_MS = 3000;
+
+const SHARED = {
+  prefix: `${PREFIX}queue`,
+  // Without these two, a queue made while Redis is down would hang, or stay broken after it returns.
+  skipWaitingForReady: true,
+  skipVersionCheck: true,
+};
+
+/**
+ * BullMQ can't fetch selectively, so there is a queue for each kind of job, template and required runtime,
+ * and a worker takes from those that it can serve.
+ */
+export function queueFor(template: string): string {
+  return `execution.${template}.any`;
+}
+
+/** The api's side. */
+export class Queues {
+  private readonly queues = new Map<string, Queue>();
+
+  constructor(private readonly redis: Redis) {}
+
+  /** Adding the same id again changes nothing. A lower `priority` goes first. */
+  async add(name: string, id: string, priority: number): Promise<void> {
+    const options = {
+      jobId: id,
+      priority: Math.min(priority, LOWEST_PRIORITY),
+      removeOnComplete: true,
+      removeOnFail: true,
+    };
+    await stored(this.queue(name).add('execution', { v: JOB_VERSION }, options));
+    // Workers also poll, so a lost nudge only costs time.
+    this.redis.publish(`${PREFIX}work`, name).catch(() => {});
+  }
+
+  /** Only to keep the depth true: a worker drops a job whose execution has ended. */
+  async withdraw(name: string, id: string): Promise<void> {
+    await this.queue(name)
+      .remove(id)
+      .catch(() => {});
+  }
+
+  depth(name: string): Promise<number> {
+    return stored(this.queue(name).count());
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.queues.values()].map((queue) => queue.close()));
+  }
+
+  private queue(name: string): Queue {
+    let queue = this.queues.get(name);
+    if (!queue) {
+      // Nobody reads BullMQ's own events, so keep as few as it allows.
+      queue = new Queue(name, { ...SHARED, connection: this.redis, streams: { events: { maxLen: 1 } } });
+      // The connection reports its own errors.
+      queue.on('error', () => {});
+      this.queues.set(name, queue);
+    }
+    return queue;
+  }
+}
+
+/** A job that a worker holds. Its lock is renewed until it is completed or given back. */
+export interface Ticket {
+  id: string;
+  /** Unique to this taking of the job. */
+  claim: string;
+  complete(): Promise<void>;
+  giveBack(): Promise<void>;
+}
+
+/** A worker's side of one queue. Jobs are fetched by hand, so that all queues can share one budget. */
+export class Consumer {
+  private readonly worker: Worker;
+
+  constructor(
+    readonly name: string,
+    redis: Redis,
+  ) {
+    this.worker = new Worker(name, null, {
+      ...SHARED,
+      connection: redis,
+      lockDuration: LOCK_MS,
+      stalledInterval: STALL_CHECK_MS,
+      // The record counts the attempts, and decides when there have been too many.
+      maxStalledCount: Number.MAX_SAFE_INTEGER,
+    });
+    this.worker.on('error', () => {});
+  }
+
+  /** Never waits for a job. */
+  async take(): Promise<Ticket | undefined> {
+    const claim = randomUUID();
+    const job: Job | undefined = await stored(this.worker.getNextJob(claim, { block: false }));
+    if (!job?.id) return undefined;
+    const renewal = setInterval(() => job.extendLock(claim, LOCK_MS).catch(() => {}), LOCK_MS / 4);
+    // If either fails, the lock lapses and the job is offered again, which the record makes harmless.
+    const settle = async (move: Promise<unknown>): Promise<void> => {
+      clearInterval(renewal);
+      await move.catch(() => {});
+    };
+    return {
+      id: job.id,
+      claim,
+      complete: () => settle(job.moveToCompleted(null, claim, false)),
+      giveBack: () => settle(job.moveToWait(claim)),
+    };
+  }
+
+  /** Starts offering dead workers' jobs again. Call it after each reconnection: an outage can end the checks. */
+  watchForStalls(): void {
+    void this.worker.startStalledCheckTimer();
+  }
+
+  close(): Promise<void> {
+    return this.worker.close(true);
+  }
+}

@@ -1,0 +1,71 @@
+// Each worker's expiring record of what it can serve. It feeds /readyz, /v1/languages and the reaper.
+import type { Redis } from 'ioredis';
+import { z } from 'zod';
+import { defineScript, PREFIX, type Script, stored } from './redis.js';
+
+const LIFETIME_MS = 10_000;
+const INDEX = `${PREFIX}workers`;
+
+const offerSchema = z.object({
+  template: z.string(),
+  image: z.string(),
+  /** By language. */
+  versions: z.record(z.string(), z.string()),
+});
+export type Offer = z.infer<typeof offerSchema>;
+
+const advertSchema = z.object({
+  v: z.literal(1),
+  id: z.string(),
+  /** Null when it is ready. */
+  whyNotReady: z.string().nullable(),
+  cpus: z.number().nullable(),
+  offers: z.array(offerSchema),
+  /** Templates that are installed but can't be served, and why. */
+  faults: z.record(z.string(), z.string()),
+});
+export type Advert = z.infer<typeof advertSchema>;
+
+// The removal comes first so that a full Redis lets the rest through.
+const ADVERTISE = `
+redis.call('SREM', '${INDEX}', ARGV[1])
+redis.call('SADD', '${INDEX}', ARGV[1])
+redis.call('SET', '${PREFIX}worker:' .. ARGV[1], ARGV[2], 'PX', ${LIFETIME_MS})`;
+
+const LIST = `
+local live = {}
+for _, id in ipairs(redis.call('SMEMBERS', '${INDEX}')) do
+  local advert = redis.call('GET', '${PREFIX}worker:' .. id)
+  if advert then table.insert(live, advert) else redis.call('SREM', '${INDEX}', id) end
+end
+return live`;
+
+export class Roster {
+  private readonly scripts: Record<'advertise' | 'list', Script>;
+
+  constructor(private readonly redis: Redis) {
+    this.scripts = {
+      advertise: defineScript(redis, 'advertiseWorker', ADVERTISE),
+      list: defineScript(redis, 'listWorkers', LIST),
+    };
+  }
+
+  async advertise(advert: Advert): Promise<void> {
+    await this.scripts.advertise(advert.id, JSON.stringify(advert));
+  }
+
+  async withdraw(id: string): Promise<void> {
+    await stored(this.redis.del(`${PREFIX}worker:${id}`));
+  }
+
+  async isAlive(id: string): Promise<boolean> {
+    return (await stored(this.redis.exists(`${PREFIX}worker:${id}`))) === 1;
+  }
+
+  async list(): Promise<Advert[]> {
+    const adverts = z.array(z.string()).parse(await this.scripts.list());
+    return adverts
+      .flatMap((json) => advertSchema.safeParse(JSON.parse(json)).data ?? [])
+      .sort((a, b) => a.id.localeCompare(b.id));
+  }
+}

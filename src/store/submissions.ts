@@ -1,0 +1,134 @@
+// What an api does to executions: create, cancel, erase, and end those that are overdue.
+import { randomBytes } from 'node:crypto';
+import type { Redis } from 'ioredis';
+import { z } from 'zod';
+import {
+  type EndStatus,
+  type Execution,
+  type FaultCode,
+  type Header,
+  type Result,
+  statusSchema,
+} from '../contract/execution.js';
+import type { ExecutionRequest } from '../contract/request.js';
+import { emptyResult, faultResult } from '../contract/results.js';
+import { SCRIPTS } from './execution-scripts.js';
+import { type Queues, queueFor } from './queues.js';
+import { queuedExecution } from './records.js';
+import { defineScript, type Script } from './redis.js';
+
+export interface Submission {
+  owner: string;
+  requestId: string;
+  header: Header;
+  request: ExecutionRequest;
+  queueTimeoutMs: number;
+  retentionMs: number;
+  /** Hashes of the caller's key and of the body. */
+  idempotency?: { key: string; fingerprint: string };
+}
+
+export type Accepted =
+  { outcome: 'created'; id: string; execution: Execution } | { outcome: 'repeated' | 'conflict'; id: string };
+
+/** Told of each execution that ends here, where no worker will count it. */
+export type OnEnd = (id: string, header: Header, status: EndStatus, fault?: FaultCode) => void;
+
+const createdSchema = z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]);
+const beforeSchema = z.tuple([statusSchema, z.string(), z.string()]).nullable();
+const sweptSchema = z.array(z.tuple([z.string(), statusSchema, z.string(), z.string()]));
+
+export const WORKER_LOST: Result = faultResult(
+  'worker_lost',
+  'Its worker stopped answering, and no other could finish it.',
+);
+const QUEUE_TIMEOUT = faultResult(
+  'queue_timeout',
+  'No worker took it within queueTimeoutMs. They are all busy or not ready: /readyz says which.',
+);
+const CANCELLED = emptyResult('cancelled');
+
+export class Submissions {
+  private readonly scripts: Record<'create' | 'cancel' | 'erase' | 'sweep', Script>;
+
+  constructor(
+    redis: Redis,
+    private readonly queues: Queues,
+    private readonly onEnd: OnEnd,
+  ) {
+    this.scripts = {
+      create: defineScript(redis, 'createExecution', SCRIPTS.create),
+      cancel: defineScript(redis, 'cancelExecution', SCRIPTS.cancel),
+      erase: defineScript(redis, 'eraseExecution', SCRIPTS.erase),
+      sweep: defineScript(redis, 'sweepExecutions', SCRIPTS.sweep),
+    };
+  }
+
+  async submit({
+    owner,
+    requestId,
+    header,
+    request,
+    queueTimeoutMs,
+    retentionMs,
+    idempotency,
+  }: Submission): Promise<Accepted> {
+    const newId = `ex_${randomBytes(12).toString('hex')}`;
+    const queue = queueFor(header.template);
+    const [outcome, id, priority, createdAt] = createdSchema.parse(
+      await this.scripts.create(
+        ...[
+          newId,
+          owner,
+          queue,
+          JSON.stringify(header),
+          JSON.stringify(request),
+          queueTimeoutMs,
+          retentionMs,
+          requestId,
+        ],
+        ...[idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
+      ),
+    );
+    if (outcome === 'conflict') return { outcome, id };
+    try {
+      // Also for a repeat, in case the first try broke off between the record and the job.
+      await this.queues.add(queue, id, priority);
+    } catch (error) {
+      // The caller is about to hear that it wasn't accepted. If this fails too, the queue timeout ends it.
+      if (outcome === 'created') await this.scripts.erase(id, owner).catch(() => {});
+      throw error;
+    }
+    return outcome === 'created' ? { outcome, id, execution: queuedExecution(id, header, createdAt) } : { outcome, id };
+  }
+
+  /** A queued one ends here, and a running one when its worker has stopped it. False if there is no such execution. */
+  async cancel(owner: string, id: string): Promise<boolean> {
+    const before = beforeSchema.parse(
+      await this.scripts.cancel(id, owner, JSON.stringify(CANCELLED.outcome), JSON.stringify(CANCELLED.output)),
+    );
+    if (before?.[0] === 'queued') await this.ended(id, before[1], before[2], 'cancelled');
+    return before !== null;
+  }
+
+  async erase(owner: string, id: string): Promise<boolean> {
+    const before = beforeSchema.parse(await this.scripts.erase(id, owner));
+    if (before?.[0] === 'queued' || before?.[0] === 'running') await this.ended(id, before[1], before[2], 'cancelled');
+    return before !== null;
+  }
+
+  /** Just after an outage, workers that are well look silent too. Then `mayLoseWorkers` must be false. */
+  async sweep(mayLoseWorkers: boolean): Promise<void> {
+    const parts = [QUEUE_TIMEOUT.outcome, WORKER_LOST.outcome, WORKER_LOST.output].map((part) => JSON.stringify(part));
+    for (const [id, status, queue, header] of sweptSchema.parse(
+      await this.scripts.sweep(Number(mayLoseWorkers), ...parts),
+    )) {
+      await this.ended(id, queue, header, 'error', status === 'queued' ? 'queue_timeout' : 'worker_lost');
+    }
+  }
+
+  private ended(id: string, queue: string, header: string, status: EndStatus, fault?: FaultCode): Promise<void> {
+    this.onEnd(id, JSON.parse(header), status, fault);
+    return this.queues.withdraw(queue, id);
+  }
+}

@@ -1,0 +1,65 @@
+// Every metric, and the only importer of prom-client. No label may hold a caller's text or an id.
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+
+const SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+
+export class Metrics {
+  readonly registry = new Registry();
+
+  readonly httpRequests = this.counter('http_requests_total', 'Requests answered.', ['method', 'route', 'status']);
+  readonly httpSeconds = this.histogram('http_request_duration_seconds', 'Time to answer a request.', [
+    'method',
+    'route',
+  ]);
+  readonly queueDepth = this.gauge('queue_depth', 'Executions waiting for a worker.', ['template']);
+  readonly workers = this.gauge('workers', 'Live workers.', ['state']);
+  readonly executions = this.counter('executions_total', 'Executions ended.', ['language', 'status']);
+  readonly executionErrors = this.counter('execution_errors_total', 'Executions ended by a fault of ours.', ['code']);
+  readonly queueSeconds = this.histogram('queue_wait_seconds', 'Time from acceptance to a worker.', ['template']);
+  readonly runSeconds = this.histogram('run_duration_seconds', "Programs' wall time.", ['language']);
+  readonly compileSeconds = this.histogram('compile_duration_seconds', "Compilers' wall time.", ['language']);
+  readonly containers = this.gauge('containers', "This worker's containers.", ['state']);
+  readonly containerStartSeconds = this.histogram(
+    'container_start_seconds',
+    "Time from asking for a container to its guest's hello.",
+    ['template'],
+  );
+  readonly containerFailures = this.counter('container_failures_total', 'Engine calls that failed.', ['operation']);
+  readonly containersReaped = this.counter('containers_reaped_total', 'Abandoned containers removed.', []);
+  readonly isolationProved = this.gauge('isolation_proved', "1 while the worker's proof of isolation stands.", [
+    'engine',
+  ]);
+
+  private readonly refreshers: (() => Promise<void>)[] = [];
+
+  constructor() {
+    collectDefaultMetrics({ register: this.registry, prefix: 'fumehood_' });
+  }
+
+  /** For gauges that are read from elsewhere. If `refresh` fails, the rest is still served. */
+  beforeScrape(refresh: () => Promise<void>): void {
+    this.refreshers.push(refresh);
+  }
+
+  async scrape(): Promise<string> {
+    await Promise.allSettled(this.refreshers.map((refresh) => refresh()));
+    return this.registry.metrics();
+  }
+
+  countEnd(language: string | null, status: string, faultCode?: string): void {
+    this.executions.inc({ language: language ?? 'none', status });
+    if (faultCode) this.executionErrors.inc({ code: faultCode });
+  }
+
+  private counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
+    return new Counter({ name: `fumehood_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  private gauge<Label extends string>(name: string, help: string, labelNames: Label[]): Gauge<Label> {
+    return new Gauge({ name: `fumehood_${name}`, help, labelNames, registers: [this.registry] });
+  }
+
+  private histogram<Label extends string>(name: string, help: string, labelNames: Label[]): Histogram<Label> {
+    return new Histogram({ name: `fumehood_${name}`, help, labelNames, buckets: SECONDS, registers: [this.registry] });
+  }
+}
