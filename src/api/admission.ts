@@ -1,0 +1,65 @@
+// From a valid body to a queued execution, or to the reason why not.
+import { createHash } from 'node:crypto';
+import { Problem } from '../contract/problems.js';
+import { type ExecutionRequest, QUEUE_TIMEOUT_MS, RETENTION_MS } from '../contract/request.js';
+import { planExecution } from '../execution/planning/plan.js';
+import type { Accepted } from '../store/submissions.js';
+import type { Services } from './services.js';
+
+export interface Caller {
+  owner: string;
+  requestId: string;
+  idempotencyKey: string | undefined;
+  isAsync: boolean;
+}
+
+function sha256(text: string): string {
+  return createHash('sha256').update(text).digest('hex');
+}
+
+/** The same for bodies that differ only in the order of fields, in white space, or in nulls. */
+function fingerprintOf(request: ExecutionRequest): string {
+  const canonical = (_name: string, value: unknown): unknown =>
+    typeof value === 'object' && value !== null && !Array.isArray(value)
+      ? Object.fromEntries(
+          Object.entries(value)
+            .filter(([, each]) => each !== null)
+            .sort(([a], [b]) => (a < b ? -1 : 1)),
+        )
+      : value;
+  return sha256(JSON.stringify(request, canonical));
+}
+
+export async function admit(
+  request: ExecutionRequest,
+  caller: Caller,
+  { config, fleet, submissions }: Services,
+): Promise<Accepted> {
+  const { language, template, limits, outputEncoding } = planExecution(
+    request,
+    config(),
+    (await fleet.recent()).cpusFor,
+  );
+  if ((await fleet.recent()).lacks(template)) {
+    const view = await fleet.now();
+    if (view.lacks(template)) throw view.notInstalled(template, request.template ? 'template' : 'language');
+  }
+  const chosen = { language: language?.name ?? null, template: template.name, limits };
+  const accepted = await submissions.submit({
+    owner: caller.owner,
+    requestId: caller.requestId,
+    header: { ...chosen, outputEncoding, metadata: request.metadata ?? {} },
+    // With every default filled in, so that the worker runs what the caller was told.
+    request: { ...request, ...chosen },
+    queueTimeoutMs: request.queueTimeoutMs ?? QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
+    retentionMs: request.retentionMs ?? RETENTION_MS,
+    idempotency: caller.idempotencyKey
+      ? { key: sha256(caller.idempotencyKey), fingerprint: fingerprintOf(request) }
+      : undefined,
+  });
+  if (accepted.outcome !== 'conflict') return accepted;
+  throw new Problem(
+    'idempotency_conflict',
+    `Idempotency-Key: it was used with another body, for ${accepted.id}. Use a new key for a new request.`,
+  );
+}

@@ -1,0 +1,105 @@
+import { setMaxListeners } from 'node:events';
+import type { FastifyInstance } from 'fastify';
+import type { Redis } from 'ioredis';
+import type { CurrentConfig } from '../config/live-config.js';
+import { Keys } from '../store/keys.js';
+import type { Notices } from '../store/notices.js';
+import { Queues, queueFor } from '../store/queues.js';
+import { Records } from '../store/records.js';
+import { Roster } from '../store/roster.js';
+import { Submissions } from '../store/submissions.js';
+import { repeat } from '../system/repeat.js';
+import type { Log } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import { buildApp } from './app.js';
+import { Fleet } from './fleet.js';
+import type { Services } from './services.js';
+
+const SWEEP_EVERY_MS = 250;
+/** After an outage, the time that workers get to show that they are alive. */
+const SETTLE_MS = 15_000;
+/** After the grace period, the time that the last replies get to leave. */
+const LAST_WORDS_MS = 2000;
+
+export interface ApiOptions {
+  redis: Redis;
+  notices: Notices;
+  config: CurrentConfig;
+  metrics: Metrics;
+  log: Log;
+  maxBodyBytes: number;
+}
+
+export interface Api {
+  app: FastifyInstance;
+  fleet: Fleet;
+  /** Calls that are waiting may go on until `graceOver`. */
+  stop(graceOver: AbortSignal): Promise<void>;
+}
+
+/** Not listening yet. It keeps no state, so any number can share one Redis. */
+export async function createApi({ redis, notices, config, metrics, log, maxBodyBytes }: ApiOptions): Promise<Api> {
+  const [draining, cutOff] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, cutOff.signal);
+  const queues = new Queues(redis);
+  const fleet = new Fleet(new Roster(redis));
+  const submissions = new Submissions(redis, queues, (executionId, { language }, status, fault) => {
+    metrics.countEnd(language, status, fault);
+    log.info({ executionId, status, fault }, 'execution ended');
+  });
+  const services: Services = {
+    config,
+    keys: new Keys(redis),
+    records: new Records(redis),
+    submissions,
+    notices,
+    fleet,
+    draining: draining.signal,
+    graceOver: cutOff.signal,
+  };
+  const app = await buildApp(services, { log, metrics, maxBodyBytes });
+  metrics.beforeScrape(() => measureFleet(metrics, queues, services));
+
+  let troubleAt = performance.now();
+  const sweeping = repeat(
+    SWEEP_EVERY_MS,
+    () => submissions.sweep(performance.now() - troubleAt > SETTLE_MS),
+    () => {
+      troubleAt = performance.now();
+    },
+  );
+
+  const stop = async (graceOver: AbortSignal): Promise<void> => {
+    draining.abort();
+    // The server closes only the connections that are idle when it is told to.
+    const closeIdle = setInterval(() => app.server.closeIdleConnections(), 50);
+    const endGrace = (): void => {
+      cutOff.abort();
+      setTimeout(() => app.server.closeAllConnections(), LAST_WORDS_MS).unref();
+    };
+    if (graceOver.aborted) endGrace();
+    graceOver.addEventListener('abort', endGrace);
+    await app.close();
+    clearInterval(closeIdle);
+    await sweeping.stop();
+    await queues.close();
+  };
+  return { app, fleet, stop };
+}
+
+async function measureFleet(metrics: Metrics, queues: Queues, { config, fleet }: Services): Promise<void> {
+  try {
+    const templates = [...config().templates.keys()];
+    const [{ workers, ready }, depths] = await Promise.all([
+      fleet.now(),
+      Promise.all(templates.map((name) => queues.depth(queueFor(name)))),
+    ]);
+    for (const [index, template] of templates.entries()) metrics.queueDepth.set({ template }, depths[index] ?? 0);
+    metrics.workers.set({ state: 'ready' }, ready.length);
+    metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);
+  } catch {
+    // With Redis away, no figure is better than an old one.
+    metrics.queueDepth.reset();
+    metrics.workers.reset();
+  }
+}

@@ -1,0 +1,62 @@
+import { howToInstall, type Template } from '../config/template.js';
+import { Problem } from '../contract/problems.js';
+import type { Advert, Offer, Roster } from '../store/roster.js';
+
+const FRESH_FOR_MS = 500;
+
+/** The workers, at one moment. */
+export class FleetView {
+  readonly ready: readonly Advert[];
+
+  constructor(readonly workers: readonly Advert[]) {
+    this.ready = workers.filter(({ whyNotReady }) => whyNotReady === null);
+  }
+
+  get whyNotReady(): string | undefined {
+    if (this.ready.length > 0) return undefined;
+    if (this.workers.length === 0) return 'No worker is running. Start one with: fumehood worker';
+    return `No worker is ready. ${[...new Set(this.workers.map(({ whyNotReady }) => whyNotReady))].join(' ')}`;
+  }
+
+  offerOf({ name }: Template): Offer | undefined {
+    return this.ready.flatMap(({ offers }) => offers).find(({ template }) => template === name);
+  }
+
+  /** The smallest host decides, because any of them may take the job. With none known, the worker will check. */
+  readonly cpusFor = (template: Template): number =>
+    Math.min(...this.serving(template).map(({ cpus }) => cpus ?? Infinity));
+
+  /** While no worker is ready, nothing is known to be missing, and work queues for their return. */
+  lacks(template: Template): boolean {
+    return this.ready.length > 0 && this.serving(template).length === 0;
+  }
+
+  notInstalled(template: Template, field: string): Problem {
+    const fault = this.workers.find(({ faults }) => Object.hasOwn(faults, template.name))?.faults[template.name];
+    const state = fault ? `cannot be used. ${fault.split('\n')[0]}` : 'is not installed.';
+    return new Problem(
+      'template_not_installed',
+      `${field}: the template "${template.name}" ${state} ${howToInstall(template)}`,
+    );
+  }
+
+  private serving({ name }: Template): Advert[] {
+    return this.workers.filter(({ offers }) => offers.some(({ template }) => template === name));
+  }
+}
+
+export class Fleet {
+  private last: { view: FleetView; at: number } | undefined;
+
+  constructor(private readonly roster: Roster) {}
+
+  async now(): Promise<FleetView> {
+    this.last = { view: new FleetView(await this.roster.list()), at: performance.now() };
+    return this.last.view;
+  }
+
+  /** Saves a trip to Redis on the path of every execution. */
+  async recent(): Promise<FleetView> {
+    return this.last && performance.now() - this.last.at < FRESH_FOR_MS ? this.last.view : this.now();
+  }
+}

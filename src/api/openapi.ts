@@ -1,0 +1,76 @@
+// The OpenAPI document, made from the routes' schemas, and the reference that shows it.
+import swagger from '@fastify/swagger';
+import swaggerUi from '@fastify/swagger-ui';
+import type { FastifyInstance } from 'fastify';
+import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { PROBLEM_STATUS, PROBLEM_TYPE, type ProblemCode, problemSchema } from '../contract/problems.js';
+import { VERSION } from '../system/package-files.js';
+
+export interface Described<Schema, Type extends string> {
+  description: string;
+  content: Record<Type, { schema: Schema }>;
+}
+
+export function json<Schema>(description: string, schema: Schema): Described<Schema, 'application/json'> {
+  return { description, content: { 'application/json': { schema } } };
+}
+
+/** The responses for these refusals, by status. */
+export function problems(
+  ...codes: ProblemCode[]
+): Record<number, Described<typeof problemSchema, typeof PROBLEM_TYPE>> {
+  return Object.fromEntries(
+    codes.map((code) => {
+      const alike = codes.filter((other) => PROBLEM_STATUS[other] === PROBLEM_STATUS[code]);
+      return [
+        PROBLEM_STATUS[code],
+        { description: alike.join(', '), content: { [PROBLEM_TYPE]: { schema: problemSchema } } },
+      ];
+    }),
+  );
+}
+
+/** What any route behind a key can answer. */
+export const KEYED: ProblemCode[] = ['unauthorized', 'store_unavailable', 'shutting_down'];
+
+/** The library emits each schema twice, for input and for output, and only one of the two is ever used. */
+const transformObject: typeof jsonSchemaTransformObject = (document) => {
+  const full = jsonSchemaTransformObject(document);
+  const paths = JSON.stringify(full.paths);
+  if (!('components' in full) || !full.components?.schemas) return full;
+  const used = Object.entries(full.components.schemas).filter(([name]) => paths.includes(`/schemas/${name}"`));
+  const pruned = { ...full, components: { ...full.components, schemas: Object.fromEntries(used) } };
+  return JSON.parse(JSON.stringify(pruned).replaceAll('ExecutionRequestInput', 'ExecutionRequest'));
+};
+
+/** Must come before the routes. */
+export async function describeRoutes(app: FastifyInstance): Promise<void> {
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: {
+        title: 'Fumehood',
+        version: VERSION,
+        description: 'Runs code in a single-use hardened container, and says what happened.',
+        license: { name: 'MIT', identifier: 'MIT' },
+      },
+      servers: [{ url: '/' }],
+      security: [{ bearer: [] }, { apiKey: [] }],
+      components: {
+        securitySchemes: {
+          bearer: { type: 'http', scheme: 'bearer' },
+          apiKey: { type: 'apiKey', in: 'header', name: 'X-API-Key' },
+        },
+      },
+    },
+    transform: jsonSchemaTransform,
+    transformObject,
+  });
+  await app.register(swaggerUi, {
+    routePrefix: '/docs',
+    theme: { title: 'Fumehood' },
+    // The validator badge would call an outside host.
+    uiConfig: { validatorUrl: null, layout: 'BaseLayout', tryItOutEnabled: true },
+  });
+  app.get('/openapi.json', { schema: { hide: true } }, async () => app.swagger());
+}

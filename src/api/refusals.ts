@@ -1,0 +1,38 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { PROBLEM_TYPE, Problem } from '../contract/problems.js';
+import { StoreFull, StoreUnavailable } from '../store/redis.js';
+import { codeOf, messageOf } from '../system/errors.js';
+
+function toProblem(error: unknown, request: FastifyRequest): Problem {
+  if (error instanceof Problem) return error;
+  if (error instanceof StoreUnavailable) return new Problem('store_unavailable', `${error.message} Try again shortly.`);
+  if (error instanceof StoreFull) {
+    return new Problem(
+      'store_full',
+      `${error.message} Try again when results have expired, or erase those that you no longer need.`,
+    );
+  }
+  if (codeOf(error) === 'FST_ERR_CTP_BODY_TOO_LARGE') {
+    return new Problem(
+      'body_too_large',
+      `The body is over ${request.routeOptions.bodyLimit} bytes. Send less, or have the operator raise FUMEHOOD_MAX_BODY_BYTES.`,
+    );
+  }
+  const status = error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
+  if (status >= 400 && status < 500) return new Problem('invalid_request', messageOf(error).slice(0, 200));
+  request.log.error({ err: error }, 'a request failed');
+  return new Problem('internal_error', "The api failed. Its log has the cause, under this reply's requestId.");
+}
+
+/** Turns anything thrown into a problem reply. */
+export function refuse(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const problem = toProblem(error, request);
+  if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
+  if (problem.status === 503) reply.header('retry-after', problem.code === 'store_full' ? '30' : '2');
+  // Fastify would hang up, and a caller that is still sending would see a reset in place of this reply.
+  if (problem.status === 413) reply.removeHeader('connection');
+  reply
+    .status(problem.status)
+    .type(PROBLEM_TYPE)
+    .send(JSON.stringify(problem.toBody(request.id)));
+}

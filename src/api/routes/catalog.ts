@@ -1,0 +1,59 @@
+import type { FastifyInstance } from 'fastify';
+import type { z } from 'zod';
+import type { Template } from '../../config/template.js';
+import { languagesSchema, templatesSchema } from '../../contract/catalog.js';
+import { type Limits, resolveLimits } from '../../contract/limits.js';
+import { limitsOf } from '../../execution/planning/plan.js';
+import { LANGUAGES } from '../../languages/index.js';
+import { json, KEYED, problems } from '../openapi.js';
+import type { Services } from '../services.js';
+
+interface Runnable {
+  template: Template;
+  versions: Record<string, string>;
+  fields: { image: string; defaultLimits: Limits; maxLimits: Limits };
+}
+
+async function runnableTemplates({ fleet, config }: Services): Promise<Runnable[]> {
+  const view = await fleet.now();
+  return [...config().templates.values()].flatMap((template) => {
+    const offer = view.offerOf(template);
+    if (!offer) return [];
+    const { defaults, max } = limitsOf(template, config(), view.cpusFor(template));
+    return {
+      template,
+      versions: offer.versions,
+      fields: { image: offer.image, defaultLimits: resolveLimits({}, defaults, max), maxLimits: max },
+    };
+  });
+}
+
+export function catalogRoutes(app: FastifyInstance, services: Services): void {
+  const describe = (operationId: string, summary: string, schema: z.ZodType): object => ({
+    schema: {
+      tags: ['catalog'],
+      operationId,
+      summary,
+      response: { 200: json(`${summary}.`, schema), ...problems(...KEYED) },
+    },
+  });
+
+  app.get('/v1/languages', describe('listLanguages', 'The languages that can run now', languagesSchema), async () => {
+    const runnable = await runnableTemplates(services);
+    const languages = LANGUAGES.flatMap(({ name, aliases, template, build }) => {
+      const found = runnable.find((each) => each.template.name === template);
+      const version = found?.versions[name];
+      return version ? { name, aliases, version, compiled: build !== undefined, template, ...found.fields } : [];
+    });
+    return { languages };
+  });
+
+  app.get('/v1/templates', describe('listTemplates', 'The templates that can run now', templatesSchema), async () => ({
+    templates: (await runnableTemplates(services)).map(({ template: { name, description }, versions, fields }) => ({
+      name,
+      description,
+      languages: Object.entries(versions).map(([language, version]) => ({ name: language, version })),
+      ...fields,
+    })),
+  }));
+}

@@ -1,0 +1,164 @@
+// `fumehood api`, `fumehood worker` and `fumehood serve`.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import type { AddressInfo, Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Redis } from 'ioredis';
+import { type Api, createApi } from '../api/api.js';
+import { type CurrentConfig, liveConfig } from '../config/live-config.js';
+import type { Settings } from '../config/settings.js';
+import { DockerEngine } from '../engine/docker/docker-engine.js';
+import { type Channel, Notices } from '../store/notices.js';
+import { connectRedis, firstAttempt, warnOfEviction } from '../store/redis.js';
+import { codeOf, messageOf, OperatorError } from '../system/errors.js';
+import { repeat } from '../system/repeat.js';
+import { createLog, type Log } from '../telemetry/log.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { serveMetrics } from '../telemetry/metrics-server.js';
+import { Worker } from '../worker/worker.js';
+import { type DefaultKey, keepDefaultKeyStored, loadDefaultKey } from './default-key.js';
+import { listenForShutdown } from './signals.js';
+import { step, tell } from './terminal.js';
+import { createInstaller, deploymentId, dockerSettings, openRedisServer } from './wiring.js';
+
+export interface Roles {
+  api: boolean;
+  worker: boolean;
+}
+
+interface Shared {
+  redis: Redis;
+  notices: Notices;
+  config: CurrentConfig;
+  metrics: Metrics;
+  log: Log;
+}
+
+export async function runService(roles: Roles, settings: Settings): Promise<void> {
+  const log = createLog(settings.FUMEHOOD_LOG_LEVEL);
+  const config = liveConfig(settings.FUMEHOOD_CONFIG, (reason) =>
+    log.error({ reason }, 'the config file has a fault, so the last good one stays'),
+  );
+  const { asked, graceOver } = listenForShutdown(settings.FUMEHOOD_SHUTDOWN_GRACE_MS);
+  const closers: (() => unknown)[] = [];
+  let api: Api | undefined;
+  let worker: Worker | undefined;
+  try {
+    const server = await openRedisServer(settings);
+    const reviving = repeat(
+      1000,
+      () => server.revive(),
+      (err) => log.error({ err }, 'the private Redis could not be restarted'),
+    );
+    closers.push(() => server.close(), reviving.stop);
+
+    const [redis, subscriber] = [
+      connectRedis(server.url, log),
+      connectRedis(server.url, log.child({}, { level: 'silent' })),
+    ];
+    closers.push(
+      () => redis.disconnect(),
+      () => subscriber.disconnect(),
+    );
+    warnOfEviction(redis, log);
+    const channels: Channel[] = [
+      ...(roles.api ? (['progress', 'ended'] as const) : []),
+      ...(roles.worker ? (['work', 'cancel'] as const) : []),
+    ];
+    const shared: Shared = { redis, notices: new Notices(subscriber, channels), config, metrics: new Metrics(), log };
+    await firstAttempt(redis);
+
+    const whyNotReady = (): string | undefined => {
+      if (redis.status !== 'ready') return 'Redis does not answer.';
+      return roles.worker ? (worker ? worker.whyNotReady : 'The worker is starting.') : undefined;
+    };
+    const metricsAddress = { host: settings.FUMEHOOD_METRICS_HOST, port: settings.FUMEHOOD_METRICS_PORT };
+    const metricsServer = await listening(
+      'FUMEHOOD_METRICS',
+      metricsAddress,
+      serveMetrics(shared.metrics, metricsAddress, whyNotReady),
+    );
+    closers.push(() => metricsServer.close().closeAllConnections());
+
+    let key: DefaultKey | undefined;
+    if (roles.api) {
+      key = await loadDefaultKey(settings, log);
+      closers.push(keepDefaultKeyStored(redis, key, log).stop);
+      api = await createApi({ ...shared, maxBodyBytes: settings.FUMEHOOD_MAX_BODY_BYTES });
+      const address = { host: settings.FUMEHOOD_HOST, port: settings.FUMEHOOD_PORT };
+      await listening('FUMEHOOD', address, api.app.listen(address));
+    }
+    if (roles.worker) worker = await startWorker(settings, shared);
+    log.info({ roles, url: api && urlOf(api.app.server), metricsUrl: urlOf(metricsServer) }, 'started');
+
+    if (api && worker && key) await announceWhenReady(api, worker, key, asked);
+    if (!asked.aborted) await once(asked, 'abort');
+    log.info('stopping');
+  } finally {
+    // With its own worker gone, an api has nothing left to wait for.
+    const workerGone = new AbortController();
+    await Promise.all([
+      worker?.stop(graceOver).then(() => workerGone.abort()),
+      api?.stop(AbortSignal.any([graceOver, workerGone.signal])),
+    ]);
+    for (const close of closers.reverse()) await close();
+  }
+}
+
+async function startWorker(settings: Settings, shared: Shared): Promise<Worker> {
+  const id = `wk_${randomBytes(8).toString('hex')}`;
+  const engine = new DockerEngine({
+    docker: dockerSettings(settings),
+    runtime: settings.FUMEHOOD_RUNTIME,
+    deployment: await deploymentId(settings),
+    worker: id,
+  });
+  return new Worker({
+    ...shared,
+    id,
+    log: shared.log.child({ workerId: id }),
+    engine,
+    engineName: settings.FUMEHOOD_ENGINE,
+    installer: createInstaller(settings),
+    installImages: settings.FUMEHOOD_INSTALL_IMAGES,
+    dataDir: settings.FUMEHOOD_DATA_DIR,
+    concurrency: settings.FUMEHOOD_CONCURRENCY,
+    onStep: step,
+  });
+}
+
+function listening<T>(
+  setting: string,
+  { host, port }: { host: string; port: number },
+  attempt: Promise<T>,
+): Promise<T> {
+  return attempt.catch((error: unknown) => {
+    if (codeOf(error) === 'EADDRINUSE')
+      throw new OperatorError(`Port ${port} is in use. Set ${setting}_PORT to another.`);
+    throw new OperatorError(
+      `Cannot listen on ${host}:${port} (${messageOf(error)}). Check ${setting}_HOST and ${setting}_PORT.`,
+    );
+  });
+}
+
+function urlOf(server: Server): string {
+  const { address, port } = server.address() as AddressInfo;
+  const host = address === '0.0.0.0' || address === '::' ? '127.0.0.1' : address;
+  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+async function announceWhenReady(
+  { app, fleet }: Api,
+  worker: Worker,
+  key: DefaultKey,
+  stopping: AbortSignal,
+): Promise<void> {
+  while (worker.whyNotReady || !(await fleet.now().catch(() => undefined))?.ready.length) {
+    if (stopping.aborted) return;
+    await sleep(100);
+  }
+  const url = urlOf(app.server);
+  const body = JSON.stringify({ language: 'python', code: 'print(sum(range(101)))' });
+  tell(`\nFumehood is ready. The reference is at ${url}/docs. Try:\n`);
+  tell(`curl ${url}/v1/executions -H "Authorization: Bearer ${key.inShell}" -d '${body}'`);
+}

@@ -1,0 +1,107 @@
+// Takes jobs from every queue that this worker can serve, against one budget of slots.
+// It never holds a job that it has no slot for, so another worker is free to take it.
+import type { Redis } from 'ioredis';
+import type { Notices } from '../store/notices.js';
+import { Consumer, queueFor, type Ticket } from '../store/queues.js';
+import { Alarm } from '../system/alarm.js';
+
+/** Finds what no notice announced: jobs of a dead worker, or those added while our connection was down. */
+const POLL_MS = 1000;
+
+interface Line {
+  consumer: Consumer;
+  mayHaveJobs: boolean;
+  stopListening(): void;
+}
+
+export interface DispatcherOptions {
+  redis: Redis;
+  notices: Notices;
+  /** What may be taken now. Empty while the worker is not ready. */
+  templates(): string[];
+  slots(): number;
+  /** Must not reject. */
+  handle(ticket: Ticket, template: string): Promise<void>;
+}
+
+export class Dispatcher {
+  /** By template. The order is the order of turns. */
+  private readonly lines = new Map<string, Line>();
+  private readonly running = new Set<Promise<void>>();
+  private readonly alarm = new Alarm();
+  private readonly loop: Promise<void>;
+  private stopped = false;
+
+  constructor(private readonly options: DispatcherOptions) {
+    options.redis.on('ready', () => {
+      for (const { consumer } of this.lines.values()) consumer.watchForStalls();
+    });
+    this.loop = this.run();
+  }
+
+  /** After a change in what `templates` or `slots` answer. */
+  reconsider(): void {
+    this.alarm.ring();
+  }
+
+  /** Takes no more, and resolves when the jobs under way have ended. */
+  async drain(): Promise<void> {
+    this.stopped = true;
+    this.alarm.ring();
+    await this.loop;
+    await Promise.all(this.running);
+    for (const { stopListening } of this.lines.values()) stopListening();
+    await Promise.allSettled([...this.lines.values()].map(({ consumer }) => consumer.close()));
+  }
+
+  private async run(): Promise<void> {
+    let pollAt = 0;
+    while (!this.stopped) {
+      if (performance.now() >= pollAt) {
+        for (const line of this.lines.values()) line.mayHaveJobs = true;
+        pollAt = performance.now() + POLL_MS;
+      }
+      const next = this.running.size < this.options.slots() ? this.nextLine() : undefined;
+      if (next) await this.takeFrom(...next);
+      else await this.alarm.sleep(pollAt - performance.now());
+    }
+  }
+
+  private nextLine(): [string, Line] | undefined {
+    const templates = this.options.templates();
+    for (const template of templates) if (!this.lines.has(template)) this.lines.set(template, this.open(template));
+    return [...this.lines].find(([template, { mayHaveJobs }]) => mayHaveJobs && templates.includes(template));
+  }
+
+  private open(template: string): Line {
+    const consumer = new Consumer(queueFor(template), this.options.redis);
+    consumer.watchForStalls();
+    const line: Line = {
+      consumer,
+      mayHaveJobs: true,
+      stopListening: this.options.notices.listen('work', consumer.name, () => {
+        line.mayHaveJobs = true;
+        this.alarm.ring();
+      }),
+    };
+    return line;
+  }
+
+  private async takeFrom(template: string, line: Line): Promise<void> {
+    // Before the call, so that a notice that arrives during it is not lost.
+    line.mayHaveJobs = false;
+    // The connection reports an outage, and the next poll tries again.
+    const ticket = await line.consumer.take().catch(() => undefined);
+    if (!ticket) return;
+    line.mayHaveJobs = true;
+    // To the back, so that one busy template can't starve the rest.
+    this.lines.delete(template);
+    this.lines.set(template, line);
+
+    const job = this.options.handle(ticket, template).finally(() => {
+      this.running.delete(job);
+      this.alarm.ring();
+    });
+    this.running.add(job);
+  }
+}

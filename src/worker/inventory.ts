@@ -1,0 +1,92 @@
+// Which templates this worker can serve: those whose locked image is on the host and has shown that it works.
+import type { Config } from '../config/config.js';
+import type { Template } from '../config/template.js';
+import { boot } from '../engine/boot.js';
+import { type Engine, ImageRefused, type Launcher } from '../engine/engine.js';
+import { environmentFor } from '../execution/environment.js';
+import { supervise } from '../execution/supervise.js';
+import { placeFiles } from '../execution/workspace.js';
+import type { ImageLock } from '../images/lock.js';
+import type { Offer } from '../store/roster.js';
+import { messageOf } from '../system/errors.js';
+
+const TRIAL_SIZE = { memoryMb: 512, cpus: 1, pids: 128, diskMb: 16 };
+const TRIAL_TIMEOUT_MS = 30_000;
+
+export interface Stock {
+  offers: ReadonlyMap<string, Offer>;
+  faults: Record<string, string>;
+}
+
+type Finding = { versions: Record<string, string> } | { fault: string };
+
+export class Inventory {
+  /** By image and languages. */
+  private readonly findings = new Map<string, Finding>();
+
+  constructor(private readonly engine: Engine) {}
+
+  /** Asks the engine only about what is new, unless `thorough`. */
+  async take(launcher: Launcher, config: Config, lock: ImageLock, thorough: boolean): Promise<Stock> {
+    const offers = new Map<string, Offer>();
+    const faults: Record<string, string> = {};
+    for (const template of config.templates.values()) {
+      const image = lock.templates[template.name]?.digest;
+      if (!image) continue;
+      const key = [image, ...template.languages.map(({ name }) => name)].join();
+      let finding = this.findings.get(key);
+      if (!finding || thorough) finding = await this.examine(launcher, template, image, finding);
+      this.findings.set(key, finding);
+      if ('fault' in finding) faults[template.name] = finding.fault;
+      else offers.set(template.name, { template: template.name, image, versions: finding.versions });
+    }
+    return { offers, faults };
+  }
+
+  private async examine(
+    launcher: Launcher,
+    template: Template,
+    image: string,
+    earlier: Finding | undefined,
+  ): Promise<Finding> {
+    try {
+      if (!(await this.engine.canRun(image)))
+        return { fault: `Its locked image, ${image.slice(0, 19)}, is not on the host.` };
+      return earlier && 'versions' in earlier ? earlier : { versions: await tryOut(launcher, template, image) };
+    } catch (error) {
+      // If the engine is the one that is ill, this throws, and no image gets the blame.
+      if (!(error instanceof ImageRefused)) await this.engine.ping();
+      return { fault: messageOf(error) };
+    }
+  }
+}
+
+async function tryOut(launcher: Launcher, template: Template, image: string): Promise<Record<string, string>> {
+  const { container, guest } = await boot(launcher, { image, ...TRIAL_SIZE });
+  try {
+    await placeFiles(guest, []);
+    const versions: Record<string, string> = {};
+    for (const { name, version: argv } of template.languages) {
+      const { exitCode, startError, stdout } = await supervise(
+        { guest, warm: false, examine: container.examine },
+        {
+          argv,
+          env: environmentFor(template, TRIAL_SIZE),
+          stdin: Buffer.alloc(0),
+          timeoutMs: TRIAL_TIMEOUT_MS,
+          outputBytes: 1024,
+          mergeOutput: true,
+        },
+        new AbortController().signal,
+      );
+      if (exitCode !== 0)
+        throw new ImageRefused(
+          `Its image cannot run ${name}: \`${argv.join(' ')}\` failed (${startError ?? stdout.bytes.toString().trim()}).`,
+        );
+      versions[name] = /\d+(?:\.\d+)+/.exec(stdout.bytes.toString())?.[0] ?? 'unknown';
+    }
+    return versions;
+  } finally {
+    await container.destroy();
+  }
+}

@@ -1,0 +1,164 @@
+// One job: claim the execution, run it, store the result, and only then destroy its containers.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { CurrentConfig } from '../config/live-config.js';
+import type { Result } from '../contract/execution.js';
+import { parseOrRefuse } from '../contract/issues.js';
+import { Problem } from '../contract/problems.js';
+import { type ExecutionRequest, requestSchema } from '../contract/request.js';
+import { emptyResult, faultResult } from '../contract/results.js';
+import { EngineError, type Launcher } from '../engine/engine.js';
+import { execute } from '../execution/execute.js';
+import { planExecution } from '../execution/planning/plan.js';
+import { GuestLost, GuestRefusal } from '../guest/connection.js';
+import type { Attempt, Attempts } from '../store/attempts.js';
+import { RECORD_VERSION } from '../store/execution-scripts.js';
+import type { Notices } from '../store/notices.js';
+import type { Ticket } from '../store/queues.js';
+import type { Offer } from '../store/roster.js';
+import { WORKER_LOST } from '../store/submissions.js';
+import type { Log } from '../telemetry/log.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import { Loans } from './containers.js';
+import { Relay } from './relay.js';
+
+/** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
+const MAX_ATTEMPTS = 2;
+const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
+
+export interface JobContext {
+  attempts: Attempts;
+  notices: Notices;
+  config: CurrentConfig;
+  metrics: Metrics;
+  log: Log;
+  /** The worker is stopping, and its grace period is over. */
+  abandon: AbortSignal;
+  onEngineFailure(reason: string): void;
+}
+
+export class Job {
+  private readonly loans: Loans;
+  private programStarted = false;
+  private log: Log;
+
+  constructor(
+    private readonly ticket: Ticket,
+    private readonly launcher: Launcher,
+    private readonly offer: Offer,
+    private readonly context: JobContext,
+  ) {
+    this.log = context.log.child({ executionId: ticket.id });
+    this.loans = new Loans(launcher, offer, context.metrics, this.log);
+  }
+
+  async handle(): Promise<void> {
+    const { ticket } = this;
+    try {
+      const attempt = await this.throughOutage(() => this.context.attempts.start(ticket.id, ticket.claim));
+      const isSettled = !attempt || (await this.attend(attempt));
+      await (isSettled ? ticket.complete() : ticket.giveBack());
+    } catch (err) {
+      this.log.error({ err }, 'a job goes back to its queue');
+      await ticket.giveBack();
+    } finally {
+      await this.loans.destroyAll();
+    }
+  }
+
+  /** False if another worker should run it again. */
+  private async attend(attempt: Attempt): Promise<boolean> {
+    const { attempts, notices, abandon, metrics } = this.context;
+    this.log = this.log.child({ requestId: attempt.requestId });
+    if (attempt.number === 1) metrics.queueSeconds.observe({ template: this.offer.template }, attempt.queueMs / 1000);
+
+    const relay = new Relay(attempts, attempt, notices);
+    const uncounted = attempt.number > MAX_ATTEMPTS;
+    if (abandon.aborted) relay.stopProgram();
+    abandon.addEventListener('abort', relay.stopProgram);
+    const result = relay.cancel.aborted
+      ? emptyResult('cancelled')
+      : uncounted
+        ? WORKER_LOST
+        : await this.run(attempt, relay);
+    abandon.removeEventListener('abort', relay.stopProgram);
+    const events = relay.close();
+    if (abandon.aborted && result.status === 'cancelled') return false;
+
+    const neverRan = result.status === 'error' && !this.programStarted && attempt.number === 1;
+    const stored =
+      !relay.superseded &&
+      (await this.throughOutage(() => attempts.finish(attempt, { result, events, neverRan, uncounted })));
+    if (stored) this.record(attempt, result);
+    else this.log.info('the execution was erased, or ended elsewhere');
+    return true;
+  }
+
+  private async run(attempt: Attempt, relay: Relay): Promise<Result> {
+    const { engine, runtime, cpus } = this.launcher.profile;
+    try {
+      const config = this.context.config();
+      const plan = planExecution(readRequest(attempt), config, () => cpus);
+      const result = await execute(plan, {
+        take: this.loans.take,
+        compileBudget: { ...config.limits.compile, cpus: Math.min(config.limits.compile.cpus, cpus) },
+        cancel: relay.cancel,
+        emit: relay.emit,
+        onProgramStart: () => {
+          this.programStarted = true;
+        },
+      });
+      return {
+        ...result,
+        outcome: { ...result.outcome, isolation: { engine, runtime, image: this.offer.image, egress: [] } },
+      };
+    } catch (error) {
+      return this.resultOfFault(error);
+    }
+  }
+
+  private resultOfFault(err: unknown): Result {
+    if (err instanceof Problem)
+      return faultResult('worker_refused', `The worker's settings or version differ from the api's. ${err.message}`);
+    this.log.error({ err }, 'an execution failed through a fault of ours');
+    if (err instanceof EngineError) this.context.onEngineFailure(err.message);
+    if (err instanceof EngineError || err instanceof GuestLost || err instanceof GuestRefusal)
+      return faultResult('engine_failed', err.message);
+    return faultResult('internal_error', "The worker failed. Its log has the cause, under this execution's id.");
+  }
+
+  private record({ header, number }: Attempt, { status, outcome, output }: Result): void {
+    const { metrics } = this.context;
+    const language = header.language ?? 'none';
+    metrics.countEnd(header.language, status, outcome.error?.code);
+    if (outcome.timing.runMs !== null) metrics.runSeconds.observe({ language }, outcome.timing.runMs / 1000);
+    if (output.compile) metrics.compileSeconds.observe({ language }, output.compile.durationMs / 1000);
+    this.log.info(
+      { status, fault: outcome.error?.code, language, template: header.template, attempt: number, ...outcome.timing },
+      'execution ended',
+    );
+  }
+
+  private async throughOutage<T>(call: () => Promise<T>): Promise<T> {
+    for (const deadline = performance.now() + OUTAGE.waitMs; ; await sleep(OUTAGE.retryMs)) {
+      try {
+        return await call();
+      } catch (error) {
+        if (performance.now() > deadline || this.context.abandon.aborted) throw error;
+      }
+    }
+  }
+}
+
+/** Redis is not trusted to hold only what an api of this version would accept. */
+function readRequest({ input, recordVersion }: Attempt): ExecutionRequest {
+  if (recordVersion > RECORD_VERSION)
+    throw new Problem('invalid_request', `The job has format ${recordVersion}. Upgrade the workers.`);
+  let stored: unknown;
+  try {
+    stored = JSON.parse(input);
+  } catch {
+    // The parser's own message quotes the text, which must not reach the log.
+    throw new Problem('invalid_json', 'The stored job is not JSON.');
+  }
+  return parseOrRefuse(requestSchema, stored, 'the job');
+}

@@ -1,0 +1,36 @@
+// Removes this deployment's abandoned containers: those of dead workers, and our own that outlived a removal.
+import type { Engine } from '../engine/engine.js';
+import type { Roster } from '../store/roster.js';
+
+export const REAP_EVERY_MS = 5000;
+
+export class Reaper {
+  /** Absent at the last look. One absence proves nothing: after an outage, the living have yet to sign in. */
+  private suspects = new Set<string>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly roster: Roster,
+    private readonly self: string,
+  ) {}
+
+  /** Call it when the connection to Redis drops. */
+  forget(): void {
+    this.suspects = new Set();
+  }
+
+  /** Returns how many it removed. */
+  async reap(): Promise<number> {
+    const earlier = this.suspects;
+    const absent = new Set<string>();
+    this.suspects = absent;
+
+    const others = await this.engine.listOthers();
+    for (const worker of new Set(others.map((container) => container.worker))) {
+      if (worker === this.self || !(await this.roster.isAlive(worker))) absent.add(worker);
+    }
+    const abandoned = others.filter(({ worker }) => absent.has(worker) && earlier.has(worker));
+    for (const { id } of abandoned) await this.engine.remove(id);
+    return abandoned.length;
+  }
+}
