@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Runs the tests on real Docker and real Redis, after whatever set-up is still missing. Arguments go to Vitest.
+. "$(dirname "$0")/setup/all.sh"
+
+ensure_all
+ensure_redis_base
+ensure_registry_base
+ensure_test_images
+exec npx --no-install vitest run "$@"

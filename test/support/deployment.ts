@@ -1,0 +1,194 @@
+// Real deployments: the built CLI in processes of its own, each with its own data folder and Redis.
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { generateKey } from '../../src/store/keys.js';
+import { packageFile } from '../../src/system/package-files.js';
+import { Client } from './client.js';
+import { containersOf, docker } from './docker.js';
+
+const CLI = packageFile('dist/cli/main.js');
+const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$/;
+
+type Env = Record<string, string>;
+
+export function builtImages(): { guest: { digest: string }; templates: Record<string, { digest: string }> } {
+  if (!process.env.TEST_DATA_DIR) throw new Error('These tests need Docker and built images. Run them with: npm test');
+  return JSON.parse(readFileSync(join(process.env.TEST_DATA_DIR, 'images.lock.json'), 'utf8'));
+}
+
+export async function until<T>(what: string, look: () => T | Promise<T>, explain = () => ''): Promise<NonNullable<T>> {
+  for (const deadline = Date.now() + 150_000; Date.now() < deadline; await sleep(25)) {
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`Gave up waiting for ${what}. ${explain()}`);
+}
+
+export class Service {
+  readonly logs: Record<string, unknown>[] = [];
+  stderr = '';
+  url = '';
+  metricsUrl = '';
+  readonly exited: Promise<unknown[]>;
+
+  constructor(readonly child: ChildProcess) {
+    this.exited = once(child, 'close');
+    if (child.stdout) createInterface({ input: child.stdout }).on('line', (line) => this.logs.push(JSON.parse(line)));
+    child.stderr?.on('data', (text) => {
+      this.stderr += text;
+    });
+  }
+
+  async started() {
+    const { url, metricsUrl } = await until('the start', () => {
+      if (this.child.exitCode !== null) throw new Error(`The service exited: ${this.stderr}`);
+      return this.logs.find(({ msg }) => msg === 'started');
+    });
+    Object.assign(this, { url, metricsUrl });
+    return this;
+  }
+
+  async ready() {
+    await until(
+      'readiness',
+      async () =>
+        (await fetch(`${this.metricsUrl}/readyz`)).ok && (!this.url || (await fetch(`${this.url}/readyz`)).ok),
+      () => this.stderr,
+    );
+    return this;
+  }
+
+  async scrape() {
+    return (await fetch(`${this.metricsUrl}/metrics`)).text();
+  }
+
+  /** One sample, named as Prometheus prints it. */
+  async metric(sample: string) {
+    const line = (await this.scrape()).split('\n').find((each) => each.startsWith(`${sample} `));
+    return Number(line?.split(' ').at(-1) ?? 0);
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGTERM') {
+    this.child.kill(signal);
+    await this.exited;
+  }
+}
+
+export interface DeploymentOptions {
+  env?: Env;
+  /** The config file's text. */
+  config?: string;
+  /** Locked from the start, beside the essential ones. */
+  templates?: string[];
+}
+
+export class Deployment {
+  readonly dir = mkdtempSync(join(tmpdir(), 'fumehood-test-'));
+  readonly id = randomBytes(8).toString('hex');
+  readonly key = generateKey();
+  readonly env: Env;
+  private readonly services: Service[] = [];
+  private readonly connections: Redis[] = [];
+
+  constructor({ env, config = '', templates = [] }: DeploymentOptions = {}) {
+    const lock = builtImages();
+    const kept = Object.entries(lock.templates).filter(([name]) =>
+      ['python', 'node', 'bash', ...templates].includes(name),
+    );
+    this.write('images.lock.json', JSON.stringify({ ...lock, templates: Object.fromEntries(kept) }));
+    this.write('deployment-id', this.id);
+    this.env = {
+      ...(Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))) as Env),
+      FUMEHOOD_DATA_DIR: this.dir,
+      FUMEHOOD_CONFIG: this.write('fumehood.yaml', config),
+      FUMEHOOD_API_KEY: this.key,
+      FUMEHOOD_PORT: '0',
+      FUMEHOOD_METRICS_PORT: '0',
+      FUMEHOOD_CONCURRENCY: '4',
+      FUMEHOOD_SHUTDOWN_GRACE_MS: '0',
+      ...env,
+    };
+  }
+
+  write(name: string, text: string) {
+    const path = join(this.dir, name);
+    writeFileSync(`${path}.new`, text);
+    renameSync(`${path}.new`, path);
+    return path;
+  }
+
+  start(command: 'serve' | 'api' | 'worker', env: Env = {}) {
+    const service = new Service(
+      spawn(process.execPath, [CLI, command], { env: { ...this.env, ...env }, stdio: ['ignore', 'pipe', 'pipe'] }),
+    );
+    this.services.push(service);
+    return service.started();
+  }
+
+  async serve(env?: Env) {
+    const service = await (await this.start('serve', env)).ready();
+    return { service, client: this.client(service) };
+  }
+
+  client(api: Service) {
+    return new Client(api.url, this.key);
+  }
+
+  cli(args: string[], env: Env = {}) {
+    return new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) => {
+      execFile(
+        process.execPath,
+        [CLI, ...args],
+        { env: { ...this.env, ...env }, maxBuffer: 2 ** 26 },
+        (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }),
+      );
+    });
+  }
+
+  /** A connection to its private Redis. */
+  redis() {
+    const read = (name: string) => readFileSync(join(this.dir, 'redis', name), 'utf8').trim();
+    const redis = new Redis({ host: '127.0.0.1', port: Number(read('port')), password: read('password') }).on(
+      'error',
+      () => {},
+    );
+    this.connections.push(redis);
+    return redis;
+  }
+
+  async close() {
+    for (const redis of this.connections) redis.disconnect();
+    await Promise.all(this.services.map((service) => service.stop()));
+    // A service that was killed leaves the private Redis up. The next to use it stops it.
+    if (!this.env.REDIS_URL && this.services.some(({ child }) => child.signalCode)) await this.cli(['keys', 'list']);
+    for (const container of await containersOf(this.id)) await docker('rm', '--force', container);
+    await docker('volume', 'rm', '--force', `fumehood-redis-${this.id}`);
+    rmSync(this.dir, { recursive: true });
+  }
+}
+
+/** A deployment that lasts for one test. */
+export function deploy(options?: DeploymentOptions) {
+  const deployment = new Deployment(options);
+  onTestFinished(() => deployment.close());
+  return deployment;
+}
+
+/** One `fumehood serve` for a whole file. The fields are set before its first test. */
+export function useServer(options?: DeploymentOptions) {
+  const server = {} as { deployment: Deployment; service: Service; client: Client };
+  beforeAll(async () => {
+    server.deployment = new Deployment(options);
+    Object.assign(server, await server.deployment.serve());
+  });
+  afterAll(() => server.deployment?.close());
+  return server;
+}
