@@ -1,8 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+// A file named *.MODE.ts belongs to a slow suite with a script of its own, such as `npm run test:compose`.
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.ts'],
+    include: [`test/**/*.${mode}.ts`],
     // These bound a hang. No test asserts a speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,
@@ -10,4 +11,4 @@ export default defineConfig({
     // Each file has its own deployment, and all of them share one Docker daemon.
     maxWorkers: 2,
   },
-});
+}));

@@ -4,6 +4,7 @@ import { largestDiskMb } from '../contract/disk.js';
 import { pathOf, plainMessages } from '../contract/issues.js';
 import {
   DEFAULT_LIMITS,
+  HIGHEST_LIMITS,
   LIMIT_NAMES,
   type Limits,
   MAX_LIMITS,
@@ -25,15 +26,17 @@ export interface Config {
 
 function resolveConfig(file: ConfigFile, configDir: string): Config {
   const max = overlay(MAX_LIMITS, file.limits?.max);
-  const ceiling = maximumsOn(Infinity, max);
-  const checkDefaults = (path: string[], defaults: SomeLimits | null | undefined): void => {
-    const over = LIMIT_NAMES.find((name) => (defaults?.[name] ?? 0) > ceiling[name]);
-    if (over)
-      throw new EntryError([...path, over], `is above the maximum, ${ceiling[over]}. Lower it, or raise limits.max.`);
+  const check = (path: string[], given: SomeLimits | null | undefined, most: Partial<Limits>): void => {
+    const over = LIMIT_NAMES.find((name) => (given?.[name] ?? 0) > (most[name] ?? Infinity));
+    const remedy = most === HIGHEST_LIMITS ? 'Lower it.' : 'Lower it, or raise limits.max.';
+    if (over) throw new EntryError([...path, over], `is above the maximum, ${most[over]}. ${remedy}`);
   };
-  checkDefaults(['limits', 'default'], file.limits?.default);
+  check(['limits', 'max'], file.limits?.max, HIGHEST_LIMITS);
+  check(['limits', 'compile'], file.limits?.compile, HIGHEST_LIMITS);
+  const ceiling = maximumsOn(Infinity, max);
+  check(['limits', 'default'], file.limits?.default, ceiling);
   for (const [name, entry] of Object.entries(file.templates ?? {}))
-    checkDefaults(['templates', name, 'limits'], entry.limits);
+    check(['templates', name, 'limits'], entry.limits, ceiling);
 
   const compile = overlay(COMPILE_LIMITS, file.limits?.compile);
   const fits = largestDiskMb(compile.memoryMb);

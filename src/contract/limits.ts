@@ -4,31 +4,21 @@ import { Problem } from './problems.js';
 
 const DAY_MS = 24 * 60 * 60_000;
 
-/** The ranges here are what the machinery can do. The operator's maximums lie inside them. */
+/** The maximums are the operator's, so they are checked in `resolveLimits`. */
 export const limitsSchema = z.strictObject({
   timeoutMs: z
     .int()
     .min(1)
-    .max(DAY_MS)
     .describe('Wall time of the program, for each case. Queueing, start-up and compiling do not count.'),
-  totalTimeoutMs: z
-    .int()
-    .min(1)
-    .max(DAY_MS)
-    .describe('Wall time of all the cases together. Those left over are skipped.'),
+  totalTimeoutMs: z.int().min(1).describe('Wall time of all the cases together. Those left over are skipped.'),
   memoryMb: z.int().min(16).describe('MiB for the program, its children and its files in /tmp. No swap.'),
   cpus: z.number().min(0.1).describe('Cores, or a fraction of one.'),
-  pids: z.int().min(8).max(65_536).describe('Processes and threads at once.'),
+  pids: z.int().min(8).describe('Processes and threads at once.'),
   diskMb: z.int().min(1).describe('MiB in /tmp, which holds the working directory. It must fit in memoryMb.'),
-  artifactBytes: z
-    .int()
-    .min(0)
-    .max(128 * MB)
-    .describe('All the artifacts together.'),
+  artifactBytes: z.int().min(0).describe('All the artifacts together.'),
   outputBytes: z
     .int()
     .min(1)
-    .max(16 * MB)
     .describe('For each stream. Beyond it the head and the tail are kept, and the program runs on.'),
 });
 
@@ -62,6 +52,15 @@ export const MAX_LIMITS: Limits = {
   diskMb: Infinity,
   artifactBytes: 32 * MB,
   outputBytes: 4 * MB,
+};
+
+/** As far as an operator can raise them: beyond this, timers overflow or a result outgrows one string. */
+export const HIGHEST_LIMITS: Partial<Limits> = {
+  timeoutMs: DAY_MS,
+  totalTimeoutMs: DAY_MS,
+  pids: 65_536,
+  artifactBytes: 128 * MB,
+  outputBytes: 16 * MB,
 };
 
 export function overlay<T extends Partial<Limits>>(base: T, over: SomeLimits | null | undefined): T {

@@ -17,8 +17,8 @@ export interface Observations {
   hosts: string;
   /** A program that touched half as much again as the memory limit. */
   memoryHog: Exit;
-  /** A program that wanted a whole core. */
-  cpuHog: Exit;
+  /** The cgroup's quota and period, in microseconds. */
+  cpuQuota: string;
 }
 
 export async function observe(guest: Guest, size: ContainerSize): Promise<Observations> {
@@ -44,6 +44,8 @@ export async function observe(guest: Guest, size: ContainerSize): Promise<Observ
     return ended[0];
   };
   const read = async (path: string): Promise<string> => (await guest.readFile(path, TEXT_BYTES)).toString();
+  const readCgroup = async (...names: string[]): Promise<string> =>
+    (await Promise.all(names.map((name) => read(`/sys/fs/cgroup/${name}`).catch(() => '')))).join('');
 
   await probe('facts', ...writableFolders(size).map(({ path }) => path));
   await probe('forks', size.pids * 2);
@@ -52,7 +54,7 @@ export async function observe(guest: Guest, size: ContainerSize): Promise<Observ
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),
     hosts: await read('/etc/hosts').catch(() => ''),
-    cpuHog: await probe('spin', 200),
+    cpuQuota: (await readCgroup('cpu.max')) || (await readCgroup('cpu/cpu.cfs_quota_us', 'cpu/cpu.cfs_period_us')),
     memoryHog: await probe('memory', size.memoryMb * 1.5),
   };
 }

@@ -53,10 +53,11 @@ const CHECKS: Record<string, (seen: Observations) => boolean> = {
   "the kernel's count of OOM kills cannot be read": ({ memoryHog }) =>
     memoryHog.oomKills !== null && (memoryHog.signal === null || memoryHog.oomKills > 0),
   'the pids limit does not hold': ({ facts }) => (facts.get('forks') ?? Infinity) < PROOF_SIZE.pids,
-  // Half a core is 50 ms in each period of 100. Wherever in a period it starts, 200 ms of work sits out two
-  // whole halves, so it takes 300 ms or more. A busy host only makes that longer.
-  'the CPU limit does not hold': ({ cpuHog }) =>
-    cpuHog.exitCode === 0 && cpuHog.wallMs > (cpuHog.cpuMs ?? Infinity) * 1.2,
+  // Read and not timed, because a busy host slows a program just as a limit does.
+  'the CPU limit does not hold': ({ cpuQuota }) => {
+    const [quota, period] = cpuQuota.trim().split(/\s+/).map(Number);
+    return (quota ?? 0) / (period ?? 1) === PROOF_SIZE.cpus;
+  },
   'open files or core dumps are not limited': ({ facts }) =>
     facts.get('openFiles') === OPEN_FILES && facts.get('coreBytes') === 0,
 };

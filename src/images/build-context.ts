@@ -43,14 +43,16 @@ export function packagesDockerfile({ apt, pip, npm }: Packages): string {
     names.length > 0 ? [`RUN ${JSON.stringify([...command, ...names])}`] : [];
   const aptScript =
     'apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@" && rm -rf /var/lib/apt/lists/*';
+  // Both require and import look in /node_modules, from any folder. npm itself can't install at the root.
+  const npmScript =
+    'npm install --prefix=/opt/npm --no-audit --no-fund --cache=/tmp/npm "$@" && rm -rf /tmp/npm && ln -sfT /opt/npm/node_modules /node_modules';
   return [
     'ARG PARENT_IMAGE',
     'FROM $PARENT_IMAGE',
     'USER root',
     ...run(apt, 'sh', '-c', aptScript, 'sh'),
     ...run(pip, 'python3', '-m', 'pip', 'install', '--no-cache-dir', '--root-user-action=ignore'),
-    // Both require and import look in /node_modules, from any folder.
-    ...run(npm, 'npm', 'install', '--prefix=/', '--no-audit', '--no-fund', '--cache=/tmp/npm-cache'),
+    ...run(npm, 'sh', '-c', npmScript, 'sh'),
     ...(npm.length > 0 ? ['ENV PATH=$PATH:/node_modules/.bin'] : []),
     '',
   ].join('\n');

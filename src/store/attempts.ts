@@ -4,10 +4,13 @@ import { z } from 'zod';
 import type { OutputEvent } from '../contract/events.js';
 import type { Header, Result } from '../contract/execution.js';
 import { SCRIPTS } from './execution-scripts.js';
-import { defineScript, type Script } from './redis.js';
+import { defineScript, type Script, whenConnected } from './redis.js';
 
 /** After this long with no sign of life, and no other worker taking over, an api ends the execution. */
 const PATIENCE_MS = 60_000;
+
+/** Four missed heartbeats. It is also how long Redis must have been back, for silence to mean anything. */
+const SILENCE_MS = 8000;
 
 export interface Attempt {
   id: string;
@@ -48,7 +51,12 @@ function eventArguments({ number }: Attempt, events: readonly NumberedEvent[]): 
 export class Attempts {
   private readonly scripts: Record<'start' | 'progress' | 'finish', Script>;
 
+  private connectedAt = Infinity;
+
   constructor(redis: Redis) {
+    whenConnected(redis, () => {
+      this.connectedAt = performance.now();
+    });
     this.scripts = {
       start: defineScript(redis, 'startExecution', SCRIPTS.start),
       progress: defineScript(redis, 'progressExecution', SCRIPTS.progress),
@@ -56,9 +64,12 @@ export class Attempts {
     };
   }
 
-  /** Undefined if there is nothing to run. Safe to repeat with the same claim. */
-  async start(id: string, claim: string): Promise<Attempt | undefined> {
-    const started = startedSchema.parse(await this.scripts.start(id, claim, PATIENCE_MS));
+  /** Undefined if there is nothing to run, and 'held' if another worker may still be at it. Safe to repeat with the same claim. */
+  async start(id: string, claim: string): Promise<Attempt | 'held' | undefined> {
+    const mayTakeOver = performance.now() - this.connectedAt > SILENCE_MS;
+    const answer = await this.scripts.start(id, claim, PATIENCE_MS, SILENCE_MS, Number(mayTakeOver));
+    if (answer === 'held') return answer;
+    const started = startedSchema.parse(answer);
     if (!started) return undefined;
     const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel] = started;
     return {

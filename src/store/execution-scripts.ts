@@ -98,14 +98,17 @@ redis.call('SADD', P .. 'owner:' .. owner .. ':open', id)
 return {'created', id, redis.call('SCARD', P .. 'owner:' .. owner .. ':open'), now}
 `,
 
-  /** Claims the next attempt. Returns nil if it has ended, or is past its time in the queue. */
+  /** Claims the next attempt. Returns nil if it has ended or is past its time in the queue, and 'held' if it is in other hands. */
   start: `${PRELUDE}
-local id, claim, patienceMs = unpack(ARGV)
+local id, claim, patienceMs, silenceMs, mayTakeOver = unpack(ARGV)
 if not isOpen(id) then return nil end
 -- The same claim again means that the first answer was lost on its way.
 if field(id, 'claim') ~= claim then
   local deadline = tonumber(redis.call('ZSCORE', P .. 'deadlines', id))
   if field(id, 'status') == 'queued' and deadline and deadline < now then return nil end
+  -- A job's lock also lapses in an outage. Only a silent worker is a dead one.
+  local lastHeardAt = (deadline or 0) - patienceMs
+  if field(id, 'status') == 'running' and (mayTakeOver ~= '1' or now - lastHeardAt < tonumber(silenceMs)) then return 'held' end
   redis.call('ZREM', P .. 'deadlines', id)
   redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
   local attempt = redis.call('HINCRBY', record(id), 'attempts', 1)

@@ -9,6 +9,7 @@ const LOWEST_PRIORITY = 2_097_151;
 /** A dead worker's job is offered again after this and two checks at most. */
 const LOCK_MS = 12_000;
 const STALL_CHECK_MS = 3000;
+const POSTPONE_MS = 1000;
 
 const SHARED = {
   prefix: `${PREFIX}queue`,
@@ -79,6 +80,8 @@ export interface Ticket {
   claim: string;
   complete(): Promise<void>;
   giveBack(): Promise<void>;
+  /** Gives it back, to be offered again in a moment. */
+  postpone(): Promise<void>;
 }
 
 /** A worker's side of one queue. Jobs are fetched by hand, so that all queues can share one budget. */
@@ -97,7 +100,9 @@ export class Consumer {
       // The record counts the attempts, and decides when there have been too many.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
     });
-    this.worker.on('error', () => {});
+    // BullMQ stops looking for dead workers' jobs after some errors, so look again after any.
+    const timer = setTimeout(() => this.worker.startStalledCheckTimer(), STALL_CHECK_MS).unref();
+    this.worker.on('error', () => timer.refresh());
   }
 
   /** Never waits for a job. */
@@ -116,12 +121,8 @@ export class Consumer {
       claim,
       complete: () => settle(job.moveToCompleted(null, claim, false)),
       giveBack: () => settle(job.moveToWait(claim)),
+      postpone: () => settle(job.moveToDelayed(Date.now() + POSTPONE_MS, claim)),
     };
-  }
-
-  /** Starts offering dead workers' jobs again. Call it after each reconnection: an outage can end the checks. */
-  watchForStalls(): void {
-    void this.worker.startStalledCheckTimer();
   }
 
   close(): Promise<void> {

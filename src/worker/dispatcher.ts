@@ -33,9 +33,6 @@ export class Dispatcher {
   private stopped = false;
 
   constructor(private readonly options: DispatcherOptions) {
-    options.redis.on('ready', () => {
-      for (const { consumer } of this.lines.values()) consumer.watchForStalls();
-    });
     this.loop = this.run();
   }
 
@@ -75,7 +72,6 @@ export class Dispatcher {
 
   private open(template: string): Line {
     const consumer = new Consumer(queueFor(template), this.options.redis);
-    consumer.watchForStalls();
     const line: Line = {
       consumer,
       mayHaveJobs: true,

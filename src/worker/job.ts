@@ -55,6 +55,7 @@ export class Job {
     const { ticket } = this;
     try {
       const attempt = await this.throughOutage(() => this.context.attempts.start(ticket.id, ticket.claim));
+      if (attempt === 'held') return await ticket.postpone();
       const isSettled = !attempt || (await this.attend(attempt));
       await (isSettled ? ticket.complete() : ticket.giveBack());
     } catch (err) {
@@ -75,11 +76,8 @@ export class Job {
     const uncounted = attempt.number > MAX_ATTEMPTS;
     if (abandon.aborted) relay.stopProgram();
     abandon.addEventListener('abort', relay.stopProgram);
-    const result = relay.cancel.aborted
-      ? emptyResult('cancelled')
-      : uncounted
-        ? WORKER_LOST
-        : await this.run(attempt, relay);
+    let result = uncounted ? WORKER_LOST : emptyResult('cancelled');
+    if (!uncounted && !relay.cancel.aborted) result = await this.run(attempt, relay);
     abandon.removeEventListener('abort', relay.stopProgram);
     const events = relay.close();
     if (abandon.aborted && result.status === 'cancelled') return false;

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <time.h>
 #include <unistd.h>
 
 static void print_limit(const char *name, int resource) {
@@ -54,16 +53,10 @@ static int fork_until_refused(long bound) {
   return 0;
 }
 
-static int spin(long cpu_ms) {
-  while (clock() < cpu_ms * (CLOCKS_PER_SEC / 1000)) continue;
-  return 0;
-}
-
 int main(int argc, char **argv) {
   if (argc < 3) return 2;
   if (strcmp(argv[1], "facts") == 0) return facts(argv + 2);
   if (strcmp(argv[1], "memory") == 0) return touch_memory(atol(argv[2]));
   if (strcmp(argv[1], "forks") == 0) return fork_until_refused(atol(argv[2]));
-  if (strcmp(argv[1], "spin") == 0) return spin(atol(argv[2]));
   return 2;
 }

@@ -1,0 +1,121 @@
+name: fumehood
+
+x-service: &service
+  restart: unless-stopped
+  security_opt: [no-new-privileges:true]
+  logging:
+    driver: json-file
+    options: { max-size: 20m, max-file: "5" }
+
+x-fumehood: &fumehood
+  <<: *service
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+    network: ${FUMEHOOD_BUILD_NETWORK:-default}
+    args:
+      NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-node:24-trixie-slim}
+  depends_on:
+    redis: { condition: service_healthy }
+  read_only: true
+  cap_drop: [ALL]
+  # Longer than FUMEHOOD_SHUTDOWN_GRACE_MS, so that running executions can end.
+  stop_grace_period: 45s
+
+x-environment: &environment
+  REDIS_URL: redis://redis:6379
+  FUMEHOOD_REDIS_PASSWORD_FILE: /run/fumehood/redis-password
+  FUMEHOOD_CONFIG: /etc/fumehood/fumehood.yaml
+  FUMEHOOD_LOG_LEVEL: ${FUMEHOOD_LOG_LEVEL:-}
+
+x-healthcheck: &healthcheck
+  test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
+  interval: 5s
+  timeout: 10s
+  retries: 3
+
+services:
+  api:
+    <<: *fumehood
+    command: [api]
+    environment:
+      <<: *environment
+      FUMEHOOD_API_KEY: ${FUMEHOOD_API_KEY:-}
+      FUMEHOOD_MAX_BODY_BYTES: ${FUMEHOOD_MAX_BODY_BYTES:-}
+    ports: ["127.0.0.1:${FUMEHOOD_PORT:-8080}:8080"]
+    networks: [edge, store, metrics]
+    volumes:
+      - api-data:/data
+      - secrets:/run/fumehood:ro
+      - ./config:/etc/fumehood:ro
+    healthcheck: { <<: *healthcheck, start_period: 1m }
+
+  worker:
+    <<: *fumehood
+    command: [worker]
+    # The socket's owner. Its group has another number on every host.
+    user: "0:0"
+    # SELinux would keep the container from the socket.
+    security_opt: [no-new-privileges:true, label:disable]
+    environment:
+      <<: *environment
+      FUMEHOOD_DATA_DIR: /var/lib/fumehood
+      FUMEHOOD_CONCURRENCY: ${FUMEHOOD_CONCURRENCY:-}
+      FUMEHOOD_RUNTIME: ${FUMEHOOD_RUNTIME:-}
+      FUMEHOOD_DEBIAN_IMAGE: ${FUMEHOOD_DEBIAN_IMAGE:-}
+      FUMEHOOD_NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-}
+    networks: [store, metrics]
+    volumes:
+      # This socket is root on the host. No other service may have it.
+      - ${FUMEHOOD_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+      - worker-data:/var/lib/fumehood
+      - secrets:/run/fumehood:ro
+      - ./config:/etc/fumehood:ro
+    # The first start builds the images.
+    healthcheck: { <<: *healthcheck, start_period: 20m }
+
+  redis:
+    <<: *service
+    image: ${FUMEHOOD_REDIS_IMAGE:-redis:7.4-alpine}
+    entrypoint: [sh, /etc/fumehood-redis/start.sh]
+    environment:
+      FUMEHOOD_REDIS_MAX_MEMORY: ${FUMEHOOD_REDIS_MAX_MEMORY:-1gb}
+    networks: [store]
+    volumes:
+      - redis-data:/data
+      - secrets:/run/fumehood
+      - ./deploy/redis:/etc/fumehood-redis:ro
+    healthcheck:
+      test: [CMD-SHELL, "REDISCLI_AUTH=$$(cat /run/fumehood/redis-password) redis-cli ping | grep -q PONG"]
+      interval: 2s
+      timeout: 5s
+      retries: 5
+      start_period: 1m
+
+  prometheus:
+    <<: *service
+    image: ${FUMEHOOD_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    command: [--config.file=/etc/fumehood-prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
+    cap_drop: [ALL]
+    networks: [metrics]
+    volumes:
+      - prometheus-data:/prometheus
+      - ./deploy/prometheus:/etc/fumehood-prometheus:ro
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 5s
+      timeout: 5s
+      retries: 3
+      start_period: 1m
+
+networks:
+  edge:
+  store: { internal: true }
+  metrics: { internal: true }
+
+volumes:
+  api-data:
+  worker-data:
+  redis-data:
+  prometheus-data:
+  secrets:

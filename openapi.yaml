@@ -1,0 +1,1964 @@
+# Generated from src/contract and src/api/routes by: npm run openapi
+openapi: 3.1.0
+info:
+  title: Fumehood
+  version: 0.1.0
+  description: Runs code in a single-use hardened container, and says what happened.
+  license:
+    name: MIT
+    identifier: MIT
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+    apiKey:
+      type: apiKey
+      in: header
+      name: X-API-Key
+  schemas:
+    ExecutionRequest:
+      type: object
+      properties:
+        language:
+          description: A name or alias from /v1/languages, in any letter case.
+          anyOf:
+            - type: string
+              maxLength: 64
+            - type: "null"
+        code:
+          description: The source. An opening Markdown fence is removed, and its tag can stand in for language.
+          type:
+            - string
+            - "null"
+        format:
+          description: With markdown, code is a model's whole reply, and its first fenced block in the language is run.
+          anyOf:
+            - type: string
+              enum:
+                - source
+                - markdown
+            - type: "null"
+        filename:
+          description: "The name that code is saved under. Default: the language's own, such as main.py."
+          anyOf:
+            - type: string
+              minLength: 1
+              maxLength: 1024
+            - type: "null"
+        command:
+          description: An argv array, run with no shell in place of the language's own steps.
+          anyOf:
+            - minItems: 1
+              maxItems: 1024
+              type: array
+              items:
+                type: string
+            - type: "null"
+        template:
+          description: "A name from /v1/templates. Default: the language's."
+          anyOf:
+            - type: string
+              maxLength: 64
+            - type: "null"
+        stdin:
+          description: Without it, the program reads end-of-file at once.
+          type:
+            - string
+            - "null"
+        stdinEncoding:
+          description: "Of stdin, here and in the cases. Default: utf8."
+          anyOf:
+            - type: string
+              enum:
+                - utf8
+                - base64
+            - type: "null"
+        args:
+          anyOf:
+            - minItems: 0
+              maxItems: 1024
+              type: array
+              items:
+                type: string
+            - type: "null"
+        env:
+          description: Variables for the program. The compiler does not get them.
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+                pattern: ^[^=\0]{1,256}$
+              additionalProperties:
+                type: string
+            - type: "null"
+        files:
+          anyOf:
+            - minItems: 0
+              maxItems: 1000
+              type: array
+              items:
+                type: object
+                properties:
+                  path:
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                    description: Relative to the working directory.
+                  content:
+                    type: string
+                  encoding:
+                    description: "Of content. Default: utf8."
+                    anyOf:
+                      - type: string
+                        enum:
+                          - utf8
+                          - base64
+                      - type: "null"
+                  executable:
+                    type:
+                      - boolean
+                      - "null"
+                  sizeBytes:
+                    description: Has no effect. It lets an artifact be passed back as it came.
+                    anyOf:
+                      - type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                      - type: "null"
+                  mimeType:
+                    description: Has no effect. It lets an artifact be passed back as it came.
+                    anyOf:
+                      - type: string
+                        maxLength: 256
+                      - type: "null"
+                required:
+                  - path
+                  - content
+                additionalProperties: false
+            - type: "null"
+        artifacts:
+          description: Globs of files to bring back. Unchanged inputs are left out.
+          anyOf:
+            - minItems: 0
+              maxItems: 32
+              type: array
+              items:
+                type: string
+                minLength: 1
+                maxLength: 256
+            - type: "null"
+        cases:
+          description: Build once, then run once for each, from the same files.
+          anyOf:
+            - minItems: 1
+              maxItems: 500
+              type: array
+              items:
+                type: object
+                properties:
+                  stdin:
+                    description: "Default: the request's."
+                    type:
+                      - string
+                      - "null"
+                  args:
+                    description: "Default: the request's."
+                    anyOf:
+                      - minItems: 0
+                        maxItems: 1024
+                        type: array
+                        items:
+                          type: string
+                      - type: "null"
+                  expectedStdout:
+                    description: Never enters the container. Line-end style and trailing white space are ignored.
+                    type:
+                      - string
+                      - "null"
+                additionalProperties: false
+            - type: "null"
+        stopOnFailure:
+          description: Skip the cases after the first that fails.
+          type:
+            - boolean
+            - "null"
+        outputEncoding:
+          description: utf8 (default) turns invalid bytes into U+FFFD. base64 is exact.
+          anyOf:
+            - type: string
+              enum:
+                - utf8
+                - base64
+            - type: "null"
+        limits:
+          anyOf:
+            - type: object
+              properties:
+                timeoutMs:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                    - type: "null"
+                totalTimeoutMs:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: Wall time of all the cases together. Those left over are skipped.
+                    - type: "null"
+                memoryMb:
+                  anyOf:
+                    - type: integer
+                      minimum: 16
+                      maximum: 9007199254740991
+                      description: MiB for the program, its children and its files in /tmp. No swap.
+                    - type: "null"
+                cpus:
+                  anyOf:
+                    - type: number
+                      minimum: 0.1
+                      description: Cores, or a fraction of one.
+                    - type: "null"
+                pids:
+                  anyOf:
+                    - type: integer
+                      minimum: 8
+                      maximum: 9007199254740991
+                      description: Processes and threads at once.
+                    - type: "null"
+                diskMb:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                    - type: "null"
+                artifactBytes:
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                      description: All the artifacts together.
+                    - type: "null"
+                outputBytes:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 9007199254740991
+                      description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                    - type: "null"
+              additionalProperties: false
+            - type: "null"
+        queueTimeoutMs:
+          description: "How long it may wait for a worker. Default: 2 minutes, or 24 hours with a Prefer header."
+          anyOf:
+            - type: integer
+              minimum: 1
+              maximum: 604800000
+            - type: "null"
+        retentionMs:
+          description: "How long the result is kept after the end. Default: 1 hour."
+          anyOf:
+            - type: integer
+              minimum: 1000
+              maximum: 604800000
+            - type: "null"
+        metadata:
+          description: Up to 64 string pairs, handed back.
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+                minLength: 1
+                maxLength: 256
+              additionalProperties:
+                type: string
+                maxLength: 4096
+            - type: "null"
+      additionalProperties: false
+    Problem:
+      type: object
+      properties:
+        type:
+          type: string
+        title:
+          type: string
+        status:
+          type: integer
+          minimum: -9007199254740991
+          maximum: 9007199254740991
+        code:
+          type: string
+          enum:
+            - invalid_json
+            - invalid_request
+            - unknown_language
+            - unknown_template
+            - template_not_installed
+            - limit_out_of_range
+            - unauthorized
+            - not_found
+            - idempotency_conflict
+            - body_too_large
+            - internal_error
+            - store_unavailable
+            - store_full
+            - not_ready
+            - shutting_down
+        detail:
+          type: string
+          description: Names the field and the remedy.
+        requestId:
+          type: string
+          description: Finds the request in the api's log.
+      required:
+        - type
+        - title
+        - status
+        - code
+        - detail
+        - requestId
+      additionalProperties: false
+      description: A refusal, as in RFC 9457.
+      examples:
+        - type: about:blank
+          title: Bad Request
+          status: 400
+          code: limit_out_of_range
+          detail: "limits.memoryMb: 9000 is above the maximum. Ask for 4096 or less."
+          requestId: req_5f1c0b7e9a3d4c62
+    Languages:
+      type: object
+      properties:
+        languages:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              aliases:
+                type: array
+                items:
+                  type: string
+              version:
+                type: string
+              compiled:
+                type: boolean
+              template:
+                type: string
+                description: The one that it uses by default.
+              image:
+                type: string
+                description: The image's digest. Workers on different hosts may differ.
+              defaultLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    maximum: 9007199254740991
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    maximum: 9007199254740991
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+                additionalProperties: false
+              maxLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    maximum: 9007199254740991
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    maximum: 9007199254740991
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+                additionalProperties: false
+            required:
+              - name
+              - aliases
+              - version
+              - compiled
+              - template
+              - image
+              - defaultLimits
+              - maxLimits
+            additionalProperties: false
+      required:
+        - languages
+      additionalProperties: false
+      examples:
+        - languages:
+            - name: python
+              aliases:
+                - py
+                - python3
+              version: 3.13.5
+              compiled: false
+              template: python
+              image: sha256:…
+              defaultLimits:
+                timeoutMs: 10000
+                totalTimeoutMs: 120000
+                memoryMb: 256
+                cpus: 1
+                pids: 64
+                diskMb: 64
+                artifactBytes: 10485760
+                outputBytes: 65536
+              maxLimits:
+                timeoutMs: 600000
+                totalTimeoutMs: 600000
+                memoryMb: 4096
+                cpus: 4
+                pids: 1024
+                diskMb: 3537
+                artifactBytes: 33554432
+                outputBytes: 4194304
+    Templates:
+      type: object
+      properties:
+        templates:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              description:
+                type: string
+              languages:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    version:
+                      type: string
+                  required:
+                    - name
+                    - version
+                  additionalProperties: false
+                description: The first is its default.
+              image:
+                type: string
+                description: The image's digest. Workers on different hosts may differ.
+              defaultLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    maximum: 9007199254740991
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    maximum: 9007199254740991
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+                additionalProperties: false
+              maxLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    maximum: 9007199254740991
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    maximum: 9007199254740991
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    maximum: 9007199254740991
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    maximum: 9007199254740991
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+                additionalProperties: false
+            required:
+              - name
+              - description
+              - languages
+              - image
+              - defaultLimits
+              - maxLimits
+            additionalProperties: false
+      required:
+        - templates
+      additionalProperties: false
+      examples:
+        - templates:
+            - name: python
+              description: Python with pytest.
+              languages:
+                - name: python
+                  version: 3.13.5
+              image: sha256:…
+              defaultLimits:
+                timeoutMs: 10000
+                totalTimeoutMs: 120000
+                memoryMb: 256
+                cpus: 1
+                pids: 64
+                diskMb: 64
+                artifactBytes: 10485760
+                outputBytes: 65536
+              maxLimits:
+                timeoutMs: 600000
+                totalTimeoutMs: 600000
+                memoryMb: 4096
+                cpus: 4
+                pids: 1024
+                diskMb: 3537
+                artifactBytes: 33554432
+                outputBytes: 4194304
+    ExecutionSummary:
+      type: object
+      properties:
+        id:
+          type: string
+        status:
+          type: string
+          enum:
+            - queued
+            - running
+            - succeeded
+            - wrong_output
+            - failed
+            - timed_out
+            - out_of_memory
+            - cancelled
+            - compile_error
+            - error
+        exitCode:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+          description: Null after a signal.
+        signal:
+          description: Such as SIGSEGV.
+          type:
+            - string
+            - "null"
+        timedOut:
+          type:
+            - boolean
+            - "null"
+        oomKilled:
+          anyOf:
+            - type: boolean
+              description: The kernel killed one of its processes for memory.
+            - type: "null"
+        stdoutBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+              description: All that was written, kept or not.
+            - type: "null"
+        stdoutTruncated:
+          type:
+            - boolean
+            - "null"
+        stderrBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+        stderrTruncated:
+          type:
+            - boolean
+            - "null"
+        peakMemoryBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+          description: The largest resident set among the program's processes.
+        timing:
+          anyOf:
+            - type: object
+              properties:
+                queueMs:
+                  type: number
+                startMs:
+                  description: Getting the container and placing the files.
+                  type:
+                    - number
+                    - "null"
+                runMs:
+                  type:
+                    - number
+                    - "null"
+                cpuMs:
+                  type:
+                    - number
+                    - "null"
+                totalMs:
+                  type: number
+                  description: From acceptance to the stored result.
+              required:
+                - queueMs
+                - startMs
+                - runMs
+                - cpuMs
+                - totalMs
+              additionalProperties: false
+            - type: "null"
+        isolation:
+          anyOf:
+            - type: object
+              properties:
+                engine:
+                  type: string
+                runtime:
+                  type: string
+                image:
+                  type: string
+                egress:
+                  type: array
+                  items:
+                    type: string
+                  description: The hosts that it could reach.
+              required:
+                - engine
+                - runtime
+                - image
+                - egress
+              additionalProperties: false
+            - type: "null"
+        warm:
+          anyOf:
+            - type: boolean
+              description: Its container was started before it was needed.
+            - type: "null"
+        hints:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    enum:
+                      - network_disabled
+                      - read_only_filesystem
+                      - disk_full
+                      - pids_limit
+                      - memory_limit
+                      - time_limit
+                      - output_truncated
+                      - missing_package
+                      - no_stdin
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                additionalProperties: false
+              description: "For the model: which wall it hit, and what to do instead."
+            - type: "null"
+        error:
+          anyOf:
+            - type: object
+              properties:
+                code:
+                  type: string
+                  enum:
+                    - queue_timeout
+                    - worker_lost
+                    - engine_failed
+                    - worker_refused
+                    - internal_error
+                message:
+                  type: string
+                retryable:
+                  type: boolean
+              required:
+                - code
+                - message
+                - retryable
+              additionalProperties: false
+            - type: "null"
+          description: With the status error. Always our fault, never the program's.
+        language:
+          type:
+            - string
+            - "null"
+        template:
+          type: string
+        limits:
+          type: object
+          properties:
+            timeoutMs:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+            totalTimeoutMs:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: Wall time of all the cases together. Those left over are skipped.
+            memoryMb:
+              type: integer
+              minimum: 16
+              maximum: 9007199254740991
+              description: MiB for the program, its children and its files in /tmp. No swap.
+            cpus:
+              type: number
+              minimum: 0.1
+              description: Cores, or a fraction of one.
+            pids:
+              type: integer
+              minimum: 8
+              maximum: 9007199254740991
+              description: Processes and threads at once.
+            diskMb:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+            artifactBytes:
+              type: integer
+              minimum: 0
+              maximum: 9007199254740991
+              description: All the artifacts together.
+            outputBytes:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+          required:
+            - timeoutMs
+            - totalTimeoutMs
+            - memoryMb
+            - cpus
+            - pids
+            - diskMb
+            - artifactBytes
+            - outputBytes
+          additionalProperties: false
+          description: As applied.
+        outputEncoding:
+          type: string
+          enum:
+            - utf8
+            - base64
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        attempts:
+          type: integer
+          minimum: -9007199254740991
+          maximum: 9007199254740991
+          description: How many times a worker has started it.
+        createdAt:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+        finishedAt:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+      required:
+        - id
+        - status
+        - exitCode
+        - signal
+        - timedOut
+        - oomKilled
+        - stdoutBytes
+        - stdoutTruncated
+        - stderrBytes
+        - stderrTruncated
+        - peakMemoryBytes
+        - timing
+        - isolation
+        - warm
+        - hints
+        - error
+        - language
+        - template
+        - limits
+        - outputEncoding
+        - metadata
+        - attempts
+        - createdAt
+        - finishedAt
+        - expiresAt
+      additionalProperties: false
+      description: An execution without its output.
+    Execution:
+      type: object
+      properties:
+        id:
+          type: string
+        status:
+          type: string
+          enum:
+            - queued
+            - running
+            - succeeded
+            - wrong_output
+            - failed
+            - timed_out
+            - out_of_memory
+            - cancelled
+            - compile_error
+            - error
+        stdout:
+          type:
+            - string
+            - "null"
+        stderr:
+          type:
+            - string
+            - "null"
+        compile:
+          anyOf:
+            - type: object
+              properties:
+                exitCode:
+                  anyOf:
+                    - type: integer
+                      minimum: -9007199254740991
+                      maximum: 9007199254740991
+                    - type: "null"
+                output:
+                  type: string
+                durationMs:
+                  type: number
+              required:
+                - exitCode
+                - output
+                - durationMs
+              additionalProperties: false
+            - type: "null"
+        cases:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  status:
+                    type: string
+                    enum:
+                      - succeeded
+                      - wrong_output
+                      - failed
+                      - timed_out
+                      - out_of_memory
+                      - cancelled
+                      - skipped
+                  passed:
+                    description: Null with nothing expected, or when skipped.
+                    type:
+                      - boolean
+                      - "null"
+                  stdout:
+                    type: string
+                  stderr:
+                    type: string
+                  exitCode:
+                    anyOf:
+                      - type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                      - type: "null"
+                    description: Null after a signal.
+                  signal:
+                    description: Such as SIGSEGV.
+                    type:
+                      - string
+                      - "null"
+                  timedOut:
+                    type: boolean
+                  oomKilled:
+                    type: boolean
+                    description: The kernel killed one of its processes for memory.
+                  stdoutBytes:
+                    type: integer
+                    minimum: -9007199254740991
+                    maximum: 9007199254740991
+                    description: All that was written, kept or not.
+                  stdoutTruncated:
+                    type: boolean
+                  stderrBytes:
+                    type: integer
+                    minimum: -9007199254740991
+                    maximum: 9007199254740991
+                  stderrTruncated:
+                    type: boolean
+                  peakMemoryBytes:
+                    anyOf:
+                      - type: integer
+                        minimum: -9007199254740991
+                        maximum: 9007199254740991
+                      - type: "null"
+                    description: The largest resident set among the program's processes.
+                  runMs:
+                    type:
+                      - number
+                      - "null"
+                  cpuMs:
+                    type:
+                      - number
+                      - "null"
+                required:
+                  - status
+                  - passed
+                  - stdout
+                  - stderr
+                  - exitCode
+                  - signal
+                  - timedOut
+                  - oomKilled
+                  - stdoutBytes
+                  - stdoutTruncated
+                  - stderrBytes
+                  - stderrTruncated
+                  - peakMemoryBytes
+                  - runMs
+                  - cpuMs
+                additionalProperties: false
+            - type: "null"
+        artifacts:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  path:
+                    type: string
+                  sizeBytes:
+                    type: integer
+                    minimum: -9007199254740991
+                    maximum: 9007199254740991
+                  mimeType:
+                    type: string
+                  encoding:
+                    type: string
+                    const: base64
+                  content:
+                    type: string
+                required:
+                  - path
+                  - sizeBytes
+                  - mimeType
+                  - encoding
+                  - content
+                additionalProperties: false
+            - type: "null"
+        artifactsTruncated:
+          anyOf:
+            - type: boolean
+              description: A cap kept out a file that may have matched.
+            - type: "null"
+        artifactsSkipped:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  path:
+                    type: string
+                  reason:
+                    type: string
+                    enum:
+                      - too_large
+                      - too_many
+                      - too_deep
+                      - not_a_file
+                      - unreadable
+                      - bad_name
+                required:
+                  - path
+                  - reason
+                additionalProperties: false
+              description: The first 100 paths that were left out, and why.
+            - type: "null"
+        exitCode:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+          description: Null after a signal.
+        signal:
+          description: Such as SIGSEGV.
+          type:
+            - string
+            - "null"
+        timedOut:
+          type:
+            - boolean
+            - "null"
+        oomKilled:
+          anyOf:
+            - type: boolean
+              description: The kernel killed one of its processes for memory.
+            - type: "null"
+        stdoutBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+              description: All that was written, kept or not.
+            - type: "null"
+        stdoutTruncated:
+          type:
+            - boolean
+            - "null"
+        stderrBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+        stderrTruncated:
+          type:
+            - boolean
+            - "null"
+        peakMemoryBytes:
+          anyOf:
+            - type: integer
+              minimum: -9007199254740991
+              maximum: 9007199254740991
+            - type: "null"
+          description: The largest resident set among the program's processes.
+        timing:
+          anyOf:
+            - type: object
+              properties:
+                queueMs:
+                  type: number
+                startMs:
+                  description: Getting the container and placing the files.
+                  type:
+                    - number
+                    - "null"
+                runMs:
+                  type:
+                    - number
+                    - "null"
+                cpuMs:
+                  type:
+                    - number
+                    - "null"
+                totalMs:
+                  type: number
+                  description: From acceptance to the stored result.
+              required:
+                - queueMs
+                - startMs
+                - runMs
+                - cpuMs
+                - totalMs
+              additionalProperties: false
+            - type: "null"
+        isolation:
+          anyOf:
+            - type: object
+              properties:
+                engine:
+                  type: string
+                runtime:
+                  type: string
+                image:
+                  type: string
+                egress:
+                  type: array
+                  items:
+                    type: string
+                  description: The hosts that it could reach.
+              required:
+                - engine
+                - runtime
+                - image
+                - egress
+              additionalProperties: false
+            - type: "null"
+        warm:
+          anyOf:
+            - type: boolean
+              description: Its container was started before it was needed.
+            - type: "null"
+        hints:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    enum:
+                      - network_disabled
+                      - read_only_filesystem
+                      - disk_full
+                      - pids_limit
+                      - memory_limit
+                      - time_limit
+                      - output_truncated
+                      - missing_package
+                      - no_stdin
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                additionalProperties: false
+              description: "For the model: which wall it hit, and what to do instead."
+            - type: "null"
+        error:
+          anyOf:
+            - type: object
+              properties:
+                code:
+                  type: string
+                  enum:
+                    - queue_timeout
+                    - worker_lost
+                    - engine_failed
+                    - worker_refused
+                    - internal_error
+                message:
+                  type: string
+                retryable:
+                  type: boolean
+              required:
+                - code
+                - message
+                - retryable
+              additionalProperties: false
+            - type: "null"
+          description: With the status error. Always our fault, never the program's.
+        language:
+          type:
+            - string
+            - "null"
+        template:
+          type: string
+        limits:
+          type: object
+          properties:
+            timeoutMs:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+            totalTimeoutMs:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: Wall time of all the cases together. Those left over are skipped.
+            memoryMb:
+              type: integer
+              minimum: 16
+              maximum: 9007199254740991
+              description: MiB for the program, its children and its files in /tmp. No swap.
+            cpus:
+              type: number
+              minimum: 0.1
+              description: Cores, or a fraction of one.
+            pids:
+              type: integer
+              minimum: 8
+              maximum: 9007199254740991
+              description: Processes and threads at once.
+            diskMb:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+            artifactBytes:
+              type: integer
+              minimum: 0
+              maximum: 9007199254740991
+              description: All the artifacts together.
+            outputBytes:
+              type: integer
+              minimum: 1
+              maximum: 9007199254740991
+              description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+          required:
+            - timeoutMs
+            - totalTimeoutMs
+            - memoryMb
+            - cpus
+            - pids
+            - diskMb
+            - artifactBytes
+            - outputBytes
+          additionalProperties: false
+          description: As applied.
+        outputEncoding:
+          type: string
+          enum:
+            - utf8
+            - base64
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        attempts:
+          type: integer
+          minimum: -9007199254740991
+          maximum: 9007199254740991
+          description: How many times a worker has started it.
+        createdAt:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+        finishedAt:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+      required:
+        - id
+        - status
+        - stdout
+        - stderr
+        - compile
+        - cases
+        - artifacts
+        - artifactsTruncated
+        - artifactsSkipped
+        - exitCode
+        - signal
+        - timedOut
+        - oomKilled
+        - stdoutBytes
+        - stdoutTruncated
+        - stderrBytes
+        - stderrTruncated
+        - peakMemoryBytes
+        - timing
+        - isolation
+        - warm
+        - hints
+        - error
+        - language
+        - template
+        - limits
+        - outputEncoding
+        - metadata
+        - attempts
+        - createdAt
+        - finishedAt
+        - expiresAt
+      additionalProperties: false
+      description: Until it ends, the fields of its outcome are null.
+      examples:
+        - id: ex_3b9f0c1d2e4a5b6c7d8e9f01
+          status: succeeded
+          stdout: |
+            5050
+          stderr: ""
+          compile: null
+          cases: null
+          artifacts: []
+          artifactsTruncated: false
+          artifactsSkipped: []
+          exitCode: 0
+          signal: null
+          timedOut: false
+          oomKilled: false
+          stdoutBytes: 5
+          stdoutTruncated: false
+          stderrBytes: 0
+          stderrTruncated: false
+          peakMemoryBytes: 9400320
+          timing:
+            queueMs: 1
+            startMs: 160
+            runMs: 12
+            cpuMs: 11
+            totalMs: 175
+          isolation:
+            engine: docker
+            runtime: runc
+            image: sha256:…
+            egress: []
+          warm: false
+          hints: []
+          error: null
+          language: python
+          template: python
+          limits:
+            timeoutMs: 10000
+            totalTimeoutMs: 120000
+            memoryMb: 256
+            cpus: 1
+            pids: 64
+            diskMb: 64
+            artifactBytes: 10485760
+            outputBytes: 65536
+          outputEncoding: utf8
+          metadata: {}
+          attempts: 1
+          createdAt: 2026-12-01T09:00:00.000Z
+          finishedAt: 2026-12-01T09:00:00.175Z
+          expiresAt: 2026-12-01T10:00:00.175Z
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the api is alive
+      tags:
+        - health
+      security: []
+      responses:
+        "200":
+          description: Alive.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  status:
+                    type: string
+                    enum:
+                      - ok
+                required:
+                  - status
+                additionalProperties: false
+        "503":
+          description: shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether code can run now
+      tags:
+        - health
+      security: []
+      responses:
+        "200":
+          description: Ready.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  status:
+                    type: string
+                    enum:
+                      - ready
+                  workers:
+                    type: integer
+                    minimum: -9007199254740991
+                    maximum: 9007199254740991
+                required:
+                  - status
+                  - workers
+                additionalProperties: false
+        "503":
+          description: not_ready, store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/executions:
+    post:
+      operationId: createExecution
+      summary: Run code
+      tags:
+        - executions
+      description: "Waits for the end, and answers 200 whatever the program did. If the caller hangs up first, the execution
+        is cancelled, unless it has an idempotency key. With `Accept: text/event-stream` it streams the events instead."
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/ExecutionRequest"
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: prefer
+          required: false
+          description: "`respond-async` answers 202 at once. `wait=N` waits at most N seconds first."
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: header
+          name: idempotency-key
+          required: false
+          description: While the execution is kept, the same key and body give the same execution.
+        - schema:
+            type: string
+            pattern: ^(\d{1,9}-\d{1,9}|end)?$
+          in: header
+          name: last-event-id
+          required: false
+          description: Resume an event stream after this event.
+      responses:
+        "200":
+          description: It has ended.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Execution"
+            text/event-stream:
+              schema:
+                type: string
+                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                  execution."
+                examples:
+                  - |+
+                    id: 1-1
+                    event: stdout
+                    data: {"text":"5050\n"}
+
+        "202":
+          description: It has not ended yet. `Location` says where to ask.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Execution"
+        "400":
+          description: invalid_json, invalid_request, unknown_language, unknown_template, template_not_installed, limit_out_of_range
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: idempotency_conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "413":
+          description: body_too_large
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_full, store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+    get:
+      operationId: listExecutions
+      summary: This key's executions, newest first
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+            enum:
+              - queued
+              - running
+              - succeeded
+              - wrong_output
+              - failed
+              - timed_out
+              - out_of_memory
+              - cancelled
+              - compile_error
+              - error
+          in: query
+          name: status
+          required: false
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  executions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/ExecutionSummary"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - executions
+                  - nextCursor
+                additionalProperties: false
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/executions/{id}:
+    get:
+      operationId: getExecution
+      summary: An execution
+      tags:
+        - executions
+      parameters:
+        - schema:
+            default: 0
+            type: integer
+            minimum: 0
+            maximum: 600000
+          in: query
+          name: waitMs
+          required: false
+          description: Wait this long at most for its end.
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The execution, ended or not.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Execution"
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+    delete:
+      operationId: eraseExecution
+      summary: Cancel an execution, and erase all that is stored of it
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Erased.
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/executions/{id}/events:
+    get:
+      operationId: streamExecutionEvents
+      summary: An execution's events, from the start or from where a stream broke off
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: string
+            pattern: ^(\d{1,9}-\d{1,9}|end)?$
+          in: header
+          name: last-event-id
+          required: false
+          description: Resume an event stream after this event.
+      responses:
+        "200":
+          description: The events.
+          content:
+            text/event-stream:
+              schema:
+                type: string
+                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                  execution."
+                examples:
+                  - |+
+                    id: 1-1
+                    event: stdout
+                    data: {"text":"5050\n"}
+
+        "204":
+          description: The caller already has the result. This tells an EventSource to stop.
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/executions/{id}/cancel:
+    post:
+      operationId: cancelExecution
+      summary: Cancel an execution. Harmless when it has ended
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The execution. It is still running only if its worker is slow to answer.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Execution"
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/languages:
+    get:
+      operationId: listLanguages
+      summary: The languages that can run now
+      tags:
+        - catalog
+      responses:
+        "200":
+          description: The languages that can run now.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Languages"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/templates:
+    get:
+      operationId: listTemplates
+      summary: The templates that can run now
+      tags:
+        - catalog
+      responses:
+        "200":
+          description: The templates that can run now.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Templates"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+servers:
+  - url: /
+security:
+  - bearer: []
+  - apiKey: []

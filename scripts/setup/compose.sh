@@ -1,0 +1,16 @@
+# Finds Docker Compose, or fetches it from conda-forge, and exports the command as TEST_COMPOSE.
+
+ensure_compose() {
+  local fetched="$CACHE_DIR/compose/bin/docker-compose"
+  if docker compose version >/dev/null 2>&1; then
+    export TEST_COMPOSE=plugin
+    return
+  fi
+  if [ ! -x "$fetched" ]; then
+    has micromamba || die "Docker Compose is not installed. See https://docs.docker.com/compose/install/"
+    say "Fetching Docker Compose from conda-forge"
+    micromamba create --quiet --yes --override-channels --channel conda-forge \
+      --prefix "$CACHE_DIR/compose" 'docker-compose>=5' </dev/null >/dev/null
+  fi
+  export TEST_COMPOSE="$fetched"
+}

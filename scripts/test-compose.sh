@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Brings the compose stack up under a name of its own, runs code through it, and finds that run in Prometheus.
+. "$(dirname "$0")/setup/all.sh"
+. scripts/setup/compose.sh
+
+ensure_engine
+ensure_dependencies
+ensure_debian_base
+ensure_node_base
+ensure_redis_base
+ensure_prometheus_base
+ensure_compose
+
+docker network inspect bridge >/dev/null 2>&1 || export FUMEHOOD_BUILD_NETWORK=host
+case "${DOCKER_HOST:-}" in unix://*) [ "$(uname)" = Darwin ] || export FUMEHOOD_DOCKER_SOCKET="${DOCKER_HOST#unix://}" ;; esac
+exec npx --no-install vitest run --mode compose "$@"

@@ -1,0 +1,13 @@
+// Writes openapi.yaml from the routes' schemas. A test fails when it is out of date.
+import { writeFileSync } from 'node:fs';
+import { stringify } from 'yaml';
+import { buildApp } from '../src/api/app.js';
+import type { Services } from '../src/api/services.js';
+import { createLog } from '../src/telemetry/log.js';
+import { Metrics } from '../src/telemetry/metrics.js';
+
+// No request is served, so no service is ever called.
+const app = await buildApp({} as Services, { log: createLog('silent'), metrics: new Metrics(), maxBodyBytes: 1024 });
+await app.ready();
+const document = stringify(JSON.parse(JSON.stringify(app.swagger())), { lineWidth: 120 });
+writeFileSync('openapi.yaml', `# Generated from src/contract and src/api/routes by: npm run openapi\n${document}`);

@@ -1,0 +1,70 @@
+import { describe, expect, it } from 'vitest';
+import { parseConfig } from '../../src/config/config.js';
+import { readSettings } from '../../src/config/settings.js';
+import { DEFAULT_LIMITS, MAX_LIMITS, resolveLimits } from '../../src/contract/limits.js';
+
+const parse = (yaml: string) => parseConfig(yaml, '/etc/f.yaml');
+
+describe('the config file', () => {
+  it.each([
+    ['templates:\n  a: [\n', /^\/etc\/f\.yaml:3: /],
+    ['templates:\n  a:\n    pip: [x]\n  a:\n    pip: [y]', /:4: Map keys must be unique/],
+    ['templates:\n  a:\n    pips: [x]', /:3: templates\.a: unknown field "pips"/],
+    ['templates:\n  a:\n    pip:\n      - x\n      - --index-url=y', /:5: templates\.a\.pip\[1\]: is no package name/],
+    ['templates:\n  a:\n    image: python:3.12', /:3: templates\.a\.image: must be name@sha256/],
+    ['templates:\n  My App:\n    pip: [x]', /is no template name/],
+    [
+      'templates:\n  a:\n    from: b\n  b:\n    from: a',
+      /:3: templates\.a\.from: must be a template that stands above it/,
+    ],
+    ['templates:\n  a: {}', /:2: templates\.a: needs one of/],
+    ['templates:\n  a:\n    from: bash\n    languages: [cobol]', /:4: .*must be one of: python/],
+    [
+      'limits:\n  max: { memoryMb: 100 }\n  default:\n    memoryMb: 200',
+      /:4: limits\.default\.memoryMb: is above the maximum, 100/,
+    ],
+    ['limits:\n  max: { timeoutMs: 9999999999 }', /:2: limits\.max\.timeoutMs: is above the maximum, 86400000/],
+    ['version: 2', /:1: version: must be one of: 1/],
+  ])('points at the fault in %j', (yaml, message) => expect(() => parse(yaml)).toThrow(message));
+
+  it('may be empty, or saved on Windows', () => {
+    expect(parse('# nothing\n').limits.default).toEqual(DEFAULT_LIMITS);
+    expect(parse('\uFEFFtemplates:\r\n  a:\r\n    pip: [x]\r\n').templates.get('a')?.recipe).toMatchObject({
+      packages: { pip: ['x'] },
+    });
+  });
+
+  it('lays an entry over what it is built from', () => {
+    const { templates } = parse(
+      'templates:\n  python: { pip: [a], env: { A: "1" }, limits: { pids: 99 } }\n  more: { pip: [b], env: { B: "2" } }',
+    );
+    expect(templates.get('python')?.essential).toBe(true);
+    expect(templates.get('more')).toMatchObject({
+      essential: false,
+      env: { A: '1', B: '2' },
+      limits: { pids: 99 },
+      languages: [{ name: 'python' }, { name: 'bash' }],
+      recipe: { packages: { pip: ['b'] }, parent: { packages: { pip: ['a'] }, parent: { kind: 'dockerfile' } } },
+    });
+  });
+});
+
+describe('limits', () => {
+  it('shrinks the default disk to fit, and stretches the default total time', () => {
+    expect(resolveLimits({ memoryMb: 32, timeoutMs: 200_000 }, DEFAULT_LIMITS, MAX_LIMITS)).toMatchObject({
+      diskMb: 16,
+      totalTimeoutMs: 200_000,
+    });
+  });
+
+  it('lowers a default to the maximum', () => {
+    expect(resolveLimits({}, DEFAULT_LIMITS, { ...MAX_LIMITS, memoryMb: 128 }).memoryMb).toBe(128);
+  });
+});
+
+it('takes an empty variable for an unset one', () => {
+  expect(readSettings({ FUMEHOOD_PORT: '', FUMEHOOD_API_KEY: ' ', XDG_DATA_HOME: '/d' })).toMatchObject({
+    FUMEHOOD_PORT: 8080,
+    FUMEHOOD_DATA_DIR: '/d/fumehood',
+  });
+});

@@ -1,0 +1,235 @@
+// Each protection, shown by what a program can and cannot do.
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { builtImages, useServer } from '../support/deployment.js';
+import { containersOf, docker } from '../support/docker.js';
+
+const server = useServer({
+  env: { WORKER_SECRET: 'only-for-the-worker' },
+  config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }',
+});
+
+/** What a Python expression gives, or the name of its errno. */
+async function tried(expressions: string[], more: object = {}) {
+  const code = `
+import ctypes, errno, json, os, resource, socket, subprocess
+libc = ctypes.CDLL(None, use_errno=True)
+def checked(result):
+    if result == -1: raise OSError(ctypes.get_errno(), "")
+def attempt(expression):
+    try: return eval(expression)
+    except OSError as error: return errno.errorcode.get(error.errno, type(error).__name__)
+print(json.dumps([attempt(each) for each in json.loads(input())], default=str))`;
+  const { stdout, stderr } = await server.client.python(code, { stdin: JSON.stringify(expressions), ...more });
+  expect(stderr).toBe('');
+  return JSON.parse(stdout ?? '');
+}
+
+describe('network', () => {
+  it("has only its own loopback, on which the host's listeners are not", async () => {
+    let connections = 0;
+    const listener = createServer(() => connections++).listen(0, '127.0.0.1');
+    onTestFinished(() => void listener.close());
+    await once(listener, 'listening');
+    const { port } = listener.address() as { port: number };
+    expect(
+      await tried([
+        '[name for _, name in socket.if_nameindex() if int(open(f"/sys/class/net/{name}/flags").read(), 16) & 1]',
+        'open("/proc/net/route").readlines()[1:]',
+        `socket.create_connection(("127.0.0.1", ${port}))`,
+      ]),
+    ).toEqual([['lo'], [], 'ECONNREFUSED']);
+    expect(connections).toBe(0);
+  });
+
+  it('resolves localhost and its own name', async () => {
+    expect(await tried(['socket.gethostbyname("localhost")', 'socket.gethostbyname(socket.gethostname())'])).toEqual([
+      '127.0.0.1',
+      '127.0.0.1',
+    ]);
+  });
+
+  it('has no raw, vsock or kernel-crypto sockets', async () => {
+    expect(
+      await tried([
+        'socket.socket(socket.AF_PACKET, socket.SOCK_RAW)',
+        'socket.socket(socket.AF_VSOCK)',
+        'socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)',
+      ]),
+    ).toEqual(['EPERM', expect.stringMatching(/^(EAFNOSUPPORT|EPERM)$/), 'EAFNOSUPPORT']);
+  });
+});
+
+describe('privileges', () => {
+  it('is 65534:65534 and cannot become anyone else', async () => {
+    expect(
+      await tried([
+        '[*os.getresuid(), *os.getresgid()]',
+        'sorted(set(os.getgroups()) - {65534})',
+        'os.setuid(0)',
+        'os.setgid(0)',
+      ]),
+    ).toEqual([Array(6).fill(65_534), [], 'EPERM', 'EPERM']);
+  });
+
+  it('has no capability, even in reserve', async () => {
+    const { stdout } = await server.client.bash('grep ^Cap /proc/self/status | cut -f2 | sort -u');
+    expect(stdout).toBe('0000000000000000\n');
+    expect(await tried(['os.chown("main.py", 0, 0)', 'os.chroot("/tmp")', 'socket.sethostname("x")'])).toEqual([
+      'EPERM',
+      'EPERM',
+      'EPERM',
+    ]);
+  });
+
+  it('gains nothing from a setuid program', async () => {
+    // su waits for a password, which leaves time to look at it.
+    const code =
+      'test -u /usr/bin/su && echo setuid; su < <(sleep 60) &>/dev/null & until [ "$(cat /proc/$!/comm)" = su ]; do :; done; grep ^Uid /proc/$!/status';
+    expect((await server.client.bash(code)).stdout).toBe('setuid\nUid:\t65534\t65534\t65534\t65534\n');
+  });
+
+  it("is under Docker's seccomp profile and ours", async () => {
+    const keyctl = '{"x86_64": 250, "aarch64": 219}[os.uname().machine]';
+    expect(
+      await tried([
+        'os.unshare(os.CLONE_NEWUSER)',
+        'checked(libc.personality(0x40000))',
+        'checked(libc.syscall(425, 1, ctypes.create_string_buffer(120)))',
+        `checked(libc.syscall(${keyctl}, 0, -3, 1))`,
+      ]),
+    ).toEqual(['EPERM', 'EPERM', 'ENOSYS', 'ENOSYS']);
+  });
+
+  it('sees no process but the guest and itself', async () => {
+    expect(await tried(['sum(name.isdigit() for name in os.listdir("/proc"))'])).toEqual([2]);
+  });
+});
+
+describe('files', () => {
+  it('cannot write the root, the guest or the hosts file', async () => {
+    // /var/tmp is open to all, so only the mount can refuse it.
+    expect(await tried(['/var/tmp/x', '/x', '/.fumehood/x'].map((path) => `open("${path}", "w")`))).toEqual([
+      'EROFS',
+      'EROFS',
+      'EROFS',
+    ]);
+    expect(
+      await tried(
+        ['/.fumehood/guest', '/etc/hosts'].map((path) => `bool(os.statvfs("${path}").f_flag & os.ST_RDONLY)`),
+      ),
+    ).toEqual([true, true]);
+  });
+
+  it('can write nowhere but in memory', async () => {
+    const { stdout } = await server.client.bash(
+      'find / -path /proc -prune -o \\( -type d -o -type f \\) -writable -printf "%p %F\\n" 2>/dev/null | sort',
+    );
+    expect(stdout?.trim().split('\n')).toEqual([
+      '/dev/mqueue mqueue',
+      '/dev/shm tmpfs',
+      '/home/user tmpfs',
+      '/tmp tmpfs',
+      '/tmp/work tmpfs',
+      '/tmp/work/main.sh tmpfs',
+    ]);
+  });
+
+  it.each([
+    ['/tmp', 10, 1280],
+    ['/home/user', 8, 1024],
+    ['/dev/shm', 32, 4096],
+  ])('finds %s full at %i MiB, and at %i files', async (folder, sizeMb, inodes) => {
+    const code = `cd ${folder}; cat /dev/zero >big; stat -c %s big; rm big; n=0; while : >f$n; do ((n++)); done; echo $n`;
+    const [size, files] =
+      (await server.client.bash(code, { limits: { diskMb: 10 } })).stdout?.split('\n').map(Number) ?? [];
+    expect((sizeMb << 20) - size).toBeOneOf([0, 4096]);
+    expect(inodes - files).toBeOneOf([1, 3]);
+  });
+
+  it.each(['/tmp', '/tmp/work', '/home/user'])('runs a script that it wrote in %s', async (folder) => {
+    expect((await server.client.bash(`cd ${folder}; printf '#!/bin/sh\\necho ran' >s; chmod +x s; ./s`)).stdout).toBe(
+      'ran\n',
+    );
+  });
+});
+
+describe('resources', () => {
+  it('has no swap to spill into', async () => {
+    const code =
+      'cd /sys/fs/cgroup; cat memory.swap.max 2>/dev/null || echo $(( $(<memory/memory.memsw.limit_in_bytes) - $(<memory/memory.limit_in_bytes) ))';
+    expect((await server.client.bash(code)).stdout).toBe('0\n');
+    expect((await server.client.python('b"x" * (70 << 20)', { limits: { memoryMb: 64 } })).status).toBe(
+      'out_of_memory',
+    );
+  });
+
+  it('gets exactly its number of processes', async () => {
+    const code =
+      'import os, time\nn = 1\ntry:\n    while os.fork(): n += 1\n    time.sleep(60)\nexcept BlockingIOError: print(n)';
+    expect((await server.client.python(code, { limits: { pids: 20 } })).stdout).toBe('20\n');
+  });
+
+  it('gets no more than its share of the CPU', async () => {
+    const { timing } = await server.client.bash('spin() { while :; do :; done; }; spin & spin', {
+      limits: { cpus: 0.2, timeoutMs: 2000 },
+    });
+    // It may begin with one period's allowance in hand.
+    expect(timing?.cpuMs).toBeLessThan(0.2 * (timing?.runMs ?? 0) + 60);
+    expect(timing?.cpuMs).toBeGreaterThan(0);
+  });
+
+  it('cannot open more than 1024 files, dump core, or raise either limit', async () => {
+    expect(await tried(['[os.dup(0) for _ in range(1021)][-1]', 'os.dup(0)'])).toEqual([1023, 'EMFILE']);
+    const { stdout } = await server.client.bash(
+      'ulimit -n 2000 || echo no; ulimit -c 1 || echo no; bash -c "kill -SEGV \\$\\$"; ls',
+    );
+    expect(stdout).toBe('no\nno\nmain.sh\n');
+  });
+
+  it('is told its share of the cores, not the number that the host has', async () => {
+    expect(
+      (
+        await server.client.bash('nproc; echo $PYTHON_CPU_COUNT $GOMAXPROCS $OPENBLAS_NUM_THREADS', {
+          limits: { cpus: 0.5 },
+        })
+      ).stdout,
+    ).toBe('1\n1 1 1\n');
+  });
+});
+
+it("has the image's, the template's and the request's variables, and none of the worker's", async () => {
+  const { stdout } = await server.client.bash('env; cat /proc/*/environ /proc/*/cmdline', { env: { BOTH: 'r' } });
+  expect(stdout?.split('\n')).toEqual(
+    expect.arrayContaining([expect.stringMatching(/^PATH=.*\/usr\/bin/), 'FROM_TEMPLATE=t', 'BOTH=r']),
+  );
+  expect(stdout).not.toMatch(/only-for-the-worker|FUMEHOOD_|DOCKER_|e2b_/);
+});
+
+it('is started by digest, and the daemon keeps neither its output nor its request', async () => {
+  await expect.poll(() => containersOf(server.deployment.id)).toEqual([]);
+  const id = await server.client.begin({
+    language: 'bash',
+    code: 'echo private-output; sleep 100',
+    args: ['private-arg'],
+    env: { A: 'private-env' },
+    limits: { timeoutMs: 100_000 },
+  });
+  const [container] = await containersOf(server.deployment.id);
+  const inspected = await docker('inspect', container);
+  await expect(docker('logs', container)).rejects.toThrow('does not support reading');
+  await server.client.cancel(id);
+  expect(JSON.parse(inspected)[0]).toMatchObject({
+    LogPath: '',
+    Config: { Image: builtImages().templates.bash.digest },
+  });
+  expect(inspected).not.toContain('private-');
+});
+
+it('leaves nothing for the next execution', async () => {
+  const code =
+    'ls -A /tmp /tmp/work /home/user /dev/shm | grep -c left; ipcs -m | grep -c ^0x; touch {/tmp,.,/home/user,/dev/shm}/left; ipcmk -M 10 >/dev/null';
+  for (let turn = 0; turn < 3; turn++)
+    expect(await server.client.bash(code)).toMatchObject({ status: 'succeeded', stdout: '0\n0\n' });
+});

@@ -1,0 +1,92 @@
+// Each protection is taken away in turn, between the product and the real daemon. The proof must notice.
+import { randomBytes } from 'node:crypto';
+import { expect, it } from 'vitest';
+import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
+import { provedLauncher } from '../../src/engine/proof.js';
+import { builtImages } from '../support/deployment.js';
+import { containersOf } from '../support/docker.js';
+import { DOCKER, DockerProxy } from '../support/docker-proxy.js';
+
+const deployment = randomBytes(8).toString('hex');
+
+async function proveWith(changes: Partial<Pick<DockerProxy, 'onCreate' | 'info'>>, runtime?: string) {
+  const { url } = Object.assign(await DockerProxy.open(), changes);
+  const engine = new DockerEngine({
+    docker: { ...DOCKER, host: url, tlsVerify: false },
+    runtime,
+    deployment,
+    worker: 'test',
+  });
+  return provedLauncher(engine, builtImages().guest.digest);
+}
+
+const host =
+  (changes: object): DockerProxy['onCreate'] =>
+  (options) =>
+    Object.assign(options.HostConfig, changes);
+
+it('passes on a sound host, at the first try, and leaves no container', async () => {
+  const created: unknown[] = [];
+  expect((await proveWith({ onCreate: ({ NetworkDisabled }) => created.push(NetworkDisabled) })).profile.engine).toBe(
+    'docker',
+  );
+  expect(created).toEqual([true]);
+  expect(await containersOf(deployment)).toEqual([]);
+});
+
+it.each<[string, DockerProxy['onCreate']]>([
+  ['the memory limit does not hold, or allows swap', host({ Memory: 0, MemorySwap: 0 })],
+  ['the pids limit does not hold', host({ PidsLimit: 0 })],
+  ['programs can hold capabilities', host({ CapDrop: [] })],
+  ['programs do not run as user 65534', (options) => Object.assign(options, { User: '1000:1000' })],
+  ['programs do not run as user 65534', host({ GroupAdd: ['0'] })],
+  ["the engine's seccomp profile is not applied", host({ SecurityOpt: ['seccomp=unconfined'] })],
+  [
+    'containers have a network',
+    (options) =>
+      Object.assign(options, { NetworkDisabled: false, HostConfig: { ...options.HostConfig, NetworkMode: 'host' } }),
+  ],
+  ['the root or a folder of the host is writable', host({ ReadonlyRootfs: false })],
+  ['the root or a folder of the host is writable', (options) => Object.assign(options, { Volumes: { '/data': {} } })],
+  [
+    'a writable folder is not bounded',
+    (options) => Object.assign(options.HostConfig.Tmpfs ?? {}, { '/tmp': 'rw,size=4m' }),
+  ],
+  [
+    'a writable folder is not bounded',
+    (options) => Object.assign(options.HostConfig.Tmpfs ?? {}, { '/dev/shm': 'rw,nr_inodes=10' }),
+  ],
+  [
+    'open files or core dumps are not limited',
+    host({
+      Ulimits: [
+        { Name: 'nofile', Soft: 1024, Hard: 1024 },
+        { Name: 'core', Soft: 0, Hard: 4096 },
+      ],
+    }),
+  ],
+  ['the CPU limit does not hold', host({ NanoCpus: 0 })],
+])('fails when %s', async (failure, onCreate) => {
+  await expect(proveWith({ onCreate })).rejects.toThrow(failure);
+});
+
+it("falls back on Docker's own network set-up where our hosts file can't be mounted", async () => {
+  const created: unknown[] = [];
+  await proveWith({
+    onCreate: (options) => {
+      created.push(options.NetworkDisabled);
+      options.HostConfig.Mounts = options.HostConfig.Mounts?.filter(({ Target }) => !Target.startsWith('/etc'));
+    },
+  });
+  expect(created).toEqual([true, false]);
+});
+
+it('names what the daemon admits that it cannot do', async () => {
+  await expect(proveWith({ info: { MemoryLimit: false, PidsLimit: false } })).rejects.toThrow(
+    /cannot cap memory.*cap processes/,
+  );
+});
+
+it('names a runtime that is missing', async () => {
+  await expect(proveWith({}, 'no-such-runtime')).rejects.toThrow('no-such-runtime');
+});

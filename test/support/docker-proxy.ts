@@ -1,0 +1,89 @@
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import http from 'node:http';
+import { connect, type Socket } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { buffer, json } from 'node:stream/consumers';
+import type Docker from 'dockerode';
+import { onTestFinished } from 'vitest';
+import { dockerSettings } from '../../src/cli/wiring.js';
+import { readSettings } from '../../src/config/settings.js';
+import { findEndpoint } from '../../src/engine/docker/endpoint.js';
+
+export const DOCKER = dockerSettings(readSettings(process.env));
+
+type Created = Docker.ContainerCreateOptions & { HostConfig: Docker.HostConfig };
+
+/** Stands between the product and the real daemon, to play a host that drops a limit, or is down, or hangs. */
+export class DockerProxy {
+  onCreate: (options: Created) => void = () => {};
+  info: object = {};
+  private readonly dir = mkdtempSync(join(tmpdir(), 'fh-'));
+  private readonly path = join(this.dir, 'd.sock');
+  private readonly sockets = new Set<Socket>();
+  private readonly upstream = findEndpoint(DOCKER).address;
+  private readonly server = http.createServer((request, response) =>
+    this.forward(request, response).catch(() => response.destroy()),
+  );
+  readonly url = `unix://${this.path}`;
+
+  static async open() {
+    const proxy = new DockerProxy();
+    proxy.server.on('connection', (socket) => proxy.track(socket));
+    proxy.server.on('upgrade', (request, socket, head) => proxy.tunnel(request, socket as Socket, head));
+    onTestFinished(async () => {
+      await proxy.stop();
+      rmSync(proxy.dir, { recursive: true });
+    });
+    return proxy.start();
+  }
+
+  async start() {
+    await once(this.server.listen(this.path), 'listening');
+    return this;
+  }
+
+  async stop() {
+    const closed = new Promise((resolve) => this.server.close(resolve));
+    for (const socket of this.sockets) socket.destroy();
+    await closed;
+  }
+
+  private track(socket: Socket) {
+    this.sockets.add(socket);
+    return socket.on('error', () => {}).on('close', () => this.sockets.delete(socket));
+  }
+
+  private async forward(request: http.IncomingMessage, response: http.ServerResponse) {
+    let body = await buffer(request);
+    const options = request.url?.includes('/containers/create') && JSON.parse(body.toString());
+    if (options?.OpenStdin) {
+      this.onCreate(options);
+      body = Buffer.from(JSON.stringify(options));
+    }
+    const { 'transfer-encoding': _, ...headers } = request.headers;
+    const onward = http.request({
+      ...this.upstream,
+      method: request.method,
+      path: request.url,
+      headers: { ...headers, 'content-length': body.length },
+    });
+    const [answer] = await once(onward.end(body), 'response');
+    if (request.url?.endsWith('/info'))
+      response.end(JSON.stringify({ ...((await json(answer)) as object), ...this.info }));
+    else answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+  }
+
+  private tunnel(request: http.IncomingMessage, socket: Socket, head: Buffer) {
+    const onward = this.track(
+      connect('socketPath' in this.upstream ? { path: this.upstream.socketPath } : this.upstream),
+    );
+    onward.write(
+      `POST ${request.url} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n`,
+    );
+    onward.write(head);
+    socket.pipe(onward).pipe(socket);
+    socket.on('close', () => onward.destroy());
+  }
+}
