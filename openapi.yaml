@@ -123,8 +123,6 @@ components:
                     description: Has no effect. It lets an artifact be passed back as it came.
                     anyOf:
                       - type: integer
-                        minimum: -9007199254740991
-                        maximum: 9007199254740991
                       - type: "null"
                   mimeType:
                     description: Has no effect. It lets an artifact be passed back as it came.
@@ -199,21 +197,18 @@ components:
                   anyOf:
                     - type: integer
                       minimum: 1
-                      maximum: 9007199254740991
                       description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
                     - type: "null"
                 totalTimeoutMs:
                   anyOf:
                     - type: integer
                       minimum: 1
-                      maximum: 9007199254740991
                       description: Wall time of all the cases together. Those left over are skipped.
                     - type: "null"
                 memoryMb:
                   anyOf:
                     - type: integer
                       minimum: 16
-                      maximum: 9007199254740991
                       description: MiB for the program, its children and its files in /tmp. No swap.
                     - type: "null"
                 cpus:
@@ -226,28 +221,24 @@ components:
                   anyOf:
                     - type: integer
                       minimum: 8
-                      maximum: 9007199254740991
                       description: Processes and threads at once.
                     - type: "null"
                 diskMb:
                   anyOf:
                     - type: integer
                       minimum: 1
-                      maximum: 9007199254740991
                       description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
                     - type: "null"
                 artifactBytes:
                   anyOf:
                     - type: integer
                       minimum: 0
-                      maximum: 9007199254740991
                       description: All the artifacts together.
                     - type: "null"
                 outputBytes:
                   anyOf:
                     - type: integer
                       minimum: 1
-                      maximum: 9007199254740991
                       description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
                     - type: "null"
               additionalProperties: false
@@ -288,8 +279,6 @@ components:
           type: string
         status:
           type: integer
-          minimum: -9007199254740991
-          maximum: 9007199254740991
         code:
           type: string
           enum:
@@ -321,7 +310,6 @@ components:
         - code
         - detail
         - requestId
-      additionalProperties: false
       description: A refusal, as in RFC 9457.
       examples:
         - type: about:blank
@@ -360,17 +348,14 @@ components:
                   timeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
                   totalTimeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of all the cases together. Those left over are skipped.
                   memoryMb:
                     type: integer
                     minimum: 16
-                    maximum: 9007199254740991
                     description: MiB for the program, its children and its files in /tmp. No swap.
                   cpus:
                     type: number
@@ -379,22 +364,18 @@ components:
                   pids:
                     type: integer
                     minimum: 8
-                    maximum: 9007199254740991
                     description: Processes and threads at once.
                   diskMb:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
                   artifactBytes:
                     type: integer
                     minimum: 0
-                    maximum: 9007199254740991
                     description: All the artifacts together.
                   outputBytes:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
                 required:
                   - timeoutMs
@@ -405,24 +386,20 @@ components:
                   - diskMb
                   - artifactBytes
                   - outputBytes
-                additionalProperties: false
               maxLimits:
                 type: object
                 properties:
                   timeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
                   totalTimeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of all the cases together. Those left over are skipped.
                   memoryMb:
                     type: integer
                     minimum: 16
-                    maximum: 9007199254740991
                     description: MiB for the program, its children and its files in /tmp. No swap.
                   cpus:
                     type: number
@@ -431,22 +408,18 @@ components:
                   pids:
                     type: integer
                     minimum: 8
-                    maximum: 9007199254740991
                     description: Processes and threads at once.
                   diskMb:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
                   artifactBytes:
                     type: integer
                     minimum: 0
-                    maximum: 9007199254740991
                     description: All the artifacts together.
                   outputBytes:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
                 required:
                   - timeoutMs
@@ -457,7 +430,6 @@ components:
                   - diskMb
                   - artifactBytes
                   - outputBytes
-                additionalProperties: false
             required:
               - name
               - aliases
@@ -467,10 +439,8 @@ components:
               - image
               - defaultLimits
               - maxLimits
-            additionalProperties: false
       required:
         - languages
-      additionalProperties: false
       examples:
         - languages:
             - name: python
@@ -523,7 +493,6 @@ components:
                   required:
                     - name
                     - version
-                  additionalProperties: false
                 description: The first is its default.
               image:
                 type: string
@@ -534,17 +503,14 @@ components:
                   timeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
                   totalTimeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of all the cases together. Those left over are skipped.
                   memoryMb:
                     type: integer
                     minimum: 16
-                    maximum: 9007199254740991
                     description: MiB for the program, its children and its files in /tmp. No swap.
                   cpus:
                     type: number
@@ -553,22 +519,18 @@ components:
                   pids:
                     type: integer
                     minimum: 8
-                    maximum: 9007199254740991
                     description: Processes and threads at once.
                   diskMb:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
                   artifactBytes:
                     type: integer
                     minimum: 0
-                    maximum: 9007199254740991
                     description: All the artifacts together.
                   outputBytes:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
                 required:
                   - timeoutMs
@@ -579,24 +541,20 @@ components:
                   - diskMb
                   - artifactBytes
                   - outputBytes
-                additionalProperties: false
               maxLimits:
                 type: object
                 properties:
                   timeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
                   totalTimeoutMs:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: Wall time of all the cases together. Those left over are skipped.
                   memoryMb:
                     type: integer
                     minimum: 16
-                    maximum: 9007199254740991
                     description: MiB for the program, its children and its files in /tmp. No swap.
                   cpus:
                     type: number
@@ -605,22 +563,18 @@ components:
                   pids:
                     type: integer
                     minimum: 8
-                    maximum: 9007199254740991
                     description: Processes and threads at once.
                   diskMb:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
                   artifactBytes:
                     type: integer
                     minimum: 0
-                    maximum: 9007199254740991
                     description: All the artifacts together.
                   outputBytes:
                     type: integer
                     minimum: 1
-                    maximum: 9007199254740991
                     description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
                 required:
                   - timeoutMs
@@ -631,7 +585,6 @@ components:
                   - diskMb
                   - artifactBytes
                   - outputBytes
-                additionalProperties: false
             required:
               - name
               - description
@@ -639,10 +592,8 @@ components:
               - image
               - defaultLimits
               - maxLimits
-            additionalProperties: false
       required:
         - templates
-      additionalProperties: false
       examples:
         - templates:
             - name: python
@@ -690,8 +641,6 @@ components:
         exitCode:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
           description: Null after a signal.
         signal:
@@ -711,8 +660,6 @@ components:
         stdoutBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
               description: All that was written, kept or not.
             - type: "null"
         stdoutTruncated:
@@ -722,8 +669,6 @@ components:
         stderrBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
         stderrTruncated:
           type:
@@ -732,8 +677,6 @@ components:
         peakMemoryBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
           description: The largest resident set among the program's processes.
         timing:
@@ -764,7 +707,6 @@ components:
                 - runMs
                 - cpuMs
                 - totalMs
-              additionalProperties: false
             - type: "null"
         isolation:
           anyOf:
@@ -786,7 +728,6 @@ components:
                 - runtime
                 - image
                 - egress
-              additionalProperties: false
             - type: "null"
         warm:
           anyOf:
@@ -816,7 +757,6 @@ components:
                 required:
                   - code
                   - message
-                additionalProperties: false
               description: "For the model: which wall it hit, and what to do instead."
             - type: "null"
         error:
@@ -839,7 +779,6 @@ components:
                 - code
                 - message
                 - retryable
-              additionalProperties: false
             - type: "null"
           description: With the status error. Always our fault, never the program's.
         language:
@@ -854,17 +793,14 @@ components:
             timeoutMs:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
             totalTimeoutMs:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: Wall time of all the cases together. Those left over are skipped.
             memoryMb:
               type: integer
               minimum: 16
-              maximum: 9007199254740991
               description: MiB for the program, its children and its files in /tmp. No swap.
             cpus:
               type: number
@@ -873,22 +809,18 @@ components:
             pids:
               type: integer
               minimum: 8
-              maximum: 9007199254740991
               description: Processes and threads at once.
             diskMb:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
             artifactBytes:
               type: integer
               minimum: 0
-              maximum: 9007199254740991
               description: All the artifacts together.
             outputBytes:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
           required:
             - timeoutMs
@@ -899,7 +831,6 @@ components:
             - diskMb
             - artifactBytes
             - outputBytes
-          additionalProperties: false
           description: As applied.
         outputEncoding:
           type: string
@@ -914,24 +845,19 @@ components:
             type: string
         attempts:
           type: integer
-          minimum: -9007199254740991
-          maximum: 9007199254740991
           description: How many times a worker has started it.
         createdAt:
           type: string
           format: date-time
-          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
         finishedAt:
           anyOf:
             - type: string
               format: date-time
-              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
             - type: "null"
         expiresAt:
           anyOf:
             - type: string
               format: date-time
-              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
             - type: "null"
       required:
         - id
@@ -959,7 +885,6 @@ components:
         - createdAt
         - finishedAt
         - expiresAt
-      additionalProperties: false
       description: An execution without its output.
     Execution:
       type: object
@@ -994,8 +919,6 @@ components:
                 exitCode:
                   anyOf:
                     - type: integer
-                      minimum: -9007199254740991
-                      maximum: 9007199254740991
                     - type: "null"
                 output:
                   type: string
@@ -1005,7 +928,6 @@ components:
                 - exitCode
                 - output
                 - durationMs
-              additionalProperties: false
             - type: "null"
         cases:
           anyOf:
@@ -1035,8 +957,6 @@ components:
                   exitCode:
                     anyOf:
                       - type: integer
-                        minimum: -9007199254740991
-                        maximum: 9007199254740991
                       - type: "null"
                     description: Null after a signal.
                   signal:
@@ -1051,22 +971,16 @@ components:
                     description: The kernel killed one of its processes for memory.
                   stdoutBytes:
                     type: integer
-                    minimum: -9007199254740991
-                    maximum: 9007199254740991
                     description: All that was written, kept or not.
                   stdoutTruncated:
                     type: boolean
                   stderrBytes:
                     type: integer
-                    minimum: -9007199254740991
-                    maximum: 9007199254740991
                   stderrTruncated:
                     type: boolean
                   peakMemoryBytes:
                     anyOf:
                       - type: integer
-                        minimum: -9007199254740991
-                        maximum: 9007199254740991
                       - type: "null"
                     description: The largest resident set among the program's processes.
                   runMs:
@@ -1093,7 +1007,6 @@ components:
                   - peakMemoryBytes
                   - runMs
                   - cpuMs
-                additionalProperties: false
             - type: "null"
         artifacts:
           anyOf:
@@ -1105,8 +1018,6 @@ components:
                     type: string
                   sizeBytes:
                     type: integer
-                    minimum: -9007199254740991
-                    maximum: 9007199254740991
                   mimeType:
                     type: string
                   encoding:
@@ -1120,7 +1031,6 @@ components:
                   - mimeType
                   - encoding
                   - content
-                additionalProperties: false
             - type: "null"
         artifactsTruncated:
           anyOf:
@@ -1147,14 +1057,11 @@ components:
                 required:
                   - path
                   - reason
-                additionalProperties: false
               description: The first 100 paths that were left out, and why.
             - type: "null"
         exitCode:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
           description: Null after a signal.
         signal:
@@ -1174,8 +1081,6 @@ components:
         stdoutBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
               description: All that was written, kept or not.
             - type: "null"
         stdoutTruncated:
@@ -1185,8 +1090,6 @@ components:
         stderrBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
         stderrTruncated:
           type:
@@ -1195,8 +1098,6 @@ components:
         peakMemoryBytes:
           anyOf:
             - type: integer
-              minimum: -9007199254740991
-              maximum: 9007199254740991
             - type: "null"
           description: The largest resident set among the program's processes.
         timing:
@@ -1227,7 +1128,6 @@ components:
                 - runMs
                 - cpuMs
                 - totalMs
-              additionalProperties: false
             - type: "null"
         isolation:
           anyOf:
@@ -1249,7 +1149,6 @@ components:
                 - runtime
                 - image
                 - egress
-              additionalProperties: false
             - type: "null"
         warm:
           anyOf:
@@ -1279,7 +1178,6 @@ components:
                 required:
                   - code
                   - message
-                additionalProperties: false
               description: "For the model: which wall it hit, and what to do instead."
             - type: "null"
         error:
@@ -1302,7 +1200,6 @@ components:
                 - code
                 - message
                 - retryable
-              additionalProperties: false
             - type: "null"
           description: With the status error. Always our fault, never the program's.
         language:
@@ -1317,17 +1214,14 @@ components:
             timeoutMs:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
             totalTimeoutMs:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: Wall time of all the cases together. Those left over are skipped.
             memoryMb:
               type: integer
               minimum: 16
-              maximum: 9007199254740991
               description: MiB for the program, its children and its files in /tmp. No swap.
             cpus:
               type: number
@@ -1336,22 +1230,18 @@ components:
             pids:
               type: integer
               minimum: 8
-              maximum: 9007199254740991
               description: Processes and threads at once.
             diskMb:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
             artifactBytes:
               type: integer
               minimum: 0
-              maximum: 9007199254740991
               description: All the artifacts together.
             outputBytes:
               type: integer
               minimum: 1
-              maximum: 9007199254740991
               description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
           required:
             - timeoutMs
@@ -1362,7 +1252,6 @@ components:
             - diskMb
             - artifactBytes
             - outputBytes
-          additionalProperties: false
           description: As applied.
         outputEncoding:
           type: string
@@ -1377,24 +1266,19 @@ components:
             type: string
         attempts:
           type: integer
-          minimum: -9007199254740991
-          maximum: 9007199254740991
           description: How many times a worker has started it.
         createdAt:
           type: string
           format: date-time
-          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
         finishedAt:
           anyOf:
             - type: string
               format: date-time
-              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
             - type: "null"
         expiresAt:
           anyOf:
             - type: string
               format: date-time
-              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
             - type: "null"
       required:
         - id
@@ -1429,7 +1313,6 @@ components:
         - createdAt
         - finishedAt
         - expiresAt
-      additionalProperties: false
       description: Until it ends, the fields of its outcome are null.
       examples:
         - id: ex_3b9f0c1d2e4a5b6c7d8e9f01
@@ -1504,7 +1387,6 @@ paths:
                       - ok
                 required:
                   - status
-                additionalProperties: false
         "503":
           description: shutting_down
           content:
@@ -1532,12 +1414,9 @@ paths:
                       - ready
                   workers:
                     type: integer
-                    minimum: -9007199254740991
-                    maximum: 9007199254740991
                 required:
                   - status
                   - workers
-                additionalProperties: false
         "503":
           description: not_ready, store_unavailable, shutting_down
           content:
@@ -1550,7 +1429,8 @@ paths:
       summary: Run code
       tags:
         - executions
-      description: "Waits for the end, and answers 200 whatever the program did. If the caller hangs up first, the execution
+      description:
+        "Waits for the end, and answers 200 whatever the program did. If the caller hangs up first, the execution
         is cancelled, unless it has an idempotency key. With `Accept: text/event-stream` it streams the events instead."
       requestBody:
         required: true
@@ -1590,7 +1470,8 @@ paths:
             text/event-stream:
               schema:
                 type: string
-                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                description:
+                  "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
                   execution."
                 examples:
                   - |+
@@ -1695,7 +1576,6 @@ paths:
                 required:
                   - executions
                   - nextCursor
-                additionalProperties: false
         "400":
           description: invalid_request
           content:
@@ -1830,7 +1710,8 @@ paths:
             text/event-stream:
               schema:
                 type: string
-                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                description:
+                  "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
                   execution."
                 examples:
                   - |+

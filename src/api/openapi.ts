@@ -33,14 +33,32 @@ export function problems(
 /** What any route behind a key can answer. */
 export const KEYED: ProblemCode[] = ['unauthorized', 'store_unavailable', 'shutting_down'];
 
-/** The library emits each schema twice, for input and for output, and only one of the two is ever used. */
+/** Drops what zod writes for every integer and every date, and what only the library's naming calls for. */
+function withoutNoise(this: { format?: string }, key: string, value: unknown): unknown {
+  if (typeof value === 'number' && Math.abs(value) === Number.MAX_SAFE_INTEGER) return undefined;
+  if (key === 'pattern' && this.format === 'date-time') return undefined;
+  return key === '$ref' && typeof value === 'string' ? value.replace(/Input$/, '') : value;
+}
+
+/** Replies will gain fields, so a client generated from this must not refuse unknown ones. */
+function openEnded(key: string, value: unknown): unknown {
+  return key === 'additionalProperties' && value === false ? undefined : value;
+}
+
+/** The library emits each schema twice, as NAME for replies and as NAMEInput for requests. Only one is ever used. */
 const transformObject: typeof jsonSchemaTransformObject = (document) => {
   const full = jsonSchemaTransformObject(document);
-  const paths = JSON.stringify(full.paths);
-  if (!('components' in full) || !full.components?.schemas) return full;
-  const used = Object.entries(full.components.schemas).filter(([name]) => paths.includes(`/schemas/${name}"`));
-  const pruned = { ...full, components: { ...full.components, schemas: Object.fromEntries(used) } };
-  return JSON.parse(JSON.stringify(pruned).replaceAll('ExecutionRequestInput', 'ExecutionRequest'));
+  if (!('components' in full)) return full;
+  const paths = JSON.stringify(full.paths, openEnded);
+  const schemas = Object.entries(full.components?.schemas ?? {})
+    .filter(([name]) => paths.includes(`/schemas/${name}"`))
+    .map(([name, schema]) =>
+      name.endsWith('Input')
+        ? [name.replace(/Input$/, ''), schema]
+        : [name, JSON.parse(JSON.stringify(schema, openEnded))],
+    );
+  const components = { ...full.components, schemas: Object.fromEntries(schemas) };
+  return JSON.parse(JSON.stringify({ ...full, paths: JSON.parse(paths), components }, withoutNoise));
 };
 
 /** Must come before the routes. */
