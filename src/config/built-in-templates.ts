@@ -1,6 +1,12 @@
 import { bash } from '../languages/bash.js';
+import { c } from '../languages/c.js';
+import { cpp } from '../languages/cpp.js';
+import { go } from '../languages/go.js';
+import { java } from '../languages/java.js';
 import { javascript } from '../languages/javascript.js';
 import { python } from '../languages/python.js';
+import { rust } from '../languages/rust.js';
+import { typescript } from '../languages/typescript.js';
 import { packageFile } from '../system/package-files.js';
 import type { Recipe, Template } from './template.js';
 
@@ -27,13 +33,51 @@ export const GUEST_RECIPE: Recipe = {
   only: ['native', 'drivers', 'etc'],
 };
 
+const PYTHON = builtIn({
+  name: 'python',
+  description: 'Python with pytest.',
+  languages: [python, bash],
+  essential: true,
+});
+
+/** A `command` such as `make` or `cargo test` runs its compiler under the program's limits. */
+const ROOM_TO_COMPILE: Template['limits'] = { memoryMb: 512, pids: 128, diskMb: 128 };
+
 export const BUILT_IN_TEMPLATES: readonly Template[] = [
-  builtIn({ name: 'python', description: 'Python with pytest.', languages: [python, bash], essential: true }),
-  builtIn({ name: 'node', description: 'Node.js with npm.', languages: [javascript, bash], essential: true }),
+  PYTHON,
+  builtIn({
+    name: 'node',
+    description: 'Node.js with npm, and esbuild for TypeScript.',
+    languages: [javascript, typescript, bash],
+    essential: true,
+  }),
   builtIn({
     name: 'bash',
     description: 'Bash with the GNU tools, jq, bc and zip.',
     languages: [bash],
     essential: true,
   }),
+  builtIn(
+    {
+      name: 'python-data',
+      description: 'Python with numpy, pandas, matplotlib, scipy, Pillow, openpyxl and pytest.',
+      languages: [python, bash],
+      limits: { memoryMb: 512 },
+    },
+    PYTHON,
+  ),
+  builtIn({
+    name: 'gcc',
+    description: 'GCC for C and C++, with make.',
+    languages: [c, cpp, bash],
+    limits: ROOM_TO_COMPILE,
+  }),
+  builtIn({ name: 'go', description: 'Go with its standard library.', languages: [go, bash], limits: ROOM_TO_COMPILE }),
+  builtIn({
+    name: 'rust',
+    description: 'Rust with Cargo, and no crates.',
+    languages: [rust, bash],
+    limits: ROOM_TO_COMPILE,
+  }),
+  builtIn({ name: 'java', description: 'OpenJDK.', languages: [java, bash], limits: ROOM_TO_COMPILE }),
 ];

@@ -17,18 +17,25 @@ const SAYS = {
   /** An allocation refused before the kernel had to kill. */
   noMemory:
     /^[\w.]*MemoryError\b|JavaScript heap out of memory|java\.lang\.OutOfMemoryError: Java heap|std::bad_alloc|^memory allocation of \d+ bytes failed|^fatal error: runtime: out of memory/m,
-  noInput:
-    /^EOFError: EOF when reading a line|java\.util\.Scanner\.(?:throwFor|nextLine)|^panic: (?:unexpected )?EOF|ParseIntError \{ kind: Empty \}/m,
+  noInput: /^EOFError: EOF when reading a line|java\.util\.Scanner\.(?:throwFor|nextLine)|^panic: (?:unexpected )?EOF/m,
+  /** It parsed an empty text, which was its input only if the code reads that at all. */
+  emptyText:
+    /ParseIntError \{ kind: Empty \}|Unexpected end of JSON input|Expecting value: line 1 column 1 |Cannot parse null string|readLine\(\)" is null/,
 };
+const READS_INPUT = ['stdin', 'readFileSync(0', 'System.in'];
 
 /** Each captures the name. */
 const MISSING = [
   /No module named '?([\w.]{1,100})/,
   /Cannot find (?:module|package) '((?![./])[\w@/.-]{1,100})'/,
   /fatal error: ([\w.+-]{1,50}\/[\w./+-]{1,100}): No such file or directory/,
-  /no required module provides package ([\w./-]{1,100})/,
+  // A header with no folder is a library's only in angle brackets.
+  /fatal error: ([\w.+-]{1,100}): No such file or directory\n[ \d]{1,12}\| #include ?</,
+  /(?:no required module provides|module providing) package ([\w./-]{0,100}\w)/,
+  /no matching package named `([\w-]{1,100})` found/,
   /(?:undeclared crate or module|unresolved module or unlinked crate|can't find crate for|missing crate) `(\w{1,100})`/,
-  /error: package ([a-z][\w.]{0,100}) does not exist/,
+  // Outside an import, javac says the same of a misspelt name.
+  /error: package ([a-z][\w.]{0,100}) does not exist\nimport /,
 ];
 const COMMAND_NOT_FOUND = /line \d+: ([\w.+-]{1,100}): command not found/;
 const IN_PYTHON_DATA = /^(numpy|pandas|matplotlib|scipy|PIL|openpyxl)\b/;
@@ -54,6 +61,11 @@ function missingPackage(
       ? 'Send the request again with "template": "python-data", which has it.'
       : 'It cannot be installed at run time. Do without it, send it in files, or ask the operator for a template that has it.';
   return `${JSON.stringify(name)} is not in the template "${template.name}". ${remedy}`;
+}
+
+function wantedInput(words: string, { files: [source] }: Plan): boolean {
+  if (SAYS.noInput.test(words)) return true;
+  return SAYS.emptyText.test(words) && READS_INPUT.some((text) => source?.content.includes(text));
 }
 
 type Messages = Partial<Record<Hint['code'], string | false | undefined>>;
@@ -89,7 +101,7 @@ function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan)
     no_stdin:
       failed &&
       run.stdin.length === 0 &&
-      SAYS.noInput.test(words) &&
+      wantedInput(words, plan) &&
       'The program read its input, and none was given. Nobody can type here: send it in stdin.',
     output_truncated:
       cut !== '' &&

@@ -3,6 +3,8 @@ import type { Limits } from '../contract/limits.js';
 export const WORK_DIR = '/tmp/work';
 /** All that a build leaves here is carried to the same place in the program's container. */
 export const BUILD_DIR = '/tmp/.build';
+/** Where a build leaves a native executable. */
+export const PROGRAM = `${BUILD_DIR}/main`;
 
 export interface Sources {
   /** The file that holds the request's `code`. Like `paths`, it is relative and safe as an argument. */

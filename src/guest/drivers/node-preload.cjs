@@ -16,3 +16,17 @@ for (const name of ['stdout', 'stderr']) {
     },
   });
 }
+
+// Models mix require() with import or a top-level await, which make the file an ES module, where Node has none.
+if (!('require' in globalThis)) {
+  const define = (value) => Object.defineProperty(globalThis, 'require', { value, writable: true, configurable: true });
+  const main = process.argv[1]?.startsWith('/') ? process.argv[1] : '/tmp/work/';
+  Object.defineProperty(globalThis, 'require', {
+    configurable: true,
+    get: () => define(require('node:module').createRequire(main)).require,
+    set: define,
+  });
+}
+
+// For TypeScript that a `command` or another program starts, such as the files of `node --test`.
+if (/\.([cm]?ts|tsx)$/.test(process.argv[1] ?? '')) require('./typescript/loader.cjs');

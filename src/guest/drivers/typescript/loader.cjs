@@ -1,0 +1,64 @@
+// Lets require() and import load TypeScript: from the build where there was one, and otherwise on the spot.
+'use strict';
+
+const { existsSync, readFileSync } = require('node:fs');
+const { registerHooks } = require('node:module');
+const { fileURLToPath } = require('node:url');
+const { compileFunction } = require('node:vm');
+const { builtPath, loadEsbuild, optionsFor } = require('./transform.cjs');
+
+const TYPESCRIPT = /\.([cm]?ts|tsx)$/;
+const NOT_FOUND = ['MODULE_NOT_FOUND', 'ERR_MODULE_NOT_FOUND', 'ERR_UNSUPPORTED_DIR_IMPORT'];
+
+/** TypeScript lets an import leave the ending out, or give that of the JavaScript to come. */
+function alternatives(specifier) {
+  if (!/^(\.\.?(\/|$)|\/|file:)/.test(specifier)) return [];
+  if (/\.[cm]?jsx?$/.test(specifier)) return [specifier.replace(/js(x?)$/, 'ts$1'), specifier.replace(/js$/, 'tsx')];
+  return ['.ts', '.tsx', '.js', '/index.ts', '/index.js'].map((ending) => specifier + ending);
+}
+
+function resolve(specifier, context, next) {
+  let notFound;
+  for (const candidate of [specifier, ...alternatives(specifier)]) {
+    try {
+      return next(candidate, context);
+    } catch (error) {
+      if (!NOT_FOUND.includes(error.code)) throw error;
+      notFound ??= error;
+    }
+  }
+  throw notFound;
+}
+
+function transformNow(file, required) {
+  const transform = (asCommonJs) => loadEsbuild().transformSync(readFileSync(file), optionsFor(file, asCommonJs)).code;
+  try {
+    return transform(required);
+  } catch {
+    return transform(false);
+  }
+}
+
+/** Node's own rule for a .js file: it is CommonJS if it can be. */
+function formatOf(source) {
+  try {
+    compileFunction(source, ['exports', 'require', 'module', '__filename', '__dirname']);
+    return 'commonjs';
+  } catch {
+    return 'module';
+  }
+}
+
+function load(url, context, next) {
+  const file = url.startsWith('file:') ? fileURLToPath(url) : '';
+  const isBuilt = file !== '' && existsSync(builtPath(file));
+  if (!isBuilt && !TYPESCRIPT.test(file)) return next(url, context);
+  const source = isBuilt
+    ? readFileSync(builtPath(file), 'utf8')
+    : transformNow(file, [...context.conditions].includes('require'));
+  return { source, format: formatOf(source), shortCircuit: true };
+}
+
+// An operator's image may have a Node from before these hooks.
+registerHooks?.({ resolve, load });
+process.setSourceMapsEnabled(true);

@@ -1,0 +1,17 @@
+import { type Language, PROGRAM } from './language.js';
+import { translationUnits } from './sources.js';
+
+export const GCC_FLAGS = ['-O2', '-pthread', '-I.', '-Iinclude', '-o', PROGRAM];
+
+/** Into a pipe, the C library holds output back, and loses it in a crash or at the time limit. */
+export const LINE_BUFFERED = ['stdbuf', '-oL', PROGRAM];
+
+export const c: Language = {
+  name: 'c',
+  aliases: ['gcc'],
+  template: 'gcc',
+  version: ['gcc', '-dumpfullversion'],
+  filename: () => 'main.c',
+  build: (sources) => ['gcc', ...GCC_FLAGS, '-x', 'c', ...translationUnits(sources, /\.c$/), '-lm'],
+  run: () => [...LINE_BUFFERED],
+};

@@ -1,0 +1,21 @@
+import { GCC_FLAGS, LINE_BUFFERED } from './c.js';
+import type { Language } from './language.js';
+import { translationUnits } from './sources.js';
+
+export const cpp: Language = {
+  name: 'cpp',
+  aliases: ['c++', 'cc', 'cxx', 'g++'],
+  template: 'gcc',
+  version: ['g++', '-dumpfullversion'],
+  filename: () => 'main.cpp',
+  // The image precompiles bits/stdc++.h for these flags. Change them in both places.
+  build: (sources) => [
+    'g++',
+    '-std=gnu++23',
+    ...GCC_FLAGS,
+    '-x',
+    'c++',
+    ...translationUnits(sources, /\.(cpp|cc|cxx)$/),
+  ],
+  run: () => [...LINE_BUFFERED],
+};

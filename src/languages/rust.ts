@@ -1,0 +1,12 @@
+import { type Language, PROGRAM } from './language.js';
+
+export const rust: Language = {
+  name: 'rust',
+  aliases: ['rs'],
+  template: 'rust',
+  version: ['rustc', '--version'],
+  filename: () => 'main.rs',
+  // rustc finds the other files from the `mod` lines.
+  build: ({ main }) => ['rustc', '--edition=2021', '-O', '-Cstrip=debuginfo', '--crate-name=main', '-o', PROGRAM, main],
+  run: () => [PROGRAM],
+};
