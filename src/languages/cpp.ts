@@ -8,7 +8,7 @@ export const cpp: Language = {
   template: 'gcc',
   version: ['g++', '-dumpfullversion'],
   filename: () => 'main.cpp',
-  // The image precompiles bits/stdc++.h for these flags. Change them in both places.
+  // The image precompiles iostream and bits/stdc++.h for these flags. Change them in both places.
   build: (sources) => [
     'g++',
     '-std=gnu++23',

@@ -17,7 +17,11 @@ export const go: Language = {
   filename: () => 'main.go',
   // The collector knows nothing of the cap, and would let garbage grow to twice the live data.
   env: ({ memoryMb }) => ({ GOMEMLIMIT: `${Math.floor(memoryMb * 0.85)}MiB` }),
-  // With no debugging tables it links sooner, and a panic still names its lines.
-  build: (sources) => ['go', 'build', '-buildmode=exe', '-ldflags=-s -w', '-o', PROGRAM, ...mainPackage(sources)],
+  build: (sources) => [
+    ...['env', 'XDG_CONFIG_HOME=/opt/go-config', 'go', 'build'],
+    // The first refuses a package that isn't main. With no debugging tables it links sooner, and a panic keeps its lines.
+    ...['-buildmode=exe', '-ldflags=-s -w', '-o', PROGRAM],
+    ...mainPackage(sources),
+  ],
   run: () => [PROGRAM],
 };

@@ -14,6 +14,8 @@ const TYPE_KEYWORDS = new Set(['class', 'interface', 'enum', 'record']);
 const MAX_NAME_BYTES = 249;
 const MAX_PACKAGE_LENGTH = 1024;
 const MAX_NESTING = 16;
+/** Far more than a real source has, and it bounds how long the api's other requests wait. */
+const MAX_SCANNED = 2 ** 21;
 const NAME = /^[\p{L}_$][\p{L}\p{M}\p{N}_$]*$/u;
 
 function isName(token: string): boolean {
@@ -89,7 +91,7 @@ export function outlineJava(code: string): JavaOutline {
     }
   };
 
-  scan(code, (token) => {
+  scan(code.slice(0, MAX_SCANNED), (token) => {
     const amongMembers = braces === types.length;
     if (token === '(') {
       parentheses++;

@@ -1,6 +1,6 @@
 import { GUEST_DIR } from '../guest/guest.js';
 import { javascript } from './javascript.js';
-import type { Language } from './language.js';
+import { BUILD_DIR, type Language } from './language.js';
 import { mainAnd } from './sources.js';
 
 const DRIVERS = `${GUEST_DIR}/drivers/typescript`;
@@ -14,8 +14,9 @@ export const typescript: Language = {
   filename: () => 'main.ts',
   env: javascript.env,
   build: (sources) => [
-    'node',
-    `${DRIVERS}/build.cjs`,
+    'sh',
+    `${DRIVERS}/build.sh`,
+    BUILD_DIR,
     ...mainAnd(sources, /(?<!\.d)\.([cm]?ts|tsx)$/).filter((path) => !path.includes('node_modules/')),
   ],
   // As an option, so that workers and forked children inherit it.

@@ -14,3 +14,5 @@ RUN export GOCACHEPROG='go-layered-cache /opt/go-cache' && mkdir /tmp/std && cd 
  && { echo 'package warm'; go list std | grep -Ev 'internal|vendor|runtime/cgo' | sed 's/.*/import _ "&"/'; } >std_test.go \
  && go test && go vet && rm -rf /tmp/std /root/.cache
 ENV GOCACHEPROG='go-layered-cache /tmp/.cache/go-layer /opt/go-cache'
+# For the compile step. In a new HOME, Go would first set up its telemetry, and start a process for it.
+RUN XDG_CONFIG_HOME=/opt/go-config go telemetry off

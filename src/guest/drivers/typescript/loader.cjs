@@ -5,8 +5,8 @@ const { existsSync, readFileSync } = require('node:fs');
 const { registerHooks } = require('node:module');
 const { fileURLToPath } = require('node:url');
 const { compileFunction } = require('node:vm');
-const { builtPath, loadEsbuild, optionsFor } = require('./transform.cjs');
 
+const BUILD_DIR = '/tmp/.build';
 const TYPESCRIPT = /\.([cm]?ts|tsx)$/;
 const NOT_FOUND = ['MODULE_NOT_FOUND', 'ERR_MODULE_NOT_FOUND', 'ERR_UNSUPPORTED_DIR_IMPORT'];
 
@@ -31,12 +31,13 @@ function resolve(specifier, context, next) {
 }
 
 function transformNow(file, required) {
-  const transform = (asCommonJs) => loadEsbuild().transformSync(readFileSync(file), optionsFor(file, asCommonJs)).code;
-  try {
-    return transform(required);
-  } catch {
-    return transform(false);
-  }
+  const { spawnSync } = require('node:child_process');
+  const transform = (format) =>
+    spawnSync('/bin/sh', [`${__dirname}/transform.sh`, format, file], { encoding: 'utf8', maxBuffer: Infinity });
+  let result = required ? transform('commonjs') : undefined;
+  if (result?.status !== 0) result = transform('unchanged');
+  if (result.status !== 0) throw result.error ?? new SyntaxError(result.stderr);
+  return result.stdout;
 }
 
 /** Node's own rule for a .js file: it is CommonJS if it can be. */
@@ -51,10 +52,10 @@ function formatOf(source) {
 
 function load(url, context, next) {
   const file = url.startsWith('file:') ? fileURLToPath(url) : '';
-  const isBuilt = file !== '' && existsSync(builtPath(file));
+  const isBuilt = file !== '' && existsSync(BUILD_DIR + file);
   if (!isBuilt && !TYPESCRIPT.test(file)) return next(url, context);
   const source = isBuilt
-    ? readFileSync(builtPath(file), 'utf8')
+    ? readFileSync(BUILD_DIR + file, 'utf8')
     : transformNow(file, [...context.conditions].includes('require'));
   return { source, format: formatOf(source), shortCircuit: true };
 }
