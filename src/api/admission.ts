@@ -38,7 +38,7 @@ export async function admit(
   const { language, template, limits, outputEncoding } = planExecution(
     request,
     config(),
-    (await fleet.recent()).cpusFor,
+    (await fleet.recent()).hostFor,
   );
   if ((await fleet.recent()).lacks(template)) {
     const view = await fleet.now();

@@ -1,4 +1,5 @@
 import { howToInstall, type Template } from '../config/template.js';
+import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Advert, Offer, Roster } from '../store/roster.js';
 
@@ -23,8 +24,11 @@ export class FleetView {
   }
 
   /** The smallest host decides, because any of them may take the job. With none known, the worker will check. */
-  readonly cpusFor = (template: Template): number =>
-    Math.min(...this.serving(template).map(({ cpus }) => cpus ?? Infinity));
+  readonly hostFor = (template: Template): HostSize => {
+    const least = (name: keyof HostSize): number =>
+      Math.min(...this.serving(template).map(({ largest }) => largest?.[name] ?? Infinity));
+    return { cpus: least('cpus'), memoryMb: least('memoryMb') };
+  };
 
   /** While no worker is ready, nothing is known to be missing, and work queues for their return. */
   lacks(template: Template): boolean {

@@ -122,7 +122,7 @@ async function startWorker(settings: Settings, shared: Shared): Promise<Worker> 
     installer: createInstaller(settings),
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     dataDir: settings.FUMEHOOD_DATA_DIR,
-    concurrency: settings.FUMEHOOD_CONCURRENCY,
+    capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     onStep: step,
   });
 }

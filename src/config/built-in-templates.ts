@@ -11,7 +11,7 @@ import { packageFile } from '../system/package-files.js';
 import type { Recipe, Template } from './template.js';
 
 type Entry = Pick<Template, 'name' | 'description' | 'languages'> &
-  Partial<Pick<Template, 'env' | 'limits' | 'essential'>>;
+  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential'>>;
 
 function builtIn(entry: Entry, parent?: Template): Template {
   const context = packageFile(`deploy/images/${entry.name}`);
@@ -22,7 +22,7 @@ function builtIn(entry: Entry, parent?: Template): Template {
     context,
     parent: parent?.recipe,
   };
-  return { env: {}, limits: {}, essential: false, ...entry, recipe };
+  return { env: {}, limits: {}, preload: [], pool: {}, essential: false, ...entry, recipe };
 }
 
 export const GUEST_RECIPE: Recipe = {
@@ -63,6 +63,7 @@ export const BUILT_IN_TEMPLATES: readonly Template[] = [
       description: 'Python with numpy, pandas, matplotlib, scipy, Pillow, openpyxl and pytest.',
       languages: [python, bash],
       limits: { memoryMb: 512 },
+      preload: ['numpy', 'pandas', 'matplotlib.pyplot'],
     },
     PYTHON,
   ),

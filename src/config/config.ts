@@ -15,13 +15,21 @@ import {
 import { OperatorError } from '../system/errors.js';
 import { type CompileLimits, type ConfigFile, EntryError, fileSchema } from './file-schema.js';
 import { resolveTemplates } from './operator-templates.js';
-import type { Template } from './template.js';
+import type { PoolSize, Template } from './template.js';
 
 const COMPILE_LIMITS: CompileLimits = { timeoutMs: 60_000, memoryMb: 1024, cpus: 2, pids: 256, diskMb: 256 };
 
+const POOL: PoolSize = { min: 1, max: 8 };
+
 export interface Config {
+  pool: PoolSize;
   templates: ReadonlyMap<string, Template>;
   limits: { default: Limits; max: Limits; compile: CompileLimits };
+}
+
+/** A bound that is given moves the other, if it must: `max: 0` alone turns a pool off. */
+export function poolSize(base: PoolSize, { min, max }: Partial<PoolSize>): PoolSize {
+  return { min: Math.min(min ?? base.min, max ?? Infinity), max: max ?? Math.max(base.max, min ?? 0) };
 }
 
 function resolveConfig(file: ConfigFile, configDir: string): Config {
@@ -33,7 +41,7 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
   };
   check(['limits', 'max'], file.limits?.max, HIGHEST_LIMITS);
   check(['limits', 'compile'], file.limits?.compile, HIGHEST_LIMITS);
-  const ceiling = maximumsOn(Infinity, max);
+  const ceiling = maximumsOn(max, max);
   check(['limits', 'default'], file.limits?.default, ceiling);
   for (const [name, entry] of Object.entries(file.templates ?? {}))
     check(['templates', name, 'limits'], entry.limits, ceiling);
@@ -46,7 +54,15 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
       `does not fit in the compiler's memory. Give at most ${fits}.`,
     );
   }
+  const sizeOver = (base: PoolSize, given: Partial<PoolSize> | null | undefined, path: string[]): PoolSize => {
+    if ((given?.min ?? 0) > (given?.max ?? Infinity))
+      throw new EntryError([...path, 'pool'], 'has a min above its max.');
+    return poolSize(base, given ?? {});
+  };
+  const pool = sizeOver(POOL, file.pool, []);
+  for (const [name, entry] of Object.entries(file.templates ?? {})) sizeOver(pool, entry.pool, ['templates', name]);
   return {
+    pool,
     templates: resolveTemplates(file.templates ?? {}, configDir),
     limits: {
       default: overlay(DEFAULT_LIMITS, file.limits?.default),

@@ -22,6 +22,11 @@ const templateName = z
     'is no template name: use up to 48 small letters, digits and single hyphens.',
   );
 
+const poolSchema = z
+  .strictObject({ min: z.int().min(0).max(256), max: z.int().min(0).max(256) })
+  .partial()
+  .nullish();
+
 const templateSchema = z.strictObject({
   description: z.string().max(1000).nullish(),
   from: z.string().nullish(),
@@ -39,6 +44,7 @@ const templateSchema = z.strictObject({
   languages: z.array(language).nullish(),
   env: environment.nullish(),
   limits: someLimitsSchema.nullish(),
+  pool: poolSchema,
 });
 export type TemplateEntry = z.infer<typeof templateSchema>;
 
@@ -54,6 +60,7 @@ export const fileSchema = z.strictObject({
       compile: compileSchema.partial().nullish(),
     })
     .nullish(),
+  pool: poolSchema,
   templates: z.record(templateName, templateSchema).nullish(),
 });
 export type ConfigFile = z.infer<typeof fileSchema>;

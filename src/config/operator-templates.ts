@@ -16,6 +16,9 @@ export function resolveTemplates(entries: Record<string, TemplateEntry>, configD
       languages: entry.languages ?? parent?.languages ?? [],
       env: { ...parent?.env, ...entry.env },
       limits: overlay(parent?.limits ?? {}, entry.limits),
+      // Another image may not have them.
+      preload: entry.image || entry.dockerfile ? [] : (parent?.preload ?? []),
+      pool: { ...parent?.pool, ...entry.pool },
       essential: templates.get(name)?.essential ?? false,
     });
   }

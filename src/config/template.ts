@@ -14,6 +14,12 @@ export type Recipe = { name: string } & (
   | { kind: 'registry'; reference: string }
 );
 
+/** How many started containers a worker keeps ready. */
+export interface PoolSize {
+  min: number;
+  max: number;
+}
+
 export interface Template {
   name: string;
   description: string;
@@ -23,6 +29,10 @@ export interface Template {
   env: Readonly<Record<string, string>>;
   /** Where its defaults differ from the deployment's. */
   limits: Partial<Limits>;
+  /** Modules that its waiting interpreter has imported already. */
+  preload: readonly string[];
+  /** Where its pool differs from the deployment's. */
+  pool: Partial<PoolSize>;
   /** A worker installs it by itself. The others wait for `fumehood images`. */
   essential: boolean;
 }

@@ -7,7 +7,11 @@ const runnable = {
   defaultLimits: z.object(limitsSchema.shape),
   maxLimits: z.object(limitsSchema.shape),
 };
-const runnableExample = { image: 'sha256:…', defaultLimits: DEFAULT_LIMITS, maxLimits: maximumsOn(4, MAX_LIMITS) };
+const runnableExample = {
+  image: 'sha256:…',
+  defaultLimits: DEFAULT_LIMITS,
+  maxLimits: maximumsOn({ cpus: 4, memoryMb: 8192 }, MAX_LIMITS),
+};
 
 const languageSchema = z.object({
   name: z.string(),

@@ -12,10 +12,10 @@ export function inodesFor(sizeMb: number): number {
   return Math.max(512, sizeMb * INODES_PER_MB);
 }
 
-/** Both stop growing at the default memory, so that containers from there up have the same mounts. */
+/** Both stop growing at 128 MiB. From there up, containers have the same mounts, so a warm one can be resized. */
 export function sideFoldersMb(memoryMb: number): { homeMb: number; shmMb: number } {
-  const share = (divisor: number): number => Math.max(1, Math.floor(Math.min(memoryMb, 256) / divisor));
-  return { homeMb: share(32), shmMb: share(8) };
+  const share = (divisor: number): number => Math.max(1, Math.floor(Math.min(memoryMb, 128) / divisor));
+  return { homeMb: share(16), shmMb: share(4) };
 }
 
 export function largestDiskMb(memoryMb: number): number {

@@ -67,12 +67,17 @@ export function overlay<T extends Partial<Limits>>(base: T, over: SomeLimits | n
   return { ...base, ...Object.fromEntries(Object.entries(over ?? {}).filter(([, value]) => value != null)) };
 }
 
-export function maximumsOn(hostCpus: number, max: Limits): Limits {
+/** The most that one execution can have of a worker. */
+export type HostSize = Pick<Limits, 'cpus' | 'memoryMb'>;
+
+export function maximumsOn(host: HostSize, max: Limits): Limits {
+  const memoryMb = Math.min(max.memoryMb, host.memoryMb);
   return {
     ...max,
     totalTimeoutMs: Math.max(max.totalTimeoutMs, max.timeoutMs),
-    cpus: Math.min(max.cpus, hostCpus),
-    diskMb: Math.min(max.diskMb, largestDiskMb(max.memoryMb)),
+    cpus: Math.min(max.cpus, host.cpus),
+    memoryMb,
+    diskMb: Math.min(max.diskMb, largestDiskMb(memoryMb)),
   };
 }
 

@@ -20,6 +20,8 @@ export interface Container {
   readonly stream: Duplex;
   /** For when the guest is gone or silent. Throws if the engine is not well enough to say. */
   examine(): Promise<{ oomKilled: boolean; guestLog: string }>;
+  /** Mounts stay as they are. Only if the launcher's profile says that it can, and never below what is in use. */
+  resize(size: Omit<ContainerSize, 'diskMb'>): Promise<void>;
   destroy(): Promise<void>;
 }
 
@@ -28,6 +30,8 @@ export interface EngineProfile {
   runtime: string;
   cpus: number;
   memoryMb: number;
+  /** Code branches on what an engine can do, never on its name. */
+  canResize: boolean;
 }
 
 /** One way to make containers. An engine may have several, and the proof of isolation picks among them. */

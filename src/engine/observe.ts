@@ -1,6 +1,7 @@
 // Gathers, inside one real container, what the proof of isolation judges.
+
+import type { Exit } from '../guest/exit.js';
 import { GUEST_DIR, type Guest } from '../guest/guest.js';
-import type { Exit } from '../guest/process.js';
 import { MISSED, within } from '../system/deadline.js';
 import { type ContainerSize, EngineError } from './engine.js';
 import { writableFolders } from './hardening.js';
@@ -9,6 +10,8 @@ const PROBE_TIMEOUT_MS = 20_000;
 const TEXT_BYTES = 256 * 1024;
 
 export interface Observations {
+  /** The limits that the container should have. */
+  size: ContainerSize;
   /** The probe's "name value" lines. */
   facts: ReadonlyMap<string, number>;
   /** Files of the guest's, whose rights every program inherits. */
@@ -50,6 +53,7 @@ export async function observe(guest: Guest, size: ContainerSize): Promise<Observ
   await probe('facts', ...writableFolders(size).map(({ path }) => path));
   await probe('forks', size.pids * 2);
   return {
+    size,
     facts,
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),

@@ -6,7 +6,9 @@ import { type ContainerSize, type Engine, EngineError, type Launcher } from './e
 import { HOSTNAME, OPEN_FILES, UID, writableFolders } from './hardening.js';
 import { type Observations, observe } from './observe.js';
 
-export const PROOF_SIZE: ContainerSize = { memoryMb: 32, cpus: 0.5, pids: 16, diskMb: 4 };
+const PROOF_SIZE: ContainerSize = { memoryMb: 48, cpus: 0.75, pids: 16, diskMb: 4 };
+/** So low that each old limit, were it still in force, would fail its check. */
+const RESIZED: ContainerSize = { ...PROOF_SIZE, memoryMb: 20, cpus: 0.5, pids: 8 };
 
 /** File systems that hold no file of the host's. */
 const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue']);
@@ -52,26 +54,32 @@ const CHECKS: Record<string, (seen: Observations) => boolean> = {
     memoryHog.signal === 'SIGKILL' && !memoryHog.timedOut,
   "the kernel's count of OOM kills cannot be read": ({ memoryHog }) =>
     memoryHog.oomKills !== null && (memoryHog.signal === null || memoryHog.oomKills > 0),
-  'the pids limit does not hold': ({ facts }) => (facts.get('forks') ?? Infinity) < PROOF_SIZE.pids,
+  'the pids limit does not hold': ({ facts, size }) => (facts.get('forks') ?? Infinity) < size.pids,
   // Read and not timed, because a busy host slows a program just as a limit does.
-  'the CPU limit does not hold': ({ cpuQuota }) => {
+  'the CPU limit does not hold': ({ cpuQuota, size }) => {
     const [quota, period] = cpuQuota.trim().split(/\s+/).map(Number);
-    return (quota ?? 0) / (period ?? 1) === PROOF_SIZE.cpus;
+    return (quota ?? 0) / (period ?? 1) === size.cpus;
   },
   'open files or core dumps are not limited': ({ facts }) =>
     facts.get('openFiles') === OPEN_FILES && facts.get('coreBytes') === 0,
 };
 
-export function failedChecks(seen: Observations): string[] {
+function failedChecks(seen: Observations): string[] {
   return Object.entries(CHECKS).flatMap(([failure, holds]) => (holds(seen) ? [] : [failure]));
 }
 
 /** The guest's own image serves, so the proof depends on no template. */
-export async function prove(launcher: Launcher, guestImage: string): Promise<void> {
+async function prove(launcher: Launcher, guestImage: string): Promise<Launcher> {
   const { container, guest } = await boot(launcher, { image: guestImage, ...PROOF_SIZE });
+  const resizeHolds = async (): Promise<boolean> => {
+    await container.resize(RESIZED);
+    return failedChecks(await observe(guest, RESIZED)).length === 0;
+  };
   try {
     const failures = failedChecks(await observe(guest, PROOF_SIZE));
     if (failures.length > 0) throw new EngineError(`Isolation could not be proved: ${failures.join('; ')}.`);
+    const canResize = launcher.profile.canResize && (await resizeHolds().catch(() => false));
+    return { ...launcher, profile: { ...launcher.profile, canResize } };
   } finally {
     await container.destroy();
   }
@@ -82,8 +90,7 @@ export async function provedLauncher(engine: Engine, guestImage: string): Promis
   let failure: unknown = new EngineError('The engine offers no way to start a container.');
   for (const launcher of await engine.prepare(guestImage)) {
     try {
-      await prove(launcher, guestImage);
-      return launcher;
+      return await prove(launcher, guestImage);
     } catch (error) {
       failure = error;
     }

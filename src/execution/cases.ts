@@ -8,7 +8,7 @@ import type { Lease } from './lease.js';
 import { sameOutput } from './output/compare.js';
 import type { Plan } from './planning/plan.js';
 import type { Run } from './planning/runs.js';
-import { exitOfLost, type Report, supervise } from './supervise.js';
+import { exitOfLost, type Launch, type Report, supervise } from './supervise.js';
 import { type PlacedFile, rememberFiles } from './workspace.js';
 
 /** What all the cases together may keep. Once it is spent, each still keeps a little. */
@@ -46,7 +46,7 @@ export async function runAll(
   lease: Lease,
   plan: Plan,
   files: readonly PlacedFile[],
-  { cancel, emit }: { cancel: AbortSignal; emit(event: OutputEvent): void },
+  { cancel, emit, waiting }: { cancel: AbortSignal; emit(event: OutputEvent): void; waiting: Launch['waiting'] },
 ): Promise<FinishedRun[]> {
   const env = environmentFor(plan.template, plan.limits, plan.env);
   const restoreFiles = plan.runs.length > 1 ? await rememberFiles(lease.guest, files) : undefined;
@@ -68,7 +68,15 @@ export async function runAll(
       if (index > 0) await restoreFiles?.();
       report = await supervise(
         lease,
-        { argv: [...plan.runArgv, ...run.args], env, stdin: run.stdin, timeoutMs, outputBytes, live },
+        {
+          argv: [...plan.runArgv, ...run.args],
+          env,
+          stdin: run.stdin,
+          timeoutMs,
+          outputBytes,
+          live,
+          waiting: index === 0 ? waiting : undefined,
+        },
         cancel,
       );
     } catch (error) {

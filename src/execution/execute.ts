@@ -11,14 +11,13 @@ import { compileReport, conclude, skippedCases, tenths } from './conclude.js';
 import { hintsForFailedBuild } from './hints.js';
 import type { TakeContainer } from './lease.js';
 import type { Plan } from './planning/plan.js';
+import { useOrDismiss } from './waiting.js';
 import { placeFiles, under } from './workspace.js';
 
 export interface ExecutionContext {
   take: TakeContainer;
   compileBudget: CompileLimits;
   cancel: AbortSignal;
-  /** From here on, running it again would not be its first run. */
-  onProgramStart(): void;
   emit(event: OutputEvent): void;
 }
 
@@ -36,12 +35,13 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
 
   const lease = await leasing;
   const files = [...under(WORK_DIR, plan.files), ...under(BUILD_DIR, built?.products ?? [])];
+  // In this order, so that an interpreter whose shim failed finds no program to run too early.
+  const waiting = await useOrDismiss(lease.waiting, plan);
   await placeFiles(lease.guest, files);
   const startMs = tenths(performance.now() - began - (built?.report.wallMs ?? 0));
 
   if (cancel.aborted) return emptyResult('cancelled');
-  context.onProgramStart();
-  const runs = await runAll(lease, plan, files, context);
+  const runs = await runAll(lease, plan, files, { ...context, waiting });
 
   const { status, outcome, output } = conclude(plan, runs, cancel.aborted);
   const artifacts = status === 'cancelled' ? {} : await collectArtifacts(lease.guest, plan);

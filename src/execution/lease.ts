@@ -1,13 +1,19 @@
 import type { ContainerSize } from '../engine/engine.js';
 import type { Guest } from '../guest/guest.js';
+import type { WaitingInterpreter } from './waiting.js';
 
 /** A container for one execution. Whoever lent it destroys it, after the result is stored. */
 export interface Lease {
   guest: Guest;
   /** It was started before it was asked for. */
   warm: boolean;
+  waiting?: WaitingInterpreter;
+  /** Set once a process has begun in it. Until then, a container that turns out dead can be swapped for another. */
+  hasRun?: boolean;
   /** For when the guest is gone or silent. Throws if the engine is at fault. */
   examine(): Promise<{ oomKilled: boolean }>;
 }
 
-export type TakeContainer = (size: ContainerSize, purpose: 'build' | 'run') => Promise<Lease>;
+export type Purpose = 'build' | 'run';
+
+export type TakeContainer = (size: ContainerSize, purpose: Purpose) => Promise<Lease>;

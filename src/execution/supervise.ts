@@ -1,6 +1,7 @@
 // One process, from its start to a true account of its end, whatever becomes of the guest.
 import { GuestLost } from '../guest/connection.js';
-import type { Exit, GuestProcess, StreamName } from '../guest/process.js';
+import type { Exit } from '../guest/exit.js';
+import type { GuestProcess, HeldProcess, SpawnRequest, StreamName } from '../guest/process.js';
 import { WORK_DIR } from '../languages/language.js';
 import { MISSED, within } from '../system/deadline.js';
 import type { Lease } from './lease.js';
@@ -19,6 +20,8 @@ export interface Launch {
   outputBytes: number;
   mergeOutput?: boolean;
   live?: Live;
+  /** An interpreter that stands where `argv` would be after its start-up. */
+  waiting?: { process: HeldProcess; message: Buffer };
 }
 
 export interface Report extends Exit {
@@ -35,15 +38,18 @@ export async function supervise(lease: Lease, launch: Launch, cancel: AbortSigna
     stderr: new Capture('stderr', launch.outputBytes, launch.live),
   };
   const startedAt = performance.now();
-  const process = guest.spawn({
+  const request: SpawnRequest = {
     ...launch,
     ...boundsFor(launch.outputBytes),
     cwd: WORK_DIR,
     exclusive: true,
     onOutput: (stream, chunk) => captures[stream].add(chunk),
-  });
+  };
+  const process = launch.waiting?.process.resume(launch.waiting.message, request) ?? guest.spawn(request);
 
-  const ending = await awaitExit(lease, process, launch.timeoutMs, cancel);
+  const ending = await awaitExit(lease, process, launch.timeoutMs, cancel).finally(() => {
+    lease.hasRun ||= process.hasStarted();
+  });
   const exit =
     typeof ending === 'object' ? ending : await exitOfLost(lease, performance.now() - startedAt, ending === 'overdue');
   const ends = typeof ending === 'object' ? await within(DRAIN_MS, process.drained) : undefined;

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { Connection, GuestRefusal, outOfPlace, type Receiver } from './connection.js';
-import { type GuestProcess, type SpawnRequest, spawn } from './process.js';
+import { type Command, type GuestProcess, type HeldProcess, hold, type SpawnRequest, spawn } from './process.js';
 import { encodeFields, type Frame, FrameType, PROTOCOL_VERSION, ProtocolViolation, readU32 } from './protocol.js';
 import { receiveStream, sendStream } from './streams.js';
 
@@ -42,6 +42,10 @@ export class Guest {
   /** The guest enforces `timeoutMs`. A caller keeps a deadline of its own, in case the guest does not. */
   spawn(request: SpawnRequest): GuestProcess {
     return spawn(this.connection, request);
+  }
+
+  hold(command: Command): HeldProcess {
+    return hold(this.connection, command);
   }
 
   /** Makes the folders above the file too. */

@@ -12,6 +12,7 @@ export function signalName(signal: number): string {
 const ERRNO_NAMES: Record<number, string> = {
   1: 'EPERM',
   2: 'ENOENT',
+  3: 'ESRCH',
   5: 'EIO',
   7: 'E2BIG',
   8: 'ENOEXEC',

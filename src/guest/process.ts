@@ -1,42 +1,38 @@
 import { type Connection, GuestRefusal, outOfPlace } from './connection.js';
-import { errnoName, SIGKILL, signalName } from './linux.js';
-import { encodeFields, type Frame, FrameType, ProtocolViolation, readI64s } from './protocol.js';
+import { type Exit, readExit } from './exit.js';
+import { SIGKILL } from './linux.js';
+import { encodeFields, FrameType } from './protocol.js';
 import { receiveStream, type StreamBounds, type StreamEnd, sendStream } from './streams.js';
 
 const EXCLUSIVE = 1;
 const MERGE_OUTPUT = 2;
+const HELD = 4;
+
+/** A process's streams have the ids after its own. */
+const STREAM = { stdin: 1, stdout: 2, stderr: 3, gate: 4, ready: 5 };
+const IDS_PER_PROCESS = 6;
+const READY_BYTES = 64 * 1024;
 
 export type StreamName = 'stdout' | 'stderr';
 
-export interface SpawnRequest extends StreamBounds {
+export interface Command {
   argv: readonly string[];
   /** Laid over the image's environment. */
   env: Readonly<Record<string, string>>;
   cwd: string;
-  stdin: Buffer;
-  timeoutMs: number;
   /** The process stands for the whole container: when it ends or is killed, so is everything else. */
   exclusive: boolean;
   /** Its stderr joins its stdout, in order. */
   mergeOutput?: boolean;
+}
+
+export interface RunRequest extends StreamBounds {
+  stdin: Buffer;
+  timeoutMs: number;
   onOutput(stream: StreamName, chunk: Buffer): void;
 }
 
-/** A count that the runtime doesn't keep is null. */
-export interface Exit {
-  exitCode: number | null;
-  signal: string | null;
-  timedOut: boolean;
-  /** Why the program could not be started, such as ENOENT. */
-  startError: string | null;
-  wallMs: number;
-  cpuMs: number | null;
-  peakMemoryBytes: number | null;
-  oomKills: number | null;
-  forksRefused: number | null;
-  unroutable: number | null;
-  diskFull: boolean | null;
-}
+export type SpawnRequest = Command & RunRequest;
 
 export interface GuestProcess {
   hasStarted(): boolean;
@@ -45,13 +41,58 @@ export interface GuestProcess {
   kill(): void;
 }
 
-export function spawn(connection: Connection, request: SpawnRequest): GuestProcess {
-  const id = connection.reserveIds(4);
-  const flags = (request.exclusive ? EXCLUSIVE : 0) | (request.mergeOutput ? MERGE_OUTPUT : 0);
-  const env = Object.entries(request.env).map(([name, value]) => `${name}=${value}`);
-  const { timeoutMs, headBytes, tailBytes, cwd, argv } = request;
-  connection.send(FrameType.spawn, id, encodeFields(flags, timeoutMs, headBytes, tailBytes, cwd, argv, env));
+/** A process that was started ahead of need. It writes to descriptor 4 when it is ready, and waits on 3. */
+export interface HeldProcess {
+  /** What it wrote before it closed descriptor 4. */
+  ready: Promise<Buffer>;
+  /** Resolves when it is held no more: resumed, dead or lost. */
+  over: Promise<void>;
+  /** Sends `message` to its descriptor 3 and starts its clocks. If it has died, `exited` rejects with ESRCH. */
+  resume(message: Buffer, request: RunRequest): GuestProcess;
+  kill(): void;
+}
 
+function sendSpawn(connection: Connection, command: Command, moreFlags: number, bounds: readonly number[]): number {
+  const id = connection.reserveIds(IDS_PER_PROCESS);
+  const flags = (command.exclusive ? EXCLUSIVE : 0) | (command.mergeOutput ? MERGE_OUTPUT : 0) | moreFlags;
+  const env = Object.entries(command.env).map(([name, value]) => `${name}=${value}`);
+  connection.send(FrameType.spawn, id, encodeFields(flags, ...bounds, command.cwd, command.argv, env));
+  return id;
+}
+
+function boundsOf({ timeoutMs, headBytes, tailBytes }: RunRequest): number[] {
+  return [timeoutMs, headBytes, tailBytes];
+}
+
+export function spawn(connection: Connection, request: SpawnRequest): GuestProcess {
+  return follow(connection, sendSpawn(connection, request, 0, boundsOf(request)), request);
+}
+
+export function hold(connection: Connection, command: Command): HeldProcess {
+  const heldId = sendSpawn(connection, command, HELD, [0, READY_BYTES, 0]);
+  const chunks: Buffer[] = [];
+  const said = receiveStream(connection, heldId + STREAM.ready, { headBytes: READY_BYTES, tailBytes: 0 }, (chunk) =>
+    chunks.push(chunk),
+  );
+  const over = connection.expect<void>(heldId, (frame) =>
+    frame.type === FrameType.done || frame.type === FrameType.exited ? { result: undefined } : outOfPlace(frame),
+  );
+  return {
+    ready: said.then(() => Buffer.concat(chunks)),
+    over: over.catch((error: Error) => connection.fail(heldId + STREAM.ready, error)),
+    kill: () => connection.send(FrameType.signal, heldId, encodeFields(SIGKILL)),
+    resume: (message, request) => {
+      const id = connection.reserveIds(IDS_PER_PROCESS);
+      connection.send(FrameType.resume, id, encodeFields(heldId, ...boundsOf(request)));
+      const process = follow(connection, id, request);
+      // If it doesn't read this, its exit will say why.
+      sendStream(connection, id + STREAM.gate, message).catch(() => {});
+      return process;
+    },
+  };
+}
+
+function follow(connection: Connection, id: number, request: RunRequest): GuestProcess {
   let started = false;
   const exited = connection.expect<Exit>(id, (frame) => {
     if (frame.type !== (started ? FrameType.exited : FrameType.started)) outOfPlace(frame);
@@ -60,55 +101,21 @@ export function spawn(connection: Connection, request: SpawnRequest): GuestProce
     return undefined;
   });
   // A program owes nobody a reading of its stdin.
-  sendStream(connection, id + 1, request.stdin).catch(() => {});
+  sendStream(connection, id + STREAM.stdin, request.stdin).catch(() => {});
   const drained = Promise.all([
-    receiveStream(connection, id + 2, request, (chunk) => request.onOutput('stdout', chunk)),
-    receiveStream(connection, id + 3, request, (chunk) => request.onOutput('stderr', chunk)),
+    receiveStream(connection, id + STREAM.stdout, request, (chunk) => request.onOutput('stdout', chunk)),
+    receiveStream(connection, id + STREAM.stderr, request, (chunk) => request.onOutput('stderr', chunk)),
   ]).then(([stdout, stderr]) => ({ stdout, stderr }));
 
   // A failure shows in both promises, and a caller may stop at the first.
   drained.catch(() => {});
   exited.catch((error: unknown) => {
-    if (error instanceof GuestRefusal) for (const offset of [1, 2, 3]) connection.fail(id + offset, error);
+    if (error instanceof GuestRefusal) for (const offset of Object.values(STREAM)) connection.fail(id + offset, error);
   });
   return {
     hasStarted: () => started,
     exited,
     drained,
     kill: () => connection.send(FrameType.signal, id, encodeFields(SIGKILL)),
-  };
-}
-
-function readExit(frame: Frame): Exit {
-  const fields = readI64s(frame, 11);
-  const take = (least: number, most: number = 2 ** 42): number => {
-    const value = fields.shift();
-    if (value === undefined || value < least || value > most) throw new ProtocolViolation('an exit is out of range');
-    return value;
-  };
-  const takeIfKnown = (most?: number): number | null => {
-    const value = take(-1, most);
-    return value < 0 ? null : value;
-  };
-  const exitCode = takeIfKnown(255);
-  const signal = exitCode === null ? take(1, 64) : take(0, 0);
-  const timedOut = take(0, 1) === 1;
-  const startErrno = take(0, 4095);
-  const wallMs = take(0) / 1000;
-  const cpuMs = take(0) / 1000;
-  const peakKb = take(0);
-  const [oomKills, forksRefused, unroutable, diskFull] = [takeIfKnown(), takeIfKnown(), takeIfKnown(), takeIfKnown(1)];
-  return {
-    exitCode,
-    signal: signal ? signalName(signal) : null,
-    timedOut,
-    startError: startErrno ? errnoName(startErrno) : null,
-    wallMs,
-    cpuMs,
-    peakMemoryBytes: peakKb ? peakKb * 1024 : null,
-    oomKills,
-    forksRefused,
-    unroutable,
-    diskFull: diskFull === null ? null : diskFull === 1,
   };
 }

@@ -17,6 +17,7 @@ export const FrameType = {
   list: 20,
   remove: 21,
   mkdir: 22,
+  resume: 23,
   hello: 32,
   done: 33,
   failed: 34,

@@ -13,4 +13,8 @@ export const javascript: Language = {
     NODE_OPTIONS: `--require=${GUEST_DIR}/drivers/node-preload.cjs --max-old-space-size=${memoryMb}`,
   }),
   run: ({ main }) => ['node', main],
+  waiting: {
+    env: (usual) => ({ NODE_OPTIONS: `${usual.NODE_OPTIONS} --require=${GUEST_DIR}/drivers/node-waiting.cjs` }),
+    readsAtStart: /^(NODE_(?!ENV$)|UV_|V8_|ICU_|(FORCE|NO)_COLOR$)/,
+  },
 };

@@ -14,6 +14,20 @@ export interface Sources {
   paths: readonly string[];
 }
 
+/** How to start the real command ahead of need, and have it stop just before it opens the main file. */
+export interface Waiting {
+  /** Over the usual variables, to load the shim. The shim puts them back as they were. */
+  env(usual: Readonly<Record<string, string>>, preload: readonly string[]): Record<string, string>;
+  /** Variables that the interpreter, or a library that it preloads, reads as it starts. */
+  readsAtStart: RegExp;
+  /** Whether these files run the same with `preload` imported, and gain by it. `loaded` is what the shim reported. */
+  suitsPreload?(
+    files: readonly { path: string; content: Buffer }[],
+    preload: readonly string[],
+    loaded: ReadonlySet<string>,
+  ): boolean;
+}
+
 export interface Language {
   name: string;
   aliases: readonly string[];
@@ -27,4 +41,5 @@ export interface Language {
   /** Runs in a container of its own, with the compile budget. */
   build?(sources: Sources): string[];
   run(sources: Sources, limits: Limits): string[];
+  waiting?: Waiting;
 }

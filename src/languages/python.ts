@@ -1,5 +1,6 @@
 import { GUEST_DIR } from '../guest/guest.js';
 import type { Language } from './language.js';
+import { pythonWaiting } from './python-waiting.js';
 
 export const python: Language = {
   name: 'python',
@@ -15,4 +16,5 @@ export const python: Language = {
     MPLBACKEND: 'module://fumehood_plots',
   }),
   run: ({ main }) => ['python3', main],
+  waiting: pythonWaiting,
 };

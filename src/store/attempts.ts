@@ -4,7 +4,8 @@ import { z } from 'zod';
 import type { OutputEvent } from '../contract/events.js';
 import type { Header, Result } from '../contract/execution.js';
 import { SCRIPTS } from './execution-scripts.js';
-import { defineScript, type Script, whenConnected } from './redis.js';
+import { recordKey } from './records.js';
+import { defineScript, type Script, stored, whenConnected } from './redis.js';
 
 /** After this long with no sign of life, and no other worker taking over, an api ends the execution. */
 const PATIENCE_MS = 60_000;
@@ -53,7 +54,7 @@ export class Attempts {
 
   private connectedAt = Infinity;
 
-  constructor(redis: Redis) {
+  constructor(private readonly redis: Redis) {
     whenConnected(redis, () => {
       this.connectedAt = performance.now();
     });
@@ -62,6 +63,12 @@ export class Attempts {
       progress: defineScript(redis, 'progressExecution', SCRIPTS.progress),
       finish: defineScript(redis, 'finishExecution', SCRIPTS.finish),
     };
+  }
+
+  /** Tells how large an execution is, before it is claimed. Undefined if it has been erased. */
+  async headerOf(id: string): Promise<Header | undefined> {
+    const header = await stored(this.redis.hget(recordKey(id), 'header'));
+    return header ? JSON.parse(header) : undefined;
   }
 
   /** Undefined if there is nothing to run, and 'held' if another worker may still be at it. Safe to repeat with the same claim. */
@@ -93,7 +100,7 @@ export class Attempts {
   /** False if it had been ended or taken over by someone else. Safe to repeat. */
   async finish(attempt: Attempt, { result, events, neverRan, uncounted }: Ending): Promise<boolean> {
     const { status, outcome, output } = result;
-    const stored = await this.scripts.finish(
+    const answer = await this.scripts.finish(
       ...[
         attempt.id,
         attempt.number,
@@ -105,6 +112,6 @@ export class Attempts {
       ],
       ...eventArguments(attempt, events),
     );
-    return stored === 1;
+    return answer === 1;
   }
 }

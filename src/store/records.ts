@@ -33,7 +33,7 @@ export interface StoredEvent {
   data: string;
 }
 
-function recordKey(id: string): string {
+export function recordKey(id: string): string {
   return `${PREFIX}execution:${id}`;
 }
 

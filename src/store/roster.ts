@@ -19,7 +19,8 @@ const advertSchema = z.object({
   id: z.string(),
   /** Null when it is ready. */
   whyNotReady: z.string().nullable(),
-  cpus: z.number().nullable(),
+  /** The most that it can give one execution. Null until it has met its engine. */
+  largest: z.object({ cpus: z.number(), memoryMb: z.number() }).nullable(),
   offers: z.array(offerSchema),
   /** Templates that are installed but can't be served, and why. */
   faults: z.record(z.string(), z.string()),

@@ -19,6 +19,13 @@ export class Metrics {
   readonly runSeconds = this.histogram('run_duration_seconds', "Programs' wall time.", ['language']);
   readonly compileSeconds = this.histogram('compile_duration_seconds', "Compilers' wall time.", ['language']);
   readonly containers = this.gauge('containers', "This worker's containers.", ['state']);
+  readonly poolSize = this.gauge('pool_size', 'Started containers that wait for an execution.', ['template']);
+  readonly poolTarget = this.gauge('pool_target', 'How many the pool is trying to keep.', ['template']);
+  readonly poolHits = this.counter('pool_hits_total', 'Containers that were ready when asked for.', ['template']);
+  readonly poolMisses = this.counter('pool_misses_total', 'Containers that had to be waited for.', [
+    'template',
+    'reason',
+  ]);
   readonly containerStartSeconds = this.histogram(
     'container_start_seconds',
     "Time from asking for a container to its guest's hello.",

@@ -1,9 +1,10 @@
-// Takes jobs from every queue that this worker can serve, against one budget of slots.
-// It never holds a job that it has no slot for, so another worker is free to take it.
+// Takes jobs from every queue that this worker can serve, against one budget.
+// It never holds a job that it has no room for, so another worker is free to take it.
 import type { Redis } from 'ioredis';
 import type { Notices } from '../store/notices.js';
 import { Consumer, queueFor, type Ticket } from '../store/queues.js';
 import { Alarm } from '../system/alarm.js';
+import type { Budget, Cost } from './budget.js';
 
 /** Finds what no notice announced: jobs of a dead worker, or those added while our connection was down. */
 const POLL_MS = 1000;
@@ -19,27 +20,31 @@ export interface DispatcherOptions {
   notices: Notices;
   /** What may be taken now. Empty while the worker is not ready. */
   templates(): string[];
-  slots(): number;
+  budget: Budget;
+  /** The cost of a job at the default limits. With less than that free, nothing is taken. */
+  usualCost(): Cost;
+  /** Undefined for a job that has nothing left to run. */
+  costOf(ticket: Ticket): Promise<Cost | undefined>;
   /** Must not reject. */
   handle(ticket: Ticket, template: string): Promise<void>;
 }
 
 export class Dispatcher {
   /** By template. The order is the order of turns. */
-  private readonly lines = new Map<string, Line>();
+  private lines = new Map<string, Line>();
   private readonly running = new Set<Promise<void>>();
   private readonly alarm = new Alarm();
   private readonly loop: Promise<void>;
   private stopped = false;
+  /** A job was given back for its size. Until there is that much room, smaller ones must not keep slipping past it. */
+  private savingFor: Cost | undefined;
 
   constructor(private readonly options: DispatcherOptions) {
     this.loop = this.run();
   }
 
-  /** After a change in what `templates` or `slots` answer. */
-  reconsider(): void {
-    this.alarm.ring();
-  }
+  /** After a change in what `templates` answers. */
+  readonly reconsider = (): void => this.alarm.ring();
 
   /** Takes no more, and resolves when the jobs under way have ended. */
   async drain(): Promise<void> {
@@ -57,8 +62,10 @@ export class Dispatcher {
       if (performance.now() >= pollAt) {
         for (const line of this.lines.values()) line.mayHaveJobs = true;
         pollAt = performance.now() + POLL_MS;
+        // Another worker may have taken it.
+        this.savingFor = undefined;
       }
-      const next = this.running.size < this.options.slots() ? this.nextLine() : undefined;
+      const next = this.nextLine();
       if (next) await this.takeFrom(...next);
       else await this.alarm.sleep(pollAt - performance.now());
     }
@@ -67,6 +74,7 @@ export class Dispatcher {
   private nextLine(): [string, Line] | undefined {
     const templates = this.options.templates();
     for (const template of templates) if (!this.lines.has(template)) this.lines.set(template, this.open(template));
+    if (!this.options.budget.hasRoomFor(this.savingFor ?? this.options.usualCost())) return undefined;
     return [...this.lines].find(([template, { mayHaveJobs }]) => mayHaveJobs && templates.includes(template));
   }
 
@@ -88,13 +96,23 @@ export class Dispatcher {
     line.mayHaveJobs = false;
     // The connection reports an outage, and the next poll tries again.
     const ticket = await line.consumer.take().catch(() => undefined);
+    this.savingFor = undefined;
     if (!ticket) return;
+    const cost = (await this.options.costOf(ticket).catch(() => undefined)) ?? this.options.usualCost();
     line.mayHaveJobs = true;
+    if (!this.options.budget.hasRoomFor(cost)) {
+      this.savingFor = cost;
+      // To the front, so that it is the one that gets the room.
+      this.lines = new Map([[template, line], ...this.lines]);
+      return ticket.giveBack();
+    }
     // To the back, so that one busy template can't starve the rest.
     this.lines.delete(template);
     this.lines.set(template, line);
 
+    const refund = this.options.budget.spend(cost);
     const job = this.options.handle(ticket, template).finally(() => {
+      refund();
       this.running.delete(job);
       this.alarm.ring();
     });

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Result } from '../contract/execution.js';
 import { parseOrRefuse } from '../contract/issues.js';
+import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, requestSchema } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
@@ -17,19 +18,18 @@ import type { Ticket } from '../store/queues.js';
 import type { Offer } from '../store/roster.js';
 import { WORKER_LOST } from '../store/submissions.js';
 import type { Log } from '../telemetry/log.js';
-import type { Metrics } from '../telemetry/metrics.js';
-import { Loans } from './containers.js';
+import { compileBudgetOn } from './budget.js';
+import { type Lender, Loans } from './pool/loans.js';
 import { Relay } from './relay.js';
 
 /** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
 const MAX_ATTEMPTS = 2;
 const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
 
-export interface JobContext {
+export interface JobContext extends Lender {
   attempts: Attempts;
   notices: Notices;
   config: CurrentConfig;
-  metrics: Metrics;
   log: Log;
   /** The worker is stopping, and its grace period is over. */
   abandon: AbortSignal;
@@ -38,17 +38,17 @@ export interface JobContext {
 
 export class Job {
   private readonly loans: Loans;
-  private programStarted = false;
   private log: Log;
 
   constructor(
     private readonly ticket: Ticket,
     private readonly launcher: Launcher,
     private readonly offer: Offer,
+    private readonly host: HostSize,
     private readonly context: JobContext,
   ) {
     this.log = context.log.child({ executionId: ticket.id });
-    this.loans = new Loans(launcher, offer, context.metrics, this.log);
+    this.loans = new Loans(launcher, offer, context);
   }
 
   async handle(): Promise<void> {
@@ -62,7 +62,7 @@ export class Job {
       this.log.error({ err }, 'a job goes back to its queue');
       await ticket.giveBack();
     } finally {
-      await this.loans.destroyAll();
+      await this.loans.giveBack();
     }
   }
 
@@ -82,7 +82,7 @@ export class Job {
     const events = relay.close();
     if (abandon.aborted && result.status === 'cancelled') return false;
 
-    const neverRan = result.status === 'error' && !this.programStarted && attempt.number === 1;
+    const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
     const stored =
       !relay.superseded &&
       (await this.throughOutage(() => attempts.finish(attempt, { result, events, neverRan, uncounted })));
@@ -92,18 +92,20 @@ export class Job {
   }
 
   private async run(attempt: Attempt, relay: Relay): Promise<Result> {
-    const { engine, runtime, cpus } = this.launcher.profile;
+    const { engine, runtime } = this.launcher.profile;
     try {
       const config = this.context.config();
-      const plan = planExecution(readRequest(attempt), config, () => cpus);
-      const result = await execute(plan, {
+      const plan = planExecution(readRequest(attempt), config, () => this.host);
+      const context = {
         take: this.loans.take,
-        compileBudget: { ...config.limits.compile, cpus: Math.min(config.limits.compile.cpus, cpus) },
+        compileBudget: compileBudgetOn(this.host, config),
         cancel: relay.cancel,
         emit: relay.emit,
-        onProgramStart: () => {
-          this.programStarted = true;
-        },
+      };
+      const result = await execute(plan, context).catch((err: unknown) => {
+        if (!this.loans.tryAgainCold()) throw err;
+        this.log.warn({ err }, 'a pooled container was no good, so a new one takes its place');
+        return execute(plan, context);
       });
       return {
         ...result,

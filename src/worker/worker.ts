@@ -5,8 +5,12 @@ import type { Notices } from '../store/notices.js';
 import { Roster } from '../store/roster.js';
 import { type Repeating, repeat } from '../system/repeat.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import { Budget, type Cost, costOf } from './budget.js';
 import { Dispatcher } from './dispatcher.js';
 import { Job, type JobContext } from './job.js';
+import { Pools } from './pool/pools.js';
+import { type WantedPool, wantedPools } from './pool/wanted.js';
+import { Yard } from './pool/yard.js';
 import { Readiness, type ReadinessOptions } from './readiness.js';
 import { REAP_EVERY_MS, Reaper } from './reaper.js';
 
@@ -19,13 +23,16 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   redis: Redis;
   notices: Notices;
   metrics: Metrics;
-  /** The host's cores if undefined. */
-  concurrency: number | undefined;
+  /** What is left undefined comes from the host. */
+  capacity: Partial<Cost>;
 }
 
 export class Worker {
   private readonly readiness: Readiness;
   private readonly roster: Roster;
+  private readonly budget: Budget;
+  private readonly yard: Yard;
+  private readonly pools: Pools;
   private readonly dispatcher: Dispatcher;
   private readonly checking: Repeating;
   private readonly advertising: Repeating;
@@ -34,44 +41,27 @@ export class Worker {
   private stopping = false;
 
   constructor(private readonly options: WorkerOptions) {
-    const { id, engine, redis, notices, config, metrics, log } = options;
-    const readiness = new Readiness({ ...options, onChange: () => this.onChange() });
-    this.readiness = readiness;
-    this.roster = new Roster(redis);
+    const { id, engine, redis, metrics, log } = options;
     setMaxListeners(0, this.abandon.signal);
-    metrics.containers.set({ state: 'busy' }, 0);
-    metrics.beforeScrape(async () =>
-      metrics.isolationProved.set({ engine: options.engineName }, readiness.launcher ? 1 : 0),
-    );
-
-    const context: JobContext = {
-      attempts: new Attempts(redis),
-      notices,
-      config,
-      metrics,
+    this.readiness = new Readiness({ ...options, onChange: () => this.onChange() });
+    this.roster = new Roster(redis);
+    this.budget = new Budget(options.capacity);
+    this.yard = new Yard(metrics, log, () => this.dispatcher.reconsider());
+    this.pools = new Pools({
+      yard: this.yard,
       log,
-      abandon: this.abandon.signal,
-      onEngineFailure: (reason) => {
-        readiness.doubt(reason);
-        this.checking.hurry();
-      },
-    };
-    this.dispatcher = new Dispatcher({
-      redis,
-      notices,
-      templates: () => (readiness.whyNotReady ? [] : [...readiness.stock.offers.keys()]),
-      slots: () => options.concurrency ?? readiness.launcher?.profile.cpus ?? 0,
-      handle: (ticket, template) => {
-        const [launcher, offer] = [readiness.launcher, readiness.stock.offers.get(template)];
-        return launcher && offer ? new Job(ticket, launcher, offer, context).handle() : ticket.giveBack();
-      },
+      wanted: () => this.wantedPools(),
+      freeMemoryMb: () => this.budget.freeMemoryMb,
     });
+    this.dispatcher = this.createDispatcher();
+    metrics.containers.set({ state: 'busy' }, 0);
+    metrics.beforeScrape(async () => this.measure());
 
     // Outages are reported by the connection and by the readiness check, so these need not repeat them.
     const quietly = (err: unknown): void => log.debug({ err }, 'a background task failed');
     const reaper = new Reaper(engine, this.roster, id);
     this.advertising = repeat(ADVERTISE_EVERY_MS, () => this.advertise(), quietly);
-    this.checking = repeat(CHECK_EVERY_MS, (stopping) => readiness.check(stopping), quietly);
+    this.checking = repeat(CHECK_EVERY_MS, (stopping) => this.readiness.check(stopping), quietly);
     this.reaping = repeat(REAP_EVERY_MS, async () => metrics.containersReaped.inc(await reaper.reap()), quietly);
     redis.on('close', () => reaper.forget());
     redis.on('ready', this.advertising.hurry);
@@ -87,24 +77,81 @@ export class Worker {
     this.advertising.hurry();
     if (graceOver.aborted) this.abandon.abort();
     graceOver.addEventListener('abort', () => this.abandon.abort());
-    await Promise.all([this.dispatcher.drain(), this.checking.stop(), this.reaping.stop()]);
+    await Promise.all([this.dispatcher.drain(), this.checking.stop(), this.reaping.stop(), this.pools.close()]);
+    await this.yard.cleared();
     // Last, or another worker's reaper could take the containers of the jobs that are finishing.
     await this.advertising.stop();
     await this.roster.withdraw(this.options.id).catch(() => {});
   }
 
+  private createDispatcher(): Dispatcher {
+    const { readiness, budget, pools, yard } = this;
+    const { redis, notices, config, metrics, log } = this.options;
+    const context: JobContext = {
+      ...{ notices, config, metrics, log, pools, yard },
+      attempts: new Attempts(redis),
+      abandon: this.abandon.signal,
+      onEngineFailure: (reason) => {
+        readiness.doubt(reason);
+        this.checking.hurry();
+      },
+    };
+    return new Dispatcher({
+      redis,
+      notices,
+      budget,
+      templates: () => (readiness.whyNotReady || yard.isBackedUp ? [] : [...readiness.stock.offers.keys()]),
+      usualCost: () => config().limits.default,
+      costOf: async ({ id }) => {
+        const header = await context.attempts.headerOf(id);
+        return header && costOf(header, config());
+      },
+      handle: (ticket, template) => {
+        const [launcher, offer] = [readiness.launcher, readiness.stock.offers.get(template)];
+        if (!launcher || !offer || !budget.largest) return ticket.giveBack();
+        return new Job(ticket, launcher, offer, budget.largest, context).handle();
+      },
+    });
+  }
+
+  private wantedPools(): WantedPool[] {
+    const { launcher, stock, whyNotReady } = this.readiness;
+    const { largest } = this.budget;
+    return launcher && largest && !whyNotReady
+      ? wantedPools(launcher, stock.offers, this.options.config(), largest)
+      : [];
+  }
+
   private onChange(): void {
+    if (this.readiness.launcher) this.budget.fitTo(this.readiness.launcher.profile);
     this.advertising.hurry();
     this.dispatcher.reconsider();
+    this.pools.reconsider();
+  }
+
+  private measure(): void {
+    const { metrics, engineName } = this.options;
+    metrics.isolationProved.set({ engine: engineName }, this.readiness.launcher ? 1 : 0);
+    metrics.poolSize.reset();
+    metrics.poolTarget.reset();
+    for (const { spec, ready, target } of this.pools.all) {
+      metrics.poolSize.inc({ template: spec.template.name }, ready);
+      metrics.poolTarget.inc({ template: spec.template.name }, target);
+    }
+    metrics.containers.set(
+      { state: 'pooled' },
+      this.pools.all.reduce((sum, { ready, starting }) => sum + ready + starting, 0),
+    );
+    metrics.containers.set({ state: 'removing' }, this.yard.unremoved);
   }
 
   private advertise(): Promise<void> {
-    const { launcher, stock } = this.readiness;
+    const { stock } = this.readiness;
     return this.roster.advertise({
       v: 1,
       id: this.options.id,
       whyNotReady: this.whyNotReady ?? null,
-      cpus: launcher?.profile.cpus ?? null,
+      largest: this.budget.largest ?? null,
       offers: [...stock.offers.values()],
       faults: stock.faults,
     });

@@ -52,7 +52,7 @@ describe('the config file', () => {
 describe('limits', () => {
   it('shrinks the default disk to fit, and stretches the default total time', () => {
     expect(resolveLimits({ memoryMb: 32, timeoutMs: 200_000 }, DEFAULT_LIMITS, MAX_LIMITS)).toMatchObject({
-      diskMb: 16,
+      diskMb: 11,
       totalTimeoutMs: 200_000,
     });
   });

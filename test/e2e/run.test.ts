@@ -42,7 +42,7 @@ describe('a run', () => {
       memoryMb: 100,
       cpus: 1,
       pids: 64,
-      diskMb: 64,
+      diskMb: 49,
       artifactBytes: 10_485_760,
       outputBytes: 65_536,
     });

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { executionOf, problemOf } from '../support/client.js';
 import { until, useServer } from '../support/deployment.js';
 
-const server = useServer({ env: { FUMEHOOD_LOG_LEVEL: 'debug', FUMEHOOD_CONCURRENCY: '1' } });
+const server = useServer({ env: { FUMEHOOD_LOG_LEVEL: 'debug', FUMEHOOD_WORKER_CPUS: '1' } });
 
 it("ties the api's and the worker's log lines together by the request id", async () => {
   const response = await server.client.post({ language: 'bash', code: 'exit 3' });

@@ -16,7 +16,7 @@ async function expectUnavailable(client: Client) {
 
 it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', async () => {
   const redis = await operatorsRedis();
-  const { client } = await deploy({ env: { REDIS_URL: redis.url, FUMEHOOD_CONCURRENCY: '2' } }).serve();
+  const { client } = await deploy({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } }).serve();
   const limits = { timeoutMs: 100_000 };
   const endsDuring = await client.begin({ language: 'bash', code: 'echo a; sleep 6; echo b', limits });
   const endsAfter = await client.begin({ language: 'bash', code: 'echo a; sleep 30; echo b', limits });

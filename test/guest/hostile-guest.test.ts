@@ -70,7 +70,7 @@ it('settles every request, within its bounds, whatever frames arrive', async () 
   const frames = fc.array(
     fc.tuple(
       fc.constantFrom(...Object.values(FrameType).filter((type) => type < 16 || type > 32)),
-      fc.integer({ min: 1, max: 7 }),
+      fc.integer({ min: 1, max: 9 }),
       payload,
     ),
   );

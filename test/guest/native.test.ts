@@ -203,7 +203,8 @@ it('meets malformed frames with a plain last word, and never with undefined beha
       .tuple(fc.nat(8), ...fields)
       .map(([id, ...values]) => encodeFrame({ type, id, payload: encodeFields(...values) }));
   const sound = fc.oneof(
-    frame(FrameType.spawn, fc.nat(3), count, count, fc.nat(100), path, texts, texts),
+    frame(FrameType.spawn, fc.nat(7), count, count, fc.nat(100), path, texts, texts),
+    frame(FrameType.resume, fc.nat(8), count, count, fc.nat(100)),
     ...[FrameType.write, FrameType.read, FrameType.list].map((type) => frame(type, count, path)),
     ...[FrameType.remove, FrameType.mkdir, FrameType.data].map((type) => frame(type, path)),
     ...[FrameType.credit, FrameType.signal].map((type) => frame(type, count)),

@@ -112,7 +112,7 @@ export class Deployment {
       FUMEHOOD_API_KEY: this.key,
       FUMEHOOD_PORT: '0',
       FUMEHOOD_METRICS_PORT: '0',
-      FUMEHOOD_CONCURRENCY: '4',
+      FUMEHOOD_WORKER_CPUS: '4',
       FUMEHOOD_SHUTDOWN_GRACE_MS: '0',
       ...env,
     };

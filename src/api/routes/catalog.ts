@@ -19,7 +19,7 @@ async function runnableTemplates({ fleet, config }: Services): Promise<Runnable[
   return [...config().templates.values()].flatMap((template) => {
     const offer = view.offerOf(template);
     if (!offer) return [];
-    const { defaults, max } = limitsOf(template, config(), view.cpusFor(template));
+    const { defaults, max } = limitsOf(template, config(), view.hostFor(template));
     return {
       template,
       versions: offer.versions,

@@ -2,7 +2,7 @@
 import type Docker from 'dockerode';
 import { MB } from '../../contract/disk.js';
 import { GUEST_DIR } from '../../guest/guest.js';
-import type { ContainerSpec } from '../engine.js';
+import type { ContainerSize, ContainerSpec } from '../engine.js';
 import { HOSTNAME, OPEN_FILES, UID, writableFolders } from '../hardening.js';
 
 export interface HostChoices {
@@ -12,6 +12,16 @@ export interface HostChoices {
   mounts: Docker.MountSettings[];
   /** Skips Docker's network set-up, which doubles the rate of containers but leaves /etc/hosts to us. */
   skipNetworkSetup: boolean;
+}
+
+/** The limits that can also be changed while a container runs. */
+export function resourceOptions({ memoryMb, cpus, pids }: Omit<ContainerSize, 'diskMb'>): Docker.HostConfig {
+  return {
+    Memory: memoryMb * MB,
+    MemorySwap: memoryMb * MB, // Memory and swap together, so no swap.
+    NanoCpus: Math.round(cpus * 1e9),
+    PidsLimit: pids + 1, // One is the guest.
+  };
 }
 
 export function createOptions(
@@ -51,10 +61,7 @@ export function createOptions(
       ReadonlyRootfs: true,
       Tmpfs: Object.fromEntries([...covers, ...writable]),
       Mounts: host.mounts,
-      Memory: spec.memoryMb * MB,
-      MemorySwap: spec.memoryMb * MB, // Memory and swap together, so no swap.
-      NanoCpus: Math.round(spec.cpus * 1e9),
-      PidsLimit: spec.pids + 1, // One is the guest.
+      ...resourceOptions(spec),
       Ulimits: [
         { Name: 'nofile', Soft: OPEN_FILES, Hard: OPEN_FILES },
         { Name: 'core', Soft: 0, Hard: 0 },

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Container, type ContainerSpec, type Engine, EngineError, type Launcher } from '../engine.js';
 import { type Attachment, attach } from './attach.js';
 import { createContainer, DEPLOYMENT_LABEL, removeContainer, WORKER_LABEL } from './containers.js';
-import { createOptions, type HostChoices } from './create-options.js';
+import { createOptions, type HostChoices, resourceOptions } from './create-options.js';
 import { Daemon, unless } from './daemon.js';
 import type { DockerSettings } from './endpoint.js';
 import { installGuest } from './guest-volume.js';
@@ -112,6 +112,9 @@ export class DockerEngine implements Engine {
       id,
       stream,
       destroy,
+      resize: async (size) => {
+        await daemon.call('resize a container', (docker) => docker.getContainer(id).update(resourceOptions(size)));
+      },
       examine: async () => ({ oomKilled: await wasOomKilled(daemon, id), guestLog: log() }),
     };
   }

@@ -35,5 +35,7 @@ export function checkHost(answer: unknown, runtime: string | undefined): EngineP
     runtime: runtime ?? info.DefaultRuntime,
     cpus: info.NCPU,
     memoryMb: Math.floor(info.MemTotal / MB),
+    // Until the proof finds otherwise.
+    canResize: true,
   };
 }

@@ -1,7 +1,7 @@
 // From a request to exactly what will run. The api plans to refuse bad requests, and the worker plans again.
 import type { Config } from '../../config/config.js';
 import type { Template } from '../../config/template.js';
-import { LIMIT_NAMES, type Limits, maximumsOn, resolveLimits } from '../../contract/limits.js';
+import { type HostSize, LIMIT_NAMES, type Limits, maximumsOn, resolveLimits } from '../../contract/limits.js';
 import { Problem } from '../../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../../contract/request.js';
 import type { Language, Sources } from '../../languages/language.js';
@@ -30,21 +30,21 @@ export interface Plan {
   outputEncoding: Encoding;
 }
 
-export function limitsOf(template: Template, config: Config, hostCpus: number): { defaults: Limits; max: Limits } {
+export function limitsOf(template: Template, config: Config, host: HostSize): { defaults: Limits; max: Limits } {
   const defaults = { ...config.limits.default };
   for (const name of LIMIT_NAMES) defaults[name] = template.limits[name] ?? defaults[name];
-  return { defaults, max: maximumsOn(hostCpus, config.limits.max) };
+  return { defaults, max: maximumsOn(host, config.limits.max) };
 }
 
-/** Throws a `Problem` for a request that can't run. `cpusFor` gives the cores of the hosts that would run it. */
+/** Throws a `Problem` for a request that can't run. `hostFor` gives the size of the workers that would run it. */
 export function planExecution(
   request: ExecutionRequest,
   config: Config,
-  cpusFor: (template: Template) => number,
+  hostFor: (template: Template) => HostSize,
 ): Plan {
   const toolchain = chooseToolchain(request, config);
   const { language, template, code = '' } = toolchain;
-  const { defaults, max } = limitsOf(template, config, cpusFor(template));
+  const { defaults, max } = limitsOf(template, config, hostFor(template));
   const limits = resolveLimits(request.limits, defaults, max);
   const files = planFiles(request, toolchain, limits);
 

@@ -8,8 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define REPORT_FD 3
-
 /* The exit codes are the ones a shell gives. */
 static _Noreturn void give_up(int report_fd) {
   int error = errno;
@@ -38,19 +36,20 @@ static void restore_signals(void) {
 }
 
 _Noreturn void become_program(const struct launch *launch) {
-  for (int fd = 0; fd < 3; fd++)
-    if (dup2(launch->stdio[fd], fd) < 0) give_up(launch->report_fd);
-  if (dup3(launch->report_fd, REPORT_FD, O_CLOEXEC) < 0) give_up(launch->report_fd);
+  const int report_fd = launch->fd_count;
+  for (int fd = 0; fd < launch->fd_count; fd++)
+    if (dup2(launch->fds[fd], fd) < 0) give_up(launch->report_fd);
+  if (dup3(launch->report_fd, report_fd, O_CLOEXEC) < 0) give_up(launch->report_fd);
   /* In this order: once dumpable, it is open to its siblings, and only then is its oom_score_adj writable. */
-  close_from(REPORT_FD + 1);
+  close_from(report_fd + 1);
   prctl(PR_SET_DUMPABLE, 1);
   volunteer_for_oom();
   restore_signals();
-  if (setsid() < 0 || chdir(launch->cwd) < 0) give_up(REPORT_FD);
+  if (setsid() < 0 || chdir(launch->cwd) < 0) give_up(report_fd);
 
   char *image_path[] = {getenv("PATH"), NULL};
   for (char **pair = launch->env; *pair; pair++)
-    if (putenv(*pair) != 0) give_up(REPORT_FD);
+    if (putenv(*pair) != 0) give_up(report_fd);
   execvp(launch->argv[0], launch->argv);
   /* A request that sets PATH must not hide the image's own interpreter from us. */
   if (errno == ENOENT && image_path[0]) {
@@ -59,5 +58,5 @@ _Noreturn void become_program(const struct launch *launch) {
     environ = image_path;
     execvpe(launch->argv[0], launch->argv, env);
   }
-  give_up(REPORT_FD);
+  give_up(report_fd);
 }

@@ -6,8 +6,9 @@ struct launch {
   char **argv;
   /* NAME=value pairs, laid over the image's environment. */
   char **env;
-  /* Become its stdin, stdout and stderr. */
-  int stdio[3];
+  /* Become its descriptors from 0 up. Each is above its new place, and so is report_fd. */
+  const int *fds;
+  int fd_count;
   /* Gets the errno if the program can't be started. */
   int report_fd;
 };

@@ -36,7 +36,7 @@ void file_make_folder(uint32_t id, struct payload *request) { send_result(id, ma
 void file_write(uint32_t id, struct payload *request) {
   mode_t mode = take_u32(request) & 0777;
   char *path = take_text(request);
-  int error = sinks_have_room() ? make_parents(path) : EMFILE;
+  int error = sinks_have_room(1) ? make_parents(path) : EMFILE;
   int fd = error ? -error : open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
   if (fd < 0) send_result(id, -fd);
   else sink_open(id, fd, true);

@@ -25,6 +25,7 @@ static void handle(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_END: sink_end(id); break;
     case FRAME_CREDIT: source_grant(id, take_u32(request)); break;
     case FRAME_SPAWN: process_spawn(id, request); break;
+    case FRAME_RESUME: process_resume(id, request); break;
     case FRAME_SIGNAL: process_signal(id, (int)take_u32(request)); break;
     case FRAME_WRITE: file_write(id, request); break;
     case FRAME_READ: file_read(id, request); break;

@@ -18,13 +18,20 @@
 
 #define MAX_PROCESSES 64
 
+enum { IN, OUT, ERR, GATE, READY, REPORT, PIPE_COUNT };
+
 struct process {
   uint32_t id;
   pid_t pid; /* 0 in an unused slot */
   bool exclusive, overdue;
-  int report_fd;
+  /* Our ends of its pipes. One that a stream has taken over is -1. */
+  int fds[PIPE_COUNT];
   int64_t started, deadline, cpu_us, peak_kb;
   struct counters counters;
+};
+
+struct bounds {
+  uint32_t timeout_ms, head, tail;
 };
 
 static struct process processes[MAX_PROCESSES];
@@ -35,15 +42,22 @@ static struct process *find_by_pid(pid_t pid) {
   return NULL;
 }
 
-enum { IN, OUT, ERR, REPORT, PIPE_COUNT };
+static struct process *find_by_id(uint32_t id) {
+  for (int i = 0; i < MAX_PROCESSES; i++)
+    if (processes[i].pid && processes[i].id == id) return &processes[i];
+  return NULL;
+}
 
 /* Only our ends are non-blocking: programs expect blocking streams. */
-static int open_pipes(int ours[PIPE_COUNT], int theirs[PIPE_COUNT]) {
+static int open_pipes(int ours[PIPE_COUNT], int theirs[PIPE_COUNT], bool held) {
+  for (int i = 0; i < PIPE_COUNT; i++) ours[i] = theirs[i] = -1;
   for (int i = 0; i < PIPE_COUNT; i++) {
     int ends[2];
+    bool we_write = i == IN || i == GATE;
+    if (!held && (i == GATE || i == READY)) continue;
     if (pipe2(ends, O_CLOEXEC) < 0) return errno;
-    ours[i] = ends[i == IN];
-    theirs[i] = ends[i != IN];
+    ours[i] = ends[we_write];
+    theirs[i] = ends[!we_write];
     fcntl(ours[i], F_SETFL, O_NONBLOCK);
   }
   return 0;
@@ -54,54 +68,89 @@ static void close_pipes(const int fds[PIPE_COUNT]) {
     if (fds[i] >= 0) close(fds[i]);
 }
 
-struct spawn {
-  uint32_t flags, timeout_ms, head, tail;
-  struct launch launch;
-};
+static int hand_over(struct process *process, int pipe) {
+  int fd = process->fds[pipe];
+  process->fds[pipe] = -1;
+  return fd;
+}
 
-static int start(uint32_t id, struct spawn *spawn) {
+static struct bounds take_bounds(struct payload *request) {
+  struct bounds bounds;
+  bounds.timeout_ms = take_u32(request);
+  bounds.head = take_u32(request);
+  bounds.tail = take_u32(request);
+  return bounds;
+}
+
+static bool streams_have_room(void) { return sinks_have_room(2) && sources_have_room(2); }
+
+static void begin(struct process *process, struct bounds bounds) {
+  uint32_t id = process->id;
+  if (bounds.timeout_ms) process->deadline = process->started + (int64_t)bounds.timeout_ms * 1000;
+  sink_open(id + STDIN_OFFSET, hand_over(process, IN), false);
+  source_open_pipe(id + STDOUT_OFFSET, hand_over(process, OUT), bounds.head, bounds.tail);
+  source_open_pipe(id + STDERR_OFFSET, hand_over(process, ERR), bounds.head, bounds.tail);
+  send_u32(FRAME_STARTED, id, (uint32_t)process->pid);
+}
+
+static int start(uint32_t id, uint32_t flags, struct bounds bounds, struct launch launch) {
   struct process *slot = find_by_pid(0);
-  if (!spawn->launch.argv[0]) return EINVAL;
-  if (!slot || !sinks_have_room() || !sources_have_room(2)) return EMFILE;
-  int ours[PIPE_COUNT] = {-1, -1, -1, -1}, theirs[PIPE_COUNT] = {-1, -1, -1, -1};
-  int error = open_pipes(ours, theirs);
-  spawn->launch.stdio[IN] = theirs[IN];
-  spawn->launch.stdio[OUT] = theirs[OUT];
-  spawn->launch.stdio[ERR] = theirs[spawn->flags & SPAWN_MERGE_OUTPUT ? OUT : ERR];
-  spawn->launch.report_fd = theirs[REPORT];
+  if (!launch.argv[0]) return EINVAL;
+  if (!slot || !streams_have_room()) return EMFILE;
+  bool held = flags & SPAWN_HELD;
+  struct process process = {.id = id, .exclusive = flags & SPAWN_EXCLUSIVE, .deadline = NEVER};
+  int theirs[PIPE_COUNT];
+  int error = open_pipes(process.fds, theirs, held);
+  launch.fds = (int[]){theirs[IN], theirs[OUT], theirs[flags & SPAWN_MERGE_OUTPUT ? OUT : ERR], theirs[GATE], theirs[READY]};
+  launch.fd_count = held ? 5 : 3;
+  launch.report_fd = theirs[REPORT];
 
-  struct process process = {.id = id, .report_fd = ours[REPORT], .counters = counters_read()};
-  process.exclusive = spawn->flags & SPAWN_EXCLUSIVE;
+  process.counters = counters_read();
   process.started = now_us();
-  process.deadline = spawn->timeout_ms ? process.started + (int64_t)spawn->timeout_ms * 1000 : NEVER;
   if (!error && (process.pid = fork()) < 0) error = errno;
-  if (!error && process.pid == 0) become_program(&spawn->launch);
+  if (!error && process.pid == 0) become_program(&launch);
   close_pipes(theirs);
   if (error) {
-    close_pipes(ours);
+    close_pipes(process.fds);
     return error;
   }
   *slot = process;
-  sink_open(id + STDIN_OFFSET, ours[IN], false);
-  source_open_pipe(id + STDOUT_OFFSET, ours[OUT], spawn->head, spawn->tail);
-  source_open_pipe(id + STDERR_OFFSET, ours[ERR], spawn->head, spawn->tail);
-  send_u32(FRAME_STARTED, id, (uint32_t)process.pid);
+  if (held) source_open_pipe(id + READY_OFFSET, hand_over(slot, READY), bounds.head, 0);
+  else begin(slot, bounds);
   return 0;
 }
 
 void process_spawn(uint32_t id, struct payload *request) {
-  struct spawn spawn;
-  spawn.flags = take_u32(request);
-  spawn.timeout_ms = take_u32(request);
-  spawn.head = take_u32(request);
-  spawn.tail = take_u32(request);
-  spawn.launch.cwd = take_text(request);
-  spawn.launch.argv = take_list(request);
-  spawn.launch.env = take_list(request);
-  int error = start(id, &spawn);
+  uint32_t flags = take_u32(request);
+  struct bounds bounds = take_bounds(request);
+  struct launch launch = {.cwd = take_text(request)};
+  launch.argv = take_list(request);
+  launch.env = take_list(request);
+  int error = start(id, flags, bounds, launch);
   if (error) send_result(id, error);
-  free(spawn.launch.argv);
-  free(spawn.launch.env);
+  free(launch.argv);
+  free(launch.env);
+}
+
+static int64_t cpu_used_us(pid_t pid) {
+  clockid_t clock;
+  struct timespec used;
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0) return 0;
+  return (int64_t)used.tv_sec * 1000000 + used.tv_nsec / 1000;
+}
+
+void process_resume(uint32_t id, struct payload *request) {
+  struct process *process = find_by_id(take_u32(request));
+  struct bounds bounds = take_bounds(request);
+  int error = !process || process->fds[GATE] < 0 ? ESRCH : streams_have_room() ? 0 : EMFILE;
+  send_result(error ? id : process->id, error);
+  if (error) return;
+  process->id = id;
+  /* What it spent on getting ready is not the program's. */
+  process->cpu_us = -cpu_used_us(process->pid);
+  process->started = now_us();
+  sink_open(id + GATE_OFFSET, hand_over(process, GATE), false);
+  begin(process, bounds);
 }
 
 static void deliver(const struct process *process, int signal) {
@@ -110,8 +159,8 @@ static void deliver(const struct process *process, int signal) {
 }
 
 void process_signal(uint32_t id, int signal) {
-  for (int i = 0; i < MAX_PROCESSES; i++)
-    if (processes[i].pid && processes[i].id == id) deliver(&processes[i], signal);
+  const struct process *process = find_by_id(id);
+  if (process) deliver(process, signal);
 }
 
 static int64_t microseconds(struct timeval time) { return (int64_t)time.tv_sec * 1000000 + time.tv_usec; }
@@ -143,7 +192,7 @@ static pid_t collect(int *status, int options) {
 
 static void report_exit(struct process *process, int status, int64_t ended) {
   int start_error = 0;
-  if (read(process->report_fd, &start_error, sizeof start_error) < 0) start_error = 0;
+  if (read(process->fds[REPORT], &start_error, sizeof start_error) < 0) start_error = 0;
   struct counters counted = counters_since(process->counters);
   struct statvfs disk;
   bool disk_known = statvfs("/tmp", &disk) == 0;
@@ -154,7 +203,7 @@ static void report_exit(struct process *process, int status, int64_t ended) {
       process->overdue && signal == SIGKILL,
       start_error,
       ended - process->started,
-      process->cpu_us,
+      process->cpu_us > 0 ? process->cpu_us : 0,
       process->peak_kb,
       counted.oom_kills,
       counted.forks_refused,
@@ -164,8 +213,9 @@ static void report_exit(struct process *process, int status, int64_t ended) {
   uint8_t reply[sizeof fields];
   for (size_t i = 0; i < sizeof fields / 8; i++) put_i64(reply + 8 * i, fields[i]);
   send_frame(FRAME_EXITED, process->id, reply, sizeof reply);
-  close(process->report_fd);
+  close_pipes(process->fds);
   sink_abandon(process->id + STDIN_OFFSET);
+  sink_abandon(process->id + GATE_OFFSET);
   *process = (struct process){0};
 }
 

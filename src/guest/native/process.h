@@ -3,6 +3,7 @@
 #include "wire.h"
 
 void process_spawn(uint32_t id, struct payload *request);
+void process_resume(uint32_t id, struct payload *request);
 void process_signal(uint32_t id, int signal);
 /* Collects every child that has ended, orphans too. */
 void processes_reap(void);

@@ -25,6 +25,7 @@ enum frame_type {
   FRAME_LIST = 20,   /* u32 most entries; path */
   FRAME_REMOVE = 21, /* path */
   FRAME_MKDIR = 22,  /* path, ending in a slash */
+  FRAME_RESUME = 23, /* u32 id of a held process, timeout ms, head bytes, tail bytes. Answered as SPAWN is */
 
   /* From the guest. */
   FRAME_HELLO = 32,   /* u32 protocol version */
@@ -36,12 +37,15 @@ enum frame_type {
   FRAME_ENTRY = 38,   /* u32 mode, i64 size, i64 mtime ns, then the name */
 };
 
-/* A process with id N has these three streams. */
-enum { STDIN_OFFSET = 1, STDOUT_OFFSET = 2, STDERR_OFFSET = 3 };
+/* The streams of a process with id N. The last two are a held one's descriptors 3 and 4. */
+enum { STDIN_OFFSET = 1, STDOUT_OFFSET, STDERR_OFFSET, GATE_OFFSET, READY_OFFSET };
 
 enum spawn_flag {
   /* The process stands for the whole container: signals reach everything, and its end ends everything. */
   SPAWN_EXCLUSIVE = 1,
   /* Its stderr joins its stdout, in order. */
   SPAWN_MERGE_OUTPUT = 2,
+  /* It is started ahead of need, to say on descriptor 4 that it is ready and to wait on 3. Only the ready
+   * stream is open. RESUME ends this id with DONE, and gives it a new one, its other streams and its clocks. */
+  SPAWN_HELD = 4,
 };

@@ -31,7 +31,10 @@ static struct sink *find_unused(void) {
   return NULL;
 }
 
-bool sinks_have_room(void) { return find_unused() != NULL; }
+bool sinks_have_room(int count) {
+  for (int i = 0; i < MAX_SINKS; i++) count -= !sinks[i].open;
+  return count <= 0;
+}
 
 void sink_open(uint32_t id, int fd, bool is_file) {
   struct sink *sink = find_unused();

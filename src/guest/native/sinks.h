@@ -8,7 +8,7 @@
 
 #define MAX_SINKS 64
 
-bool sinks_have_room(void);
+bool sinks_have_room(int count);
 void sink_open(uint32_t id, int fd, bool is_file);
 void sink_accept(uint32_t id, const uint8_t *bytes, size_t length);
 void sink_end(uint32_t id);

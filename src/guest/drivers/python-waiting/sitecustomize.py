@@ -1,0 +1,57 @@
+"""Stops `python3 main.py` before it opens main.py, until the program arrives, and then leaves no trace.
+
+It imports only what Python has loaded by now, so that the program finds the same modules as ever.
+"""
+
+import os
+import sys
+
+GATE_FD = 3
+READY_FD = 4
+
+
+def step_aside() -> None:
+    """Takes this folder off the search path, which uncovers the image's own sitecustomize."""
+    here, _, os.environ["PYTHONPATH"] = os.environ["PYTHONPATH"].partition(":")
+    sys.path.remove(here)
+    sys.path_importer_cache.pop(here, None)
+    del sys.modules[__name__]
+
+
+def preload(modules: "list[str]") -> None:
+    import gc
+
+    for module in modules:
+        __import__(module)
+    # Later collections, the one at exit above all, then skip the libraries' objects.
+    gc.collect()
+    gc.freeze()
+
+
+def wait() -> None:
+    os.write(READY_FD, "\n".join({name.partition(".")[0] for name in sys.modules}).encode())
+    os.close(READY_FD)
+    with open(GATE_FD, "rb", buffering=0) as gate:
+        count, *texts = gate.read().split(b"\0")
+    arguments = [os.fsdecode(text) for text in texts[: int(count)]]
+    sys.argv += arguments
+    getattr(sys, "orig_argv", []).extend(arguments)
+    for variable in texts[int(count) :]:
+        name, _, os.environb[name] = variable.partition(b"=")
+
+
+def main() -> None:
+    os.set_inheritable(GATE_FD, False)
+    os.set_inheritable(READY_FD, False)
+    modules = os.environ.pop("FUMEHOOD_PRELOAD")
+    step_aside()
+    try:
+        # If the image has none, the ImportError goes on to `site`, which expects it.
+        __import__(__name__)
+    finally:
+        if modules:
+            preload(modules.split(","))
+        wait()
+
+
+main()

@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { BootedContainer } from '../../engine/boot.js';
+import type { ContainerSize, Launcher } from '../../engine/engine.js';
+import type { Lease, Purpose } from '../../execution/lease.js';
+import type { Offer } from '../../store/roster.js';
+import type { Metrics } from '../../telemetry/metrics.js';
+import { sizeOf } from './pool.js';
+import type { Pools } from './pools.js';
+import type { Yard } from './yard.js';
+
+export interface Lender {
+  pools: Pools;
+  yard: Yard;
+  metrics: Metrics;
+}
+
+/** The containers of one execution. None is ever lent again. */
+export class Loans {
+  private readonly taken: Promise<BootedContainer>[] = [];
+  private program: Lease | undefined;
+  private mayUsePool = true;
+  private usedPool = false;
+
+  constructor(
+    private readonly launcher: Launcher,
+    private readonly offer: Offer,
+    private readonly lender: Lender,
+  ) {}
+
+  get programHasRun(): boolean {
+    return this.program?.hasRun === true;
+  }
+
+  readonly take = async (size: ContainerSize, purpose: Purpose): Promise<Lease> => {
+    const lease = await this.lender.pools.clearTheWayFor(this.obtain(sizeOf(size), purpose));
+    if (purpose === 'run') this.program = lease;
+    return lease;
+  };
+
+  /** A pooled container can have died unseen. True if a second try with new ones is safe, and could differ. */
+  tryAgainCold(): boolean {
+    const isWorthIt = this.usedPool && this.mayUsePool && !this.programHasRun;
+    this.mayUsePool = false;
+    return isWorthIt;
+  }
+
+  async giveBack(): Promise<void> {
+    const { yard, metrics } = this.lender;
+    await Promise.allSettled(this.taken.map(async (booting) => yard.discard(await booting)));
+    metrics.containers.dec({ state: 'busy' }, this.taken.length);
+  }
+
+  private async obtain(size: ContainerSize, purpose: Purpose): Promise<Lease> {
+    const { launcher, offer } = this;
+    const { pools, yard, metrics } = this.lender;
+    const { template, image } = offer;
+    const pool = this.mayUsePool ? pools.find({ launcher, image }, template, purpose) : undefined;
+    const fits = pool?.serves(size) ?? true;
+    const member = fits ? pool?.take() : undefined;
+    const warm = member?.booted !== undefined;
+    if (warm) metrics.poolHits.inc({ template });
+    else metrics.poolMisses.inc({ template, reason: fits ? 'empty' : 'limits' });
+
+    const booting = member?.booting ?? yard.start(launcher, template, { image, ...size });
+    this.taken.push(booting);
+    metrics.containers.inc({ state: 'busy' });
+    this.usedPool ||= member !== undefined;
+    const { container, guest } = await booting;
+    if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
+    return { guest, warm, waiting: member?.waiting, examine: container.examine };
+  }
+}

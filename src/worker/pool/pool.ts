@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { PoolSize, Template } from '../../config/template.js';
+import type { Limits } from '../../contract/limits.js';
+import type { ContainerSize, Launcher } from '../../engine/engine.js';
+import { writableFolders } from '../../engine/hardening.js';
+import type { Purpose } from '../../execution/lease.js';
+import { Demand } from './demand.js';
+import { Member, OVERHEAD_MB } from './member.js';
+import type { Yard } from './yard.js';
+
+const BACKOFF_MS = { first: 500, longest: 30_000 };
+/** Lowering a limit below what is in use is an error on cgroup v1, and a kill on v2. */
+const RESIZE_MARGIN_MB = 16;
+
+/** All that a pool's containers are made from. When any of it changes, the pool is replaced. */
+export interface PoolSpec {
+  launcher: Launcher;
+  template: Template;
+  purpose: Purpose;
+  image: string;
+  limits: Limits;
+}
+
+export function sizeOf({ memoryMb, cpus, pids, diskMb }: ContainerSize): ContainerSize {
+  return { memoryMb, cpus, pids, diskMb };
+}
+
+/** Started containers of one kind. Each leaves it once, for one execution or to be removed. */
+export class Pool {
+  /** Oldest first. */
+  private members: Member[] = [];
+  private readonly demand = new Demand();
+  private lastUsedMb: number | undefined;
+  private failures = 0;
+  private retryAt = 0;
+  target = 0;
+
+  constructor(
+    readonly spec: PoolSpec,
+    private readonly yard: Yard,
+  ) {}
+
+  get ready(): number {
+    return this.members.filter(({ usedMb }) => usedMb !== undefined).length;
+  }
+
+  get starting(): number {
+    return this.members.length - this.ready;
+  }
+
+  /** What one more would take. Until one has been measured, that may be as much as its limit. */
+  get memberMb(): number {
+    return (this.lastUsedMb ?? this.spec.limits.memoryMb) + OVERHEAD_MB;
+  }
+
+  get memoryMb(): number {
+    return this.members.length * this.memberMb;
+  }
+
+  /** How many it lacks. None while it is backing off. */
+  get shortfall(): number {
+    return performance.now() < this.retryAt ? 0 : this.target - this.members.length;
+  }
+
+  /** Mounts are fixed when a container is made. The other limits can change, if the engine can resize. */
+  serves(size: ContainerSize): boolean {
+    const { limits, launcher } = this.spec;
+    if (isDeepStrictEqual(sizeOf(size), sizeOf(limits))) return true;
+    const holdsItsUse = size.memoryMb >= Math.min(limits.memoryMb, (this.lastUsedMb ?? Infinity) + RESIZE_MARGIN_MB);
+    return (
+      launcher.profile.canResize && holdsItsUse && isDeepStrictEqual(writableFolders(size), writableFolders(limits))
+    );
+  }
+
+  /** With none ready, one that is on its way is still sooner than a new one. */
+  take(): Member | undefined {
+    this.dropSpoiled();
+    this.demand.notice(this.ready, performance.now());
+    const member = this.members.find(({ usedMb }) => usedMb !== undefined) ?? this.members[0];
+    member?.take();
+    this.members = this.members.filter((other) => other !== member);
+    return member;
+  }
+
+  review(size: PoolSize): void {
+    this.dropSpoiled();
+    this.target = this.demand.target(size, performance.now());
+    while (this.members.length > this.target) this.shed();
+  }
+
+  /** Resolves when the new member is ready, taken or has failed. */
+  async grow(): Promise<void> {
+    const { launcher, template, purpose, image, limits } = this.spec;
+    const booting = this.yard.start(launcher, template.name, { image, ...sizeOf(limits) });
+    const member = new Member(booting, limits.memoryMb, purpose === 'run' ? { template, limits } : undefined);
+    this.members.push(member);
+    try {
+      await member.prepared;
+      this.lastUsedMb = member.usedMb ?? this.lastUsedMb;
+      this.failures = 0;
+    } catch (error) {
+      if (!this.members.includes(member)) return;
+      this.drop(member);
+      this.retryAt = performance.now() + Math.min(BACKOFF_MS.longest, BACKOFF_MS.first * 2 ** this.failures++);
+      throw error;
+    }
+  }
+
+  shed(): void {
+    const newest = this.members.at(-1);
+    if (newest) this.drop(newest);
+  }
+
+  close(): void {
+    for (const member of this.members) this.drop(member);
+  }
+
+  private dropSpoiled(): void {
+    for (const member of this.members) if (member.isSpoiled) this.drop(member);
+  }
+
+  private drop(member: Member): void {
+    member.take();
+    this.members = this.members.filter((other) => other !== member);
+    member.booting.then(
+      (booted) => this.yard.discard(booted),
+      () => {},
+    );
+  }
+}

@@ -1,0 +1,132 @@
+// All of a worker's pools: which there should be, and when they may refill.
+import { isDeepStrictEqual } from 'node:util';
+import type { Purpose } from '../../execution/lease.js';
+import { Alarm } from '../../system/alarm.js';
+import type { Log } from '../../telemetry/log.js';
+import { Pool, type PoolSpec } from './pool.js';
+import type { WantedPool } from './wanted.js';
+import type { Yard } from './yard.js';
+
+const REVIEW_EVERY_MS = 1000;
+/** Most programs are over by then, and have had the cores to themselves. */
+const REFILL_DELAY_MS = 30;
+
+export interface PoolsOptions {
+  yard: Yard;
+  log: Log;
+  /** The pools that there should be now. None while the worker is not ready. */
+  wanted(): WantedPool[];
+  /** What running executions have left of the worker's memory. */
+  freeMemoryMb(): number;
+}
+
+export class Pools {
+  private pools: Pool[] = [];
+  private readonly growing = new Set<Promise<void>>();
+  /** Executions that are waiting for a container. No refill starts meanwhile. */
+  private waiters = 0;
+  private quietUntil = 0;
+  private readonly alarm = new Alarm();
+  private readonly loop: Promise<void>;
+  private stopped = false;
+
+  constructor(private readonly options: PoolsOptions) {
+    this.loop = this.run();
+  }
+
+  get all(): readonly Pool[] {
+    return this.pools;
+  }
+
+  /** After a change in what `wanted` or `freeMemoryMb` answer. */
+  readonly reconsider = (): void => this.alarm.ring();
+
+  find(
+    { launcher, image }: Pick<PoolSpec, 'launcher' | 'image'>,
+    template: string,
+    purpose: Purpose,
+  ): Pool | undefined {
+    return this.pools.find(
+      ({ spec }) =>
+        spec.template.name === template &&
+        spec.purpose === purpose &&
+        spec.image === image &&
+        spec.launcher === launcher,
+    );
+  }
+
+  /** Keeps the pools' memory and refills out of the way of an execution that is getting its container. */
+  async clearTheWayFor<T>(getting: Promise<T>): Promise<T> {
+    this.waiters++;
+    this.makeRoom();
+    try {
+      return await getting;
+    } finally {
+      this.waiters--;
+      this.quietUntil = performance.now() + REFILL_DELAY_MS;
+      this.alarm.ring();
+    }
+  }
+
+  /** Running executions come first. */
+  private makeRoom(): void {
+    while (this.memoryMb > Math.max(0, this.options.freeMemoryMb())) {
+      this.pools.reduce((largest, pool) => (pool.memoryMb > largest.memoryMb ? pool : largest)).shed();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.stopped = true;
+    this.alarm.ring();
+    await this.loop;
+    for (const pool of this.pools.splice(0)) pool.close();
+    await Promise.all(this.growing);
+  }
+
+  private get memoryMb(): number {
+    return this.pools.reduce((sum, pool) => sum + pool.memoryMb, 0);
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopped) {
+      const quietMs = this.quietUntil - performance.now();
+      if (quietMs <= 0) {
+        this.review();
+        this.refill();
+      }
+      await this.alarm.sleep(quietMs > 0 ? quietMs : REVIEW_EVERY_MS);
+    }
+  }
+
+  private review(): void {
+    const earlier = this.pools;
+    this.pools = this.options.wanted().map(({ size, ...spec }) => {
+      const pool = earlier.find((each) => isDeepStrictEqual(each.spec, spec)) ?? new Pool(spec, this.options.yard);
+      pool.review(size);
+      return pool;
+    });
+    for (const pool of earlier) if (!this.pools.includes(pool)) pool.close();
+    this.makeRoom();
+  }
+
+  private refill(): void {
+    const { yard, log, freeMemoryMb } = this.options;
+    while (this.waiters === 0 && !yard.isBackedUp) {
+      const [pool] = this.pools
+        .filter(({ shortfall, memberMb }) => shortfall > 0 && this.memoryMb + memberMb <= freeMemoryMb())
+        .sort((a, b) => a.ready + a.starting - (b.ready + b.starting));
+      // Starting a container is all CPU, so half the cores at most.
+      if (!pool || this.growing.size >= Math.ceil(pool.spec.launcher.profile.cpus / 2)) return;
+      const growth = pool
+        .grow()
+        .catch((err: unknown) =>
+          log.warn({ err, template: pool.spec.template.name }, 'a pool could not refill, and backs off'),
+        )
+        .finally(() => {
+          this.growing.delete(growth);
+          this.alarm.ring();
+        });
+      this.growing.add(growth);
+    }
+  }
+}
