@@ -12,6 +12,10 @@ transform_all() {
   done
 }
 
+asks_for_modules() {
+  [ "${1%.mts}" != "$1" ] || { [ -f package.json ] && grep -Eq '"type" *: *"module"' package.json; }
+}
+
 # All get the same format, because a default export means another thing across the two.
-case "$1" in *.mts) ;; *) transform_all commonjs "$@" 2>/dev/null && exit ;; esac
+if ! asks_for_modules "$1" && transform_all commonjs "$@" 2>/dev/null; then exit; fi
 transform_all unchanged "$@"

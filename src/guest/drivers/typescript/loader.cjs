@@ -52,6 +52,8 @@ function formatOf(source) {
 
 function load(url, context, next) {
   const file = url.startsWith('file:') ? fileURLToPath(url) : '';
+  // TypeScript imports JSON with no attribute.
+  if (file.endsWith('.json')) return next(url, { ...context, importAttributes: { type: 'json' } });
   const isBuilt = file !== '' && existsSync(BUILD_DIR + file);
   if (!isBuilt && !TYPESCRIPT.test(file)) return next(url, context);
   const source = isBuilt
