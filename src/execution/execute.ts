@@ -36,7 +36,7 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
   const lease = await leasing;
   const files = [...under(WORK_DIR, plan.files), ...under(BUILD_DIR, built?.products ?? [])];
   // In this order, so that an interpreter whose shim failed finds no program to run too early.
-  const waiting = await useOrDismiss(lease.waiting, plan);
+  const waiting = await useOrDismiss(lease, plan);
   await placeFiles(lease.guest, files);
   const startMs = tenths(performance.now() - began - (built?.report.wallMs ?? 0));
 

@@ -7,6 +7,7 @@ export interface Lease {
   guest: Guest;
   /** It was started before it was asked for. */
   warm: boolean;
+  /** Gone once the execution has dismissed it. */
   waiting?: WaitingInterpreter;
   /** Set once a process has begun in it. Until then, a container that turns out dead can be swapped for another. */
   hasRun?: boolean;

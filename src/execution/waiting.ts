@@ -9,6 +9,7 @@ import type { HeldProcess } from '../guest/process.js';
 import { type Waiting, WORK_DIR } from '../languages/language.js';
 import { MISSED, within } from '../system/deadline.js';
 import { environmentFor } from './environment.js';
+import type { Lease } from './lease.js';
 import type { Plan } from './planning/plan.js';
 import type { Launch } from './supervise.js';
 
@@ -74,7 +75,8 @@ async function canHonour(waiting: WaitingInterpreter, plan: Plan): Promise<boole
 }
 
 /** Either hands the interpreter over for the plan's first run, or sees that it is gone. */
-export async function useOrDismiss(waiting: WaitingInterpreter | undefined, plan: Plan): Promise<Launch['waiting']> {
+export async function useOrDismiss(lease: Lease, plan: Plan): Promise<Launch['waiting']> {
+  const { waiting } = lease;
   if (!waiting) return undefined;
   const { process } = waiting;
   if (await canHonour(waiting, plan)) {
@@ -82,6 +84,7 @@ export async function useOrDismiss(waiting: WaitingInterpreter | undefined, plan
     const variables = Object.entries(plan.env).map(([name, value]) => `${name}=${value}`);
     return { process, message: Buffer.from([args.length, ...args, ...variables].join('\0')) };
   }
+  lease.waiting = undefined;
   process.kill();
   if ((await within(READY_MS, process.over)) === MISSED)
     throw new GuestLost('The guest did not end a waiting interpreter.');

@@ -26,6 +26,11 @@ export class Metrics {
     'template',
     'reason',
   ]);
+  readonly waitingUsed = this.counter(
+    'waiting_interpreters_used_total',
+    'Programs that ran in an interpreter started ahead of need.',
+    ['template'],
+  );
   readonly containerStartSeconds = this.histogram(
     'container_start_seconds',
     "Time from asking for a container to its guest's hello.",

@@ -131,6 +131,7 @@ export class Job {
     const language = header.language ?? 'none';
     metrics.countEnd(header.language, status, outcome.error?.code);
     if (outcome.timing.runMs !== null) metrics.runSeconds.observe({ language }, outcome.timing.runMs / 1000);
+    if (this.loans.usedWaitingInterpreter) metrics.waitingUsed.inc({ template: header.template });
     if (output.compile) metrics.compileSeconds.observe({ language }, output.compile.durationMs / 1000);
     this.log.info(
       { status, fault: outcome.error?.code, language, template: header.template, attempt: number, ...outcome.timing },

@@ -7,7 +7,7 @@ import { containersOf, docker } from '../support/docker.js';
 
 const server = useServer({
   env: { WORKER_SECRET: 'only-for-the-worker' },
-  config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }',
+  config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }\npool: { max: 0 }',
 });
 
 /** What a Python expression gives, or the name of its errno. */

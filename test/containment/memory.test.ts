@@ -72,7 +72,9 @@ it('has room left with every writable folder full', async () => {
   const code =
     'for d in /tmp /home/user /dev/shm; do cat /dev/zero >$d/fill; i=0; while : >$d/$((i++)); do :; done; done 2>/dev/null; echo alive';
   for (const [memoryMb, diskMb] of [
-    [16, 2], [64, 29], [128, 65],
+    [16, 2],
+    [64, 29],
+    [128, 65],
     [256, 177],
   ]) {
     expect(await server.client.bash(code, { limits: { ...limits, memoryMb, diskMb } })).toMatchObject({

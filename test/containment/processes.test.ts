@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { hintCodes } from '../support/client.js';
-import { useServer } from '../support/deployment.js';
+import { NO_POOL, useServer } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 
-const server = useServer();
+const server = useServer({ config: NO_POOL });
 
 it.each(['sleep 300 & echo hi', 'setsid sleep 300 & echo hi', '(setsid nohup sleep 300 &); echo hi'])(
   'does not wait for the child of: %s',

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { all, eventsOf, executionOf, problemOf, textOf } from '../support/client.js';
-import { deploy, until, useServer } from '../support/deployment.js';
+import { deploy, NO_POOL, until, useServer } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 
 const server = useServer();
@@ -186,7 +186,7 @@ describe('what is stored', () => {
   });
 
   it('goes entirely when erased or expired, and its memory with it', async () => {
-    const deployment = deploy();
+    const deployment = deploy({ config: NO_POOL });
     const { client } = await deployment.serve();
     const redis = deployment.redis();
     const used = async () => Number(/used_memory:(\d+)/.exec(await redis.info('memory'))?.[1]);

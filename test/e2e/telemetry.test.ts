@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { executionOf, problemOf } from '../support/client.js';
-import { until, useServer } from '../support/deployment.js';
+import { NO_POOL, until, useServer } from '../support/deployment.js';
 
-const server = useServer({ env: { FUMEHOOD_LOG_LEVEL: 'debug', FUMEHOOD_WORKER_CPUS: '1' } });
+const server = useServer({ config: NO_POOL, env: { FUMEHOOD_LOG_LEVEL: 'debug', FUMEHOOD_WORKER_CPUS: '1' } });
 
 it("ties the api's and the worker's log lines together by the request id", async () => {
   const response = await server.client.post({ language: 'bash', code: 'exit 3' });

@@ -17,6 +17,9 @@ import { containersOf, docker } from './docker.js';
 const CLI = packageFile('dist/cli/main.js');
 const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$/;
 
+/** For tests that count containers, or that need each one to be new. */
+export const NO_POOL = 'pool: { max: 0 }';
+
 type Env = Record<string, string>;
 
 export function builtImages(): { guest: { digest: string }; templates: Record<string, { digest: string }> } {
@@ -173,6 +176,19 @@ export class Deployment {
     await docker('volume', 'rm', '--force', `fumehood-redis-${this.id}`);
     rmSync(this.dir, { recursive: true });
   }
+}
+
+/** Waits until the template's pools are full, and the worker has nothing else under way. */
+export function warmPool(worker: Service, template: string) {
+  return until(`a warm pool for ${template}`, async () => {
+    const text = await worker.scrape();
+    const sample = (name: string) =>
+      Number(new RegExp(`^${name}\\{template="${template}"\\} (\\d+)`, 'm').exec(text)?.[1]);
+    const isIdle = !/^fumehood_containers\{state="(busy|removing)"\} [1-9]/m.test(text);
+    return (
+      isIdle && sample('fumehood_pool_size') > 0 && sample('fumehood_pool_size') === sample('fumehood_pool_target')
+    );
+  });
 }
 
 /** A deployment that lasts for one test. */

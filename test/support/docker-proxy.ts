@@ -19,6 +19,8 @@ type Created = Docker.ContainerCreateOptions & { HostConfig: Docker.HostConfig }
 export class DockerProxy {
   onCreate: (options: Created) => void = () => {};
   info: object = {};
+  /** Returns something true if it has taken the request over. */
+  intercept: (request: http.IncomingMessage, response: http.ServerResponse) => unknown = () => false;
   private readonly dir = mkdtempSync(join(tmpdir(), 'fh-'));
   private readonly path = join(this.dir, 'd.sock');
   private readonly sockets = new Set<Socket>();
@@ -57,6 +59,7 @@ export class DockerProxy {
 
   private async forward(request: http.IncomingMessage, response: http.ServerResponse) {
     let body = await buffer(request);
+    if (this.intercept(request, response)) return;
     const options = request.url?.includes('/containers/create') && JSON.parse(body.toString());
     if (options?.OpenStdin) {
       this.onCreate(options);

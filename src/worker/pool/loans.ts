@@ -31,6 +31,10 @@ export class Loans {
     return this.program?.hasRun === true;
   }
 
+  get usedWaitingInterpreter(): boolean {
+    return this.programHasRun && this.program?.waiting !== undefined;
+  }
+
   readonly take = async (size: ContainerSize, purpose: Purpose): Promise<Lease> => {
     const lease = await this.lender.pools.clearTheWayFor(this.obtain(sizeOf(size), purpose));
     if (purpose === 'run') this.program = lease;
