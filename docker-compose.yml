@@ -65,6 +65,10 @@ services:
       FUMEHOOD_RUNTIME: ${FUMEHOOD_RUNTIME:-}
       FUMEHOOD_DEBIAN_IMAGE: ${FUMEHOOD_DEBIAN_IMAGE:-}
       FUMEHOOD_NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-}
+      # For image builds.
+      HTTP_PROXY: ${HTTP_PROXY:-}
+      HTTPS_PROXY: ${HTTPS_PROXY:-}
+      NO_PROXY: ${NO_PROXY:-}
     networks: [store, metrics]
     volumes:
       # This socket is root on the host. No other service may have it.

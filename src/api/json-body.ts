@@ -16,9 +16,31 @@ function decodeText(body: Buffer): string {
   }
 }
 
+/** JSON.parse takes seconds and a gigabyte for a body of tiny values. No sound request has this many. */
+const MAX_VALUES = 200_000;
+const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = Buffer.from('"\\,[{');
+
+function hasTooManyValues(text: string): boolean {
+  let values = 0;
+  let inString = false;
+  for (let at = 0; at < text.length && values <= MAX_VALUES; at++) {
+    const character = text.charCodeAt(at);
+    if (character === QUOTE) inString = !inString;
+    else if (inString) at += Number(character === BACKSLASH);
+    else if (character === COMMA || character === BRACKET || character === BRACE) values++;
+  }
+  return values > MAX_VALUES;
+}
+
 export function parseJsonBody(body: Buffer): unknown {
   if (body.length === 0) return undefined;
   const text = decodeText(body);
+  if (hasTooManyValues(text)) {
+    throw new Problem(
+      'invalid_request',
+      `The body holds over ${MAX_VALUES} values. Send bulk data as text, in stdin or files.`,
+    );
+  }
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -26,6 +26,7 @@ export const hintSchema = z.object({
     'output_truncated',
     'missing_package',
     'no_stdin',
+    'cannot_start',
   ]),
   message: z.string(),
 });

@@ -37,6 +37,7 @@ export const requestSchema = z
   .strictObject({
     language: z.string().max(64).nullish().describe('A name or alias from /v1/languages, in any letter case.'),
     code: text
+      .max(4 * 1024 * 1024)
       .nullish()
       .describe('The source. An opening Markdown fence is removed, and its tag can stand in for language.'),
     format: z

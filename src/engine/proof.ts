@@ -11,7 +11,7 @@ const PROOF_SIZE: ContainerSize = { memoryMb: 48, cpus: 0.75, pids: 16, diskMb: 
 const RESIZED: ContainerSize = { ...PROOF_SIZE, memoryMb: 20, cpus: 0.5, pids: 8 };
 
 /** File systems that hold no file of the host's. */
-const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue']);
+const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue', 'cgroup', 'cgroup2']);
 
 function statusField({ status }: Observations, name: string): string[] {
   return new RegExp(`^${name}:(.*)$`, 'm').exec(status)?.[1]?.trim().split(/\s+/) ?? ['missing'];
@@ -46,6 +46,8 @@ const CHECKS: Record<string, (seen: Observations) => boolean> = {
   "the engine's seccomp profile is not applied": ({ facts }) => facts.get('userNamespaceMade') === 0,
   'programs can tamper with the guest': ({ facts }) =>
     facts.get('guestOpened') === 0 && facts.get('guestStarved') === 0,
+  // With uid remapping, Docker mounts the cgroup read-write, and only its files' owner protects them.
+  'programs can change their own limits': ({ facts }) => facts.get('limitsOpened') === 0,
   'containers have a network': ({ facts }) => facts.get('outwardInterfaces') === 0,
   'localhost does not resolve': ({ hosts }) => /\slocalhost\b/.test(hosts) && hosts.includes(HOSTNAME),
   'the root or a folder of the host is writable': (seen) => writableMounts(seen).length === 0,

@@ -63,8 +63,8 @@ export function conclude(plan: Plan, runs: readonly FinishedRun[], wasCancelled:
   const failure = runs.find(({ status }) => status !== 'succeeded');
   const cutShort = runs.length < plan.runs.length;
   const outOfTotalTime = cutShort && !wasCancelled && !failure;
-  const status =
-    cutShort && wasCancelled ? 'cancelled' : (failure?.status ?? (outOfTotalTime ? 'timed_out' : 'succeeded'));
+  const isCancelled = (cutShort && wasCancelled) || runs.at(-1)?.status === 'cancelled';
+  const status = isCancelled ? 'cancelled' : (failure?.status ?? (outOfTotalTime ? 'timed_out' : 'succeeded'));
 
   const {
     stdout,

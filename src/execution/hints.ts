@@ -1,17 +1,18 @@
 // Tells a model which wall it hit and what to do instead. Where the kernel keeps a count, the count decides.
-// Otherwise it takes a runtime's own words on stderr.
+// Otherwise it takes a runtime's own words: on stderr, or after a failure on stdout too, where test runners put them.
 import type { CompileLimits } from '../config/file-schema.js';
 import type { Hint } from '../contract/execution.js';
 import { WORK_DIR } from '../languages/language.js';
 import type { Build } from './build.js';
 import type { FinishedRun } from './cases.js';
+import { explainFailedStart } from './failed-start.js';
 import type { Plan } from './planning/plan.js';
 import type { Report } from './supervise.js';
 
 const SEARCHED_BYTES = 8192;
 
 const SAYS = {
-  readOnly: /Read-only file system/i,
+  readOnly: /(?:: |\] |\(|message: ")read-only file system/i,
   diskFull: /No space left on device/i,
   noNetwork: /Network is unreachable|ENETUNREACH|Temporary failure in name resolution|EAI_AGAIN|UnknownHostException/i,
   /** An allocation refused before the kernel had to kill. */
@@ -26,7 +27,7 @@ const READS_INPUT = ['stdin', 'readFileSync(0', 'System.in'];
 
 /** Each captures the name. */
 const MISSING = [
-  /No module named '?([\w.]{1,100})/,
+  /: No module named '?([\w.]{1,100})/,
   /Cannot find (?:module|package) '((?![./])[\w@/.-]{1,100})'/,
   /fatal error: ([\w.+-]{1,50}\/[\w./+-]{1,100}): No such file or directory/,
   // A header with no folder is a library's only in angle brackets.
@@ -72,8 +73,9 @@ type Messages = Partial<Record<Hint['code'], string | false | undefined>>;
 
 function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan): Messages {
   const { limits } = plan;
-  const words = lastWords(report.stderr);
   const failed = report.exitCode !== 0;
+  const words = failed ? `${lastWords(report.stderr)}\n${lastWords(report.stdout)}` : lastWords(report.stderr);
+  const whyNotStarted = explainFailedStart(report.startError, failed ? words : '', plan);
   const cut = (['stdout', 'stderr'] as const).filter((stream) => report[stream].truncated).join(' and ');
   return {
     memory_limit:
@@ -97,7 +99,8 @@ function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan)
     network_disabled:
       (report.unroutable === null ? SAYS.noNetwork.test(words) : report.unroutable > 0) &&
       'The program tried to reach the network, and there is none but localhost. Retrying will not help. Send the data that it needs in files or stdin.',
-    missing_package: missingPackage(report, words, plan.runArgv, plan),
+    cannot_start: whyNotStarted,
+    missing_package: !whyNotStarted && missingPackage(report, words, plan.runArgv, plan),
     no_stdin:
       failed &&
       run.stdin.length === 0 &&

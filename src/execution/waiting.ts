@@ -65,9 +65,8 @@ function startsAlike({ argv, env, rules }: WaitingInterpreter, plan: Plan): bool
 }
 
 async function canHonour(waiting: WaitingInterpreter, plan: Plan): Promise<boolean> {
-  const { preload } = plan.template;
   const suits = (loaded: ReadonlySet<string>): boolean =>
-    preload.length === 0 || (waiting.rules.suitsPreload?.(plan.files, preload, loaded) ?? true);
+    waiting.rules.suits(plan.files, plan.template.preload, loaded);
   // Asked first with nothing loaded, so that a request which has no use for it doesn't wait until it is ready.
   if (!startsAlike(waiting, plan) || !suits(new Set())) return false;
   const loaded = await waiting.ready;

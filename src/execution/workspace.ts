@@ -8,7 +8,7 @@ const TRANSFERS_AT_ONCE = 16;
 const ENTRIES_AT_ONCE = 20_000;
 /** An honest guest needs a few; this ends the loop if one lists the same entries for ever. */
 const MAX_PASSES = 64;
-const WRITABLE = ['/tmp', '/home/user', '/dev/shm'];
+const WRITABLE = Object.entries({ '/tmp': 0o1777, '/home/user': 0o755, '/dev/shm': 0o1777 });
 
 /** A file with an absolute path. */
 export type PlacedFile = InputFile;
@@ -71,7 +71,9 @@ export async function rememberFiles(guest: Guest, files: readonly PlacedFile[]):
   await remember('/tmp');
   return async () => {
     const intact = new Set<string>();
-    await Promise.all(WRITABLE.map((folder) => removeChanges(folder, intact)));
+    await Promise.all(
+      WRITABLE.flatMap(([folder, mode]) => [guest.makeFolder(folder, mode), removeChanges(folder, intact)]),
+    );
     if (intact.size === stamps.size) return;
     await placeFiles(
       guest,

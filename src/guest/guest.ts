@@ -85,9 +85,11 @@ export class Guest {
     return this.done(this.ask(FrameType.remove, encodeFields(path)));
   }
 
-  /** Makes the folders above it too. One that exists is no error. */
-  makeFolder(path: GuestPath): Promise<void> {
-    return this.done(this.ask(FrameType.mkdir, encodeFields(Buffer.concat([Buffer.from(path), Buffer.from('/')]))));
+  /** Makes the folders above it too. One that exists gets the mode. */
+  makeFolder(path: GuestPath, mode: number = 0o755): Promise<void> {
+    return this.done(
+      this.ask(FrameType.mkdir, encodeFields(mode, Buffer.concat([Buffer.from(path), Buffer.from('/')]))),
+    );
   }
 
   close(reason: string = 'The container was closed.'): void {

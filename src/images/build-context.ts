@@ -45,7 +45,8 @@ export function packagesDockerfile({ apt, pip, npm }: Packages): string {
     'apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@" && rm -rf /var/lib/apt/lists/*';
   // Both require and import look in /node_modules, from any folder. npm itself can't install at the root.
   const npmScript =
-    'npm install --prefix=/opt/npm --no-audit --no-fund --cache=/tmp/npm "$@" && rm -rf /tmp/npm && ln -sfT /opt/npm/node_modules /node_modules';
+    'mkdir -p /opt/npm && cd /opt/npm && { test -e package.json || echo {} >package.json; } && ' +
+    'npm install --no-audit --no-fund --cache=/tmp/npm "$@" && rm -rf /tmp/npm && ln -sfT /opt/npm/node_modules /node_modules';
   return [
     'ARG PARENT_IMAGE',
     'FROM $PARENT_IMAGE',

@@ -20,8 +20,8 @@ export interface Waiting {
   env(usual: Readonly<Record<string, string>>, preload: readonly string[]): Record<string, string>;
   /** Variables that the interpreter, or a library that it preloads, reads as it starts. */
   readsAtStart: RegExp;
-  /** Whether these files run the same with `preload` imported, and gain by it. `loaded` is what the shim reported. */
-  suitsPreload?(
+  /** Whether these files run the same in it, and gain by `preload`. `loaded` is what the shim reported. */
+  suits(
     files: readonly { path: string; content: Buffer }[],
     preload: readonly string[],
     loaded: ReadonlySet<string>,

@@ -12,7 +12,8 @@ export const pythonWaiting: Waiting = {
   }),
   readsAtStart:
     /^(_*PYTHON|__PYVENV|VIRTUAL_ENV|SETUPTOOLS_|COVERAGE_|MPL|MATPLOTLIB|NPY_|NUMPY_|PANDAS_|PILLOW_|OPENBLAS_|GOTO_|G?OMP_|XDG_)/,
-  suitsPreload: (files, preload, loaded) => {
+  suits: (files, preload, loaded) => {
+    if (preload.length === 0) return true;
     // A file beside the program wins over a library of the same name, but not once that is imported.
     const shadows = files.some(({ path }) => path === 'matplotlibrc' || loaded.has(path.split(/[./]/)[0] ?? ''));
     const sources = files.filter(({ path }) => path.endsWith('.py')).map(({ content }) => content.toString('latin1'));

@@ -16,6 +16,8 @@ const SILENCE_MS = 8000;
 export interface Attempt {
   id: string;
   number: number;
+  /** How many earlier attempts died with their worker, as opposed to being handed back. */
+  lost: number;
   recordVersion: number;
   /** The request, as JSON. Not yet validated by this worker. */
   input: string;
@@ -41,7 +43,7 @@ export interface Ending {
 
 const count = z.coerce.number();
 const startedSchema = z
-  .tuple([count, count, z.string(), z.string(), z.string(), count, count, z.string().nullable()])
+  .tuple([count, count, z.string(), z.string(), z.string(), count, count, z.string().nullable(), count])
   .nullable();
 const verdictSchema = z.enum(['go', 'cancel', 'superseded']);
 
@@ -50,7 +52,7 @@ function eventArguments({ number }: Attempt, events: readonly NumberedEvent[]): 
 }
 
 export class Attempts {
-  private readonly scripts: Record<'start' | 'progress' | 'finish', Script>;
+  private readonly scripts: Record<'start' | 'progress' | 'release' | 'finish', Script>;
 
   private connectedAt = Infinity;
 
@@ -61,6 +63,7 @@ export class Attempts {
     this.scripts = {
       start: defineScript(redis, 'startExecution', SCRIPTS.start),
       progress: defineScript(redis, 'progressExecution', SCRIPTS.progress),
+      release: defineScript(redis, 'releaseExecution', SCRIPTS.release),
       finish: defineScript(redis, 'finishExecution', SCRIPTS.finish),
     };
   }
@@ -78,10 +81,11 @@ export class Attempts {
     if (answer === 'held') return answer;
     const started = startedSchema.parse(answer);
     if (!started) return undefined;
-    const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel] = started;
+    const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel, released] = started;
     return {
       id,
       number,
+      lost: number - 1 - released,
       recordVersion,
       input,
       header: JSON.parse(header),
@@ -95,6 +99,11 @@ export class Attempts {
     return verdictSchema.parse(
       await this.scripts.progress(attempt.id, attempt.number, PATIENCE_MS, ...eventArguments(attempt, events)),
     );
+  }
+
+  /** Puts it back in the queue. False if the caller has cancelled it meanwhile. */
+  async release({ id, number }: Attempt): Promise<boolean> {
+    return (await this.scripts.release(id, number)) === 1;
   }
 
   /** False if it had been ended or taken over by someone else. Safe to repeat. */

@@ -86,7 +86,8 @@ if type(memory) == 'string' then
 end
 
 redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'status', 'queued', 'attempts', 0, 'queue', queue,
-  'header', header, 'input', input, 'createdAt', now, 'retentionMs', retentionMs, 'requestId', requestId)
+  'header', header, 'input', input, 'createdAt', now, 'queueTimeoutMs', queueTimeoutMs, 'retentionMs', retentionMs,
+  'requestId', requestId)
 if key then
   redis.call('SET', key, id)
   redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', fingerprint)
@@ -116,7 +117,7 @@ if field(id, 'claim') ~= claim then
   addStatusEvent(id, attempt .. '-0', 'running', attempt)
   redis.call('PUBLISH', P .. 'progress', id)
 end
-return redis.call('HMGET', record(id), 'v', 'attempts', 'input', 'header', 'requestId', 'createdAt', 'startedAt', 'cancel')
+return redis.call('HMGET', record(id), 'v', 'attempts', 'input', 'header', 'requestId', 'createdAt', 'startedAt', 'cancel', 'released')
 `,
 
   /** The worker's sign of life. It carries output, and returns 'go', 'cancel' or 'superseded'. */
@@ -128,6 +129,20 @@ redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
 addEvents(id, 4)
 if #ARGV > 3 then redis.call('PUBLISH', P .. 'progress', id) end
 return field(id, 'cancel') and 'cancel' or 'go'
+`,
+
+  /** A worker that is stopping puts it back in the queue. Returns 0 if it has been cancelled, and should end instead. */
+  release: `${PRELUDE}
+local id, attempt = unpack(ARGV)
+if not isAttempt(id, attempt) then return 1 end
+if field(id, 'cancel') then return 0 end
+redis.call('HDEL', record(id), 'claim')
+redis.call('HSET', record(id), 'status', 'queued')
+redis.call('HINCRBY', record(id), 'released', 1)
+redis.call('ZADD', P .. 'deadlines', now + field(id, 'queueTimeoutMs'), id)
+addStatusEvent(id, attempt .. '-999999999', 'queued', attempt)
+redis.call('PUBLISH', P .. 'progress', id)
+return 1
 `,
 
   /** Returns 1 if this attempt is the one that ended it, also when it is told so twice. */
@@ -172,18 +187,20 @@ redis.call('PUBLISH', P .. 'ended', id)
 return before
 `,
 
-  /** Ends what is overdue and unlists what has expired. Returns {id, the status that it had, queue, header} of each ended. */
+  /** Ends what is overdue and unlists what has expired. Returns {id, why, queue, header} of each ended. */
   sweep: `${PRELUDE}
-local mayLoseWorkers, queueTimeout, workerLost, output = unpack(ARGV)
+local mayLoseWorkers, queueTimeout, workerLost, cancelled, output = unpack(ARGV)
+local outcomes = {queue_timeout = queueTimeout, worker_lost = workerLost, cancelled = cancelled}
 local ended = {}
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', P .. 'deadlines', 0, '(' .. now, 'LIMIT', 0, 500)) do
   local status, queue, header = unpack(redis.call('HMGET', record(id), 'status', 'queue', 'header'))
   if not isOpen(id) then
     redis.call('ZREM', P .. 'deadlines', id)
   elseif status == 'queued' or mayLoseWorkers == '1' then
-    if status == 'queued' then freeIdempotencyKey(id) end
-    finish(id, 'error', status == 'queued' and queueTimeout or workerLost, output)
-    table.insert(ended, {id, status, queue, header})
+    local why = status == 'queued' and 'queue_timeout' or field(id, 'cancel') and 'cancelled' or 'worker_lost'
+    if field(id, 'attempts') == '0' then freeIdempotencyKey(id) end
+    finish(id, why == 'cancelled' and why or 'error', outcomes[why], output)
+    table.insert(ended, {id, why, queue, header})
   end
 end
 for _, member in ipairs(redis.call('ZRANGEBYSCORE', P .. 'expiries', 0, now, 'LIMIT', 0, 2000)) do

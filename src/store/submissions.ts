@@ -36,7 +36,9 @@ export type OnEnd = (id: string, header: Header, status: EndStatus, fault?: Faul
 
 const createdSchema = z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]);
 const beforeSchema = z.tuple([statusSchema, z.string(), z.string()]).nullable();
-const sweptSchema = z.array(z.tuple([z.string(), statusSchema, z.string(), z.string()]));
+const sweptSchema = z.array(
+  z.tuple([z.string(), z.enum(['queue_timeout', 'worker_lost', 'cancelled']), z.string(), z.string()]),
+);
 
 export const WORKER_LOST: Result = faultResult(
   'worker_lost',
@@ -119,11 +121,13 @@ export class Submissions {
 
   /** Just after an outage, workers that are well look silent too. Then `mayLoseWorkers` must be false. */
   async sweep(mayLoseWorkers: boolean): Promise<void> {
-    const parts = [QUEUE_TIMEOUT.outcome, WORKER_LOST.outcome, WORKER_LOST.output].map((part) => JSON.stringify(part));
-    for (const [id, status, queue, header] of sweptSchema.parse(
+    const parts = [QUEUE_TIMEOUT.outcome, WORKER_LOST.outcome, CANCELLED.outcome, CANCELLED.output].map((part) =>
+      JSON.stringify(part),
+    );
+    for (const [id, why, queue, header] of sweptSchema.parse(
       await this.scripts.sweep(Number(mayLoseWorkers), ...parts),
     )) {
-      await this.ended(id, queue, header, 'error', status === 'queued' ? 'queue_timeout' : 'worker_lost');
+      await (why === 'cancelled' ? this.ended(id, queue, header, why) : this.ended(id, queue, header, 'error', why));
     }
   }
 

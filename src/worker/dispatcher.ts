@@ -3,6 +3,7 @@
 import type { Redis } from 'ioredis';
 import type { Notices } from '../store/notices.js';
 import { Consumer, queueFor, type Ticket } from '../store/queues.js';
+import { StoreFull } from '../store/redis.js';
 import { Alarm } from '../system/alarm.js';
 import type { Budget, Cost } from './budget.js';
 
@@ -25,6 +26,7 @@ export interface DispatcherOptions {
   usualCost(): Cost;
   /** Undefined for a job that has nothing left to run. */
   costOf(ticket: Ticket): Promise<Cost | undefined>;
+  onStoreFull(): void;
   /** Must not reject. */
   handle(ticket: Ticket, template: string): Promise<void>;
 }
@@ -95,7 +97,9 @@ export class Dispatcher {
     // Before the call, so that a notice that arrives during it is not lost.
     line.mayHaveJobs = false;
     // The connection reports an outage, and the next poll tries again.
-    const ticket = await line.consumer.take().catch(() => undefined);
+    const ticket = await line.consumer.take().catch((error: unknown) => {
+      if (error instanceof StoreFull) this.options.onStoreFull();
+    });
     this.savingFor = undefined;
     if (!ticket) return;
     const cost = (await this.options.costOf(ticket).catch(() => undefined)) ?? this.options.usualCost();

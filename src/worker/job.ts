@@ -23,7 +23,9 @@ import { type Lender, Loans } from './pool/loans.js';
 import { Relay } from './relay.js';
 
 /** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
-const MAX_ATTEMPTS = 2;
+const MOST_LOST = 1;
+/** Lets the answer reach its caller before the tidying up takes the cores. */
+const HEAD_START_MS = 5;
 const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
 
 export interface JobContext extends Lender {
@@ -57,6 +59,7 @@ export class Job {
       const attempt = await this.throughOutage(() => this.context.attempts.start(ticket.id, ticket.claim));
       if (attempt === 'held') return await ticket.postpone();
       const isSettled = !attempt || (await this.attend(attempt));
+      await sleep(HEAD_START_MS);
       await (isSettled ? ticket.complete() : ticket.giveBack());
     } catch (err) {
       this.log.error({ err }, 'a job goes back to its queue');
@@ -73,14 +76,14 @@ export class Job {
     if (attempt.number === 1) metrics.queueSeconds.observe({ template: this.offer.template }, attempt.queueMs / 1000);
 
     const relay = new Relay(attempts, attempt, notices);
-    const uncounted = attempt.number > MAX_ATTEMPTS;
+    const uncounted = attempt.lost > MOST_LOST;
     if (abandon.aborted) relay.stopProgram();
     abandon.addEventListener('abort', relay.stopProgram);
-    let result = uncounted ? WORKER_LOST : emptyResult('cancelled');
+    let result = uncounted && !attempt.cancelRequested ? WORKER_LOST : emptyResult('cancelled');
     if (!uncounted && !relay.cancel.aborted) result = await this.run(attempt, relay);
     abandon.removeEventListener('abort', relay.stopProgram);
     const events = relay.close();
-    if (abandon.aborted && result.status === 'cancelled') return false;
+    if (abandon.aborted && result.status === 'cancelled' && (await attempts.release(attempt))) return false;
 
     const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
     const stored =
@@ -118,7 +121,7 @@ export class Job {
 
   private resultOfFault(err: unknown): Result {
     if (err instanceof Problem)
-      return faultResult('worker_refused', `The worker's settings or version differ from the api's. ${err.message}`);
+      return faultResult('worker_refused', `The worker's host, settings or version do not allow it. ${err.message}`);
     this.log.error({ err }, 'an execution failed through a fault of ours');
     if (err instanceof EngineError) this.context.onEngineFailure(err.message);
     if (err instanceof EngineError || err instanceof GuestLost || err instanceof GuestRefusal)

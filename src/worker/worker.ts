@@ -16,6 +16,9 @@ import { REAP_EVERY_MS, Reaper } from './reaper.js';
 
 const CHECK_EVERY_MS = 1000;
 const ADVERTISE_EVERY_MS = 2000;
+/** The queues are polled every second, so a refusal older than this has not been repeated. */
+const STORE_FULL_FOR_MS = 3000;
+const STORE_FULL = 'Redis is over its maxmemory, so no job can be taken. Erase results, or raise it.';
 
 export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   id: string;
@@ -39,6 +42,7 @@ export class Worker {
   private readonly reaping: Repeating;
   private readonly abandon = new AbortController();
   private stopping = false;
+  private storeFullAt = -Infinity;
 
   constructor(private readonly options: WorkerOptions) {
     const { id, engine, redis, metrics, log } = options;
@@ -68,6 +72,7 @@ export class Worker {
   }
 
   get whyNotReady(): string | undefined {
+    if (performance.now() - this.storeFullAt < STORE_FULL_FOR_MS) return STORE_FULL;
     return this.stopping ? 'The worker is shutting down.' : this.readiness.whyNotReady;
   }
 
@@ -101,6 +106,10 @@ export class Worker {
       notices,
       budget,
       templates: () => (readiness.whyNotReady || yard.isBackedUp ? [] : [...readiness.stock.offers.keys()]),
+      onStoreFull: () => {
+        if (this.whyNotReady !== STORE_FULL) log.error(STORE_FULL);
+        this.storeFullAt = performance.now();
+      },
       usualCost: () => config().limits.default,
       costOf: async ({ id }) => {
         const header = await context.attempts.headerOf(id);

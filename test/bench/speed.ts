@@ -178,6 +178,17 @@ print(totals.sum())`;
         `\nA worker's resident memory\n  after 200 executions ${early.toFixed(0)} MiB, after 2,000 ${late.toFixed(0)} MiB`,
       );
       printRatio('after 2,000 / after 200', late / early, { most: 1.2 });
+
+      const flood = {
+        language: 'python',
+        code: 'import os\nfor _ in range(1_000_000): os.write(1, b"x")',
+        limits: { outputBytes: 4 << 20 },
+      };
+      for (let turn = 0; turn < 5; turn++) checked(await product.run(flood), 'x'.repeat(1_000_000));
+      printRatio(
+        'after five programs that each make a million one-byte writes / before',
+        (await residentMbAfter(0)) / late,
+      );
     }),
 };
 

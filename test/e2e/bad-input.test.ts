@@ -108,6 +108,17 @@ describe('a refusal', () => {
       'cases[0].expectedStdout: it is longer than limits.outputBytes',
     ],
     [{ code: '```cobol\nx\n```' }, 'unknown_language', `the fence's tag: "cobol"`],
+    [{ ...base, code: '```python assert False\n```' }, 'invalid_request', 'Start the code on the next line'],
+    [
+      { ...base, code: '```import sys; sys.exit(1)\nprint(2)\n```' },
+      'invalid_request',
+      'Start the code on the next line',
+    ],
+    [
+      { ...base, format: 'markdown', code: 'So: ``` \nassert False\n```' },
+      'invalid_request',
+      'its fenced block is empty',
+    ],
     [{ ...base, code: '```print(1)```' }, 'invalid_request', 'Put each fence on a line of its own'],
     [{ ...base, code: '```\na\n```\n```\nb\n```' }, 'invalid_request', 'more than one fenced block'],
     [
@@ -136,7 +147,7 @@ describe('a refusal', () => {
   it('comes for no body, and for one nested a million deep', async () => {
     expect((await problemOf(await send(''), 400)).detail).toBe('the body: is required: give an object.');
     expect((await problemOf(await send(`{"args":${'['.repeat(1e6)}${']'.repeat(1e6)}}`), 400)).detail).toContain(
-      'args[0]: must be a string',
+      'over 200000 values',
     );
   });
 
@@ -199,6 +210,8 @@ describe('input as people really send it', () => {
       'a reply with no language given',
       { format: 'markdown', code: 'Output:\n```text\nno\n```\n```js\nconsole.log("same")\n```' },
     ],
+    ['a fence after words', { language: 'py', format: 'markdown', code: 'Here: ```python\nprint("same")\n```' }],
+    ['a fence after a list marker', { format: 'markdown', code: '1. ```python\n   print("same")\n   ```' }],
     ['a reply with no fence', { language: 'python', format: 'markdown', code: 'print("same")' }],
     [
       'base64 with line breaks',

@@ -69,7 +69,7 @@ it('skips the rest when the total time is spent', async () => {
 
 it('starts every case from the same files, with no process left over', async () => {
   const look =
-    'find /tmp /home/user /dev/shm -mindepth 1 -printf "%p %y %m\\n" | sort; cat data/*; pgrep -c sleep; true';
+    'find /tmp /home/user /dev/shm -mindepth 1 -printf "%p %y %m\\n" | sort; ipcs; cat data/*; pgrep -c sleep; true';
   const changes = [
     'printf xyz >data/a',
     'rm -r data',
@@ -79,6 +79,8 @@ it('starts every case from the same files, with no process left over', async () 
     'rm -r /tmp/work',
     "touch /tmp/x /home/user/x /dev/shm/x $'\\xff'; mkdir -p a/b/c; chmod 0 a/b",
     'setsid sleep 100 &',
+    'chmod 0 /tmp /home/user /dev/shm',
+    'ipcmk -M 1000; ipcmk -Q; ipcmk -S 1',
     'cat /dev/zero >big',
   ];
   const files = [
@@ -130,11 +132,8 @@ it('names the case in each event, and can be cancelled midway', async () => {
   });
 });
 
-it('blames the program, not itself, when a case ruins the container', async () => {
-  const execution = await scripts(['chmod 0 /tmp', 'true', 'true']);
-  expect([execution.status, statuses(execution), execution.error]).toEqual([
-    'failed',
-    ['succeeded', 'failed', 'skipped'],
-    null,
-  ]);
+it('is cancelled, also in its last case and after one that failed', async () => {
+  const cases = ['exit 1', 'echo up; sleep 100'].map((each) => ({ args: [each] }));
+  const id = await server.client.begin({ language: 'bash', code: 'eval "$1"', cases, limits: { timeoutMs: 100_000 } });
+  expect((await server.client.cancel(id)).status).toBe('cancelled');
 });

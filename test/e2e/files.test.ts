@@ -75,7 +75,30 @@ describe('a command', () => {
   });
 });
 
+describe('a program that cannot start', () => {
+  const script = (content: string, executable = true) => [{ path: 'run.sh', content, executable }];
+
+  it.each([
+    [['./run.sh'], script('#!/bin/sh\n', false), '"executable": true'],
+    [['./run.sh'], script('echo hi\n'), 'no #! line'],
+    [['./run.sh'], script('#!/bin/sh\r\necho hi\r\n'), 'CRLF'],
+    [['./run.sh'], script('#!/usr/bin/env bash\r\necho hi\r\n'), 'CRLF'],
+    [['bash', '-c', './run.sh'], script('#!/bin/sh\r\necho hi\r\n'), 'CRLF'],
+    [['run.sh'], script('#!/bin/sh\n'), 'Write "./run.sh"'],
+    [['python -m pytest'], [], 'an item of its own'],
+  ])('gets a hint that names the cause, case %#', async (command, files, cause) => {
+    const { hints } = await server.client.run({ template: 'python', command, files });
+    expect(hints).toEqual([{ code: 'cannot_start', message: expect.stringContaining(cause) }]);
+  });
+});
+
 describe('artifacts', () => {
+  it('take all of a folder that is named', async () => {
+    expect(pathsOf(await server.client.bash('mkdir -p out/a; touch out/a/b', { artifacts: ['out'] }))).toEqual([
+      'out/a/b',
+    ]);
+  });
+
   it('come back exactly, and can be passed in again as they came', async () => {
     const first = await server.client.bash(
       'mkdir -p out/deep; head -c 700000 /dev/urandom >out/deep/é.png; sha256sum out/deep/*; echo no >other',
@@ -155,6 +178,16 @@ describe('artifacts', () => {
 });
 
 describe('hints', () => {
+  it("come from a test runner's report too", async () => {
+    const request = {
+      language: 'python',
+      filename: 'test_it.py',
+      code: 'import torch',
+      command: ['python', '-m', 'pytest', '-q'],
+    };
+    expect(hintCodes(await server.client.run(request))).toEqual(['missing_package']);
+  });
+
   it.each<[string, string, string, object?]>([
     [
       'network_disabled',

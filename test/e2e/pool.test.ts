@@ -61,6 +61,7 @@ describe('a warm container', () => {
       'pool: { max: 0 }\ntemplates: { bash: { pool: { min: 1 }, limits: { diskMb: 7 } } }',
     );
     await until('a warm one of the new size', async () => {
+      await warmPool(server.service, 'bash');
       const { warm, limits } = await server.client.bash('');
       return warm && limits.diskMb === 7;
     });

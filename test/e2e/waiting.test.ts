@@ -128,15 +128,6 @@ describe('JavaScript', () => {
       'console.log(require("./a"), require("pkg"), require("./b.json"))',
       files({ 'a.js': 'exports.a = 1', 'node_modules/pkg/index.js': 'exports.p = 2', 'b.json': '[3]' }),
     ],
-    ['package.json', 'console.log(typeof module, this)', files({ 'package.json': '{"type": "module"}' })],
-    [
-      "package's own imports",
-      'console.log(require("#a"), require("me"))',
-      files({
-        'package.json': '{"name": "me", "exports": "./a.js", "imports": {"#a": "./a.js"}}',
-        'a.js': 'exports.a = 1',
-      }),
-    ],
     ['stack trace', 'function f() { throw new Error("é"); }\nf();'],
     ['rejection', 'Promise.reject(new TypeError("no"))'],
     ['syntax error', 'let let = (;'],
@@ -150,6 +141,15 @@ describe('JavaScript', () => {
 
   it.each<[string, string, object]>([
     ['options', 'console.log(Error.stackTraceLimit)', { env: { NODE_OPTIONS: '--stack-trace-limit=3' } }],
+    ['package.json', 'console.log(typeof module, this)', files({ 'package.json': '{"type": "module"}' })],
+    [
+      "package's own imports",
+      'console.log(require("#a"), require("me"))',
+      files({
+        'package.json': '{"name": "me", "exports": "./a.js", "imports": {"#a": "./a.js"}}',
+        'a.js': 'exports.a = 1',
+      }),
+    ],
     ['colours', 'console.log(1)', { env: { FORCE_COLOR: '1' } }],
     [
       'another memory limit, which sizes its heap',

@@ -205,8 +205,8 @@ it('meets malformed frames with a plain last word, and never with undefined beha
   const sound = fc.oneof(
     frame(FrameType.spawn, fc.nat(7), count, count, fc.nat(100), path, texts, texts),
     frame(FrameType.resume, fc.nat(8), count, count, fc.nat(100)),
-    ...[FrameType.write, FrameType.read, FrameType.list].map((type) => frame(type, count, path)),
-    ...[FrameType.remove, FrameType.mkdir, FrameType.data].map((type) => frame(type, path)),
+    ...[FrameType.write, FrameType.read, FrameType.list, FrameType.mkdir].map((type) => frame(type, count, path)),
+    ...[FrameType.remove, FrameType.data].map((type) => frame(type, path)),
     ...[FrameType.credit, FrameType.signal].map((type) => frame(type, count)),
     frame(FrameType.end),
   );

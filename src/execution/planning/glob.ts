@@ -25,6 +25,8 @@ export class Globs {
       expandBraces(pattern.replace(/\/$/, '/**')).map((each) => workPath(each, `artifacts[${index}]`)),
     );
     if (alternatives.length > MAX_ALTERNATIVES) throw tooManyAlternatives(patterns.join());
+    // A plain name that turns out to be a folder means all that is in it.
+    alternatives.push(...alternatives.filter((path) => !/[*?[]/.test(path)).map((path) => `${path}/**`));
     return new Globs(withSkips(alternatives.map((path) => path.split('/').reduceRight(parseLevel, undefined))));
   }
 

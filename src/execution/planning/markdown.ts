@@ -4,9 +4,36 @@ export interface Block {
   /** The first word after the opening fence, or ''. */
   tag: string;
   code: string;
+  /** The opening fence's line goes on with what may be the first line of code. */
+  isCrowded?: boolean;
 }
 
-const OPENING = /^([ \t]*)(`{3,}|~{3,})(.*)$/s;
+const FENCE = /^([ \t]*(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,}|~{3,})(.*)$/s;
+/** "Here it is: ```python". With no tag it would as likely be a closing fence. */
+const FENCE_AFTER_WORDS = /^[^`]*(`{3,})([\w+#]{1,32})\s*$/;
+/** A tag, and such attributes as title="x", {1,3} or a file's name. */
+const PLAIN_INFO =
+  /^\{?[\w+#.-]*\}?(?::\S+)?(?:\s+(?:[\w-]+="[^"]*"|\{[\d,-]*\}|[\w/-]+\.\w{1,4}|copy|showLineNumbers))*$/;
+
+interface Opening {
+  fence: string;
+  indent: number;
+  from: number;
+  about: Omit<Block, 'code'>;
+}
+
+function openingOf(line: string, from: number): Opening | undefined {
+  const [, indent = '', fence, info = ''] = FENCE.exec(line) ?? [];
+  if (!fence) {
+    const [, afterWords, tag = ''] = FENCE_AFTER_WORDS.exec(line) ?? [];
+    return afterWords ? { fence: afterWords, indent: 0, from, about: { tag } } : undefined;
+  }
+  // With more backticks on its line, it is inline code.
+  if (fence[0] === '`' && info.includes('`')) return undefined;
+  const tag = /[\w+#]+/.exec(info)?.[0] ?? '';
+  const isPlain = info.length < 200 && PLAIN_INFO.test(info.trim());
+  return { fence, indent: indent.length, from, about: isPlain ? { tag } : { tag, isCrowded: true } };
+}
 
 function* linesOf(text: string): Generator<{ line: string; start: number; next: number }> {
   for (let start = 0; start < text.length; ) {
@@ -27,16 +54,14 @@ function dedent(code: string, indent: number): string {
 
 /** `text` has LF line ends. One pass, so the time is linear in its length. */
 export function* fencedBlocks(text: string): Generator<Block> {
-  let open: { fence: string; indent: number; tag: string; from: number } | undefined;
+  let open: Opening | undefined;
   for (const { line, start, next } of linesOf(text)) {
     if (!line.includes('```') && !line.includes('~~~')) continue;
-    const [, indent = '', fence = '', info = ''] = OPENING.exec(line) ?? [];
+    const bare = line.trim();
     if (!open) {
-      // With more backticks on its line, it is inline code.
-      if (!fence || (fence[0] === '`' && info.includes('`'))) continue;
-      open = { fence, indent: indent.length, tag: /[\w+#]+/.exec(info)?.[0] ?? '', from: next };
-    } else if (fence.startsWith(open.fence) && info.trim() === '' && indentOf(line) < open.indent + 4) {
-      yield { tag: open.tag, code: dedent(text.slice(open.from, start), open.indent) };
+      open = openingOf(line, next);
+    } else if (bare.startsWith(open.fence) && /^(`+|~+)$/.test(bare) && indentOf(line) < open.indent + 4) {
+      yield { ...open.about, code: dedent(text.slice(open.from, start), open.indent) };
       open = undefined;
     }
   }
@@ -44,5 +69,5 @@ export function* fencedBlocks(text: string): Generator<Block> {
   // The closing fence is missing, or stuck to the last line of code.
   const rest = text.slice(open.from);
   const code = rest.trimEnd().endsWith(open.fence) ? `${rest.trimEnd().slice(0, -open.fence.length)}\n` : rest;
-  yield { tag: open.tag, code: dedent(code, open.indent) };
+  yield { ...open.about, code: dedent(code, open.indent) };
 }

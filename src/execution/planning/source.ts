@@ -11,7 +11,20 @@ const MAX_BLOCKS = 1000;
  */
 export function extractSource(given: string, format: 'source' | 'markdown', candidates: readonly Language[]): Block {
   const text = given.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
-  return format === 'markdown' ? fromReply(text, candidates) : fromSource(text);
+  const block = format === 'markdown' ? fromReply(text, candidates) : fromSource(text);
+  // Running what is left of a misread block would succeed, and pass for a right answer.
+  if (block.isCrowded)
+    throw new Problem(
+      'invalid_request',
+      'code: there is more than a tag after its opening fence. Start the code on the next line.',
+    );
+  if (block.code !== text && !block.code.trim()) {
+    throw new Problem(
+      'invalid_request',
+      'code: its fenced block is empty. Put each fence on a line of its own, with the code between them.',
+    );
+  }
+  return block;
 }
 
 function fromSource(text: string): Block {

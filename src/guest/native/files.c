@@ -31,7 +31,12 @@ static int make_parents(char *path) {
   return 0;
 }
 
-void file_make_folder(uint32_t id, struct payload *request) { send_result(id, make_parents(take_text(request))); }
+void file_make_folder(uint32_t id, struct payload *request) {
+  mode_t mode = take_u32(request) & 01777;
+  char *path = take_text(request);
+  int error = make_parents(path);
+  send_result(id, error || chmod(path, mode) == 0 ? error : errno);
+}
 
 void file_write(uint32_t id, struct payload *request) {
   mode_t mode = take_u32(request) & 0777;

@@ -13,6 +13,7 @@
 #include "child.h"
 #include "clock.h"
 #include "counters.h"
+#include "ipc.h"
 #include "sinks.h"
 #include "sources.h"
 
@@ -239,6 +240,7 @@ void processes_reap(void) {
     int64_t ended = now_us();
     if (process->exclusive) {
       end_everything_else();
+      ipc_clear();
       source_drain(process->id + STDOUT_OFFSET);
       source_drain(process->id + STDERR_OFFSET);
     }

@@ -24,7 +24,7 @@ enum frame_type {
   FRAME_READ = 19,   /* u32 most bytes; path */
   FRAME_LIST = 20,   /* u32 most entries; path */
   FRAME_REMOVE = 21, /* path */
-  FRAME_MKDIR = 22,  /* path, ending in a slash */
+  FRAME_MKDIR = 22,  /* u32 mode, which one that exists gets too; path, ending in a slash */
   FRAME_RESUME = 23, /* u32 id of a held process, timeout ms, head bytes, tail bytes. Answered as SPAWN is */
 
   /* From the guest. */

@@ -17,6 +17,7 @@ export interface Lender {
 /** The containers of one execution. None is ever lent again. */
 export class Loans {
   private readonly taken: Promise<BootedContainer>[] = [];
+  private resumeRefills: (() => void) | undefined;
   private program: Lease | undefined;
   private mayUsePool = true;
   private usedPool = false;
@@ -36,7 +37,7 @@ export class Loans {
   }
 
   readonly take = async (size: ContainerSize, purpose: Purpose): Promise<Lease> => {
-    const lease = await this.lender.pools.clearTheWayFor(this.obtain(sizeOf(size), purpose));
+    const lease = await this.obtain(sizeOf(size), purpose);
     if (purpose === 'run') this.program = lease;
     return lease;
   };
@@ -50,6 +51,7 @@ export class Loans {
 
   async giveBack(): Promise<void> {
     const { yard, metrics } = this.lender;
+    this.resumeRefills?.();
     await Promise.allSettled(this.taken.map(async (booting) => yard.discard(await booting)));
     metrics.containers.dec({ state: 'busy' }, this.taken.length);
   }
@@ -62,6 +64,8 @@ export class Loans {
     const fits = pool?.serves(size) ?? true;
     const member = fits ? pool?.take() : undefined;
     const warm = member?.booted !== undefined;
+    pools.makeRoom();
+    if (warm) this.resumeRefills ??= pools.pause();
     if (warm) metrics.poolHits.inc({ template });
     else metrics.poolMisses.inc({ template, reason: fits ? 'empty' : 'limits' });
 
@@ -69,7 +73,7 @@ export class Loans {
     this.taken.push(booting);
     metrics.containers.inc({ state: 'busy' });
     this.usedPool ||= member !== undefined;
-    const { container, guest } = await booting;
+    const { container, guest } = member?.booted ?? (await pools.waitFor(booting));
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
     return { guest, warm, waiting: member?.waiting, examine: container.examine };
   }

@@ -9,7 +9,7 @@ import type { Yard } from './yard.js';
 
 const REVIEW_EVERY_MS = 1000;
 /** Most programs are over by then, and have had the cores to themselves. */
-const REFILL_DELAY_MS = 30;
+const LONGEST_PAUSE_MS = 1000;
 
 export interface PoolsOptions {
   yard: Yard;
@@ -23,9 +23,10 @@ export interface PoolsOptions {
 export class Pools {
   private pools: Pool[] = [];
   private readonly growing = new Set<Promise<void>>();
-  /** Executions that are waiting for a container. No refill starts meanwhile. */
+  /** Executions that are waiting for a container to start. */
   private waiters = 0;
-  private quietUntil = 0;
+  /** Executions that got a warm one less than a second ago. */
+  private pauses = 0;
   private readonly alarm = new Alarm();
   private readonly loop: Promise<void>;
   private stopped = false;
@@ -55,21 +56,33 @@ export class Pools {
     );
   }
 
-  /** Keeps the pools' memory and refills out of the way of an execution that is getting its container. */
-  async clearTheWayFor<T>(getting: Promise<T>): Promise<T> {
+  /** Refills leave a core to each execution that waits for its container. */
+  async waitFor<T>(booting: Promise<T>): Promise<T> {
     this.waiters++;
-    this.makeRoom();
     try {
-      return await getting;
+      return await booting;
     } finally {
       this.waiters--;
-      this.quietUntil = performance.now() + REFILL_DELAY_MS;
       this.alarm.ring();
     }
   }
 
+  /** Holds refills back for a short execution. Returns the way to end that early. */
+  pause(): () => void {
+    let isPaused = true;
+    const resume = (): void => {
+      clearTimeout(timer);
+      if (isPaused) this.pauses--;
+      isPaused = false;
+      this.alarm.ring();
+    };
+    const timer = setTimeout(resume, LONGEST_PAUSE_MS);
+    this.pauses++;
+    return resume;
+  }
+
   /** Running executions come first. */
-  private makeRoom(): void {
+  makeRoom(): void {
     while (this.memoryMb > Math.max(0, this.options.freeMemoryMb())) {
       this.pools.reduce((largest, pool) => (pool.memoryMb > largest.memoryMb ? pool : largest)).shed();
     }
@@ -89,12 +102,9 @@ export class Pools {
 
   private async run(): Promise<void> {
     while (!this.stopped) {
-      const quietMs = this.quietUntil - performance.now();
-      if (quietMs <= 0) {
-        this.review();
-        this.refill();
-      }
-      await this.alarm.sleep(quietMs > 0 ? quietMs : REVIEW_EVERY_MS);
+      this.review();
+      this.refill();
+      await this.alarm.sleep(REVIEW_EVERY_MS);
     }
   }
 
@@ -111,12 +121,13 @@ export class Pools {
 
   private refill(): void {
     const { yard, log, freeMemoryMb } = this.options;
-    while (this.waiters === 0 && !yard.isBackedUp) {
+    while (this.pauses === 0 && !yard.isBackedUp) {
       const [pool] = this.pools
         .filter(({ shortfall, memberMb }) => shortfall > 0 && this.memoryMb + memberMb <= freeMemoryMb())
         .sort((a, b) => a.ready + a.starting - (b.ready + b.starting));
+      const cores = pool?.spec.launcher.profile.cpus ?? 0;
       // Starting a container is all CPU, so half the cores at most.
-      if (!pool || this.growing.size >= Math.ceil(pool.spec.launcher.profile.cpus / 2)) return;
+      if (!pool || this.growing.size >= Math.min(Math.ceil(cores / 2), cores - this.waiters)) return;
       const growth = pool
         .grow()
         .catch((err: unknown) =>

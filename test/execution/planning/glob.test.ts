@@ -29,6 +29,8 @@ it('agrees with picomatch', () => {
         const [pattern, path] = [levels.join('/'), names.join('/')];
         // Here "a/**" is what lies in the folder a, and a class never matches a leading dot. picomatch differs on both.
         fc.pre(!(levels.at(-1) === '**' && levels.length > 1) && !(pattern.includes('[!') && path.includes('.')));
+        // Here a plain name also stands for all that is in a folder of that name.
+        fc.pre(/[*?[]/.test(pattern) || names.length <= levels.length);
         expect(matches(pattern, path), `${pattern} ${path}`).toBe(picomatch(pattern, { posix: true })(path));
         matched += Number(matches(pattern, path));
       },

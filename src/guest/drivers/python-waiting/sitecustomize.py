@@ -19,13 +19,12 @@ def step_aside() -> None:
 
 
 def preload(modules: "list[str]") -> None:
-    import gc
-
-    for module in modules:
-        __import__(module)
-    # Later collections, the one at exit above all, then skip the libraries' objects.
-    gc.collect()
-    gc.freeze()
+    try:
+        for module in modules:
+            __import__(module)
+    except BaseException:
+        # `site` would print the error and go on to main.py, which must not run without the gate.
+        os._exit(1)
 
 
 def wait() -> None:

@@ -32,6 +32,8 @@ static int facts(char **folders) {
     printf("bytes:%s %llu\n", *folders, (unsigned long long)disk.f_blocks * disk.f_frsize);
     printf("inodes:%s %llu\n", *folders, (unsigned long long)disk.f_files);
   }
+  printf("limitsOpened %d\n", open("/sys/fs/cgroup/memory.max", O_WRONLY) >= 0 ||
+                                  open("/sys/fs/cgroup/memory/memory.limit_in_bytes", O_WRONLY) >= 0);
   printf("guestOpened %d\n", open("/proc/1/fd/1", O_WRONLY) >= 0);
   printf("guestStarved %d\n", setpriority(PRIO_PROCESS, 1, 1) == 0);
   printf("userNamespaceMade %d\n", unshare(CLONE_NEWUSER) == 0);
