@@ -28,9 +28,10 @@ components:
             - type: "null"
         code:
           description: The source. An opening Markdown fence is removed, and its tag can stand in for language.
-          type:
-            - string
-            - "null"
+          anyOf:
+            - type: string
+              maxLength: 4194304
+            - type: "null"
         format:
           description: With markdown, code is a model's whole reply, and its first fenced block in the language is run.
           anyOf:
@@ -752,6 +753,7 @@ components:
                       - output_truncated
                       - missing_package
                       - no_stdin
+                      - cannot_start
                   message:
                     type: string
                 required:
@@ -1173,6 +1175,7 @@ components:
                       - output_truncated
                       - missing_package
                       - no_stdin
+                      - cannot_start
                   message:
                     type: string
                 required:
@@ -1429,8 +1432,7 @@ paths:
       summary: Run code
       tags:
         - executions
-      description:
-        "Waits for the end, and answers 200 whatever the program did. If the caller hangs up first, the execution
+      description: "Waits for the end, and answers 200 whatever the program did. If the caller hangs up first, the execution
         is cancelled, unless it has an idempotency key. With `Accept: text/event-stream` it streams the events instead."
       requestBody:
         required: true
@@ -1470,8 +1472,7 @@ paths:
             text/event-stream:
               schema:
                 type: string
-                description:
-                  "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
                   execution."
                 examples:
                   - |+
@@ -1710,8 +1711,7 @@ paths:
             text/event-stream:
               schema:
                 type: string
-                description:
-                  "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
+                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
                   execution."
                 examples:
                   - |+

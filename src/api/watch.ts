@@ -83,7 +83,8 @@ export async function waitForEnd(
     return execution;
   };
   try {
-    let latest = known ? ((await watch.read(get)) ?? known) : await get();
+    // One that was queued in this same turn of the event loop can't have been announced yet.
+    let latest = known ?? (await get());
     while (!hasEnded(latest.status) && !watch.isOver && performance.now() < deadline) {
       await watch.sleep(deadline - performance.now());
       latest = (await watch.read(get)) ?? latest;

@@ -24,11 +24,12 @@ const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export type Artifacts = Pick<Output, 'artifacts' | 'artifactsTruncated' | 'artifactsSkipped'>;
 
-export async function collectArtifacts(guest: Guest, plan: Plan): Promise<Artifacts> {
+/** Without `tmpChanged` there is no folder of plots, which saves most runs a trip to the guest. */
+export async function collectArtifacts(guest: Guest, plan: Plan, tmpChanged: boolean): Promise<Artifacts> {
   const collector = new Collector(guest, plan);
   try {
     await collector.search(WORK_DIR, plan.artifacts);
-    if (plan.template.languages.includes(python)) await collector.search(PLOTS_DIR, PLOTS);
+    if (tmpChanged && plan.template.languages.includes(python)) await collector.search(PLOTS_DIR, PLOTS);
   } catch (error) {
     if (!(error instanceof GuestLost)) throw error;
     collector.found.artifactsTruncated ||= !plan.artifacts.isEmpty;

@@ -12,7 +12,7 @@ import { hintsForFailedBuild } from './hints.js';
 import type { TakeContainer } from './lease.js';
 import type { Plan } from './planning/plan.js';
 import { useOrDismiss } from './waiting.js';
-import { placeFiles, under } from './workspace.js';
+import { arriveAtOnce, placeFiles, under } from './workspace.js';
 
 export interface ExecutionContext {
   take: TakeContainer;
@@ -37,14 +37,22 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
   const files = [...under(WORK_DIR, plan.files), ...under(BUILD_DIR, built?.products ?? [])];
   // In this order, so that an interpreter whose shim failed finds no program to run too early.
   const waiting = await useOrDismiss(lease, plan);
-  await placeFiles(lease.guest, files);
+  const placing = placeFiles(lease.guest, files);
+  if (!arriveAtOnce(files) || cancel.aborted) await placing;
   const startMs = tenths(performance.now() - began - (built?.report.wallMs ?? 0));
 
   if (cancel.aborted) return emptyResult('cancelled');
-  const runs = await runAll(lease, plan, files, { ...context, waiting });
+  const [runs] = await Promise.all([runAll(lease, plan, files, { ...context, waiting }), placing]);
 
   const { status, outcome, output } = conclude(plan, runs, cancel.aborted);
-  const artifacts = status === 'cancelled' ? {} : await collectArtifacts(lease.guest, plan);
+  const artifacts =
+    status === 'cancelled'
+      ? {}
+      : await collectArtifacts(
+          lease.guest,
+          plan,
+          runs.some(({ report }) => report.tmpChanged),
+        );
   return {
     status,
     outcome: { ...outcome, warm: lease.warm, timing: { ...outcome.timing, startMs } },

@@ -105,5 +105,6 @@ export async function exitOfLost(lease: Lease, wallMs: number, timedOut: boolean
     forksRefused: null,
     unroutable: null,
     diskFull: null,
+    tmpChanged: true,
   };
 }

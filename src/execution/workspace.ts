@@ -1,5 +1,6 @@
 // The files that a program starts from: placing them, and bringing them back for the next case.
 import type { FolderEntry, Guest } from '../guest/guest.js';
+import { WINDOW_BYTES } from '../guest/protocol.js';
 import { WORK_DIR } from '../languages/language.js';
 import type { InputFile } from './planning/input-files.js';
 
@@ -30,6 +31,11 @@ export async function placeFiles(guest: Guest, files: readonly PlacedFile[]): Pr
     guest.makeFolder(WORK_DIR),
     inBatches(files, ({ path, content, mode }) => guest.writeFile(path, content, mode)),
   ]);
+}
+
+/** The guest works in order. Files that need no credit are whole before it reads what follows, so nobody need wait. */
+export function arriveAtOnce(files: readonly PlacedFile[]): boolean {
+  return files.length <= TRANSFERS_AT_ONCE && files.every(({ content }) => content.length <= WINDOW_BYTES);
 }
 
 /** Paths here are latin1, one character for each byte, because a program's file names need not be UTF-8. */

@@ -15,10 +15,12 @@ export interface Exit {
   forksRefused: number | null;
   unroutable: number | null;
   diskFull: boolean | null;
+  /** False if nothing was made or removed directly in /tmp. */
+  tmpChanged: boolean;
 }
 
 export function readExit(frame: Frame): Exit {
-  const fields = readI64s(frame, 11);
+  const fields = readI64s(frame, 12);
   const take = (least: number, most: number = 2 ** 42): number => {
     const value = fields.shift();
     if (value === undefined || value < least || value > most) throw new ProtocolViolation('an exit is out of range');
@@ -48,5 +50,6 @@ export function readExit(frame: Frame): Exit {
     forksRefused,
     unroutable,
     diskFull: diskFull === null ? null : diskFull === 1,
+    tmpChanged: take(0, 1) === 1,
   };
 }

@@ -43,8 +43,8 @@ it.each([
   ['credit for bytes that were never sent', FrameType.credit, 2, encodeFields(3)],
   ['an answer to no request', FrameType.done, 99, Buffer.alloc(0)],
   ['a second start', FrameType.started, 1, encodeFields(2)],
-  ['an exit code that no process can have', FrameType.exited, 1, i64s(256, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0)],
-  ['a negative time', FrameType.exited, 1, i64s(0, 0, 0, 0, -5, 1, 1, 0, 0, 0, 0)],
+  ['an exit code that no process can have', FrameType.exited, 1, i64s(256, 0, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0)],
+  ['a negative time', FrameType.exited, 1, i64s(0, 0, 0, 0, -5, 1, 1, 0, 0, 0, 0, 0)],
 ])('gives up on a guest that sends %s', async (_name, type, id, payload) => {
   const { guest, send } = await fakeGuest();
   const { exited } = spawn(guest);
@@ -65,7 +65,7 @@ it('settles every request, within its bounds, whatever frames arrive', async () 
     bytes({ maxLength: 30 }),
     fc.nat(12).map((value) => encodeFields(value)),
     fc.nat(20).map((value) => i64s(value)),
-    fc.array(fc.integer({ min: -1, max: 2 }), { minLength: 11, maxLength: 11 }).map((values) => i64s(...values)),
+    fc.array(fc.integer({ min: -1, max: 2 }), { minLength: 12, maxLength: 12 }).map((values) => i64s(...values)),
   );
   const frames = fc.array(
     fc.tuple(

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The file's text behind a newline, so that every line starts with one. Empty if it can't be read. */
@@ -37,6 +38,8 @@ struct counters counters_read(void) {
   now.oom_kills = read_keyed("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control", "\noom_kill ");
   now.forks_refused = read_keyed("/sys/fs/cgroup/pids.events", "/sys/fs/cgroup/pids/pids.events", "\nmax ");
   now.unroutable = read_unroutable();
+  struct stat tmp;
+  now.tmp_changed = stat("/tmp", &tmp) < 0 ? UNKNOWN : (int64_t)tmp.st_ctim.tv_sec * 1000000 + tmp.st_ctim.tv_nsec / 1000;
   return now;
 }
 
@@ -50,5 +53,6 @@ struct counters counters_since(struct counters before) {
       .oom_kills = growth(before.oom_kills, now.oom_kills),
       .forks_refused = growth(before.forks_refused, now.forks_refused),
       .unroutable = growth(before.unroutable, now.unroutable),
+      .tmp_changed = growth(before.tmp_changed, now.tmp_changed),
   };
 }

@@ -10,6 +10,8 @@ struct counters {
   int64_t forks_refused;
   /* Attempts to reach an IPv4 address outside loopback. */
   int64_t unroutable;
+  /* When an entry of /tmp itself was last made or removed, in microseconds. */
+  int64_t tmp_changed;
 };
 
 struct counters counters_read(void);

@@ -210,6 +210,7 @@ static void report_exit(struct process *process, int status, int64_t ended) {
       counted.forks_refused,
       counted.unroutable,
       disk_known ? !disk.f_bavail || (disk.f_files && !disk.f_ffree) : UNKNOWN,
+      counted.tmp_changed != 0,
   };
   uint8_t reply[sizeof fields];
   for (size_t i = 0; i < sizeof fields / 8; i++) put_i64(reply + 8 * i, fields[i]);
