@@ -1,19 +1,23 @@
 // Results for executions whose program never ran, or whose run we can't vouch for.
 import { type EndStatus, FAULT_IS_RETRYABLE, type FaultCode, type Result } from './execution.js';
 
+export const NEVER_RAN = {
+  exitCode: null,
+  signal: null,
+  timedOut: false,
+  oomKilled: false,
+  stdoutBytes: 0,
+  stdoutTruncated: false,
+  stderrBytes: 0,
+  stderrTruncated: false,
+  peakMemoryBytes: null,
+};
+
 export function emptyResult(status: EndStatus): Result {
   return {
     status,
     outcome: {
-      exitCode: null,
-      signal: null,
-      timedOut: false,
-      oomKilled: false,
-      stdoutBytes: 0,
-      stdoutTruncated: false,
-      stderrBytes: 0,
-      stderrTruncated: false,
-      peakMemoryBytes: null,
+      ...NEVER_RAN,
       timing: { startMs: null, runMs: null, cpuMs: null },
       isolation: null,
       warm: false,

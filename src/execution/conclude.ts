@@ -1,7 +1,7 @@
 // From what was observed to the result that the caller sees.
 import type { CaseResult, Output, Result } from '../contract/execution.js';
 import type { Encoding } from '../contract/request.js';
-import { emptyResult } from '../contract/results.js';
+import { emptyResult, NEVER_RAN } from '../contract/results.js';
 import type { Build } from './build.js';
 import type { FinishedRun } from './cases.js';
 import { hintsForRuns } from './hints.js';
@@ -40,15 +40,7 @@ const SKIPPED: CaseResult = {
   passed: null,
   stdout: '',
   stderr: '',
-  exitCode: null,
-  signal: null,
-  timedOut: false,
-  oomKilled: false,
-  stdoutBytes: 0,
-  stdoutTruncated: false,
-  stderrBytes: 0,
-  stderrTruncated: false,
-  peakMemoryBytes: null,
+  ...NEVER_RAN,
   runMs: null,
   cpuMs: null,
 };

@@ -54,3 +54,14 @@ it('starts while Redis is down, and works once it is up', async () => {
   await redis.start();
   expect((await deployment.client(await service.ready()).run(hello)).stdout).toBe('hello\n');
 });
+
+it('says so when Redis is too full to hand out a job, and goes on when there is room', async () => {
+  const deployment = deploy();
+  const client = deployment.client(await deployment.start('api'));
+  const { id } = await client.submit(hello);
+  await deployment.redis().config('SET', 'maxmemory', '1');
+  await deployment.start('worker');
+  await expect.poll(async () => (await client.json('/readyz')).detail).toContain('over its maxmemory');
+  await deployment.redis().config('SET', 'maxmemory', '0');
+  expect((await client.ended(id)).stdout).toBe('hello\n');
+});
