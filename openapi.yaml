@@ -271,6 +271,24 @@ components:
                 maxLength: 4096
             - type: "null"
       additionalProperties: false
+      examples:
+        - language: python
+          code: print(sum(range(101)))
+        - language: bash
+          code: read name; echo "$GREETING, $name"
+          stdin: |
+            Ada
+          env:
+            GREETING: Hello
+        - language: javascript
+          code: while (true) {}
+          limits:
+            timeoutMs: 500
+        - language: python
+          code: print(int(input()) * 2)
+          cases:
+            - stdin: "21"
+              expectedStdout: "42"
     Problem:
       type: object
       properties:

@@ -4,6 +4,7 @@ import swaggerUi from '@fastify/swagger-ui';
 import type { FastifyInstance } from 'fastify';
 import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
 import { PROBLEM_STATUS, PROBLEM_TYPE, type ProblemCode, problemSchema } from '../contract/problems.js';
+import { requestSchema } from '../contract/request.js';
 import { VERSION } from '../system/package-files.js';
 
 export interface Described<Schema, Type extends string> {
@@ -58,6 +59,8 @@ const transformObject: typeof jsonSchemaTransformObject = (document) => {
         : [name, JSON.parse(JSON.stringify(schema, openEnded))],
     );
   const components = { ...full.components, schemas: Object.fromEntries(schemas) };
+  // zod leaves out the examples of a schema that preprocesses its input.
+  components.schemas.ExecutionRequest.examples = requestSchema.meta()?.examples;
   return JSON.parse(JSON.stringify({ ...full, paths: JSON.parse(paths), components }, withoutNoise));
 };
 

@@ -53,8 +53,8 @@ describe('Python', () => {
       ARGS,
     ],
     [
-      'its descriptors, signals and pid',
-      'import os, signal\nprint(os.listdir("/proc/self/fd"), os.getpid(), os.getsid(0), os.getcwd(), [signal.getsignal(n) for n in (2, 13, 15)])',
+      'its descriptors, signals and parent',
+      'import os, signal\nprint(os.listdir("/proc/self/fd"), os.getppid(), os.getsid(0) == os.getpid(), os.getcwd(), [signal.getsignal(n) for n in (2, 13, 15)])',
     ],
     ['stdin', 'import sys\nprint(input(), sys.stdin.read(), sys.stdin.encoding, sys.stdout.write_through)', ARGS],
     ['no stdin', 'input()'],

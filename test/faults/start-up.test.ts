@@ -32,8 +32,11 @@ describe('a worker', () => {
     [{ FUMEHOOD_RUNTIME: 'no-such-runtime' }, 'no-such-runtime'],
   ])('is not ready with %j, and says why', async (env, cause) => {
     const deployment = deploy();
-    await deployment.start('worker', env);
-    await expect.poll(whyNotReady(await deployment.start('api'))).toContain(cause);
+    // The api starts the private Redis and stops it, since that may take Docker.
+    const api = await deployment.start('api');
+    const worker = await deployment.start('worker', env);
+    await expect.poll(whyNotReady(api)).toContain(cause);
+    await worker.stop();
   });
 
   it('installs what it lacks, unless told not to', async () => {
