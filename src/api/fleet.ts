@@ -3,7 +3,7 @@ import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Advert, Offer, Roster } from '../store/roster.js';
 
-const FRESH_FOR_MS = 500;
+const FRESH_FOR_MS = 5000;
 
 /** The workers, at one moment. */
 export class FleetView {
@@ -61,6 +61,8 @@ export class Fleet {
 
   /** Saves a trip to Redis on the path of every execution. */
   async recent(): Promise<FleetView> {
-    return this.last && performance.now() - this.last.at < FRESH_FOR_MS ? this.last.view : this.now();
+    return this.last?.view.ready.length && performance.now() - this.last.at < FRESH_FOR_MS
+      ? this.last.view
+      : this.now();
   }
 }

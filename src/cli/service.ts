@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { AddressInfo, Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import type { Redis } from 'ioredis';
 import { type Api, createApi } from '../api/api.js';
 import { type CurrentConfig, liveConfig } from '../config/live-config.js';
@@ -106,6 +107,8 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
 }
 
 async function startWorker(settings: Settings, shared: Shared): Promise<Worker> {
+  // On a large host V8 lets garbage grow to four times what is live. That memory is for programs.
+  setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
   const id = `wk_${randomBytes(8).toString('hex')}`;
   const engine = new DockerEngine({
     docker: dockerSettings(settings),

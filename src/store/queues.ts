@@ -40,9 +40,14 @@ export class Queues {
       removeOnComplete: true,
       removeOnFail: true,
     };
-    await stored(this.queue(name).add('execution', { v: JOB_VERSION }, options));
-    // Workers also poll, so a lost nudge only costs time.
-    this.redis.publish(`${PREFIX}work`, name).catch(() => {});
+    const isOpen = this.queues.has(name);
+    const adding = stored(this.queue(name).add('execution', { v: JOB_VERSION }, options));
+    // Workers also poll, so a nudge that is lost or early only costs time.
+    const nudge = (): void => void this.redis.publish(`${PREFIX}work`, name).catch(() => {});
+    // An open queue has sent its command by the next turn, so the nudge can follow without waiting for the answer.
+    if (isOpen) setImmediate(nudge);
+    await adding;
+    if (!isOpen) nudge();
   }
 
   /** Only to keep the depth true: a worker drops a job whose execution has ended. */

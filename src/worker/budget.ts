@@ -36,10 +36,13 @@ export class Budget {
     return this.total.memoryMb - this.spent.memoryMb;
   }
 
+  get isIdle(): boolean {
+    return this.spent.memoryMb === 0 && this.largest !== undefined;
+  }
+
   /** One that is larger than the whole budget gets it all, and runs alone. */
   hasRoomFor({ cpus, memoryMb }: Cost): boolean {
-    const isIdle = this.spent.memoryMb === 0 && this.largest !== undefined;
-    return isIdle || (this.spent.cpus + cpus <= this.total.cpus + SLACK && memoryMb <= this.freeMemoryMb);
+    return this.isIdle || (this.spent.cpus + cpus <= this.total.cpus + SLACK && memoryMb <= this.freeMemoryMb);
   }
 
   /** Returns the way to give it back. */

@@ -1,5 +1,6 @@
 // Takes jobs from every queue that this worker can serve, against one budget.
 // It never holds a job that it has no room for, so another worker is free to take it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import type { Notices } from '../store/notices.js';
 import { Consumer, queueFor, type Ticket } from '../store/queues.js';
@@ -9,6 +10,7 @@ import type { Budget, Cost } from './budget.js';
 
 /** Finds what no notice announced: jobs of a dead worker, or those added while our connection was down. */
 const POLL_MS = 1000;
+const HEAD_START_MS = 2;
 
 interface Line {
   consumer: Consumer;
@@ -102,9 +104,13 @@ export class Dispatcher {
     });
     this.savingFor = undefined;
     if (!ticket) return;
-    const cost = (await this.options.costOf(ticket).catch(() => undefined)) ?? this.options.usualCost();
+    const { budget, costOf, usualCost, handle } = this.options;
+    const costing = costOf(ticket).catch(() => undefined);
+    // Any job fits an idle worker, so that one needn't wait to hear its size.
+    const early = budget.isIdle ? handle(ticket, template) : undefined;
+    const cost = (await costing) ?? usualCost();
     line.mayHaveJobs = true;
-    if (!this.options.budget.hasRoomFor(cost)) {
+    if (!early && !budget.hasRoomFor(cost)) {
       this.savingFor = cost;
       // To the front, so that it is the one that gets the room.
       this.lines = new Map([[template, line], ...this.lines]);
@@ -114,12 +120,14 @@ export class Dispatcher {
     this.lines.delete(template);
     this.lines.set(template, line);
 
-    const refund = this.options.budget.spend(cost);
-    const job = this.options.handle(ticket, template).finally(() => {
+    const refund = budget.spend(cost);
+    const job = (early ?? handle(ticket, template)).finally(() => {
       refund();
       this.running.delete(job);
       this.alarm.ring();
     });
     this.running.add(job);
+    // Lets this job reach its container before we look for the next.
+    if (early) await sleep(HEAD_START_MS);
   }
 }

@@ -171,6 +171,14 @@ print(totals.sum())`;
       const residentMbAfter = async (count: number) => {
         await fromCallers(8, count, async () => checked(await hello(product), HELLO));
         await product.settled();
+        const heapMb = async (space: string) =>
+          (
+            (await product.worker.metric(`fumehood_nodejs_heap_space_size_total_bytes{space="${space}"}`)) /
+            2 ** 20
+          ).toFixed(0);
+        console.log(
+          `  V8's heap after ${count} more: old ${await heapMb('old')} MiB, young ${await heapMb('new')} MiB`,
+        );
         return (await product.worker.metric('fumehood_process_resident_memory_bytes')) / 2 ** 20;
       };
       const [early, late] = [await residentMbAfter(200), await residentMbAfter(1800)];
