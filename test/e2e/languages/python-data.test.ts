@@ -35,7 +35,8 @@ it('gives a saved figure, and none that was not shown', async () => {
 
 it('does not rebuild the font cache', async () => {
   const code = `import logging, sys\nlogging.basicConfig(level=logging.DEBUG, stream=sys.stdout)\nimport matplotlib.font_manager`;
-  const { stdout } = await run(code);
+  // Its own file name gets it a new process. A waiting interpreter has done this import before the logging is set up.
+  const { stdout } = await run(code, { filename: 'fonts.py' });
   expect(stdout).toContain('Using fontManager instance from');
   expect(stdout).not.toContain('generated new fontManager');
 });
