@@ -35,12 +35,9 @@ export async function admit(
   caller: Caller,
   { config, fleet, submissions }: Services,
 ): Promise<Accepted> {
-  const { language, template, limits, outputEncoding } = planExecution(
-    request,
-    config(),
-    (await fleet.recent()).hostFor,
-  );
-  if ((await fleet.recent()).lacks(template)) {
+  const recent = await fleet.recent();
+  const { language, template, limits, outputEncoding } = planExecution(request, config(), recent.hostFor);
+  if (recent.lacks(template)) {
     const view = await fleet.now();
     if (view.lacks(template)) throw view.notInstalled(template, request.template ? 'template' : 'language');
   }
