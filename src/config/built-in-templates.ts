@@ -22,7 +22,7 @@ function builtIn(entry: Entry, parent?: Template): Template {
     context,
     parent: parent?.recipe,
   };
-  return { env: {}, limits: {}, preload: [], pool: {}, essential: false, ...entry, recipe };
+  return { env: {}, limits: {}, preload: [], pool: {}, runtime: undefined, essential: false, ...entry, recipe };
 }
 
 export const GUEST_RECIPE: Recipe = {

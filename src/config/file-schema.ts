@@ -45,6 +45,10 @@ const templateSchema = z.strictObject({
   env: environment.nullish(),
   limits: someLimitsSchema.nullish(),
   pool: poolSchema,
+  runtime: z
+    .string()
+    .regex(/^\w[\w.-]{0,63}$/, 'is no name of a runtime, such as runsc.')
+    .nullish(),
 });
 export type TemplateEntry = z.infer<typeof templateSchema>;
 

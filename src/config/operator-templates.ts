@@ -19,6 +19,7 @@ export function resolveTemplates(entries: Record<string, TemplateEntry>, configD
       // Another image may not have them.
       preload: entry.image || entry.dockerfile ? [] : (parent?.preload ?? []),
       pool: { ...parent?.pool, ...entry.pool },
+      runtime: entry.runtime ?? parent?.runtime,
       essential: templates.get(name)?.essential ?? false,
     });
   }

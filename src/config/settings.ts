@@ -30,6 +30,7 @@ export const variablesSchema = z.object({
   FUMEHOOD_WORKER_MEMORY_MB: whole(256, 2 ** 30).optional(),
   FUMEHOOD_ENGINE: z.enum(['docker']).default('docker'),
   FUMEHOOD_RUNTIME: z.string().optional(),
+  FUMEHOOD_PROOF_INTERVAL_MS: whole(1000, 86_400_000).default(300_000),
   FUMEHOOD_INSTALL_IMAGES: z.stringbool({ error: 'must be true or false.' }).default(true),
   FUMEHOOD_DEBIAN_IMAGE: z.string().default('debian:13-slim'),
   FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),

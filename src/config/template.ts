@@ -33,6 +33,8 @@ export interface Template {
   preload: readonly string[];
   /** Where its pool differs from the deployment's. */
   pool: Partial<PoolSize>;
+  /** The engine's runtime for its containers. Undefined means the worker's own. */
+  runtime: string | undefined;
   /** A worker installs it by itself. The others wait for `fumehood images`. */
   essential: boolean;
 }

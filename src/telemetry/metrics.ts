@@ -41,6 +41,8 @@ export class Metrics {
   readonly isolationProved = this.gauge('isolation_proved', "1 while the worker's proof of isolation stands.", [
     'engine',
   ]);
+  readonly runtimeProved = this.gauge('runtime_proved', '1 while the proof for this runtime stands.', ['runtime']);
+  readonly proofs = this.counter('isolation_proofs_total', 'Proofs of isolation made.', ['runtime', 'outcome']);
 
   private readonly refreshers: (() => Promise<void>)[] = [];
 
