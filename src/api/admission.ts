@@ -50,6 +50,7 @@ export async function admit(
     request: { ...request, ...chosen },
     queueTimeoutMs: request.queueTimeoutMs ?? QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
     retentionMs: request.retentionMs ?? RETENTION_MS,
+    quotas: config().quotas,
     idempotency: caller.idempotencyKey
       ? { key: sha256(caller.idempotencyKey), fingerprint: fingerprintOf(request) }
       : undefined,

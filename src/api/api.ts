@@ -11,7 +11,7 @@ import { Submissions } from '../store/submissions.js';
 import { repeat } from '../system/repeat.js';
 import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import { buildApp } from './app.js';
+import { type AppOptions, buildApp } from './app.js';
 import { Fleet } from './fleet.js';
 import type { Services } from './services.js';
 
@@ -21,13 +21,11 @@ const SETTLE_MS = 15_000;
 /** After the grace period, the time that the last replies get to leave. */
 const LAST_WORDS_MS = 2000;
 
-export interface ApiOptions {
+export interface ApiOptions extends AppOptions {
   redis: Redis;
   notices: Notices;
   config: CurrentConfig;
-  metrics: Metrics;
   log: Log;
-  maxBodyBytes: number;
 }
 
 export interface Api {
@@ -38,7 +36,8 @@ export interface Api {
 }
 
 /** Not listening yet. It keeps no state, so any number can share one Redis. */
-export async function createApi({ redis, notices, config, metrics, log, maxBodyBytes }: ApiOptions): Promise<Api> {
+export async function createApi({ redis, notices, config, ...options }: ApiOptions): Promise<Api> {
+  const { metrics, log } = options;
   const [draining, cutOff] = [new AbortController(), new AbortController()];
   setMaxListeners(0, cutOff.signal);
   const queues = new Queues(redis);
@@ -57,7 +56,7 @@ export async function createApi({ redis, notices, config, metrics, log, maxBodyB
     draining: draining.signal,
     graceOver: cutOff.signal,
   };
-  const app = await buildApp(services, { log, metrics, maxBodyBytes });
+  const app = await buildApp(services, options);
   metrics.beforeScrape(() => measureFleet(metrics, queues, services));
 
   let troubleAt = performance.now();

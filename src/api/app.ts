@@ -6,6 +6,7 @@ import { parseOrRefuse } from '../contract/issues.js';
 import { Problem } from '../contract/problems.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { requireKey } from './auth.js';
+import { boundConnections, type ConnectionLimits } from './connections.js';
 import { readBodiesAsJson } from './json-body.js';
 import { observeRequests } from './observe-requests.js';
 import { describeRoutes } from './openapi.js';
@@ -19,7 +20,7 @@ import type { Services } from './services.js';
 /** For a request to arrive whole. The wait for its answer is not bound by this. */
 const RECEIVE_TIMEOUT_MS = 120_000;
 
-export interface AppOptions {
+export interface AppOptions extends ConnectionLimits {
   log: FastifyBaseLogger;
   metrics: Metrics;
   maxBodyBytes: number;
@@ -27,7 +28,7 @@ export interface AppOptions {
 
 export async function buildApp(
   services: Services,
-  { log, metrics, maxBodyBytes }: AppOptions,
+  { log, metrics, maxBodyBytes, ...connectionLimits }: AppOptions,
 ): Promise<FastifyInstance> {
   const app = fastify({
     loggerInstance: log,
@@ -51,6 +52,7 @@ export async function buildApp(
   app.setNotFoundHandler(() => {
     throw new Problem('not_found', 'There is no such route, or not for this method. /docs lists them all.');
   });
+  boundConnections(app, connectionLimits);
   observeRequests(app, metrics);
   app.addHook('onRequest', async () => {
     if (services.draining.aborted) throw new Problem('shutting_down', 'This api is shutting down. Try again.');
@@ -60,7 +62,7 @@ export async function buildApp(
   await describeRoutes(app);
   healthRoutes(app, services);
   await app.register(async (keyed) => {
-    requireKey(keyed, services.keys);
+    requireKey(keyed, services);
     createExecutionRoute(keyed, services);
     executionRoutes(keyed, services);
     catalogRoutes(keyed, services);

@@ -1,11 +1,15 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Problem } from '../contract/problems.js';
-import type { Keys } from '../store/keys.js';
+import type { Services } from './services.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
     /** The id of the caller's key. */
     owner: string;
+  }
+  interface FastifyContextConfig {
+    /** The route takes load away, so a key that is over its rate may still call it. */
+    relievesLoad?: boolean;
   }
 }
 
@@ -16,7 +20,7 @@ function keyOf({ headers }: FastifyRequest): string | undefined {
 }
 
 /** Guards every route of `scope`, before any of the body is read. */
-export function requireKey(scope: FastifyInstance, keys: Keys): void {
+export function requireKey(scope: FastifyInstance, { keys, config }: Services): void {
   scope.decorateRequest('owner', '');
   scope.addHook('onRequest', async (request) => {
     const key = keyOf(request);
@@ -25,12 +29,20 @@ export function requireKey(scope: FastifyInstance, keys: Keys): void {
         'unauthorized',
         'An API key is required. Send it as "Authorization: Bearer <key>" or "X-API-Key: <key>".',
       );
-    const owner = await keys.ownerOf(key);
-    if (!owner)
+    const rate = config().quotas.eachKey;
+    const admitted = await keys.admit(key, rate);
+    if (!admitted)
       throw new Problem(
         'unauthorized',
         'The API key is unknown or revoked. The operator makes one with: fumehood keys create',
       );
-    request.owner = owner;
+    request.owner = admitted.owner;
+    if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
+    throw new Problem(
+      'rate_limited',
+      `This key may make ${rate.requestsPerSecond} requests a second, after a burst of ${rate.requestBurst} ` +
+        '(quotas.eachKey). Wait as long as Retry-After says.',
+      Math.ceil(admitted.waitMs / 1000),
+    );
   });
 }

@@ -3,8 +3,9 @@ import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { LAST_EVENT_ID } from '../contract/events.js';
-import { executionSchema, hasEnded, type Status } from '../contract/execution.js';
+import { hasEnded, type Status } from '../contract/execution.js';
 import type { StoredEvent } from '../store/records.js';
+import { executionJson } from './execution-reply.js';
 import type { Services } from './services.js';
 import { Watch } from './watch.js';
 
@@ -22,7 +23,7 @@ export const lastEventIdSchema = z
   .optional()
   .describe('Resume an event stream after this event.');
 
-const PAGE_EVENTS = 16;
+const PAGE_EVENTS = 8;
 /** Keeps proxies from closing a quiet stream. */
 const KEEP_ALIVE_MS = 15_000;
 
@@ -49,7 +50,7 @@ async function* follow(
   lastEventId: string,
   reply: FastifyReply,
   services: Services,
-): AsyncGenerator<string> {
+): AsyncGenerator<string | Buffer> {
   const { records } = services;
   const { owner } = reply.request;
   const watch = new Watch(id, ['progress', 'ended'], reply, services);
@@ -69,8 +70,11 @@ async function* follow(
       }
       if (events.length === PAGE_EVENTS) continue;
       const ended = hasEnded(status) && (await watch.read(() => records.get(owner, id)));
-      if (ended)
-        return yield format({ id: LAST_EVENT_ID, event: 'result', data: JSON.stringify(executionSchema.parse(ended)) });
+      if (ended) {
+        yield `id: ${LAST_EVENT_ID}\nevent: result\ndata: `;
+        yield* executionJson(ended, records);
+        return yield '\n\n';
+      }
       if (watch.isOver) return;
       await watch.sleep();
     }

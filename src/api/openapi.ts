@@ -32,7 +32,7 @@ export function problems(
 }
 
 /** What any route behind a key can answer. */
-export const KEYED: ProblemCode[] = ['unauthorized', 'store_unavailable', 'shutting_down'];
+export const KEYED: ProblemCode[] = ['unauthorized', 'rate_limited', 'store_unavailable', 'shutting_down'];
 
 /** Drops what zod writes for every integer and every date, and what only the library's naming calls for. */
 function withoutNoise(this: { format?: string }, key: string, value: unknown): unknown {

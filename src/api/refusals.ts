@@ -10,6 +10,7 @@ function toProblem(error: unknown, request: FastifyRequest): Problem {
     return new Problem(
       'store_full',
       `${error.message} Try again when results have expired, or erase those that you no longer need.`,
+      30,
     );
   }
   if (codeOf(error) === 'FST_ERR_CTP_BODY_TOO_LARGE') {
@@ -28,7 +29,7 @@ function toProblem(error: unknown, request: FastifyRequest): Problem {
 export function refuse(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const problem = toProblem(error, request);
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
-  if (problem.status === 503) reply.header('retry-after', problem.code === 'store_full' ? '30' : '2');
+  if (problem.status === 429 || problem.status === 503) reply.header('retry-after', String(problem.retryAfterSeconds));
   // Fastify would hang up, and a caller that is still sending would see a reset in place of this reply.
   if (problem.status === 413) reply.removeHeader('connection');
   reply

@@ -1,8 +1,9 @@
 // Following an execution that has not ended.
 import type { FastifyReply } from 'fastify';
-import { type Execution, hasEnded } from '../contract/execution.js';
+import { hasEnded } from '../contract/execution.js';
 import { Problem } from '../contract/problems.js';
 import type { Channel } from '../store/notices.js';
+import type { StoredExecution } from '../store/records.js';
 import { StoreUnavailable } from '../store/redis.js';
 import { Alarm } from '../system/alarm.js';
 import type { Services } from './services.js';
@@ -72,12 +73,12 @@ export async function waitForEnd(
   waitMs: number,
   reply: FastifyReply,
   services: Services,
-  known?: Execution,
-): Promise<Execution> {
+  known?: StoredExecution,
+): Promise<StoredExecution> {
   const deadline = performance.now() + waitMs;
   // Listening begins before the first read, so the end can't fall between the two.
   const watch = new Watch(id, ['ended'], reply, services);
-  const get = async (): Promise<Execution> => {
+  const get = async (): Promise<StoredExecution> => {
     const execution = await services.records.get(reply.request.owner, id);
     if (!execution) throw noSuchExecution();
     return execution;

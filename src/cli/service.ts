@@ -85,7 +85,12 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
     if (roles.api) {
       key = await loadDefaultKey(settings, log);
       closers.push(keepDefaultKeyStored(redis, key, log).stop);
-      api = await createApi({ ...shared, maxBodyBytes: settings.FUMEHOOD_MAX_BODY_BYTES });
+      api = await createApi({
+        ...shared,
+        maxBodyBytes: settings.FUMEHOOD_MAX_BODY_BYTES,
+        maxConnections: settings.FUMEHOOD_MAX_CONNECTIONS,
+        stallTimeoutMs: settings.FUMEHOOD_STALL_TIMEOUT_MS,
+      });
       const address = { host: settings.FUMEHOOD_HOST, port: settings.FUMEHOOD_PORT };
       await listening('FUMEHOOD', address, api.app.listen(address));
     }

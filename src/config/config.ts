@@ -12,6 +12,7 @@ import {
   overlay,
   type SomeLimits,
 } from '../contract/limits.js';
+import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
 import { OperatorError } from '../system/errors.js';
 import { type CompileLimits, type ConfigFile, EntryError, fileSchema } from './file-schema.js';
 import { resolveTemplates } from './operator-templates.js';
@@ -22,6 +23,7 @@ const COMPILE_LIMITS: CompileLimits = { timeoutMs: 60_000, memoryMb: 1024, cpus:
 const POOL: PoolSize = { min: 1, max: 8 };
 
 export interface Config {
+  quotas: Quotas;
   pool: PoolSize;
   templates: ReadonlyMap<string, Template>;
   limits: { default: Limits; max: Limits; compile: CompileLimits };
@@ -62,6 +64,10 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
   const pool = sizeOver(POOL, file.pool, []);
   for (const [name, entry] of Object.entries(file.templates ?? {})) sizeOver(pool, entry.pool, ['templates', name]);
   return {
+    quotas: {
+      eachKey: { ...DEFAULT_QUOTAS.eachKey, ...file.quotas?.eachKey },
+      all: { ...DEFAULT_QUOTAS.all, ...file.quotas?.all },
+    },
     pool,
     templates: resolveTemplates(file.templates ?? {}, configDir),
     limits: {

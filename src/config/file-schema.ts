@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { environment, list } from '../contract/fields.js';
 import { limitsSchema, someLimitsSchema } from '../contract/limits.js';
+import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
 import { findLanguage, LANGUAGE_NAMES } from '../languages/index.js';
 
 const packages = list(
@@ -63,6 +64,9 @@ export const fileSchema = z.strictObject({
       max: someLimitsSchema.nullish(),
       compile: compileSchema.partial().nullish(),
     })
+    .nullish(),
+  quotas: z
+    .strictObject({ eachKey: keyQuotasSchema.partial().nullish(), all: queueQuotasSchema.partial().nullish() })
     .nullish(),
   pool: poolSchema,
   templates: z.record(templateName, templateSchema).nullish(),

@@ -24,6 +24,8 @@ export const variablesSchema = z.object({
   FUMEHOOD_DATA_DIR: path.optional(),
   FUMEHOOD_CONFIG: path.optional(),
   FUMEHOOD_MAX_BODY_BYTES: whole(1024, 256 * MB).default(32 * MB),
+  FUMEHOOD_MAX_CONNECTIONS: whole(1, 1_000_000).default(16_384),
+  FUMEHOOD_STALL_TIMEOUT_MS: whole(1000, 3_600_000).default(60_000),
   FUMEHOOD_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
   FUMEHOOD_SHUTDOWN_GRACE_MS: whole(0, 3_600_000).default(30_000),
   FUMEHOOD_WORKER_CPUS: whole(1, 4096).optional(),

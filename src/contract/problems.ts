@@ -13,6 +13,8 @@ export const PROBLEM_STATUS = {
   not_found: 404,
   idempotency_conflict: 409,
   body_too_large: 413,
+  rate_limited: 429,
+  queue_full: 429,
   internal_error: 500,
   store_unavailable: 503,
   store_full: 503,
@@ -56,6 +58,8 @@ export class Problem extends Error {
   constructor(
     readonly code: ProblemCode,
     detail: string,
+    /** For a 429 or a 503. */
+    readonly retryAfterSeconds: number = 2,
   ) {
     super(detail);
     this.status = PROBLEM_STATUS[code];

@@ -34,6 +34,8 @@ export interface NumberedEvent {
 
 export interface Ending {
   result: Result;
+  /** What to store if Redis has no room for `result`. It must fit in what was reserved. */
+  abridged(): Result;
   events: readonly NumberedEvent[];
   /** It ended in error with no program started, so its idempotency key may start it anew. */
   neverRan: boolean;
@@ -107,20 +109,14 @@ export class Attempts {
   }
 
   /** False if it had been ended or taken over by someone else. Safe to repeat. */
-  async finish(attempt: Attempt, { result, events, neverRan, uncounted }: Ending): Promise<boolean> {
-    const { status, outcome, output } = result;
-    const answer = await this.scripts.finish(
-      ...[
-        attempt.id,
-        attempt.number,
-        status,
-        JSON.stringify(outcome),
-        JSON.stringify(output),
-        Number(neverRan),
-        Number(uncounted),
-      ],
-      ...eventArguments(attempt, events),
-    );
-    return answer === 1;
+  async finish(attempt: Attempt, { result, abridged, events, neverRan, uncounted }: Ending): Promise<boolean> {
+    const store = ({ status, outcome, output }: Result, mustFit: boolean): Promise<unknown> =>
+      this.scripts.finish(
+        ...[attempt.id, attempt.number, status, JSON.stringify(outcome), JSON.stringify(output)],
+        ...[neverRan, uncounted, mustFit].map(Number),
+        ...eventArguments(attempt, events),
+      );
+    const answer = await store(result, true);
+    return (answer === 'no room' ? await store(abridged(), false) : answer) === 1;
   }
 }

@@ -3,17 +3,21 @@
 //
 //   execution:ID                hash    the record
 //   execution:ID:events         stream  ids are "attempt-sequence"
+//   execution:ID:output         string  a large output, apart from the record so that it can be read in slices
+//   execution:ID:output:readers string  how many are reading it as it expires
 //   deadlines                   zset    open executions, by when to give up on them
 //   expiries                    zset    "owner:ID" of ended ones, by when their record expires
-//   owner:OWNER:open            set     its size is the next job's priority
 //   owner:OWNER:executions      zset    by creation, in microseconds
 //   idempotency:OWNER:HASH      string  an execution's id
+import { QUEUE_ACCOUNTS, ROOM } from './accounting-scripts.js';
 import { PREFIX } from './redis.js';
 
+/** Of a queued execution, which is what a worker must understand. */
 export const RECORD_VERSION = 1;
-
-/** New work stops here, which leaves room for the results of what was accepted. */
-const FULL_AT = 0.8;
+/** Of an ended one whose output is apart. */
+const OUTPUT_APART_VERSION = 2;
+/** An output above this is kept apart, and an api holds no more than this of it for each reader. */
+export const SLICE_BYTES = 256 * 1024;
 
 const PRELUDE = `
 local P = '${PREFIX}'
@@ -23,10 +27,11 @@ local now = math.floor(tonumber(micros) / 1000)
 
 local function record(id) return P .. 'execution:' .. id end
 local function events(id) return record(id) .. ':events' end
+local function outputOf(id) return record(id) .. ':output' end
 local function field(id, name) return redis.call('HGET', record(id), name) end
 local function isOpen(id) local status = field(id, 'status') return status == 'queued' or status == 'running' end
 local function isAttempt(id, attempt) return field(id, 'status') == 'running' and field(id, 'attempts') == attempt end
-
+${QUEUE_ACCOUNTS}${ROOM}
 -- The reverse of what makes an idempotency key lead here. The key may have moved on to a newer execution.
 local function ownedIdempotencyKey(id)
   local key = field(id, 'idempotency')
@@ -38,22 +43,49 @@ local function addStatusEvent(id, eventId, status, attempts)
     '{"id":"' .. id .. '","status":"' .. status .. '","attempts":' .. attempts .. '}')
 end
 
+local function eventBytes(from)
+  local bytes = 0
+  for i = from, #ARGV, 3 do bytes = bytes + #ARGV[i + 2] end
+  return bytes
+end
+
 -- An id that was added before is refused, so a batch can safely be sent again.
-local function addEvents(id, from)
-  for i = from, #ARGV, 3 do redis.pcall('XADD', events(id), ARGV[i], 'event', ARGV[i + 1], 'data', ARGV[i + 2]) end
+-- With no room, a stream's events end in 'truncated' for the rest of the attempt.
+local function addEvents(id, attempt, from, hasRoom)
+  local cut = {stdout = field(id, 'cut:stdout') == attempt, stderr = field(id, 'cut:stderr') == attempt}
+  for i = from, #ARGV, 3 do
+    local name, data = ARGV[i + 1], ARGV[i + 2]
+    local stream = name == 'truncated' and cjson.decode(data).stream or name
+    if not cut[stream] then
+      if not hasRoom then
+        name, data, cut[stream] = 'truncated', '{"stream":"' .. stream .. '"}', true
+        redis.call('HSET', record(id), 'cut:' .. stream, attempt)
+      end
+      redis.pcall('XADD', events(id), ARGV[i], 'event', name, 'data', data)
+    end
+  end
 end
 
 -- Redis lets a script that has already written go on past its memory limit, so this removes before it adds.
 local function close(id)
   redis.call('HDEL', record(id), 'input')
   redis.call('ZREM', P .. 'deadlines', id)
+  -- An earlier release listed open executions here.
   redis.call('SREM', P .. 'owner:' .. field(id, 'owner') .. ':open', id)
+  leaveQueue(id, false)
+  releaseRoom(id)
 end
 
 local function finish(id, status, outcome, output)
   close(id)
   local expiresAt = now + field(id, 'retentionMs')
-  redis.call('HSET', record(id), 'status', status, 'outcome', outcome, 'output', output, 'finishedAt', now, 'expiresAt', expiresAt)
+  redis.call('HSET', record(id), 'status', status, 'outcome', outcome, 'finishedAt', now, 'expiresAt', expiresAt)
+  if #output > ${SLICE_BYTES} then
+    redis.call('SET', outputOf(id), output, 'PXAT', expiresAt)
+    redis.call('HSET', record(id), 'v', ${OUTPUT_APART_VERSION}, 'outputApart', #output)
+  else
+    redis.call('HSET', record(id), 'output', output)
+  end
   redis.call('ZADD', P .. 'expiries', expiresAt, field(id, 'owner') .. ':' .. id)
   local key = ownedIdempotencyKey(id)
   if key then redis.call('PEXPIREAT', key, expiresAt) end
@@ -70,20 +102,18 @@ end
 `;
 
 export const SCRIPTS = {
-  /** Returns {outcome, id, priority or queue, creation time}. */
+  /** Returns {outcome, id, priority, creation time}, or the name of the quota that is used up. */
   create: `${PRELUDE}
-local id, owner, queue, header, input, queueTimeoutMs, retentionMs, requestId, idempotency, fingerprint = unpack(ARGV)
+local id, owner, queue, header, input, queueTimeoutMs, retentionMs, requestId, idempotency, fingerprint, reserve = unpack(ARGV, 1, 11)
 local key = idempotency ~= '' and P .. 'idempotency:' .. owner .. ':' .. idempotency
 local earlier = key and redis.call('GET', key)
 if earlier and redis.call('EXISTS', record(earlier)) == 1 then
   return {field(earlier, 'fingerprint') == fingerprint and 'repeated' or 'conflict', earlier, 1, now}
 end
 
-local memory = redis.pcall('INFO', 'memory')
-if type(memory) == 'string' then
-  local used, most = tonumber(memory:match('used_memory:(%d+)')), tonumber(memory:match('maxmemory:(%d+)'))
-  if used and most and most > 0 and used > most * ${FULL_AT} then return redis.error_reply('OOM for new work') end
-end
+local exceeded = exceededQuota(owner, #input + #header, unpack(ARGV, 12))
+if exceeded then return exceeded end
+if not hasRoomForWork(reserve) then return redis.error_reply('OOM for new work') end
 
 redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'status', 'queued', 'attempts', 0, 'queue', queue,
   'header', header, 'input', input, 'createdAt', now, 'queueTimeoutMs', queueTimeoutMs, 'retentionMs', retentionMs,
@@ -95,8 +125,8 @@ end
 addStatusEvent(id, '0-1', 'queued', 0)
 redis.call('ZADD', P .. 'deadlines', now + queueTimeoutMs, id)
 redis.call('ZADD', P .. 'owner:' .. owner .. ':executions', micros, id)
-redis.call('SADD', P .. 'owner:' .. owner .. ':open', id)
-return {'created', id, redis.call('SCARD', P .. 'owner:' .. owner .. ':open'), now}
+reserveRoom(id, reserve)
+return {'created', id, joinQueue(id, owner, queue, #input + #header), now}
 `,
 
   /** Claims the next attempt. Returns nil if it has ended or is past its time in the queue, and 'held' if it is in other hands. */
@@ -112,6 +142,7 @@ if field(id, 'claim') ~= claim then
   if field(id, 'status') == 'running' and (mayTakeOver ~= '1' or now - lastHeardAt < tonumber(silenceMs)) then return 'held' end
   redis.call('ZREM', P .. 'deadlines', id)
   redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
+  leaveQueue(id, true)
   local attempt = redis.call('HINCRBY', record(id), 'attempts', 1)
   redis.call('HSET', record(id), 'status', 'running', 'claim', claim, 'startedAt', now)
   addStatusEvent(id, attempt .. '-0', 'running', attempt)
@@ -126,8 +157,10 @@ local id, attempt, patienceMs = unpack(ARGV, 1, 3)
 if not isAttempt(id, attempt) then return 'superseded' end
 redis.call('ZREM', P .. 'deadlines', id)
 redis.call('ZADD', P .. 'deadlines', now + patienceMs, id)
-addEvents(id, 4)
-if #ARGV > 3 then redis.call('PUBLISH', P .. 'progress', id) end
+if #ARGV > 3 then
+  addEvents(id, attempt, 4, roomForEvents() >= 0)
+  redis.call('PUBLISH', P .. 'progress', id)
+end
 return field(id, 'cancel') and 'cancel' or 'go'
 `,
 
@@ -145,12 +178,14 @@ redis.call('PUBLISH', P .. 'progress', id)
 return 1
 `,
 
-  /** Returns 1 if this attempt is the one that ended it, also when it is told so twice. */
+  /** Returns 1 if this attempt is the one that ended it, also when it is told so twice, and 'no room' for the output. */
   finish: `${PRELUDE}
-local id, attempt, status, outcome, output, neverRan, uncounted = unpack(ARGV, 1, 7)
+local id, attempt, status, outcome, output, neverRan, uncounted, mustFit = unpack(ARGV, 1, 8)
 if not isAttempt(id, attempt) then return field(id, 'endedBy') == attempt and 1 or 0 end
+local reserved, ofEvents = tonumber(field(id, 'reserved') or 0), eventBytes(9)
+if mustFit == '1' and #output > reserved and roomForOutput() + ofEvents < 0 then return 'no room' end
 close(id)
-addEvents(id, 8)
+addEvents(id, attempt, 9, #output + ofEvents <= reserved or roomForEvents() >= 0)
 redis.call('HSET', record(id), 'endedBy', attempt)
 if uncounted == '1' then redis.call('HINCRBY', record(id), 'attempts', -1) end
 if neverRan == '1' then freeIdempotencyKey(id) end
@@ -181,7 +216,7 @@ close(id)
 freeIdempotencyKey(id)
 redis.call('ZREM', P .. 'owner:' .. owner .. ':executions', id)
 redis.call('ZREM', P .. 'expiries', owner .. ':' .. id)
-redis.call('DEL', record(id), events(id))
+redis.call('DEL', record(id), events(id), outputOf(id))
 redis.call('PUBLISH', P .. 'cancel', id)
 redis.call('PUBLISH', P .. 'ended', id)
 return before
@@ -208,6 +243,7 @@ for _, member in ipairs(redis.call('ZRANGEBYSCORE', P .. 'expiries', 0, now, 'LI
   redis.call('ZREM', P .. 'owner:' .. owner .. ':executions', id)
   redis.call('ZREM', P .. 'expiries', member)
 end
+forgetAccountsIfIdle()
 return ended
 `,
 };

@@ -3,6 +3,7 @@
 //   keys          hash  name → record
 //   key-owners    hash  SHA-256 → id, for the keys that work
 //   revoked-keys  set   SHA-256, so that restarting with a revoked default key doesn't bring it back
+//   rate:ID       string  the time, in microseconds, up to which its requests have used up its rate
 import { createHash, randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
@@ -42,6 +43,26 @@ redis.call('HDEL', '${PREFIX}key-owners', hash)
 redis.call('SADD', '${PREFIX}revoked-keys', hash)
 return 1`;
 
+// The write is allowed to fail, so that a full Redis can still be read and emptied.
+const ADMIT = `
+local owner = redis.call('HGET', '${PREFIX}key-owners', ARGV[1])
+if not owner then return nil end
+local interval, burst = 1e6 / tonumber(ARGV[2]), tonumber(ARGV[3])
+local clock = redis.call('TIME')
+local now = clock[1] * 1e6 + clock[2]
+local used = tonumber(redis.call('GET', '${PREFIX}rate:' .. owner) or 0)
+-- A debt from a slower rate counts for no more than one burst at this one.
+local debt = math.min(math.max(used - now, 0), burst * interval)
+local wait = debt + interval - burst * interval
+if wait <= 0 then debt = debt + interval elseif used - now <= debt then return {owner, math.ceil(wait / 1000)} end
+redis.pcall('SET', '${PREFIX}rate:' .. owner, string.format('%.0f', now + debt), 'PX', math.ceil(debt / 1000) + 1)
+return {owner, math.max(0, math.ceil(wait / 1000))}`;
+
+export interface Rate {
+  requestsPerSecond: number;
+  requestBurst: number;
+}
+
 /** In this form because older E2B clients check it. */
 export function generateKey(): string {
   return `e2b_${randomBytes(20).toString('hex')}`;
@@ -52,15 +73,24 @@ function hashOf(key: string): string {
 }
 
 export class Keys {
-  private readonly scripts: Record<'put' | 'revoke', Script>;
+  private readonly scripts: Record<'put' | 'revoke' | 'admit', Script>;
 
   constructor(private readonly redis: Redis) {
-    this.scripts = { put: defineScript(redis, 'putKey', PUT), revoke: defineScript(redis, 'revokeKey', REVOKE) };
+    this.scripts = {
+      put: defineScript(redis, 'putKey', PUT),
+      revoke: defineScript(redis, 'revokeKey', REVOKE),
+      admit: defineScript(redis, 'admitKey', ADMIT),
+    };
   }
 
-  /** The id of the key, if it works. Nothing is cached, so a revocation holds at once. */
-  async ownerOf(key: string): Promise<string | undefined> {
-    return (await stored(this.redis.hget(`${PREFIX}key-owners`, hashOf(key)))) ?? undefined;
+  /**
+   * The id of the key, if it works, and how long it must wait if this request is over its rate.
+   * Nothing is cached, so a revocation holds at once, and all apis share one count.
+   */
+  async admit(key: string, rate: Rate): Promise<{ owner: string; waitMs: number } | undefined> {
+    const answer = await this.scripts.admit(hashOf(key), rate.requestsPerSecond, rate.requestBurst);
+    const found = z.tuple([z.string(), z.number()]).nullable().parse(answer);
+    return found ? { owner: found[0], waitMs: found[1] } : undefined;
   }
 
   /** Returns the key itself, this once. */

@@ -5,7 +5,6 @@ import type { Redis } from 'ioredis';
 import { PREFIX, stored } from './redis.js';
 
 const JOB_VERSION = 1;
-const LOWEST_PRIORITY = 2_097_151;
 /** A dead worker's job is offered again after this and two checks at most. */
 const LOCK_MS = 12_000;
 const STALL_CHECK_MS = 3000;
@@ -36,7 +35,7 @@ export class Queues {
   async add(name: string, id: string, priority: number): Promise<void> {
     const options = {
       jobId: id,
-      priority: Math.min(priority, LOWEST_PRIORITY),
+      priority,
       removeOnComplete: true,
       removeOnFail: true,
     };

@@ -9,7 +9,8 @@ import {
   type Status,
   type Summary,
 } from '../contract/execution.js';
-import { PREFIX, stored } from './redis.js';
+import { SLICE_BYTES } from './execution-scripts.js';
+import { defineScript, PREFIX, type Script, StoreUnavailable, stored } from './redis.js';
 
 const SUMMARY_FIELDS = [
   'owner',
@@ -25,6 +26,16 @@ const SUMMARY_FIELDS = [
 /** With a rare status, a page can be short, or empty, and still have a next one. */
 const MOST_SCANNED = 1000;
 const SCAN_BATCH = 100;
+/** An output that expires while it is being sent is kept this long after each slice. */
+const HOLD_MS = 2 * 60_000;
+
+// The first write is one that a full Redis allows.
+const HOLD = `
+local output, change, expiry = unpack(ARGV)
+redis.call('PEXPIRE', output, ${HOLD_MS})
+if redis.call('INCRBY', output .. ':readers', change) > 0 then return redis.call('PEXPIRE', output .. ':readers', ${HOLD_MS}) end
+redis.call('DEL', output .. ':readers')
+return redis.call('PEXPIREAT', output, expiry)`;
 
 export interface StoredEvent {
   id: string;
@@ -32,6 +43,9 @@ export interface StoredEvent {
   /** JSON. */
   data: string;
 }
+
+/** With `outputApart`, the fields of its output are null here, and that many bytes of JSON hold them. */
+export type StoredExecution = Execution & { outputApart?: number };
 
 export function recordKey(id: string): string {
   return `${PREFIX}execution:${id}`;
@@ -66,13 +80,38 @@ function toSummary(id: string, fields: readonly (string | null)[]): Summary {
 
 /** Another owner's execution reads as absent. */
 export class Records {
-  constructor(private readonly redis: Redis) {}
+  private readonly hold: Script;
 
-  async get(owner: string, id: string): Promise<Execution | undefined> {
-    const fields = await stored(this.redis.hmget(recordKey(id), ...SUMMARY_FIELDS, 'output'));
+  constructor(private readonly redis: Redis) {
+    this.hold = defineScript(redis, 'holdOutput', HOLD);
+  }
+
+  async get(owner: string, id: string): Promise<StoredExecution | undefined> {
+    const fields = await stored(this.redis.hmget(recordKey(id), ...SUMMARY_FIELDS, 'output', 'outputApart'));
     if (fields[0] !== owner) return undefined;
-    const output = fields.at(-1);
-    return { ...NO_OUTPUT_YET, ...(output && JSON.parse(output)), ...toSummary(id, fields) };
+    const [output, apart] = fields.slice(-2);
+    const rest = apart ? { outputApart: Number(apart) } : output && JSON.parse(output);
+    return { ...NO_OUTPUT_YET, ...rest, ...toSummary(id, fields) };
+  }
+
+  /** The output's JSON, from its second byte. Throws if the execution is erased meanwhile. */
+  async *outputSlices({ id, outputApart = 0, expiresAt }: StoredExecution): AsyncGenerator<Buffer> {
+    const key = `${recordKey(id)}:output`;
+    const expiry = Date.parse(expiresAt ?? '');
+    let isHeld = false;
+    try {
+      for (let at = 1; at < outputApart; at += SLICE_BYTES) {
+        const reading = stored(this.redis.getrangeBuffer(key, at, at + SLICE_BYTES - 1));
+        const holding = expiry - Date.now() < HOLD_MS && this.hold(key, Number(!isHeld), expiry);
+        isHeld ||= holding !== false;
+        const [slice] = await Promise.all([reading, holding]);
+        if (slice.length === 0) throw new StoreUnavailable('The result was erased while it was being read.');
+        yield slice;
+      }
+    } finally {
+      // If this fails, the hold runs out by itself.
+      if (isHeld) this.hold(key, -1, expiry).catch(() => {});
+    }
   }
 
   async status(owner: string, id: string): Promise<Status | undefined> {

@@ -10,6 +10,7 @@ import {
   type Result,
   statusSchema,
 } from '../contract/execution.js';
+import { QUEUE_QUOTA_NAMES, type QueueQuotas, queueFull } from '../contract/quotas.js';
 import type { ExecutionRequest } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
 import { SCRIPTS } from './execution-scripts.js';
@@ -24,6 +25,7 @@ export interface Submission {
   request: ExecutionRequest;
   queueTimeoutMs: number;
   retentionMs: number;
+  quotas: Record<'eachKey' | 'all', QueueQuotas>;
   /** Hashes of the caller's key and of the body. */
   idempotency?: { key: string; fingerprint: string };
 }
@@ -34,7 +36,13 @@ export type Accepted =
 /** Told of each execution that ends here, where no worker will count it. */
 export type OnEnd = (id: string, header: Header, status: EndStatus, fault?: FaultCode) => void;
 
-const createdSchema = z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]);
+/** Kept free from acceptance to the end, so that at least an abridged result can always be stored. */
+const RESERVE_BYTES = { execution: 4096, eachCase: 400 };
+
+const createdSchema = z.union([
+  z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
+  z.enum(QUEUE_QUOTA_NAMES),
+]);
 const beforeSchema = z.tuple([statusSchema, z.string(), z.string()]).nullable();
 const sweptSchema = z.array(
   z.tuple([z.string(), z.enum(['queue_timeout', 'worker_lost', 'cancelled']), z.string(), z.string()]),
@@ -66,32 +74,20 @@ export class Submissions {
     };
   }
 
-  async submit({
-    owner,
-    requestId,
-    header,
-    request,
-    queueTimeoutMs,
-    retentionMs,
-    idempotency,
-  }: Submission): Promise<Accepted> {
-    const newId = `ex_${randomBytes(12).toString('hex')}`;
+  async submit(submission: Submission): Promise<Accepted> {
+    const { owner, requestId, header, request, queueTimeoutMs, retentionMs, quotas, idempotency } = submission;
     const queue = queueFor(header.template);
-    const [outcome, id, priority, createdAt] = createdSchema.parse(
+    const [headerJson, input] = [JSON.stringify(header), JSON.stringify(request)];
+    const created = createdSchema.parse(
       await this.scripts.create(
-        ...[
-          newId,
-          owner,
-          queue,
-          JSON.stringify(header),
-          JSON.stringify(request),
-          queueTimeoutMs,
-          retentionMs,
-          requestId,
-        ],
-        ...[idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
+        ...[`ex_${randomBytes(12).toString('hex')}`, owner, queue, headerJson, input, queueTimeoutMs, retentionMs],
+        ...[requestId, idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
+        RESERVE_BYTES.execution + RESERVE_BYTES.eachCase * (request.cases?.length ?? 0),
+        ...[quotas.eachKey, quotas.all].flatMap(({ queuedExecutions, queuedBytes }) => [queuedExecutions, queuedBytes]),
       ),
     );
+    if (typeof created === 'string') throw queueFull(created, quotas, Buffer.byteLength(headerJson + input));
+    const [outcome, id, priority, createdAt] = created;
     if (outcome === 'conflict') return { outcome, id };
     try {
       // Also for a repeat, in case the first try broke off between the record and the job.

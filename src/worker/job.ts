@@ -9,6 +9,7 @@ import { type ExecutionRequest, requestSchema } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
 import { execute } from '../execution/execute.js';
+import { abridge } from '../execution/output/abridge.js';
 import { planExecution } from '../execution/planning/plan.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import type { Attempt, Attempts } from '../store/attempts.js';
@@ -86,9 +87,10 @@ export class Job {
     if (abandon.aborted && result.status === 'cancelled' && (await attempts.release(attempt))) return false;
 
     const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
+    const abridged = (): Result => abridge(result, attempt.header.outputEncoding);
     const stored =
       !relay.superseded &&
-      (await this.throughOutage(() => attempts.finish(attempt, { result, events, neverRan, uncounted })));
+      (await this.throughOutage(() => attempts.finish(attempt, { result, abridged, events, neverRan, uncounted })));
     if (stored) this.record(attempt, result);
     else this.log.info('the execution was erased, or ended elsewhere');
     return true;

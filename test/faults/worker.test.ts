@@ -1,10 +1,15 @@
-import { expect, it } from 'vitest';
-import { all, problemOf } from '../support/client.js';
-import { type Deployment, deploy, until } from '../support/deployment.js';
+import { expect, it, onTestFinished } from 'vitest';
+import { all, problemOf, textOf } from '../support/client.js';
+import { type Deployment, deploy, NO_POOL, until } from '../support/deployment.js';
 import { containersOf, docker } from '../support/docker.js';
 
 const limits = { timeoutMs: 600_000 };
 const endless = { language: 'bash', code: 'echo up; sleep 600', limits };
+
+function redisUrlOf(deployment: Deployment) {
+  const { port, password } = deployment.redis().options;
+  return `redis://:${password}@127.0.0.1:${port}`;
+}
 
 async function startBoth(deployment: Deployment, env = {}) {
   const worker = await (await deployment.start('worker', env)).ready();
@@ -68,4 +73,80 @@ it('tells a waiting caller where its execution is when the api stops', async () 
   const reply = await waiting;
   expect((await problemOf(reply, 503)).code).toBe('shutting_down');
   expect((await second.json(reply.headers.get('location') ?? '')).status).toBe('queued');
+});
+
+it('ends an execution as worker_lost when a second worker dies under it', async () => {
+  const deployment = deploy({ config: NO_POOL });
+  const client = deployment.client(await deployment.start('api'));
+  const { id } = await client.submit(endless);
+  for (const attempts of [1, 2]) {
+    const worker = await deployment.start('worker');
+    await expect.poll(() => client.get(id)).toMatchObject({ status: 'running', attempts });
+    await worker.stop('SIGKILL');
+  }
+  await deployment.start('worker');
+  expect(await client.ended(id)).toMatchObject({
+    status: 'error',
+    attempts: 2,
+    error: { code: 'worker_lost', retryable: true },
+  });
+});
+
+it('keeps only the second result when a frozen worker wakes after its job was taken over', async () => {
+  const deployment = deploy({ config: NO_POOL });
+  const { worker, client } = await startBoth(deployment);
+  const id = await client.begin({ ...endless, code: 'cat /proc/sys/kernel/random/uuid; sleep 2' });
+  worker.child.kill('SIGSTOP');
+  onTestFinished(() => void worker.child.kill('SIGCONT'));
+  await deployment.start('worker');
+  const result = await client.ended(id);
+  expect(result).toMatchObject({ status: 'succeeded', attempts: 2 });
+
+  worker.child.kill('SIGCONT');
+  await until('its verdict', () =>
+    worker.logs.some(({ msg }) => msg === 'the execution was erased, or ended elsewhere'),
+  );
+  expect(await client.get(id)).toEqual(result);
+  expect(await worker.scrape()).not.toContain('fumehood_executions_total{');
+});
+
+it('leaves a job to the worker that has its image', async () => {
+  const deployment = deploy({ templates: ['gcc'], config: NO_POOL });
+  const client = deployment.client(await deployment.start('api'));
+  const { id } = await client.submit({ template: 'gcc', command: ['gcc', '-dumpmachine'] });
+  const lacking = await deployment.start('worker', {
+    FUMEHOOD_DATA_DIR: deploy().dir,
+    REDIS_URL: redisUrlOf(deployment),
+  });
+  await lacking.ready();
+  expect((await client.bash('echo served')).stdout).toBe('served\n');
+  expect(await client.get(id, 2500)).toMatchObject({ status: 'queued', attempts: 0 });
+  await lacking.stop();
+  await deployment.start('worker');
+  expect(await client.ended(id)).toMatchObject({ status: 'succeeded', attempts: 1 });
+});
+
+it('goes on when an api is killed, and another has the result and the rest of the events', async () => {
+  const deployment = deploy();
+  await deployment.start('worker');
+  const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
+  const request = { language: 'bash', code: 'echo one; sleep 3; echo two' };
+  const waiting = deployment
+    .client(first)
+    .post(request, { 'idempotency-key': 'k' })
+    .catch(() => 'cut off');
+  const { id } = await until('the execution', async () => (await second.json('/v1/executions')).executions[0]);
+  let lastEventId = '';
+  for await (const event of deployment.client(first).events(id)) {
+    lastEventId = event.id;
+    if (event.event === 'stdout') break;
+  }
+  await first.stop('SIGKILL');
+  expect(await waiting).toBe('cut off');
+  expect(textOf(await all(second.events(id, lastEventId)))).toBe('two\n');
+  expect(await second.run(request, { 'idempotency-key': 'k' })).toMatchObject({
+    id,
+    stdout: 'one\ntwo\n',
+    attempts: 1,
+  });
 });

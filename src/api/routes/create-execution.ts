@@ -6,6 +6,7 @@ import { Problem } from '../../contract/problems.js';
 import { requestSchema } from '../../contract/request.js';
 import { admit } from '../admission.js';
 import { EVENT_STREAM_TYPE, eventsSchema, lastEventIdSchema, sendEvents } from '../event-stream.js';
+import { sendExecution } from '../execution-reply.js';
 import { json, KEYED, problems } from '../openapi.js';
 import { preferredWaitMs } from '../prefer.js';
 import type { Services } from '../services.js';
@@ -48,6 +49,7 @@ const schema = {
       'not_found',
       'idempotency_conflict',
       'body_too_large',
+      'queue_full',
       'store_full',
       ...KEYED,
     ),
@@ -77,7 +79,7 @@ export function createExecutionRoute(app: FastifyInstance, services: Services): 
 
     const fresh = accepted.outcome === 'created' ? accepted.execution : undefined;
     const execution = fresh && waitMs === 0 ? fresh : await waitForEnd(id, waitMs ?? Infinity, reply, services, fresh);
-    if (hasEnded(execution.status)) return execution;
+    if (hasEnded(execution.status)) return sendExecution(execution, reply, services.records);
     if (waitMs !== undefined) return reply.status(202).send(execution);
 
     if (hasHungUp(reply) && !idempotencyKey) await services.submissions.cancel(owner, id);

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { LAST_EVENT_ID } from '../../contract/events.js';
 import { executionIdSchema, executionSchema, statusSchema, summarySchema } from '../../contract/execution.js';
 import { EVENT_STREAM_TYPE, eventsSchema, lastEventIdSchema, sendEvents } from '../event-stream.js';
+import { sendExecution } from '../execution-reply.js';
 import { json, KEYED, problems } from '../openapi.js';
 import { LONGEST_WAIT_MS } from '../prefer.js';
 import type { Services } from '../services.js';
@@ -68,7 +69,7 @@ export function executionRoutes(instance: FastifyInstance, services: Services): 
     response: { 200: json('The execution, ended or not.', executionSchema), ...REFUSALS },
   };
   app.get('/v1/executions/:id', { schema: get }, async (request, reply) =>
-    waitForEnd(idOf(request), request.query.waitMs, reply, services),
+    sendExecution(await waitForEnd(idOf(request), request.query.waitMs, reply, services), reply, records),
   );
 
   const events = {
@@ -97,9 +98,9 @@ export function executionRoutes(instance: FastifyInstance, services: Services): 
       ...REFUSALS,
     },
   };
-  app.post('/v1/executions/:id/cancel', { schema: cancel }, async (request, reply) => {
+  app.post('/v1/executions/:id/cancel', { schema: cancel, config: { relievesLoad: true } }, async (request, reply) => {
     if (!(await submissions.cancel(request.owner, idOf(request)))) throw noSuchExecution();
-    return waitForEnd(idOf(request), CANCEL_WAIT_MS, reply, services);
+    return sendExecution(await waitForEnd(idOf(request), CANCEL_WAIT_MS, reply, services), reply, records);
   });
 
   const erase = {
@@ -108,7 +109,7 @@ export function executionRoutes(instance: FastifyInstance, services: Services): 
     summary: 'Cancel an execution, and erase all that is stored of it',
     response: { 204: z.undefined().describe('Erased.'), ...REFUSALS },
   };
-  app.delete('/v1/executions/:id', { schema: erase }, async (request, reply) => {
+  app.delete('/v1/executions/:id', { schema: erase, config: { relievesLoad: true } }, async (request, reply) => {
     if (!(await submissions.erase(request.owner, idOf(request)))) throw noSuchExecution();
     return reply.status(204).send();
   });

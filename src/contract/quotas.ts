@@ -1,0 +1,53 @@
+// How much one key, and all keys together, may ask of the service. Limits bound one execution; these bound many.
+import { z } from 'zod';
+import { MB } from './disk.js';
+import { Problem } from './problems.js';
+
+const count = z.int().min(1);
+
+export const queueQuotasSchema = z.strictObject({ queuedExecutions: count.max(1_000_000), queuedBytes: count });
+export type QueueQuotas = z.infer<typeof queueQuotasSchema>;
+
+export const keyQuotasSchema = queueQuotasSchema.extend({
+  requestsPerSecond: z.number().min(0.001).max(1_000_000),
+  requestBurst: count.max(1_000_000),
+});
+
+export interface Quotas {
+  eachKey: z.infer<typeof keyQuotasSchema>;
+  all: QueueQuotas;
+}
+
+/** High enough to stop only a runaway. */
+export const DEFAULT_QUOTAS: Quotas = {
+  eachKey: { queuedExecutions: 50_000, queuedBytes: 256 * MB, requestsPerSecond: 1000, requestBurst: 10_000 },
+  all: { queuedExecutions: 100_000, queuedBytes: 512 * MB },
+};
+
+export const QUEUE_QUOTA_NAMES = [
+  'eachKey.queuedExecutions',
+  'eachKey.queuedBytes',
+  'all.queuedExecutions',
+  'all.queuedBytes',
+] as const;
+
+export function queueFull(
+  name: (typeof QUEUE_QUOTA_NAMES)[number],
+  quotas: Record<keyof Quotas, QueueQuotas>,
+  requestBytes: number,
+): Problem {
+  const smaller = quotas.eachKey.queuedBytes <= quotas.all.queuedBytes ? 'eachKey' : 'all';
+  if (requestBytes > quotas[smaller].queuedBytes) {
+    return new Problem(
+      'body_too_large',
+      `The request takes ${requestBytes} bytes, and even an empty queue holds ${quotas[smaller].queuedBytes}. ` +
+        `Send less, or have the operator raise quotas.${smaller}.queuedBytes.`,
+    );
+  }
+  const [holder, own] = name.startsWith('all') ? ['The service', quotas.all] : ['This key', quotas.eachKey];
+  const most = name.endsWith('Bytes') ? `${own.queuedBytes} bytes` : `${own.queuedExecutions} executions`;
+  return new Problem(
+    'queue_full',
+    `${holder} may have ${most} queued (quotas.${name}), and has no room for this one. Try again when some have run.`,
+  );
+}
