@@ -311,6 +311,8 @@ components:
             - not_found
             - idempotency_conflict
             - body_too_large
+            - rate_limited
+            - queue_full
             - internal_error
             - store_unavailable
             - store_full
@@ -1534,6 +1536,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: queue_full, rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_full, store_unavailable, shutting_down
           content:
@@ -1607,6 +1615,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_unavailable, shutting_down
           content:
@@ -1659,6 +1673,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_unavailable, shutting_down
           content:
@@ -1693,6 +1713,12 @@ paths:
                 $ref: "#/components/schemas/Problem"
         "404":
           description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
           content:
             application/problem+json:
               schema:
@@ -1757,6 +1783,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_unavailable, shutting_down
           content:
@@ -1800,6 +1832,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_unavailable, shutting_down
           content:
@@ -1825,6 +1863,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "503":
           description: store_unavailable, shutting_down
           content:
@@ -1846,6 +1890,12 @@ paths:
                 $ref: "#/components/schemas/Templates"
         "401":
           description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
           content:
             application/problem+json:
               schema:

@@ -102,7 +102,8 @@ export class Records {
     try {
       for (let at = 1; at < outputApart; at += SLICE_BYTES) {
         const reading = stored(this.redis.getrangeBuffer(key, at, at + SLICE_BYTES - 1));
-        const holding = expiry - Date.now() < HOLD_MS && this.hold(key, Number(!isHeld), expiry);
+        const holding: Promise<unknown> | false =
+          expiry - Date.now() < HOLD_MS && this.hold(key, Number(!isHeld), expiry);
         isHeld ||= holding !== false;
         const [slice] = await Promise.all([reading, holding]);
         if (slice.length === 0) throw new StoreUnavailable('The result was erased while it was being read.');

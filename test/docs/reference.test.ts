@@ -2,6 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { DEFAULT_CONFIG, parseConfig } from '../../src/config/config.js';
 import { variablesSchema } from '../../src/config/settings.js';
 import { FAULT_IS_RETRYABLE, hintSchema, statusSchema } from '../../src/contract/execution.js';
@@ -41,6 +42,11 @@ it('gives every limit, with its default and maximum', () => {
   expect(parseConfig(blocks('docs/configuration.md', 'yaml')[0], 'f').limits.compile).toEqual(
     DEFAULT_CONFIG.limits.compile,
   );
+});
+
+it('gives the default quotas', () => {
+  const yaml = blocks('docs/configuration.md', 'yaml').find((each) => each.startsWith('quotas:')) ?? '';
+  expect(parse(yaml).quotas).toEqual(DEFAULT_CONFIG.quotas);
 });
 
 it('lists every metric, with its labels', () => {

@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { type Execution, executionSchema } from '../../src/contract/execution.js';
 
@@ -35,6 +38,13 @@ export class Client {
   /** Waits for the end. */
   async run(body: object, headers?: Record<string, string>) {
     return executionOf(await this.post(body, headers), 200);
+  }
+
+  /** Waits longer than the five minutes after which Node's fetch gives up. */
+  async runPatiently(body: object) {
+    const call = request(`${this.url}/v1/executions`, { method: 'POST', headers: { 'x-api-key': this.key } });
+    const [reply] = await once(call.end(JSON.stringify(body)), 'response');
+    return executionSchema.parse(await json(reply));
   }
 
   python(code: string, more: object = {}) {

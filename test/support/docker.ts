@@ -10,7 +10,7 @@ export async function docker(...args: string[]) {
   return stdout.trim();
 }
 
-export async function containersOf(deployment: string) {
+export async function containersOf(deployment: string, worker?: string) {
   const ids = await docker(
     'ps',
     '--all',
@@ -18,7 +18,7 @@ export async function containersOf(deployment: string) {
     '--filter',
     `label=fumehood.deployment=${deployment}`,
     '--filter',
-    'label=fumehood.worker',
+    `label=fumehood.worker${worker ? `=${worker}` : ''}`,
   );
   return ids.split('\n').filter(Boolean);
 }
