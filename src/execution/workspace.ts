@@ -1,5 +1,6 @@
 // The files that a program starts from: placing them, and bringing them back for the next case.
-import type { FolderEntry, Guest } from '../guest/guest.js';
+import type { FolderEntry } from '../guest/file-info.js';
+import type { Guest } from '../guest/guest.js';
 import { WINDOW_BYTES } from '../guest/protocol.js';
 import { WORK_DIR } from '../languages/language.js';
 import type { InputFile } from './planning/input-files.js';

@@ -30,6 +30,10 @@ export class Connection {
   private readonly exchanges = new Map<number, Exchange>();
   private nextId = 1;
   private loss: GuestLost | undefined;
+  private announceLoss: (loss: GuestLost) => void = () => {};
+  readonly closed = new Promise<GuestLost>((resolve) => {
+    this.announceLoss = resolve;
+  });
 
   constructor(private readonly stream: Duplex) {
     const parser = new FrameParser();
@@ -85,6 +89,7 @@ export class Connection {
   /** Closing the stream ends the guest, and every process with it. */
   close(reason: string): void {
     this.loss ??= new GuestLost(reason);
+    this.announceLoss(this.loss);
     for (const id of this.exchanges.keys()) this.fail(id, this.loss);
     this.stream.destroy();
   }

@@ -1,7 +1,10 @@
-import type { Duplex } from 'node:stream';
-import { Connection, GuestRefusal, outOfPlace, type Receiver } from './connection.js';
-import { type Command, type GuestProcess, type HeldProcess, hold, type SpawnRequest, spawn } from './process.js';
-import { encodeFields, type Frame, FrameType, PROTOCOL_VERSION, ProtocolViolation, readU32 } from './protocol.js';
+import { Duplex, type Readable, type Writable } from 'node:stream';
+import { openSink, openSource } from './channels.js';
+import { Connection, GuestRefusal, outOfPlace } from './connection.js';
+import { type FileInfo, type FolderEntry, readEntry, readInfo } from './file-info.js';
+import { type LiveCommand, type LiveProcess, startProcess } from './live-process.js';
+import { type Command, failStreamsWith, type GuestProcess, type HeldProcess, hold, IDS_PER_PROCESS, type SpawnRequest, STREAM, spawn } from './process.js';
+import { encodeFields, type Frame, FrameType, PROTOCOL_VERSION, ProtocolViolation, readI64s, readU32, UNBOUNDED, WRITE_TRUE_TIME } from './protocol.js';
 import { receiveStream, sendStream } from './streams.js';
 
 /** Where every container has the guest, its probe and the interpreter shims. */
@@ -12,16 +15,17 @@ const ANSWER_DEADLINE_MS = 30_000;
 /** A name in a container is any bytes, so a path that came from one stays a buffer. */
 export type GuestPath = string | Buffer;
 
-export interface FolderEntry {
-  name: Buffer;
-  kind: 'file' | 'folder' | 'other';
-  mode: number;
-  sizeBytes: number;
-  modifiedNs: bigint;
+export interface Inotify {
+  events: Readable;
+  /** Returns the number by which events name the folder. */
+  add(folder: GuestPath): Promise<number>;
 }
 
 /** What a worker can ask of a container. Every answer is checked, because the container is not trusted. */
 export class Guest {
+  /** While its container is frozen it owes no answer, and afterwards it gets its full time again. */
+  private thawedAt = -Infinity;
+
   private constructor(private readonly connection: Connection) {}
 
   static async connect(stream: Duplex): Promise<Guest> {
@@ -39,6 +43,15 @@ export class Guest {
     return this.connection.lost;
   }
 
+  /** Resolves when it is lost or closed. */
+  get loss(): Promise<Error> {
+    return this.connection.closed;
+  }
+
+  set frozen(isFrozen: boolean) {
+    this.thawedAt = isFrozen ? Infinity : performance.now();
+  }
+
   /** The guest enforces `timeoutMs`. A caller keeps a deadline of its own, in case the guest does not. */
   spawn(request: SpawnRequest): GuestProcess {
     return spawn(this.connection, request);
@@ -46,6 +59,10 @@ export class Guest {
 
   hold(command: Command): HeldProcess {
     return hold(this.connection, command);
+  }
+
+  start(command: LiveCommand): Promise<LiveProcess> {
+    return this.inTime(startProcess(this.connection, command));
   }
 
   /** Makes the folders above the file too. */
@@ -60,6 +77,49 @@ export class Guest {
     const bounds = { headBytes: maxBytes, tailBytes: 0 };
     await this.inTime(receiveStream(this.connection, id, bounds, (chunk) => chunks.push(chunk)));
     return Buffer.concat(chunks);
+  }
+
+  /** Makes the folders above the file too. A refusal comes as the stream's error. */
+  createWriteStream(path: GuestPath): Writable {
+    return openSink(this.connection, this.ask(FrameType.write, encodeFields(0o644 | WRITE_TRUE_TIME, path)));
+  }
+
+  createReadStream(path: GuestPath): Readable {
+    return openSource(this.connection, this.ask(FrameType.read, encodeFields(UNBOUNDED, path)));
+  }
+
+  stat(path: GuestPath): Promise<FileInfo> {
+    return this.answer(this.ask(FrameType.stat, encodeFields(path)), FrameType.info, readInfo);
+  }
+
+  /** Of the file system that holds the path. */
+  usedBytes(path: GuestPath): Promise<number> {
+    return this.answer(this.ask(FrameType.space, encodeFields(path)), FrameType.info, (frame) => readI64s(frame, 1)[0] ?? 0);
+  }
+
+  /** Makes the folders above the new path too. */
+  rename(from: GuestPath, to: GuestPath): Promise<void> {
+    return this.done(this.ask(FrameType.rename, encodeFields(from, to)));
+  }
+
+  inotify(): Inotify {
+    const id = this.ask(FrameType.watch, Buffer.alloc(0));
+    return {
+      events: openSource(this.connection, id),
+      add: async (folder) => this.answer(this.ask(FrameType.watchAdd, encodeFields(id, folder)), FrameType.started, readU32),
+    };
+  }
+
+  /** To a port on the container's loopback. */
+  async tunnel(port: number): Promise<Duplex> {
+    const { connection } = this;
+    const id = connection.reserveIds(IDS_PER_PROCESS);
+    connection.send(FrameType.tunnel, id, encodeFields(port));
+    const [writable, readable] = [openSink(connection, id + STREAM.stdin), openSource(connection, id + STREAM.stdout)];
+    const connected = this.done(id);
+    failStreamsWith(connection, id, connected);
+    await connected;
+    return Duplex.from({ readable, writable });
   }
 
   /** One folder, with links not followed. `complete` is false if it has more than `maxEntries`. */
@@ -103,30 +163,20 @@ export class Guest {
   }
 
   private done(id: number): Promise<void> {
-    const receiver: Receiver<void> = (frame) =>
-      frame.type === FrameType.done ? { result: undefined } : outOfPlace(frame);
-    return this.inTime(this.connection.expect(id, receiver));
+    return this.answer(id, FrameType.done, () => undefined);
+  }
+
+  private answer<T>(id: number, type: number, read: (frame: Frame) => T): Promise<T> {
+    return this.inTime(
+      this.connection.expect(id, (frame) => (frame.type === type ? { result: read(frame) } : outOfPlace(frame))),
+    );
   }
 
   private inTime<T>(answer: Promise<T>): Promise<T> {
-    const timer = setTimeout(() => this.close('The guest did not answer in time.'), ANSWER_DEADLINE_MS);
+    const timer = setTimeout(() => {
+      if (performance.now() - this.thawedAt < ANSWER_DEADLINE_MS) timer.refresh();
+      else this.close('The guest did not answer in time.');
+    }, ANSWER_DEADLINE_MS);
     return answer.finally(() => clearTimeout(timer));
   }
-}
-
-const NAME_OFFSET = 20;
-const KINDS: Record<number, FolderEntry['kind']> = { 8: 'file', 4: 'folder' };
-
-function readEntry({ payload }: Frame): FolderEntry {
-  const name = payload.subarray(NAME_OFFSET);
-  const isName = name.length <= 255 && !/^\.{0,2}$|[/\0]/.test(name.toString('latin1'));
-  if (!isName || payload.readBigInt64BE(4) < 0) throw new ProtocolViolation('a folder entry is malformed');
-  const mode = payload.readUInt32BE(0);
-  return {
-    name,
-    kind: KINDS[mode >> 12] ?? 'other',
-    mode: mode & 0o7777,
-    sizeBytes: Number(payload.readBigInt64BE(4)),
-    modifiedNs: payload.readBigInt64BE(12),
-  };
 }

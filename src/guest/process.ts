@@ -7,10 +7,11 @@ import { receiveStream, type StreamBounds, type StreamEnd, sendStream } from './
 const EXCLUSIVE = 1;
 const MERGE_OUTPUT = 2;
 const HELD = 4;
+const TERMINAL = 8;
 
 /** A process's streams have the ids after its own. */
-const STREAM = { stdin: 1, stdout: 2, stderr: 3, gate: 4, ready: 5 };
-const IDS_PER_PROCESS = 6;
+export const STREAM = { stdin: 1, stdout: 2, stderr: 3, gate: 4, ready: 5 };
+export const IDS_PER_PROCESS = 6;
 const READY_BYTES = 64 * 1024;
 
 export type StreamName = 'stdout' | 'stderr';
@@ -52,12 +53,27 @@ export interface HeldProcess {
   kill(): void;
 }
 
-function sendSpawn(connection: Connection, command: Command, moreFlags: number, bounds: readonly number[]): number {
+/** Returns the process's id. */
+export function sendSpawn(
+  connection: Connection,
+  command: Command,
+  { held, terminal }: { held?: boolean; terminal?: { columns: number; rows: number } },
+  bounds: readonly number[],
+): number {
   const id = connection.reserveIds(IDS_PER_PROCESS);
-  const flags = (command.exclusive ? EXCLUSIVE : 0) | (command.mergeOutput ? MERGE_OUTPUT : 0) | moreFlags;
+  const flags =
+    (command.exclusive ? EXCLUSIVE : 0) | (command.mergeOutput ? MERGE_OUTPUT : 0) | (held ? HELD : 0) | (terminal ? TERMINAL : 0);
   const env = Object.entries(command.env).map(([name, value]) => `${name}=${value}`);
-  connection.send(FrameType.spawn, id, encodeFields(flags, ...bounds, command.cwd, command.argv, env));
+  const size = terminal ? [terminal.columns, terminal.rows] : [];
+  connection.send(FrameType.spawn, id, encodeFields(flags, ...bounds, command.cwd, command.argv, env, ...size));
   return id;
+}
+
+/** If the guest refuses the request, the streams that it would have opened fail too. */
+export function failStreamsWith(connection: Connection, id: number, answer: Promise<unknown>): void {
+  answer.catch((error: unknown) => {
+    if (error instanceof GuestRefusal) for (const offset of Object.values(STREAM)) connection.fail(id + offset, error);
+  });
 }
 
 function boundsOf({ timeoutMs, headBytes, tailBytes }: RunRequest): number[] {
@@ -65,11 +81,11 @@ function boundsOf({ timeoutMs, headBytes, tailBytes }: RunRequest): number[] {
 }
 
 export function spawn(connection: Connection, request: SpawnRequest): GuestProcess {
-  return follow(connection, sendSpawn(connection, request, 0, boundsOf(request)), request);
+  return follow(connection, sendSpawn(connection, request, {}, boundsOf(request)), request);
 }
 
 export function hold(connection: Connection, command: Command): HeldProcess {
-  const heldId = sendSpawn(connection, command, HELD, [0, READY_BYTES, 0]);
+  const heldId = sendSpawn(connection, command, { held: true }, [0, READY_BYTES, 0]);
   const chunks: Buffer[] = [];
   const said = receiveStream(connection, heldId + STREAM.ready, { headBytes: READY_BYTES, tailBytes: 0 }, (chunk) =>
     chunks.push(chunk),
@@ -109,9 +125,7 @@ function follow(connection: Connection, id: number, request: RunRequest): GuestP
 
   // A failure shows in both promises, and a caller may stop at the first.
   drained.catch(() => {});
-  exited.catch((error: unknown) => {
-    if (error instanceof GuestRefusal) for (const offset of Object.values(STREAM)) connection.fail(id + offset, error);
-  });
+  failStreamsWith(connection, id, exited);
   return {
     hasStarted: () => started,
     exited,

@@ -1,10 +1,12 @@
 // The worker's end of the frames that native/protocol.h describes.
 
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 export const HEADER_BYTES = 9;
 export const MAX_REQUEST_BYTES = 1024 * 1024;
 export const CHUNK_BYTES = 64 * 1024;
 export const WINDOW_BYTES = 256 * 1024;
+export const UNBOUNDED = 0xffff_ffff;
+export const WRITE_TRUE_TIME = 0x1_0000;
 
 export const FrameType = {
   data: 1,
@@ -18,6 +20,15 @@ export const FrameType = {
   remove: 21,
   mkdir: 22,
   resume: 23,
+  close: 24,
+  resize: 25,
+  signalFamily: 26,
+  stat: 27,
+  rename: 28,
+  space: 29,
+  watch: 30,
+  watchAdd: 31,
+  tunnel: 48,
   hello: 32,
   done: 33,
   failed: 34,
@@ -25,6 +36,7 @@ export const FrameType = {
   exited: 36,
   tail: 37,
   entry: 38,
+  info: 39,
 } as const;
 
 export interface Frame {

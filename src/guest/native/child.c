@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,6 +47,7 @@ _Noreturn void become_program(const struct launch *launch) {
   volunteer_for_oom();
   restore_signals();
   if (setsid() < 0 || chdir(launch->cwd) < 0) give_up(report_fd);
+  if (launch->terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) give_up(report_fd);
 
   char *image_path[] = {getenv("PATH"), NULL};
   for (char **pair = launch->env; *pair; pair++)

@@ -1,5 +1,6 @@
 /* What a new process does between fork and exec. */
 #pragma once
+#include <stdbool.h>
 
 struct launch {
   const char *cwd;
@@ -9,6 +10,8 @@ struct launch {
   /* Become its descriptors from 0 up. Each is above its new place, and so is report_fd. */
   const int *fds;
   int fd_count;
+  /* Descriptor 0 is a terminal, and becomes its controlling one. */
+  bool terminal;
   /* Gets the errno if the program can't be started. */
   int report_fd;
 };

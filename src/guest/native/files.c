@@ -4,8 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "sinks.h"
@@ -39,12 +42,12 @@ void file_make_folder(uint32_t id, struct payload *request) {
 }
 
 void file_write(uint32_t id, struct payload *request) {
-  mode_t mode = take_u32(request) & 0777;
+  uint32_t mode = take_u32(request);
   char *path = take_text(request);
   int error = sinks_have_room(1) ? make_parents(path) : EMFILE;
-  int fd = error ? -error : open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  int fd = error ? -error : open_regular(path, O_WRONLY | O_CREAT | O_TRUNC, mode & 0777);
   if (fd < 0) send_result(id, -fd);
-  else sink_open(id, fd, true);
+  else sink_open(id, fd, mode & WRITE_TRUE_TIME ? SINK_PLAIN : SINK_BACKDATED_FILE);
 }
 
 void file_read(uint32_t id, struct payload *request) {
@@ -53,6 +56,40 @@ void file_read(uint32_t id, struct payload *request) {
   int fd = sources_have_room(1) ? open_regular(path, O_RDONLY, 0) : -EMFILE;
   if (fd < 0) send_result(id, -fd);
   else source_open_file(id, fd, limit);
+}
+
+/* A link is described by its target, if it has one, and where it leads follows the numbers. */
+void file_stat(uint32_t id, struct payload *request) {
+  const char *path = take_text(request);
+  struct stat info, target;
+  if (lstat(path, &info) < 0) return send_result(id, errno);
+  char leads_to[PATH_MAX] = "";
+  if (S_ISLNK(info.st_mode)) {
+    if (realpath(path, leads_to) && stat(path, &target) == 0) info = target;
+    else if (readlink(path, memset(leads_to, 0, sizeof leads_to), sizeof leads_to - 1) < 0) return send_result(id, errno);
+  }
+  const int64_t fields[] = {info.st_mode, info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
+                            info.st_uid,  info.st_gid,  (int64_t)info.st_dev, (int64_t)info.st_ino};
+  uint8_t reply[sizeof fields + sizeof leads_to], *at = reply;
+  for (size_t i = 0; i < sizeof fields / 8; i++) at = put_i64(at, fields[i]);
+  memcpy(at, leads_to, strlen(leads_to));
+  send_frame(FRAME_INFO, id, reply, sizeof fields + strlen(leads_to));
+}
+
+void file_rename(uint32_t id, struct payload *request) {
+  const char *from = take_text(request);
+  char *to = take_text(request);
+  struct stat info;
+  int error = lstat(from, &info) < 0 ? errno : make_parents(to);
+  send_result(id, error || rename(from, to) == 0 ? error : errno);
+}
+
+void file_space(uint32_t id, struct payload *request) {
+  struct statvfs disk;
+  if (statvfs(take_text(request), &disk) < 0) return send_result(id, errno);
+  uint8_t used[8];
+  put_i64(used, (int64_t)((disk.f_blocks - disk.f_bfree) * disk.f_frsize));
+  send_frame(FRAME_INFO, id, used, sizeof used);
 }
 
 static const char *next_name(DIR *folder) {

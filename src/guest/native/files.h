@@ -10,3 +10,7 @@ void file_read(uint32_t id, struct payload *request);
 void file_list(uint32_t id, struct payload *request);
 /* A whole tree, of any depth. A missing path is no error. */
 void file_remove(uint32_t id, struct payload *request);
+void file_stat(uint32_t id, struct payload *request);
+void file_rename(uint32_t id, struct payload *request);
+/* Of the file system that holds the path. */
+void file_space(uint32_t id, struct payload *request);

@@ -12,11 +12,14 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "family.h"
 #include "files.h"
 #include "process.h"
 #include "seccomp.h"
 #include "sinks.h"
 #include "sources.h"
+#include "tunnel.h"
+#include "watch.h"
 #include "wire.h"
 
 static void handle(uint8_t type, uint32_t id, struct payload *request) {
@@ -32,6 +35,15 @@ static void handle(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_LIST: file_list(id, request); break;
     case FRAME_REMOVE: file_remove(id, request); break;
     case FRAME_MKDIR: file_make_folder(id, request); break;
+    case FRAME_CLOSE: sink_abandon(id), source_abandon(id); break;
+    case FRAME_RESIZE: process_resize(id, request); break;
+    case FRAME_SIGNAL_FAMILY: family_signal(request); break;
+    case FRAME_STAT: file_stat(id, request); break;
+    case FRAME_RENAME: file_rename(id, request); break;
+    case FRAME_SPACE: file_space(id, request); break;
+    case FRAME_WATCH: watch_open(id); break;
+    case FRAME_WATCH_ADD: watch_add(id, request); break;
+    case FRAME_TUNNEL: tunnel_open(id, request); break;
     default: fatal("unknown frame type");
   }
 }

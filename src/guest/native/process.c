@@ -16,10 +16,11 @@
 #include "ipc.h"
 #include "sinks.h"
 #include "sources.h"
+#include "terminal.h"
 
-#define MAX_PROCESSES 64
+#define MAX_PROCESSES 96
 
-enum { IN, OUT, ERR, GATE, READY, REPORT, PIPE_COUNT };
+enum { IN, OUT, ERR, GATE, READY, REPORT, TERMINAL, PIPE_COUNT };
 
 struct process {
   uint32_t id;
@@ -50,18 +51,22 @@ static struct process *find_by_id(uint32_t id) {
 }
 
 /* Only our ends are non-blocking: programs expect blocking streams. */
-static int open_pipes(int ours[PIPE_COUNT], int theirs[PIPE_COUNT], bool held) {
+static int open_pipes(int ours[PIPE_COUNT], int theirs[PIPE_COUNT], uint32_t flags) {
   for (int i = 0; i < PIPE_COUNT; i++) ours[i] = theirs[i] = -1;
-  for (int i = 0; i < PIPE_COUNT; i++) {
+  for (int i = flags & SPAWN_TERMINAL ? ERR : IN; i < TERMINAL; i++) {
     int ends[2];
     bool we_write = i == IN || i == GATE;
-    if (!held && (i == GATE || i == READY)) continue;
+    if (!(flags & SPAWN_HELD) && (i == GATE || i == READY)) continue;
     if (pipe2(ends, O_CLOEXEC) < 0) return errno;
     ours[i] = ends[we_write];
     theirs[i] = ends[!we_write];
     fcntl(ours[i], F_SETFL, O_NONBLOCK);
   }
-  return 0;
+  if (!(flags & SPAWN_TERMINAL)) return 0;
+  int error = terminal_open(&ours[TERMINAL], &theirs[TERMINAL]);
+  for (int i = IN; i <= OUT && !error; i++)
+    if ((ours[i] = fcntl(ours[TERMINAL], F_DUPFD_CLOEXEC, 0)) < 0) error = errno;
+  return error;
 }
 
 static void close_pipes(const int fds[PIPE_COUNT]) {
@@ -88,21 +93,37 @@ static bool streams_have_room(void) { return sinks_have_room(2) && sources_have_
 static void begin(struct process *process, struct bounds bounds) {
   uint32_t id = process->id;
   if (bounds.timeout_ms) process->deadline = process->started + (int64_t)bounds.timeout_ms * 1000;
-  sink_open(id + STDIN_OFFSET, hand_over(process, IN), false);
+  sink_open(id + STDIN_OFFSET, hand_over(process, IN), SINK_PLAIN);
   source_open_pipe(id + STDOUT_OFFSET, hand_over(process, OUT), bounds.head, bounds.tail);
   source_open_pipe(id + STDERR_OFFSET, hand_over(process, ERR), bounds.head, bounds.tail);
   send_u32(FRAME_STARTED, id, (uint32_t)process->pid);
 }
 
-static int start(uint32_t id, uint32_t flags, struct bounds bounds, struct launch launch) {
+static void resize(const struct process *process, struct payload *request) {
+  uint32_t columns = take_u32(request);
+  terminal_resize(process->fds[TERMINAL], columns, take_u32(request));
+}
+
+void process_resize(uint32_t id, struct payload *request) {
+  const struct process *process = find_by_id(id);
+  if (process) resize(process, request);
+}
+
+static int start(uint32_t id, uint32_t flags, struct bounds bounds, struct launch launch, struct payload *size) {
   struct process *slot = find_by_pid(0);
   if (!launch.argv[0]) return EINVAL;
   if (!slot || !streams_have_room()) return EMFILE;
   bool held = flags & SPAWN_HELD;
   struct process process = {.id = id, .exclusive = flags & SPAWN_EXCLUSIVE, .deadline = NEVER};
   int theirs[PIPE_COUNT];
-  int error = open_pipes(process.fds, theirs, held);
-  launch.fds = (int[]){theirs[IN], theirs[OUT], theirs[flags & SPAWN_MERGE_OUTPUT ? OUT : ERR], theirs[GATE], theirs[READY]};
+  int error = open_pipes(process.fds, theirs, flags);
+  int fds[] = {theirs[IN], theirs[OUT], theirs[flags & SPAWN_MERGE_OUTPUT ? OUT : ERR], theirs[GATE], theirs[READY]};
+  launch.terminal = flags & SPAWN_TERMINAL;
+  if (launch.terminal) {
+    fds[IN] = fds[OUT] = fds[ERR] = theirs[TERMINAL];
+    resize(&process, size);
+  }
+  launch.fds = fds;
   launch.fd_count = held ? 5 : 3;
   launch.report_fd = theirs[REPORT];
 
@@ -127,7 +148,7 @@ void process_spawn(uint32_t id, struct payload *request) {
   struct launch launch = {.cwd = take_text(request)};
   launch.argv = take_list(request);
   launch.env = take_list(request);
-  int error = start(id, flags, bounds, launch);
+  int error = start(id, flags, bounds, launch, request);
   if (error) send_result(id, error);
   free(launch.argv);
   free(launch.env);
@@ -150,7 +171,7 @@ void process_resume(uint32_t id, struct payload *request) {
   /* What it spent on getting ready is not the program's. */
   process->cpu_us = -cpu_used_us(process->pid);
   process->started = now_us();
-  sink_open(id + GATE_OFFSET, hand_over(process, GATE), false);
+  sink_open(id + GATE_OFFSET, hand_over(process, GATE), SINK_PLAIN);
   begin(process, bounds);
 }
 
@@ -242,6 +263,8 @@ void processes_reap(void) {
     if (process->exclusive) {
       end_everything_else();
       ipc_clear();
+    }
+    if (process->exclusive || process->fds[TERMINAL] >= 0) {
       source_drain(process->id + STDOUT_OFFSET);
       source_drain(process->id + STDERR_OFFSET);
     }

@@ -4,12 +4,14 @@
  * A text is a u32 length, the bytes, and a NUL. The worker chooses every id. */
 #pragma once
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
 /* How much of one stream may be in flight before its reader grants more. */
 #define WINDOW_BYTES (256 * 1024)
+/* As a stream's head or a file's most bytes: all of it, however long. */
+#define UNBOUNDED 0xffffffffu
 
 enum frame_type {
   /* Both ways, for a stream. */
@@ -18,14 +20,23 @@ enum frame_type {
   FRAME_CREDIT = 3, /* u32 count of further bytes that may be sent */
 
   /* From the worker. */
-  FRAME_SPAWN = 16,  /* u32 flags, timeout ms, head bytes, tail bytes; cwd; argv list; env list */
+  FRAME_SPAWN = 16,  /* u32 flags, timeout ms, head bytes, tail bytes; cwd; argv list; env list; for a terminal, u32 columns, rows */
   FRAME_SIGNAL = 17, /* u32 signal */
-  FRAME_WRITE = 18,  /* u32 mode; path. DATA and END follow */
+  FRAME_WRITE = 18,  /* u32 mode, which may have WRITE_TRUE_TIME; path. DATA and END follow */
   FRAME_READ = 19,   /* u32 most bytes; path */
   FRAME_LIST = 20,   /* u32 most entries; path */
   FRAME_REMOVE = 21, /* path */
   FRAME_MKDIR = 22,  /* u32 mode, which one that exists gets too; path, ending in a slash */
   FRAME_RESUME = 23, /* u32 id of a held process, timeout ms, head bytes, tail bytes. Answered as SPAWN is */
+  FRAME_CLOSE = 24,  /* nothing. Ends the stream with this id now, if it is still open */
+  FRAME_RESIZE = 25, /* u32 columns, rows, for the terminal of the process with this id */
+  FRAME_SIGNAL_FAMILY = 26, /* u32 pid, signal. Not answered */
+  FRAME_STAT = 27,   /* path */
+  FRAME_RENAME = 28, /* path; new path. Makes the folders above that */
+  FRAME_SPACE = 29,  /* path */
+  FRAME_WATCH = 30,  /* nothing. Opens a stream of inotify events */
+  FRAME_WATCH_ADD = 31, /* u32 id of that stream; folder. Answered by STARTED, with the watch's number */
+  FRAME_TUNNEL = 48, /* u32 port. After DONE, its streams have the ids of a process's stdin and stdout */
 
   /* From the guest. */
   FRAME_HELLO = 32,   /* u32 protocol version */
@@ -35,6 +46,7 @@ enum frame_type {
   FRAME_EXITED = 36,  /* see report_exit in process.c */
   FRAME_TAIL = 37,    /* bytes from the end of a stream that ran past its head */
   FRAME_ENTRY = 38,   /* u32 mode, i64 size, i64 mtime ns, then the name */
+  FRAME_INFO = 39,    /* see file_stat and file_space in files.c */
 };
 
 /* The streams of a process with id N. The last two are a held one's descriptors 3 and 4. */
@@ -48,4 +60,9 @@ enum spawn_flag {
   /* It is started ahead of need, to say on descriptor 4 that it is ready and to wait on 3. Only the ready
    * stream is open. RESUME ends this id with DONE, and gives it a new one, its other streams and its clocks. */
   SPAWN_HELD = 4,
+  /* Its three streams are one terminal, which the worker reads as stdout. */
+  SPAWN_TERMINAL = 8,
 };
+
+/* The file keeps the time of the write. Without this it is set a second back: see sinks.c. */
+#define WRITE_TRUE_TIME 0x10000

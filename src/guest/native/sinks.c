@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -10,7 +11,8 @@
 #include "wire.h"
 
 struct sink {
-  bool open, is_file, ended;
+  bool open, ended;
+  enum sink_kind kind;
   uint32_t id;
   int fd;
   uint8_t *backlog;
@@ -36,10 +38,10 @@ bool sinks_have_room(int count) {
   return count <= 0;
 }
 
-void sink_open(uint32_t id, int fd, bool is_file) {
+void sink_open(uint32_t id, int fd, enum sink_kind kind) {
   struct sink *sink = find_unused();
   if (!sink) fatal("no room for a sink");
-  *sink = (struct sink){.open = true, .id = id, .fd = fd, .is_file = is_file};
+  *sink = (struct sink){.open = true, .id = id, .fd = fd, .kind = kind};
 }
 
 /* File times advance in ticks, so a write right after ours could leave the time unchanged.
@@ -53,7 +55,9 @@ static void backdate(int fd) {
 }
 
 static void finish(struct sink *sink, int error) {
-  if (sink->is_file) backdate(sink->fd);
+  if (sink->kind == SINK_BACKDATED_FILE) backdate(sink->fd);
+  /* A source still has the socket open, so closing alone would tell the peer nothing. */
+  if (sink->kind == SINK_SOCKET) shutdown(sink->fd, SHUT_WR);
   close(sink->fd);
   free(sink->backlog);
   send_result(sink->id, error);

@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MAX_SINKS 64
+#define MAX_SINKS 192
+
+enum sink_kind { SINK_PLAIN, SINK_BACKDATED_FILE, SINK_SOCKET };
 
 bool sinks_have_room(int count);
-void sink_open(uint32_t id, int fd, bool is_file);
+void sink_open(uint32_t id, int fd, enum sink_kind kind);
 void sink_accept(uint32_t id, const uint8_t *bytes, size_t length);
 void sink_end(uint32_t id);
 /* Nothing will read what is left. */

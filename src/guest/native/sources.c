@@ -17,7 +17,7 @@ struct source {
   uint32_t id;
   int fd;
   int64_t rest_until;
-  size_t credit, head, total;
+  size_t credit, least_credit, head, total;
   uint8_t *ring;
   size_t ring_size;
 };
@@ -40,6 +40,7 @@ bool sources_have_room(int count) {
 static void add(struct source source) {
   source.open = true;
   source.credit = WINDOW_BYTES;
+  if (source.head == UNBOUNDED) source.head = SIZE_MAX;
   for (int i = 0; i < MAX_SOURCES; i++) {
     if (sources[i].open) continue;
     sources[i] = source;
@@ -54,6 +55,15 @@ void source_open_pipe(uint32_t id, int fd, uint32_t head, uint32_t tail) {
 
 void source_open_file(uint32_t id, int fd, uint32_t limit) {
   add((struct source){.id = id, .fd = fd, .head = limit, .is_file = true, .draining = true});
+}
+
+void source_open_records(uint32_t id, int fd) {
+  add((struct source){.id = id, .fd = fd, .head = UNBOUNDED, .least_credit = 4096});
+}
+
+int source_descriptor(uint32_t id) {
+  const struct source *source = find(id);
+  return source ? source->fd : -1;
 }
 
 void source_grant(uint32_t id, uint32_t bytes) {
@@ -99,9 +109,16 @@ static void finish(struct source *source, int error) {
   *source = (struct source){0};
 }
 
+void source_abandon(uint32_t id) {
+  struct source *source = find(id);
+  if (source) finish(source, EPIPE);
+}
+
 static bool in_head(const struct source *source) { return source->total < source->head; }
 
-static bool may_read(const struct source *source) { return source->open && (source->credit || !in_head(source)); }
+static bool may_read(const struct source *source) {
+  return source->open && (source->credit > source->least_credit || !in_head(source));
+}
 
 static void pump(struct source *source) {
   static uint8_t chunk[CHUNK_BYTES];
@@ -110,7 +127,9 @@ static void pump(struct source *source) {
   ssize_t count = wanted ? read(source->fd, chunk, wanted) : 0;
   if (count < 0 && errno == EAGAIN && !source->draining) return;
   if (count <= 0) {
-    finish(source, count < 0 && errno != EAGAIN ? errno : 0);
+    /* EIO is how a terminal says that its last writer has gone. */
+    bool is_end = count == 0 || errno == EAGAIN || (errno == EIO && !source->is_file);
+    finish(source, is_end ? 0 : errno);
     return;
   }
   size_t length = (size_t)count;

@@ -4,13 +4,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_SOURCES 128
+#define MAX_SOURCES 256
 
 bool sources_have_room(int count);
 /* Forwards the first `head` bytes, then keeps only the last `tail` and sends them at the end. */
 void source_open_pipe(uint32_t id, int fd, uint32_t head, uint32_t tail);
 /* Forwards at most `limit` bytes. */
 void source_open_file(uint32_t id, int fd, uint32_t limit);
+/* For a descriptor that gives only whole records, of up to 4 KiB. */
+void source_open_records(uint32_t id, int fd);
+/* -1 if there is no such source. */
+int source_descriptor(uint32_t id);
+/* Nothing will read what is left. */
+void source_abandon(uint32_t id);
 void source_grant(uint32_t id, uint32_t bytes);
 /* Every writer is dead: end the source once the pipe is empty, even if something still holds it open. */
 void source_drain(uint32_t id);

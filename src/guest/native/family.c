@@ -1,0 +1,65 @@
+#include "family.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_MEMBERS 8192
+#define MAX_PASSES 64
+
+static pid_t members[MAX_MEMBERS];
+static int member_count;
+
+static bool is_member(pid_t pid) {
+  for (int i = 0; i < member_count; i++)
+    if (members[i] == pid) return true;
+  return false;
+}
+
+static bool belongs(pid_t pid, pid_t leader) {
+  char text[256];
+  snprintf(text, sizeof text, "/proc/%d/stat", pid);
+  int fd = open(text, O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return false;
+  ssize_t count = read(fd, text, sizeof text - 1);
+  close(fd);
+  text[count > 0 ? count : 0] = 0;
+  /* The name, which is in brackets, may hold anything. */
+  const char *after_name = strrchr(text, ')');
+  int parent, session;
+  if (!after_name || sscanf(after_name, ") %*c %d %*d %d", &parent, &session) != 2) return false;
+  return pid == leader || session == leader || is_member(parent) || is_member(session);
+}
+
+/* Stops each as it is found, so that none can fork, or lose its children to us, before all are known. */
+static bool stop_more(pid_t leader) {
+  int known = member_count;
+  DIR *processes = opendir("/proc");
+  for (const struct dirent *entry; processes && member_count < MAX_MEMBERS && (entry = readdir(processes));) {
+    pid_t pid = atoi(entry->d_name);
+    if (pid <= 1 || is_member(pid) || !belongs(pid, leader)) continue;
+    kill(pid, SIGSTOP);
+    members[member_count++] = pid;
+  }
+  if (processes) closedir(processes);
+  return member_count > known;
+}
+
+void family_signal(struct payload *request) {
+  pid_t leader = (pid_t)(take_u32(request) & INT32_MAX);
+  int signal = (int)take_u32(request);
+  if (leader <= 1) return;
+  member_count = 0;
+  if (signal == SIGKILL) {
+    kill(-leader, SIGSTOP);
+    for (int pass = 0; pass < MAX_PASSES && stop_more(leader); pass++) continue;
+  }
+  /* Just after the fork it has no group of its own yet. */
+  if (kill(-leader, signal) < 0) kill(leader, signal);
+  for (int i = 0; i < member_count; i++) kill(members[i], SIGKILL);
+}

@@ -1,0 +1,48 @@
+#include "tunnel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "sinks.h"
+#include "sources.h"
+
+/* Loopback answers at once, unless the server's backlog is full. Then the first write does the waiting. */
+#define ANSWER_MS 20
+
+/* A descriptor, or a negated errno. */
+static int dial(const void *address, socklen_t length) {
+  const struct sockaddr *to = address;
+  int fd = socket(to->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd < 0) return -errno;
+  int error = connect(fd, to, length) < 0 ? errno : 0;
+  if (error == EINPROGRESS) {
+    poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, ANSWER_MS);
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+  }
+  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+  if (error) close(fd);
+  return error ? -error : fd;
+}
+
+static int dial_loopback(uint16_t port) {
+  struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = port, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+  int first = dial(&four, sizeof four);
+  int second = first == -ECONNREFUSED ? dial(&six, sizeof six) : -1;
+  return second < 0 ? first : second;
+}
+
+void tunnel_open(uint32_t id, struct payload *request) {
+  uint16_t port = htons((uint16_t)take_u32(request));
+  int fd = sinks_have_room(1) && sources_have_room(1) ? dial_loopback(port) : -EMFILE;
+  int twin = fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  send_result(id, fd < 0 ? -fd : twin < 0 ? errno : 0);
+  if (fd >= 0 && twin < 0) close(fd);
+  if (twin < 0) return;
+  sink_open(id + STDIN_OFFSET, fd, SINK_SOCKET);
+  source_open_pipe(id + STDOUT_OFFSET, twin, UNBOUNDED, 0);
+}

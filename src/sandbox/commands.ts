@@ -1,0 +1,77 @@
+import { quoted } from '../contract/problems.js';
+import { HOME, SandboxError } from '../contract/sandbox.js';
+import type { Guest } from '../guest/guest.js';
+import type { LiveCommand, LiveProcess } from '../guest/live-process.js';
+import { Command, type CommandRequest } from './command.js';
+import type { Files } from './files.js';
+import { about, isRefusal } from './refusals.js';
+import { forksRefused } from './usage.js';
+
+/** So that a caller who connects just too late still learns how it ended. */
+const ENDED = { keptMs: 30_000, most: 256 };
+
+export type Selector = { pid: number } | { tag: string };
+
+export class Commands {
+  private readonly all = new Map<number, Command>();
+
+  /** `env` is the sandbox's own. */
+  constructor(
+    private readonly guest: Guest,
+    private readonly files: Files,
+    private readonly env: Readonly<Record<string, string>>,
+  ) {}
+
+  get running(): Command[] {
+    return [...this.all.values()].filter(({ hasEnded }) => !hasEnded);
+  }
+
+  /** Calls `onStart` before any output can be missed. */
+  async start<T>(request: CommandRequest, onStart: (command: Command) => T): Promise<T> {
+    const { argv, env, terminal } = request;
+    const cwd = request.cwd ? await this.existingFolder(request.cwd) : HOME;
+    const before = request.timeoutMs ? forksRefused(this.guest) : undefined;
+    const process = await this.startProcess({ argv, env, cwd, terminal });
+    const command = new Command(request, process, async () => (await forksRefused(this.guest)) > ((await before) ?? 0));
+    this.all.set(command.pid, command);
+    void command.over.then(() => this.forgetInTime(command));
+    return onStart(command);
+  }
+
+  /** One that is not listed as a command. `env` is laid over the sandbox's. */
+  async startProcess({ env, ...command }: LiveCommand): Promise<LiveProcess> {
+    try {
+      return await this.guest.start({ ...command, env: { ...this.env, PWD: command.cwd, ...env } });
+    } catch (error) {
+      if (error instanceof RangeError) throw new SandboxError('invalid', 'The arguments and variables are over 1 MiB in all.');
+      if (isRefusal(error, 'EAGAIN', 'EMFILE', 'ENOSPC'))
+        throw new SandboxError('exhausted', 'The sandbox has all the processes that it may have. Kill a command first.');
+      return about(command.argv[0] ?? '')(error);
+    }
+  }
+
+  /** One that has just ended is found only with `evenIfEnded`. */
+  find(selector: Selector, evenIfEnded: boolean = false): Command {
+    const command =
+      'pid' in selector
+        ? this.all.get(selector.pid)
+        : [...this.all.values()].findLast(({ request }) => request.tag === selector.tag);
+    if (command && (evenIfEnded || !command.hasEnded)) return command;
+    const name = 'pid' in selector ? `the pid ${selector.pid}` : `the tag ${quoted(selector.tag)}`;
+    throw new SandboxError('not_found', `No running command has ${name}.`);
+  }
+
+  private async existingFolder(path: string): Promise<string> {
+    const entry = await this.files.find(path);
+    if (entry?.kind !== 'folder') throw new SandboxError('invalid', `cwd: ${quoted(path)} does not exist, or is not a folder.`);
+    return entry.path;
+  }
+
+  private forgetInTime(command: Command): void {
+    const ended = [...this.all.values()].filter(({ hasEnded }) => hasEnded);
+    for (const { pid } of ended.slice(0, -ENDED.most)) this.all.delete(pid);
+    // The timer holds only the number, so that a command that is dropped early is freed.
+    const [{ pid }, { all }] = [command, this];
+    setTimeout(() => all.get(pid)?.hasEnded && all.delete(pid), ENDED.keptMs).unref();
+  }
+}

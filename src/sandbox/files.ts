@@ -1,0 +1,140 @@
+// A sandbox's files, reached through the guest with the program's own rights.
+import { once } from 'node:events';
+import { posix } from 'node:path';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { quoted } from '../contract/problems.js';
+import { SandboxError } from '../contract/sandbox.js';
+import { inBatches } from '../execution/workspace.js';
+import type { FileInfo } from '../guest/file-info.js';
+import type { Guest } from '../guest/guest.js';
+import { FileMetadata, type Metadata } from './file-metadata.js';
+import { absolutePath } from './paths.js';
+import { about, isRefusal } from './refusals.js';
+
+const MOST_LISTED = 50_000;
+
+export interface Entry extends FileInfo {
+  path: string;
+  metadata: Metadata | undefined;
+}
+
+export class Files {
+  private readonly metadata = new FileMetadata(async (path) => (await this.find(path).catch(() => undefined))?.identity);
+
+  constructor(private readonly guest: Guest) {}
+
+  /** Undefined if there is nothing there. */
+  async find(given: string): Promise<Entry | undefined> {
+    const path = absolutePath(given);
+    const info = await this.guest
+      .stat(path)
+      .catch((error: unknown) => (isRefusal(error, 'ENOENT', 'ENOTDIR') ? undefined : about(path)(error)));
+    return info && { ...info, path, metadata: this.metadata.get(info.identity, path) };
+  }
+
+  async stat(path: string): Promise<Entry> {
+    const entry = await this.find(path);
+    if (!entry) throw new SandboxError('not_found', `${quoted(absolutePath(path))} does not exist.`);
+    return entry;
+  }
+
+  async folder(path: string): Promise<Entry> {
+    const entry = await this.stat(path);
+    if (entry.kind !== 'folder') throw new SandboxError('invalid', `${quoted(entry.path)} is not a folder.`);
+    return entry;
+  }
+
+  /** Depth first, in the order of names. Links below `path` are not followed, and neither are closed folders. */
+  async list(path: string, depth: number): Promise<Entry[]> {
+    const root = (await this.folder(path)).path;
+    const found: Entry[] = [];
+    let seen = 0;
+    const visit = async (folder: string, levels: number): Promise<void> => {
+      const listing = await this.guest
+        .list(folder, MOST_LISTED - seen)
+        .catch((error: unknown) => (folder !== root && isRefusal(error, 'ENOENT', 'EACCES') ? undefined : about(folder)(error)));
+      if (listing?.complete === false)
+        throw new SandboxError('exhausted', `${quoted(root)} has over ${MOST_LISTED} entries. List less of it.`);
+      const names = listing?.entries.map(({ name }) => name).sort(Buffer.compare) ?? [];
+      seen += names.length;
+      const entries = await inBatches(names, (name) => this.findIn(folder, name));
+      for (const entry of entries) {
+        if (!entry) continue;
+        found.push(entry);
+        if (levels > 1 && entry.kind === 'folder' && !entry.linkTarget) await visit(entry.path, levels - 1);
+      }
+    };
+    await visit(root, depth);
+    return found;
+  }
+
+  /** Resolves once the file is open, so that a refusal comes before any byte. */
+  async read(given: string): Promise<Readable> {
+    const path = absolutePath(given);
+    const stream = this.guest.createReadStream(path);
+    await once(stream, 'readable').catch(about(path));
+    return stream;
+  }
+
+  /** Replaces the content and the metadata. A new file that could not be written whole is removed. */
+  async write(given: string, content: AsyncIterable<Buffer>, metadata: Metadata): Promise<Entry> {
+    const path = absolutePath(given);
+    await this.metadata.makeRoomFor(metadata);
+    // The guest works in order, so this sees what was there before.
+    const wasAbsent = this.find(path).then((entry) => !entry, () => false);
+    await pipeline(content, this.guest.createWriteStream(path)).catch(async (error: unknown) => {
+      if (await wasAbsent) await this.guest.remove(path).catch(() => {});
+      about(path)(error);
+    });
+    const entry = await this.stat(path);
+    this.metadata.set(entry.identity, path, metadata);
+    return { ...entry, metadata: this.metadata.get(entry.identity, path) };
+  }
+
+  async makeFolder(given: string): Promise<Entry> {
+    const path = absolutePath(given);
+    const earlier = await this.find(path);
+    if (earlier?.kind === 'folder') throw new SandboxError('exists', `${quoted(path)} exists already.`);
+    if (earlier) throw new SandboxError('invalid', `${quoted(path)} exists already, and is not a folder.`);
+    await this.guest.makeFolder(path).catch(about(path));
+    return this.stat(path);
+  }
+
+  async move(source: string, destination: string): Promise<Entry> {
+    const [{ path: from, metadata }, to] = [await this.stat(source), absolutePath(destination)];
+    await this.guest
+      .rename(from, to)
+      .catch((error: unknown) => (isRefusal(error, 'EXDEV') ? this.moveAcross(from, to) : Promise.reject(error)))
+      .catch(about(to));
+    const moved = await this.stat(to);
+    this.metadata.set(moved.identity, to, metadata ?? {});
+    return { ...moved, metadata };
+  }
+
+  /** A whole tree. A missing path is no error. */
+  async remove(given: string): Promise<void> {
+    const entry = await this.find(given);
+    if (entry) await this.guest.remove(entry.path).catch(about(entry.path));
+  }
+
+  /** By its bytes, since a name need not be UTF-8. */
+  private async findIn(folder: string, name: Buffer): Promise<Entry | undefined> {
+    const path = posix.join(folder, name.toString());
+    const info = await this.guest
+      .stat(Buffer.concat([Buffer.from(`${folder}/`), name]))
+      .catch((error: unknown) => (isRefusal(error, 'ENOENT', 'EACCES') ? undefined : about(path)(error)));
+    return info && { ...info, path, metadata: this.metadata.get(info.identity, path) };
+  }
+
+  /** The home folder and /tmp are two file systems, and a caller need not know. */
+  private async moveAcross(from: string, to: string): Promise<void> {
+    const { stdin, stdout, stderr, exited } = await this.guest.start({ argv: ['mv', '-T', from, to], env: {}, cwd: '/' });
+    stdin.end();
+    stdout.resume();
+    const [said, { exitCode }] = await Promise.all([text(stderr.take(4)), exited]);
+    if (exitCode !== 0)
+      throw new SandboxError(/No space/.test(said) ? 'no_space' : 'denied', `The move failed. ${said.slice(0, 500).trim()}`);
+  }
+}

@@ -1,0 +1,40 @@
+// What a failed system call means to a caller.
+import { quoted } from '../contract/problems.js';
+import { HOME, SandboxError, type SandboxErrorCode, sandboxGone } from '../contract/sandbox.js';
+import { GuestLost, GuestRefusal } from '../guest/connection.js';
+
+const NOT_WRITABLE = `is read-only. Only ${HOME} and /tmp can be written.`;
+
+const OF_PATH: Record<string, [SandboxErrorCode, string]> = {
+  ENOENT: ['not_found', 'does not exist.'],
+  ENOTDIR: ['invalid', 'needs a folder where there is a file.'],
+  EISDIR: ['invalid', 'is a folder.'],
+  EINVAL: ['invalid', 'is not a regular file, or would be moved into itself.'],
+  ENXIO: ['invalid', 'is not a regular file.'],
+  ELOOP: ['invalid', 'goes through too many links.'],
+  ENAMETOOLONG: ['invalid', 'is too long, or has a name over 255 bytes.'],
+  ETXTBSY: ['conflict', 'is a program that is running.'],
+  EEXIST: ['exists', 'exists already.'],
+  ENOTEMPTY: ['exists', 'is a folder that is not empty.'],
+  EROFS: ['denied', NOT_WRITABLE],
+  EBUSY: ['denied', 'is where a file system is mounted.'],
+  EACCES: ['denied', 'is not open to this user, and there is no root.'],
+  EPERM: ['denied', 'is not open to this user, and there is no root.'],
+  ENOSPC: ['no_space', 'does not fit: the disk is full, or has too many files. Remove some.'],
+  ENOMEM: ['exhausted', "cannot be used: the sandbox's memory is full."],
+  EMFILE: ['exhausted', 'cannot be opened: the sandbox has too many files, commands and connections open.'],
+};
+
+export function isRefusal(error: unknown, ...codes: string[]): boolean {
+  return error instanceof GuestRefusal && codes.includes(error.code);
+}
+
+/** For `.catch`, on a call to the guest about `path`. */
+export function about(path: string): (error: unknown) => never {
+  return (error) => {
+    if (error instanceof GuestLost) throw sandboxGone('Its container has ended.');
+    if (!(error instanceof GuestRefusal)) throw error;
+    const [code, words] = OF_PATH[error.code] ?? ['invalid', `cannot be used (${error.code}).`];
+    throw new SandboxError(code, `${quoted(path)} ${words}`);
+  };
+}

@@ -1,0 +1,43 @@
+// What an api asks of a worker's internal port. Both may be of different releases, so fields are only ever added.
+import { z } from 'zod';
+import { descriptionSchema, lifetimeSchema, sandboxErrorCodeSchema, usageSchema } from '../../contract/sandbox.js';
+
+export const CONTROL_PATH = '/internal/control';
+export const TUNNEL_PATH = '/internal/tunnel';
+export const HEADERS = { secret: 'x-fumehood-secret', sandbox: 'x-fumehood-sandbox', port: 'x-fumehood-port' } as const;
+
+const id = z.string();
+const ms = z.number().min(0);
+
+export const createCallSchema = z.object({
+  action: z.literal('create'),
+  id,
+  description: descriptionSchema,
+  env: z.record(z.string(), z.string()),
+  timeoutMs: ms,
+  pausedMs: ms,
+});
+export type CreateCall = z.infer<typeof createCallSchema>;
+
+const changeSchema = z.union([
+  z.object({ action: z.enum(['look', 'usage', 'pause', 'kill']) }),
+  z.object({ action: z.enum(['setTimeout', 'setPausedMs', 'wake']), ms }),
+]);
+export type Change = z.infer<typeof changeSchema>;
+
+export const callSchema = z.union([
+  createCallSchema,
+  changeSchema.and(z.object({ id })),
+  z.object({ action: z.literal('install'), template: z.string() }),
+]);
+export type Call = z.infer<typeof callSchema>;
+
+export const answerSchema = z.object({
+  lifetime: lifetimeSchema,
+  /** It was paused and now runs, or the reverse. */
+  stateChanged: z.boolean().default(false),
+  usage: z.array(usageSchema).default([]),
+});
+export type Answer = z.infer<typeof answerSchema>;
+
+export const refusalSchema = z.object({ code: sandboxErrorCodeSchema, message: z.string() });

@@ -1,0 +1,78 @@
+// PORT-ID.DOMAIN leads to that port in that sandbox. What answers there is untrusted, so previews have a listener
+// of their own, which serves nothing else: they can never share an origin with the api.
+import { createServer, type IncomingHttpHeaders, type IncomingMessage, request as httpRequest, type Server, STATUS_CODES } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
+import { StoreUnavailable } from '../../store/redis.js';
+import { endToEnd, isSameSecret, relay, splice } from '../../system/http.js';
+import type { Sandboxes } from './sandboxes.js';
+
+const STATUS: Partial<Record<SandboxErrorCode, number>> = { not_found: 404, denied: 403, exhausted: 429 };
+const REFUSAL_HEADERS = { 'content-type': 'text/plain; charset=utf-8', connection: 'close' };
+
+export interface PreviewOptions {
+  /** It may end in a port, which a proxy in front can have taken off. */
+  domain: string;
+  /** Carries the traffic token, for a sandbox whose previews are not public. */
+  tokenHeader: string;
+  maxConnections: number;
+  stallTimeoutMs: number;
+}
+
+function refusalOf(error: unknown): [status: number, text: string] {
+  if (error instanceof SandboxError) return [STATUS[error.code] ?? 502, `${error.message}\n`];
+  if (error instanceof StoreUnavailable) return [503, `${error.message}\n`];
+  return [502, "The sandbox's server did not answer in HTTP.\n"];
+}
+
+function head(line: string, headers: IncomingHttpHeaders): Buffer {
+  const lines = Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value) => `${name}: ${value}\r\n`));
+  return Buffer.from(`${line}\r\n${lines.join('')}\r\n`, 'latin1');
+}
+
+export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOptions): Server {
+  const withoutPort = (host: string): string => host.toLowerCase().replace(/:\d+$/, '');
+
+  const connect = async ({ headers: all }: IncomingMessage): Promise<{ tunnel: Duplex; headers: IncomingHttpHeaders }> => {
+    const [, port = '', id = '', domain] = /^(\d{1,5})-([a-z0-9]+)\.(.+)$/.exec(withoutPort(all.host ?? '')) ?? [];
+    if (domain !== withoutPort(options.domain) || Number(port) < 1 || Number(port) > 65_535)
+      throw new SandboxError('not_found', `A preview's host is PORT-SANDBOX.${options.domain}`);
+    const sandbox = await sandboxes.locate(id);
+    const { isPublic, host } = sandbox.description.previews;
+    const { [options.tokenHeader]: token, ...headers } = all;
+    if (!isPublic && !isSameSecret(token, sandbox.tokens.traffic))
+      throw new SandboxError('denied', `This sandbox's previews need its traffic token, in ${options.tokenHeader}.`);
+    const masked = host ? { host: host.replaceAll(/\$\{PORT\}/g, port), 'x-forwarded-host': all.host } : {};
+    return { tunnel: await sandboxes.link.tunnel(sandbox, Number(port)), headers: { ...headers, ...masked } };
+  };
+
+  // A long upload or poll is the sandbox's business, and ends with it at the latest.
+  const server = createServer({ requestTimeout: 0, headersTimeout: 60_000 }, async (request, response) => {
+    const { socket, method, url: path } = request;
+    response.setTimeout(options.stallTimeoutMs, () => socket.writableLength > 0 && socket.destroy());
+    try {
+      const { tunnel, headers } = await connect(request);
+      if (socket.destroyed) return void tunnel.destroy();
+      response.once('close', () => tunnel.destroy());
+      await relay(request, response, httpRequest({ createConnection: () => tunnel, method, path, headers: endToEnd(headers) }));
+    } catch (error) {
+      const [status, text] = refusalOf(error);
+      if (response.headersSent) response.destroy();
+      else response.writeHead(status, REFUSAL_HEADERS).end(text);
+    }
+  });
+  server.on('upgrade', async (request, socket, early) => {
+    socket.on('error', () => {});
+    try {
+      const { tunnel, headers } = await connect(request);
+      if (socket.destroyed) return void tunnel.destroy();
+      tunnel.write(Buffer.concat([head(`${request.method} ${request.url} HTTP/1.1`, headers), early]));
+      splice(socket, tunnel);
+    } catch (error) {
+      const [status, text] = refusalOf(error);
+      socket.end(`${head(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, REFUSAL_HEADERS)}${text}`, () => socket.destroy());
+    }
+  });
+  server.maxConnections = options.maxConnections;
+  return server;
+}

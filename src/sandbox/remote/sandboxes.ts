@@ -1,0 +1,140 @@
+// Sandboxes, from an api. Any api can serve any of them: Redis says which worker to ask.
+import { createHash, randomBytes, randomInt } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Config } from '../../config/config.js';
+import type { CurrentConfig } from '../../config/live-config.js';
+import { sandboxSizeOf, type Template } from '../../config/template.js';
+import { quoted } from '../../contract/problems.js';
+import { DEFAULT_TIMEOUT_MS, type Description, SANDBOX_ID, SandboxError, type SandboxSize, sandboxGone } from '../../contract/sandbox.js';
+import type { Advert, Roster } from '../../store/roster.js';
+import type { Located, SandboxRecord, SandboxRecords } from '../../store/sandboxes.js';
+import { type Answer, answerSchema, type Change } from './calls.js';
+import { type Link, unreachable } from './link.js';
+import { place, serving, whyUnserved } from './placement.js';
+
+const REPEAT_WAIT = { mostMs: 50_000, pauseMs: 50 };
+
+export interface NewSandbox extends Omit<Description, 'size'> {
+  size: Partial<Pick<SandboxSize, 'cpus' | 'memoryMb'>>;
+  /** It is given the id. Variables go to the worker, and are never stored. */
+  env(id: string): Record<string, string>;
+  timeoutMs: number | undefined;
+  pausedMs: number | undefined;
+  /** The caller's key, and what stands for its request. */
+  idempotency: { key: string; request: string } | undefined;
+}
+
+function sha256(text: string): string {
+  return createHash('sha256').update(text).digest('hex');
+}
+
+function atMost(what: string, value: number | undefined, most: number, unit: string): void {
+  if ((value ?? 0) > most) throw new SandboxError('invalid', `A sandbox's ${what} may be ${most} ${unit} at most.`);
+}
+
+function checkTimes({ sandboxes }: Config, timeoutMs: number | undefined, pausedMs: number | undefined): void {
+  atMost('timeout', timeoutMs && timeoutMs / 1000, sandboxes.maxLifetimeMs / 1000, 'seconds');
+  atMost('time in a pause', pausedMs && pausedMs / 1000, sandboxes.maxPausedMs / 1000, 'seconds');
+}
+
+/** The smallest host decides, because any of them may be asked. */
+function sizeFor(asked: NewSandbox['size'], template: Template, config: Config, workers: readonly Advert[]): SandboxSize {
+  const least = (name: 'cpus' | 'memoryMb'): number => Math.min(...workers.map(({ largest }) => largest?.[name] ?? Infinity));
+  const host = { cpus: least('cpus'), memoryMb: least('memoryMb') };
+  const usual = sandboxSizeOf(template, config.sandboxes, host);
+  const most = (name: keyof typeof host): number => Math.max(usual[name], Math.min(config.limits.max[name], host[name]));
+  atMost('CPU', asked.cpus, most('cpus'), 'cores');
+  atMost('memory', asked.memoryMb, most('memoryMb'), 'MiB');
+  return sandboxSizeOf(template, config.sandboxes, host, asked);
+}
+
+/** Another owner's sandbox reads as gone. */
+export class Sandboxes {
+  constructor(
+    private readonly records: SandboxRecords,
+    private readonly roster: Roster,
+    readonly link: Link,
+    private readonly config: CurrentConfig,
+  ) {}
+
+  async create(owner: string, asked: NewSandbox): Promise<SandboxRecord> {
+    const { env, timeoutMs, pausedMs, idempotency, ...rest } = asked;
+    const config = this.config();
+    const template = config.templates.get(asked.template);
+    if (!template) {
+      const known = [...config.templates.keys()].join(', ');
+      throw new SandboxError('not_found', `There is no template ${quoted(asked.template)}. There are: ${known}.`);
+    }
+    checkTimes(config, timeoutMs, pausedMs);
+    const everyWorker = await this.roster.list();
+    const refusal = await whyUnserved(template, everyWorker, this.link);
+    if (refusal) throw refusal;
+    const workers = serving(template, everyWorker);
+    const description = { ...rest, size: sizeFor(asked.size, template, config, workers) };
+
+    const most = config.quotas.eachKey.sandboxes;
+    const tokens = { access: randomBytes(32).toString('hex'), traffic: randomBytes(32).toString('hex') };
+    const [outcome, id] = await this.records.reserve({
+      ...{ id: Array.from({ length: 24 }, () => randomInt(36).toString(36)).join(''), owner, most, tokens, description },
+      idempotency: idempotency && { key: sha256(idempotency.key), fingerprint: sha256(idempotency.request) },
+    });
+    if (outcome === 'repeated') return this.whenPlaced(id);
+    if (outcome === 'conflict')
+      throw new SandboxError('conflict', 'Idempotency-Key: it was used with another body. Use a new key for a new request.');
+    if (outcome === 'full')
+      throw new SandboxError('exhausted', `This key may have ${most} sandboxes (quotas.eachKey.sandboxes). Kill one first.`);
+    try {
+      const times = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, pausedMs: pausedMs ?? config.sandboxes.maxPausedMs };
+      const { lifetime, worker } = await place({ action: 'create', id, description, env: env(id), ...times }, workers, this.link);
+      return { id, owner, tokens, description, lifetime, worker };
+    } catch (error) {
+      // If this fails too, the record expires by itself.
+      await this.records.erase(id).catch(() => {});
+      throw error;
+    }
+  }
+
+  list(owner: string): Promise<SandboxRecord[]> {
+    return this.records.list(owner);
+  }
+
+  /** For a caller that has a token in place of a key. Check the token next. */
+  async locate(id: string): Promise<Located> {
+    const found = SANDBOX_ID.test(id) ? await this.records.find(id) : undefined;
+    if (!found || found === 'placing') throw sandboxGone();
+    return found;
+  }
+
+  /** The sandbox whose access token passes. */
+  async locateByToken(passes: (token: string) => boolean): Promise<Located | undefined> {
+    const [id] = (await this.records.accessTokens()).find(([, token]) => passes(token)) ?? [];
+    return id ? this.locate(id) : undefined;
+  }
+
+  /** Its worker is asked even to `look`, so that a dead one shows at once. */
+  async ask(owner: string, id: string, change: Change): Promise<SandboxRecord & Answer> {
+    const sandbox = await this.locate(id);
+    if (sandbox.owner !== owner) throw sandboxGone();
+    if ('ms' in change) {
+      const isOfPause = change.action === 'setPausedMs';
+      checkTimes(this.config(), isOfPause ? undefined : change.ms, isOfPause ? change.ms : undefined);
+    }
+    try {
+      return { ...sandbox, ...answerSchema.parse(await this.link.call(sandbox, { ...change, id })) };
+    } catch (error) {
+      throw unreachable(error);
+    } finally {
+      // Also if its worker did not answer: without a record it is dead, and frees its place in the quota.
+      if (change.action === 'kill') await this.records.erase(id);
+    }
+  }
+
+  private async whenPlaced(id: string): Promise<SandboxRecord> {
+    for (const deadline = performance.now() + REPEAT_WAIT.mostMs; performance.now() < deadline; await sleep(REPEAT_WAIT.pauseMs)) {
+      const found = await this.records.find(id);
+      if (!found) break;
+      if (found !== 'placing') return found;
+    }
+    throw new SandboxError('unavailable', 'An earlier call with this Idempotency-Key got no sandbox. Try again.');
+  }
+}

@@ -1,0 +1,59 @@
+// A live sandbox, in its worker. It knows neither Redis, Docker nor any wire format.
+import type { Duplex } from 'node:stream';
+import type { Template } from '../config/template.js';
+import { HOME, SandboxError, type SandboxSize, USER } from '../contract/sandbox.js';
+import { coreCounts } from '../execution/environment.js';
+import type { Guest } from '../guest/guest.js';
+import { SIGINT, SIGKILL } from '../guest/linux.js';
+import { Commands } from './commands.js';
+import { Contexts } from './contexts/contexts.js';
+import { Files } from './files.js';
+import type { Life } from './life.js';
+import { about, isRefusal } from './refusals.js';
+import { UsageLog } from './usage.js';
+import { Watchers } from './watchers.js';
+
+export interface SandboxOptions {
+  guest: Guest;
+  life: Life;
+  template: Template;
+  size: SandboxSize;
+  env: Readonly<Record<string, string>>;
+}
+
+export class Sandbox {
+  readonly life: Life;
+  readonly files: Files;
+  readonly commands: Commands;
+  readonly watchers: Watchers;
+  readonly contexts: Contexts;
+  readonly usage: UsageLog;
+  private readonly guest: Guest;
+
+  constructor(
+    readonly id: string,
+    { guest, life, template, size, env }: SandboxOptions,
+  ) {
+    // A program that is killed never flushes its buffer, and one that is followed should be heard at once.
+    const usual = { HOME, USER, LOGNAME: USER, LANG: 'C.UTF-8', PYTHONUNBUFFERED: '1', ...coreCounts(size) };
+    this.guest = guest;
+    this.life = life;
+    this.files = new Files(guest);
+    this.commands = new Commands(guest, this.files, { ...usual, ...template.env, ...env });
+    this.watchers = new Watchers(guest, this.files);
+    this.usage = new UsageLog(guest, size);
+    this.contexts = new Contexts(async (command) => {
+      const process = await this.commands.startProcess(command);
+      return { ...process, signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL) };
+    });
+  }
+
+  /** To a server inside. */
+  connect(port: number): Promise<Duplex> {
+    return this.guest.tunnel(port).catch((error: unknown) => {
+      if (isRefusal(error, 'ECONNREFUSED'))
+        throw new SandboxError('unavailable', `The sandbox is running, but nothing listens on its port ${port}.`);
+      return about(`port ${port}`)(error);
+    });
+  }
+}

@@ -1,0 +1,210 @@
+// Which sandboxes there are, and whose worker has each. The worker is the authority on all that goes on inside.
+// A sandbox whose record is gone is dead: its worker ends it, so a caller that was told so is never contradicted.
+//
+//   sandbox:ID                       hash    the record
+//   sandboxes                        set     every id, for signed URLs, which don't name theirs
+//   owner:OWNER:sandboxes            set
+//   sandbox-idempotency:OWNER:HASH   string  an id
+import type { Redis } from 'ioredis';
+import { z } from 'zod';
+import { type Description, descriptionSchema, type Lifetime, lifetimeSchema } from '../contract/sandbox.js';
+import { defineScript, PREFIX, type Script, StoreUnavailable, whenConnected } from './redis.js';
+import { advertSchema, type SandboxDoor } from './roster.js';
+
+const RECORD_VERSION = 1;
+/** For a worker to take it. */
+const PLACING_MS = 90_000;
+/** A record outlasts its sandbox by this, so that it is still there when a timeout turns into a pause. */
+const SLACK_MS = 10 * 60_000;
+const IDEMPOTENCY_MS = 24 * 60 * 60_000;
+/** After an outage, the time that workers get to sign in before their absence means anything. */
+const SETTLE_MS = 5000;
+
+const PRELUDE = `
+local P = '${PREFIX}'
+local function record(id) return P .. 'sandbox:' .. id end
+local function ownedBy(owner) return P .. 'owner:' .. owner .. ':sandboxes' end
+
+local function erase(id)
+  local owner, idempotency = unpack(redis.call('HMGET', record(id), 'owner', 'idempotency'))
+  if owner then redis.call('SREM', ownedBy(owner), id) end
+  if idempotency and redis.call('GET', idempotency) == id then redis.call('DEL', idempotency) end
+  redis.call('SREM', P .. 'sandboxes', id)
+  redis.call('DEL', record(id))
+end
+
+-- ARGV[1] says whether a worker's absence may be believed.
+local function isLive(id)
+  local owner, worker = unpack(redis.call('HMGET', record(id), 'owner', 'worker'))
+  if owner and (not worker or ARGV[1] ~= '1' or redis.call('EXISTS', P .. 'worker:' .. worker) == 1) then return true end
+  erase(id)
+  return false
+end
+
+local function liveIn(set)
+  local live = {}
+  for _, id in ipairs(redis.call('SMEMBERS', set)) do
+    if isLive(id) then table.insert(live, id) else redis.call('SREM', set, id) end
+  end
+  return live
+end
+
+local function read(id)
+  return {id, unpack(redis.call('HMGET', record(id), 'owner', 'accessToken', 'trafficToken', 'description', 'lifetime', 'worker'))}
+end
+`;
+
+const SCRIPTS = {
+  reserve: `${PRELUDE}
+local id, owner, most, accessToken, trafficToken, description, idempotency, fingerprint = unpack(ARGV, 2)
+local key = idempotency ~= '' and P .. 'sandbox-idempotency:' .. owner .. ':' .. idempotency
+local earlier = key and redis.call('GET', key)
+if earlier and isLive(earlier) then
+  return {redis.call('HGET', record(earlier), 'fingerprint') == fingerprint and 'repeated' or 'conflict', earlier}
+end
+local isFull = redis.call('SCARD', ownedBy(owner)) >= tonumber(most) and #liveIn(ownedBy(owner)) >= tonumber(most)
+if isFull then return {'full', id} end
+redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'accessToken', accessToken,
+  'trafficToken', trafficToken, 'description', description)
+redis.call('PEXPIRE', record(id), ${PLACING_MS})
+redis.call('SADD', ownedBy(owner), id)
+redis.call('SADD', P .. 'sandboxes', id)
+if key then
+  redis.call('SET', key, id, 'PX', ${IDEMPOTENCY_MS})
+  redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', fingerprint)
+end
+return {'reserved', id}`,
+
+  find: `${PRELUDE}
+if not isLive(ARGV[2]) then return nil end
+local found = read(ARGV[2])
+return {found, found[7] and redis.call('GET', P .. 'worker:' .. found[7])}`,
+
+  list: `${PRELUDE}
+local found = {}
+for _, id in ipairs(liveIn(ownedBy(ARGV[2]))) do table.insert(found, read(id)) end
+return found`,
+
+  tokens: `${PRELUDE}
+local found = {}
+for _, id in ipairs(liveIn(P .. 'sandboxes')) do table.insert(found, {id, redis.call('HGET', record(id), 'accessToken')}) end
+return found`,
+
+  erase: `${PRELUDE}
+erase(ARGV[1])`,
+
+  /** Its first write is one that a full Redis allows. */
+  report: `${PRELUDE}
+local disowned = {}
+for i = 2, #ARGV, 3 do
+  local id, lifetime, keepMs = unpack(ARGV, i, i + 2)
+  local owner, worker, known = unpack(redis.call('HMGET', record(id), 'owner', 'worker', 'lifetime'))
+  if not owner or (worker and worker ~= ARGV[1]) then
+    table.insert(disowned, id)
+  elseif known ~= lifetime then
+    redis.call('PEXPIRE', record(id), keepMs)
+    redis.call('HSET', record(id), 'worker', ARGV[1], 'lifetime', lifetime)
+  end
+end
+return disowned`,
+};
+
+export interface Tokens {
+  /** Opens the sandbox itself. */
+  access: string;
+  /** Opens its previews. */
+  traffic: string;
+}
+
+export interface SandboxRecord {
+  id: string;
+  owner: string;
+  tokens: Tokens;
+  description: Description;
+  lifetime: Lifetime;
+  worker: string;
+}
+
+export type Located = SandboxRecord & { door: SandboxDoor };
+
+export interface Reservation extends Pick<SandboxRecord, 'id' | 'owner' | 'tokens' | 'description'> {
+  /** How many the owner may have. */
+  most: number;
+  /** Hashes of the caller's key and of the body. */
+  idempotency: { key: string; fingerprint: string } | undefined;
+}
+
+const [text, textOrNull] = [z.string(), z.string().nullable()];
+const rowSchema = z.tuple([text, text, text, text, text, textOrNull, textOrNull]);
+const reservedSchema = z.tuple([z.enum(['reserved', 'repeated', 'conflict', 'full']), text]);
+
+/** Undefined until a worker has it. */
+function toRecord(row: z.infer<typeof rowSchema>): SandboxRecord | undefined {
+  const [id, owner, access, traffic, description, lifetime, worker] = row;
+  if (!lifetime || !worker) return undefined;
+  return {
+    ...{ id, owner, worker, tokens: { access, traffic } },
+    description: descriptionSchema.parse(JSON.parse(description)),
+    lifetime: lifetimeSchema.parse(JSON.parse(lifetime)),
+  };
+}
+
+export class SandboxRecords {
+  private readonly scripts: Record<keyof typeof SCRIPTS, Script>;
+  private connectedAt = Infinity;
+
+  constructor(redis: Redis) {
+    whenConnected(redis, () => {
+      this.connectedAt = performance.now();
+    });
+    const entries = Object.entries(SCRIPTS).map(([name, lua]) => [name, defineScript(redis, `${name}Sandbox`, lua)]);
+    this.scripts = Object.fromEntries(entries);
+  }
+
+  async reserve({ id, owner, most, tokens, description, idempotency }: Reservation): Promise<z.infer<typeof reservedSchema>> {
+    return reservedSchema.parse(
+      await this.scripts.reserve(
+        ...[this.believesAbsence, id, owner, most, tokens.access, tokens.traffic, JSON.stringify(description)],
+        ...[idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
+      ),
+    );
+  }
+
+  /** 'placing' while no worker has taken it. */
+  async find(id: string): Promise<Located | 'placing' | undefined> {
+    const found = z.tuple([rowSchema, textOrNull]).nullable().parse(await this.scripts.find(this.believesAbsence, id));
+    if (!found) return undefined;
+    const record = toRecord(found[0]);
+    if (!record) return 'placing';
+    const door = found[1] && advertSchema.parse(JSON.parse(found[1])).sandboxes;
+    if (!door) throw new StoreUnavailable("The sandbox's worker has not been heard from since Redis was reached.");
+    return { ...record, door };
+  }
+
+  async list(owner: string): Promise<SandboxRecord[]> {
+    const rows = z.array(rowSchema).parse(await this.scripts.list(this.believesAbsence, owner));
+    return rows.flatMap((row) => toRecord(row) ?? []);
+  }
+
+  async accessTokens(): Promise<[id: string, token: string][]> {
+    return z.array(z.tuple([text, text])).parse(await this.scripts.tokens(this.believesAbsence));
+  }
+
+  async erase(id: string): Promise<void> {
+    await this.scripts.erase(id);
+  }
+
+  /** A worker's account of its sandboxes. Returns those that it must end. */
+  async report(worker: string, sandboxes: readonly { id: string; lifetime: Lifetime }[]): Promise<string[]> {
+    const rows = sandboxes.flatMap(({ id, lifetime }) => [
+      id,
+      JSON.stringify(lifetime),
+      Math.max(0, lifetime.endAt - Date.now()) + SLACK_MS,
+    ]);
+    return z.array(text).parse(await this.scripts.report(worker, ...rows));
+  }
+
+  private get believesAbsence(): number {
+    return Number(performance.now() - this.connectedAt > SETTLE_MS);
+  }
+}

@@ -1,0 +1,59 @@
+// What every proxy here needs.
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { type Duplex, pipeline } from 'node:stream';
+
+const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'trailer', 'upgrade', 'expect'];
+
+export function isSameSecret(given: unknown, secret: string): boolean {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  return typeof given === 'string' && timingSafeEqual(digest(given), digest(secret));
+}
+
+/** Transfer-Encoding stays, so that a body is framed as it came, whatever the method. */
+export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)));
+}
+
+/**
+ * Streams the request on and the reply back. Rejects only while nothing has been sent to the caller. Later, a break
+ * on either side breaks the other, so that a cut reply never passes for a whole one.
+ */
+export function relay(request: IncomingMessage, response: ServerResponse, onward: ClientRequest): Promise<void> {
+  // A reply can come before the whole body has. The rest is read, or the caller would see a reset in its place.
+  const letGo = (): void => void request.unpipe(onward).resume();
+  let isAnswered = false;
+  response.once('close', () => {
+    letGo();
+    if (!isAnswered || !onward.writableEnded) onward.destroy();
+  });
+  request.pipe(onward);
+  return new Promise((resolve, reject) => {
+    onward.on('error', (error) => {
+      letGo();
+      reject(error);
+    });
+    onward.once('response', (reply) => {
+      const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
+      try {
+        response.writeHead(reply.statusCode ?? 502, headers);
+      } catch (error) {
+        return onward.destroy(error as Error);
+      }
+      // A stream's headers must not wait for its first byte.
+      if (reply.readableLength === 0) setImmediate(() => reply.complete || response.flushHeaders());
+      reply.once('end', () => {
+        isAnswered = true;
+      });
+      return pipeline(reply, response, () => resolve());
+    });
+  });
+}
+
+/** Each direction ends by itself. An error ends both. */
+export function splice(one: Duplex, other: Duplex): void {
+  for (const [from, to] of [[one, other], [other, one]] as const) {
+    from.pipe(to);
+    from.on('error', () => {}).once('close', () => (from.readableEnded ? to.end(() => to.destroy()) : to.destroy()));
+  }
+}

@@ -1,0 +1,126 @@
+// A worker's internal port, through which apis reach its sandboxes. Its secret is in the worker's advert in Redis.
+import { randomBytes } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import fastify, { type FastifyInstance } from 'fastify';
+import { SandboxError } from '../../contract/sandbox.js';
+import { leaveBodiesUnread, readMessage, type SandboxRoute, sendJson } from '../../e2b/envd/route.js';
+import { SANDBOX_ROUTES } from '../../e2b/envd/routes.js';
+import { plainError } from '../../e2b/errors.js';
+import { asRefusal } from '../../sandbox/refusals.js';
+import { type Answer, type Call, CONTROL_PATH, callSchema, HEADERS, TUNNEL_PATH } from '../../sandbox/remote/calls.js';
+import type { Sandbox } from '../../sandbox/sandbox.js';
+import { isSameSecret, splice } from '../../system/http.js';
+import type { Log } from '../../telemetry/log.js';
+import type { SandboxHost } from './host.js';
+
+const MOST_CALLS_AT_ONCE = 2048;
+/** The api has a limit of its own, but a URL and the headers that it adds come on top. */
+const MOST_HEADER_BYTES = 64 * 1024;
+
+export class Door {
+  readonly secret = randomBytes(32).toString('hex');
+  readonly app: FastifyInstance;
+  private readonly calls = new WeakMap<Sandbox, number>();
+
+  /** `install` begins to build a template, or throws the reason why not. */
+  constructor(
+    private readonly host: SandboxHost,
+    private readonly install: (template: string) => void,
+    private readonly log: Log,
+  ) {
+    // The api decides how long a connection lasts.
+    this.app = fastify({ keepAliveTimeout: 0, forceCloseConnections: true, http: { maxHeaderSize: MOST_HEADER_BYTES }, routerOptions: { ignoreTrailingSlash: true } });
+    leaveBodiesUnread(this.app);
+    this.app.addHook('onRequest', async (request, reply) => {
+      if (isSameSecret(request.headers[HEADERS.secret], this.secret)) return;
+      // An api gets this when a new worker has the port of one that died.
+      await reply.status(502).send({ code: 'gone', message: 'The sandbox was not found. Its worker has stopped.' });
+    });
+    this.app.post(CONTROL_PATH, async ({ raw }, reply) => {
+      try {
+        return await this.answer(await readMessage(callSchema, raw));
+      } catch (error) {
+        const { code, message } = this.refusalFor(error);
+        return reply.status(400).send({ code, message });
+      }
+    });
+    for (const route of SANDBOX_ROUTES) {
+      this.app.route<{ Params: Record<string, string> }>({
+        method: route.method,
+        url: route.url,
+        handler: ({ raw, params }, reply) => void this.serve(route, raw, reply.hijack().raw, params),
+      });
+    }
+    this.app.server.on('upgrade', (request, socket) => this.tunnel(request, socket));
+  }
+
+  private async answer(call: Call): Promise<Partial<Answer>> {
+    if (call.action === 'install') {
+      this.install(call.template);
+      return {};
+    }
+    const { life, usage } = call.action === 'create' ? await this.host.create(call) : this.host.get(call.id);
+    let stateChanged = false;
+    if (call.action === 'kill') life.end('killed');
+    else if (call.action === 'pause') stateChanged = await life.pause();
+    else if ('ms' in call) stateChanged = await life[call.action](call.ms);
+    else if (call.action === 'usage' && usage.samples.length === 0 && life.isRunning) await usage.sample();
+    return { lifetime: life.lifetime, stateChanged, usage: call.action === 'usage' ? usage.samples : [] };
+  }
+
+  /** The connection is cut when the sandbox pauses or ends. */
+  private async enter(request: IncomingMessage, connection: ServerResponse | Duplex): Promise<Sandbox> {
+    const sandbox = this.host.get(String(request.headers[HEADERS.sandbox]));
+    const spell = await sandbox.life.enter();
+    const count = (change: number): void => void this.calls.set(sandbox, (this.calls.get(sandbox) ?? 0) + change);
+    if ((this.calls.get(sandbox) ?? 0) >= MOST_CALLS_AT_ONCE || connection.destroyed)
+      throw new SandboxError('exhausted', `A sandbox may have ${MOST_CALLS_AT_ONCE} calls under way.`);
+    const cut = (): void => void connection.destroy();
+    count(1);
+    spell.addEventListener('abort', cut);
+    connection.once('close', () => {
+      count(-1);
+      spell.removeEventListener('abort', cut);
+    });
+    return sandbox;
+  }
+
+  private async serve(route: SandboxRoute, request: IncomingMessage, response: ServerResponse, params: Record<string, string>): Promise<void> {
+    const closed = new AbortController();
+    response.once('close', () => closed.abort());
+    try {
+      await route.serve({ sandbox: await this.enter(request, response), request, response, params, signal: closed.signal });
+    } catch (error) {
+      if (response.destroyed) return;
+      const body = plainError(this.refusalFor(error));
+      if (response.headersSent) response.destroy();
+      else sendJson(response, body.code, body);
+    } finally {
+      request.resume();
+    }
+  }
+
+  private async tunnel(request: IncomingMessage, socket: Duplex): Promise<void> {
+    socket.on('error', () => {});
+    if (request.url !== TUNNEL_PATH || !isSameSecret(request.headers[HEADERS.secret], this.secret)) return void socket.destroy();
+    try {
+      const inside = await (await this.enter(request, socket)).connect(Number(request.headers[HEADERS.port]));
+      if (socket.destroyed) return void inside.on('error', () => {}).destroy();
+      socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: tcp\r\n\r\n');
+      splice(socket, inside);
+    } catch (error) {
+      const { code, message } = this.refusalFor(error);
+      socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${JSON.stringify({ code, message })}`, () => socket.destroy());
+    }
+  }
+
+  private refusalFor(error: unknown): SandboxError {
+    try {
+      return asRefusal(error);
+    } catch (err) {
+      this.log.error({ err }, 'a call to a sandbox failed');
+      return new SandboxError('unavailable', 'The worker failed. Its log has the cause.');
+    }
+  }
+}
