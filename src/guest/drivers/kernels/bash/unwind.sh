@@ -1,0 +1,32 @@
+# Ends a run from any depth of functions and loops, and keeps the shell. Bash has no exceptions, but under `extdebug`
+# a DEBUG trap that gives 2 makes the function or the sourced file return.
+
+__fumehood_unwind() {
+  builtin shopt -s extdebug
+  builtin trap '((${#BASH_SOURCE[@]} < 2)) 2>/dev/null || __fumehood_give 2' DEBUG
+}
+
+__fumehood_give() {
+  return "$1"
+}
+
+__fumehood_on_interrupt='{ __fumehood_interrupted=1; builtin set +ex; __fumehood_unwind; } 2>/dev/null'
+
+# Under `set -e` a failure would end the shell. A subshell is left to end.
+__fumehood_on_error='{
+  __fumehood_failure=$?
+  if [[ $- == *e* && $BASHPID == "$$" ]]; then
+    __fumehood_status=${__fumehood_status:-$__fumehood_failure}
+    builtin set +ex
+    __fumehood_unwind
+  fi
+} 2>/dev/null'
+
+exit() {
+  local status=${1:-$?}
+  if [[ $BASHPID != "$$" ]]; then builtin exit "$status"; fi
+  if [[ ! $status =~ ^-?[0-9]+$ ]]; then status=2; fi
+  __fumehood_status=$((status & 255))
+  builtin set +ex
+  __fumehood_unwind
+}

@@ -1,0 +1,24 @@
+# The variables that last for one run.
+
+declare -A __fumehood_before
+
+__fumehood_set_variables() {
+  local __fumehood_pair __fumehood_name
+  __fumehood_before=()
+  while IFS= builtin read -r -d '' -u 250 __fumehood_pair && [[ $__fumehood_pair ]]; do
+    __fumehood_name=${__fumehood_pair%%=*}
+    # Bash's own quoting of the variable as it is, with its attributes.
+    __fumehood_before[$__fumehood_name]=$(builtin declare -p "$__fumehood_name" 2>/dev/null)
+    # As an integer or an array, it would have its new value evaluated.
+    builtin unset -v "$__fumehood_name" && builtin export "$__fumehood_pair"
+  done
+}
+
+__fumehood_restore_variables() {
+  local __fumehood_name __fumehood_declaration
+  for __fumehood_name in "${!__fumehood_before[@]}"; do
+    __fumehood_declaration=${__fumehood_before[$__fumehood_name]}
+    builtin unset -v "$__fumehood_name" 2>/dev/null &&
+      builtin eval "${__fumehood_declaration/#declare/builtin declare -g}"
+  done
+}

@@ -1,0 +1,91 @@
+// Runs a cell's code in this process's own global scope.
+'use strict';
+
+const { createRequire } = require('node:module');
+const { join } = require('node:path');
+const process = require('node:process');
+const { pathToFileURL } = require('node:url');
+const { Script, constants } = require('node:vm');
+const { rewrite } = require('./rewrite.cjs');
+const { TypeScriptCells } = require('./typescript.cjs');
+
+const PARSING = { ecmaVersion: 'latest', allowAwaitOutsideFunction: true, allowImportExportEverywhere: true };
+
+class Evaluator {
+  #acorn;
+  #typescript;
+
+  constructor(acorn, language) {
+    this.#acorn = acorn;
+    this.#typescript = language === 'typescript' ? new TypeScriptCells() : undefined;
+    const module = { exports: {} };
+    // A script may ask whether it is the main one before it does its work.
+    const require = () => Object.assign(createRequire(join(process.cwd(), 'cell')), { main: module });
+    // Getters, so that they follow process.chdir().
+    const given = { require, __dirname: () => process.cwd(), module: () => module, exports: () => module.exports };
+    for (const [name, get] of Object.entries(given)) {
+      Object.defineProperty(globalThis, name, { configurable: true, get, set: (value) => define(name, value) });
+    }
+  }
+
+  async evaluate(code, count) {
+    const name = `<cell-${count}>`;
+    const source = this.#typescript ? await this.#typescript.transform(code, name) : code;
+    const { names, functions, body } = rewrite(source, this.#parse(source, name));
+    const options = {
+      filename: join(process.cwd(), name),
+      importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
+      lineOffset: -1,
+    };
+    const scripts = [functions, body].map((text) => new Script(text, options));
+    // Some of Node's globals, such as `crypto`, have no setter.
+    for (const name of names) define(name, globalThis[name]);
+    const [, run] = scripts.map((script) => script.runInThisContext({ displayErrors: false }));
+    return run((...args) => this.#import(...args));
+  }
+
+  withOriginalLines(stack) {
+    const short = stack.replace(/(?<=\(|at (?:async )?)\/[^\n<]*(?=<cell-\d+>)/g, '');
+    return this.#typescript?.withOriginalLines(short) ?? short;
+  }
+
+  #parse(source, name) {
+    try {
+      return this.#acorn.parse(source, PARSING);
+    } catch (error) {
+      if (!error.loc) throw error;
+      const { line, column } = error.loc;
+      const plain = new SyntaxError(error.message);
+      plain.stack = `${plain}\n    at ${name}:${line}:${column + 1}\n${source.split('\n')[line - 1]?.slice(0, 500)}`;
+      throw plain;
+    }
+  }
+
+  /** `load` is the cell's own import(), which resolves from its folder. */
+  async #import(load, specifier, wanted) {
+    const module = await load(specifier).catch((error) => {
+      if (error.code !== 'ERR_MODULE_NOT_FOUND') throw error;
+      return load(asRequireFinds(specifier, error));
+    });
+    // In TypeScript, a missing name may be a type.
+    const missing = this.#typescript ? undefined : wanted.find((name) => !(name in module));
+    if (missing) throw new SyntaxError(`The module '${specifier}' does not provide an export named '${missing}'`);
+    return module;
+  }
+}
+
+/** Unlike import, require() also looks where `npm install -g` puts things. */
+function asRequireFinds(specifier, notFound) {
+  try {
+    return pathToFileURL(createRequire(join(process.cwd(), 'cell')).resolve(specifier)).href;
+  } catch {
+    throw notFound;
+  }
+}
+
+function define(name, value) {
+  const isFixed = Object.getOwnPropertyDescriptor(globalThis, name)?.configurable === false;
+  if (!isFixed) Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+}
+
+module.exports = { Evaluator };

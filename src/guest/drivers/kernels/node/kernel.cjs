@@ -1,0 +1,82 @@
+// Takes one request after another, and runs it.
+'use strict';
+
+// The code's own declarations may replace the globals of these names.
+const process = require('node:process');
+const { setImmediate } = require('node:timers');
+const { errorRecord, resultRecord } = require('./records.cjs');
+const { watchForInterrupts } = require('./interrupts.cjs');
+const { takeRequests } = require('./requests.cjs');
+
+const INTERRUPTED = {
+  type: 'error',
+  name: 'Interrupted',
+  value: 'The run was interrupted.',
+  traceback: 'Interrupted: The run was interrupted.',
+};
+
+class Kernel {
+  #out;
+  #err;
+  #evaluator;
+  /** Ends the run under way with a record, if there is such a run. */
+  #finish;
+
+  constructor(out, err, evaluator) {
+    this.#out = out;
+    this.#err = err;
+    this.#evaluator = evaluator;
+  }
+
+  async serve() {
+    this.#out.takeOver(process.stdout);
+    this.#err.takeOver(process.stderr);
+    // It may come from an earlier run's timer, so it doesn't end this one.
+    const report = (error) => process.stderr.write(`Uncaught ${this.#describe(error).traceback}\n`);
+    process.on('uncaughtException', report).on('unhandledRejection', report);
+    await watchForInterrupts(() => this.#finish?.(INTERRUPTED));
+    takeRequests((request) => this.#run(request));
+    this.#out.send({ type: 'ready' });
+  }
+
+  async #run({ code, env, count }) {
+    const restore = setVariables(env);
+    const finish = (record) => {
+      // An interrupted run may still come to its end later.
+      if (this.#finish !== finish) return;
+      this.#finish = undefined;
+      restore();
+      if (record) this.#out.send(record);
+      this.#out.send({ type: 'end' });
+      this.#err.send({ type: 'end' });
+    };
+    this.#finish = finish;
+    this.#out.send({ type: 'begin' });
+    let record;
+    try {
+      const value = await this.#evaluator.evaluate(code, count);
+      if (value !== undefined) record = resultRecord(value);
+    } catch (error) {
+      record = this.#describe(error);
+    }
+    // After the promises that the code left behind have had their turn.
+    setImmediate(finish, record);
+  }
+
+  #describe(error) {
+    return errorRecord(error, (stack) => this.#evaluator.withOriginalLines(stack));
+  }
+}
+
+function setVariables(env) {
+  const before = Object.keys(env).map((name) => [name, process.env[name]]);
+  Object.assign(process.env, env);
+  return () => {
+    for (const [name, value] of before) {
+      if (value === undefined) delete process.env[name];
+      else process.env[name] = value;
+    }
+  };
+}
+
+module.exports = { Kernel };

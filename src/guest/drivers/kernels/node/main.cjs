@@ -1,0 +1,30 @@
+// The process behind a JavaScript or TypeScript context. src/sandbox/contexts/stream-parser.ts describes what it writes.
+'use strict';
+
+const { existsSync } = require('node:fs');
+const { Channel } = require('./channel.cjs');
+
+const ACORN = '/usr/local/lib/fumehood/acorn';
+const NO_ACORN =
+  "A JavaScript or TypeScript context needs a parser that this sandbox's image lacks. " +
+  'Use the template base or code-interpreter-v1, or one that extends them.';
+
+function main() {
+  const { FUMEHOOD_KERNEL_MARKER: marker, FUMEHOOD_KERNEL_CWD: cwd } = process.env;
+  delete process.env.FUMEHOOD_KERNEL_MARKER;
+  delete process.env.FUMEHOOD_KERNEL_CWD;
+  const [out, err] = [new Channel(1, marker), new Channel(2, marker)];
+  if (!existsSync(ACORN)) return out.send({ type: 'unavailable', reason: NO_ACORN });
+  try {
+    process.chdir(cwd);
+  } catch {
+    return out.send({ type: 'bad_cwd' });
+  }
+  process.env.PWD = cwd;
+  const [, language] = process.argv.splice(1);
+  const { Evaluator } = require('./evaluator.cjs');
+  const { Kernel } = require('./kernel.cjs');
+  return new Kernel(out, err, new Evaluator(require(ACORN), language)).serve();
+}
+
+main();

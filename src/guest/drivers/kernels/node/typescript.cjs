@@ -1,0 +1,63 @@
+// Takes the types out of a cell with esbuild, and maps the positions in a stack back.
+'use strict';
+
+const { Buffer } = require('node:buffer');
+const { execFile } = require('node:child_process');
+const { SourceMap } = require('node:module');
+
+const MAP_COMMENT = '//# sourceMappingURL=data:application/json;base64,';
+const MAX_MAPS = 200;
+const OPTIONS = [
+  '--loader=ts',
+  '--target=node24',
+  '--charset=utf8',
+  '--log-level=error',
+  '--color=false',
+  '--sourcemap=inline',
+  '--sources-content=false',
+  // An import that this run doesn't use may be for the next.
+  '--tsconfig-raw={"compilerOptions":{"verbatimModuleSyntax":true}}',
+];
+
+class TypeScriptCells {
+  #maps = new Map();
+
+  constructor() {
+    // So that a cell can import TypeScript files.
+    require('../../typescript/loader.cjs');
+  }
+
+  async transform(code, name) {
+    const output = await esbuild(code, name);
+    const at = output.lastIndexOf(MAP_COMMENT);
+    if (at < 0) return output;
+    this.#maps.set(name, output.slice(at + MAP_COMMENT.length));
+    if (this.#maps.size > MAX_MAPS) this.#maps.delete(this.#maps.keys().next().value);
+    return output.slice(0, at);
+  }
+
+  withOriginalLines(stack) {
+    return stack.replace(/(?<=\(|at (?:async )?)(<cell-\d+>):(\d+):(\d+)/g, (place, name, line, column) => {
+      if (!this.#maps.has(name)) return place;
+      const map = new SourceMap(JSON.parse(Buffer.from(this.#maps.get(name), 'base64')));
+      const { originalLine, originalColumn } = map.findEntry(line - 1, column - 1);
+      return originalLine === undefined ? place : `${name}:${originalLine + 1}:${originalColumn + 1}`;
+    });
+  }
+}
+
+function esbuild(code, name) {
+  return new Promise((resolve, reject) => {
+    const done = (error, output, complaint) => {
+      if (!error) return resolve(output);
+      if (!complaint) return reject(error);
+      const refusal = new SyntaxError(/\[ERROR\] (.*)/.exec(complaint)?.[1] ?? complaint);
+      refusal.stack = `SyntaxError: ${complaint.replace(/^.*?\[ERROR\] /, '').trimEnd()}\n    at ${name}`;
+      return reject(refusal);
+    };
+    const child = execFile('esbuild', [...OPTIONS, `--sourcefile=${name}`], { maxBuffer: 2 ** 27 }, done);
+    child.stdin.on('error', () => {}).end(code);
+  });
+}
+
+module.exports = { TypeScriptCells };

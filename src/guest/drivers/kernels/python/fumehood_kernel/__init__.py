@@ -1,0 +1,1 @@
+"""Runs the cells of one context on IPython."""

@@ -1,0 +1,62 @@
+"""Shows matplotlib's figures, without importing it before the code does."""
+
+import io
+import os
+import sys
+import weakref
+from typing import TYPE_CHECKING
+
+from IPython.display import display
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BACKEND = f"module://{__package__}.backend"
+
+_shown: "weakref.WeakSet[Figure]" = weakref.WeakSet()
+
+
+class BackendChooser:
+    """An import finder that finds nothing, and only sees pyplot coming. MPLBACKEND would reach children too."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name != "matplotlib.pyplot":
+            return
+        settings = sys.modules["matplotlib"].rcParams
+        # The plain lookup would pick a backend on the spot.
+        chosen = dict.get(settings, "backend")
+        # Ours draws with Agg, so code that asks for Agg loses nothing by it.
+        if not isinstance(chosen, str) or chosen.lower() == "agg" or chosen == os.environ.get("MPLBACKEND"):
+            settings["backend"] = BACKEND
+
+
+def install() -> None:
+    sys.meta_path.insert(0, BackendChooser)
+
+
+def picture_and_chart(figure: "Figure") -> "tuple[bytes, object]":
+    from .charts import chart_of
+
+    image = io.BytesIO()
+    figure.savefig(image, format="png", bbox_inches="tight")
+    chart = chart_of(figure)
+    _shown.add(figure)
+    figure.stale = False
+    return image.getvalue(), chart
+
+
+def show_all() -> None:
+    """Shows each open figure that has not been shown as it now is, and closes them all."""
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    managers = helpers.Gcf.get_all_fig_managers() if helpers else []
+    if not managers:
+        return
+    try:
+        for manager in sorted(managers, key=lambda manager: manager.num):
+            figure = manager.canvas.figure
+            is_blank = len(figure.get_children()) <= 1
+            if not is_blank and (figure.stale or figure not in _shown):
+                display(figure)
+    finally:
+        helpers.Gcf.destroy_all()

@@ -1,0 +1,84 @@
+"""Takes one request after another, and runs it."""
+
+import contextlib
+import json
+import os
+import signal
+import site
+import sys
+from collections.abc import Iterator
+
+from . import figures, streams
+from .channel import Channel
+from .errors import describe
+from .shell import Shell
+
+
+class Kernel:
+    def __init__(self, out: Channel, err: Channel) -> None:
+        self._out, self._err = out, err
+        self._pid = os.getpid()
+        self._is_running = False
+        self._requests = streams.take_over(out, err)
+        self._shell = Shell.start(out)
+        figures.install()
+        prepare_imports()
+        # Python children would otherwise hold their output until they exit.
+        os.environ.setdefault("PYTHONUNBUFFERED", "1")
+        signal.signal(signal.SIGINT, self._interrupt)
+
+    def serve(self) -> None:
+        self._out.send({"type": "ready"})
+        for line in self._requests:
+            request = json.loads(line)
+            with variables(request["env"]):
+                self._run(request["code"], request["count"])
+            if os.getpid() != self._pid:
+                # The code forked, and this is the child at the end of the cell.
+                os._exit(0)
+            self._out.send({"type": "end"})
+            self._err.send({"type": "end"})
+
+    def _run(self, code: str, count: int) -> None:
+        try:
+            try:
+                self._is_running = True
+                self._out.send({"type": "begin"})
+                self._shell.execution_count = count
+                self._shell.run_cell(code, store_history=True)
+                figures.show_all()
+                # The code may have put buffered streams in the place of ours.
+                for stream in (sys.stdout, sys.stderr):
+                    with contextlib.suppress(AttributeError, OSError, ValueError):
+                        stream.flush()
+            finally:
+                self._is_running = False
+        except BaseException as error:
+            self._out.send(describe(error))
+
+    def _interrupt(self, *_: object) -> None:
+        if self._is_running:
+            raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def variables(env: "dict[str, str]") -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in env}
+    os.environ.update(env)
+    yield
+    for name, value in before.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def prepare_imports() -> None:
+    """Makes what pip installs later importable: Python skips a folder that is missing when it first looks."""
+    packages = site.getusersitepackages()
+    if site.ENABLE_USER_SITE and packages not in sys.path:
+        with contextlib.suppress(OSError):
+            os.makedirs(packages, exist_ok=True)
+        system = set(site.getsitepackages())
+        sys.path.insert(next((at for at, path in enumerate(sys.path) if path in system), len(sys.path)), packages)
+    sys.path.insert(0, "")

@@ -1,0 +1,34 @@
+"""The process behind a Python context. src/sandbox/contexts/stream-parser.ts describes what it writes."""
+
+import importlib.util
+import os
+import sys
+
+from fumehood_kernel.channel import Channel
+
+NO_IPYTHON = (
+    "A Python context needs IPython, and this sandbox's image has none. "
+    "Use the template code-interpreter-v1, or add the ipython package to yours."
+)
+
+
+def main() -> None:
+    marker = os.environ.pop("FUMEHOOD_KERNEL_MARKER")
+    cwd = os.environ.pop("FUMEHOOD_KERNEL_CWD")
+    out, err = Channel(1, marker), Channel(2, marker)
+    if importlib.util.find_spec("IPython") is None:
+        return out.send({"type": "unavailable", "reason": NO_IPYTHON})
+    try:
+        os.chdir(cwd)
+    except OSError:
+        return out.send({"type": "bad_cwd"})
+    os.environ["PWD"] = cwd
+    sys.argv = [""]
+
+    from fumehood_kernel.kernel import Kernel
+
+    del sys.path[0]
+    Kernel(out, err).serve()
+
+
+main()
