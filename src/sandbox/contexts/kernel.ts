@@ -41,8 +41,12 @@ export class Kernel {
 
   /** One at a time. Resolves when the kernel is free again, or dead. */
   async run(cell: Cell, reader: RunReader): Promise<void> {
+    let interruptedAt = Number.NEGATIVE_INFINITY;
     const run = new KernelRun(reader, {
-      interrupt: () => this.process.signal('SIGINT'),
+      interrupt: () => {
+        interruptedAt = performance.now();
+        this.process.signal('SIGINT');
+      },
       kill: () => this.kill(`it ignored an interrupt for ${WAITS_MS.interrupt / 1000} s`),
     });
     this.current = run;
@@ -54,6 +58,8 @@ export class Kernel {
     // It may have died while the caller's await was returning.
     if (this.isClosed) this.reportDeath();
     await run.ended;
+    const settleMs = interruptedAt + WAITS_MS.afterInterrupt - performance.now();
+    if (settleMs > 0) await sleep(settleMs);
   }
 
   /** Adds to what the next run's stderr begins with. */

@@ -27,6 +27,8 @@ export const WAITS_MS = {
   interrupt: 5000,
   /** A shell or a library may swallow one interrupt. */
   interruptAgain: 1000,
+  /** Before the next run, which an interrupt still on its way would hit. */
+  afterInterrupt: 100,
   /** For the rest of a line that a print has begun. */
   restOfLine: 200,
   /** For each stream of a dead kernel, in all. */

@@ -75,6 +75,14 @@ it('queues runs up to a bound, never starts an aborted one, and interrupts an ab
   );
 });
 
+it('keeps an interrupt that comes as its run ends from hitting the next run', async () => {
+  const js = { language: 'js' };
+  for (let turn = 0; turn < 5; turn++) {
+    await interrupt('console.log("done")', js);
+    expect((await run('await new Promise((done) => setTimeout(done, 20, 1))', js)).text).toBe('1');
+  }
+});
+
 it('kills a kernel that ignores the interrupt, and tells the next run', async () => {
   await interrupt('x=1; trap "" INT; echo go; sleep 600');
   expect(await run('echo "$x"')).toMatchObject({
