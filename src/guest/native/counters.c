@@ -27,7 +27,8 @@ static int64_t read_unroutable(void) {
   const char *names = strstr(read_lines("/proc/net/snmp"), "\nIp:");
   const char *value = names ? strstr(names + 1, "\nIp:") : NULL;
   const char *name = value ? strstr(names, " OutNoRoutes ") : NULL;
-  if (!name) return UNKNOWN;
+  /* The first value, Forwarding, is 1 or 2 wherever the table is kept. gVisor's is all zeros, whatever happens. */
+  if (!name || strncmp(value, "\nIp: 0 ", 7) == 0) return UNKNOWN;
   for (const char *at = names; at <= name && value; at++)
     if (*at == ' ') value = strchr(value + 1, ' ');
   return value ? strtoll(value, NULL, 10) : UNKNOWN;

@@ -1,4 +1,7 @@
 #pragma once
 
-/* System V objects outlive their processes, and keep their memory. Removes them all. */
+/* The only way to list POSIX message queues. Not every runtime mounts it. */
+#define POSIX_QUEUES "/dev/mqueue"
+
+/* System V objects and POSIX message queues outlive their processes, and keep their memory. Removes them all. */
 void ipc_clear(void);

@@ -9,7 +9,9 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include "ipc.h"
 #include "wire.h"
 
 #if defined(__x86_64__)
@@ -68,8 +70,19 @@ static struct sock_filter rules[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
-void seccomp_install(void) {
-  struct sock_fprog filter = {.len = sizeof rules / sizeof *rules, .filter = rules};
+/* Where they can't be listed they can't be removed, and one case would leave them for the next. */
+static struct sock_filter no_posix_queues[] = {
+    DENY(mq_open, ENOSYS),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
+static void install(struct sock_filter *list, size_t bytes) {
+  struct sock_fprog filter = {.len = (unsigned short)(bytes / sizeof *list), .filter = list};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
     fatal("the kernel refused the seccomp filter");
+}
+
+void seccomp_install(void) {
+  install(rules, sizeof rules);
+  if (access(POSIX_QUEUES, R_OK) < 0) install(no_posix_queues, sizeof no_posix_queues);
 }
