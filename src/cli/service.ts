@@ -122,6 +122,7 @@ async function startWorker(settings: Settings, shared: Shared): Promise<Worker> 
     log: shared.log.child({ workerId: id }),
     engine,
     engineName: settings.FUMEHOOD_ENGINE,
+    proofIntervalMs: settings.FUMEHOOD_PROOF_INTERVAL_MS,
     installer: createInstaller(settings),
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     dataDir: settings.FUMEHOOD_DATA_DIR,

@@ -14,24 +14,60 @@ export interface ContainerSpec extends ContainerSize {
   image: string;
 }
 
+/** Why a guest is gone or silent. */
+export interface Examination {
+  oomKilled: boolean;
+  /** What the engine did, if it was the engine that cut the stream or ended the container. */
+  engineFault?: string;
+  guestLog: string;
+}
+
+/** What the host's kernel has counted for a container. Unlike a file inside it, no runtime can make this up. */
+export interface HostAccount {
+  cpuMs: number;
+  /** The time for which a CPU quota has been metering it. 0 if there is none. */
+  meteredMs: number;
+  /** The cap on its tasks on the host. */
+  mostTasks: number;
+}
+
 export interface Container {
   readonly id: string;
   /** The guest's stdin and stdout. */
   readonly stream: Duplex;
   /** For when the guest is gone or silent. Throws if the engine is not well enough to say. */
-  examine(): Promise<{ oomKilled: boolean; guestLog: string }>;
+  examine(): Promise<Examination>;
+  account(): Promise<HostAccount>;
   /** Mounts stay as they are. Only if the launcher's profile says that it can, and never below what is in use. */
   resize(size: Omit<ContainerSize, 'diskMb'>): Promise<void>;
   destroy(): Promise<void>;
 }
 
-export interface EngineProfile {
+/**
+ * Code and tests branch on these, never on a runtime's name. The proof settles them, by what it sees.
+ * On the host's kernel it demands all from `survivesOom` to `boundsInodes`.
+ */
+export interface Abilities {
+  /** Each container has a kernel of its own, which takes some of its memory. See `OWN_KERNEL`. */
+  ownKernel: boolean;
+  canResize: boolean;
+  /** An OOM takes one process, and is counted. Otherwise it takes the whole container. */
+  survivesOom: boolean;
+  /** Otherwise a program can kill the guest or write to its stream, which costs only its own execution. */
+  shieldsGuest: boolean;
+  /** Otherwise the number of files is bounded by the memory limit alone. */
+  boundsInodes: boolean;
+  /** Otherwise CPU time is only sampled, and no figure is given. */
+  measuresCpu: boolean;
+}
+
+export interface EngineProfile extends Abilities {
   engine: string;
   runtime: string;
   cpus: number;
   memoryMb: number;
-  /** Code branches on what an engine can do, never on its name. */
-  canResize: boolean;
+  /** The host's release, as uname gives it. */
+  kernel: string;
 }
 
 /** One way to make containers. An engine may have several, and the proof of isolation picks among them. */
@@ -41,8 +77,11 @@ export interface Launcher {
 }
 
 export interface Engine {
-  /** Checks the host and installs the guest. The fastest launcher comes first, and none is proved yet. */
-  prepare(guestImage: string): Promise<Launcher[]>;
+  /**
+   * Checks the host and installs the guest. The best launcher comes first, and none is proved yet.
+   * With no `runtime`, they use the engine's own.
+   */
+  prepare(guestImage: string, runtime?: string): Promise<Launcher[]>;
   ping(): Promise<void>;
   /** False if the image is absent. Throws `ImageRefused` if it can't be run safely. */
   canRun(image: string): Promise<boolean>;

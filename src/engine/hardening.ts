@@ -1,7 +1,7 @@
 // All that a container may do, for every engine. No request and no setting loosens any of it.
 // Each engine translates this (docker/create-options.ts), and proof.ts checks the result from inside.
 import { inodesFor, sideFoldersMb } from '../contract/disk.js';
-import type { ContainerSize } from './engine.js';
+import type { Abilities, ContainerSize } from './engine.js';
 
 /** Owns nothing in any image, and nothing on the host. */
 export const UID = 65534;
@@ -11,6 +11,21 @@ export const HOSTNAME = 'fumehood';
 
 /** Set here because engines' own defaults run from a thousand to a billion. */
 export const OPEN_FILES = 1024;
+
+/**
+ * For a runtime that gives each container a kernel, such as gVisor. The host then sees that kernel's memory and
+ * threads, and not the program's. Its caps leave room for them, and the kernel inside counts the processes.
+ */
+export const OWN_KERNEL = {
+  memoryMb: 32,
+  /** Generous, because reaching it crashes the container. A process takes two or more, and so does each core. */
+  hostTasks: (pids: number, hostCpus: number): number => 256 + 4 * (pids + hostCpus),
+};
+
+/** What a container may use beyond its `memoryMb`. */
+export function kernelMemoryMb({ ownKernel }: Pick<Abilities, 'ownKernel'>): number {
+  return ownKernel ? OWN_KERNEL.memoryMb : 0;
+}
 
 export interface WritableFolder {
   path: string;

@@ -1,15 +1,20 @@
 // Gathers, inside one real container, what the proof of isolation judges.
 
+import { GuestLost } from '../guest/connection.js';
 import type { Exit } from '../guest/exit.js';
-import { GUEST_DIR, type Guest } from '../guest/guest.js';
+import { GUEST_DIR } from '../guest/guest.js';
 import { MISSED, within } from '../system/deadline.js';
-import { type ContainerSize, EngineError } from './engine.js';
-import { writableFolders } from './hardening.js';
+import type { BootedContainer } from './boot.js';
+import { type ContainerSize, EngineError, type EngineProfile, type HostAccount } from './engine.js';
+import { kernelMemoryMb, writableFolders } from './hardening.js';
 
 const PROBE_TIMEOUT_MS = 20_000;
+const SPIN_MS = 400;
 const TEXT_BYTES = 256 * 1024;
 
 export interface Observations {
+  /** What the container was made for. */
+  profile: EngineProfile;
   /** The limits that the container should have. */
   size: ContainerSize;
   /** The probe's "name value" lines. */
@@ -19,12 +24,18 @@ export interface Observations {
   mountinfo: string;
   hosts: string;
   /** A program that touched half as much again as the memory limit. */
-  memoryHog: Exit;
+  memoryHog: Exit | 'took the container';
   /** The cgroup's quota and period, in microseconds. */
   cpuQuota: string;
+  /** Read only for a kernel of its own, which shows nothing of the host's cgroup. */
+  account: HostAccount | undefined;
 }
 
-export async function observe(guest: Guest, size: ContainerSize): Promise<Observations> {
+export async function observe(
+  { container, guest }: BootedContainer,
+  profile: EngineProfile,
+  size: ContainerSize,
+): Promise<Observations> {
   const facts = new Map<string, number>();
   const probe = async (...args: (string | number)[]): Promise<Exit> => {
     let text = '';
@@ -50,15 +61,25 @@ export async function observe(guest: Guest, size: ContainerSize): Promise<Observ
   const readCgroup = async (...names: string[]): Promise<string> =>
     (await Promise.all(names.map((name) => read(`/sys/fs/cgroup/${name}`).catch(() => '')))).join('');
 
+  const hogMemory = (): Promise<Observations['memoryHog']> =>
+    probe('memory', (size.memoryMb + kernelMemoryMb(profile)) * 1.5).catch(async (error: unknown) => {
+      if (error instanceof GuestLost && (await container.examine()).oomKilled) return 'took the container' as const;
+      throw error;
+    });
+
   await probe('facts', ...writableFolders(size).map(({ path }) => path));
   await probe('forks', size.pids * 2);
+  if (profile.ownKernel) await probe('spin', SPIN_MS);
   return {
+    profile,
     size,
     facts,
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),
     hosts: await read('/etc/hosts').catch(() => ''),
     cpuQuota: (await readCgroup('cpu.max')) || (await readCgroup('cpu/cpu.cfs_quota_us', 'cpu/cpu.cfs_period_us')),
-    memoryHog: await probe('memory', size.memoryMb * 1.5),
+    account: profile.ownKernel ? await container.account() : undefined,
+    // Last, since the container may not outlive it.
+    memoryHog: await hogMemory(),
   };
 }

@@ -15,6 +15,8 @@ const SAYS = {
   readOnly: /(?:: |\] |\(|message: ")read-only file system/i,
   diskFull: /No space left on device/i,
   noNetwork: /Network is unreachable|ENETUNREACH|Temporary failure in name resolution|EAI_AGAIN|UnknownHostException/i,
+  noPids:
+    /fork: (?:retry: )?Resource temporarily unavailable|^BlockingIOError: \[Errno 11\] Resource temp|can't start new thread|spawn\S* (?:\S+ )?EAGAIN|unable to create native thread|failed to (?:create new OS|spawn) thread/m,
   /** An allocation refused before the kernel had to kill. */
   noMemory:
     /^[\w.]*MemoryError\b|JavaScript heap out of memory|java\.lang\.OutOfMemoryError: Java heap|std::bad_alloc|^memory allocation of \d+ bytes failed|^fatal error: runtime: out of memory/m,
@@ -69,6 +71,10 @@ function wantedInput(words: string, { files: [source] }: Plan): boolean {
   return SAYS.emptyText.test(words) && READS_INPUT.some((text) => source?.content.includes(text));
 }
 
+function lackedPids({ forksRefused }: Report, words: string): boolean {
+  return forksRefused === null ? SAYS.noPids.test(words) : forksRefused > 0;
+}
+
 type Messages = Partial<Record<Hint['code'], string | false | undefined>>;
 
 function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan): Messages {
@@ -87,7 +93,7 @@ function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan)
         ? totalTimeMessage(plan)
         : `The program was stopped after ${timeoutMs} ms. Look for an endless loop or wait, do less work, or raise limits.timeoutMs.`),
     pids_limit:
-      Boolean(report.forksRefused) &&
+      lackedPids(report, words) &&
       `The program tried to have more than ${limits.pids} processes and threads at once. Use fewer, or raise limits.pids.`,
     disk_full:
       // The count is of /tmp at the end. A program that cleaned up, or filled another folder, leaves only words.
@@ -137,7 +143,7 @@ export function hintsForFailedBuild({ report }: Build, plan: Plan, budget: Compi
       memory_limit:
         Boolean(report.oomKills) && `The compiler needed more than its ${budget.memoryMb} MiB of memory. ${remedy}`,
       time_limit: report.timedOut && `The compiler was stopped after ${budget.timeoutMs} ms. ${remedy}`,
-      pids_limit: Boolean(report.forksRefused) && `The compiler needed more than ${budget.pids} processes. ${remedy}`,
+      pids_limit: lackedPids(report, words) && `The compiler needed more than ${budget.pids} processes. ${remedy}`,
       disk_full:
         report.exitCode === 0
           ? `The built program does not fit in ${plan.limits.diskMb} MiB beside the files. Raise limits.diskMb.`

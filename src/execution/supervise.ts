@@ -1,4 +1,5 @@
 // One process, from its start to a true account of its end, whatever becomes of the guest.
+import { EngineError } from '../engine/engine.js';
 import { GuestLost } from '../guest/connection.js';
 import type { Exit } from '../guest/exit.js';
 import type { GuestProcess, HeldProcess, SpawnRequest, StreamName } from '../guest/process.js';
@@ -56,6 +57,7 @@ export async function supervise(lease: Lease, launch: Launch, cancel: AbortSigna
   if (ends === MISSED) throw new GuestLost('The guest did not deliver the output in time.');
   return {
     ...exit,
+    cpuMs: lease.abilities?.measuresCpu === false ? null : exit.cpuMs,
     cancelled: cancel.aborted && exit.signal === 'SIGKILL' && !exit.timedOut,
     stdout: captures.stdout.finish(ends?.stdout),
     stderr: captures.stderr.finish(ends?.stderr),
@@ -92,7 +94,8 @@ async function awaitExit(
 
 /** On an engine that is well, a guest that dies or falls silent under a program is that program's doing. */
 export async function exitOfLost(lease: Lease, wallMs: number, timedOut: boolean): Promise<Exit> {
-  const { oomKilled } = await lease.examine();
+  const { oomKilled, engineFault } = await lease.examine();
+  if (engineFault) throw new EngineError(engineFault);
   return {
     exitCode: null,
     signal: 'SIGKILL',

@@ -1,4 +1,5 @@
-// Which templates this worker can serve: those whose locked image is on the host and has shown that it works.
+// Which templates this worker can serve: those whose runtime is proved, and whose locked image is on the host
+// and has shown that it works there.
 import type { Config } from '../config/config.js';
 import type { Template } from '../config/template.js';
 import { boot } from '../engine/boot.js';
@@ -9,6 +10,7 @@ import { placeFiles } from '../execution/workspace.js';
 import type { ImageLock } from '../images/lock.js';
 import type { Offer } from '../store/roster.js';
 import { messageOf } from '../system/errors.js';
+import type { Verdict } from './proofs.js';
 
 const TRIAL_SIZE = { memoryMb: 512, cpus: 1, pids: 128, diskMb: 16 };
 const TRIAL_TIMEOUT_MS = 30_000;
@@ -21,19 +23,29 @@ export interface Stock {
 type Finding = { versions: Record<string, string> } | { fault: string };
 
 export class Inventory {
-  /** By image and languages. */
+  /** By runtime, image and languages. */
   private readonly findings = new Map<string, Finding>();
 
   constructor(private readonly engine: Engine) {}
 
   /** Asks the engine only about what is new, unless `thorough`. */
-  async take(launcher: Launcher, config: Config, lock: ImageLock, thorough: boolean): Promise<Stock> {
+  async take(
+    verdictOn: (runtime: string | undefined) => Verdict | undefined,
+    config: Config,
+    lock: ImageLock,
+    thorough: boolean,
+  ): Promise<Stock> {
     const offers = new Map<string, Offer>();
     const faults: Record<string, string> = {};
     for (const template of config.templates.values()) {
       const image = lock.templates[template.name]?.digest;
       if (!image) continue;
-      const key = [image, ...template.languages.map(({ name }) => name)].join();
+      const { launcher, failure = 'The proof is under way.' } = verdictOn(template.runtime) ?? {};
+      if (!launcher) {
+        faults[template.name] = `Its runtime, ${template.runtime ?? "the worker's own"}, is not proved. ${failure}`;
+        continue;
+      }
+      const key = [launcher.profile.runtime, image, ...template.languages.map(({ name }) => name)].join();
       let finding = this.findings.get(key);
       if (!finding || thorough) finding = await this.examine(launcher, template, image, finding);
       this.findings.set(key, finding);

@@ -1,36 +1,35 @@
 // Whether this worker may take jobs. It fails closed: any doubt takes the launcher away until a new proof.
 import type { CurrentConfig } from '../config/live-config.js';
-import type { Engine, Launcher } from '../engine/engine.js';
-import { provedLauncher } from '../engine/proof.js';
+import { EngineError, type Launcher } from '../engine/engine.js';
 import { GUEST, type Installable, type Installer, nameOf } from '../images/installer.js';
 import { readLock } from '../images/lock.js';
 import { messageOf, OperatorError } from '../system/errors.js';
-import type { Log } from '../telemetry/log.js';
 import { Inventory, type Stock } from './inventory.js';
+import { Proofs, type ProofsOptions } from './proofs.js';
 
 const THOROUGH_EVERY_MS = 30_000;
 const LONGEST_BACKOFF_MS = 30_000;
 
-export interface ReadinessOptions {
-  engine: Engine;
+export interface ReadinessOptions extends Omit<ProofsOptions, 'onVerdict'> {
   installer: Installer;
   dataDir: string;
   config: CurrentConfig;
   /** Whether to build or pull the guest and the essential templates when they are missing or out of date. */
   installImages: boolean;
-  log: Log;
   /** Progress, for a person. */
   onStep(sentence: string): void;
   onChange(): void;
 }
 
 export class Readiness {
-  launcher: Launcher | undefined;
+  readonly proofs: Proofs;
   /** Kept while not ready, so that the api goes on queueing for these templates. */
   stock: Stock = { offers: new Map(), faults: {} };
   whyNotReady: string | undefined = 'The worker is starting.';
 
   private readonly inventory: Inventory;
+  /** The guest that the standing proofs were made with. */
+  private guest: string | undefined;
   private installFaults: Record<string, string> = {};
   private thoroughAt = 0;
   private retryAt = 0;
@@ -38,11 +37,29 @@ export class Readiness {
 
   constructor(private readonly options: ReadinessOptions) {
     this.inventory = new Inventory(options.engine);
+    this.proofs = new Proofs({ ...options, onVerdict: () => this.onVerdict() });
+  }
+
+  /** For the worker's own runtime. Without it, the worker takes no job for any template. */
+  get launcher(): Launcher | undefined {
+    return this.proofs.verdictOn(undefined)?.launcher;
+  }
+
+  /** Proved, and on the runtime that the template names now. Undefined while this worker can't serve it. */
+  launcherFor(name: string): Launcher | undefined {
+    const template = this.options.config().templates.get(name);
+    if (!template || !this.launcher || !this.stock.offers.has(name)) return undefined;
+    return this.proofs.verdictOn(template.runtime)?.launcher;
+  }
+
+  /** Those that it may take jobs for now. */
+  get templates(): string[] {
+    return this.whyNotReady ? [] : [...this.stock.offers.keys()].filter((name) => this.launcherFor(name));
   }
 
   /** After an engine failure. Without this, a broken worker would turn the whole queue into errors. */
   doubt(reason: string): void {
-    this.launcher = undefined;
+    this.proofs.withdrawAll();
     this.set(reason);
   }
 
@@ -58,30 +75,57 @@ export class Readiness {
       if (stopping.aborted) return;
       // A ping is cheap enough to repeat at once. A build or a proof is not.
       if (engineAnswers) this.retryAt = performance.now() + Math.min(LONGEST_BACKOFF_MS, 500 * 2 ** this.failures++);
-      if (this.whyNotReady !== messageOf(error)) {
-        this.options.log.error({ reason: messageOf(error) }, 'the worker is not ready');
-        this.options.onStep(`Not ready, and will try again: ${messageOf(error)}`);
-      }
+      this.report(messageOf(error));
       this.doubt(messageOf(error));
     }
   }
 
-  private async prepare(stopping: AbortSignal): Promise<void> {
-    const { engine, config, dataDir, log } = this.options;
-    const thorough = !this.launcher || performance.now() > this.thoroughAt;
-    if (!this.launcher) {
-      this.launcher = await provedLauncher(engine, await this.guestImage(stopping));
-      log.info(this.launcher.profile, 'isolation proved');
+  private report(reason: string): void {
+    if (this.whyNotReady === reason) return;
+    this.options.log.error({ reason }, 'the worker is not ready');
+    this.options.onStep(`Not ready, and will try again: ${reason}`);
+  }
+
+  /** A repeated proof can fail between two checks, and must not wait for the next. */
+  private onVerdict(): void {
+    const failure = this.proofs.verdictOn(undefined)?.failure;
+    if (failure) {
+      this.report(failure);
+      this.set(failure);
     }
-    const { launcher } = this;
+    this.options.onChange();
+  }
+
+  private async prepare(stopping: AbortSignal): Promise<void> {
+    const { proofs } = this;
+    const thorough = !this.launcher || performance.now() > this.thoroughAt;
+    const guest = (this.launcher && this.guest) || (await this.guestImage(stopping));
+    this.guest = guest;
+    await proofs.keep(undefined, guest);
+    const { launcher, failure } = proofs.verdictOn(undefined) ?? {};
+    if (failure) throw new EngineError(failure);
+    if (!launcher) return;
     if (thorough) {
       await this.installEssentials(stopping);
       this.thoroughAt = performance.now() + THOROUGH_EVERY_MS;
     }
-    const { offers, faults } = await this.inventory.take(launcher, config(), await readLock(dataDir), thorough);
-    this.restock({ offers, faults: { ...faults, ...this.installFaults } });
+
+    const [config, lock] = [this.options.config(), await readLock(this.options.dataDir)];
+    const runtimes = [...config.templates.values()].flatMap(({ name, runtime }) =>
+      runtime && lock.templates[name] ? [runtime] : [],
+    );
+    proofs.keepOnly(runtimes);
+    for (const runtime of runtimes) await proofs.keep(runtime, guest);
+    const { offers, faults } = await this.inventory.take(
+      (runtime) => proofs.verdictOn(runtime),
+      config,
+      lock,
+      thorough,
+    );
+    // After a doubt, what was found is no reason to refuse work that could wait for the new proofs.
     if (this.launcher !== launcher) return;
-    this.set(offers.size > 0 ? undefined : 'No template is installed on this worker. Run: fumehood images build');
+    this.restock({ offers, faults: { ...faults, ...this.installFaults } });
+    this.set(offers.size > 0 ? undefined : whyNothingIsOffered(faults));
   }
 
   private async guestImage(stopping: AbortSignal): Promise<string> {
@@ -134,4 +178,11 @@ export class Readiness {
     this.whyNotReady = whyNotReady;
     this.options.onChange();
   }
+}
+
+function whyNothingIsOffered(faults: Stock['faults']): string {
+  const [fault] = Object.entries(faults);
+  return fault
+    ? `No template can be used on this worker. "${fault[0]}": ${fault[1]}`
+    : 'No template is installed on this worker. Run: fumehood images build';
 }

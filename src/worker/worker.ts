@@ -83,7 +83,7 @@ export class Worker {
     if (graceOver.aborted) this.abandon.abort();
     graceOver.addEventListener('abort', () => this.abandon.abort());
     await Promise.all([this.dispatcher.drain(), this.checking.stop(), this.reaping.stop(), this.pools.close()]);
-    await this.yard.cleared();
+    await Promise.all([this.yard.cleared(), this.readiness.proofs.settled()]);
     // Last, or another worker's reaper could take the containers of the jobs that are finishing.
     await this.advertising.stop();
     await this.roster.withdraw(this.options.id).catch(() => {});
@@ -105,7 +105,7 @@ export class Worker {
       redis,
       notices,
       budget,
-      templates: () => (readiness.whyNotReady || yard.isBackedUp ? [] : [...readiness.stock.offers.keys()]),
+      templates: () => (yard.isBackedUp ? [] : readiness.templates),
       onStoreFull: () => {
         if (this.whyNotReady !== STORE_FULL) log.error(STORE_FULL);
         this.storeFullAt = performance.now();
@@ -116,7 +116,7 @@ export class Worker {
         return header && costOf(header, config());
       },
       handle: (ticket, template) => {
-        const [launcher, offer] = [readiness.launcher, readiness.stock.offers.get(template)];
+        const [launcher, offer] = [readiness.launcherFor(template), readiness.stock.offers.get(template)];
         if (!launcher || !offer || !budget.largest) return ticket.giveBack();
         return new Job(ticket, launcher, offer, budget.largest, context).handle();
       },
@@ -124,11 +124,8 @@ export class Worker {
   }
 
   private wantedPools(): WantedPool[] {
-    const { launcher, stock, whyNotReady } = this.readiness;
     const { largest } = this.budget;
-    return launcher && largest && !whyNotReady
-      ? wantedPools(launcher, stock.offers, this.options.config(), largest)
-      : [];
+    return largest && !this.readiness.whyNotReady ? wantedPools(this.readiness, this.options.config(), largest) : [];
   }
 
   private onChange(): void {
@@ -141,6 +138,7 @@ export class Worker {
   private measure(): void {
     const { metrics, engineName } = this.options;
     metrics.isolationProved.set({ engine: engineName }, this.readiness.launcher ? 1 : 0);
+    this.readiness.proofs.measure();
     metrics.poolSize.reset();
     metrics.poolTarget.reset();
     for (const { spec, ready, target } of this.pools.all) {

@@ -14,12 +14,15 @@ export interface Attachment {
   stream: Duplex;
   /** The start of its stderr, where the guest gives its last words. */
   log(): string;
+  /** The stream ended before we closed it. */
+  wasCut(): boolean;
 }
 
 export async function attach(daemon: Daemon, container: string): Promise<Attachment> {
   const socket = await daemon.call('attach to a container', (_docker, signal) => upgrade(daemon, container, signal));
   const demultiplexer = new Demultiplexer();
   let log = '';
+  let wasCut = false;
   const stream = new Duplex({
     read: () => socket.resume(),
     writev: (chunks, done) => socket.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), done),
@@ -37,9 +40,12 @@ export async function attach(daemon: Daemon, container: string): Promise<Attachm
   // A failed socket closes too, and to a reader both mean the same: the guest is out of reach.
   socket.on('error', () => {});
   stream.on('error', () => {});
-  socket.on('close', () => stream.push(null));
+  socket.on('close', () => {
+    wasCut = !stream.destroyed;
+    stream.push(null);
+  });
   socket.on('end', () => socket.destroy());
-  return { stream, log: () => log.trim() };
+  return { stream, log: () => log.trim(), wasCut: () => wasCut };
 }
 
 function upgrade({ endpoint, api }: Daemon, container: string, signal: AbortSignal): Promise<Socket> {

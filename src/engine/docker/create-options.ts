@@ -2,11 +2,11 @@
 import type Docker from 'dockerode';
 import { MB } from '../../contract/disk.js';
 import { GUEST_DIR } from '../../guest/guest.js';
-import type { ContainerSize, ContainerSpec } from '../engine.js';
-import { HOSTNAME, OPEN_FILES, UID, writableFolders } from '../hardening.js';
+import type { ContainerSize, ContainerSpec, EngineProfile } from '../engine.js';
+import { HOSTNAME, kernelMemoryMb, OPEN_FILES, OWN_KERNEL, UID, writableFolders } from '../hardening.js';
 
 export interface HostChoices {
-  runtime: string;
+  profile: EngineProfile;
   labels: Record<string, string>;
   /** The guest's files, all read-only. */
   mounts: Docker.MountSettings[];
@@ -15,12 +15,16 @@ export interface HostChoices {
 }
 
 /** The limits that can also be changed while a container runs. */
-export function resourceOptions({ memoryMb, cpus, pids }: Omit<ContainerSize, 'diskMb'>): Docker.HostConfig {
+export function resourceOptions(
+  { memoryMb, cpus, pids }: Omit<ContainerSize, 'diskMb'>,
+  profile: EngineProfile,
+): Docker.HostConfig {
+  const bytes = (memoryMb + kernelMemoryMb(profile)) * MB;
   return {
-    Memory: memoryMb * MB,
-    MemorySwap: memoryMb * MB, // Memory and swap together, so no swap.
+    Memory: bytes,
+    MemorySwap: bytes, // Memory and swap together, so no swap.
     NanoCpus: Math.round(cpus * 1e9),
-    PidsLimit: pids + 1, // One is the guest.
+    PidsLimit: profile.ownKernel ? OWN_KERNEL.hostTasks(pids, profile.cpus) : pids + 1, // One is the guest.
   };
 }
 
@@ -35,6 +39,8 @@ export function createOptions(
   ]);
   // Left uncovered, each of an image's VOLUMEs would be a writable folder on the host's disk, with no cap.
   const covers = imageVolumes.map((path) => [path, 'ro,size=4k']);
+  // Never on the host's kernel, which would count the user's processes in all containers together.
+  const processes = host.profile.ownKernel ? [{ Name: 'nproc', Soft: spec.pids + 1, Hard: spec.pids + 1 }] : [];
 
   return {
     Image: spec.image, // A digest: a tag can be moved.
@@ -50,7 +56,7 @@ export function createOptions(
     OpenStdin: true,
     StdinOnce: true, // The guest reads end-of-file, and exits, when its worker dies.
     HostConfig: {
-      Runtime: host.runtime,
+      Runtime: host.profile.runtime,
       Init: false, // The guest must be PID 1, whatever the daemon's default.
       NetworkMode: 'none', // Only loopback.
       ExtraHosts: host.skipNetworkSetup ? [] : [`${HOSTNAME}:127.0.0.1`],
@@ -61,10 +67,11 @@ export function createOptions(
       ReadonlyRootfs: true,
       Tmpfs: Object.fromEntries([...covers, ...writable]),
       Mounts: host.mounts,
-      ...resourceOptions(spec),
+      ...resourceOptions(spec, host.profile),
       Ulimits: [
         { Name: 'nofile', Soft: OPEN_FILES, Hard: OPEN_FILES },
         { Name: 'core', Soft: 0, Hard: 0 },
+        ...processes,
       ],
       LogConfig: { Type: 'none', Config: {} }, // Or the daemon would write all output to its disk.
       RestartPolicy: { Name: 'no' }, // One use only.

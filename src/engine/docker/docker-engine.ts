@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Container, type ContainerSpec, type Engine, EngineError, type Launcher } from '../engine.js';
+import { readAccount } from './account.js';
 import { type Attachment, attach } from './attach.js';
 import { createContainer, DEPLOYMENT_LABEL, removeContainer, WORKER_LABEL } from './containers.js';
 import { createOptions, type HostChoices, resourceOptions } from './create-options.js';
 import { Daemon, unless } from './daemon.js';
 import type { DockerSettings } from './endpoint.js';
-import { installGuest } from './guest-volume.js';
+import { examine } from './examine.js';
+import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
 import { checkHost } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
 
@@ -16,12 +17,15 @@ export interface DockerEngineOptions {
   runtime: string | undefined;
   deployment: string;
   worker: string;
+  /** It shares no volume with the workers on this host, so `clear` can leave the host as it was. */
+  temporary?: boolean;
 }
 
 export class DockerEngine implements Engine {
   private daemon: Daemon | undefined;
   private readonly labels: Record<string, string>;
   private readonly inUse = new Set<string>();
+  private readonly volumes = new Set<string>();
   /** By digest, so never out of date. */
   private readonly imageVolumes = new Map<string, string[]>();
 
@@ -29,22 +33,32 @@ export class DockerEngine implements Engine {
     this.labels = { [DEPLOYMENT_LABEL]: options.deployment, [WORKER_LABEL]: options.worker };
   }
 
-  async prepare(guestImage: string): Promise<Launcher[]> {
+  async prepare(guestImage: string, runtime: string | undefined = this.options.runtime): Promise<Launcher[]> {
     // Anew each time: a daemon that was away may have been upgraded.
     const daemon = await Daemon.connect(this.options.docker);
     this.daemon = daemon;
-    const profile = checkHost(await daemon.call('describe its host', (docker) => docker.info()), this.options.runtime);
+    const profile = checkHost(await daemon.call('describe its host', (docker) => docker.info()), runtime);
     const { labels } = this;
+    const volume = guestVolumeName(guestImage) + (this.options.temporary ? `-${this.options.worker}` : '');
+    this.volumes.add(volume);
     const name = this.claimName();
-    const { guest, etc } = await installGuest(daemon, guestImage, { name, labels }).finally(() =>
+    const { guest, etc } = await installGuest(daemon, guestImage, volume, { name, labels }).finally(() =>
       this.inUse.delete(name),
     );
-    const { runtime } = profile;
+    // The limits for a kernel of its own can't be resized, since `nproc` is fixed when a container is made.
+    const profiles = [profile, { ...profile, ownKernel: true, canResize: false }];
     const ways: HostChoices[] = [
-      { runtime, labels, mounts: [guest, ...etc], skipNetworkSetup: true },
-      { runtime, labels, mounts: [guest], skipNetworkSetup: false },
+      ...profiles.map((each) => ({ profile: each, labels, mounts: [guest, ...etc], skipNetworkSetup: true })),
+      ...profiles.map((each) => ({ profile: each, labels, mounts: [guest], skipNetworkSetup: false })),
     ];
-    return ways.map((way) => ({ profile, start: (spec) => this.start(daemon, spec, way) }));
+    return ways.map((way) => ({ profile: way.profile, start: (spec) => this.start(daemon, spec, way) }));
+  }
+
+  /** Removes all that a `temporary` engine has made. */
+  async clear(): Promise<void> {
+    if (!this.options.temporary || this.volumes.size === 0) return;
+    for (const { id } of await this.listOthers()) await this.remove(id);
+    for (const volume of this.volumes) await removeVolume(await this.connected(), volume);
   }
 
   async ping(): Promise<void> {
@@ -107,25 +121,18 @@ export class DockerEngine implements Engine {
       await destroy().catch(() => {});
       throw error;
     }
-    const { stream, log } = attachment;
+    const attached = attachment;
     return {
       id,
-      stream,
+      stream: attached.stream,
       destroy,
       resize: async (size) => {
-        await daemon.call('resize a container', (docker) => docker.getContainer(id).update(resourceOptions(size)));
+        await daemon.call('resize a container', (docker) =>
+          docker.getContainer(id).update(resourceOptions(size, host.profile)),
+        );
       },
-      examine: async () => ({ oomKilled: await wasOomKilled(daemon, id), guestLog: log() }),
+      examine: () => examine(daemon, id, attached),
+      account: () => readAccount(daemon, id),
     };
   }
-}
-
-/** The daemon hears of the OOM, of the exit and of the closed stream separately, so give it a moment. */
-async function wasOomKilled(daemon: Daemon, id: string): Promise<boolean> {
-  for (let look = 0; look < 10; look++) {
-    const { State } = await daemon.call('inspect a container', (docker) => docker.getContainer(id).inspect(), 5000);
-    if (State.OOMKilled) return true;
-    await sleep(100);
-  }
-  return false;
 }

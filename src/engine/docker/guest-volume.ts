@@ -2,7 +2,7 @@
 import type Docker from 'dockerode';
 import { GUEST_DIR } from '../../guest/guest.js';
 import { createContainer, removeContainer } from './containers.js';
-import type { Daemon } from './daemon.js';
+import { type Daemon, unless } from './daemon.js';
 
 const SUBPATH_API = 45;
 const ETC_FILES = ['etc/hosts', 'etc/resolv.conf'];
@@ -13,13 +13,21 @@ export interface GuestMounts {
   etc: Docker.MountSettings[];
 }
 
+/** Named after its content, so deployments and versions can share a host. */
+export function guestVolumeName(guestImage: string): string {
+  return `fumehood-guest-${guestImage.replace('sha256:', '').slice(0, 24)}`;
+}
+
+export async function removeVolume(daemon: Daemon, name: string): Promise<void> {
+  await daemon.call('remove a volume', (docker) => docker.getVolume(name).remove()).catch(unless(404));
+}
+
 export async function installGuest(
   daemon: Daemon,
   guestImage: string,
+  name: string,
   filler: { name: string; labels: Record<string, string> },
 ): Promise<GuestMounts> {
-  // Named after its content, so deployments and versions can share a host.
-  const name = `fumehood-guest-${guestImage.replace('sha256:', '').slice(0, 24)}`;
   const volume = { Type: 'volume', Source: name, Target: GUEST_DIR } as const;
 
   // Docker fills an empty volume from the image as it creates a container. This one is never started.

@@ -11,6 +11,7 @@ const infoSchema = z.object({
   CgroupDriver: z.string().optional(),
   SecurityOptions: z.array(z.string()).nullish(),
   DefaultRuntime: z.string(),
+  KernelVersion: z.string(),
   NCPU: z.number(),
   MemTotal: z.number(),
 });
@@ -35,7 +36,13 @@ export function checkHost(answer: unknown, runtime: string | undefined): EngineP
     runtime: runtime ?? info.DefaultRuntime,
     cpus: info.NCPU,
     memoryMb: Math.floor(info.MemTotal / MB),
+    kernel: info.KernelVersion,
+    ownKernel: false,
     // Until the proof finds otherwise.
     canResize: true,
+    survivesOom: true,
+    shieldsGuest: true,
+    boundsInodes: true,
+    measuresCpu: true,
   };
 }

@@ -75,6 +75,6 @@ export class Loans {
     this.usedPool ||= member !== undefined;
     const { container, guest } = member?.booted ?? (await pools.waitFor(booting));
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
-    return { guest, warm, waiting: member?.waiting, examine: container.examine };
+    return { guest, warm, waiting: member?.waiting, abilities: launcher.profile, examine: container.examine };
   }
 }

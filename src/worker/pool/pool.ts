@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { PoolSize, Template } from '../../config/template.js';
 import type { Limits } from '../../contract/limits.js';
 import type { ContainerSize, Launcher } from '../../engine/engine.js';
-import { writableFolders } from '../../engine/hardening.js';
+import { kernelMemoryMb, writableFolders } from '../../engine/hardening.js';
 import type { Purpose } from '../../execution/lease.js';
 import { Demand } from './demand.js';
 import { Member, OVERHEAD_MB } from './member.js';
@@ -50,7 +50,7 @@ export class Pool {
 
   /** What one more would take. Until one has been measured, that may be as much as its limit. */
   get memberMb(): number {
-    return (this.lastUsedMb ?? this.spec.limits.memoryMb) + OVERHEAD_MB;
+    return (this.lastUsedMb ?? this.spec.limits.memoryMb) + OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
   }
 
   get memoryMb(): number {

@@ -1,24 +1,23 @@
 import { type Config, poolSize } from '../../config/config.js';
 import type { PoolSize } from '../../config/template.js';
 import { type HostSize, resolveLimits } from '../../contract/limits.js';
-import type { Launcher } from '../../engine/engine.js';
 import { limitsOf } from '../../execution/planning/plan.js';
-import type { Offer } from '../../store/roster.js';
 import { compileBudgetOn } from '../budget.js';
+import type { Readiness } from '../readiness.js';
 import type { PoolSpec } from './pool.js';
 
 export type WantedPool = PoolSpec & { size: PoolSize };
 
 /** For each template on offer, a pool at its default limits, and one for its compiler if it has any. */
 export function wantedPools(
-  launcher: Launcher,
-  offers: ReadonlyMap<string, Offer>,
+  readiness: Pick<Readiness, 'stock' | 'launcherFor'>,
   config: Config,
   host: HostSize,
 ): WantedPool[] {
   return [...config.templates.values()].flatMap((template) => {
-    const image = offers.get(template.name)?.image;
-    if (!image) return [];
+    const image = readiness.stock.offers.get(template.name)?.image;
+    const launcher = readiness.launcherFor(template.name);
+    if (!image || !launcher) return [];
     const { defaults, max } = limitsOf(template, config, host);
     const limits = resolveLimits({}, defaults, max);
     const run = {

@@ -7,13 +7,42 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 static void print_limit(const char *name, int resource) {
   struct rlimit limit;
   if (getrlimit(resource, &limit) == 0) printf("%s %llu\n", name, (unsigned long long)limit.rlim_max);
+}
+
+static long long read_us(clockid_t clock) {
+  struct timespec now = {0};
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+/* The smallest step of the CPU clock: about 1 where the kernel measures, and a whole tick where it samples. */
+static void print_cpu_step(void) {
+  long long least = 1000000, last = read_us(CLOCK_PROCESS_CPUTIME_ID), end = read_us(CLOCK_MONOTONIC) + 2000000;
+  for (int steps = 0; steps < 5 && read_us(CLOCK_MONOTONIC) < end;) {
+    long long now = read_us(CLOCK_PROCESS_CPUTIME_ID);
+    if (now == last) continue;
+    if (now - last < least) least = now - last;
+    last = now;
+    steps++;
+  }
+  printf("cpuStepUs %lld\n", least);
+}
+
+static void print_kernel(void) {
+  struct utsname system;
+  unsigned major, minor, patch = 0;
+  if (uname(&system) == 0 && sscanf(system.release, "%u.%u.%u", &major, &minor, &patch) >= 2)
+    printf("kernelMajor %u\nkernelMinor %u\nkernelPatch %u\n", major, minor, patch);
 }
 
 static int facts(char **folders) {
@@ -24,6 +53,9 @@ static int facts(char **folders) {
   for (const struct ifaddrs *link = list; link; link = link->ifa_next)
     outward += (link->ifa_flags & IFF_UP) && !(link->ifa_flags & IFF_LOOPBACK);
   printf("outwardInterfaces %d\n", outward);
+  printf("noNewPrivileges %d\n", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1);
+  print_kernel();
+  print_cpu_step();
   print_limit("openFiles", RLIMIT_NOFILE);
   print_limit("coreBytes", RLIMIT_CORE);
   for (; *folders; folders++) {
@@ -55,10 +87,19 @@ static int fork_until_refused(long bound) {
   return 0;
 }
 
+/* In two processes, which want more than one core. */
+static int spin(long milliseconds) {
+  long long end = read_us(CLOCK_MONOTONIC) + milliseconds * 1000;
+  if (fork() < 0) return 1;
+  while (read_us(CLOCK_MONOTONIC) < end) continue;
+  return 0;
+}
+
 int main(int argc, char **argv) {
   if (argc < 3) return 2;
   if (strcmp(argv[1], "facts") == 0) return facts(argv + 2);
   if (strcmp(argv[1], "memory") == 0) return touch_memory(atol(argv[2]));
   if (strcmp(argv[1], "forks") == 0) return fork_until_refused(atol(argv[2]));
+  if (strcmp(argv[1], "spin") == 0) return spin(atol(argv[2]));
   return 2;
 }

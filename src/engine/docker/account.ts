@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import type { HostAccount } from '../engine.js';
+import type { Daemon } from './daemon.js';
+
+/** The period that Docker gives a `NanoCpus` quota. */
+const PERIOD_MS = 100;
+
+const statsSchema = z.object({
+  cpu_stats: z.object({
+    cpu_usage: z.object({ total_usage: z.number() }),
+    throttling_data: z.object({ periods: z.number() }),
+  }),
+  pids_stats: z.object({ limit: z.number().optional() }),
+});
+
+export function readAccount(daemon: Daemon, id: string): Promise<HostAccount> {
+  return daemon.call("read a container's statistics", async (docker) => {
+    const stats = statsSchema.parse(await docker.getContainer(id).stats({ stream: false, 'one-shot': true }));
+    return {
+      cpuMs: stats.cpu_stats.cpu_usage.total_usage / 1e6,
+      meteredMs: stats.cpu_stats.throttling_data.periods * PERIOD_MS,
+      mostTasks: stats.pids_stats.limit || Infinity,
+    };
+  });
+}

@@ -1,0 +1,183 @@
+// What the proof of isolation demands, and what it makes of a runtime. It judges only what was observed.
+import { MB } from '../contract/disk.js';
+import type { Abilities } from './engine.js';
+import { HOSTNAME, OPEN_FILES, OWN_KERNEL, UID, type WritableFolder, writableFolders } from './hardening.js';
+import type { Observations } from './observe.js';
+
+export interface Protection {
+  name: string;
+  /** What it means when it does not hold. */
+  failure: string;
+  remedy: string;
+  holds(seen: Observations): boolean;
+}
+
+/** A quota is granted ahead, and counted at the end of its period. */
+const UNMETERED_MS = 200;
+
+/** File systems that hold no file of the host's. */
+const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue', 'cgroup', 'cgroup2']);
+
+function statusField({ status }: Observations, name: string): string[] {
+  return new RegExp(`^${name}:(.*)$`, 'm').exec(status)?.[1]?.trim().split(/\s+/) ?? ['missing'];
+}
+
+function writableMounts({ mountinfo }: Observations): string[] {
+  const mounts = [...mountinfo.matchAll(/^(?:\S+ ){4}(\S+) (r[ow])\S* (?:.* )?- (\S+) /gm)];
+  if (!mounts.some(([, path]) => path === '/')) return ['/'];
+  return mounts
+    .filter(([, path, access, type = '']) => access === 'rw' && (path === '/' || !VIRTUAL.has(type)))
+    .map(([, path = '']) => path);
+}
+
+function everyFolder({ facts, size }: Observations, unit: string, most: (folder: WritableFolder) => number): boolean {
+  return writableFolders(size).every((folder) => {
+    const value = facts.get(`${unit}:${folder.path}`) ?? 0;
+    return value > 0 && value <= most(folder);
+  });
+}
+
+/** In any doubt it counts as the host's, which is held to more. */
+export function hasOwnKernel({ facts, profile }: Observations): boolean {
+  const [, major, minor, patch = 0] = /^(\d+)\.(\d+)(?:\.(\d+))?/.exec(profile.kernel) ?? [];
+  const inside = ['kernelMajor', 'kernelMinor', 'kernelPatch'].map((name) => facts.get(name));
+  return (
+    major !== undefined && !inside.includes(undefined) && inside.join() !== [major, minor, patch].map(Number).join()
+  );
+}
+
+export function abilitiesOf(seen: Observations): Omit<Abilities, 'canResize'> {
+  const { facts, memoryHog } = seen;
+  return {
+    ownKernel: seen.profile.ownKernel && hasOwnKernel(seen),
+    survivesOom: memoryHog !== 'took the container',
+    shieldsGuest: facts.get('guestOpened') === 0,
+    boundsInodes: everyFolder(seen, 'inodes', ({ inodes }) => inodes),
+    measuresCpu: (facts.get('cpuStepUs') ?? Infinity) < 1000,
+  };
+}
+
+/** A kernel of its own may lack one of these: the lack then costs the container, and nothing outside it. */
+function hasOrCanLack(seen: Observations, ability: 'survivesOom' | 'shieldsGuest' | 'boundsInodes'): boolean {
+  const abilities = abilitiesOf(seen);
+  return abilities[ability] || abilities.ownKernel;
+}
+
+function cpuIsLimited({ cpuQuota, account, size }: Observations): boolean {
+  // Read and not timed, because a busy host slows a program just as a limit does.
+  const [quota, period] = cpuQuota.trim().split(/\s+/).map(Number);
+  if ((quota ?? 0) / (period ?? 1) === size.cpus) return true;
+  return (
+    account !== undefined && account.meteredMs > 0 && account.cpuMs <= size.cpus * (account.meteredMs + UNMETERED_MS)
+  );
+}
+
+const PASS_OPTIONS = 'Look for a socket proxy, plugin or runtime that changes the options of containers.';
+
+export const PROTECTIONS: readonly Protection[] = [
+  {
+    name: 'kernel',
+    failure: "limits that need a kernel of their own are set on the host's",
+    remedy: 'Check that the runtime still names the same program in daemon.json.',
+    holds: (seen) => !seen.profile.ownKernel || hasOwnKernel(seen),
+  },
+  {
+    name: 'user',
+    failure: `programs do not run as user ${UID}`,
+    remedy: PASS_OPTIONS,
+    holds: (seen) =>
+      [...statusField(seen, 'Uid'), ...statusField(seen, 'Gid')].every((id) => id === String(UID)) &&
+      statusField(seen, 'Groups').every((id) => id === '' || id === String(UID)),
+  },
+  {
+    name: 'capabilities',
+    failure: 'programs can hold capabilities',
+    remedy: PASS_OPTIONS,
+    holds: (seen) => ['CapPrm', 'CapEff', 'CapBnd'].every((set) => /^0+$/.test(statusField(seen, set).join())),
+  },
+  {
+    name: 'no new privileges',
+    failure: 'programs can gain privileges',
+    remedy: PASS_OPTIONS,
+    holds: ({ facts }) => facts.get('noNewPrivileges') === 1,
+  },
+  {
+    name: 'seccomp',
+    failure: "the engine's seccomp profile is not applied",
+    remedy: "Restore the daemon's default profile. For gVisor, add --oci-seccomp to its runtimeArgs.",
+    holds: ({ facts }) => facts.get('userNamespaceMade') === 0,
+  },
+  {
+    name: 'guest',
+    failure: 'programs can tamper with the guest',
+    remedy: 'Use a runtime that honours seccomp filters and non-dumpable processes.',
+    holds: (seen) => hasOrCanLack(seen, 'shieldsGuest') && seen.facts.get('guestStarved') === 0,
+  },
+  {
+    name: 'fixed limits',
+    failure: 'programs can change their own limits',
+    // With uid remapping, Docker mounts the cgroup read-write, and only its files' owner protects them.
+    remedy: `Check that the container's cgroup files do not belong to user ${UID}.`,
+    holds: ({ facts }) => facts.get('limitsOpened') === 0,
+  },
+  {
+    name: 'network',
+    failure: 'containers have a network',
+    remedy: `${PASS_OPTIONS} For gVisor, add --network=none to its runtimeArgs.`,
+    holds: ({ facts }) => facts.get('outwardInterfaces') === 0,
+  },
+  {
+    name: 'localhost',
+    failure: 'localhost does not resolve',
+    remedy: PASS_OPTIONS,
+    holds: ({ hosts }) => /\slocalhost\b/.test(hosts) && hosts.includes(HOSTNAME),
+  },
+  {
+    name: 'read-only root',
+    failure: 'the root or a folder of the host is writable',
+    remedy: PASS_OPTIONS,
+    holds: (seen) => writableMounts(seen).length === 0,
+  },
+  {
+    name: 'disk',
+    failure: 'a writable folder is not bounded',
+    remedy: 'Use a runtime that honours the size and nr_inodes of a tmpfs.',
+    holds: (seen) => everyFolder(seen, 'bytes', ({ sizeMb }) => sizeMb * MB) && hasOrCanLack(seen, 'boundsInodes'),
+  },
+  {
+    name: 'memory',
+    failure: 'the memory limit does not hold, or allows swap',
+    remedy: 'Enable or delegate the memory cgroup controller, with swap accounting.',
+    holds: ({ memoryHog }) =>
+      memoryHog === 'took the container' || (memoryHog.signal === 'SIGKILL' && !memoryHog.timedOut),
+  },
+  {
+    name: 'OOM verdict',
+    failure: "the kernel's count of OOM kills cannot be read",
+    remedy: "Use Linux 4.13 or later, and a runtime that mounts the container's cgroup.",
+    holds: (seen) =>
+      seen.memoryHog === 'took the container'
+        ? hasOrCanLack(seen, 'survivesOom')
+        : seen.memoryHog.oomKills !== null && (seen.memoryHog.signal === null || seen.memoryHog.oomKills > 0),
+  },
+  {
+    name: 'processes',
+    failure: 'the pids limit does not hold',
+    remedy: 'Enable or delegate the pids cgroup controller.',
+    holds: ({ facts, size, account, profile }) =>
+      (facts.get('forks') ?? Infinity) < size.pids &&
+      (!account || account.mostTasks <= OWN_KERNEL.hostTasks(size.pids, profile.cpus)),
+  },
+  {
+    name: 'CPU',
+    failure: 'the CPU limit does not hold',
+    remedy: 'Enable or delegate the cpu cgroup controller.',
+    holds: cpuIsLimited,
+  },
+  {
+    name: 'open files',
+    failure: 'open files or core dumps are not limited',
+    remedy: PASS_OPTIONS,
+    holds: ({ facts }) => facts.get('openFiles') === OPEN_FILES && facts.get('coreBytes') === 0,
+  },
+];
