@@ -4,6 +4,7 @@ ENGINE_DATA="$CACHE_DIR/engine"
 # Short, because the engine makes sockets below it and a socket's path is limited to about 100 bytes.
 ENGINE_RUN="/run/fumehood-$(printf %s "$ENGINE_DATA" | fingerprint)"
 ENGINE_HOST="unix://$ENGINE_RUN/docker.sock"
+RUNSC="$ENGINE_DATA/runsc"
 
 engine_answers() { docker "$@" version >/dev/null 2>&1; }
 
@@ -56,10 +57,7 @@ launch_private_engine() {
   say "Starting a private Docker engine at $ENGINE_HOST (npm run engine:stop stops it)"
   stop_private_engine
   mkdir -p "$ENGINE_RUN"
-  # No bridge and no firewall rules: the machine's network stays as it is.
-  cat >"$ENGINE_DATA/daemon.json" <<JSON
-{ "bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false }
-JSON
+  write_engine_config
   setsid dockerd --config-file "$ENGINE_DATA/daemon.json" --host "$ENGINE_HOST" \
     --data-root "$ENGINE_DATA/root" --exec-root "$ENGINE_RUN/exec" --pidfile "$ENGINE_RUN/docker.pid" \
     --containerd-namespace fumehood --containerd-plugins-namespace fumehood-plugins \
@@ -67,6 +65,53 @@ JSON
   wait_until 90 engine_answers -H "$ENGINE_HOST" ||
     die "the private engine did not start. The end of $ENGINE_DATA/dockerd.log:" \
       "$(tail -n 15 "$ENGINE_DATA/dockerd.log")"
+}
+
+# No bridge and no firewall rules: the machine's network stays as it is. docs/hosts.md explains runsc's flags.
+write_engine_config() {
+  local runtimes=""
+  [ ! -x "$RUNSC" ] ||
+    runtimes="\"runsc\": { \"path\": \"$RUNSC\", \"runtimeArgs\": [\"--network=none\", \"--oci-seccomp\"] }"
+  cat >"$ENGINE_DATA/daemon.json.$$" <<JSON
+{ "bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false,
+  "runtimes": { $runtimes } }
+JSON
+  mv "$ENGINE_DATA/daemon.json.$$" "$ENGINE_DATA/daemon.json"
+}
+
+# The path that the engine has for runsc, or nothing.
+registered_runsc() {
+  docker info --format '{{range $name, $runtime := .Runtimes}}{{if eq $name "runsc"}}{{$runtime.Path}}{{end}}{{end}}' 2>/dev/null
+}
+engine_has_our_runsc() { [ "$(registered_runsc)" = "$RUNSC" ]; }
+
+# Debian 13's build on any host, since it is one static file, and Debian 12's is too old to run our images' `ls`.
+fetch_runsc() {
+  say "Fetching Debian 13's runsc"
+  docker run --rm --network host "${FUMEHOOD_DEBIAN_IMAGE:-debian:13-slim}" sh -c \
+    'cd /tmp && { apt-get -qq update && apt-get -qq download runsc && dpkg-deb -x runsc_*.deb .; } >&2 && cat usr/bin/runsc' \
+    >"$RUNSC.$$" || { rm "$RUNSC.$$"; die "could not fetch Debian's runsc package."; }
+  chmod 755 "$RUNSC.$$"
+  mv "$RUNSC.$$" "$RUNSC"
+}
+
+# Gives the private engine gVisor, and changes no other engine. Needs the Debian base.
+ensure_runsc() {
+  if [ "${DOCKER_HOST:-}" != "$ENGINE_HOST" ]; then
+    [ -n "$(registered_runsc)" ] || die "this Docker engine has no runtime named runsc. docs/hosts.md says how to add it."
+    return
+  fi
+  [ -x "$RUNSC" ] || fetch_runsc
+  engine_has_our_runsc && return
+  say "Registering runsc with the private engine"
+  write_engine_config
+  local pid
+  pid="$(cat "$ENGINE_RUN/docker.pid")" && is_engine_process "$pid" || die "$ENGINE_RUN/docker.pid does not name the engine."
+  # Runtimes reload on SIGHUP, so running containers are left alone.
+  kill -HUP "$pid"
+  wait_until 30 engine_has_our_runsc ||
+    die "the private engine did not take up runsc. The end of $ENGINE_DATA/dockerd.log:" \
+      "$(tail -n 5 "$ENGINE_DATA/dockerd.log")"
 }
 
 # A pid file can outlive its process, so the pid counts only while its command line names our folder.

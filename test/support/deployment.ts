@@ -9,13 +9,14 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import type { EngineProfile } from '../../src/engine/engine.js';
 import { generateKey } from '../../src/store/keys.js';
 import { packageFile } from '../../src/system/package-files.js';
 import { Client } from './client.js';
 import { containersOf, docker } from './docker.js';
 
 const CLI = packageFile('dist/cli/main.js');
-const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$/;
+const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_RUNTIME$/;
 
 /** For tests that count containers, or that need each one to be new. */
 export const NO_POOL = 'pool: { max: 0 }';
@@ -67,6 +68,13 @@ export class Service {
       () => this.stderr,
     );
     return this;
+  }
+
+  /** What the proof found that the worker's own runtime can do. Tests branch on this, never on a name. */
+  get profile() {
+    const proved = this.logs.find(({ msg }) => msg === 'isolation proved');
+    if (!proved) throw new Error('This service has proved no runtime.');
+    return proved as unknown as EngineProfile;
   }
 
   async scrape() {
