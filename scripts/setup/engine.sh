@@ -67,11 +67,11 @@ launch_private_engine() {
       "$(tail -n 15 "$ENGINE_DATA/dockerd.log")"
 }
 
-# No bridge and no firewall rules: the machine's network stays as it is. docs/hosts.md explains runsc's flags.
+# No bridge and no firewall rules: the machine's network stays as it is. docs/hosts.md explains runsc's flag.
 write_engine_config() {
   local runtimes=""
   [ ! -x "$RUNSC" ] ||
-    runtimes="\"runsc\": { \"path\": \"$RUNSC\", \"runtimeArgs\": [\"--network=none\", \"--oci-seccomp\"] }"
+    runtimes="\"runsc\": { \"path\": \"$RUNSC\", \"runtimeArgs\": [\"--network=none\"] }"
   cat >"$ENGINE_DATA/daemon.json.$$" <<JSON
 { "bridge": "none", "iptables": false, "ip6tables": false, "ip-forward": false, "ip-masq": false,
   "runtimes": { $runtimes } }

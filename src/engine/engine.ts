@@ -29,6 +29,8 @@ export interface HostAccount {
   meteredMs: number;
   /** The cap on its tasks on the host. */
   mostTasks: number;
+  /** False rules out an OOM. True proves none: caches fill the limit too. */
+  metMemoryLimit: boolean;
 }
 
 export interface Container {
@@ -38,6 +40,11 @@ export interface Container {
   /** For when the guest is gone or silent. Throws if the engine is not well enough to say. */
   examine(): Promise<Examination>;
   account(): Promise<HostAccount>;
+  /**
+   * Whether the host has killed anything in it for memory, for runtimes in which the guest can't tell.
+   * The engine can hear of that late. With `isLikely` it makes sure, which can take a second.
+   */
+  hadOom(isLikely: boolean): Promise<boolean>;
   /** Mounts stay as they are. Only if the launcher's profile says that it can, and never below what is in use. */
   resize(size: Omit<ContainerSize, 'diskMb'>): Promise<void>;
   destroy(): Promise<void>;
@@ -53,10 +60,14 @@ export interface Abilities {
   canResize: boolean;
   /** An OOM takes one process, and is counted. Otherwise it takes the whole container. */
   survivesOom: boolean;
+  /** The engine's seccomp profile applies to programs. Ours always does. */
+  appliesSeccomp: boolean;
   /** Otherwise a program can kill the guest or write to its stream, which costs only its own execution. */
   shieldsGuest: boolean;
   /** Otherwise the number of files is bounded by the memory limit alone. */
   boundsInodes: boolean;
+  /** The kernel's count of refused forks can be read. Otherwise hints go by a program's own words. */
+  keepsCounters: boolean;
   /** Otherwise CPU time is only sampled, and no figure is given. */
   measuresCpu: boolean;
 }

@@ -19,11 +19,13 @@ export interface Observations {
   size: ContainerSize;
   /** The probe's "name value" lines. */
   facts: ReadonlyMap<string, number>;
+  /** The kernel's count, for a program that forked until it was refused. */
+  forksRefused: number | null;
   /** Files of the guest's, whose rights every program inherits. */
   status: string;
   mountinfo: string;
   hosts: string;
-  /** A program that touched half as much again as the memory limit. */
+  /** A program that touched half as much again as the memory limit. Or else, only the engine saw the OOM. */
   memoryHog: Exit | 'took the container';
   /** The cgroup's quota and period, in microseconds. */
   cpuQuota: string;
@@ -61,19 +63,25 @@ export async function observe(
   const readCgroup = async (...names: string[]): Promise<string> =>
     (await Promise.all(names.map((name) => read(`/sys/fs/cgroup/${name}`).catch(() => '')))).join('');
 
-  const hogMemory = (): Promise<Observations['memoryHog']> =>
-    probe('memory', (size.memoryMb + kernelMemoryMb(profile)) * 1.5).catch(async (error: unknown) => {
-      if (error instanceof GuestLost && (await container.examine()).oomKilled) return 'took the container' as const;
+  const hogMemory = async (): Promise<Observations['memoryHog']> => {
+    try {
+      const exit = await probe('memory', (size.memoryMb + kernelMemoryMb(profile)) * 1.5);
+      const isUncounted = exit.oomKills === null && exit.exitCode !== 0 && !exit.timedOut;
+      return isUncounted && (await container.hadOom(true)) ? 'took the container' : exit;
+    } catch (error) {
+      if (error instanceof GuestLost && (await container.examine()).oomKilled) return 'took the container';
       throw error;
-    });
+    }
+  };
 
   await probe('facts', ...writableFolders(size).map(({ path }) => path));
-  await probe('forks', size.pids * 2);
+  const { forksRefused } = await probe('forks', size.pids * 2);
   if (profile.ownKernel) await probe('spin', SPIN_MS);
   return {
     profile,
     size,
     facts,
+    forksRefused,
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),
     hosts: await read('/etc/hosts').catch(() => ''),

@@ -51,14 +51,19 @@ export function abilitiesOf(seen: Observations): Omit<Abilities, 'canResize'> {
   return {
     ownKernel: seen.profile.ownKernel && hasOwnKernel(seen),
     survivesOom: memoryHog !== 'took the container',
+    appliesSeccomp: facts.get('unshareAllowed') === 0,
     shieldsGuest: facts.get('guestOpened') === 0,
     boundsInodes: everyFolder(seen, 'inodes', ({ inodes }) => inodes),
+    keepsCounters: Boolean(seen.forksRefused),
     measuresCpu: (facts.get('cpuStepUs') ?? Infinity) < 1000,
   };
 }
 
 /** A kernel of its own may lack one of these: the lack then costs the container, and nothing outside it. */
-function hasOrCanLack(seen: Observations, ability: 'survivesOom' | 'shieldsGuest' | 'boundsInodes'): boolean {
+function hasOrCanLack(
+  seen: Observations,
+  ability: 'survivesOom' | 'appliesSeccomp' | 'shieldsGuest' | 'boundsInodes',
+): boolean {
   const abilities = abilitiesOf(seen);
   return abilities[ability] || abilities.ownKernel;
 }
@@ -104,8 +109,22 @@ export const PROTECTIONS: readonly Protection[] = [
   {
     name: 'seccomp',
     failure: "the engine's seccomp profile is not applied",
-    remedy: "Restore the daemon's default profile. For gVisor, add --oci-seccomp to its runtimeArgs.",
+    remedy: "Restore the daemon's default profile.",
+    // That profile guards the host's kernel, which a program on a kernel of its own never calls.
+    holds: (seen) => hasOrCanLack(seen, 'appliesSeccomp'),
+  },
+  {
+    name: 'user namespaces',
+    failure: 'programs can make a user namespace',
+    remedy: 'Use a runtime that honours seccomp filters.',
     holds: ({ facts }) => facts.get('userNamespaceMade') === 0,
+  },
+  {
+    name: 'threads',
+    failure: 'the C library cannot start a thread',
+    remedy:
+      'Use a seccomp profile that answers clone3 with ENOSYS. For gVisor, drop --oci-seccomp from its runtimeArgs.',
+    holds: ({ facts }) => facts.get('clone3Absent') === 1,
   },
   {
     name: 'guest',

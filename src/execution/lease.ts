@@ -1,4 +1,4 @@
-import type { Abilities, ContainerSize, Examination } from '../engine/engine.js';
+import type { Abilities, Container, ContainerSize, Examination } from '../engine/engine.js';
 import type { Guest } from '../guest/guest.js';
 import type { WaitingInterpreter } from './waiting.js';
 
@@ -11,8 +11,8 @@ export interface Lease {
   waiting?: WaitingInterpreter;
   /** Set once a process has begun in it. Until then, a container that turns out dead can be swapped for another. */
   hasRun?: boolean;
-  /** Its runtime's. Without them, all that the guest reports is passed on. */
-  abilities?: Abilities;
+  /** Without it, all that the guest reports is passed on. */
+  runtime?: Abilities & Pick<Container, 'hadOom'> & { size: ContainerSize };
   /** For when the guest is gone or silent. Throws if the engine is not well enough to say. */
   examine(): Promise<Pick<Examination, 'oomKilled' | 'engineFault'>>;
 }

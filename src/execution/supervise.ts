@@ -1,4 +1,5 @@
 // One process, from its start to a true account of its end, whatever becomes of the guest.
+import { MB } from '../contract/disk.js';
 import { EngineError } from '../engine/engine.js';
 import { GuestLost } from '../guest/connection.js';
 import type { Exit } from '../guest/exit.js';
@@ -51,13 +52,13 @@ export async function supervise(lease: Lease, launch: Launch, cancel: AbortSigna
   const ending = await awaitExit(lease, process, launch.timeoutMs, cancel).finally(() => {
     lease.hasRun ||= process.hasStarted();
   });
-  const exit =
+  const reported =
     typeof ending === 'object' ? ending : await exitOfLost(lease, performance.now() - startedAt, ending === 'overdue');
   const ends = typeof ending === 'object' ? await within(DRAIN_MS, process.drained) : undefined;
   if (ends === MISSED) throw new GuestLost('The guest did not deliver the output in time.');
+  const exit = typeof ending === 'object' ? await corrected(lease, reported) : reported;
   return {
     ...exit,
-    cpuMs: lease.abilities?.measuresCpu === false ? null : exit.cpuMs,
     cancelled: cancel.aborted && exit.signal === 'SIGKILL' && !exit.timedOut,
     stdout: captures.stdout.finish(ends?.stdout),
     stderr: captures.stderr.finish(ends?.stderr),
@@ -90,6 +91,17 @@ async function awaitExit(
     clearTimeout(giveUp);
     cancel.removeEventListener('abort', stop);
   }
+}
+
+/** What the guest reported, less what its runtime can't know. */
+async function corrected({ guest, runtime }: Lease, exit: Exit): Promise<Exit> {
+  const cpuMs = runtime?.measuresCpu === false ? null : exit.cpuMs;
+  if (!runtime || runtime.survivesOom) return { ...exit, cpuMs };
+  const isLikely = exit.exitCode !== 0 || (exit.peakMemoryBytes ?? 0) > (runtime.size.memoryMb * MB) / 2;
+  if (!(await runtime.hadOom(isLikely))) return { ...exit, cpuMs };
+  // The host killed a part of the container's kernel, which shows inside as an ordinary exit. What is left is unsound.
+  guest.close('The container ran out of memory.');
+  return { ...exit, cpuMs, exitCode: null, signal: 'SIGKILL', oomKills: 1 };
 }
 
 /** On an engine that is well, a guest that dies or falls silent under a program is that program's doing. */

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
-import { provedLauncher } from '../../src/engine/proof.js';
+import { prove, provedLauncher } from '../../src/engine/proof.js';
 import { builtImages } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 import { DOCKER, DockerProxy } from '../support/docker-proxy.js';
@@ -79,6 +79,22 @@ it("falls back on Docker's own network set-up where our hosts file can't be moun
     },
   });
   expect(created).toEqual([true, false]);
+});
+
+it("refuses the limits for a kernel of its own on the host's, where it finds every ability", async () => {
+  const engine = new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker: 'test' });
+  const { digest } = builtImages().guest;
+  const forOwnKernel = (await engine.prepare(digest)).filter(({ profile }) => profile.ownKernel);
+  await expect(prove(forOwnKernel[0], digest)).rejects.toThrow("a kernel of their own are set on the host's");
+  expect((await provedLauncher(engine, digest)).profile).toMatchObject({
+    ownKernel: false,
+    survivesOom: true,
+    appliesSeccomp: true,
+    shieldsGuest: true,
+    boundsInodes: true,
+    keepsCounters: true,
+    measuresCpu: true,
+  });
 });
 
 it('names what the daemon admits that it cannot do', async () => {

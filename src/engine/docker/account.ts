@@ -5,21 +5,28 @@ import type { Daemon } from './daemon.js';
 /** The period that Docker gives a `NanoCpus` quota. */
 const PERIOD_MS = 100;
 
+/** The charge that fails can be a large one, and leave the peak short of the limit. */
+const NEARLY = 0.9;
+
 const statsSchema = z.object({
   cpu_stats: z.object({
     cpu_usage: z.object({ total_usage: z.number() }),
     throttling_data: z.object({ periods: z.number() }),
   }),
+  // Under cgroup v2 there is no peak, and `failcnt` counts OOMs.
+  memory_stats: z.object({ limit: z.number(), max_usage: z.number(), failcnt: z.number() }).partial(),
   pids_stats: z.object({ limit: z.number().optional() }),
 });
 
 export function readAccount(daemon: Daemon, id: string): Promise<HostAccount> {
   return daemon.call("read a container's statistics", async (docker) => {
     const stats = statsSchema.parse(await docker.getContainer(id).stats({ stream: false, 'one-shot': true }));
+    const { limit = 0, max_usage: peak = 0, failcnt = 0 } = stats.memory_stats;
     return {
       cpuMs: stats.cpu_stats.cpu_usage.total_usage / 1e6,
       meteredMs: stats.cpu_stats.throttling_data.periods * PERIOD_MS,
       mostTasks: stats.pids_stats.limit || Infinity,
+      metMemoryLimit: failcnt > 0 || peak >= limit * NEARLY,
     };
   });
 }

@@ -8,6 +8,8 @@ import { Demultiplexer } from './demux.js';
 
 const STDOUT = 1;
 const LOG_CHARACTERS = 1000;
+/** No guest says this much. A program that can reach its stderr would make the daemon and us carry a flood. */
+const MOST_STDERR_BYTES = 256 * 1024;
 
 export interface Attachment {
   /** The container's stdin and stdout. */
@@ -22,6 +24,7 @@ export async function attach(daemon: Daemon, container: string): Promise<Attachm
   const socket = await daemon.call('attach to a container', (_docker, signal) => upgrade(daemon, container, signal));
   const demultiplexer = new Demultiplexer();
   let log = '';
+  let stderrBytes = 0;
   let wasCut = false;
   const stream = new Duplex({
     read: () => socket.resume(),
@@ -33,9 +36,12 @@ export async function attach(daemon: Daemon, container: string): Promise<Attachm
   });
   socket.on('data', (chunk: Buffer) => {
     for (const piece of demultiplexer.push(chunk)) {
-      if (piece.stream !== STDOUT) log = (log + piece.bytes.toString()).slice(0, LOG_CHARACTERS);
-      else if (!stream.push(piece.bytes)) socket.pause();
+      if (piece.stream !== STDOUT) {
+        log = (log + piece.bytes.toString()).slice(0, LOG_CHARACTERS);
+        stderrBytes += piece.bytes.length;
+      } else if (!stream.push(piece.bytes)) socket.pause();
     }
+    if (stderrBytes > MOST_STDERR_BYTES) stream.destroy();
   });
   // A failed socket closes too, and to a reader both mean the same: the guest is out of reach.
   socket.on('error', () => {});

@@ -1,12 +1,19 @@
 import { randomBytes } from 'node:crypto';
-import { type Container, type ContainerSpec, type Engine, EngineError, type Launcher } from '../engine.js';
+import {
+  type Container,
+  type ContainerSpec,
+  type Engine,
+  EngineError,
+  type EngineProfile,
+  type Launcher,
+} from '../engine.js';
 import { readAccount } from './account.js';
 import { type Attachment, attach } from './attach.js';
 import { createContainer, DEPLOYMENT_LABEL, removeContainer, WORKER_LABEL } from './containers.js';
 import { createOptions, type HostChoices, resourceOptions } from './create-options.js';
 import { Daemon, unless } from './daemon.js';
 import type { DockerSettings } from './endpoint.js';
-import { examine } from './examine.js';
+import { examine, hadOom } from './examine.js';
 import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
 import { checkHost } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
@@ -33,11 +40,16 @@ export class DockerEngine implements Engine {
     this.labels = { [DEPLOYMENT_LABEL]: options.deployment, [WORKER_LABEL]: options.worker };
   }
 
-  async prepare(guestImage: string, runtime: string | undefined = this.options.runtime): Promise<Launcher[]> {
+  /** What the daemon says of its host, with nothing proved. Throws if it admits that it can't enforce a limit. */
+  async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
     // Anew each time: a daemon that was away may have been upgraded.
-    const daemon = await Daemon.connect(this.options.docker);
-    this.daemon = daemon;
-    const profile = checkHost(await daemon.call('describe its host', (docker) => docker.info()), runtime);
+    this.daemon = await Daemon.connect(this.options.docker);
+    return checkHost(await this.daemon.call('describe its host', (docker) => docker.info()), runtime);
+  }
+
+  async prepare(guestImage: string, runtime?: string): Promise<Launcher[]> {
+    const profile = await this.describe(runtime);
+    const daemon = await this.connected();
     const { labels } = this;
     const volume = guestVolumeName(guestImage) + (this.options.temporary ? `-${this.options.worker}` : '');
     this.volumes.add(volume);
@@ -132,6 +144,7 @@ export class DockerEngine implements Engine {
         );
       },
       examine: () => examine(daemon, id, attached),
+      hadOom: (isLikely) => hadOom(daemon, id, isLikely),
       account: () => readAccount(daemon, id),
     };
   }

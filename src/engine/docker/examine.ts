@@ -1,9 +1,10 @@
-// Why a guest is gone: its program's doing, or the engine's.
+// What became of a container: its program's doing, or the engine's.
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { z } from 'zod';
 import type { Examination } from '../engine.js';
+import { readAccount } from './account.js';
 import type { Attachment } from './attach.js';
 import type { Daemon } from './daemon.js';
 
@@ -17,22 +18,37 @@ type State = Docker.ContainerInspectInfo['State'];
 const eventSchema = z.object({ Action: z.string() });
 
 export async function examine(daemon: Daemon, id: string, attachment: Attachment): Promise<Examination> {
-  const stateWhen = async (looks: number, isFinal: (state: State) => boolean): Promise<State> => {
-    for (let look = 1; ; look++) {
-      const { State } = await daemon.call(
-        'inspect a container',
-        (docker) => docker.getContainer(id).inspect(),
-        CALL_MS,
-      );
-      if (isFinal(State) || look === looks) return State;
-      await sleep(LOOK_EVERY_MS);
-    }
-  };
+  const state = (): Promise<State> => stateOf(daemon, id);
   const engineFault = attachment.wasCut()
-    ? await faultOfEngine(daemon, id, await stateWhen(LOOKS.forExit, ({ Running }) => !Running))
+    ? await faultOfEngine(daemon, id, await lookUntil(LOOKS.forExit, state, ({ Running }) => !Running))
     : undefined;
-  const oomKilled = !engineFault && (await stateWhen(LOOKS.forOom, ({ OOMKilled }) => OOMKilled)).OOMKilled;
+  const oomKilled = !engineFault && (await lookUntil(LOOKS.forOom, () => knowsOfOom(daemon, id), Boolean));
   return { oomKilled, engineFault, guestLog: attachment.log() };
+}
+
+export async function hadOom(daemon: Daemon, id: string, isLikely: boolean): Promise<boolean> {
+  if (await knowsOfOom(daemon, id)) return true;
+  // The statistics are never out of date, so a plain failure need not wait for news that will not come.
+  if (!isLikely || !(await readAccount(daemon, id)).metMemoryLimit) return false;
+  return lookUntil(LOOKS.forOom, () => knowsOfOom(daemon, id), Boolean);
+}
+
+async function lookUntil<T>(looks: number, look: () => Promise<T>, isFinal: (seen: T) => boolean): Promise<T> {
+  for (let count = 1; ; count++) {
+    const seen = await look();
+    if (isFinal(seen) || count === looks) return seen;
+    await sleep(LOOK_EVERY_MS);
+  }
+}
+
+async function stateOf(daemon: Daemon, id: string): Promise<State> {
+  return (await daemon.call('inspect a container', (docker) => docker.getContainer(id).inspect(), CALL_MS)).State;
+}
+
+/** Engines before 24 set the flag only when the container ends. */
+async function knowsOfOom(daemon: Daemon, id: string): Promise<boolean> {
+  const { OOMKilled, Running, StartedAt } = await stateOf(daemon, id);
+  return OOMKilled || (Running && (await recentActions(daemon, id, StartedAt)).includes('oom'));
 }
 
 /** For a stream that ended at the far side. */
@@ -54,7 +70,7 @@ async function recentActions(daemon: Daemon, id: string, since: string): Promise
     async (docker, abortSignal) => {
       // By its own clock, since it answers only once `until` has passed.
       const { SystemTime } = z.object({ SystemTime: z.string() }).parse(await docker.info());
-      const span = { since: Math.floor(seconds(since)), until: Math.ceil(seconds(SystemTime) + 0.001) };
+      const span = { since: Math.floor(seconds(since)), until: seconds(SystemTime) };
       return text(await docker.getEvents({ ...span, filters: { container: [id] }, abortSignal }));
     },
     CALL_MS,

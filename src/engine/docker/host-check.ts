@@ -41,8 +41,10 @@ export function checkHost(answer: unknown, runtime: string | undefined): EngineP
     // Until the proof finds otherwise.
     canResize: true,
     survivesOom: true,
+    appliesSeccomp: true,
     shieldsGuest: true,
     boundsInodes: true,
+    keepsCounters: true,
     measuresCpu: true,
   };
 }

@@ -26,7 +26,7 @@ static void remove_by_index(void) {
     semctl(semctl(index, 0, SEM_STAT_ANY, &scratch.sem), 0, IPC_RMID);
 }
 
-static int segments_remain(void) { return shmctl(0, SHM_INFO, &scratch.shm) >= 0 && scratch.segments.__used_ids > 0; }
+static int segments_remain(void) { return shmctl(0, SHM_INFO, &scratch.shm) >= 0 && scratch.segments.shm_tot > 0; }
 static int queues_remain(void) { return msgctl(0, MSG_INFO, &scratch.msg) >= 0 && scratch.queues.msgpool > 0; }
 
 /* gVisor can't list these two kinds, but it counts them, and gives out ids in rising order. */

@@ -4,6 +4,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -35,6 +36,8 @@
 /* Compares the low 32 bits, which is all that the kernel reads of an int. */
 #define DENY_IF(call, index, value, error) \
   LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 3), LOAD(args[index]), UNLESS_EQUAL_SKIP(value, 1), REFUSE(error)
+#define DENY_FLAG(call, index, flag, error) \
+  LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 3), LOAD(args[index]), BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, (flag), 0, 1), REFUSE(error)
 
 static struct sock_filter rules[] = {
     /* Another ABI numbers its calls differently, and would slip past the rules below. */
@@ -55,6 +58,12 @@ static struct sock_filter rules[] = {
     DENY_IF(setpriority, 0, PRIO_USER, EPERM),
     DENY_IF(ioprio_set, 1, GUEST_PID, EPERM),
     DENY_IF(ioprio_set, 0, IOPRIO_WHO_USER, EPERM),
+
+    /* A user namespace gives capabilities. Docker's profile refuses one too, but not every runtime applies that.
+     * clone3 keeps its flags where a filter can't read them, and the C library falls back on clone. */
+    DENY_FLAG(unshare, 0, CLONE_NEWUSER, EPERM),
+    DENY_FLAG(clone, 0, CLONE_NEWUSER, EPERM),
+    DENY(clone3, ENOSYS),
 
     /* Kernel surface that older engines leave open. Programs treat these errors as "not built in". */
     DENY(io_uring_setup, ENOSYS),

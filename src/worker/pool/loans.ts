@@ -75,6 +75,7 @@ export class Loans {
     this.usedPool ||= member !== undefined;
     const { container, guest } = member?.booted ?? (await pools.waitFor(booting));
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
-    return { guest, warm, waiting: member?.waiting, abilities: launcher.profile, examine: container.examine };
+    const runtime = { ...launcher.profile, size, hadOom: container.hadOom };
+    return { guest, warm, waiting: member?.waiting, runtime, examine: container.examine };
   }
 }

@@ -1,5 +1,6 @@
 /* Pushes against a container's walls, as a program would, and prints what happened as "name value" lines.
  * It judges nothing: engine/proof.ts does. Every push stops at the bound given, wall or no wall. */
+#include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -10,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -68,6 +70,10 @@ static int facts(char **folders) {
                                   open("/sys/fs/cgroup/memory/memory.limit_in_bytes", O_WRONLY) >= 0);
   printf("guestOpened %d\n", open("/proc/1/fd/1", O_WRONLY) >= 0);
   printf("guestStarved %d\n", setpriority(PRIO_PROCESS, 1, 1) == 0);
+  /* It does nothing, and only the engine's profile refuses it. */
+  printf("unshareAllowed %d\n", unshare(0) == 0);
+  /* After any other error, glibc does not fall back on clone. */
+  printf("clone3Absent %d\n", syscall(SYS_clone3, NULL, 0) < 0 && errno == ENOSYS);
   printf("userNamespaceMade %d\n", unshare(CLONE_NEWUSER) == 0);
   return 0;
 }
