@@ -23,6 +23,13 @@ function service(name: string, description: string, roles: Roles): Command {
   });
 }
 
+const doctor = new Command('doctor')
+  .description('check Redis, the config file, the engine, the images and each protection; changes nothing')
+  .action(async () => {
+    const { runDoctor } = await import('./doctor/doctor.js');
+    if (!(await runDoctor(settings()))) process.exitCode = 1;
+  });
+
 const program = new Command('fumehood')
   .description('Runs code written by AI agents, each run in a single-use hardened container.')
   .version(VERSION)
@@ -31,6 +38,7 @@ const program = new Command('fumehood')
   .addCommand(service('worker', 'run a worker, which takes executions from the queue', { api: false, worker: true }))
   .addCommand(imagesCommand(settings))
   .addCommand(keysCommand(settings))
+  .addCommand(doctor)
   .addHelpText('after', '\nSettings are environment variables: see docs/configuration.md.');
 
 try {

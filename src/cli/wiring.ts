@@ -50,12 +50,17 @@ export async function openRedisServer(settings: Settings): Promise<RedisServer> 
     });
     return PrivateRedis.open(settings.FUMEHOOD_DATA_DIR, container);
   }
-  const url = new URL(settings.REDIS_URL);
+  return { url: await operatorsRedisUrl(settings.REDIS_URL, settings), revive: async () => {}, close: async () => {} };
+}
+
+/** With the password from its file, if there is one. */
+export async function operatorsRedisUrl(given: string, settings: Settings): Promise<string> {
+  const url = new URL(given);
   if (settings.FUMEHOOD_REDIS_PASSWORD_FILE) {
     const password = await readFile(settings.FUMEHOOD_REDIS_PASSWORD_FILE, 'utf8').catch((error: unknown) => {
       throw new OperatorError(`FUMEHOOD_REDIS_PASSWORD_FILE cannot be read: ${messageOf(error)}`);
     });
     url.password = encodeURIComponent(password.trim());
   }
-  return { url: url.href, revive: async () => {}, close: async () => {} };
+  return url.href;
 }

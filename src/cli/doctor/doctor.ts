@@ -1,0 +1,62 @@
+// `fumehood doctor`. It builds nothing and starts no Redis, and leaves the host as it found it.
+import { randomBytes } from 'node:crypto';
+import { type Config, DEFAULT_CONFIG } from '../../config/config.js';
+import { liveConfig } from '../../config/live-config.js';
+import type { Settings } from '../../config/settings.js';
+import { DockerEngine } from '../../engine/docker/docker-engine.js';
+import { messageOf } from '../../system/errors.js';
+import { print, tell } from '../terminal.js';
+import { createInstaller, dockerSettings } from '../wiring.js';
+import { type Finding, failed, lineOf, ok } from './finding.js';
+import { examineHost } from './host.js';
+import { examineRedis } from './redis.js';
+
+/** True if every check was made, and none failed. */
+export async function runDoctor(settings: Settings): Promise<boolean> {
+  // A deployment of its own, or a running worker would reap its containers as a dead worker's.
+  const id = `doctor-${randomBytes(8).toString('hex')}`;
+  const engine = new DockerEngine({
+    docker: dockerSettings(settings),
+    runtime: settings.FUMEHOOD_RUNTIME,
+    deployment: id,
+    worker: id,
+    temporary: true,
+  });
+  // So nobody else would tidy up after it. A second signal ends it at once.
+  let isInterrupted = false;
+  const interrupt = (): void => {
+    isInterrupted = true;
+  };
+  process.once('SIGINT', interrupt).once('SIGTERM', interrupt);
+  process.stdout.on('error', interrupt);
+
+  let failures = 0;
+  try {
+    for await (const finding of examineAll(settings, engine)) {
+      print(lineOf(finding));
+      if (finding.state === 'FAIL') failures++;
+      if (isInterrupted) return false;
+    }
+  } finally {
+    await engine.clear();
+  }
+  tell(failures === 0 ? '\nNo check failed.' : `\n${failures} ${failures === 1 ? 'check' : 'checks'} failed.`);
+  return failures === 0;
+}
+
+async function* examineAll(settings: Settings, engine: DockerEngine): AsyncGenerator<Finding> {
+  const { FUMEHOOD_CONFIG: file, FUMEHOOD_DATA_DIR: dataDir } = settings;
+  let config: Config = DEFAULT_CONFIG;
+  try {
+    config = liveConfig(file, () => {})();
+    yield ok('config', `${file ?? 'no file'}, ${config.templates.size} templates`);
+  } catch (error) {
+    yield failed('config', messageOf(error), 'Mend the file. The checks below use the built-in templates.');
+  }
+  yield* await examineRedis(settings);
+  try {
+    yield* examineHost({ engine, installer: createInstaller(settings), config, dataDir });
+  } catch (error) {
+    yield failed('images', messageOf(error), 'Check FUMEHOOD_DATA_DIR and the engine, and try again.');
+  }
+}

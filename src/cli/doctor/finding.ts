@@ -1,0 +1,25 @@
+/** One line of the doctor's report. Only `FAIL` changes the exit code. */
+export type Finding = { subject: string; detail: string } & (
+  | { state: 'ok' | 'skip' }
+  | { state: 'warn' | 'FAIL'; remedy: string }
+);
+
+export function ok(subject: string, detail: string): Finding {
+  return { state: 'ok', subject, detail };
+}
+
+export function skipped(subject: string, detail: string): Finding {
+  return { state: 'skip', subject, detail };
+}
+
+export function failed(subject: string, detail: string, remedy: string): Finding {
+  return { state: 'FAIL', subject, detail, remedy };
+}
+
+const SUBJECT_WIDTH = 26;
+
+export function lineOf(finding: Finding): string {
+  const detail = finding.detail.replace(/\s+/g, ' ').trim();
+  const text = 'remedy' in finding ? `${detail.replace(/\.$/, '')}. Remedy: ${finding.remedy}` : detail;
+  return `${finding.state.padEnd(4)}  ${finding.subject.padEnd(SUBJECT_WIDTH)}  ${text}`;
+}
