@@ -2,8 +2,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { builtImages, useServer } from '../support/deployment.js';
+import { readAccount } from '../../src/engine/docker/account.js';
+import { Daemon } from '../../src/engine/docker/daemon.js';
+import { kernelMemoryMb } from '../../src/engine/hardening.js';
+import { builtImages, until, useServer } from '../support/deployment.js';
 import { containersOf, docker } from '../support/docker.js';
+import { DOCKER } from '../support/docker-proxy.js';
 
 const server = useServer({
   env: { WORKER_SECRET: 'only-for-the-worker' },
@@ -13,7 +17,7 @@ const server = useServer({
 /** What a Python expression gives, or the name of its errno. */
 async function tried(expressions: string[], more: object = {}) {
   const code = `
-import ctypes, errno, json, os, resource, socket, subprocess
+import ctypes, errno, fcntl, json, os, resource, socket, subprocess
 libc = ctypes.CDLL(None, use_errno=True)
 def checked(result):
     if result == -1: raise OSError(ctypes.get_errno(), "")
@@ -35,7 +39,8 @@ describe('network', () => {
     const { port } = listener.address() as { port: number };
     expect(
       await tried([
-        '[name for _, name in socket.if_nameindex() if int(open(f"/sys/class/net/{name}/flags").read(), 16) & 1]',
+        // SIOCGIFFLAGS, whose lowest bit says that the interface is up.
+        '[name for _, name in socket.if_nameindex() if fcntl.ioctl(socket.socket(), 0x8913, name.encode().ljust(40, b"\\0"))[16] & 1]',
         'open("/proc/net/route").readlines()[1:]',
         `socket.create_connection(("127.0.0.1", ${port}))`,
       ]),
@@ -90,16 +95,20 @@ describe('privileges', () => {
     expect((await server.client.bash(code)).stdout).toBe('setuid\nUid:\t65534\t65534\t65534\t65534\n');
   });
 
-  it("is under Docker's seccomp profile and ours", async () => {
+  it("is under our seccomp filter, and Docker's where it runs on the host's kernel", async () => {
+    const clone = '{"x86_64": 56, "aarch64": 220}[os.uname().machine]';
     const keyctl = '{"x86_64": 250, "aarch64": 219}[os.uname().machine]';
     expect(
       await tried([
         'os.unshare(os.CLONE_NEWUSER)',
-        'checked(libc.personality(0x40000))',
+        `checked(libc.syscall(${clone}, os.CLONE_NEWUSER | 17, 0, 0, 0, 0))`,
+        'checked(libc.syscall(435, 0, 0))',
         'checked(libc.syscall(425, 1, ctypes.create_string_buffer(120)))',
         `checked(libc.syscall(${keyctl}, 0, -3, 1))`,
       ]),
-    ).toEqual(['EPERM', 'EPERM', 'ENOSYS', 'ENOSYS']);
+    ).toEqual(['EPERM', 'EPERM', 'ENOSYS', 'ENOSYS', 'ENOSYS']);
+    if (server.service.profile.appliesSeccomp)
+      expect(await tried(['checked(libc.personality(0x40000))'])).toEqual(['EPERM']);
   });
 
   it('sees no process but the guest and itself', async () => {
@@ -109,11 +118,12 @@ describe('privileges', () => {
 
 describe('files', () => {
   it('cannot write the root, the guest or the hosts file', async () => {
-    // /var/tmp is open to all, so only the mount can refuse it.
+    // /var/tmp is open to all, so only the mount can refuse it. For the others, a kernel may look at the mode first.
+    const refused = server.service.profile.ownKernel ? expect.stringMatching(/^(EROFS|EACCES)$/) : 'EROFS';
     expect(await tried(['/var/tmp/x', '/x', '/.fumehood/x'].map((path) => `open("${path}", "w")`))).toEqual([
       'EROFS',
-      'EROFS',
-      'EROFS',
+      refused,
+      refused,
     ]);
     expect(
       await tried(
@@ -126,8 +136,8 @@ describe('files', () => {
     const { stdout } = await server.client.bash(
       'find / -path /proc -prune -o \\( -type d -o -type f \\) -writable -printf "%p %F\\n" 2>/dev/null | sort',
     );
-    expect(stdout?.trim().split('\n')).toEqual([
-      '/dev/mqueue mqueue',
+    // Not every runtime mounts this one.
+    expect(stdout?.replace('/dev/mqueue mqueue\n', '').trim().split('\n')).toEqual([
       '/dev/shm tmpfs',
       '/home/user tmpfs',
       '/tmp tmpfs',
@@ -141,11 +151,14 @@ describe('files', () => {
     ['/home/user', 8, 1024],
     ['/dev/shm', 32, 4096],
   ])('finds %s full at %i MiB, and at %i files', async (folder, sizeMb, inodes) => {
-    const code = `cd ${folder}; cat /dev/zero >big; stat -c %s big; rm big; n=0; while : >f$n; do ((n++)); done; echo $n`;
+    const code = `cd ${folder}; cat /dev/zero >big; stat -c %s big; rm big; n=0; while ((n < ${2 * inodes})) && : >f$n; do ((n++)); done; echo $n`;
     const [size, files] =
-      (await server.client.bash(code, { limits: { diskMb: 10 } })).stdout?.split('\n').map(Number) ?? [];
+      (await server.client.bash(code, { limits: { diskMb: 10, timeoutMs: 120_000 } })).stdout
+        ?.split('\n')
+        .map(Number) ?? [];
     expect((sizeMb << 20) - size).toBeOneOf([0, 4096]);
-    expect(inodes - files).toBeOneOf([1, 3]);
+    // Otherwise memory is the bound, which neighbours.test.ts shows.
+    expect(inodes - files).toBeOneOf(server.service.profile.boundsInodes ? [1, 3] : [-inodes]);
   });
 
   it.each(['/tmp', '/tmp/work', '/home/user'])('runs a script that it wrote in %s', async (folder) => {
@@ -159,10 +172,13 @@ describe('resources', () => {
   it('has no swap to spill into', async () => {
     const code =
       'cd /sys/fs/cgroup; cat memory.swap.max 2>/dev/null || echo $(( $(<memory/memory.memsw.limit_in_bytes) - $(<memory/memory.limit_in_bytes) ))';
-    expect((await server.client.bash(code)).stdout).toBe('0\n');
-    expect((await server.client.python('b"x" * (70 << 20)', { limits: { memoryMb: 64 } })).status).toBe(
-      'out_of_memory',
-    );
+    const { profile } = server.service;
+    // A kernel of its own shows nothing of the host's cgroup.
+    if (!profile.ownKernel) expect((await server.client.bash(code)).stdout).toBe('0\n');
+    expect(
+      (await server.client.python(`b"x" * (${70 + kernelMemoryMb(profile)} << 20)`, { limits: { memoryMb: 64 } }))
+        .status,
+    ).toBe('out_of_memory');
   });
 
   it('gets exactly its number of processes', async () => {
@@ -175,9 +191,25 @@ describe('resources', () => {
     const { timing } = await server.client.bash('spin() { while :; do :; done; }; spin & spin', {
       limits: { cpus: 0.2, timeoutMs: 2000 },
     });
+    if (!server.service.profile.measuresCpu) return expect(timing?.cpuMs).toBeNull();
     // It may begin with one period's allowance in hand.
     expect(timing?.cpuMs).toBeLessThan(0.2 * (timing?.runMs ?? 0) + 60);
     expect(timing?.cpuMs).toBeGreaterThan(0);
+  });
+
+  it("is held to that share by the host's own count", async () => {
+    await expect.poll(() => containersOf(server.deployment.id)).toEqual([]);
+    const [daemon, began] = [await Daemon.connect(DOCKER), performance.now()];
+    const code = 'spin() { while :; do :; done; }; echo up; spin & spin';
+    const id = await server.client.begin({ language: 'bash', code, limits: { cpus: 0.2, timeoutMs: 170_000 } });
+    const [container] = await containersOf(server.deployment.id);
+    const atStart = await readAccount(daemon, container);
+    const { cpuMs } = await until('half a second of CPU', async () => {
+      const account = await readAccount(daemon, container);
+      return account.cpuMs > atStart.cpuMs + 500 ? account : undefined;
+    });
+    expect(cpuMs).toBeLessThan(0.2 * (performance.now() - began) + 60);
+    await server.client.cancel(id);
   });
 
   it('cannot open more than 1024 files, dump core, or raise either limit', async () => {
@@ -232,4 +264,23 @@ it('leaves nothing for the next execution', async () => {
     'ls -A /tmp /tmp/work /home/user /dev/shm | grep -c left; ipcs -m | grep -c ^0x; touch {/tmp,.,/home/user,/dev/shm}/left; ipcmk -M 10 >/dev/null';
   for (let turn = 0; turn < 3; turn++)
     expect(await server.client.bash(code)).toMatchObject({ status: 'succeeded', stdout: '0\n0\n' });
+});
+
+it('leaves no message queue or System V object for the next case', async () => {
+  // Each is made under a fixed name, so one that was left would give EEXIST.
+  const code = `
+import ctypes, errno, os
+libc = ctypes.CDLL(None, use_errno=True)
+for make in [
+    lambda: libc.shmget(7, 4096, 0o3600),
+    lambda: libc.msgget(7, 0o3600),
+    lambda: libc.semget(7, 1, 0o3600),
+    lambda: libc.mq_open(b"/left", os.O_CREAT | os.O_EXCL | os.O_RDWR, 0, None),
+]: print("made" if make() >= 0 else errno.errorcode[ctypes.get_errno()])
+print(os.path.isdir("/dev/mqueue"))`;
+  const { cases } = await server.client.python(code, { cases: [{}, {}, {}] });
+  const outputs = cases?.map(({ stdout }) => stdout) ?? [];
+  // Where queues could not be cleared away, there are none.
+  expect(outputs[0]).toMatch(/^(made\n){3}(made\nTrue|ENOSYS\nFalse)\n$/);
+  expect(outputs).toEqual(Array(3).fill(outputs[0]));
 });

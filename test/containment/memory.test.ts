@@ -39,14 +39,15 @@ it('does not take exit 137, or a SIGKILL to itself, for an OOM', async () => {
   });
 });
 
-it('succeeds, with the flag, when only a child was killed', async () => {
+it('succeeds, with the flag, when only a child was killed, unless that takes the container', async () => {
+  const { survivesOom } = server.service.profile;
   const child = `python3 -c 'b"x" * (128 << 20)'`;
   expect(
     await server.client.run({ template: 'python', language: 'bash', code: `${child}; exit 0`, limits }),
-  ).toMatchObject({ status: 'succeeded', oomKilled: true });
+  ).toMatchObject({ status: survivesOom ? 'succeeded' : 'out_of_memory', oomKilled: true });
   expect(
     await server.client.run({ template: 'python', language: 'bash', code: `${child}; exit 3`, limits }),
-  ).toMatchObject({ status: 'out_of_memory', exitCode: 3 });
+  ).toMatchObject({ status: 'out_of_memory', exitCode: survivesOom ? 3 : null });
 });
 
 it('says out_of_memory when memory that belongs to no process takes the guest too', async () => {
@@ -69,8 +70,8 @@ for _ in range(200):
 });
 
 it('has room left with every writable folder full', async () => {
-  const code =
-    'for d in /tmp /home/user /dev/shm; do cat /dev/zero >$d/fill; i=0; while : >$d/$((i++)); do :; done; done 2>/dev/null; echo alive';
+  const useUpInodes = server.service.profile.boundsInodes ? 'i=0; while : >$d/$((i++)); do :; done;' : '';
+  const code = `for d in /tmp /home/user /dev/shm; do cat /dev/zero >$d/fill; ${useUpInodes} done 2>/dev/null; echo alive`;
   for (const [memoryMb, diskMb] of [
     [16, 2],
     [64, 29],
@@ -85,4 +86,17 @@ it('has room left with every writable folder full', async () => {
       (await server.client.refusal({ language: 'bash', code, limits: { memoryMb, diskMb: diskMb + 1 } })).detail,
     ).toContain(`room for ${diskMb} at most`);
   }
+});
+
+it('keeps the cases before an OOM, and runs those after it if the container survives', async () => {
+  const { status, cases } = await server.client.python('b"x" * (int(input()) << 20); print("fits")', {
+    limits,
+    cases: [{ stdin: '1' }, { stdin: '128' }, { stdin: '1' }],
+  });
+  expect(status).toBe('out_of_memory');
+  expect(cases).toMatchObject([
+    { status: 'succeeded', stdout: 'fits\n' },
+    { status: 'out_of_memory', oomKilled: true },
+    { status: server.service.profile.survivesOom ? 'succeeded' : 'skipped' },
+  ]);
 });

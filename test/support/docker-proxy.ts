@@ -24,6 +24,7 @@ export class DockerProxy {
   private readonly dir = mkdtempSync(join(tmpdir(), 'fh-'));
   private readonly path = join(this.dir, 'd.sock');
   private readonly sockets = new Set<Socket>();
+  private readonly attachments = new Set<Socket>();
   private readonly upstream = findEndpoint(DOCKER).address;
   private readonly server = http.createServer((request, response) =>
     this.forward(request, response).catch(() => response.destroy()),
@@ -50,6 +51,12 @@ export class DockerProxy {
     const closed = new Promise((resolve) => this.server.close(resolve));
     for (const socket of this.sockets) socket.destroy();
     await closed;
+  }
+
+  /** Cuts every container's stream, while the daemon goes on answering. */
+  dropStreams() {
+    for (const socket of this.attachments) socket.destroy();
+    this.attachments.clear();
   }
 
   private track(socket: Socket) {
@@ -86,6 +93,7 @@ export class DockerProxy {
       `POST ${request.url} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n`,
     );
     onward.write(head);
+    this.attachments.add(socket);
     socket.pipe(onward).pipe(socket);
     socket.on('close', () => onward.destroy());
   }
