@@ -1,30 +1,43 @@
 // Gathers, inside one real container, what the proof of isolation judges.
 
+import { GuestLost } from '../guest/connection.js';
 import type { Exit } from '../guest/exit.js';
-import { GUEST_DIR, type Guest } from '../guest/guest.js';
+import { GUEST_DIR } from '../guest/guest.js';
 import { MISSED, within } from '../system/deadline.js';
-import { type ContainerSize, EngineError } from './engine.js';
-import { writableFolders } from './hardening.js';
+import type { BootedContainer } from './boot.js';
+import { type ContainerSize, EngineError, type EngineProfile, type HostAccount } from './engine.js';
+import { kernelMemoryMb, writableFolders } from './hardening.js';
 
 const PROBE_TIMEOUT_MS = 20_000;
+const SPIN_MS = 400;
 const TEXT_BYTES = 256 * 1024;
 
 export interface Observations {
+  /** What the container was made for. */
+  profile: EngineProfile;
   /** The limits that the container should have. */
   size: ContainerSize;
   /** The probe's "name value" lines. */
   facts: ReadonlyMap<string, number>;
+  /** The kernel's count, for a program that forked until it was refused. */
+  forksRefused: number | null;
   /** Files of the guest's, whose rights every program inherits. */
   status: string;
   mountinfo: string;
   hosts: string;
-  /** A program that touched half as much again as the memory limit. */
-  memoryHog: Exit;
+  /** A program that touched half as much again as the memory limit. Or else, only the engine saw the OOM. */
+  memoryHog: Exit | 'took the container';
   /** The cgroup's quota and period, in microseconds. */
   cpuQuota: string;
+  /** Read only for a kernel of its own, which shows nothing of the host's cgroup. */
+  account: HostAccount | undefined;
 }
 
-export async function observe(guest: Guest, size: ContainerSize): Promise<Observations> {
+export async function observe(
+  { container, guest }: BootedContainer,
+  profile: EngineProfile,
+  size: ContainerSize,
+): Promise<Observations> {
   const facts = new Map<string, number>();
   const probe = async (...args: (string | number)[]): Promise<Exit> => {
     let text = '';
@@ -50,15 +63,31 @@ export async function observe(guest: Guest, size: ContainerSize): Promise<Observ
   const readCgroup = async (...names: string[]): Promise<string> =>
     (await Promise.all(names.map((name) => read(`/sys/fs/cgroup/${name}`).catch(() => '')))).join('');
 
+  const hogMemory = async (): Promise<Observations['memoryHog']> => {
+    try {
+      const exit = await probe('memory', (size.memoryMb + kernelMemoryMb(profile)) * 1.5);
+      const isUncounted = exit.oomKills === null && exit.exitCode !== 0 && !exit.timedOut;
+      return isUncounted && (await container.hadOom(true)) ? 'took the container' : exit;
+    } catch (error) {
+      if (error instanceof GuestLost && (await container.examine()).oomKilled) return 'took the container';
+      throw error;
+    }
+  };
+
   await probe('facts', ...writableFolders(size).map(({ path }) => path));
-  await probe('forks', size.pids * 2);
+  const { forksRefused } = await probe('forks', size.pids * 2);
+  if (profile.ownKernel) await probe('spin', SPIN_MS);
   return {
+    profile,
     size,
     facts,
+    forksRefused,
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),
     hosts: await read('/etc/hosts').catch(() => ''),
     cpuQuota: (await readCgroup('cpu.max')) || (await readCgroup('cpu/cpu.cfs_quota_us', 'cpu/cpu.cfs_period_us')),
-    memoryHog: await probe('memory', size.memoryMb * 1.5),
+    account: profile.ownKernel ? await container.account() : undefined,
+    // Last, since the container may not outlive it.
+    memoryHog: await hogMemory(),
   };
 }

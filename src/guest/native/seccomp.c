@@ -4,12 +4,15 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
+#include "ipc.h"
 #include "wire.h"
 
 #if defined(__x86_64__)
@@ -33,6 +36,8 @@
 /* Compares the low 32 bits, which is all that the kernel reads of an int. */
 #define DENY_IF(call, index, value, error) \
   LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 3), LOAD(args[index]), UNLESS_EQUAL_SKIP(value, 1), REFUSE(error)
+#define DENY_FLAG(call, index, flag, error) \
+  LOAD(nr), UNLESS_EQUAL_SKIP(SYS_##call, 3), LOAD(args[index]), BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, (flag), 0, 1), REFUSE(error)
 
 static struct sock_filter rules[] = {
     /* Another ABI numbers its calls differently, and would slip past the rules below. */
@@ -54,6 +59,12 @@ static struct sock_filter rules[] = {
     DENY_IF(ioprio_set, 1, GUEST_PID, EPERM),
     DENY_IF(ioprio_set, 0, IOPRIO_WHO_USER, EPERM),
 
+    /* A user namespace gives capabilities. Docker's profile refuses one too, but not every runtime applies that.
+     * clone3 keeps its flags where a filter can't read them, and the C library falls back on clone. */
+    DENY_FLAG(unshare, 0, CLONE_NEWUSER, EPERM),
+    DENY_FLAG(clone, 0, CLONE_NEWUSER, EPERM),
+    DENY(clone3, ENOSYS),
+
     /* Kernel surface that older engines leave open. Programs treat these errors as "not built in". */
     DENY(io_uring_setup, ENOSYS),
     DENY(io_uring_enter, ENOSYS),
@@ -68,8 +79,19 @@ static struct sock_filter rules[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
-void seccomp_install(void) {
-  struct sock_fprog filter = {.len = sizeof rules / sizeof *rules, .filter = rules};
+/* Where they can't be listed they can't be removed, and one case would leave them for the next. */
+static struct sock_filter no_posix_queues[] = {
+    DENY(mq_open, ENOSYS),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
+static void install(struct sock_filter *list, size_t bytes) {
+  struct sock_fprog filter = {.len = (unsigned short)(bytes / sizeof *list), .filter = list};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
     fatal("the kernel refused the seccomp filter");
+}
+
+void seccomp_install(void) {
+  install(rules, sizeof rules);
+  if (access(POSIX_QUEUES, R_OK) < 0) install(no_posix_queues, sizeof no_posix_queues);
 }
