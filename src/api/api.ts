@@ -1,12 +1,18 @@
 import { setMaxListeners } from 'node:events';
+import type { Server } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Redis } from 'ioredis';
 import type { CurrentConfig } from '../config/live-config.js';
+import { TRAFFIC_TOKEN_HEADER } from '../e2b/gateway.js';
+import { Link } from '../sandbox/remote/link.js';
+import { createPreviewServer } from '../sandbox/remote/previews.js';
+import { Sandboxes } from '../sandbox/remote/sandboxes.js';
 import { Keys } from '../store/keys.js';
 import type { Notices } from '../store/notices.js';
 import { Queues, queueFor } from '../store/queues.js';
 import { Records } from '../store/records.js';
 import { Roster } from '../store/roster.js';
+import { SandboxRecords } from '../store/sandboxes.js';
 import { Submissions } from '../store/submissions.js';
 import { repeat } from '../system/repeat.js';
 import type { Log } from '../telemetry/log.js';
@@ -30,6 +36,8 @@ export interface ApiOptions extends AppOptions {
 
 export interface Api {
   app: FastifyInstance;
+  /** Not listening either. Undefined with no preview domain. */
+  previews: Server | undefined;
   fleet: Fleet;
   /** Calls that are waiting may go on until `graceOver`. */
   stop(graceOver: AbortSignal): Promise<void>;
@@ -41,7 +49,9 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
   const [draining, cutOff] = [new AbortController(), new AbortController()];
   setMaxListeners(0, cutOff.signal);
   const queues = new Queues(redis);
-  const fleet = new Fleet(new Roster(redis));
+  const roster = new Roster(redis);
+  const fleet = new Fleet(roster);
+  const sandboxes = new Sandboxes(new SandboxRecords(redis), roster, new Link(roster), config);
   const submissions = new Submissions(redis, queues, (executionId, { language }, status, fault) => {
     metrics.countEnd(language, status, fault);
     log.info({ executionId, status, fault }, 'execution ended');
@@ -51,12 +61,17 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
     keys: new Keys(redis),
     records: new Records(redis),
     submissions,
+    sandboxes,
     notices,
     fleet,
     draining: draining.signal,
     graceOver: cutOff.signal,
   };
   const app = await buildApp(services, options);
+  const { previewDomain: domain } = options;
+  const previews = domain
+    ? createPreviewServer(sandboxes, { ...options, domain, tokenHeader: TRAFFIC_TOKEN_HEADER })
+    : undefined;
   metrics.beforeScrape(() => measureFleet(metrics, queues, services));
 
   let troubleAt = performance.now();
@@ -78,12 +93,15 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
     };
     if (graceOver.aborted) endGrace();
     graceOver.addEventListener('abort', endGrace);
+    previews?.close();
     await app.close();
+    previews?.closeAllConnections();
+    await sandboxes.link.close();
     clearInterval(closeIdle);
     await sweeping.stop();
     await queues.close();
   };
-  return { app, fleet, stop };
+  return { app, previews, fleet, stop };
 }
 
 async function measureFleet(metrics: Metrics, queues: Queues, { config, fleet }: Services): Promise<void> {

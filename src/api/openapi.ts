@@ -81,6 +81,12 @@ export async function describeRoutes(app: FastifyInstance): Promise<void> {
         securitySchemes: {
           bearer: { type: 'http', scheme: 'bearer' },
           apiKey: { type: 'apiKey', in: 'header', name: 'X-API-Key' },
+          accessToken: {
+            type: 'apiKey',
+            in: 'header',
+            name: 'X-Access-Token',
+            description: "A sandbox's envdAccessToken.",
+          },
         },
       },
     },

@@ -1,5 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { PROBLEM_TYPE, Problem } from '../contract/problems.js';
+import { SandboxError } from '../contract/sandbox.js';
+import { plainError } from '../e2b/errors.js';
 import { StoreFull, StoreUnavailable } from '../store/redis.js';
 import { codeOf, messageOf } from '../system/errors.js';
 
@@ -25,15 +27,27 @@ function toProblem(error: unknown, request: FastifyRequest): Problem {
   return new Problem('internal_error', "The api failed. Its log has the cause, under this reply's requestId.");
 }
 
+function setStatus(reply: FastifyReply, status: number, retryAfterSeconds: number): FastifyReply {
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  if (status === 429 || status === 503) reply.header('retry-after', String(retryAfterSeconds));
+  // Fastify would hang up, and a caller that is still sending would see a reset in place of this reply.
+  if (status === 413) reply.removeHeader('connection');
+  return reply.status(status);
+}
+
 /** Turns anything thrown into a problem reply. */
 export function refuse(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const problem = toProblem(error, request);
-  if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
-  if (problem.status === 429 || problem.status === 503) reply.header('retry-after', String(problem.retryAfterSeconds));
-  // Fastify would hang up, and a caller that is still sending would see a reset in place of this reply.
-  if (problem.status === 413) reply.removeHeader('connection');
-  reply
-    .status(problem.status)
+  setStatus(reply, problem.status, problem.retryAfterSeconds)
     .type(PROBLEM_TYPE)
     .send(JSON.stringify(problem.toBody(request.id)));
+}
+
+/** The same, in the form that E2B's SDKs read. */
+export function refuseAsE2b(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const refusal = error instanceof SandboxError ? error : toProblem(error, request);
+  const body = plainError(refusal);
+  setStatus(reply, body.code, refusal instanceof Problem ? refusal.retryAfterSeconds : 1)
+    .type('application/json')
+    .send(JSON.stringify(body));
 }

@@ -1,4 +1,5 @@
 import type { CurrentConfig } from '../config/live-config.js';
+import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
 import type { Keys } from '../store/keys.js';
 import type { Notices } from '../store/notices.js';
 import type { Records } from '../store/records.js';
@@ -11,6 +12,7 @@ export interface Services {
   keys: Keys;
   records: Records;
   submissions: Submissions;
+  sandboxes: Sandboxes;
   notices: Notices;
   fleet: Fleet;
   /** The api is stopping, and takes no new request. */

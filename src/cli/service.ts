@@ -1,7 +1,7 @@
 // `fumehood api`, `fumehood worker` and `fumehood serve`.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import type { AddressInfo, Server } from 'node:net';
+import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import type { Redis } from 'ioredis';
@@ -11,13 +11,13 @@ import type { Settings } from '../config/settings.js';
 import { DockerEngine } from '../engine/docker/docker-engine.js';
 import { type Channel, Notices } from '../store/notices.js';
 import { connectRedis, firstAttempt, warnOfEviction } from '../store/redis.js';
-import { codeOf, messageOf, OperatorError } from '../system/errors.js';
 import { repeat } from '../system/repeat.js';
 import { createLog, type Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { serveMetrics } from '../telemetry/metrics-server.js';
 import { Worker } from '../worker/worker.js';
 import { type DefaultKey, keepDefaultKeyStored, loadDefaultKey } from './default-key.js';
+import { listening, urlAt, urlOf } from './ports.js';
 import { listenForShutdown } from './signals.js';
 import { step, tell } from './terminal.js';
 import { createInstaller, deploymentId, dockerSettings, openRedisServer } from './wiring.js';
@@ -90,22 +90,34 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
         maxBodyBytes: settings.FUMEHOOD_MAX_BODY_BYTES,
         maxConnections: settings.FUMEHOOD_MAX_CONNECTIONS,
         stallTimeoutMs: settings.FUMEHOOD_STALL_TIMEOUT_MS,
+        previewDomain: settings.FUMEHOOD_PREVIEW_DOMAIN,
       });
       const address = { host: settings.FUMEHOOD_HOST, port: settings.FUMEHOOD_PORT };
       await listening('FUMEHOOD', address, api.app.listen(address));
+      const previews = { ...address, port: settings.FUMEHOOD_PREVIEW_PORT };
+      if (api.previews) await listening('FUMEHOOD_PREVIEW', previews, once(api.previews.listen(previews), 'listening'));
     }
     if (roles.worker) worker = await startWorker(settings, shared);
-    log.info({ roles, url: api && urlOf(api.app.server), metricsUrl: urlOf(metricsServer) }, 'started');
+    if (worker && settings.FUMEHOOD_WORKER_SANDBOXES > 0) await openDoor(worker, settings, redis);
+    log.info(
+      {
+        roles,
+        url: api && urlOf(api.app.server),
+        metricsUrl: urlOf(metricsServer),
+        previewUrl: api?.previews && urlOf(api.previews),
+      },
+      'started',
+    );
 
     if (api && worker && key) await announceWhenReady(api, worker, key, asked);
     if (!asked.aborted) await once(asked, 'abort');
     log.info('stopping');
   } finally {
-    // With its own worker gone, an api has nothing left to wait for.
-    const workerGone = new AbortController();
+    // With its own worker gone, an api has nothing left to wait for. With its own api gone, nor has a sandbox.
+    const [workerGone, apiGone] = [new AbortController(), new AbortController()];
     await Promise.all([
-      worker?.stop(graceOver).then(() => workerGone.abort()),
-      api?.stop(AbortSignal.any([graceOver, workerGone.signal])),
+      worker?.stop(graceOver, AbortSignal.any([graceOver, apiGone.signal])).then(() => workerGone.abort()),
+      api?.stop(AbortSignal.any([graceOver, workerGone.signal])).then(() => apiGone.abort()),
     ]);
     for (const close of closers.reverse()) await close();
   }
@@ -132,28 +144,18 @@ async function startWorker(settings: Settings, shared: Shared): Promise<Worker> 
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
+    mostSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,
     onStep: step,
   });
 }
 
-function listening<T>(
-  setting: string,
-  { host, port }: { host: string; port: number },
-  attempt: Promise<T>,
-): Promise<T> {
-  return attempt.catch((error: unknown) => {
-    if (codeOf(error) === 'EADDRINUSE')
-      throw new OperatorError(`Port ${port} is in use. Set ${setting}_PORT to another.`);
-    throw new OperatorError(
-      `Cannot listen on ${host}:${port} (${messageOf(error)}). Check ${setting}_HOST and ${setting}_PORT.`,
-    );
-  });
-}
-
-function urlOf(server: Server): string {
-  const { address, port } = server.address() as AddressInfo;
-  const host = address === '0.0.0.0' || address === '::' ? '127.0.0.1' : address;
-  return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+async function openDoor(worker: Worker, settings: Settings, redis: Redis): Promise<void> {
+  const address = { host: settings.FUMEHOOD_WORKER_HOST, port: settings.FUMEHOOD_WORKER_PORT };
+  const { app } = worker.door;
+  await listening('FUMEHOOD_WORKER', address, app.listen(address));
+  const bound = app.server.address() as AddressInfo;
+  // Of all its addresses, the one that reaches Redis is the likeliest to be reached by an api.
+  worker.doorUrl = () => settings.FUMEHOOD_WORKER_URL ?? urlAt(bound, redis.stream?.localAddress);
 }
 
 async function announceWhenReady(

@@ -11,18 +11,31 @@ import { packageFile } from '../system/package-files.js';
 import type { Recipe, Template } from './template.js';
 
 type Entry = Pick<Template, 'name' | 'description' | 'languages'> &
-  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential'>>;
+  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential' | 'sandbox' | 'warmsContext'>>;
 
-function builtIn(entry: Entry, parent?: Template): Template {
-  const context = packageFile(`deploy/images/${entry.name}`);
+/** With `borrowed`, its context is those files of other images, in place of its own folder. */
+function builtIn(entry: Entry, parent?: Template, borrowed?: string[]): Template {
+  const folder = packageFile(`deploy/images/${entry.name}`);
   const recipe: Recipe = {
     name: entry.name,
     kind: 'dockerfile',
-    dockerfile: `${context}/Dockerfile`,
-    context,
+    dockerfile: `${folder}/Dockerfile`,
+    context: borrowed ? packageFile('deploy/images') : folder,
+    only: borrowed,
     parent: parent?.recipe,
   };
-  return { env: {}, limits: {}, preload: [], pool: {}, runtime: undefined, essential: false, ...entry, recipe };
+  return {
+    env: {},
+    limits: {},
+    preload: [],
+    pool: {},
+    runtime: undefined,
+    sandbox: undefined,
+    warmsContext: false,
+    essential: false,
+    ...entry,
+    recipe,
+  };
 }
 
 export const GUEST_RECIPE: Recipe = {
@@ -42,6 +55,29 @@ const PYTHON = builtIn({
 
 /** A `command` such as `make` or `cargo test` runs its compiler under the program's limits. */
 const ROOM_TO_COMPILE: Template['limits'] = { memoryMb: 512, pids: 128, diskMb: 128 };
+
+/** These two have the names that E2B's SDKs ask for. */
+const BASE = builtIn({
+  name: 'base',
+  description: 'For sandboxes: Bash, git, curl, Python with pip, Node.js with npm, make and a C compiler.',
+  languages: [python, javascript, typescript, bash, c],
+  limits: ROOM_TO_COMPILE,
+  sandbox: {},
+});
+
+const CODE_INTERPRETER = builtIn(
+  {
+    name: 'code-interpreter-v1',
+    description:
+      'For sandboxes: all that base has, with IPython, numpy, pandas, matplotlib, scipy, Pillow and openpyxl.',
+    languages: BASE.languages,
+    limits: ROOM_TO_COMPILE,
+    sandbox: {},
+    warmsContext: true,
+  },
+  BASE,
+  ['python-data/fumehood_fonts.py'],
+);
 
 export const BUILT_IN_TEMPLATES: readonly Template[] = [
   PYTHON,
@@ -81,4 +117,6 @@ export const BUILT_IN_TEMPLATES: readonly Template[] = [
     limits: ROOM_TO_COMPILE,
   }),
   builtIn({ name: 'java', description: 'OpenJDK.', languages: [java, bash], limits: ROOM_TO_COMPILE }),
+  BASE,
+  CODE_INTERPRETER,
 ];

@@ -13,6 +13,7 @@ import {
   type SomeLimits,
 } from '../contract/limits.js';
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
+import { DEFAULT_SANDBOX_SETTINGS, type SandboxSettings } from '../contract/sandbox.js';
 import { OperatorError } from '../system/errors.js';
 import { type CompileLimits, type ConfigFile, EntryError, fileSchema } from './file-schema.js';
 import { resolveTemplates } from './operator-templates.js';
@@ -24,6 +25,7 @@ const POOL: PoolSize = { min: 1, max: 8 };
 
 export interface Config {
   quotas: Quotas;
+  sandboxes: SandboxSettings;
   pool: PoolSize;
   templates: ReadonlyMap<string, Template>;
   limits: { default: Limits; max: Limits; compile: CompileLimits };
@@ -68,6 +70,7 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
       eachKey: { ...DEFAULT_QUOTAS.eachKey, ...file.quotas?.eachKey },
       all: { ...DEFAULT_QUOTAS.all, ...file.quotas?.all },
     },
+    sandboxes: { ...DEFAULT_SANDBOX_SETTINGS, ...file.sandboxes },
     pool,
     templates: resolveTemplates(file.templates ?? {}, configDir),
     limits: {

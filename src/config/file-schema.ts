@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { environment, list } from '../contract/fields.js';
 import { limitsSchema, someLimitsSchema } from '../contract/limits.js';
 import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
+import { sandboxSettingsSchema, sandboxSizeSchema } from '../contract/sandbox.js';
 import { findLanguage, LANGUAGE_NAMES } from '../languages/index.js';
 
 const packages = list(
@@ -46,6 +47,7 @@ const templateSchema = z.strictObject({
   env: environment.nullish(),
   limits: someLimitsSchema.nullish(),
   pool: poolSchema,
+  sandbox: sandboxSizeSchema.partial().nullish(),
   runtime: z
     .string()
     .regex(/^\w[\w.-]{0,63}$/, 'is no name of a runtime, such as runsc.')
@@ -65,6 +67,7 @@ export const fileSchema = z.strictObject({
       compile: compileSchema.partial().nullish(),
     })
     .nullish(),
+  sandboxes: sandboxSettingsSchema.partial().nullish(),
   quotas: z
     .strictObject({ eachKey: keyQuotasSchema.partial().nullish(), all: queueQuotasSchema.partial().nullish() })
     .nullish(),

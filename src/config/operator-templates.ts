@@ -19,6 +19,8 @@ export function resolveTemplates(entries: Record<string, TemplateEntry>, configD
       // Another image may not have them.
       preload: entry.image || entry.dockerfile ? [] : (parent?.preload ?? []),
       pool: { ...parent?.pool, ...entry.pool },
+      sandbox: entry.sandbox ? { ...parent?.sandbox, ...entry.sandbox } : parent?.sandbox,
+      warmsContext: parent?.warmsContext ?? false,
       runtime: entry.runtime ?? parent?.runtime,
       essential: templates.get(name)?.essential ?? false,
     });

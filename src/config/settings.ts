@@ -30,6 +30,20 @@ export const variablesSchema = z.object({
   FUMEHOOD_SHUTDOWN_GRACE_MS: whole(0, 3_600_000).default(30_000),
   FUMEHOOD_WORKER_CPUS: whole(1, 4096).optional(),
   FUMEHOOD_WORKER_MEMORY_MB: whole(256, 2 ** 30).optional(),
+  FUMEHOOD_WORKER_SANDBOXES: whole(0, 10_000).default(100),
+  FUMEHOOD_WORKER_HOST: z.string().default('127.0.0.1'),
+  FUMEHOOD_WORKER_PORT: whole(0, 65_535).default(0),
+  FUMEHOOD_WORKER_URL: z
+    .string()
+    .regex(/^http:\/\/[^/]+:\d+\/?$/, 'must look like http://10.0.0.5:9465.')
+    .refine((url) => URL.canParse(url), 'is no URL.')
+    .optional(),
+  FUMEHOOD_PREVIEW_DOMAIN: z
+    .string()
+    .toLowerCase()
+    .regex(/^[a-z0-9-]+(\.[a-z0-9-]+)*(:\d+)?$/, 'must be a domain, such as sandbox.example.com or localhost:8081.')
+    .optional(),
+  FUMEHOOD_PREVIEW_PORT: whole(0, 65_535).default(8081),
   FUMEHOOD_ENGINE: z.enum(['docker']).default('docker'),
   FUMEHOOD_RUNTIME: z.string().optional(),
   FUMEHOOD_PROOF_INTERVAL_MS: whole(1000, 86_400_000).default(300_000),

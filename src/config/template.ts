@@ -1,4 +1,5 @@
-import type { Limits } from '../contract/limits.js';
+import type { HostSize, Limits } from '../contract/limits.js';
+import { type SandboxSize, withFoldersThatFit } from '../contract/sandbox.js';
 import type { Language } from '../languages/language.js';
 
 export interface Packages {
@@ -33,6 +34,10 @@ export interface Template {
   preload: readonly string[];
   /** Where its pool differs from the deployment's. */
   pool: Partial<PoolSize>;
+  /** Where its sandboxes' size differs from the deployment's. If this is defined, sandboxes are its main use. */
+  sandbox: Partial<SandboxSize> | undefined;
+  /** Its sandboxes start their Python context at once. */
+  warmsContext: boolean;
   /** The engine's runtime for its containers. Undefined means the worker's own. */
   runtime: string | undefined;
   /** A worker installs it by itself. The others wait for `fumehood images`. */
@@ -46,4 +51,19 @@ export function howToInstall({ name, recipe }: Template): string {
     `The operator installs it with \`fumehood ${command}\` (in a checkout: \`npm run fumehood -- ${command}\`; ` +
     `under compose: \`docker compose exec worker fumehood ${command}\`).`
   );
+}
+
+/** A default gives way to the host, and the folders to the memory. */
+export function sandboxSizeOf(
+  template: Template,
+  defaults: SandboxSize,
+  host: HostSize,
+  asked: Partial<HostSize> = {},
+): SandboxSize {
+  const { memoryMb, cpus, pids, homeMb, diskMb } = { ...defaults, ...template.sandbox };
+  return withFoldersThatFit({
+    memoryMb: asked.memoryMb ?? Math.min(memoryMb, host.memoryMb),
+    cpus: asked.cpus ?? Math.min(cpus, host.cpus),
+    ...{ pids, homeMb, diskMb },
+  });
 }

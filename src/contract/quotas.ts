@@ -11,6 +11,7 @@ export type QueueQuotas = z.infer<typeof queueQuotasSchema>;
 export const keyQuotasSchema = queueQuotasSchema.extend({
   requestsPerSecond: z.number().min(0.001).max(1_000_000),
   requestBurst: count.max(1_000_000),
+  sandboxes: z.int().min(0).max(10_000),
 });
 
 export interface Quotas {
@@ -20,7 +21,13 @@ export interface Quotas {
 
 /** High enough to stop only a runaway. */
 export const DEFAULT_QUOTAS: Quotas = {
-  eachKey: { queuedExecutions: 50_000, queuedBytes: 256 * MB, requestsPerSecond: 1000, requestBurst: 10_000 },
+  eachKey: {
+    queuedExecutions: 50_000,
+    queuedBytes: 256 * MB,
+    requestsPerSecond: 1000,
+    requestBurst: 10_000,
+    sandboxes: 100,
+  },
   all: { queuedExecutions: 100_000, queuedBytes: 512 * MB },
 };
 

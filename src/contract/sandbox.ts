@@ -12,13 +12,19 @@ export const USER = 'user';
 export const SANDBOX_ID = /^[a-z0-9]{24}$/;
 
 export const sandboxSizeSchema = limitsSchema
-  .pick({ cpus: true, pids: true, diskMb: true })
-  .extend({ memoryMb: z.int().min(128), homeMb: z.int().min(1) });
+  .pick({ cpus: true, diskMb: true })
+  .extend({ pids: z.int().min(8).max(8192), memoryMb: z.int().min(128), homeMb: z.int().min(1) });
 export type SandboxSize = z.infer<typeof sandboxSizeSchema>;
 
 export const sandboxSettingsSchema = sandboxSizeSchema.extend({
-  maxLifetimeMs: z.int().min(1000).max(7 * 24 * HOUR_MS),
-  maxPausedMs: z.int().min(1000).max(7 * 24 * HOUR_MS),
+  maxLifetimeMs: z
+    .int()
+    .min(1000)
+    .max(7 * 24 * HOUR_MS),
+  maxPausedMs: z
+    .int()
+    .min(1000)
+    .max(7 * 24 * HOUR_MS),
 });
 export type SandboxSettings = z.infer<typeof sandboxSettingsSchema>;
 

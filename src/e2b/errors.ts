@@ -19,9 +19,10 @@ const ON_THE_WIRE: Record<SandboxErrorCode, [status: number, connectCode: string
   no_space: [507, 'resource_exhausted'],
 };
 
-export const errorSchema = z
-  .object({ code: z.int().describe('The HTTP status again.'), message: z.string() })
-  .meta({ id: 'SandboxError', examples: [{ code: 404, message: 'The sandbox was not found. It has ended, or never was.' }] });
+export const errorSchema = z.object({ code: z.int().describe('The HTTP status again.'), message: z.string() }).meta({
+  id: 'SandboxError',
+  examples: [{ code: 404, message: 'The sandbox was not found. It has ended, or never was.' }],
+});
 
 export const connectErrorSchema = z.object({ code: z.string().describe('Such as not_found.'), message: z.string() });
 

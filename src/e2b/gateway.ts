@@ -6,7 +6,7 @@ import { unreachable } from '../sandbox/remote/link.js';
 import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
 import type { Located } from '../store/sandboxes.js';
 import { endToEnd, isSameSecret, relay } from '../system/http.js';
-import { leaveBodiesUnread, queryOf, type SandboxRoute } from './envd/route.js';
+import { queryOf, type SandboxRoute } from './envd/route.js';
 import { SANDBOX_ROUTES } from './envd/routes.js';
 import { isSignedWith, type Signed } from './signature.js';
 
@@ -38,8 +38,8 @@ async function authorize(request: FastifyRequest, { opensWith }: SandboxRoute, s
   throw new SandboxError('unauthenticated', "X-Access-Token: this header must be the sandbox's envdAccessToken.");
 }
 
+/** `scope` must leave bodies unread. */
 export function gatewayRoutes(scope: FastifyInstance, sandboxes: Sandboxes): void {
-  leaveBodiesUnread(scope);
   for (const route of SANDBOX_ROUTES) {
     scope.route({
       method: route.method,
@@ -55,11 +55,13 @@ export function gatewayRoutes(scope: FastifyInstance, sandboxes: Sandboxes): voi
         if (request.raw.socket.destroyed) throw sandboxGone();
         const headers = { ...endToEnd(request.headers), [HEADERS.sandbox]: sandbox.id };
         reply.raw.setHeader('x-request-id', request.id);
-        await relay(request.raw, reply.raw, sandboxes.link.request(sandbox, request.method, request.url, headers)).catch(
-          (error: unknown) => {
-            if (!reply.raw.headersSent) throw unreachable(error);
-          },
-        );
+        await relay(
+          request.raw,
+          reply.raw,
+          sandboxes.link.request(sandbox, request.method, request.url, headers),
+        ).catch((error: unknown) => {
+          if (!reply.raw.headersSent) throw unreachable(error);
+        });
         return reply.hijack();
       },
     });

@@ -14,5 +14,8 @@ export interface Signed {
 export function isSignedWith(token: string, { path, operation, username, signature, expiration }: Signed): boolean {
   const signed = [path, operation, username, token, ...(expiration === null ? [] : [expiration])].join(':');
   // A plus that was not escaped arrives as a space.
-  return isSameSecret(signature.replaceAll(' ', '+'), `v1_${createHash('sha256').update(signed).digest('base64').replace(/=+$/, '')}`);
+  return isSameSecret(
+    signature.replaceAll(' ', '+'),
+    `v1_${createHash('sha256').update(signed).digest('base64').replace(/=+$/, '')}`,
+  );
 }

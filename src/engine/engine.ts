@@ -7,6 +7,8 @@ export interface ContainerSize {
   pids: number;
   /** Of /tmp. */
   diskMb: number;
+  /** Of /home/user. Without it, a small share of the memory. */
+  homeMb?: number;
 }
 
 export interface ContainerSpec extends ContainerSize {
@@ -47,6 +49,8 @@ export interface Container {
   hadOom(isLikely: boolean): Promise<boolean>;
   /** Mounts stay as they are. Only if the launcher's profile says that it can, and never below what is in use. */
   resize(size: Omit<ContainerSize, 'diskMb'>): Promise<void>;
+  /** Stops or resumes all of its processes, the guest too. */
+  freeze(isFrozen: boolean): Promise<void>;
   destroy(): Promise<void>;
 }
 

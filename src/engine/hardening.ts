@@ -41,7 +41,7 @@ export function writableFolders(size: ContainerSize): WritableFolder[] {
   const { homeMb, shmMb } = sideFoldersMb(size.memoryMb);
   return [
     { path: '/tmp', sizeMb: size.diskMb, mode: '1777', exec: true },
-    { path: '/home/user', sizeMb: homeMb, mode: '0755', exec: true },
+    { path: '/home/user', sizeMb: size.homeMb ?? homeMb, mode: '0755', exec: true },
     { path: '/dev/shm', sizeMb: shmMb, mode: '1777', exec: false },
   ].map((folder) => ({ ...folder, inodes: inodesFor(folder.sizeMb) }));
 }

@@ -22,6 +22,10 @@ const JOINED = new Map<string, (ours: string, theirs: string) => string>([
   ['NODE_OPTIONS', (ours, theirs) => `${ours} ${theirs}`],
 ]);
 
+export function coreCounts({ cpus }: Pick<ContainerSize, 'cpus'>): Record<string, string> {
+  return Object.fromEntries(CORE_COUNTS.map((name) => [name, String(Math.ceil(cpus))]));
+}
+
 /** Laid over the image's own. Nothing of the worker's is in it. */
 export function environmentFor(
   template: Template,
@@ -29,7 +33,7 @@ export function environmentFor(
   requested: Readonly<Record<string, string>> = {},
 ): Record<string, string> {
   const env: Record<string, string> = { HOME: '/tmp', PWD: WORK_DIR, USER: 'user', LOGNAME: 'user', LANG: 'C.UTF-8' };
-  for (const name of CORE_COUNTS) env[name] = String(Math.ceil(size.cpus));
+  Object.assign(env, coreCounts(size));
   for (const language of template.languages) Object.assign(env, language.env?.(size));
   for (const [name, theirs] of [...Object.entries(template.env), ...Object.entries(requested)]) {
     const [join, ours] = [JOINED.get(name), env[name]];

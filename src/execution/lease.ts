@@ -17,6 +17,6 @@ export interface Lease {
   examine(): Promise<Pick<Examination, 'oomKilled' | 'engineFault'>>;
 }
 
-export type Purpose = 'build' | 'run';
+export type Purpose = 'build' | 'run' | 'sandbox';
 
 export type TakeContainer = (size: ContainerSize, purpose: Purpose) => Promise<Lease>;

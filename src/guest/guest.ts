@@ -3,8 +3,28 @@ import { openSink, openSource } from './channels.js';
 import { Connection, GuestRefusal, outOfPlace } from './connection.js';
 import { type FileInfo, type FolderEntry, readEntry, readInfo } from './file-info.js';
 import { type LiveCommand, type LiveProcess, startProcess } from './live-process.js';
-import { type Command, failStreamsWith, type GuestProcess, type HeldProcess, hold, IDS_PER_PROCESS, type SpawnRequest, STREAM, spawn } from './process.js';
-import { encodeFields, type Frame, FrameType, PROTOCOL_VERSION, ProtocolViolation, readI64s, readU32, UNBOUNDED, WRITE_TRUE_TIME } from './protocol.js';
+import {
+  type Command,
+  failStreamsWith,
+  type GuestProcess,
+  type HeldProcess,
+  hold,
+  IDS_PER_PROCESS,
+  type SpawnRequest,
+  STREAM,
+  spawn,
+} from './process.js';
+import {
+  encodeFields,
+  type Frame,
+  FrameType,
+  PROTOCOL_VERSION,
+  ProtocolViolation,
+  readI64s,
+  readU32,
+  UNBOUNDED,
+  WRITE_TRUE_TIME,
+} from './protocol.js';
 import { receiveStream, sendStream } from './streams.js';
 
 /** Where every container has the guest, its probe and the interpreter shims. */
@@ -94,7 +114,11 @@ export class Guest {
 
   /** Of the file system that holds the path. */
   usedBytes(path: GuestPath): Promise<number> {
-    return this.answer(this.ask(FrameType.space, encodeFields(path)), FrameType.info, (frame) => readI64s(frame, 1)[0] ?? 0);
+    return this.answer(
+      this.ask(FrameType.space, encodeFields(path)),
+      FrameType.info,
+      (frame) => readI64s(frame, 1)[0] ?? 0,
+    );
   }
 
   /** Makes the folders above the new path too. */
@@ -106,7 +130,8 @@ export class Guest {
     const id = this.ask(FrameType.watch, Buffer.alloc(0));
     return {
       events: openSource(this.connection, id),
-      add: async (folder) => this.answer(this.ask(FrameType.watchAdd, encodeFields(id, folder)), FrameType.started, readU32),
+      add: async (folder) =>
+        this.answer(this.ask(FrameType.watchAdd, encodeFields(id, folder)), FrameType.started, readU32),
     };
   }
 

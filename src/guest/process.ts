@@ -62,7 +62,10 @@ export function sendSpawn(
 ): number {
   const id = connection.reserveIds(IDS_PER_PROCESS);
   const flags =
-    (command.exclusive ? EXCLUSIVE : 0) | (command.mergeOutput ? MERGE_OUTPUT : 0) | (held ? HELD : 0) | (terminal ? TERMINAL : 0);
+    (command.exclusive ? EXCLUSIVE : 0) |
+    (command.mergeOutput ? MERGE_OUTPUT : 0) |
+    (held ? HELD : 0) |
+    (terminal ? TERMINAL : 0);
   const env = Object.entries(command.env).map(([name, value]) => `${name}=${value}`);
   const size = terminal ? [terminal.columns, terminal.rows] : [];
   connection.send(FrameType.spawn, id, encodeFields(flags, ...bounds, command.cwd, command.argv, env, ...size));

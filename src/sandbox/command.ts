@@ -3,11 +3,14 @@ import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandboxError } from '../contract/sandbox.js';
 import type { Exit } from '../guest/exit.js';
-import { SIGKILL } from '../guest/linux.js';
+import { SIGKILL, SIGTERM } from '../guest/linux.js';
 import type { LiveProcess, TerminalSize } from '../guest/live-process.js';
 import type { StreamName } from '../guest/process.js';
 import { Alarm } from '../system/alarm.js';
+import { within } from '../system/deadline.js';
 
+/** A follower that reads nothing can put its end off for longer. */
+const KILL_WAIT_MS = 1000;
 const MOST_PENDING_INPUT_BYTES = 32 * 1024 * 1024;
 /** Output that nobody follows is dropped, at a rate that costs the worker little. */
 const UNFOLLOWED_BYTES_PER_MS = 8192;
@@ -85,12 +88,19 @@ export class Command {
   }
 
   closeInput(): void {
-    if (this.request.terminal) throw new SandboxError('invalid', 'A terminal has no stdin to close. Send it Ctrl-D (0x04).');
+    if (this.request.terminal)
+      throw new SandboxError('invalid', 'A terminal has no stdin to close. Send it Ctrl-D (0x04).');
     this.process.stdin.end();
   }
 
-  signal(signal: number): void {
-    this.process.signal(signal);
+  terminate(): void {
+    this.process.signal(SIGTERM);
+  }
+
+  /** With all that it has started. Resolves when it has exited, so that a caller who asks next finds it gone. */
+  async kill(): Promise<void> {
+    this.process.signal(SIGKILL);
+    await within(KILL_WAIT_MS, this.over);
   }
 
   resize(size: TerminalSize): void {

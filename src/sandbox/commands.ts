@@ -43,9 +43,13 @@ export class Commands {
     try {
       return await this.guest.start({ ...command, env: { ...this.env, PWD: command.cwd, ...env } });
     } catch (error) {
-      if (error instanceof RangeError) throw new SandboxError('invalid', 'The arguments and variables are over 1 MiB in all.');
+      if (error instanceof RangeError)
+        throw new SandboxError('invalid', 'The arguments and variables are over 1 MiB in all.');
       if (isRefusal(error, 'EAGAIN', 'EMFILE', 'ENOSPC'))
-        throw new SandboxError('exhausted', 'The sandbox has all the processes that it may have. Kill a command first.');
+        throw new SandboxError(
+          'exhausted',
+          'The sandbox has all the processes that it may have. Kill a command first.',
+        );
       return about(command.argv[0] ?? '')(error);
     }
   }
@@ -63,7 +67,8 @@ export class Commands {
 
   private async existingFolder(path: string): Promise<string> {
     const entry = await this.files.find(path);
-    if (entry?.kind !== 'folder') throw new SandboxError('invalid', `cwd: ${quoted(path)} does not exist, or is not a folder.`);
+    if (entry?.kind !== 'folder')
+      throw new SandboxError('invalid', `cwd: ${quoted(path)} does not exist, or is not a folder.`);
     return entry.path;
   }
 

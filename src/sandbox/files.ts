@@ -4,6 +4,7 @@ import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import pLimit from 'p-limit';
 import { quoted } from '../contract/problems.js';
 import { SandboxError } from '../contract/sandbox.js';
 import { inBatches } from '../execution/workspace.js';
@@ -14,6 +15,8 @@ import { absolutePath } from './paths.js';
 import { about, isRefusal } from './refusals.js';
 
 const MOST_LISTED = 50_000;
+/** An SDK sends many files as many requests at once. The rest wait, which leaves the guest streams for commands. */
+const WRITES_AT_ONCE = 48;
 
 export interface Entry extends FileInfo {
   path: string;
@@ -21,7 +24,10 @@ export interface Entry extends FileInfo {
 }
 
 export class Files {
-  private readonly metadata = new FileMetadata(async (path) => (await this.find(path).catch(() => undefined))?.identity);
+  private readonly metadata = new FileMetadata(
+    async (path) => (await this.find(path).catch(() => undefined))?.identity,
+  );
+  private readonly inTurn = pLimit(WRITES_AT_ONCE);
 
   constructor(private readonly guest: Guest) {}
 
@@ -54,7 +60,9 @@ export class Files {
     const visit = async (folder: string, levels: number): Promise<void> => {
       const listing = await this.guest
         .list(folder, MOST_LISTED - seen)
-        .catch((error: unknown) => (folder !== root && isRefusal(error, 'ENOENT', 'EACCES') ? undefined : about(folder)(error)));
+        .catch((error: unknown) =>
+          folder !== root && isRefusal(error, 'ENOENT', 'EACCES') ? undefined : about(folder)(error),
+        );
       if (listing?.complete === false)
         throw new SandboxError('exhausted', `${quoted(root)} has over ${MOST_LISTED} entries. List less of it.`);
       const names = listing?.entries.map(({ name }) => name).sort(Buffer.compare) ?? [];
@@ -82,11 +90,16 @@ export class Files {
   async write(given: string, content: AsyncIterable<Buffer>, metadata: Metadata): Promise<Entry> {
     const path = absolutePath(given);
     await this.metadata.makeRoomFor(metadata);
-    // The guest works in order, so this sees what was there before.
-    const wasAbsent = this.find(path).then((entry) => !entry, () => false);
-    await pipeline(content, this.guest.createWriteStream(path)).catch(async (error: unknown) => {
-      if (await wasAbsent) await this.guest.remove(path).catch(() => {});
-      about(path)(error);
+    await this.inTurn(async () => {
+      // The guest works in order, so this sees what was there before.
+      const wasAbsent = this.find(path).then(
+        (entry) => !entry,
+        () => false,
+      );
+      await pipeline(content, this.guest.createWriteStream(path)).catch(async (error: unknown) => {
+        if (await wasAbsent) await this.guest.remove(path).catch(() => {});
+        about(path)(error);
+      });
     });
     const entry = await this.stat(path);
     this.metadata.set(entry.identity, path, metadata);
@@ -130,11 +143,18 @@ export class Files {
 
   /** The home folder and /tmp are two file systems, and a caller need not know. */
   private async moveAcross(from: string, to: string): Promise<void> {
-    const { stdin, stdout, stderr, exited } = await this.guest.start({ argv: ['mv', '-T', from, to], env: {}, cwd: '/' });
+    const { stdin, stdout, stderr, exited } = await this.guest.start({
+      argv: ['mv', '-T', from, to],
+      env: {},
+      cwd: '/',
+    });
     stdin.end();
     stdout.resume();
     const [said, { exitCode }] = await Promise.all([text(stderr.take(4)), exited]);
     if (exitCode !== 0)
-      throw new SandboxError(/No space/.test(said) ? 'no_space' : 'denied', `The move failed. ${said.slice(0, 500).trim()}`);
+      throw new SandboxError(
+        /No space/.test(said) ? 'no_space' : 'denied',
+        `The move failed. ${said.slice(0, 500).trim()}`,
+      );
   }
 }

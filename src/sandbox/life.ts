@@ -38,8 +38,10 @@ export class Life {
 
   /** For a call into the sandbox. What it returns aborts when the sandbox pauses or ends. */
   async enter(): Promise<AbortSignal> {
-    if (!this.isRunning && this.options.autoResume) await this.wake(Math.max(this.options.timeoutMs, DEFAULT_TIMEOUT_MS));
-    if (!this.isRunning) throw this.hasEnded ? sandboxGone() : sandboxGone('It is paused: connect to it, to resume it.');
+    if (!this.isRunning && this.options.autoResume)
+      await this.wake(Math.max(this.options.timeoutMs, DEFAULT_TIMEOUT_MS));
+    if (!this.isRunning)
+      throw this.hasEnded ? sandboxGone() : sandboxGone('It is paused: connect to it, to resume it.');
     return this.spell.signal;
   }
 
@@ -119,7 +121,8 @@ export class Life {
     clearTimeout(this.timer);
     const timer = setTimeout(() => {
       // A change that was under way may have set another timer.
-      const expire = async (): Promise<void> => (this.timer !== timer ? undefined : pauses ? this.pauseNow() : this.end('timeout'));
+      const expire = async (): Promise<void> =>
+        this.timer !== timer ? undefined : pauses ? this.pauseNow() : this.end('timeout');
       this.change(expire).catch(() => {});
     }, endAt - Date.now());
     this.timer = timer;

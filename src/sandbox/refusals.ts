@@ -1,7 +1,8 @@
-// What a failed system call means to a caller.
+// What a failure inside a sandbox means to its caller.
 import { quoted } from '../contract/problems.js';
 import { HOME, SandboxError, type SandboxErrorCode, sandboxGone } from '../contract/sandbox.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
+import { ContextError, type ContextErrorCode } from './contexts/context-error.js';
 
 const NOT_WRITABLE = `is read-only. Only ${HOME} and /tmp can be written.`;
 
@@ -37,4 +38,22 @@ export function about(path: string): (error: unknown) => never {
     const [code, words] = OF_PATH[error.code] ?? ['invalid', `cannot be used (${error.code}).`];
     throw new SandboxError(code, `${quoted(path)} ${words}`);
   };
+}
+
+const OF_CONTEXT: Record<ContextErrorCode, SandboxErrorCode> = {
+  unknown_context: 'not_found',
+  too_many_contexts: 'exhausted',
+  bad_cwd: 'invalid',
+  bad_request: 'invalid',
+  unsupported_language: 'unsupported',
+  kernel_unavailable: 'conflict',
+  closed: 'gone',
+};
+
+/** Throws the error again if it is a fault of ours. */
+export function asRefusal(error: unknown): SandboxError {
+  if (error instanceof SandboxError) return error;
+  if (error instanceof ContextError) return new SandboxError(OF_CONTEXT[error.code], error.message);
+  if (error instanceof GuestLost) return sandboxGone('Its container has ended.');
+  throw error;
 }

@@ -7,6 +7,7 @@ import type { Guest } from '../guest/guest.js';
 import { SIGINT, SIGKILL } from '../guest/linux.js';
 import { Commands } from './commands.js';
 import { Contexts } from './contexts/contexts.js';
+import type { StartKernel } from './contexts/kernel-process.js';
 import { Files } from './files.js';
 import type { Life } from './life.js';
 import { about, isRefusal } from './refusals.js';
@@ -19,6 +20,13 @@ export interface SandboxOptions {
   template: Template;
   size: SandboxSize;
   env: Readonly<Record<string, string>>;
+}
+
+export function kernelStarter(commands: Commands): StartKernel {
+  return async (command) => {
+    const process = await commands.startProcess(command);
+    return { ...process, signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL) };
+  };
 }
 
 export class Sandbox {
@@ -42,10 +50,7 @@ export class Sandbox {
     this.commands = new Commands(guest, this.files, { ...usual, ...template.env, ...env });
     this.watchers = new Watchers(guest, this.files);
     this.usage = new UsageLog(guest, size);
-    this.contexts = new Contexts(async (command) => {
-      const process = await this.commands.startProcess(command);
-      return { ...process, signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL) };
-    });
+    this.contexts = new Contexts(kernelStarter(this.commands));
   }
 
   /** To a server inside. */

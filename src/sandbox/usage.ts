@@ -17,12 +17,12 @@ function readCgroup(guest: Guest, v2: string, v1: string): Promise<string> {
   return readFirst(guest, `/sys/fs/cgroup/${v2}`, `/sys/fs/cgroup/${v1}`);
 }
 
-function valueOf(text: string, name: string): number {
+function numberIn(text: string, name: string): number {
   return Number(new RegExp(`^${name}:? +(\\d{1,16})\\b`, 'm').exec(text)?.[1] ?? 0);
 }
 
 export async function forksRefused(guest: Guest): Promise<number> {
-  return valueOf(await readCgroup(guest, 'pids.events', 'pids/pids.events'), 'max');
+  return numberIn(await readCgroup(guest, 'pids.events', 'pids/pids.events'), 'max');
 }
 
 async function readMemory(guest: Guest): Promise<{ total: number; cache: number }> {
@@ -30,15 +30,16 @@ async function readMemory(guest: Guest): Promise<{ total: number; cache: number 
     readCgroup(guest, 'memory.current', 'memory/memory.usage_in_bytes'),
     readCgroup(guest, 'memory.stat', 'memory/memory.stat'),
   ]);
-  if (Number(current) > 0) return { total: Number(current), cache: valueOf(stat, 'active_file') + valueOf(stat, 'inactive_file') };
+  if (Number(current) > 0)
+    return { total: Number(current), cache: numberIn(stat, 'active_file') + numberIn(stat, 'inactive_file') };
   // With no cgroup to be seen, the container has a kernel of its own, and this file is about it alone.
   const info = await readFirst(guest, '/proc/meminfo');
-  return { total: 1024 * Math.max(0, valueOf(info, 'MemTotal') - valueOf(info, 'MemFree')), cache: 0 };
+  return { total: 1024 * Math.max(0, numberIn(info, 'MemTotal') - numberIn(info, 'MemFree')), cache: 0 };
 }
 
 async function readCpuMs(guest: Guest): Promise<number> {
   const text = await readCgroup(guest, 'cpu.stat', 'cpuacct/cpuacct.usage');
-  return valueOf(text, 'usage_usec') / 1e3 || Number(text) / 1e6 || 0;
+  return numberIn(text, 'usage_usec') / 1e3 || Number(text) / 1e6 || 0;
 }
 
 export class UsageLog {

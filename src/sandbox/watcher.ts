@@ -32,7 +32,10 @@ const KINDS: [mask: number, kind: Change['kind']][] = [
 ];
 
 function fellBehind(): SandboxError {
-  return new SandboxError('exhausted', 'Files changed faster than the changes were read, so some were lost. Watch again.');
+  return new SandboxError(
+    'exhausted',
+    'Files changed faster than the changes were read, so some were lost. Watch again.',
+  );
 }
 
 export class Watcher {
@@ -89,7 +92,9 @@ export class Watcher {
   private async add(name: string, kind: Change['kind']): Promise<void> {
     if (this.changes.length >= MOST.changes) throw fellBehind();
     const isThere = this.options.includeEntry && kind !== 'remove' && kind !== 'rename';
-    const entry = isThere ? await this.inside.files.find(posix.join(this.root, name)).catch(() => undefined) : undefined;
+    const entry = isThere
+      ? await this.inside.files.find(posix.join(this.root, name)).catch(() => undefined)
+      : undefined;
     this.changes.push({ name, kind, entry });
     this.alarm.ring();
   }

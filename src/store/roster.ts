@@ -14,7 +14,16 @@ const offerSchema = z.object({
 });
 export type Offer = z.infer<typeof offerSchema>;
 
-const advertSchema = z.object({
+const doorSchema = z.object({
+  /** Its internal port, and what that wants in every call. */
+  url: z.string(),
+  secret: z.string(),
+  /** How many more it may hold. */
+  room: z.number(),
+});
+export type SandboxDoor = z.infer<typeof doorSchema>;
+
+export const advertSchema = z.object({
   v: z.literal(1),
   id: z.string(),
   /** Null when it is ready. */
@@ -24,6 +33,8 @@ const advertSchema = z.object({
   offers: z.array(offerSchema),
   /** Templates that are installed but can't be served, and why. */
   faults: z.record(z.string(), z.string()),
+  /** Absent if it holds no sandboxes. */
+  sandboxes: doorSchema.optional(),
 });
 export type Advert = z.infer<typeof advertSchema>;
 

@@ -161,7 +161,14 @@ export class SandboxRecords {
     this.scripts = Object.fromEntries(entries);
   }
 
-  async reserve({ id, owner, most, tokens, description, idempotency }: Reservation): Promise<z.infer<typeof reservedSchema>> {
+  async reserve({
+    id,
+    owner,
+    most,
+    tokens,
+    description,
+    idempotency,
+  }: Reservation): Promise<z.infer<typeof reservedSchema>> {
     return reservedSchema.parse(
       await this.scripts.reserve(
         ...[this.believesAbsence, id, owner, most, tokens.access, tokens.traffic, JSON.stringify(description)],
@@ -172,7 +179,10 @@ export class SandboxRecords {
 
   /** 'placing' while no worker has taken it. */
   async find(id: string): Promise<Located | 'placing' | undefined> {
-    const found = z.tuple([rowSchema, textOrNull]).nullable().parse(await this.scripts.find(this.believesAbsence, id));
+    const found = z
+      .tuple([rowSchema, textOrNull])
+      .nullable()
+      .parse(await this.scripts.find(this.believesAbsence, id));
     if (!found) return undefined;
     const record = toRecord(found[0]);
     if (!record) return 'placing';

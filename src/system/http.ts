@@ -52,7 +52,10 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
 
 /** Each direction ends by itself. An error ends both. */
 export function splice(one: Duplex, other: Duplex): void {
-  for (const [from, to] of [[one, other], [other, one]] as const) {
+  for (const [from, to] of [
+    [one, other],
+    [other, one],
+  ] as const) {
     from.pipe(to);
     from.on('error', () => {}).once('close', () => (from.readableEnded ? to.end(() => to.destroy()) : to.destroy()));
   }

@@ -43,6 +43,10 @@ export class Metrics {
   ]);
   readonly runtimeProved = this.gauge('runtime_proved', '1 while the proof for this runtime stands.', ['runtime']);
   readonly proofs = this.counter('isolation_proofs_total', 'Proofs of isolation made.', ['runtime', 'outcome']);
+  readonly sandboxes = this.gauge('sandboxes', "This worker's sandboxes.", ['state']);
+  readonly sandboxMemory = this.gauge('sandbox_memory_bytes', 'What they use together, with their files.', []);
+  readonly sandboxesStarted = this.counter('sandboxes_started_total', 'Sandboxes created.', ['template']);
+  readonly sandboxesEnded = this.counter('sandboxes_ended_total', 'Sandboxes ended.', ['reason']);
 
   private readonly refreshers: (() => Promise<void>)[] = [];
 

@@ -20,6 +20,8 @@ export class Budget {
   private readonly spent: Cost = { cpus: 0, memoryMb: 0 };
   /** The most that one execution can have. Undefined until the engine has been met. */
   largest: HostSize | undefined;
+  /** What sandboxes really use. Their limits are not set aside, or a host could hold only a few. */
+  sandboxesMb = 0;
 
   constructor(private readonly chosen: Partial<Cost>) {}
 
@@ -31,9 +33,13 @@ export class Budget {
     this.largest = { cpus: Math.min(this.total.cpus, host.cpus), memoryMb: this.total.memoryMb };
   }
 
-  /** What running executions have not claimed. Warm containers may use it. */
+  /** What running executions and sandboxes have left. Warm containers may use it. */
   get freeMemoryMb(): number {
-    return this.total.memoryMb - this.spent.memoryMb;
+    return this.total.memoryMb - this.spent.memoryMb - this.sandboxesMb;
+  }
+
+  get isOverdrawn(): boolean {
+    return this.sandboxesMb > this.total.memoryMb;
   }
 
   get isIdle(): boolean {

@@ -1,18 +1,24 @@
 import { setMaxListeners } from 'node:events';
 import type { Redis } from 'ioredis';
+import { EngineError } from '../engine/engine.js';
 import { Attempts } from '../store/attempts.js';
 import type { Notices } from '../store/notices.js';
 import { Roster } from '../store/roster.js';
+import { SandboxRecords } from '../store/sandboxes.js';
 import { type Repeating, repeat } from '../system/repeat.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import { Budget, type Cost, costOf } from './budget.js';
 import { Dispatcher } from './dispatcher.js';
 import { Job, type JobContext } from './job.js';
+import { Loans } from './pool/loans.js';
 import { Pools } from './pool/pools.js';
 import { type WantedPool, wantedPools } from './pool/wanted.js';
 import { Yard } from './pool/yard.js';
 import { Readiness, type ReadinessOptions } from './readiness.js';
 import { REAP_EVERY_MS, Reaper } from './reaper.js';
+import { Door } from './sandboxes/door.js';
+import { FirstUse } from './sandboxes/first-use.js';
+import { SandboxHost } from './sandboxes/host.js';
 
 const CHECK_EVERY_MS = 1000;
 const ADVERTISE_EVERY_MS = 2000;
@@ -28,9 +34,16 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   metrics: Metrics;
   /** What is left undefined comes from the host. */
   capacity: Partial<Cost>;
+  mostSandboxes: number;
 }
 
 export class Worker {
+  /** Not listening yet. */
+  readonly door: Door;
+  /** Where apis reach the door. Until this is set, the worker is offered no sandboxes. */
+  doorUrl: (() => string) | undefined;
+
+  private readonly sandboxes: SandboxHost;
   private readonly readiness: Readiness;
   private readonly roster: Roster;
   private readonly budget: Budget;
@@ -41,7 +54,7 @@ export class Worker {
   private readonly advertising: Repeating;
   private readonly reaping: Repeating;
   private readonly abandon = new AbortController();
-  private stopping = false;
+  private readonly stopping = new AbortController();
   private storeFullAt = -Infinity;
 
   constructor(private readonly options: WorkerOptions) {
@@ -58,6 +71,9 @@ export class Worker {
       freeMemoryMb: () => this.budget.freeMemoryMb,
     });
     this.dispatcher = this.createDispatcher();
+    this.sandboxes = this.createSandboxHost();
+    const firstUse = new FirstUse(options, this.stopping.signal);
+    this.door = new Door(this.sandboxes, (template) => firstUse.install(template), log);
     metrics.containers.set({ state: 'busy' }, 0);
     metrics.beforeScrape(async () => this.measure());
 
@@ -73,16 +89,23 @@ export class Worker {
 
   get whyNotReady(): string | undefined {
     if (performance.now() - this.storeFullAt < STORE_FULL_FOR_MS) return STORE_FULL;
-    return this.stopping ? 'The worker is shutting down.' : this.readiness.whyNotReady;
+    return this.stopping.signal.aborted ? 'The worker is shutting down.' : this.readiness.whyNotReady;
   }
 
   /** Running jobs may finish until `graceOver`. Then they are stopped, and go back to their queues. */
-  async stop(graceOver: AbortSignal): Promise<void> {
-    this.stopping = true;
+  async stop(graceOver: AbortSignal, sandboxesOver: AbortSignal): Promise<void> {
+    this.stopping.abort();
     this.advertising.hurry();
     if (graceOver.aborted) this.abandon.abort();
     graceOver.addEventListener('abort', () => this.abandon.abort());
-    await Promise.all([this.dispatcher.drain(), this.checking.stop(), this.reaping.stop(), this.pools.close()]);
+    await Promise.all([
+      this.dispatcher.drain(),
+      this.checking.stop(),
+      this.reaping.stop(),
+      this.pools.close(),
+      this.sandboxes.close(sandboxesOver),
+    ]);
+    await this.door.app.close();
     await Promise.all([this.yard.cleared(), this.readiness.proofs.settled()]);
     // Last, or another worker's reaper could take the containers of the jobs that are finishing.
     await this.advertising.stop();
@@ -96,10 +119,7 @@ export class Worker {
       ...{ notices, config, metrics, log, pools, yard },
       attempts: new Attempts(redis),
       abandon: this.abandon.signal,
-      onEngineFailure: (reason) => {
-        readiness.doubt(reason);
-        this.checking.hurry();
-      },
+      onEngineFailure: (reason) => this.doubt(reason),
     };
     return new Dispatcher({
       redis,
@@ -123,9 +143,36 @@ export class Worker {
     });
   }
 
+  private createSandboxHost(): SandboxHost {
+    const { readiness, budget, pools, yard } = this;
+    const { id, redis, config, metrics, log, mostSandboxes } = this.options;
+    return new SandboxHost({
+      ...{ worker: id, most: mostSandboxes, budget, config, metrics, log },
+      records: new SandboxRecords(redis),
+      loansFor: (template) => {
+        const [launcher, offer] = [readiness.launcherFor(template), readiness.stock.offers.get(template)];
+        const mayStart = launcher && offer && !this.whyNotReady && !yard.isBackedUp;
+        return mayStart ? new Loans(launcher, offer, { pools, yard, metrics }) : undefined;
+      },
+      onEngineFailure: (err) => {
+        log.error({ err }, 'a sandbox could not be started');
+        if (err instanceof EngineError) this.doubt(err.message);
+      },
+    });
+  }
+
+  private doubt(reason: string): void {
+    this.readiness.doubt(reason);
+    this.checking.hurry();
+  }
+
   private wantedPools(): WantedPool[] {
     const { largest } = this.budget;
-    return largest && !this.readiness.whyNotReady ? wantedPools(this.readiness, this.options.config(), largest) : [];
+    return largest && !this.readiness.whyNotReady
+      ? wantedPools(this.readiness, this.options.config(), largest).filter(
+          ({ purpose }) => purpose !== 'sandbox' || this.options.mostSandboxes > 0,
+        )
+      : [];
   }
 
   private onChange(): void {
@@ -161,6 +208,7 @@ export class Worker {
       largest: this.budget.largest ?? null,
       offers: [...stock.offers.values()],
       faults: stock.faults,
+      sandboxes: this.doorUrl && { url: this.doorUrl(), secret: this.door.secret, room: this.sandboxes.room },
     });
   }
 }

@@ -41,6 +41,7 @@ export class Service {
   stderr = '';
   url = '';
   metricsUrl = '';
+  previewUrl = '';
   readonly exited: Promise<unknown[]>;
 
   constructor(readonly child: ChildProcess) {
@@ -52,11 +53,11 @@ export class Service {
   }
 
   async started() {
-    const { url, metricsUrl } = await until('the start', () => {
+    const { url, metricsUrl, previewUrl } = await until('the start', () => {
       if (this.child.exitCode !== null) throw new Error(`The service exited: ${this.stderr}`);
       return this.logs.find(({ msg }) => msg === 'started');
     });
-    Object.assign(this, { url, metricsUrl });
+    Object.assign(this, { url, metricsUrl, previewUrl });
     return this;
   }
 
@@ -99,6 +100,8 @@ export interface DeploymentOptions {
   config?: string;
   /** Locked from the start, beside the essential ones. */
   templates?: string[];
+  /** In place of the essential ones, which its workers then don't install. It starts sooner. */
+  only?: string[];
 }
 
 export class Deployment {
@@ -109,10 +112,10 @@ export class Deployment {
   private readonly services: Service[] = [];
   private readonly connections: Redis[] = [];
 
-  constructor({ env, config = '', templates = [] }: DeploymentOptions = {}) {
+  constructor({ env, config = '', templates = [], only }: DeploymentOptions = {}) {
     const lock = builtImages();
     const kept = Object.entries(lock.templates).filter(([name]) =>
-      ['python', 'node', 'bash', ...templates].includes(name),
+      (only ?? ['python', 'node', 'bash', ...templates]).includes(name),
     );
     this.write('images.lock.json', JSON.stringify({ ...lock, templates: Object.fromEntries(kept) }));
     this.write('deployment-id', this.id);
@@ -123,8 +126,10 @@ export class Deployment {
       FUMEHOOD_API_KEY: this.key,
       FUMEHOOD_PORT: '0',
       FUMEHOOD_METRICS_PORT: '0',
+      FUMEHOOD_PREVIEW_PORT: '0',
       FUMEHOOD_WORKER_CPUS: '4',
       FUMEHOOD_SHUTDOWN_GRACE_MS: '0',
+      ...(only && { FUMEHOOD_INSTALL_IMAGES: 'false' }),
       ...env,
     };
   }

@@ -3,13 +3,19 @@ import { z } from 'zod';
 import type { SandboxRecord } from '../../store/sandboxes.js';
 
 export const listQuerySchema = z.object({
-  state: z.string().regex(/^(running|paused)(,(running|paused))*$/, 'must be running, paused, or both with a comma.').optional(),
+  state: z
+    .string()
+    .regex(/^(running|paused)(,(running|paused))*$/, 'must be running, paused, or both with a comma.')
+    .optional(),
   metadata: z.string().optional().describe('A query string of pairs that must all match, such as user=ada&app=x.'),
   template: z.string().optional(),
   startedAfter: z.iso.datetime({ offset: true, local: true }).optional(),
   order: z.enum(['asc', 'desc']).default('desc').describe('By the time of the start.'),
   limit: z.coerce.number({ error: 'must be a whole number.' }).int().min(1).max(1000).default(100),
-  nextToken: z.string().regex(/^\d{16}[a-z0-9]{24}$/, 'must be the X-Next-Token of the page before.').optional(),
+  nextToken: z
+    .string()
+    .regex(/^\d{16}[a-z0-9]{24}$/, 'must be the X-Next-Token of the page before.')
+    .optional(),
 });
 export type ListQuery = z.infer<typeof listQuerySchema>;
 
@@ -36,7 +42,10 @@ function placeOf({ id, lifetime }: SandboxRecord): string {
   return String(lifetime.startedAt).padStart(16, '0') + id;
 }
 
-export function pageOf(all: readonly SandboxRecord[], query: ListQuery): { page: SandboxRecord[]; nextToken: string | undefined } {
+export function pageOf(
+  all: readonly SandboxRecord[],
+  query: ListQuery,
+): { page: SandboxRecord[]; nextToken: string | undefined } {
   const { order, limit, nextToken } = query;
   const follows = (place: string, other: string): boolean => (order === 'asc' ? place > other : place < other);
   const rest = all

@@ -24,7 +24,9 @@ export const handleSchema = z
   .object({
     ...common,
     envdAccessToken: z.string().describe('Opens the sandbox, as X-Access-Token.'),
-    trafficAccessToken: z.string().describe('Opens its previews and its list of contexts, as E2B-Traffic-Access-Token.'),
+    trafficAccessToken: z
+      .string()
+      .describe('Opens its previews and its list of contexts, as E2B-Traffic-Access-Token.'),
   })
   .meta({ id: 'SandboxHandle' });
 
@@ -56,7 +58,10 @@ export const metricSchema = z.object({
   diskTotal: z.int(),
 });
 
-function commonOf({ id, description: { template, size } }: SandboxRecord, domain: string | undefined): z.infer<z.ZodObject<typeof common>> {
+function commonOf(
+  { id, description: { template, size } }: SandboxRecord,
+  domain: string | undefined,
+): z.infer<z.ZodObject<typeof common>> {
   return {
     ...{ sandboxID: id, templateID: template, alias: template, clientID: 'fumehood', envdVersion: ENVD_VERSION },
     ...{ domain: domain ?? NO_PREVIEWS, cpuCount: Math.ceil(size.cpus), memoryMB: size.memoryMb },
@@ -64,7 +69,11 @@ function commonOf({ id, description: { template, size } }: SandboxRecord, domain
 }
 
 export function toHandle(sandbox: SandboxRecord, domain: string | undefined): z.infer<typeof handleSchema> {
-  return { ...commonOf(sandbox, domain), envdAccessToken: sandbox.tokens.access, trafficAccessToken: sandbox.tokens.traffic };
+  return {
+    ...commonOf(sandbox, domain),
+    envdAccessToken: sandbox.tokens.access,
+    trafficAccessToken: sandbox.tokens.traffic,
+  };
 }
 
 export function toInfo(sandbox: SandboxRecord, domain: string | undefined): z.infer<typeof infoSchema> {

@@ -68,7 +68,8 @@ export function refuseIfGiven(value: unknown, what: string, instead?: string): v
 }
 
 export function checkKeepsMemory(memory: boolean | null | undefined): void {
-  if (memory === false) throw unsupported("pausing or resuming without a sandbox's memory", 'A pause is a freeze, and keeps it.');
+  if (memory === false)
+    throw unsupported("pausing or resuming without a sandbox's memory", 'A pause is a freeze, and keeps it.');
 }
 
 export function checkEgress(network: z.infer<typeof networkSchema> | null | undefined): void {
@@ -84,11 +85,15 @@ export function toNewSandbox(body: z.infer<typeof newSandboxSchema>, idempotency
   refuseIfGiven(body.iam, 'workload identity (iam)');
   refuseIfGiven(body.volumeMounts, 'volumes');
   refuseIfGiven(network?.httpsPorts, 'network.httpsPorts', 'Serve plain HTTP inside the sandbox.');
-  if (network?.exposeLocalhostPorts === false) throw unsupported('hiding localhost ports', 'A sandbox has no other interface.');
+  if (network?.exposeLocalhostPorts === false)
+    throw unsupported('hiding localhost ports', 'A sandbox has no other interface.');
   if (body.autoPause) checkKeepsMemory(body.autoPauseMemory);
   checkEgress(network);
   if (Buffer.byteLength(Object.entries(envVars ?? {}).join()) > MOST_ENV_BYTES)
-    throw new SandboxError('invalid', `envVars: they are over ${MOST_ENV_BYTES} bytes in all. Write the data to a file.`);
+    throw new SandboxError(
+      'invalid',
+      `envVars: they are over ${MOST_ENV_BYTES} bytes in all. Write the data to a file.`,
+    );
   return {
     template: templateID,
     size: { cpus: body.cpuCount ?? undefined, memoryMb: body.memoryMB ?? undefined },

@@ -9,7 +9,16 @@ import type { Sandboxes } from '../../sandbox/remote/sandboxes.js';
 import { errorSchema } from '../errors.js';
 import { listQuerySchema, pageOf } from './listing.js';
 import { handleSchema, infoSchema, metricSchema, toHandle, toInfo, toMetric } from './replies.js';
-import { checkEgress, checkKeepsMemory, connectSchema, networkSchema, newSandboxSchema, refuseIfGiven, seconds, toNewSandbox } from './requests.js';
+import {
+  checkEgress,
+  checkKeepsMemory,
+  connectSchema,
+  networkSchema,
+  newSandboxSchema,
+  refuseIfGiven,
+  seconds,
+  toNewSandbox,
+} from './requests.js';
 
 export interface ControlOptions {
   sandboxes: Sandboxes;
@@ -17,7 +26,10 @@ export interface ControlOptions {
   previewDomain: string | undefined;
 }
 
-const REFUSALS = { '4XX': errorSchema.describe('A refusal.'), '5XX': errorSchema.describe('501: not supported. 503: try again.') };
+const REFUSALS = {
+  '4XX': errorSchema.describe('A refusal.'),
+  '5XX': errorSchema.describe('501: not supported. 503: try again.'),
+};
 const DONE = { 204: z.undefined().describe('Done.'), ...REFUSALS };
 const params = z.object({ sandboxID: z.string() });
 
@@ -37,9 +49,14 @@ function aboutOlder(operationId: string, current: string): object {
 
 export function controlRoutes(instance: FastifyInstance, { sandboxes, config, previewDomain }: ControlOptions): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
-  const ask = (request: FastifyRequest<{ Params: z.infer<typeof params> }>, change: Change): ReturnType<Sandboxes['ask']> =>
+  const ask = (
+    request: FastifyRequest<{ Params: z.infer<typeof params> }>,
+    change: Change,
+  ): ReturnType<Sandboxes['ask']> =>
     sandboxes.ask(request.owner, request.params.sandboxID, change).catch((error: unknown) => {
-      throw error instanceof SandboxError && error.code === 'gone' ? new SandboxError('not_found', error.message) : error;
+      throw error instanceof SandboxError && error.code === 'gone'
+        ? new SandboxError('not_found', error.message)
+        : error;
     });
 
   for (const [url, docs] of [
@@ -48,15 +65,23 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
   ] as const) {
     const headers = z.looseObject({ 'idempotency-key': z.string().min(1).max(256).optional() });
     const response = { 201: handleSchema.describe('It is running.'), ...REFUSALS };
-    app.post(url, { schema: { ...docs, headers, body: orEmpty(newSandboxSchema), response } }, async (request, reply) => {
-      const asked = toNewSandbox(request.body, request.headers['idempotency-key']);
-      return reply.status(201).send(toHandle(await sandboxes.create(request.owner, asked), previewDomain));
-    });
+    app.post(
+      url,
+      { schema: { ...docs, headers, body: orEmpty(newSandboxSchema), response } },
+      async (request, reply) => {
+        const asked = toNewSandbox(request.body, request.headers['idempotency-key']);
+        return reply.status(201).send(toHandle(await sandboxes.create(request.owner, asked), previewDomain));
+      },
+    );
   }
 
   for (const [url, docs, only] of [
     ['/v2/sandboxes', about('listSandboxes', "This key's sandboxes. X-Next-Token leads to the next page"), {}],
-    ['/sandboxes', aboutOlder('listSandboxesV1', 'GET /v2/sandboxes, with all that are running'), { state: 'running', limit: Infinity }],
+    [
+      '/sandboxes',
+      aboutOlder('listSandboxesV1', 'GET /v2/sandboxes, with all that are running'),
+      { state: 'running', limit: Infinity },
+    ],
   ] as const) {
     const response = { 200: z.array(infoSchema).describe('A page.'), ...REFUSALS };
     app.get(url, { schema: { ...docs, querystring: listQuerySchema, response } }, async (request, reply) => {
@@ -67,25 +92,39 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
   }
 
   for (const [url, docs] of [
-    ['/v2/sandboxes/:sandboxID/connect', about('connectSandbox', "Get a sandbox's tokens, and resume it if it is paused")],
+    [
+      '/v2/sandboxes/:sandboxID/connect',
+      about('connectSandbox', "Get a sandbox's tokens, and resume it if it is paused"),
+    ],
     ['/sandboxes/:sandboxID/connect', aboutOlder('connectSandboxV1', 'connect')],
     ['/sandboxes/:sandboxID/resume', aboutOlder('resumeSandbox', 'connect')],
   ] as const) {
-    const response = { 200: handleSchema.describe('It was running.'), 201: handleSchema.describe('It was paused.'), ...REFUSALS };
+    const response = {
+      200: handleSchema.describe('It was running.'),
+      201: handleSchema.describe('It was paused.'),
+      ...REFUSALS,
+    };
     app.post(url, { schema: { ...docs, params, body: orEmpty(connectSchema), response } }, async (request, reply) => {
       const { timeout, memory, cpuCount, memoryMB } = request.body;
       checkKeepsMemory(memory);
       refuseIfGiven(cpuCount ?? memoryMB, 'resizing a sandbox');
       const ms = timeout == null ? Math.min(DEFAULT_TIMEOUT_MS, config().sandboxes.maxLifetimeMs) : timeout * 1000;
       const sandbox = await ask(request, { action: 'wake', ms });
-      if (url.endsWith('resume') && !sandbox.stateChanged) throw new SandboxError('conflict', 'The sandbox is running already.');
+      if (url.endsWith('resume') && !sandbox.stateChanged)
+        throw new SandboxError('conflict', 'The sandbox is running already.');
       return reply.status(sandbox.stateChanged ? 201 : 200).send(toHandle(sandbox, previewDomain));
     });
   }
 
   app.get(
     '/sandboxes/:sandboxID',
-    { schema: { ...about('getSandbox', 'A sandbox'), params, response: { 200: infoSchema.describe('The sandbox.'), ...REFUSALS } } },
+    {
+      schema: {
+        ...about('getSandbox', 'A sandbox'),
+        params,
+        response: { 200: infoSchema.describe('The sandbox.'), ...REFUSALS },
+      },
+    },
     async (request) => toInfo(await ask(request, { action: 'look' }), previewDomain),
   );
 
@@ -114,7 +153,8 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
     { schema: { ...pause, params, body: orEmpty(connectSchema.pick({ memory: true })), response: DONE } },
     async (request, reply) => {
       checkKeepsMemory(request.body.memory);
-      if (!(await ask(request, { action: 'pause' })).stateChanged) throw new SandboxError('conflict', 'The sandbox is paused already.');
+      if (!(await ask(request, { action: 'pause' })).stateChanged)
+        throw new SandboxError('conflict', 'The sandbox is paused already.');
       return reply.status(204).send();
     },
   );
@@ -122,7 +162,14 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
   const retention = about('setPausedRetention', 'Set how long it may stay paused. Null is the most that is allowed');
   app.put(
     '/sandboxes/:sandboxID/paused-retention',
-    { schema: { ...retention, params, body: z.object({ pausedRetentionSeconds: seconds.min(1).nullable() }), response: DONE } },
+    {
+      schema: {
+        ...retention,
+        params,
+        body: z.object({ pausedRetentionSeconds: seconds.min(1).nullable() }),
+        response: DONE,
+      },
+    },
     async (request, reply) => {
       const asked = request.body.pausedRetentionSeconds;
       await ask(request, { action: 'setPausedMs', ms: asked === null ? config().sandboxes.maxPausedMs : asked * 1000 });
@@ -131,11 +178,15 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
   );
 
   const network = about('updateSandboxNetwork', 'Accepts only what leaves egress closed');
-  app.put('/sandboxes/:sandboxID/network', { schema: { ...network, params, body: networkSchema, response: DONE } }, async (request, reply) => {
-    await ask(request, { action: 'look' });
-    checkEgress(request.body);
-    return reply.status(204).send();
-  });
+  app.put(
+    '/sandboxes/:sandboxID/network',
+    { schema: { ...network, params, body: networkSchema, response: DONE } },
+    async (request, reply) => {
+      await ask(request, { action: 'look' });
+      checkEgress(request.body);
+      return reply.status(204).send();
+    },
+  );
 
   const unixSeconds = z.coerce.number({ error: 'must be Unix seconds.' }).optional();
   app.get(
@@ -151,7 +202,9 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
     async (request) => {
       const { start = 0, end = Infinity } = request.query;
       const { usage, description } = await ask(request, { action: 'usage' });
-      return usage.map((each) => toMetric(each, description.size)).filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end);
+      return usage
+        .map((each) => toMetric(each, description.size))
+        .filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end);
     },
   );
 }

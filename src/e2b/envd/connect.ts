@@ -6,11 +6,23 @@ import { SandboxError } from '../../contract/sandbox.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { connectError, connectErrorSchema, errorSchema, plainError } from '../errors.js';
 import { envelope, FLAG, openEnvelopes } from './envelopes.js';
-import { bodyOf, type Call, checkUser, content, described, MAX_MESSAGE_BYTES, parseMessage, readMessage, type SandboxRoute, sendJson } from './route.js';
+import {
+  bodyOf,
+  type Call,
+  checkUser,
+  content,
+  described,
+  MAX_MESSAGE_BYTES,
+  parseMessage,
+  readMessage,
+  type SandboxRoute,
+  sendJson,
+} from './route.js';
 import { streamOut } from './streaming.js';
 
 const STREAM_TYPE = 'application/connect+json';
-const FRAMED = 'Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the flag 2, and holds {} or {"error"}.';
+const FRAMED =
+  'Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the flag 2, and holds {} or {"error"}.';
 const KEEP_ALIVE_SECONDS = { usual: 50, least: 1, most: 90 };
 /** Beyond this, timers overflow. No sandbox lives so long. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -29,7 +41,8 @@ export function timeoutOf({ headers }: IncomingMessage): number | undefined {
 }
 
 function checkCall({ headers }: IncomingMessage): void {
-  if (headers['content-type']?.includes('proto')) throw new SandboxError('unsupported', 'Send JSON. Binary Protobuf is not supported.');
+  if (headers['content-type']?.includes('proto'))
+    throw new SandboxError('unsupported', 'Send JSON. Binary Protobuf is not supported.');
   const credentials = /^Basic +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? '';
   const [name, password] = Buffer.from(credentials, 'base64').toString().split(':');
   // With a password, it is meant for a proxy in front.
@@ -40,8 +53,19 @@ function routeFor(method: Method<unknown, unknown>, isStream: boolean, serve: Sa
   const { name, summary, request, reply } = method;
   const [, service = '', action] = /^(\w+)\.\w+\/(\w+)$/.exec(name) ?? [];
   const schema: FastifySchema = isStream
-    ? { description: FRAMED, consumes: [STREAM_TYPE], body: request, response: { 200: content('The messages.', STREAM_TYPE, reply) } }
-    : { body: request, response: { 200: content('Done.', 'application/json', reply), '4XX': content('A refusal.', 'application/json', connectErrorSchema.or(errorSchema)) } };
+    ? {
+        description: FRAMED,
+        consumes: [STREAM_TYPE],
+        body: request,
+        response: { 200: content('The messages.', STREAM_TYPE, reply) },
+      }
+    : {
+        body: request,
+        response: {
+          200: content('Done.', 'application/json', reply),
+          '4XX': content('A refusal.', 'application/json', connectErrorSchema.or(errorSchema)),
+        },
+      };
   const tag = service === 'process' ? 'sandbox commands' : 'sandbox files';
   return { method: 'POST', url: `/${name}`, schema: described(tag, service + action, summary, schema), serve };
 }
@@ -77,7 +101,8 @@ export function streaming<Request, Reply>(
 
     async function* requests(): AsyncGenerator<Request> {
       checkCall(request);
-      for await (const bytes of openEnvelopes(bodyOf(request), MAX_MESSAGE_BYTES)) yield parseMessage(method.request, bytes);
+      for await (const bytes of openEnvelopes(bodyOf(request), MAX_MESSAGE_BYTES))
+        yield parseMessage(method.request, bytes);
     }
     let refusal: SandboxError | undefined;
     try {
@@ -91,7 +116,8 @@ export function streaming<Request, Reply>(
     } finally {
       clearTimeout(timer);
     }
-    if (over.signal.aborted) refusal = new SandboxError('timed_out', `The call ran past its timeout of ${timeoutMs} ms.`);
+    if (over.signal.aborted)
+      refusal = new SandboxError('timed_out', `The call ran past its timeout of ${timeoutMs} ms.`);
     // The SDKs learn that a sandbox has died from a broken stream, and never from a clean end.
     if (refusal?.code === 'gone') response.destroy();
     else response.end(envelope(FLAG.end, refusal ? { error: connectError(refusal) } : {}));

@@ -23,7 +23,10 @@ export async function* openEnvelopes(chunks: AsyncIterable<Buffer>, mostBytes: n
     let rest = Buffer.concat(pending);
     for (needed = HEADER_BYTES; rest.length >= needed; needed = HEADER_BYTES) {
       if (rest[0] !== FLAG.message)
-        throw new SandboxError('invalid', 'Each message must be uncompressed JSON, after a zero byte and its length in 4 bytes.');
+        throw new SandboxError(
+          'invalid',
+          'Each message must be uncompressed JSON, after a zero byte and its length in 4 bytes.',
+        );
       needed += rest.readUInt32BE(1);
       if (needed - HEADER_BYTES > mostBytes) throw new SandboxError('invalid', `A message is over ${mostBytes} bytes.`);
       if (rest.length < needed) break;

@@ -21,7 +21,9 @@ const DOWNLOAD_HEADERS = {
 
 const bytes = z.string().meta({ format: 'binary' });
 const SIGNABLE = {
-  headers: z.looseObject({ 'e2b-sandbox-id': z.string().optional().describe("The sandbox's id. A signed URL needs none.") }),
+  headers: z.looseObject({
+    'e2b-sandbox-id': z.string().optional().describe("The sandbox's id. A signed URL needs none."),
+  }),
   querystring: z
     .object({
       path: z.string().describe('Relative to /home/user, unless it is absolute.'),
@@ -32,7 +34,12 @@ const SIGNABLE = {
     .partial(),
 };
 const writtenSchema = z.array(
-  z.object({ name: z.string(), path: z.string(), type: z.literal('file'), metadata: z.record(z.string(), z.string()).optional() }),
+  z.object({
+    name: z.string(),
+    path: z.string(),
+    type: z.literal('file'),
+    metadata: z.record(z.string(), z.string()).optional(),
+  }),
 );
 
 function pathOf(request: IncomingMessage): string | null {

@@ -26,12 +26,18 @@ function toEvent({ name, kind, entry }: Change): z.infer<typeof changeSchema> {
 }
 
 export const FILESYSTEM_ROUTES: SandboxRoute[] = [
-  unary({ name: `${SERVICE}/Stat`, summary: 'Describe a file or a folder', ...ONE_ENTRY }, async ({ path }, { sandbox }) => ({
-    entry: toEntry(await sandbox.files.stat(path)),
-  })),
-  unary({ name: `${SERVICE}/MakeDir`, summary: 'Make a folder, and those above it', ...ONE_ENTRY }, async ({ path }, { sandbox }) => ({
-    entry: toEntry(await sandbox.files.makeFolder(path)),
-  })),
+  unary(
+    { name: `${SERVICE}/Stat`, summary: 'Describe a file or a folder', ...ONE_ENTRY },
+    async ({ path }, { sandbox }) => ({
+      entry: toEntry(await sandbox.files.stat(path)),
+    }),
+  ),
+  unary(
+    { name: `${SERVICE}/MakeDir`, summary: 'Make a folder, and those above it', ...ONE_ENTRY },
+    async ({ path }, { sandbox }) => ({
+      entry: toEntry(await sandbox.files.makeFolder(path)),
+    }),
+  ),
   unary(
     {
       name: `${SERVICE}/ListDir`,
@@ -42,11 +48,21 @@ export const FILESYSTEM_ROUTES: SandboxRoute[] = [
     async ({ path, depth }, { sandbox }) => ({ entries: (await sandbox.files.list(path, depth)).map(toEntry) }),
   ),
   unary(
-    { ...ONE_ENTRY, name: `${SERVICE}/Move`, summary: 'Move a file or a folder', request: z.object({ source: namedPath, destination: namedPath }) },
+    {
+      ...ONE_ENTRY,
+      name: `${SERVICE}/Move`,
+      summary: 'Move a file or a folder',
+      request: z.object({ source: namedPath, destination: namedPath }),
+    },
     async ({ source, destination }, { sandbox }) => ({ entry: toEntry(await sandbox.files.move(source, destination)) }),
   ),
   unary(
-    { name: `${SERVICE}/Remove`, summary: 'Remove a file or a whole folder', request: z.object({ path: namedPath }), reply: nothing },
+    {
+      name: `${SERVICE}/Remove`,
+      summary: 'Remove a file or a whole folder',
+      request: z.object({ path: namedPath }),
+      reply: nothing,
+    },
     async ({ path }, { sandbox }) => {
       await sandbox.files.remove(path);
       return {};
@@ -72,7 +88,12 @@ export const FILESYSTEM_ROUTES: SandboxRoute[] = [
     },
   ),
   unary(
-    { name: `${SERVICE}/CreateWatcher`, summary: "Begin to collect a folder's changes", request: watchSchema, reply: watcherSchema },
+    {
+      name: `${SERVICE}/CreateWatcher`,
+      summary: "Begin to collect a folder's changes",
+      request: watchSchema,
+      reply: watcherSchema,
+    },
     async ({ path, ...options }, { sandbox }) => ({ watcherId: await sandbox.watchers.add(path, options) }),
   ),
   unary(

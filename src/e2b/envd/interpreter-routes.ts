@@ -11,7 +11,12 @@ const LINES_TYPE = 'application/x-ndjson';
 const KEEP_ALIVE_MS = 5000;
 
 const language = z.string().max(64).nullish().describe('python (default), javascript, typescript or bash.');
-const runSchema = z.object({ code: text, context_id: z.string().max(64).nullish(), language, env_vars: environment.nullish() });
+const runSchema = z.object({
+  code: text,
+  context_id: z.string().max(64).nullish(),
+  language,
+  env_vars: environment.nullish(),
+});
 const newContextSchema = z.object({ language, cwd: z.string().nullish() });
 const contextSchema = z.object({ id: z.string(), language: z.string(), cwd: z.string() });
 const lineSchema = z.looseObject({
@@ -72,7 +77,11 @@ export const INTERPRETER_ROUTES: SandboxRoute[] = [
     }),
     serve: async ({ sandbox, request, response }) => {
       const { language: name, cwd } = await readMessage(newContextSchema, request);
-      sendJson(response, 200, await sandbox.contexts.create({ language: name ?? undefined, cwd: absolutePath(cwd ?? '') }));
+      sendJson(
+        response,
+        200,
+        await sandbox.contexts.create({ language: name ?? undefined, cwd: absolutePath(cwd ?? '') }),
+      );
     },
   },
   {

@@ -5,7 +5,16 @@ import { SIGKILL, SIGTERM } from '../../guest/linux.js';
 import type { TerminalSize } from '../../guest/live-process.js';
 import type { Command } from '../../sandbox/command.js';
 import { onlyRequest, streaming, timeoutOf, unary } from './connect.js';
-import { configSchema, endEvent, eventSchema, inputSchema, nothing, type ProcessEvent, ptySchema, selection } from './process-messages.js';
+import {
+  configSchema,
+  endEvent,
+  eventSchema,
+  inputSchema,
+  nothing,
+  type ProcessEvent,
+  ptySchema,
+  selection,
+} from './process-messages.js';
 import type { SandboxRoute } from './route.js';
 
 const SERVICE = 'process.Process';
@@ -22,7 +31,8 @@ function eventsOf(command: Command, signal: AbortSignal): AsyncIterable<ProcessE
     yield { event: { start: { pid: command.pid } } };
     for await (const event of events) {
       if (event.type === 'end') yield endEvent(event.exit);
-      else yield { event: { data: { [command.request.terminal ? 'pty' : event.type]: event.bytes.toString('base64') } } };
+      else
+        yield { event: { data: { [command.request.terminal ? 'pty' : event.type]: event.bytes.toString('base64') } } };
     }
   }
   return translate();
@@ -38,7 +48,12 @@ export const PROCESS_ROUTES: SandboxRoute[] = [
     {
       name: `${SERVICE}/Start`,
       summary: 'Start a command and follow it. It is killed after Connect-Timeout-Ms, and not when the caller leaves',
-      request: z.object({ process: configSchema, pty: ptySchema.optional(), tag: z.string().max(256).optional(), stdin: z.boolean().default(true) }),
+      request: z.object({
+        process: configSchema,
+        pty: ptySchema.optional(),
+        tag: z.string().max(256).optional(),
+        stdin: z.boolean().default(true),
+      }),
       ...EVENTS,
     },
     async function* (requests, { sandbox, request, signal }) {
@@ -61,18 +76,35 @@ export const PROCESS_ROUTES: SandboxRoute[] = [
       name: `${SERVICE}/List`,
       summary: 'The commands that are running',
       request: nothing,
-      reply: z.object({ processes: z.array(z.object({ pid: z.int(), tag: z.string().optional(), config: configSchema })) }),
+      reply: z.object({
+        processes: z.array(z.object({ pid: z.int(), tag: z.string().optional(), config: configSchema })),
+      }),
     },
     (_request, { sandbox }) => ({
-      processes: sandbox.commands.running.map(({ pid, request: { argv: [cmd, ...args], env, cwd, tag } }) => ({
-        pid,
-        tag,
-        config: { cmd, args, envs: env, cwd },
-      })),
+      processes: sandbox.commands.running.map(
+        ({
+          pid,
+          request: {
+            argv: [cmd, ...args],
+            env,
+            cwd,
+            tag,
+          },
+        }) => ({
+          pid,
+          tag,
+          config: { cmd, args, envs: env, cwd },
+        }),
+      ),
     }),
   ),
   unary(
-    { name: `${SERVICE}/SendInput`, summary: 'Write to a command', request: selection.extend({ input: inputSchema }), reply: nothing },
+    {
+      name: `${SERVICE}/SendInput`,
+      summary: 'Write to a command',
+      request: selection.extend({ input: inputSchema }),
+      reply: nothing,
+    },
     async ({ process, input }, { sandbox }) => {
       await send(sandbox.commands.find(process), input);
       return {};
@@ -117,7 +149,12 @@ export const PROCESS_ROUTES: SandboxRoute[] = [
     },
   ),
   unary(
-    { name: `${SERVICE}/Update`, summary: 'Resize a terminal', request: selection.extend({ pty: ptySchema.optional() }), reply: nothing },
+    {
+      name: `${SERVICE}/Update`,
+      summary: 'Resize a terminal',
+      request: selection.extend({ pty: ptySchema.optional() }),
+      reply: nothing,
+    },
     ({ process, pty }, { sandbox }) => {
       const command = sandbox.commands.find(process);
       if (pty) command.resize(sizeOf(pty));

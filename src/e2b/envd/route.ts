@@ -91,5 +91,8 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
 export function checkUser(name: string | null | undefined): void {
   if (!name || name === USER) return;
   const why = name === 'root' ? 'A sandbox has no root' : `There is no user ${quoted(name)}`;
-  throw new SandboxError('unauthenticated', `${why}: its only account is "${USER}". Leave the user out. Packages that need root belong in the template.`);
+  throw new SandboxError(
+    'unauthenticated',
+    `${why}: its only account is "${USER}". Leave the user out. Packages that need root belong in the template.`,
+  );
 }

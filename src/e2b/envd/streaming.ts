@@ -21,7 +21,9 @@ export async function streamOut<T>(
   try {
     for await (const message of messages) {
       // Not before the first message, which must come first.
-      timer ??= keepAlive && setInterval(() => response.writableNeedDrain || response.write(encode(keepAlive.message)), keepAlive.everyMs);
+      timer ??=
+        keepAlive &&
+        setInterval(() => response.writableNeedDrain || response.write(encode(keepAlive.message)), keepAlive.everyMs);
       timer?.refresh();
       if (!response.write(encode(message))) await once(response, 'drain', { signal });
     }

@@ -21,7 +21,9 @@ async function* orRefusal<T>(items: AsyncIterable<T>): AsyncGenerator<T> {
   try {
     yield* items;
   } catch (error) {
-    throw error instanceof SandboxError ? error : new SandboxError('invalid', `The body cannot be read: ${messageOf(error)}.`);
+    throw error instanceof SandboxError
+      ? error
+      : new SandboxError('invalid', `The body cannot be read: ${messageOf(error)}.`);
   }
 }
 
@@ -47,7 +49,9 @@ async function* partsOf(body: AsyncIterable<Buffer>, type: string): AsyncGenerat
   };
   parser.on('file', (_field, part) => open.add(part.on('error', () => {}).on('end', () => open.delete(part))));
   parser.on('error', fail);
-  parser.on('partsLimit', () => parser.emit('error', new SandboxError('invalid', `A request may have ${MOST_PARTS} files.`)));
+  parser.on('partsLimit', () =>
+    parser.emit('error', new SandboxError('invalid', `A request may have ${MOST_PARTS} files.`)),
+  );
   source.on('error', (error) => parser.emit('error', error));
   const parts = on(parser, 'file', { close: ['finish'] });
   source.pipe(parser);

@@ -143,6 +143,11 @@ export class DockerEngine implements Engine {
           docker.getContainer(id).update(resourceOptions(size, host.profile)),
         );
       },
+      freeze: async (isFrozen) => {
+        await daemon.call(`${isFrozen ? 'pause' : 'resume'} a container`, (docker) =>
+          isFrozen ? docker.getContainer(id).pause() : docker.getContainer(id).unpause(),
+        );
+      },
       examine: () => examine(daemon, id, attached),
       hadOom: (isLikely) => hadOom(daemon, id, isLikely),
       account: () => readAccount(daemon, id),

@@ -22,13 +22,20 @@ export interface Target {
 /** Nothing listens there, or the connection broke: either way the process is gone, and its containers with it. */
 export function unreachable(error: unknown): SandboxError {
   if (error instanceof SandboxError) return error;
-  if (['ECONNREFUSED', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? '')) return sandboxGone('Its worker has stopped.');
-  return new SandboxError('unavailable', "The api cannot reach the sandbox's worker. The operator should check FUMEHOOD_WORKER_URL.");
+  if (['ECONNREFUSED', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? ''))
+    return sandboxGone('Its worker has stopped.');
+  return new SandboxError(
+    'unavailable',
+    "The api cannot reach the sandbox's worker. The operator should check FUMEHOOD_WORKER_URL.",
+  );
 }
 
 async function refusalIn(response: IncomingMessage): Promise<SandboxError> {
   const refusal = refusalSchema.safeParse(await json(response).catch(() => undefined)).data;
-  return new SandboxError(refusal?.code ?? 'unavailable', refusal?.message ?? "The worker failed. Its log has the cause.");
+  return new SandboxError(
+    refusal?.code ?? 'unavailable',
+    refusal?.message ?? 'The worker failed. Its log has the cause.',
+  );
 }
 
 export class Link {
@@ -39,7 +46,11 @@ export class Link {
   private readonly checking: Repeating;
 
   constructor(private readonly roster: Roster) {
-    this.checking = repeat(CHECK_EVERY_MS, () => this.dropDead(), () => this.absent.clear());
+    this.checking = repeat(
+      CHECK_EVERY_MS,
+      () => this.dropDead(),
+      () => this.absent.clear(),
+    );
   }
 
   /** The caller sends the body, and handles `error`. */
@@ -75,7 +86,12 @@ export class Link {
         .on('upgrade', (_response, socket, head) => {
           if (head.length > 0) socket.unshift(head);
           socket.allowHalfOpen = true;
-          resolve(this.track(sandbox.worker, socket.setTimeout(0).on('error', () => {})));
+          resolve(
+            this.track(
+              sandbox.worker,
+              socket.setTimeout(0).on('error', () => {}),
+            ),
+          );
         })
         .on('response', async (response) => reject(await refusalIn(response)))
         .on('error', (error) => reject(unreachable(error)))

@@ -7,7 +7,9 @@ import { type Answer, answerSchema, type CreateCall } from './calls.js';
 import { type Link, type Target, unreachable } from './link.js';
 
 function targetsAmong(workers: readonly Advert[]): Target[] {
-  return workers.flatMap(({ id, sandboxes: door, whyNotReady }) => (door && whyNotReady === null ? { worker: id, door } : []));
+  return workers.flatMap(({ id, sandboxes: door, whyNotReady }) =>
+    door && whyNotReady === null ? { worker: id, door } : [],
+  );
 }
 
 export function serving(template: Template, workers: readonly Advert[]): Advert[] {
@@ -15,7 +17,11 @@ export function serving(template: Template, workers: readonly Advert[]): Advert[
 }
 
 /** Why no worker offers it. Those that may build it by themselves are asked to begin. */
-export async function whyUnserved(template: Template, workers: readonly Advert[], link: Link): Promise<SandboxError | undefined> {
+export async function whyUnserved(
+  template: Template,
+  workers: readonly Advert[],
+  link: Link,
+): Promise<SandboxError | undefined> {
   const ready = targetsAmong(workers);
   if (targetsAmong(serving(template, workers)).length > 0) return undefined;
   if (ready.length === 0 || serving(template, workers).some(({ sandboxes }) => sandboxes))
@@ -23,7 +29,9 @@ export async function whyUnserved(template: Template, workers: readonly Advert[]
   const fault = workers.map(({ faults }) => faults[template.name]).find((each) => typeof each === 'string');
   const answers = fault
     ? []
-    : await Promise.allSettled(ready.map((target) => link.call(target, { action: 'install', template: template.name })));
+    : await Promise.allSettled(
+        ready.map((target) => link.call(target, { action: 'install', template: template.name })),
+      );
   if (answers.some(({ status }) => status === 'fulfilled')) {
     return new SandboxError(
       'unavailable',
@@ -37,7 +45,11 @@ export async function whyUnserved(template: Template, workers: readonly Advert[]
 }
 
 /** Workers with more room are more likely to be asked first. Their adverts are too old to send all to the emptiest. */
-export async function place(call: CreateCall, workers: readonly Advert[], link: Link): Promise<Answer & { worker: string }> {
+export async function place(
+  call: CreateCall,
+  workers: readonly Advert[],
+  link: Link,
+): Promise<Answer & { worker: string }> {
   const inOrder = targetsAmong(workers)
     .map((target) => ({ target, rank: Math.random() ** (1 / Math.max(target.door.room, 0.01)) }))
     .sort((a, b) => b.rank - a.rank);
@@ -49,7 +61,8 @@ export async function place(call: CreateCall, workers: readonly Advert[], link: 
       if (error instanceof SandboxError && error.code === 'invalid') throw error;
       // One that answers later finds the sandbox taken or erased, and ends its own.
       const { code, message } = unreachable(error);
-      reason = code === 'gone' ? 'The api cannot connect to a worker. If it is running, check FUMEHOOD_WORKER_URL.' : message;
+      reason =
+        code === 'gone' ? 'The api cannot connect to a worker. If it is running, check FUMEHOOD_WORKER_URL.' : message;
     }
   }
   throw new SandboxError('unavailable', `No worker could take the sandbox. ${reason}`);

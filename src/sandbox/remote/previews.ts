@@ -1,6 +1,13 @@
 // PORT-ID.DOMAIN leads to that port in that sandbox. What answers there is untrusted, so previews have a listener
 // of their own, which serves nothing else: they can never share an origin with the api.
-import { createServer, type IncomingHttpHeaders, type IncomingMessage, request as httpRequest, type Server, STATUS_CODES } from 'node:http';
+import {
+  createServer,
+  request as httpRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type Server,
+  STATUS_CODES,
+} from 'node:http';
 import type { Duplex } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
 import { StoreUnavailable } from '../../store/redis.js';
@@ -26,14 +33,18 @@ function refusalOf(error: unknown): [status: number, text: string] {
 }
 
 function head(line: string, headers: IncomingHttpHeaders): Buffer {
-  const lines = Object.entries(headers).flatMap(([name, values]) => [values].flat().map((value) => `${name}: ${value}\r\n`));
+  const lines = Object.entries(headers).flatMap(([name, values]) =>
+    [values].flat().map((value) => `${name}: ${value}\r\n`),
+  );
   return Buffer.from(`${line}\r\n${lines.join('')}\r\n`, 'latin1');
 }
 
 export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOptions): Server {
   const withoutPort = (host: string): string => host.toLowerCase().replace(/:\d+$/, '');
 
-  const connect = async ({ headers: all }: IncomingMessage): Promise<{ tunnel: Duplex; headers: IncomingHttpHeaders }> => {
+  const connect = async ({
+    headers: all,
+  }: IncomingMessage): Promise<{ tunnel: Duplex; headers: IncomingHttpHeaders }> => {
     const [, port = '', id = '', domain] = /^(\d{1,5})-([a-z0-9]+)\.(.+)$/.exec(withoutPort(all.host ?? '')) ?? [];
     if (domain !== withoutPort(options.domain) || Number(port) < 1 || Number(port) > 65_535)
       throw new SandboxError('not_found', `A preview's host is PORT-SANDBOX.${options.domain}`);
@@ -54,7 +65,11 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
       const { tunnel, headers } = await connect(request);
       if (socket.destroyed) return void tunnel.destroy();
       response.once('close', () => tunnel.destroy());
-      await relay(request, response, httpRequest({ createConnection: () => tunnel, method, path, headers: endToEnd(headers) }));
+      await relay(
+        request,
+        response,
+        httpRequest({ createConnection: () => tunnel, method, path, headers: endToEnd(headers) }),
+      );
     } catch (error) {
       const [status, text] = refusalOf(error);
       if (response.headersSent) response.destroy();
@@ -70,7 +85,9 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
       splice(socket, tunnel);
     } catch (error) {
       const [status, text] = refusalOf(error);
-      socket.end(`${head(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, REFUSAL_HEADERS)}${text}`, () => socket.destroy());
+      socket.end(`${head(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, REFUSAL_HEADERS)}${text}`, () =>
+        socket.destroy(),
+      );
     }
   });
   server.maxConnections = options.maxConnections;

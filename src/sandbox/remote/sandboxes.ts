@@ -5,7 +5,14 @@ import type { Config } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
 import { sandboxSizeOf, type Template } from '../../config/template.js';
 import { quoted } from '../../contract/problems.js';
-import { DEFAULT_TIMEOUT_MS, type Description, SANDBOX_ID, SandboxError, type SandboxSize, sandboxGone } from '../../contract/sandbox.js';
+import {
+  DEFAULT_TIMEOUT_MS,
+  type Description,
+  SANDBOX_ID,
+  SandboxError,
+  type SandboxSize,
+  sandboxGone,
+} from '../../contract/sandbox.js';
 import type { Advert, Roster } from '../../store/roster.js';
 import type { Located, SandboxRecord, SandboxRecords } from '../../store/sandboxes.js';
 import { type Answer, answerSchema, type Change } from './calls.js';
@@ -38,11 +45,18 @@ function checkTimes({ sandboxes }: Config, timeoutMs: number | undefined, paused
 }
 
 /** The smallest host decides, because any of them may be asked. */
-function sizeFor(asked: NewSandbox['size'], template: Template, config: Config, workers: readonly Advert[]): SandboxSize {
-  const least = (name: 'cpus' | 'memoryMb'): number => Math.min(...workers.map(({ largest }) => largest?.[name] ?? Infinity));
+function sizeFor(
+  asked: NewSandbox['size'],
+  template: Template,
+  config: Config,
+  workers: readonly Advert[],
+): SandboxSize {
+  const least = (name: 'cpus' | 'memoryMb'): number =>
+    Math.min(...workers.map(({ largest }) => largest?.[name] ?? Infinity));
   const host = { cpus: least('cpus'), memoryMb: least('memoryMb') };
   const usual = sandboxSizeOf(template, config.sandboxes, host);
-  const most = (name: keyof typeof host): number => Math.max(usual[name], Math.min(config.limits.max[name], host[name]));
+  const most = (name: keyof typeof host): number =>
+    Math.max(usual[name], Math.min(config.limits.max[name], host[name]));
   atMost('CPU', asked.cpus, most('cpus'), 'cores');
   atMost('memory', asked.memoryMb, most('memoryMb'), 'MiB');
   return sandboxSizeOf(template, config.sandboxes, host, asked);
@@ -75,17 +89,33 @@ export class Sandboxes {
     const most = config.quotas.eachKey.sandboxes;
     const tokens = { access: randomBytes(32).toString('hex'), traffic: randomBytes(32).toString('hex') };
     const [outcome, id] = await this.records.reserve({
-      ...{ id: Array.from({ length: 24 }, () => randomInt(36).toString(36)).join(''), owner, most, tokens, description },
+      ...{
+        id: Array.from({ length: 24 }, () => randomInt(36).toString(36)).join(''),
+        owner,
+        most,
+        tokens,
+        description,
+      },
       idempotency: idempotency && { key: sha256(idempotency.key), fingerprint: sha256(idempotency.request) },
     });
     if (outcome === 'repeated') return this.whenPlaced(id);
     if (outcome === 'conflict')
-      throw new SandboxError('conflict', 'Idempotency-Key: it was used with another body. Use a new key for a new request.');
+      throw new SandboxError(
+        'conflict',
+        'Idempotency-Key: it was used with another body. Use a new key for a new request.',
+      );
     if (outcome === 'full')
-      throw new SandboxError('exhausted', `This key may have ${most} sandboxes (quotas.eachKey.sandboxes). Kill one first.`);
+      throw new SandboxError(
+        'exhausted',
+        `This key may have ${most} sandboxes (quotas.eachKey.sandboxes). Kill one first.`,
+      );
     try {
       const times = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, pausedMs: pausedMs ?? config.sandboxes.maxPausedMs };
-      const { lifetime, worker } = await place({ action: 'create', id, description, env: env(id), ...times }, workers, this.link);
+      const { lifetime, worker } = await place(
+        { action: 'create', id, description, env: env(id), ...times },
+        workers,
+        this.link,
+      );
       return { id, owner, tokens, description, lifetime, worker };
     } catch (error) {
       // If this fails too, the record expires by itself.
@@ -130,7 +160,11 @@ export class Sandboxes {
   }
 
   private async whenPlaced(id: string): Promise<SandboxRecord> {
-    for (const deadline = performance.now() + REPEAT_WAIT.mostMs; performance.now() < deadline; await sleep(REPEAT_WAIT.pauseMs)) {
+    for (
+      const deadline = performance.now() + REPEAT_WAIT.mostMs;
+      performance.now() < deadline;
+      await sleep(REPEAT_WAIT.pauseMs)
+    ) {
       const found = await this.records.find(id);
       if (!found) break;
       if (found !== 'placing') return found;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { BootedContainer } from '../../engine/boot.js';
-import type { ContainerSize, Launcher } from '../../engine/engine.js';
+import type { Container, ContainerSize, Launcher } from '../../engine/engine.js';
 import type { Lease, Purpose } from '../../execution/lease.js';
 import type { Offer } from '../../store/roster.js';
 import type { Metrics } from '../../telemetry/metrics.js';
@@ -14,13 +14,16 @@ export interface Lender {
   metrics: Metrics;
 }
 
-/** The containers of one execution. None is ever lent again. */
+export type Loan = Lease & Pick<Container, 'freeze'>;
+
+/** The containers of one execution or sandbox. None is ever lent again. */
 export class Loans {
   private readonly taken: Promise<BootedContainer>[] = [];
   private resumeRefills: (() => void) | undefined;
   private program: Lease | undefined;
   private mayUsePool = true;
   private usedPool = false;
+  private state = 'busy';
 
   constructor(
     private readonly launcher: Launcher,
@@ -36,7 +39,8 @@ export class Loans {
     return this.programHasRun && this.program?.waiting !== undefined;
   }
 
-  readonly take = async (size: ContainerSize, purpose: Purpose): Promise<Lease> => {
+  readonly take = async (size: ContainerSize, purpose: Purpose): Promise<Loan> => {
+    if (purpose === 'sandbox') this.state = purpose;
     const lease = await this.obtain(sizeOf(size), purpose);
     if (purpose === 'run') this.program = lease;
     return lease;
@@ -53,10 +57,10 @@ export class Loans {
     const { yard, metrics } = this.lender;
     this.resumeRefills?.();
     await Promise.allSettled(this.taken.map(async (booting) => yard.discard(await booting)));
-    metrics.containers.dec({ state: 'busy' }, this.taken.length);
+    metrics.containers.dec({ state: this.state }, this.taken.length);
   }
 
-  private async obtain(size: ContainerSize, purpose: Purpose): Promise<Lease> {
+  private async obtain(size: ContainerSize, purpose: Purpose): Promise<Loan> {
     const { launcher, offer } = this;
     const { pools, yard, metrics } = this.lender;
     const { template, image } = offer;
@@ -65,17 +69,18 @@ export class Loans {
     const member = fits ? pool?.take() : undefined;
     const warm = member?.booted !== undefined;
     pools.makeRoom();
-    if (warm) this.resumeRefills ??= pools.pause();
+    // A sandbox is kept, and others may be asked for right behind it.
+    if (warm && purpose !== 'sandbox') this.resumeRefills ??= pools.pause();
     if (warm) metrics.poolHits.inc({ template });
     else metrics.poolMisses.inc({ template, reason: fits ? 'empty' : 'limits' });
 
     const booting = member?.booting ?? yard.start(launcher, template, { image, ...size });
     this.taken.push(booting);
-    metrics.containers.inc({ state: 'busy' });
+    metrics.containers.inc({ state: this.state });
     this.usedPool ||= member !== undefined;
     const { container, guest } = member?.booted ?? (await pools.waitFor(booting));
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
     const runtime = { ...launcher.profile, size, hadOom: container.hadOom };
-    return { guest, warm, waiting: member?.waiting, runtime, examine: container.examine };
+    return { guest, warm, waiting: member?.waiting, runtime, examine: container.examine, freeze: container.freeze };
   }
 }

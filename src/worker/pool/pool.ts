@@ -11,6 +11,8 @@ import type { Yard } from './yard.js';
 const BACKOFF_MS = { first: 500, longest: 30_000 };
 /** Lowering a limit below what is in use is an error on cgroup v1, and a kill on v2. */
 const RESIZE_MARGIN_MB = 16;
+/** Far more than a guest with nothing beside it takes. */
+const EMPTY_MB = 64;
 
 /** All that a pool's containers are made from. When any of it changes, the pool is replaced. */
 export interface PoolSpec {
@@ -18,11 +20,11 @@ export interface PoolSpec {
   template: Template;
   purpose: Purpose;
   image: string;
-  limits: Limits;
+  limits: Limits & ContainerSize;
 }
 
-export function sizeOf({ memoryMb, cpus, pids, diskMb }: ContainerSize): ContainerSize {
-  return { memoryMb, cpus, pids, diskMb };
+export function sizeOf({ memoryMb, cpus, pids, diskMb, homeMb }: ContainerSize): ContainerSize {
+  return { memoryMb, cpus, pids, diskMb, homeMb };
 }
 
 /** Started containers of one kind. Each leaves it once, for one execution or to be removed. */
@@ -48,9 +50,9 @@ export class Pool {
     return this.members.length - this.ready;
   }
 
-  /** What one more would take. Until one has been measured, that may be as much as its limit. */
+  /** What one more would take. */
   get memberMb(): number {
-    return (this.lastUsedMb ?? this.spec.limits.memoryMb) + OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
+    return (this.lastUsedMb ?? this.mostUsedMb) + OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
   }
 
   get memoryMb(): number {
@@ -92,7 +94,7 @@ export class Pool {
   async grow(): Promise<void> {
     const { launcher, template, purpose, image, limits } = this.spec;
     const booting = this.yard.start(launcher, template.name, { image, ...sizeOf(limits) });
-    const member = new Member(booting, limits.memoryMb, purpose === 'run' ? { template, limits } : undefined);
+    const member = new Member(booting, this.mostUsedMb, purpose === 'run' ? { template, limits } : undefined);
     this.members.push(member);
     try {
       await member.prepared;
@@ -113,6 +115,11 @@ export class Pool {
 
   close(): void {
     for (const member of this.members) this.drop(member);
+  }
+
+  /** For as long as none has been measured. */
+  private get mostUsedMb(): number {
+    return this.spec.purpose === 'sandbox' ? EMPTY_MB : this.spec.limits.memoryMb;
   }
 
   private dropSpoiled(): void {

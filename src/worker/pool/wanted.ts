@@ -1,5 +1,5 @@
 import { type Config, poolSize } from '../../config/config.js';
-import type { PoolSize } from '../../config/template.js';
+import { type PoolSize, sandboxSizeOf } from '../../config/template.js';
 import { type HostSize, resolveLimits } from '../../contract/limits.js';
 import { limitsOf } from '../../execution/planning/plan.js';
 import { compileBudgetOn } from '../budget.js';
@@ -8,7 +8,10 @@ import type { PoolSpec } from './pool.js';
 
 export type WantedPool = PoolSpec & { size: PoolSize };
 
-/** For each template on offer, a pool at its default limits, and one for its compiler if it has any. */
+/**
+ * For each template on offer, a pool at its default limits, one for its compiler if it has any, and one for sandboxes.
+ * Only those for the template's main use are kept filled. The others begin at their first miss.
+ */
 export function wantedPools(
   readiness: Pick<Readiness, 'stock' | 'launcherFor'>,
   config: Config,
@@ -20,15 +23,27 @@ export function wantedPools(
     if (!image || !launcher) return [];
     const { defaults, max } = limitsOf(template, config, host);
     const limits = resolveLimits({}, defaults, max);
+    const filled = poolSize(config.pool, template.pool);
+    const onDemand = { ...filled, min: 0 };
     const run = {
       launcher,
       template,
       image,
       limits,
       purpose: 'run' as const,
-      size: poolSize(config.pool, template.pool),
+      size: template.sandbox ? onDemand : filled,
     };
-    if (!template.languages.some(({ build }) => build)) return [run];
-    return [run, { ...run, purpose: 'build' as const, limits: { ...limits, ...compileBudgetOn(host, config) } }];
+    const sandbox: WantedPool = {
+      ...run,
+      purpose: 'sandbox',
+      limits: { ...limits, ...sandboxSizeOf(template, config.sandboxes, host) },
+      size: template.sandbox ? filled : onDemand,
+    };
+    if (!template.languages.some(({ build }) => build)) return [run, sandbox];
+    return [
+      run,
+      sandbox,
+      { ...run, purpose: 'build' as const, limits: { ...limits, ...compileBudgetOn(host, config) } },
+    ];
   });
 }

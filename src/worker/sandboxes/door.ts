@@ -30,7 +30,12 @@ export class Door {
     private readonly log: Log,
   ) {
     // The api decides how long a connection lasts.
-    this.app = fastify({ keepAliveTimeout: 0, forceCloseConnections: true, http: { maxHeaderSize: MOST_HEADER_BYTES }, routerOptions: { ignoreTrailingSlash: true } });
+    this.app = fastify({
+      keepAliveTimeout: 0,
+      forceCloseConnections: true,
+      http: { maxHeaderSize: MOST_HEADER_BYTES },
+      routerOptions: { ignoreTrailingSlash: true },
+    });
     leaveBodiesUnread(this.app);
     this.app.addHook('onRequest', async (request, reply) => {
       if (isSameSecret(request.headers[HEADERS.secret], this.secret)) return;
@@ -86,11 +91,22 @@ export class Door {
     return sandbox;
   }
 
-  private async serve(route: SandboxRoute, request: IncomingMessage, response: ServerResponse, params: Record<string, string>): Promise<void> {
+  private async serve(
+    route: SandboxRoute,
+    request: IncomingMessage,
+    response: ServerResponse,
+    params: Record<string, string>,
+  ): Promise<void> {
     const closed = new AbortController();
     response.once('close', () => closed.abort());
     try {
-      await route.serve({ sandbox: await this.enter(request, response), request, response, params, signal: closed.signal });
+      await route.serve({
+        sandbox: await this.enter(request, response),
+        request,
+        response,
+        params,
+        signal: closed.signal,
+      });
     } catch (error) {
       if (response.destroyed) return;
       const body = plainError(this.refusalFor(error));
@@ -103,7 +119,8 @@ export class Door {
 
   private async tunnel(request: IncomingMessage, socket: Duplex): Promise<void> {
     socket.on('error', () => {});
-    if (request.url !== TUNNEL_PATH || !isSameSecret(request.headers[HEADERS.secret], this.secret)) return void socket.destroy();
+    if (request.url !== TUNNEL_PATH || !isSameSecret(request.headers[HEADERS.secret], this.secret))
+      return void socket.destroy();
     try {
       const inside = await (await this.enter(request, socket)).connect(Number(request.headers[HEADERS.port]));
       if (socket.destroyed) return void inside.on('error', () => {}).destroy();
@@ -111,7 +128,9 @@ export class Door {
       splice(socket, inside);
     } catch (error) {
       const { code, message } = this.refusalFor(error);
-      socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${JSON.stringify({ code, message })}`, () => socket.destroy());
+      socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${JSON.stringify({ code, message })}`, () =>
+        socket.destroy(),
+      );
     }
   }
 

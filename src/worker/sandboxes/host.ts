@@ -2,7 +2,6 @@
 import type { CurrentConfig } from '../../config/live-config.js';
 import { MB } from '../../contract/disk.js';
 import { SandboxError, sandboxGone } from '../../contract/sandbox.js';
-import type { Lease } from '../../execution/lease.js';
 import { type EndReason, Life } from '../../sandbox/life.js';
 import type { CreateCall } from '../../sandbox/remote/calls.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
@@ -13,7 +12,7 @@ import { type Repeating, repeat } from '../../system/repeat.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Budget } from '../budget.js';
-import type { Loans } from '../pool/loans.js';
+import type { Loan, Loans } from '../pool/loans.js';
 import { OVERHEAD_MB } from '../pool/member.js';
 
 const REVIEW_EVERY_MS = 5000;
@@ -51,12 +50,18 @@ export class SandboxHost {
 
   constructor(private readonly options: HostOptions) {
     const { log, metrics } = options;
-    this.reviewing = repeat(REVIEW_EVERY_MS, () => this.review(), (err) => log.debug({ err }, 'a review of sandboxes failed'));
+    this.reviewing = repeat(
+      REVIEW_EVERY_MS,
+      () => this.review(),
+      (err) => log.debug({ err }, 'a review of sandboxes failed'),
+    );
     metrics.beforeScrape(async () => {
       const running = [...this.all.values()].filter(({ life }) => life.isRunning).length;
       metrics.sandboxes.set({ state: 'running' }, running);
       metrics.sandboxes.set({ state: 'paused' }, this.all.size - running);
-      metrics.sandboxMemory.set([...this.all.values()].reduce((sum, { usage }) => sum + (usage.samples.at(-1)?.memoryBytes ?? 0), 0));
+      metrics.sandboxMemory.set(
+        [...this.all.values()].reduce((sum, { usage }) => sum + (usage.samples.at(-1)?.memoryBytes ?? 0), 0),
+      );
     });
   }
 
@@ -74,7 +79,8 @@ export class SandboxHost {
     const { budget, most, loansFor } = this.options;
     const loans = this.isClosing ? undefined : loansFor(call.description.template);
     if (!loans) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
-    if (this.room === 0) throw new SandboxError('unavailable', `It has its ${most} already (FUMEHOOD_WORKER_SANDBOXES).`);
+    if (this.room === 0)
+      throw new SandboxError('unavailable', `It has its ${most} already (FUMEHOOD_WORKER_SANDBOXES).`);
     if (budget.freeMemoryMb < Math.min(ROOM_TO_GROW_MB, call.description.size.memoryMb))
       throw new SandboxError('unavailable', 'The memory of the worker is full (FUMEHOOD_WORKER_MEMORY_MB).');
     this.arriving++;
@@ -116,16 +122,18 @@ export class SandboxHost {
     });
     const sandbox: Sandbox = new Sandbox(id, { guest, life, template, size, env });
     this.all.set(id, sandbox);
+    this.account();
     void guest.loss.then(() => life.end('lost'));
     if (template.warmsContext) void sandbox.contexts.warmUp('python');
     metrics.sandboxesStarted.inc({ template: template.name });
+    // The whole id opens its public previews.
     log.info({ sandbox: id.slice(0, 8), template: template.name }, 'sandbox started');
     return sandbox;
   }
 
   /** A pooled container can have died unseen, so its guest must answer once. */
-  private async lease(loans: Loans, size: CreateCall['description']['size']): Promise<Lease> {
-    const take = async (): Promise<Lease> => {
+  private async lease(loans: Loans, size: CreateCall['description']['size']): Promise<Loan> {
+    const take = async (): Promise<Loan> => {
       const lease = await loans.take(size, 'sandbox');
       await lease.guest.usedBytes('/tmp');
       return lease;
@@ -135,7 +143,7 @@ export class SandboxHost {
     } catch (error) {
       this.options.onEngineFailure(error);
       await loans.giveBack();
-      throw new SandboxError('unavailable', "The worker could not start a container. Its log has the cause.");
+      throw new SandboxError('unavailable', 'The worker could not start a container. Its log has the cause.');
     }
   }
 
@@ -164,7 +172,9 @@ export class SandboxHost {
     this.account();
     // Their limits add up to more than the worker has. If they come to use it, the largest goes, and not the host.
     while (this.options.budget.isOverdrawn && this.all.size > 1) {
-      [...this.all.values()].reduce((largest, each) => (usedMb(each) > usedMb(largest) ? each : largest)).life.end('memory');
+      [...this.all.values()]
+        .reduce((largest, each) => (usedMb(each) > usedMb(largest) ? each : largest))
+        .life.end('memory');
     }
     await this.report([...this.all.values()]);
   }

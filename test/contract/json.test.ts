@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { parseJsonBody } from '../../src/api/json-body.js';
+import { parseJsonBody } from '../../src/contract/json.js';
 import { MISSED, within } from '../../src/system/deadline.js';
 import { SEEDED } from '../support/property.js';
 
