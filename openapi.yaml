@@ -16,7 +16,138 @@ components:
       type: apiKey
       in: header
       name: X-API-Key
+    accessToken:
+      type: apiKey
+      in: header
+      name: X-Access-Token
+      description: A sandbox's envdAccessToken.
   schemas:
+    NewSandbox:
+      type: object
+      properties:
+        templateID:
+          default: base
+          type: string
+          minLength: 1
+          maxLength: 256
+        timeout:
+          description: "Seconds until it ends or pauses. Default: 300."
+          anyOf:
+            - type: integer
+              minimum: 0
+            - type: "null"
+        metadata:
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+                minLength: 1
+                maxLength: 256
+              additionalProperties:
+                type: string
+                maxLength: 4096
+            - type: "null"
+        envVars:
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+                pattern: ^[^=\0]{1,256}$
+              additionalProperties:
+                type: string
+            - type: "null"
+        cpuCount:
+          anyOf:
+            - type: integer
+              minimum: 1
+            - type: "null"
+        memoryMB:
+          anyOf:
+            - type: integer
+              minimum: 128
+            - type: "null"
+        autoPause:
+          description: At its timeout it pauses, and does not end.
+          type:
+            - boolean
+            - "null"
+        autoPauseMemory:
+          description: A pause always keeps the memory, so this must not be false.
+          type:
+            - boolean
+            - "null"
+        autoResume:
+          description: A call to it while it is paused resumes it.
+          anyOf:
+            - type: object
+              properties:
+                enabled:
+                  type:
+                    - boolean
+                    - "null"
+            - type: "null"
+        pausedRetentionSeconds:
+          anyOf:
+            - type: integer
+              minimum: 1
+            - type: "null"
+        allow_internet_access:
+          description: "Has no effect: egress is closed."
+          type:
+            - boolean
+            - "null"
+        network:
+          anyOf:
+            - type: object
+              properties:
+                allowOut:
+                  description: Egress is closed, so this must be empty.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 1024
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                    - type: "null"
+                denyOut:
+                  description: Has no effect, since all is denied.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 1024
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                    - type: "null"
+                rules:
+                  description: Not supported.
+                egressProxy:
+                  description: Not supported.
+                allowPublicTraffic:
+                  description: If false, previews need the traffic token.
+                  type:
+                    - boolean
+                    - "null"
+                maskRequestHost:
+                  description: The Host header that servers inside get.
+                  anyOf:
+                    - type: string
+                      pattern: ^(?:[\w.:[\]-]|\$\{PORT\}){1,255}$
+                    - type: "null"
+                exposeLocalhostPorts:
+                  type:
+                    - boolean
+                    - "null"
+                httpsPorts:
+                  description: Not supported.
+            - type: "null"
+        mcp:
+          description: Not supported.
+        iam:
+          description: Not supported.
+        volumeMounts:
+          description: Not supported.
     ExecutionRequest:
       type: object
       properties:
@@ -339,6 +470,197 @@ components:
           code: limit_out_of_range
           detail: "limits.memoryMb: 9000 is above the maximum. Ask for 4096 or less."
           requestId: req_5f1c0b7e9a3d4c62
+    SandboxError:
+      type: object
+      properties:
+        code:
+          type: integer
+          description: The HTTP status again.
+        message:
+          type: string
+      required:
+        - code
+        - message
+      examples:
+        - code: 404
+          message: The sandbox was not found. It has ended, or never was.
+    SandboxHandle:
+      type: object
+      properties:
+        sandboxID:
+          type: string
+        templateID:
+          type: string
+        alias:
+          type: string
+        clientID:
+          type: string
+        envdVersion:
+          type: string
+        domain:
+          type: string
+          description: A preview is at PORT-SANDBOXID.DOMAIN.
+        cpuCount:
+          type: integer
+        memoryMB:
+          type: integer
+        envdAccessToken:
+          type: string
+          description: Opens the sandbox, as X-Access-Token.
+        trafficAccessToken:
+          type: string
+          description: Opens its previews and its list of contexts, as E2B-Traffic-Access-Token.
+      required:
+        - sandboxID
+        - templateID
+        - alias
+        - clientID
+        - envdVersion
+        - domain
+        - cpuCount
+        - memoryMB
+        - envdAccessToken
+        - trafficAccessToken
+    SandboxInfo:
+      type: object
+      properties:
+        sandboxID:
+          type: string
+        templateID:
+          type: string
+        alias:
+          type: string
+        clientID:
+          type: string
+        envdVersion:
+          type: string
+        domain:
+          type: string
+          description: A preview is at PORT-SANDBOXID.DOMAIN.
+        cpuCount:
+          type: integer
+        memoryMB:
+          type: integer
+        state:
+          type: string
+          enum:
+            - running
+            - paused
+        startedAt:
+          type: string
+          format: date-time
+        endAt:
+          type: string
+          format: date-time
+          description: When its timeout passes or, if it is paused, when it expires.
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+          description: Only while it is paused.
+        pausedRetentionSeconds:
+          type: integer
+        diskSizeMB:
+          type: integer
+          description: /home/user and /tmp together.
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        allowInternetAccess:
+          type: boolean
+        network:
+          type: object
+          properties:
+            allowPublicTraffic:
+              type: boolean
+            maskRequestHost:
+              type: string
+          required:
+            - allowPublicTraffic
+        lifecycle:
+          type: object
+          properties:
+            onTimeout:
+              type: string
+              enum:
+                - kill
+                - pause
+            autoResume:
+              type: boolean
+          required:
+            - onTimeout
+            - autoResume
+      required:
+        - sandboxID
+        - templateID
+        - alias
+        - clientID
+        - envdVersion
+        - domain
+        - cpuCount
+        - memoryMB
+        - state
+        - startedAt
+        - endAt
+        - expiresAt
+        - pausedRetentionSeconds
+        - diskSizeMB
+        - metadata
+        - allowInternetAccess
+        - network
+        - lifecycle
+    SandboxEntry:
+      type: object
+      properties:
+        name:
+          type: string
+        path:
+          type: string
+        type:
+          type: string
+          enum:
+            - FILE_TYPE_FILE
+            - FILE_TYPE_DIRECTORY
+          description: For a link, that of its target.
+        size:
+          type: string
+          description: Bytes.
+        mode:
+          type: integer
+        permissions:
+          type: string
+        owner:
+          type: string
+        group:
+          type: string
+        modifiedTime:
+          type: string
+          format: date-time
+        isSymlink:
+          type: boolean
+        symlinkTarget:
+          type: string
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+      required:
+        - name
+        - path
+        - type
+        - size
+        - mode
+        - permissions
+        - owner
+        - group
+        - modifiedTime
+        - isSymlink
     Languages:
       type: object
       properties:
@@ -1906,6 +2228,2467 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+  /health:
+    get:
+      operationId: sandboxHealth
+      summary: Whether a sandbox is running
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "204":
+          description: It is.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/Start:
+    post:
+      operationId: processStart
+      summary: Start a command and follow it. It is killed after Connect-Timeout-Ms, and not when the caller leaves
+      tags:
+        - sandbox commands
+      description: Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the
+        flag 2, and holds {} or {"error"}.
+      requestBody:
+        required: true
+        content:
+          application/connect+json:
+            schema:
+              type: object
+              properties:
+                process:
+                  type: object
+                  properties:
+                    cmd:
+                      type: string
+                      minLength: 1
+                    args:
+                      minItems: 0
+                      maxItems: 4096
+                      type: array
+                      items:
+                        type: string
+                    envs:
+                      type: object
+                      propertyNames:
+                        type: string
+                        pattern: ^[^=\0]{1,256}$
+                      additionalProperties:
+                        type: string
+                    cwd:
+                      type: string
+                  required:
+                    - cmd
+                pty:
+                  type: object
+                  properties:
+                    size:
+                      default:
+                        cols: 80
+                        rows: 24
+                      type: object
+                      properties:
+                        cols:
+                          default: 0
+                          type: integer
+                          minimum: 0
+                          maximum: 65535
+                        rows:
+                          default: 0
+                          type: integer
+                          minimum: 0
+                          maximum: 65535
+                tag:
+                  type: string
+                  maxLength: 256
+                stdin:
+                  default: true
+                  type: boolean
+              required:
+                - process
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The messages.
+          content:
+            application/connect+json:
+              schema:
+                type: object
+                properties:
+                  event:
+                    type: object
+                    properties:
+                      start:
+                        type: object
+                        properties:
+                          pid:
+                            type: integer
+                        required:
+                          - pid
+                      data:
+                        type: object
+                        properties:
+                          stdout:
+                            type: string
+                          stderr:
+                            type: string
+                          pty:
+                            type: string
+                        description: In base64.
+                      end:
+                        type: object
+                        properties:
+                          exitCode:
+                            type: integer
+                          exited:
+                            type: boolean
+                          status:
+                            type: string
+                          error:
+                            type: string
+                        required:
+                          - exitCode
+                          - exited
+                          - status
+                      keepalive:
+                        type: object
+                        properties: {}
+                required:
+                  - event
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/Connect:
+    post:
+      operationId: processConnect
+      summary: Follow a command from now on
+      tags:
+        - sandbox commands
+      description: Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the
+        flag 2, and holds {} or {"error"}.
+      requestBody:
+        required: true
+        content:
+          application/connect+json:
+            schema:
+              type: object
+              properties:
+                process:
+                  anyOf:
+                    - type: object
+                      properties:
+                        pid:
+                          type: integer
+                      required:
+                        - pid
+                    - type: object
+                      properties:
+                        tag:
+                          type: string
+                      required:
+                        - tag
+              required:
+                - process
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The messages.
+          content:
+            application/connect+json:
+              schema:
+                type: object
+                properties:
+                  event:
+                    type: object
+                    properties:
+                      start:
+                        type: object
+                        properties:
+                          pid:
+                            type: integer
+                        required:
+                          - pid
+                      data:
+                        type: object
+                        properties:
+                          stdout:
+                            type: string
+                          stderr:
+                            type: string
+                          pty:
+                            type: string
+                        description: In base64.
+                      end:
+                        type: object
+                        properties:
+                          exitCode:
+                            type: integer
+                          exited:
+                            type: boolean
+                          status:
+                            type: string
+                          error:
+                            type: string
+                        required:
+                          - exitCode
+                          - exited
+                          - status
+                      keepalive:
+                        type: object
+                        properties: {}
+                required:
+                  - event
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/List:
+    post:
+      operationId: processList
+      summary: The commands that are running
+      tags:
+        - sandbox commands
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {}
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  processes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        pid:
+                          type: integer
+                        tag:
+                          type: string
+                        config:
+                          type: object
+                          properties:
+                            cmd:
+                              type: string
+                              minLength: 1
+                            args:
+                              default: []
+                              minItems: 0
+                              maxItems: 4096
+                              type: array
+                              items:
+                                type: string
+                            envs:
+                              default: {}
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[^=\0]{1,256}$
+                              additionalProperties:
+                                type: string
+                            cwd:
+                              type: string
+                          required:
+                            - cmd
+                            - args
+                            - envs
+                      required:
+                        - pid
+                        - config
+                required:
+                  - processes
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/SendInput:
+    post:
+      operationId: processSendInput
+      summary: Write to a command
+      tags:
+        - sandbox commands
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                process:
+                  anyOf:
+                    - type: object
+                      properties:
+                        pid:
+                          type: integer
+                      required:
+                        - pid
+                    - type: object
+                      properties:
+                        tag:
+                          type: string
+                      required:
+                        - tag
+                input:
+                  type: object
+                  properties:
+                    stdin:
+                      type: string
+                      pattern: ^[\w+/-]*={0,2}$
+                    pty:
+                      type: string
+                      pattern: ^[\w+/-]*={0,2}$
+                  description: In base64.
+              required:
+                - process
+                - input
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/StreamInput:
+    post:
+      operationId: processStreamInput
+      summary: Write to a command, as a stream
+      tags:
+        - sandbox commands
+      description: Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the
+        flag 2, and holds {} or {"error"}.
+      requestBody:
+        required: true
+        content:
+          application/connect+json:
+            schema:
+              type: object
+              properties:
+                start:
+                  type: object
+                  properties:
+                    process:
+                      anyOf:
+                        - type: object
+                          properties:
+                            pid:
+                              type: integer
+                          required:
+                            - pid
+                        - type: object
+                          properties:
+                            tag:
+                              type: string
+                          required:
+                            - tag
+                  required:
+                    - process
+                data:
+                  type: object
+                  properties:
+                    input:
+                      type: object
+                      properties:
+                        stdin:
+                          type: string
+                          pattern: ^[\w+/-]*={0,2}$
+                        pty:
+                          type: string
+                          pattern: ^[\w+/-]*={0,2}$
+                      description: In base64.
+                  required:
+                    - input
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The messages.
+          content:
+            application/connect+json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/CloseStdin:
+    post:
+      operationId: processCloseStdin
+      summary: End a command's input
+      tags:
+        - sandbox commands
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                process:
+                  anyOf:
+                    - type: object
+                      properties:
+                        pid:
+                          type: integer
+                      required:
+                        - pid
+                    - type: object
+                      properties:
+                        tag:
+                          type: string
+                      required:
+                        - tag
+              required:
+                - process
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/SendSignal:
+    post:
+      operationId: processSendSignal
+      summary: Signal a command and its children
+      tags:
+        - sandbox commands
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                process:
+                  anyOf:
+                    - type: object
+                      properties:
+                        pid:
+                          type: integer
+                      required:
+                        - pid
+                    - type: object
+                      properties:
+                        tag:
+                          type: string
+                      required:
+                        - tag
+                signal:
+                  enum:
+                    - SIGNAL_SIGKILL
+                    - SIGNAL_SIGTERM
+                    - 9
+                    - 15
+              required:
+                - process
+                - signal
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /process.Process/Update:
+    post:
+      operationId: processUpdate
+      summary: Resize a terminal
+      tags:
+        - sandbox commands
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                process:
+                  anyOf:
+                    - type: object
+                      properties:
+                        pid:
+                          type: integer
+                      required:
+                        - pid
+                    - type: object
+                      properties:
+                        tag:
+                          type: string
+                      required:
+                        - tag
+                pty:
+                  type: object
+                  properties:
+                    size:
+                      default:
+                        cols: 80
+                        rows: 24
+                      type: object
+                      properties:
+                        cols:
+                          default: 0
+                          type: integer
+                          minimum: 0
+                          maximum: 65535
+                        rows:
+                          default: 0
+                          type: integer
+                          minimum: 0
+                          maximum: 65535
+              required:
+                - process
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/Stat:
+    post:
+      operationId: filesystemStat
+      summary: Describe a file or a folder
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path:
+                  default: ""
+                  description: Relative to /home/user, unless it is absolute.
+                  type: string
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  entry:
+                    $ref: "#/components/schemas/SandboxEntry"
+                required:
+                  - entry
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/MakeDir:
+    post:
+      operationId: filesystemMakeDir
+      summary: Make a folder, and those above it
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path:
+                  default: ""
+                  description: Relative to /home/user, unless it is absolute.
+                  type: string
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  entry:
+                    $ref: "#/components/schemas/SandboxEntry"
+                required:
+                  - entry
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/ListDir:
+    post:
+      operationId: filesystemListDir
+      summary: List a folder
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path:
+                  default: ""
+                  description: Relative to /home/user, unless it is absolute.
+                  type: string
+                depth:
+                  default: 1
+                  type: integer
+                  minimum: 0
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  entries:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/SandboxEntry"
+                required:
+                  - entries
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/Move:
+    post:
+      operationId: filesystemMove
+      summary: Move a file or a folder
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                source:
+                  type: string
+                  minLength: 1
+                destination:
+                  type: string
+                  minLength: 1
+              required:
+                - source
+                - destination
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  entry:
+                    $ref: "#/components/schemas/SandboxEntry"
+                required:
+                  - entry
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/Remove:
+    post:
+      operationId: filesystemRemove
+      summary: Remove a file or a whole folder
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path:
+                  type: string
+                  minLength: 1
+              required:
+                - path
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/WatchDir:
+    post:
+      operationId: filesystemWatchDir
+      summary: Follow a folder's changes
+      tags:
+        - sandbox files
+      description: Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the
+        flag 2, and holds {} or {"error"}.
+      requestBody:
+        required: true
+        content:
+          application/connect+json:
+            schema:
+              type: object
+              properties:
+                path:
+                  default: ""
+                  description: Relative to /home/user, unless it is absolute.
+                  type: string
+                recursive:
+                  default: false
+                  type: boolean
+                includeEntry:
+                  default: false
+                  type: boolean
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The messages.
+          content:
+            application/connect+json:
+              schema:
+                type: object
+                properties:
+                  start:
+                    type: object
+                    properties: {}
+                  filesystem:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Relative to the watched folder.
+                      type:
+                        type: string
+                        description: EVENT_TYPE_ and one of CREATE, WRITE, REMOVE, RENAME, CHMOD.
+                      entry:
+                        $ref: "#/components/schemas/SandboxEntry"
+                    required:
+                      - name
+                      - type
+                  keepalive:
+                    type: object
+                    properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/CreateWatcher:
+    post:
+      operationId: filesystemCreateWatcher
+      summary: Begin to collect a folder's changes
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                path:
+                  default: ""
+                  description: Relative to /home/user, unless it is absolute.
+                  type: string
+                recursive:
+                  default: false
+                  type: boolean
+                includeEntry:
+                  default: false
+                  type: boolean
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  watcherId:
+                    type: string
+                required:
+                  - watcherId
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/GetWatcherEvents:
+    post:
+      operationId: filesystemGetWatcherEvents
+      summary: The changes since the last call
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                watcherId:
+                  type: string
+              required:
+                - watcherId
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  events:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: Relative to the watched folder.
+                        type:
+                          type: string
+                          description: EVENT_TYPE_ and one of CREATE, WRITE, REMOVE, RENAME, CHMOD.
+                        entry:
+                          $ref: "#/components/schemas/SandboxEntry"
+                      required:
+                        - name
+                        - type
+                required:
+                  - events
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /filesystem.Filesystem/RemoveWatcher:
+    post:
+      operationId: filesystemRemoveWatcher
+      summary: Stop collecting changes
+      tags:
+        - sandbox files
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                watcherId:
+                  type: string
+              required:
+                - watcherId
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                anyOf:
+                  - type: object
+                    properties:
+                      code:
+                        type: string
+                        description: Such as not_found.
+                      message:
+                        type: string
+                    required:
+                      - code
+                      - message
+                  - $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /files:
+    get:
+      operationId: readFile
+      summary: Read a file
+      tags:
+        - sandbox files
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: false
+          description: Relative to /home/user, unless it is absolute.
+        - schema:
+            type: string
+          in: query
+          name: username
+          required: false
+        - schema:
+            type: string
+          in: query
+          name: signature
+          required: false
+          description: In place of the headers.
+        - schema:
+            type: integer
+          in: query
+          name: signature_expiration
+          required: false
+          description: Unix seconds.
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: false
+          description: The sandbox's id. A signed URL needs none.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: Its bytes.
+          content:
+            "*/*":
+              schema:
+                type: string
+                format: binary
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    post:
+      operationId: writeFiles
+      summary: Write files, and make the folders above them
+      tags:
+        - sandbox files
+      description: The body is the file at `path`, or a form with a part named `file` for each, whose filename is its path. It
+        may be gzipped. `X-Metadata-NAME` headers become the metadata.
+      requestBody:
+        required: true
+        content:
+          application/octet-stream:
+            schema:
+              type: string
+              format: binary
+          multipart/form-data:
+            schema:
+              type: string
+              format: binary
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: false
+          description: Relative to /home/user, unless it is absolute.
+        - schema:
+            type: string
+          in: query
+          name: username
+          required: false
+        - schema:
+            type: string
+          in: query
+          name: signature
+          required: false
+          description: In place of the headers.
+        - schema:
+            type: integer
+          in: query
+          name: signature_expiration
+          required: false
+          description: Unix seconds.
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: false
+          description: The sandbox's id. A signed URL needs none.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The files.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    path:
+                      type: string
+                    type:
+                      type: string
+                      enum:
+                        - file
+                    metadata:
+                      type: object
+                      propertyNames:
+                        type: string
+                      additionalProperties:
+                        type: string
+                  required:
+                    - name
+                    - path
+                    - type
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /execute:
+    post:
+      operationId: runCode
+      summary: Run code in a context that keeps its state. Hanging up interrupts it
+      tags:
+        - sandbox code
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                code:
+                  type: string
+                context_id:
+                  anyOf:
+                    - type: string
+                      maxLength: 64
+                    - type: "null"
+                language:
+                  description: python (default), javascript, typescript or bash.
+                  anyOf:
+                    - type: string
+                      maxLength: 64
+                    - type: "null"
+                env_vars:
+                  anyOf:
+                    - type: object
+                      propertyNames:
+                        type: string
+                        pattern: ^[^=\0]{1,256}$
+                      additionalProperties:
+                        type: string
+                    - type: "null"
+              required:
+                - code
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: One JSON object on each line.
+          content:
+            application/x-ndjson:
+              schema:
+                type: object
+                properties:
+                  type:
+                    type: string
+                    enum:
+                      - number_of_executions
+                      - stdout
+                      - stderr
+                      - result
+                      - error
+                      - keepalive
+                      - end_of_execution
+                required:
+                  - type
+                additionalProperties: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /contexts:
+    post:
+      operationId: createContext
+      summary: Make a context
+      tags:
+        - sandbox code
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                language:
+                  description: python (default), javascript, typescript or bash.
+                  anyOf:
+                    - type: string
+                      maxLength: 64
+                    - type: "null"
+                cwd:
+                  type:
+                    - string
+                    - "null"
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The context.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  language:
+                    type: string
+                  cwd:
+                    type: string
+                required:
+                  - id
+                  - language
+                  - cwd
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    get:
+      operationId: listContexts
+      summary: The contexts, oldest first
+      tags:
+        - sandbox code
+      parameters:
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "200":
+          description: The contexts.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                    language:
+                      type: string
+                    cwd:
+                      type: string
+                  required:
+                    - id
+                    - language
+                    - cwd
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /contexts/{id}/restart:
+    post:
+      operationId: restartContext
+      summary: Drop a context's state
+      tags:
+        - sandbox code
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /contexts/{id}:
+    delete:
+      operationId: removeContext
+      summary: Remove a context
+      tags:
+        - sandbox code
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: string
+          in: header
+          name: e2b-sandbox-id
+          required: true
+          description: The sandbox's id.
+      security:
+        - accessToken: []
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v2/sandboxes:
+    post:
+      operationId: createSandbox
+      summary: Create a sandbox
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewSandbox"
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: header
+          name: idempotency-key
+          required: false
+      responses:
+        "201":
+          description: It is running.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    get:
+      operationId: listSandboxes
+      summary: This key's sandboxes. X-Next-Token leads to the next page
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+            pattern: ^(running|paused)(,(running|paused))*$
+          in: query
+          name: state
+          required: false
+        - schema:
+            type: string
+          in: query
+          name: metadata
+          required: false
+          description: A query string of pairs that must all match, such as user=ada&app=x.
+        - schema:
+            type: string
+          in: query
+          name: template
+          required: false
+        - schema:
+            type: string
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d))|(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?)$
+          in: query
+          name: startedAfter
+          required: false
+        - schema:
+            default: desc
+            type: string
+            enum:
+              - asc
+              - desc
+          in: query
+          name: order
+          required: false
+          description: By the time of the start.
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{16}[a-z0-9]{24}$
+          in: query
+          name: nextToken
+          required: false
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/SandboxInfo"
+                description: A page.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes:
+    post:
+      operationId: createSandboxV1
+      summary: The older form of POST /v2/sandboxes
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewSandbox"
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: header
+          name: idempotency-key
+          required: false
+      deprecated: true
+      responses:
+        "201":
+          description: It is running.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    get:
+      operationId: listSandboxesV1
+      summary: The older form of GET /v2/sandboxes, with all that are running
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+            pattern: ^(running|paused)(,(running|paused))*$
+          in: query
+          name: state
+          required: false
+        - schema:
+            type: string
+          in: query
+          name: metadata
+          required: false
+          description: A query string of pairs that must all match, such as user=ada&app=x.
+        - schema:
+            type: string
+          in: query
+          name: template
+          required: false
+        - schema:
+            type: string
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d))|(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?)$
+          in: query
+          name: startedAfter
+          required: false
+        - schema:
+            default: desc
+            type: string
+            enum:
+              - asc
+              - desc
+          in: query
+          name: order
+          required: false
+          description: By the time of the start.
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{16}[a-z0-9]{24}$
+          in: query
+          name: nextToken
+          required: false
+      deprecated: true
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/SandboxInfo"
+                description: A page.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v2/sandboxes/{sandboxID}/connect:
+    post:
+      operationId: connectSandbox
+      summary: Get a sandbox's tokens, and resume it if it is paused
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                timeout:
+                  description: "It will run for at least this many seconds. Default: 300."
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                    - type: "null"
+                memory:
+                  description: Must not be false.
+                  type:
+                    - boolean
+                    - "null"
+                cpuCount:
+                  description: Not supported.
+                memoryMB:
+                  description: Not supported.
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "200":
+          description: It was running.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        "201":
+          description: It was paused.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/connect:
+    post:
+      operationId: connectSandboxV1
+      summary: The older form of connect
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                timeout:
+                  description: "It will run for at least this many seconds. Default: 300."
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                    - type: "null"
+                memory:
+                  description: Must not be false.
+                  type:
+                    - boolean
+                    - "null"
+                cpuCount:
+                  description: Not supported.
+                memoryMB:
+                  description: Not supported.
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      deprecated: true
+      responses:
+        "200":
+          description: It was running.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        "201":
+          description: It was paused.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/resume:
+    post:
+      operationId: resumeSandbox
+      summary: The older form of connect
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                timeout:
+                  description: "It will run for at least this many seconds. Default: 300."
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                    - type: "null"
+                memory:
+                  description: Must not be false.
+                  type:
+                    - boolean
+                    - "null"
+                cpuCount:
+                  description: Not supported.
+                memoryMB:
+                  description: Not supported.
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      deprecated: true
+      responses:
+        "200":
+          description: It was running.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        "201":
+          description: It was paused.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}:
+    get:
+      operationId: getSandbox
+      summary: A sandbox
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "200":
+          description: The sandbox.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxInfo"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    delete:
+      operationId: killSandbox
+      summary: End a sandbox
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/timeout:
+    post:
+      operationId: setSandboxTimeout
+      summary: Set the seconds from now until its timeout
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                timeout:
+                  type: integer
+                  minimum: 0
+              required:
+                - timeout
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/pause:
+    post:
+      operationId: pauseSandbox
+      summary: Freeze a sandbox. 409 if it is paused already
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                memory:
+                  description: Must not be false.
+                  type:
+                    - boolean
+                    - "null"
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/paused-retention:
+    put:
+      operationId: setPausedRetention
+      summary: Set how long it may stay paused. Null is the most that is allowed
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                pausedRetentionSeconds:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                    - type: "null"
+              required:
+                - pausedRetentionSeconds
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/network:
+    put:
+      operationId: updateSandboxNetwork
+      summary: Accepts only what leaves egress closed
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                allowOut:
+                  description: Egress is closed, so this must be empty.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 1024
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                    - type: "null"
+                denyOut:
+                  description: Has no effect, since all is denied.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 1024
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 512
+                    - type: "null"
+                rules:
+                  description: Not supported.
+                egressProxy:
+                  description: Not supported.
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/metrics:
+    get:
+      operationId: getSandboxMetrics
+      summary: What it has used, every five seconds of the last hour
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: number
+          in: query
+          name: start
+          required: false
+        - schema:
+            type: number
+          in: query
+          name: end
+          required: false
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "200":
+          description: Oldest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    timestamp:
+                      type: string
+                      format: date-time
+                    timestampUnix:
+                      type: integer
+                    cpuCount:
+                      type: integer
+                    cpuUsedPct:
+                      type: number
+                    memUsed:
+                      type: integer
+                    memTotal:
+                      type: integer
+                    memCache:
+                      type: integer
+                    diskUsed:
+                      type: integer
+                    diskTotal:
+                      type: integer
+                  required:
+                    - timestamp
+                    - timestampUnix
+                    - cpuCount
+                    - cpuUsedPct
+                    - memUsed
+                    - memTotal
+                    - memCache
+                    - diskUsed
+                    - diskTotal
+                description: Oldest first.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
 servers:
   - url: /
 security:

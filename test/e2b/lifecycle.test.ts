@@ -111,7 +111,7 @@ describe('a sandbox', () => {
     const busy = await until('a busy sample', async () =>
       (await sandbox.getMetrics()).find(({ cpuUsedPct, diskUsed }) => cpuUsedPct > 0 && diskUsed > 5e7),
     );
-    expect(busy).toMatchObject({ memTotal: 2048 << 20, diskTotal: 1536 << 20 });
+    expect(busy).toMatchObject({ memTotal: 2048 * 2 ** 20, diskTotal: 1536 << 20 });
     expect(busy.memUsed).toBeGreaterThan(5e7);
     expect(busy.memUsed).toBeLessThan(2e8);
     expect(await sandbox.getMetrics({ start: new Date(Date.now() + 60_000) })).toEqual([]);

@@ -1,12 +1,14 @@
 // The C guest in a real container, built with sanitizers. Any finding of theirs kills it and fails the test.
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { boot } from '../../src/engine/boot.js';
 import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
 import type { Launcher } from '../../src/engine/engine.js';
 import type { Guest } from '../../src/guest/guest.js';
+import { inotifyEvents } from '../../src/guest/inotify.js';
 import type { SpawnRequest } from '../../src/guest/process.js';
 import { encodeFields, encodeFrame, FrameType } from '../../src/guest/protocol.js';
 import { builtImages } from '../support/deployment.js';
@@ -139,7 +141,7 @@ describe('processes', () => {
 
   it('refuses more processes than it has room for, and lives on', async () => {
     const guest = await start();
-    const many = Array.from({ length: 70 }, () => launch(guest, '', { argv: ['sleep', '100'], exclusive: false }));
+    const many = Array.from({ length: 100 }, () => launch(guest, '', { argv: ['sleep', '100'], exclusive: false }));
     await expect(Promise.all(many)).rejects.toThrow('EMFILE');
     for (const each of many) each.kill();
     await Promise.allSettled(many);
@@ -186,6 +188,45 @@ describe('files', () => {
   });
 });
 
+it('serves a terminal, a tunnel, a watch and the kill of a family, and closes every descriptor after them', async () => {
+  const guest = await start();
+  const descriptors = async () => (await guest.list('/proc/self/fd', 1000)).entries.length;
+  const before = await descriptors();
+  const script = `stty size; setsid sleep 100 & exec python3 -c "
+import socket; s = socket.create_server(('127.0.0.1', 9000)); print('up')
+c = s.accept()[0]; c.sendall(c.makefile('rb').read()); c.close(); input()"`;
+  const process = await guest.start({
+    argv: ['bash', '-c', script],
+    env: {},
+    cwd: '/tmp',
+    terminal: { columns: 90, rows: 20 },
+  });
+  process.stderr.resume();
+  let screen = '';
+  process.stdout.on('data', (chunk) => {
+    screen += chunk;
+  });
+  await expect.poll(() => screen).toBe('20 90\r\nup\r\n');
+  await expect(guest.tunnel(9001)).rejects.toThrow('ECONNREFUSED');
+  const sent = randomBytes(2_000_000);
+  expect((await buffer((await guest.tunnel(9000)).end(sent))).equals(sent)).toBe(true);
+
+  const inotify = guest.inotify();
+  await inotify.add('/tmp');
+  await guest.writeFile('/tmp/a', sent);
+  await guest.rename('/tmp/a', '/tmp/b/c');
+  for await (const event of inotifyEvents(inotify.events)) if (event.name === 'b') break;
+  await once(guest.createReadStream('/tmp/b/c').destroy(), 'close');
+  expect(await guest.stat('/tmp/b/c')).toMatchObject({ kind: 'file', sizeBytes: 2_000_000, uid: 65534 });
+
+  process.signal(9);
+  expect(await process.exited).toMatchObject({ signal: 'SIGKILL' });
+  const processes = async () =>
+    (await guest.list('/proc', 1000)).entries.map(({ name }) => Number(name)).filter(Boolean);
+  await expect.poll(processes).toEqual([1]);
+  await expect.poll(descriptors).toBe(before);
+});
+
 it('meets malformed frames with a plain last word, and never with undefined behaviour', async () => {
   const path = fc.constantFrom(
     '',
@@ -204,11 +245,15 @@ it('meets malformed frames with a plain last word, and never with undefined beha
       .map(([id, ...values]) => encodeFrame({ type, id, payload: encodeFields(...values) }));
   const sound = fc.oneof(
     frame(FrameType.spawn, fc.nat(7), count, count, fc.nat(100), path, texts, texts),
+    frame(FrameType.spawn, fc.constantFrom(8, 9, 12), count, count, fc.nat(100), path, texts, texts, count, count),
+    ...[FrameType.resize, FrameType.signalFamily].map((type) => frame(type, fc.oneof(fc.nat(12), count), fc.nat(10))),
+    frame(FrameType.rename, path, path),
+    frame(FrameType.watchAdd, fc.nat(8), path),
     frame(FrameType.resume, fc.nat(8), count, count, fc.nat(100)),
     ...[FrameType.write, FrameType.read, FrameType.list, FrameType.mkdir].map((type) => frame(type, count, path)),
-    ...[FrameType.remove, FrameType.data].map((type) => frame(type, path)),
-    ...[FrameType.credit, FrameType.signal].map((type) => frame(type, count)),
-    frame(FrameType.end),
+    ...[FrameType.remove, FrameType.data, FrameType.stat, FrameType.space].map((type) => frame(type, path)),
+    ...[FrameType.credit, FrameType.signal, FrameType.tunnel].map((type) => frame(type, count)),
+    ...[FrameType.end, FrameType.close, FrameType.watch].map((type) => frame(type)),
   );
   const damaged = fc.tuple(sound, fc.nat(), bytes({ minLength: 1, maxLength: 4 })).map(([whole, at, noise]) => {
     noise.copy(whole, 4 + (at % Math.min(40, whole.length - 4)));
@@ -216,7 +261,7 @@ it('meets malformed frames with a plain last word, and never with undefined beha
   });
   const tooLong = Buffer.alloc(9, 0xff);
   const sessions = fc.sample(
-    fc.tuple(fc.array(sound, { minLength: 30, maxLength: 60 }), fc.array(damaged, { minLength: 10 })),
+    fc.tuple(fc.array(sound, { minLength: 60, maxLength: 120 }), fc.array(damaged, { minLength: 10 })),
     { ...SEEDED, numRuns: 24 },
   );
   const lastWords = await Promise.all(

@@ -38,7 +38,10 @@ void file_make_folder(uint32_t id, struct payload *request) {
   mode_t mode = take_u32(request) & 01777;
   char *path = take_text(request);
   int error = make_parents(path);
-  send_result(id, error || chmod(path, mode) == 0 ? error : errno);
+  struct stat info;
+  /* A needless chmod would show in a watch. */
+  bool has_mode = !error && stat(path, &info) == 0 && (info.st_mode & 07777) == mode;
+  send_result(id, error || has_mode || chmod(path, mode) == 0 ? error : errno);
 }
 
 void file_write(uint32_t id, struct payload *request) {
