@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the containment and language tests with every container under gVisor, then the tests that are about gVisor.
-# Arguments go to Vitest, in place of those folders.
+# Runs the tests that are about gVisor, then the containment and language tests with every container under it.
+# Arguments go to Vitest, in place of all that.
 . "$(dirname "$0")/setup/all.sh"
 
 ensure_all
@@ -9,8 +9,15 @@ ensure_runsc
 ensure_test_images
 
 export FUMEHOOD_RUNTIME=runsc
-[ $# -eq 0 ] || exec npx --no-install vitest run "$@"
-status=0
-npx --no-install vitest run test/containment test/e2e/languages || status=$?
-npx --no-install vitest run --mode gvisor || status=$?
-exit "$status"
+# An idle gVisor container uses CPU, so pools fill only on demand, unless a test has a config of its own.
+export TEST_DEFAULT_CONFIG='pool: { min: 0, max: 1 }'
+vitest() { npx --no-install vitest run --reporter=verbose "$@"; }
+
+if [ $# -gt 0 ]; then
+  vitest "$@"
+else
+  status=0
+  vitest --mode gvisor || status=$?
+  vitest test/containment test/e2e/languages || status=$?
+  exit "$status"
+fi

@@ -6,7 +6,7 @@ import { GUEST_DIR } from '../guest/guest.js';
 import { MISSED, within } from '../system/deadline.js';
 import type { BootedContainer } from './boot.js';
 import { type ContainerSize, EngineError, type EngineProfile, type HostAccount } from './engine.js';
-import { kernelMemoryMb, writableFolders } from './hardening.js';
+import { kernelMemoryMb, type WritableFolder } from './hardening.js';
 
 const PROBE_TIMEOUT_MS = 20_000;
 const SPIN_MS = 400;
@@ -17,6 +17,7 @@ export interface Observations {
   profile: EngineProfile;
   /** The limits that the container should have. */
   size: ContainerSize;
+  folders: readonly WritableFolder[];
   /** The probe's "name value" lines. */
   facts: ReadonlyMap<string, number>;
   /** The kernel's count, for a program that forked until it was refused. */
@@ -37,6 +38,8 @@ export async function observe(
   { container, guest }: BootedContainer,
   profile: EngineProfile,
   size: ContainerSize,
+  /** As it was made with, since a resize leaves them. */
+  folders: readonly WritableFolder[],
 ): Promise<Observations> {
   const facts = new Map<string, number>();
   const probe = async (...args: (string | number)[]): Promise<Exit> => {
@@ -74,12 +77,13 @@ export async function observe(
     }
   };
 
-  await probe('facts', ...writableFolders(size).map(({ path }) => path));
+  await probe('facts', ...folders.map(({ path }) => path));
   const { forksRefused } = await probe('forks', size.pids * 2);
   if (profile.ownKernel) await probe('spin', SPIN_MS);
   return {
     profile,
     size,
+    folders,
     facts,
     forksRefused,
     status: await read('/proc/self/status'),

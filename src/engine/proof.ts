@@ -2,12 +2,14 @@
 // it asked for until it has seen it hold in a real container.
 import { boot } from './boot.js';
 import { type ContainerSize, type Engine, EngineError, type Launcher } from './engine.js';
+import { writableFolders } from './hardening.js';
 import { type Observations, observe } from './observe.js';
 import { abilitiesOf, hasOwnKernel, PROTECTIONS, type Protection } from './protections.js';
 
 const PROOF_SIZE: ContainerSize = { memoryMb: 48, cpus: 0.75, pids: 16, diskMb: 4 };
 /** So low that each old limit, were it still in force, would fail its check. */
 const RESIZED: ContainerSize = { ...PROOF_SIZE, memoryMb: 20, cpus: 0.5, pids: 8 };
+const FOLDERS = writableFolders(PROOF_SIZE);
 
 /** The container ran, and these protections did not hold in it. */
 export class ProofFailed extends EngineError {
@@ -29,10 +31,10 @@ export async function prove(launcher: Launcher, guestImage: string): Promise<Lau
   const booted = await boot(launcher, { image: guestImage, ...PROOF_SIZE });
   const resizeHolds = async (): Promise<boolean> => {
     await booted.container.resize(RESIZED);
-    return brokenIn(await observe(booted, profile, RESIZED)).length === 0;
+    return brokenIn(await observe(booted, profile, RESIZED, FOLDERS)).length === 0;
   };
   try {
-    const seen = await observe(booted, profile, PROOF_SIZE);
+    const seen = await observe(booted, profile, PROOF_SIZE, FOLDERS);
     const broken = brokenIn(seen);
     if (broken.length > 0) throw new ProofFailed(broken, hasOwnKernel(seen));
     const canResize = profile.canResize && (await resizeHolds().catch(() => false));

@@ -1,7 +1,7 @@
 // What the proof of isolation demands, and what it makes of a runtime. It judges only what was observed.
 import { MB } from '../contract/disk.js';
 import type { Abilities } from './engine.js';
-import { HOSTNAME, OPEN_FILES, OWN_KERNEL, UID, type WritableFolder, writableFolders } from './hardening.js';
+import { HOSTNAME, OPEN_FILES, OWN_KERNEL, UID, type WritableFolder } from './hardening.js';
 import type { Observations } from './observe.js';
 
 export interface Protection {
@@ -30,8 +30,12 @@ function writableMounts({ mountinfo }: Observations): string[] {
     .map(([, path = '']) => path);
 }
 
-function everyFolder({ facts, size }: Observations, unit: string, most: (folder: WritableFolder) => number): boolean {
-  return writableFolders(size).every((folder) => {
+function everyFolder(
+  { facts, folders }: Observations,
+  unit: string,
+  most: (folder: WritableFolder) => number,
+): boolean {
+  return folders.every((folder) => {
     const value = facts.get(`${unit}:${folder.path}`) ?? 0;
     return value > 0 && value <= most(folder);
   });

@@ -82,12 +82,22 @@ it("falls back on Docker's own network set-up where our hosts file can't be moun
 });
 
 it("refuses the limits for a kernel of its own on the host's, where it finds every ability", async () => {
-  const engine = new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker: 'test' });
+  const proxy = await DockerProxy.open();
+  // Here nproc would count the processes of every other test's containers too.
+  proxy.onCreate = ({ HostConfig }) =>
+    Object.assign(HostConfig, { Ulimits: HostConfig.Ulimits?.filter(({ Name }) => Name !== 'nproc') });
+  const engine = new DockerEngine({
+    docker: { ...DOCKER, host: proxy.url, tlsVerify: false },
+    runtime: undefined,
+    deployment,
+    worker: 'test',
+  });
   const { digest } = builtImages().guest;
   const forOwnKernel = (await engine.prepare(digest)).filter(({ profile }) => profile.ownKernel);
   await expect(prove(forOwnKernel[0], digest)).rejects.toThrow("a kernel of their own are set on the host's");
   expect((await provedLauncher(engine, digest)).profile).toMatchObject({
     ownKernel: false,
+    canResize: true,
     survivesOom: true,
     appliesSeccomp: true,
     shieldsGuest: true,

@@ -77,9 +77,8 @@ it("withdraws just that template when its runtime's proof fails later on, and ne
   const { service, client } = await deploy({ ...MIXED, env }).serve();
   const offered = async () => (await client.json('/v1/templates')).templates.map(({ name }) => name);
 
-  // The name now stands for the host's kernel.
   proxy.onCreate = ({ HostConfig }) => {
-    if (HostConfig.Runtime === 'runsc') Object.assign(HostConfig, { Runtime: 'runc', NanoCpus: 0 });
+    if (HostConfig.Runtime === 'runsc') Object.assign(HostConfig, { NanoCpus: 0 });
   };
   await expect.poll(offered).toEqual(['python', 'node']);
   expect((await client.refusal(KERNEL)).detail).toMatch(

@@ -109,7 +109,7 @@ export class Deployment {
   private readonly services: Service[] = [];
   private readonly connections: Redis[] = [];
 
-  constructor({ env, config = '', templates = [] }: DeploymentOptions = {}) {
+  constructor({ env, config = process.env.TEST_DEFAULT_CONFIG ?? '', templates = [] }: DeploymentOptions = {}) {
     const lock = builtImages();
     const kept = Object.entries(lock.templates).filter(([name]) =>
       ['python', 'node', 'bash', ...templates].includes(name),
