@@ -3,7 +3,7 @@ import { MB } from '../contract/disk.js';
 import type { OutputEvent } from '../contract/events.js';
 import type { CaseResult } from '../contract/execution.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
-import { environmentFor } from './environment.js';
+import { asEnforced, environmentFor } from './environment.js';
 import type { Lease } from './lease.js';
 import { sameOutput } from './output/compare.js';
 import type { Plan } from './planning/plan.js';
@@ -48,7 +48,7 @@ export async function runAll(
   files: readonly PlacedFile[],
   { cancel, emit, waiting }: { cancel: AbortSignal; emit(event: OutputEvent): void; waiting: Launch['waiting'] },
 ): Promise<FinishedRun[]> {
-  const env = environmentFor(plan.template, plan.limits, plan.env);
+  const env = environmentFor(plan.template, asEnforced(plan.limits, lease.runtime), plan.env);
   const restoreFiles = plan.runs.length > 1 ? await rememberFiles(lease.guest, files) : undefined;
   const finished: FinishedRun[] = [];
   const startedAt = performance.now();

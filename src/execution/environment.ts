@@ -1,5 +1,6 @@
 import type { Template } from '../config/template.js';
-import type { ContainerSize } from '../engine/engine.js';
+import type { Abilities, ContainerSize } from '../engine/engine.js';
+import { kernelMemoryMb } from '../engine/hardening.js';
 import { WORK_DIR } from '../languages/language.js';
 
 /** A CPU cap doesn't hide the host's cores, and a pool with a thread for each of 64 would run out of pids. */
@@ -21,6 +22,11 @@ const JOINED = new Map<string, (ours: string, theirs: string) => string>([
   ['PYTHONPATH', (ours, theirs) => `${theirs}:${ours}`],
   ['NODE_OPTIONS', (ours, theirs) => `${ours} ${theirs}`],
 ]);
+
+/** The limits as the host enforces them. A heap that is capped below that would give up before the kernel judges. */
+export function asEnforced<Size extends ContainerSize>(size: Size, runtime: Abilities | undefined): Size {
+  return runtime ? { ...size, memoryMb: size.memoryMb + kernelMemoryMb(runtime) } : size;
+}
 
 /** Laid over the image's own. Nothing of the worker's is in it. */
 export function environmentFor(

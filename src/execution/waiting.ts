@@ -8,7 +8,7 @@ import type { Guest } from '../guest/guest.js';
 import type { HeldProcess } from '../guest/process.js';
 import { type Waiting, WORK_DIR } from '../languages/language.js';
 import { MISSED, within } from '../system/deadline.js';
-import { environmentFor } from './environment.js';
+import { asEnforced, environmentFor } from './environment.js';
 import type { Lease } from './lease.js';
 import type { Plan } from './planning/plan.js';
 import type { Launch } from './supervise.js';
@@ -78,7 +78,7 @@ export async function useOrDismiss(lease: Lease, plan: Plan): Promise<Launch['wa
   const { waiting } = lease;
   if (!waiting) return undefined;
   const { process } = waiting;
-  if (await canHonour(waiting, plan)) {
+  if (await canHonour(waiting, { ...plan, limits: asEnforced(plan.limits, lease.runtime) })) {
     const args = plan.runs[0]?.args ?? [];
     const variables = Object.entries(plan.env).map(([name, value]) => `${name}=${value}`);
     return { process, message: Buffer.from([args.length, ...args, ...variables].join('\0')) };

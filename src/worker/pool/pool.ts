@@ -3,6 +3,7 @@ import type { PoolSize, Template } from '../../config/template.js';
 import type { Limits } from '../../contract/limits.js';
 import type { ContainerSize, Launcher } from '../../engine/engine.js';
 import { kernelMemoryMb, writableFolders } from '../../engine/hardening.js';
+import { asEnforced } from '../../execution/environment.js';
 import type { Purpose } from '../../execution/lease.js';
 import { Demand } from './demand.js';
 import { Member, OVERHEAD_MB } from './member.js';
@@ -92,7 +93,8 @@ export class Pool {
   async grow(): Promise<void> {
     const { launcher, template, purpose, image, limits } = this.spec;
     const booting = this.yard.start(launcher, template.name, { image, ...sizeOf(limits) });
-    const member = new Member(booting, limits.memoryMb, purpose === 'run' ? { template, limits } : undefined);
+    const waitFor = purpose === 'run' ? { template, limits: asEnforced(limits, launcher.profile) } : undefined;
+    const member = new Member(booting, limits.memoryMb, waitFor);
     this.members.push(member);
     try {
       await member.prepared;

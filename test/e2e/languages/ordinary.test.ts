@@ -6,7 +6,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { findLanguage } from '../../../src/languages/index.js';
 import { builtImages } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
-import { said, useToolchains } from './toolchains.js';
+import { said, timeToStart, useToolchains } from './toolchains.js';
 
 const server = useToolchains();
 
@@ -52,7 +52,7 @@ it.each([
   const [laptop, finished, hung] = await Promise.all([
     onLaptop(),
     server.client.run({ language, code, stdin: STDIN, cases: PROGRAMS.map((program) => ({ args: [program] })) }),
-    server.client.run({ language, code, args: ['hang'], limits: { timeoutMs: 4000 } }),
+    server.client.run({ language, code, args: ['hang'], limits: { timeoutMs: timeToStart(server.service, 4000) } }),
   ]);
 
   expect(laptop.outputs).not.toContain('');

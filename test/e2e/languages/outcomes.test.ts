@@ -1,6 +1,6 @@
 import { describe, it } from 'vitest';
 import { hintCodes } from '../../support/client.js';
-import { said, useToolchains } from './toolchains.js';
+import { said, timeToStart, useToolchains } from './toolchains.js';
 
 const server = useToolchains();
 
@@ -122,7 +122,7 @@ describe.each(Object.entries(LANGUAGES))('%s', (language, programs) => {
   });
 
   it.concurrent('is stopped in time, and keeps the output', async ({ expect }) => {
-    const execution = await run(programs.loops, { limits: { timeoutMs: 3000 } });
+    const execution = await run(programs.loops, { limits: { timeoutMs: timeToStart(server.service, 3000) } });
     expect(execution, said(execution)).toMatchObject({ status: 'timed_out', stdout: 'before\n' });
     expect(hintCodes(execution)).toEqual(['time_limit']);
   });

@@ -1,4 +1,4 @@
-import { useServer } from '../../support/deployment.js';
+import { type Service, useServer } from '../../support/deployment.js';
 
 /** One server for a whole file, with every built-in template installed. */
 export function useToolchains(config?: string) {
@@ -13,4 +13,9 @@ export function filesOf(texts: Record<string, string>) {
 /** All that a run said, as the message of an assertion. */
 export function said({ compile, stdout, stderr }) {
   return [compile?.output, stdout, stderr].join('\n');
+}
+
+/** A time limit in which a program has begun to print. On a kernel of its own, starting takes several times as long. */
+export function timeToStart({ profile }: Service, ms: number) {
+  return profile.ownKernel ? 4 * ms : ms;
 }
