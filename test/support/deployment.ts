@@ -112,7 +112,7 @@ export class Deployment {
   private readonly services: Service[] = [];
   private readonly connections: Redis[] = [];
 
-  constructor({ env, config = '', templates = [], only }: DeploymentOptions = {}) {
+  constructor({ env, config = process.env.TEST_DEFAULT_CONFIG ?? '', templates = [], only }: DeploymentOptions = {}) {
     const lock = builtImages();
     const kept = Object.entries(lock.templates).filter(([name]) =>
       (only ?? ['python', 'node', 'bash', ...templates]).includes(name),
