@@ -7,7 +7,14 @@ import { createLog } from '../src/telemetry/log.js';
 import { Metrics } from '../src/telemetry/metrics.js';
 
 // No request is served, so no service is ever called.
-const app = await buildApp({} as Services, { log: createLog('silent'), metrics: new Metrics(), maxBodyBytes: 1024 });
+const app = await buildApp({} as Services, {
+  log: createLog('silent'),
+  metrics: new Metrics(),
+  maxBodyBytes: 1024,
+  maxConnections: 1,
+  stallTimeoutMs: 1,
+  previewDomain: undefined,
+});
 await app.ready();
 const document = stringify(JSON.parse(JSON.stringify(app.swagger())), { lineWidth: 120 });
-writeFileSync('openapi.yaml', `# Generated from src/contract and src/api/routes by: npm run openapi\n${document}`);
+writeFileSync('openapi.yaml', `# Generated from the routes' schemas by: npm run openapi\n${document}`);

@@ -52,8 +52,23 @@ const HARDENING = `--rm --network=none --user=65534:65534 --cap-drop=ALL --secur
   --tmpfs=/tmp:exec,size=64m --memory=256m --memory-swap=256m --cpus=1 --pids-limit=64 --log-driver=none`.split(/\s+/);
 
 /** The usual way to do it without a service: a hardened `docker run` for each program. */
+export function dockerRunOf(template: string, ...argv: string[]) {
+  return timed(async () => `${await docker('run', ...HARDENING, builtImages().templates[template].digest, ...argv)}\n`);
+}
+
 export function dockerRun(code: string) {
-  return timed(
-    async () => `${await docker('run', ...HARDENING, builtImages().templates.python.digest, 'python3', '-c', code)}\n`,
-  );
+  return dockerRunOf('python', 'python3', '-c', code);
+}
+
+/** The usual way to keep state: one such container, and a `docker exec` for each command. */
+export async function withDockerExec<T>(
+  template: string,
+  use: (exec: (...argv: string[]) => Promise<Timed>) => Promise<T>,
+) {
+  const id = await docker('run', '--detach', ...HARDENING, builtImages().templates[template].digest, 'sleep', '3600');
+  try {
+    return await use((...argv) => timed(async () => `${await docker('exec', id, ...argv)}\n`));
+  } finally {
+    await docker('rm', '--force', id);
+  }
 }

@@ -4,6 +4,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Execution } from '../../src/contract/execution.js';
 import { Deployment, type DeploymentOptions, type Service, until } from '../support/deployment.js';
+import { connectionTo } from '../support/e2b.js';
 import { timed } from './figures.js';
 
 /** The service with its default settings and its own Redis, called over HTTP with keep-alive. */
@@ -12,7 +13,7 @@ export class Product {
 
   private constructor(
     private readonly deployment: Deployment,
-    private readonly api: Service,
+    readonly api: Service,
     readonly worker: Service,
   ) {}
 
@@ -30,6 +31,11 @@ export class Product {
     } finally {
       await deployment.close();
     }
+  }
+
+  /** For E2B's SDK. */
+  get connection() {
+    return connectionTo(this.deployment, this.api);
   }
 
   /** From the first byte sent to the parsed answer. */
@@ -62,7 +68,7 @@ export class Product {
         );
       const isSettled =
         total('fumehood_pool_size') === total('fumehood_pool_target') &&
-        total('fumehood_containers') === total('fumehood_pool_size');
+        total('fumehood_containers') === total('fumehood_pool_size') + total('fumehood_sandboxes');
       if (!isSettled) await sleep(100);
       return isSettled;
     });

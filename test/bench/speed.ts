@@ -1,50 +1,16 @@
 // npm run bench [-- SECTION...]: the service over HTTP, beside its baselines, in one run, with every output checked.
 import { cpus } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { docker } from '../support/docker.js';
-import { Bare, dockerRun } from './baselines.js';
-import { checked, fromCallers, percentile, printRatio, printTimes, type Timed } from './figures.js';
+import { dockerRun } from './baselines.js';
+import { checked, fromCallers, percentile, printRatio, printTimes } from './figures.js';
 import { Product } from './product.js';
-
-const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 40);
-/** Every side starts from a quiet machine, and a round takes a second or more. */
-const REST_MS = 400;
+import { SANDBOX_SECTIONS } from './sandboxes.js';
+import { interleave, ROUNDS, withBare } from './turns.js';
 
 const PYTHON = 'print(sum(range(101)))';
 const JAVASCRIPT = 'console.log([...Array(101).keys()].reduce((a, b) => a + b))';
 const HELLO = '5050\n';
 const hello = (product: Product) => product.run({ language: 'python', code: PYTHON });
-
-/** The sides take turns. The first rounds warm caches, and are not counted. */
-async function interleave(
-  title: string,
-  product: Product,
-  rounds: number,
-  expected: string,
-  sides: Record<string, () => Promise<Timed>>,
-) {
-  const times = Object.fromEntries(Object.keys(sides).map((name) => [name, [] as number[]]));
-  for (let round = -3; round < rounds; round++) {
-    for (const [name, side] of Object.entries(sides)) {
-      await product.settled();
-      await sleep(REST_MS);
-      const ms = checked(await side(), expected);
-      if (round >= 0) times[name].push(ms);
-    }
-  }
-  printTimes(title, times);
-  return Object.fromEntries(Object.entries(times).map(([name, values]) => [name, percentile(values, 50)]));
-}
-
-async function withBare<T>(template: string, files: Record<string, string>, use: (bare: Bare) => Promise<T>) {
-  const bare = new Bare(template);
-  try {
-    for (const [path, content] of Object.entries(files)) await bare.write(path, content);
-    return await use(bare);
-  } finally {
-    await bare.close();
-  }
-}
 
 const SECTIONS: Record<string, () => Promise<void>> = {
   warm: () =>
@@ -198,6 +164,8 @@ print(totals.sum())`;
         (await residentMbAfter(0)) / late,
       );
     }),
+
+  ...SANDBOX_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

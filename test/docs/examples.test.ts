@@ -40,6 +40,15 @@ it("answers the README's curl line", async () => {
   expect(JSON.parse(stdout).stdout).toBe('5050\n');
 });
 
+it('runs the curl lines for a sandbox', async () => {
+  const script = blocks('docs/e2b.md', 'sh').find((text) => text.startsWith('handle=')) ?? '';
+  const { stdout } = await promisify(execFile)('bash', ['-c', script], {
+    env: { ...process.env, E2B_API_URL: server.service.url, E2B_API_KEY: server.client.key },
+  });
+  expect(stdout).toContain('Hello, Ada');
+  expect(await server.client.json('/v2/sandboxes')).toEqual([]);
+});
+
 it('serves what openapi.yaml says (npm run openapi writes it again), and its examples are true', async () => {
   const document = parse(read('openapi.yaml'));
   expect(await server.client.json('/openapi.json')).toEqual(document);

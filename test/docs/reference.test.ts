@@ -44,7 +44,8 @@ it('gives every limit, with its default and maximum', () => {
   );
 });
 
-it('gives the default quotas', () => {
+it('gives the default quotas, and the defaults of sandboxes', () => {
+  expect(parse(blocks('docs/e2b.md', 'yaml')[0]).sandboxes).toEqual(DEFAULT_CONFIG.sandboxes);
   const yaml = blocks('docs/configuration.md', 'yaml').find((each) => each.startsWith('quotas:')) ?? '';
   expect(parse(yaml).quotas).toEqual(DEFAULT_CONFIG.quotas);
 });

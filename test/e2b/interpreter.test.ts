@@ -85,7 +85,10 @@ it('says that a context has died, and then gives a fresh one', async () => {
   const sandbox = await create();
   await sandbox.runCode('x = 1; open("kept", "w").write("yes")');
   const { error } = await sandbox.runCode('import os; os._exit(0)');
-  expect(error).toMatchObject({ name: 'ContextDied', value: expect.stringMatching(/state/) });
+  expect(error).toMatchObject({
+    name: 'ContextDied',
+    value: expect.stringContaining('exited with code 0. Its variables'),
+  });
   expect(await sandbox.runCode('"x" in globals(), open("kept").read()')).toMatchObject({
     text: "(False, 'yes')",
     executionCount: 1,

@@ -4,6 +4,7 @@ import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { Sandbox } from 'e2b';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { Client } from '../support/client.js';
 import { until } from '../support/deployment.js';
@@ -103,6 +104,27 @@ it('adds a template with three lines and one command, for every worker', { timeo
   expect((await client.run({ template: 'cow', code: 'import cowsay; print(cowsay.__version__)' })).stdout).toBe(
     '6.1\n',
   );
+});
+
+it("serves E2B's SDK from every worker, after building its template at the first call", {
+  timeout: LONG_MS,
+}, async () => {
+  const { url, key } = await connect();
+  const create = () => Sandbox.create({ apiKey: key, apiUrl: url, sandboxUrl: url, domain: 'sandbox.invalid' });
+  await expect(create()).rejects.toThrow('is being built');
+  await expect
+    .poll(async () => (await compose('logs', 'worker')).match(/"templates":\[[^\]]*"base"/g)?.length, {
+      interval: 1000,
+      timeout: LONG_MS,
+    })
+    .toBe(3);
+  const holders = async () =>
+    new Set((await compose('logs', 'worker')).match(/"workerId":"\w+"(?=.*sandbox started)/g)).size;
+  for (let count = 0; count < 60 && (await holders()) < 3; count++)
+    expect((await (await create()).commands.run('whoami')).stdout).toBe('user\n');
+  expect(await holders()).toBe(3);
+  for (const { sandboxId } of await Sandbox.list({ apiKey: key, apiUrl: url }).nextItems())
+    await Sandbox.kill(sandboxId, { apiKey: key, apiUrl: url });
 });
 
 it('keeps keys and results across down and up, and leaves no container', { timeout: LONG_MS }, async () => {

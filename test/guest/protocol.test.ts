@@ -79,14 +79,14 @@ it('encodes fields as the guest reads them, and never a NUL inside a text', () =
 it('agrees with the C header on every number', () => {
   const header = readFileSync('src/guest/native/protocol.h', 'utf8');
   const types = [...header.matchAll(/FRAME_(\w+) = (\d+)/g)].map(([, name, value]) => [
-    name.toLowerCase(),
+    name.toLowerCase().replace(/_(.)/g, (_, letter) => letter.toUpperCase()),
     Number(value),
   ]);
   expect(Object.fromEntries(types)).toEqual(FrameType);
-  const sizes = [...header.matchAll(/#define (\w+) \(?([\d *]+)/g)].map(([, name, factors]) => [
+  const sizes = [...header.matchAll(/#define (\w+) \(?([\da-fx *]+)/g)].map(([, name, factors]) => [
     name,
     factors.split('*').reduce((a, b) => a * Number(b), 1),
   ]);
-  expect(sizes).toHaveLength(5);
+  expect(sizes).toHaveLength(7);
   expect(protocol).toMatchObject(Object.fromEntries(sizes));
 });
