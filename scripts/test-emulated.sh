@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Runs test/hosts against Docker in an emulated machine with cgroup v2. Arguments go to Vitest.
+# Fumehood itself runs out here, because Node is very slow under emulation.
+. "$(dirname "$0")/setup/all.sh"
+. scripts/setup/emulated.sh
+
+ensure_all
+ensure_redis_base
+export FUMEHOOD_CONFIG=''
+BUILT_DIR="$PWD/node_modules/.cache/fumehood"
+FUMEHOOD_DATA_DIR="$BUILT_DIR" node dist/cli/main.js images build python --quiet >/dev/null
+
+# Begins again beside a machine, unless one is up already. The steps above are then current.
+[ -n "${TEST_MACHINE_SSH:-}" ] || exec bash scripts/with-machine.sh bash scripts/test-emulated.sh "$@"
+
+# By the installer's tag, because an image's id can differ from one engine to the next.
+copy_image() {
+  local tag
+  tag="localhost/fumehood/$1:$(node -p 'const lock = require(process.argv[1]);
+    ({ ...lock.templates, guest: lock.guest })[process.argv[2]].inputs' "$BUILT_DIR/images.lock.json" "$1")"
+  machine_docker 60 image inspect "$tag" >/dev/null 2>&1 && return
+  say "Copying the $1 image into the machine"
+  timeout --foreground 900 docker save "$tag" | machine_docker 900 load --quiet >/dev/null
+}
+copy_image guest
+copy_image python
+
+# The machine has no network to build with, so this can only find those images, and lock their ids there.
+export TEST_DATA_DIR="$(dirname "$TEST_MACHINE_SSH")/images"
+DOCKER_HOST="$TEST_MACHINE_DOCKER_HOST" FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \
+  timeout --foreground 300 node dist/cli/main.js images build python --quiet >/dev/null
+
+# Not through npx, so that the signal that ends this process reaches Vitest.
+exec node_modules/.bin/vitest run --mode emulated "$@"
