@@ -4,7 +4,10 @@
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/emulated.sh
 
-ensure_all
+ensure_engine
+ensure_dependencies
+ensure_build
+ensure_debian_base
 ensure_redis_base
 export FUMEHOOD_CONFIG=''
 BUILT_DIR="$PWD/node_modules/.cache/fumehood"
