@@ -18,7 +18,9 @@ export interface HostChoices {
 export function resourceOptions({ memoryMb, cpus, pids }: Omit<ContainerSize, 'diskMb'>): Docker.HostConfig {
   return {
     Memory: memoryMb * MB,
-    MemorySwap: memoryMb * MB, // Memory and swap together, so no swap.
+    // Memory and swap together. The kernel rounds the odd byte down to no swap. Of exactly none, runc doesn't tell
+    // systemd, which then lifts the limit when it is next reloaded.
+    MemorySwap: memoryMb * MB + 1,
     NanoCpus: Math.round(cpus * 1e9),
     PidsLimit: pids + 1, // One is the guest.
   };
