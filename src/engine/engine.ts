@@ -112,3 +112,6 @@ export class EngineError extends Error {
 export class ImageRefused extends EngineError {
   override name = 'ImageRefused';
 }
+
+/** A call missed its deadline, which says nothing of what was asked for. */
+export class EngineOverdue extends EngineError {}

@@ -1,7 +1,7 @@
 // Docker drops a limit that the host can't enforce, with only a warning. So a worker believes nothing that
 // it asked for until it has seen it hold in a real container.
 import { boot } from './boot.js';
-import { type ContainerSize, type Engine, EngineError, type Launcher } from './engine.js';
+import { type ContainerSize, type Engine, EngineError, EngineOverdue, type Launcher } from './engine.js';
 import { writableFolders } from './hardening.js';
 import { type Observations, observe } from './observe.js';
 import { abilitiesOf, hasOwnKernel, PROTECTIONS, type Protection } from './protections.js';
@@ -54,6 +54,8 @@ export async function firstProved(launchers: readonly Launcher[], guestImage: st
     try {
       return await prove(launcher, guestImage);
     } catch (error) {
+      // Or one busy moment would leave the worker on a slower launcher for good.
+      if (error instanceof EngineOverdue) throw error;
       if (error instanceof ProofFailed) sawOwnKernel = error.sawOwnKernel;
       // A launcher made for the other kind of kernel was bound to fail, and says nothing of the host.
       if (suits() || failure === undefined) failure = error;

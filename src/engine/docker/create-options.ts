@@ -22,7 +22,9 @@ export function resourceOptions(
   const bytes = (memoryMb + kernelMemoryMb(profile)) * MB;
   return {
     Memory: bytes,
-    MemorySwap: bytes, // Memory and swap together, so no swap.
+    // Memory and swap together. The kernel rounds the odd byte down to no swap. Of exactly none, runc doesn't tell
+    // systemd, which then lifts the limit when it is next reloaded.
+    MemorySwap: bytes + 1,
     NanoCpus: Math.round(cpus * 1e9),
     PidsLimit: profile.ownKernel ? OWN_KERNEL.hostTasks(pids, profile.cpus) : pids + 1, // One is the guest.
   };

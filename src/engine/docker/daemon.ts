@@ -1,7 +1,7 @@
 import Docker from 'dockerode';
 import { MISSED, within } from '../../system/deadline.js';
 import { codeOf, messageOf } from '../../system/errors.js';
-import { EngineError } from '../engine.js';
+import { EngineError, EngineOverdue } from '../engine.js';
 import { type DockerSettings, type Endpoint, findEndpoint } from './endpoint.js';
 
 const CALL_DEADLINE_MS = 20_000;
@@ -72,7 +72,7 @@ export class Daemon {
     });
     if (answer !== MISSED) return answer;
     abandon.abort();
-    throw new DockerError(`Docker could not ${action}: no answer in ${deadlineMs / 1000} s.`);
+    throw new EngineOverdue(`Docker could not ${action}: no answer in ${deadlineMs / 1000} s.`);
   }
 
   private explain(action: string, error: unknown): DockerError {
