@@ -22,6 +22,7 @@ import { Fleet } from './fleet.js';
 import type { Services } from './services.js';
 
 const SWEEP_EVERY_MS = 250;
+const TEND_EVERY_MS = 1000;
 /** After an outage, the time that workers get to show that they are alive. */
 const SETTLE_MS = 15_000;
 /** After the grace period, the time that the last replies get to leave. */
@@ -51,7 +52,8 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
   const queues = new Queues(redis);
   const roster = new Roster(redis);
   const fleet = new Fleet(roster);
-  const sandboxes = new Sandboxes(new SandboxRecords(redis), roster, new Link(roster), config);
+  const sandboxRecords = new SandboxRecords(redis);
+  const sandboxes = new Sandboxes(sandboxRecords, roster, new Link(roster), config);
   const submissions = new Submissions(redis, queues, (executionId, { language }, status, fault) => {
     metrics.countEnd(language, status, fault);
     log.info({ executionId, status, fault }, 'execution ended');
@@ -83,22 +85,32 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
     },
   );
 
+  // The connection reports an outage.
+  const tending = repeat(
+    TEND_EVERY_MS,
+    () => sandboxRecords.tend(),
+    () => {},
+  );
+
   const stop = async (graceOver: AbortSignal): Promise<void> => {
     draining.abort();
-    // The server closes only the connections that are idle when it is told to.
-    const closeIdle = setInterval(() => app.server.closeIdleConnections(), 50);
+    const servers = [app.server, ...(previews ? [previews] : [])];
+    // A server closes only the connections that are idle when it is told to.
+    const closeIdle = setInterval(() => servers.map((server) => server.closeIdleConnections()), 50);
+    const cutAll = (): void => {
+      for (const server of servers) server.closeAllConnections();
+      // A connection that has switched protocols is no longer its server's, and ends with its tunnel.
+      void sandboxes.link.close();
+    };
     const endGrace = (): void => {
       cutOff.abort();
-      setTimeout(() => app.server.closeAllConnections(), LAST_WORDS_MS).unref();
+      setTimeout(cutAll, LAST_WORDS_MS).unref();
     };
     if (graceOver.aborted) endGrace();
     graceOver.addEventListener('abort', endGrace);
-    previews?.close();
-    await app.close();
-    previews?.closeAllConnections();
-    await sandboxes.link.close();
+    await Promise.all([app.close(), previews && new Promise((resolve) => previews.close(resolve))]);
     clearInterval(closeIdle);
-    await sweeping.stop();
+    await Promise.all([sandboxes.link.close(), sweeping.stop(), tending.stop()]);
     await queues.close();
   };
   return { app, previews, fleet, stop };

@@ -11,7 +11,6 @@ import { within } from '../system/deadline.js';
 
 /** A follower that reads nothing can put its end off for longer. */
 const KILL_WAIT_MS = 1000;
-const MOST_PENDING_INPUT_BYTES = 32 * 1024 * 1024;
 /** Output that nobody follows is dropped, at a rate that costs the worker little. */
 const UNFOLLOWED_BYTES_PER_MS = 8192;
 
@@ -43,9 +42,10 @@ export class Command {
   private ending: CommandEvent | undefined;
   private timedOut = false;
 
-  /** `isCrowded` tells whether the sandbox has been refused a process since this began. */
+  /** `isCrowded` tells whether the sandbox is running out of processes. */
   constructor(
-    readonly request: CommandRequest,
+    /** Emptied of what can be large when it has ended. */
+    public request: CommandRequest,
     private readonly process: LiveProcess,
     private readonly isCrowded: () => Promise<boolean>,
   ) {
@@ -82,8 +82,6 @@ export class Command {
     const closed = (): SandboxError =>
       new SandboxError('invalid', "The command's stdin is closed. To send it input, start it with stdin enabled.");
     if (!stdin.writable) throw closed();
-    if (stdin.writableLength > MOST_PENDING_INPUT_BYTES)
-      throw new SandboxError('exhausted', 'The command has not read the input that it was sent before.');
     await new Promise<void>((resolve, reject) => stdin.write(bytes, (error) => (error ? reject(closed()) : resolve())));
   }
 
@@ -121,6 +119,7 @@ export class Command {
     });
     try {
       const [exit] = await Promise.all([exited, this.forward('stdout'), this.forward('stderr')]);
+      this.request = { ...this.request, argv: [''], env: {} };
       this.ending = { type: 'end', exit: { ...exit, timedOut: this.timedOut } };
       for (const { events } of this.followers) for (const last of [this.ending, null]) events.push(last);
     } catch (error) {

@@ -2,24 +2,26 @@ import { quoted } from '../contract/problems.js';
 import { HOME, SandboxError } from '../contract/sandbox.js';
 import type { Guest } from '../guest/guest.js';
 import type { LiveCommand, LiveProcess } from '../guest/live-process.js';
+import type { Allowance } from './allowance.js';
 import { Command, type CommandRequest } from './command.js';
 import type { Files } from './files.js';
 import { about, isRefusal } from './refusals.js';
-import { forksRefused } from './usage.js';
 
 /** So that a caller who connects just too late still learns how it ended. */
 const ENDED = { keptMs: 30_000, most: 256 };
+
+/** Of its limit of processes. */
+const CROWDED_AT = 0.5;
 
 export type Selector = { pid: number } | { tag: string };
 
 export class Commands {
   private readonly all = new Map<number, Command>();
 
-  /** `env` is the sandbox's own. */
   constructor(
     private readonly guest: Guest,
     private readonly files: Files,
-    private readonly env: Readonly<Record<string, string>>,
+    private readonly sandbox: { env: Readonly<Record<string, string>>; pids: number; allowance: Allowance },
   ) {}
 
   get running(): Command[] {
@@ -30,18 +32,26 @@ export class Commands {
   async start<T>(request: CommandRequest, onStart: (command: Command) => T): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : HOME;
-    const before = request.timeoutMs ? forksRefused(this.guest) : undefined;
-    const process = await this.startProcess({ argv, env, cwd, terminal });
-    const command = new Command(request, process, async () => (await forksRefused(this.guest)) > ((await before) ?? 0));
+    // Its request is kept for the list.
+    const held = this.sandbox.allowance.share();
+    held.hold(JSON.stringify(request).length);
+    const process = await this.startProcess({ argv, env, cwd, terminal }).catch((error: unknown) => {
+      held.release();
+      throw error;
+    });
+    const command = new Command(request, process, () => this.isCrowded());
     this.all.set(command.pid, command);
-    void command.over.then(() => this.forgetInTime(command));
+    void command.over.then(() => {
+      held.release();
+      this.forgetInTime(command);
+    });
     return onStart(command);
   }
 
   /** One that is not listed as a command. `env` is laid over the sandbox's. */
   async startProcess({ env, ...command }: LiveCommand): Promise<LiveProcess> {
     try {
-      return await this.guest.start({ ...command, env: { ...this.env, PWD: command.cwd, ...env } });
+      return await this.guest.start({ ...command, env: { ...this.sandbox.env, PWD: command.cwd, ...env } });
     } catch (error) {
       if (error instanceof RangeError)
         throw new SandboxError('invalid', 'The arguments and variables are over 1 MiB in all.');
@@ -63,6 +73,13 @@ export class Commands {
     if (command && (evenIfEnded || !command.hasEnded)) return command;
     const name = 'pid' in selector ? `the pid ${selector.pid}` : `the tag ${quoted(selector.tag)}`;
     throw new SandboxError('not_found', `No running command has ${name}.`);
+  }
+
+  /** Never rejects. */
+  private async isCrowded(): Promise<boolean> {
+    const { pids } = this.sandbox;
+    const listing = await this.guest.list('/proc', 2 * pids + 1024).catch(() => undefined);
+    return (listing?.entries.filter(({ name }) => /^\d+$/.test(name.toString())).length ?? 0) > CROWDED_AT * pids;
   }
 
   private async existingFolder(path: string): Promise<string> {

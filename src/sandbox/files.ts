@@ -10,11 +10,14 @@ import { SandboxError } from '../contract/sandbox.js';
 import { inBatches } from '../execution/workspace.js';
 import type { FileInfo } from '../guest/file-info.js';
 import type { Guest } from '../guest/guest.js';
+import type { Allowance } from './allowance.js';
 import { FileMetadata, type Metadata } from './file-metadata.js';
 import { absolutePath } from './paths.js';
 import { about, isRefusal } from './refusals.js';
 
 const MOST_LISTED = 50_000;
+/** About what a listed entry costs, here and as JSON, beside its folder's path. */
+const ENTRY_BYTES = 1024;
 /** An SDK sends many files as many requests at once. The rest wait, which leaves the guest streams for commands. */
 const WRITES_AT_ONCE = 48;
 
@@ -53,7 +56,7 @@ export class Files {
   }
 
   /** Depth first, in the order of names. Links below `path` are not followed, and neither are closed folders. */
-  async list(path: string, depth: number): Promise<Entry[]> {
+  async list(path: string, depth: number, held: Allowance): Promise<Entry[]> {
     const root = (await this.folder(path)).path;
     const found: Entry[] = [];
     let seen = 0;
@@ -67,9 +70,11 @@ export class Files {
         throw new SandboxError('exhausted', `${quoted(root)} has over ${MOST_LISTED} entries. List less of it.`);
       const names = listing?.entries.map(({ name }) => name).sort(Buffer.compare) ?? [];
       seen += names.length;
+      held.hold(names.length * (ENTRY_BYTES + 2 * folder.length));
       const entries = await inBatches(names, (name) => this.findIn(folder, name));
       for (const entry of entries) {
         if (!entry) continue;
+        held.hold(2 * (entry.linkTarget?.length ?? 0) + JSON.stringify(entry.metadata ?? '').length);
         found.push(entry);
         if (levels > 1 && entry.kind === 'folder' && !entry.linkTarget) await visit(entry.path, levels - 1);
       }

@@ -37,8 +37,8 @@ export class Life {
   }
 
   /** For a call into the sandbox. What it returns aborts when the sandbox pauses or ends. */
-  async enter(): Promise<AbortSignal> {
-    if (!this.isRunning && this.options.autoResume)
+  async enter(mayWake: boolean): Promise<AbortSignal> {
+    if (!this.isRunning && mayWake && this.options.autoResume)
       await this.wake(Math.max(this.options.timeoutMs, DEFAULT_TIMEOUT_MS));
     if (!this.isRunning)
       throw this.hasEnded ? sandboxGone() : sandboxGone('It is paused: connect to it, to resume it.');

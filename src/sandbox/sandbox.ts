@@ -5,6 +5,7 @@ import { HOME, SandboxError, type SandboxSize, USER } from '../contract/sandbox.
 import { coreCounts } from '../execution/environment.js';
 import type { Guest } from '../guest/guest.js';
 import { SIGINT, SIGKILL } from '../guest/linux.js';
+import type { Allowance } from './allowance.js';
 import { Commands } from './commands.js';
 import { Contexts } from './contexts/contexts.js';
 import type { StartKernel } from './contexts/kernel-process.js';
@@ -20,6 +21,7 @@ export interface SandboxOptions {
   template: Template;
   size: SandboxSize;
   env: Readonly<Record<string, string>>;
+  allowance: Allowance;
 }
 
 export function kernelStarter(commands: Commands): StartKernel {
@@ -31,6 +33,7 @@ export function kernelStarter(commands: Commands): StartKernel {
 
 export class Sandbox {
   readonly life: Life;
+  readonly allowance: Allowance;
   readonly files: Files;
   readonly commands: Commands;
   readonly watchers: Watchers;
@@ -40,14 +43,19 @@ export class Sandbox {
 
   constructor(
     readonly id: string,
-    { guest, life, template, size, env }: SandboxOptions,
+    { guest, life, template, size, env, allowance }: SandboxOptions,
   ) {
     // A program that is killed never flushes its buffer, and one that is followed should be heard at once.
     const usual = { HOME, USER, LOGNAME: USER, LANG: 'C.UTF-8', PYTHONUNBUFFERED: '1', ...coreCounts(size) };
     this.guest = guest;
     this.life = life;
+    this.allowance = allowance;
     this.files = new Files(guest);
-    this.commands = new Commands(guest, this.files, { ...usual, ...template.env, ...env });
+    this.commands = new Commands(guest, this.files, {
+      env: { ...usual, ...template.env, ...env },
+      pids: size.pids,
+      allowance,
+    });
     this.watchers = new Watchers(guest, this.files);
     this.usage = new UsageLog(guest, size);
     this.contexts = new Contexts(kernelStarter(this.commands));

@@ -1,14 +1,21 @@
 // What a sandbox uses, as its own kernel files tell it.
+import { MB } from '../contract/disk.js';
 import { HOME, type SandboxSize, type Usage } from '../contract/sandbox.js';
 import type { Guest } from '../guest/guest.js';
+import { isRefusal } from './refusals.js';
 
 /** An hour of them, at one every five seconds. */
 const MOST_SAMPLES = 720;
 const FILE_BYTES = 8192;
+const MOST_UNANSWERED = 3;
 
-/** The first that can be read. Empty if none can. */
+/** The first that exists. Empty if none does. */
 async function readFirst(guest: Guest, ...paths: string[]): Promise<string> {
-  const texts = await Promise.all(paths.map((path) => guest.readFile(path, FILE_BYTES).then(String, () => '')));
+  const ifAbsent = (error: unknown): string => {
+    if (isRefusal(error, 'ENOENT', 'ENOTDIR', 'EACCES')) return '';
+    throw error;
+  };
+  const texts = await Promise.all(paths.map((path) => guest.readFile(path, FILE_BYTES).then(String, ifAbsent)));
   return texts.find(Boolean) ?? '';
 }
 
@@ -19,10 +26,6 @@ function readCgroup(guest: Guest, v2: string, v1: string): Promise<string> {
 
 function numberIn(text: string, name: string): number {
   return Number(new RegExp(`^${name}:? +(\\d{1,16})\\b`, 'm').exec(text)?.[1] ?? 0);
-}
-
-export async function forksRefused(guest: Guest): Promise<number> {
-  return numberIn(await readCgroup(guest, 'pids.events', 'pids/pids.events'), 'max');
 }
 
 async function readMemory(guest: Guest): Promise<{ total: number; cache: number }> {
@@ -44,6 +47,8 @@ async function readCpuMs(guest: Guest): Promise<number> {
 
 export class UsageLog {
   readonly samples: Usage[] = [];
+  /** Samples that were begun since the last that came through. */
+  private unanswered = 0;
   private last: { at: number; cpuMs: number } | undefined;
 
   constructor(
@@ -51,21 +56,28 @@ export class UsageLog {
     private readonly size: SandboxSize,
   ) {}
 
+  /** One that can't be measured is taken to use all that it may. */
+  get memoryBytes(): number {
+    return this.unanswered > MOST_UNANSWERED ? this.size.memoryMb * MB : (this.samples.at(-1)?.memoryBytes ?? 0);
+  }
+
   async sample(): Promise<void> {
     const { guest, size } = this;
+    this.unanswered++;
     const [memory, cpuMs, home, tmp] = await Promise.all([
       readMemory(guest),
       readCpuMs(guest),
       guest.usedBytes(HOME),
       guest.usedBytes('/tmp'),
     ]);
+    this.unanswered = 0;
     const at = Date.now();
     const busy = this.last && at > this.last.at ? (cpuMs - this.last.cpuMs) / (at - this.last.at) / size.cpus : 0;
     this.last = { at, cpuMs };
     this.samples.push({
       at,
       cpuShare: cpuMs > 0 ? Math.max(0, Math.min(1, busy)) : null,
-      memoryBytes: Math.max(0, Math.min(size.memoryMb * 2 ** 20, memory.total - memory.cache)),
+      memoryBytes: Math.max(0, Math.min(size.memoryMb * MB, memory.total - memory.cache)),
       cacheBytes: memory.cache,
       diskBytes: home + tmp,
     });

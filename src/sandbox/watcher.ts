@@ -8,7 +8,7 @@ import { Alarm } from '../system/alarm.js';
 import type { Entry, Files } from './files.js';
 import { about, isRefusal } from './refusals.js';
 
-const MOST = { folders: 10_000, entries: 50_000, changes: 10_000 };
+const MOST = { folders: 10_000, entries: 50_000, changes: 10_000, characters: 1_000_000 };
 
 export interface Change {
   /** Relative to the watched folder. */
@@ -44,6 +44,8 @@ export class Watcher {
   private readonly changes: Change[] = [];
   private readonly alarm = new Alarm();
   private failure: unknown;
+  /** Of the names in `changes`. A name can be a whole long path, so a count alone is no bound. */
+  private characters = 0;
 
   constructor(
     private readonly root: string,
@@ -58,6 +60,7 @@ export class Watcher {
   /** What has come since the last call. After a failure, what came before it is still given first. */
   take(): Change[] {
     if (this.failure && this.changes.length === 0) throw this.failure;
+    this.characters = 0;
     return this.changes.splice(0);
   }
 
@@ -90,7 +93,8 @@ export class Watcher {
   }
 
   private async add(name: string, kind: Change['kind']): Promise<void> {
-    if (this.changes.length >= MOST.changes) throw fellBehind();
+    this.characters += name.length + this.root.length;
+    if (this.changes.length >= MOST.changes || this.characters > MOST.characters) throw fellBehind();
     const isThere = this.options.includeEntry && kind !== 'remove' && kind !== 'rename';
     const entry = isThere
       ? await this.inside.files.find(posix.join(this.root, name)).catch(() => undefined)
@@ -103,9 +107,11 @@ export class Watcher {
   private async cover(top: string, isNew: boolean): Promise<void> {
     const { guest, inotify } = this.inside;
     const folders = [top];
+    let characters = [...this.folders.values()].reduce((sum, { length }) => sum + length, 0);
     for (const folder of folders) {
-      if (this.folders.size >= MOST.folders)
-        throw new SandboxError('exhausted', `${quoted(this.root)} has over ${MOST.folders} folders. Watch less of it.`);
+      characters += folder.length;
+      if (this.folders.size >= MOST.folders || characters > MOST.characters)
+        throw new SandboxError('exhausted', `${quoted(this.root)} has too many folders. Watch less of it.`);
       const path = posix.join(this.root, folder);
       try {
         this.folders.set(await inotify.add(path), folder);

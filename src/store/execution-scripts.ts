@@ -76,11 +76,11 @@ local function close(id)
   releaseRoom(id)
 end
 
-local function finish(id, status, outcome, output)
+local function finish(id, status, outcome, output, mayBeApart)
   close(id)
   local expiresAt = now + field(id, 'retentionMs')
   redis.call('HSET', record(id), 'status', status, 'outcome', outcome, 'finishedAt', now, 'expiresAt', expiresAt)
-  if #output > ${SLICE_BYTES} then
+  if mayBeApart and #output > ${SLICE_BYTES} then
     redis.call('SET', outputOf(id), output, 'PXAT', expiresAt)
     redis.call('HSET', record(id), 'v', ${OUTPUT_APART_VERSION}, 'outputApart', #output)
   else
@@ -189,7 +189,8 @@ addEvents(id, attempt, 9, #output + ofEvents <= reserved or roomForEvents() >= 0
 redis.call('HSET', record(id), 'endedBy', attempt)
 if uncounted == '1' then redis.call('HINCRBY', record(id), 'attempts', -1) end
 if neverRan == '1' then freeIdempotencyKey(id) end
-finish(id, status, outcome, output)
+-- An api of an earlier release reserves nothing, and could not read an output that is apart.
+finish(id, status, outcome, output, reserved > 0)
 return 1
 `,
 

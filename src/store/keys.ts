@@ -37,10 +37,14 @@ return 'stored'`;
 const REVOKE = `
 local record = redis.call('HGET', '${PREFIX}keys', ARGV[1])
 if not record then return 0 end
-local hash = cjson.decode(record).hash
+local key = cjson.decode(record)
+local hash, sandboxes = key.hash, '${PREFIX}owner:' .. key.id .. ':sandboxes'
 redis.call('HDEL', '${PREFIX}keys', ARGV[1])
 redis.call('HDEL', '${PREFIX}key-owners', hash)
 redis.call('SADD', '${PREFIX}revoked-keys', hash)
+-- Their tokens must not outlive the key. A worker ends a sandbox that has no record.
+for _, id in ipairs(redis.call('SMEMBERS', sandboxes)) do redis.call('DEL', '${PREFIX}sandbox:' .. id) end
+redis.call('DEL', sandboxes)
 return 1`;
 
 // The write is allowed to fail, so that a full Redis can still be read and emptied.

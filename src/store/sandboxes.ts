@@ -5,10 +5,11 @@
 //   sandboxes                        set     every id, for signed URLs, which don't name theirs
 //   owner:OWNER:sandboxes            set
 //   sandbox-idempotency:OWNER:HASH   string  an id
+//   answering-since                  string  since when Redis has answered apis without a break
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { type Description, descriptionSchema, type Lifetime, lifetimeSchema } from '../contract/sandbox.js';
-import { defineScript, PREFIX, type Script, StoreUnavailable, whenConnected } from './redis.js';
+import { defineScript, PREFIX, type Script, StoreUnavailable } from './redis.js';
 import { advertSchema, type SandboxDoor } from './roster.js';
 
 const RECORD_VERSION = 1;
@@ -19,9 +20,13 @@ const SLACK_MS = 10 * 60_000;
 const IDEMPOTENCY_MS = 24 * 60 * 60_000;
 /** After an outage, the time that workers get to sign in before their absence means anything. */
 const SETTLE_MS = 5000;
+/** A silence this long is an outage. It is shorter than any that lets an advert lapse. */
+const BREAK_MS = 5000;
 
 const PRELUDE = `
 local P = '${PREFIX}'
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local function record(id) return P .. 'sandbox:' .. id end
 local function ownedBy(owner) return P .. 'owner:' .. owner .. ':sandboxes' end
 
@@ -33,10 +38,12 @@ local function erase(id)
   redis.call('DEL', record(id))
 end
 
--- ARGV[1] says whether a worker's absence may be believed.
+-- Decided here, because a call can lie in a socket all through an outage.
+local isSettled = now - (redis.call('GET', P .. 'answering-since') or now) > ${SETTLE_MS}
+
 local function isLive(id)
   local owner, worker = unpack(redis.call('HMGET', record(id), 'owner', 'worker'))
-  if owner and (not worker or ARGV[1] ~= '1' or redis.call('EXISTS', P .. 'worker:' .. worker) == 1) then return true end
+  if owner and (not worker or not isSettled or redis.call('EXISTS', P .. 'worker:' .. worker) == 1) then return true end
   erase(id)
   return false
 end
@@ -56,7 +63,7 @@ end
 
 const SCRIPTS = {
   reserve: `${PRELUDE}
-local id, owner, most, accessToken, trafficToken, description, idempotency, fingerprint = unpack(ARGV, 2)
+local id, owner, most, accessToken, trafficToken, description, idempotency, fingerprint = unpack(ARGV)
 local key = idempotency ~= '' and P .. 'sandbox-idempotency:' .. owner .. ':' .. idempotency
 local earlier = key and redis.call('GET', key)
 if earlier and isLive(earlier) then
@@ -76,19 +83,26 @@ end
 return {'reserved', id}`,
 
   find: `${PRELUDE}
-if not isLive(ARGV[2]) then return nil end
-local found = read(ARGV[2])
+if not isLive(ARGV[1]) then return nil end
+local found = read(ARGV[1])
 return {found, found[7] and redis.call('GET', P .. 'worker:' .. found[7])}`,
 
   list: `${PRELUDE}
 local found = {}
-for _, id in ipairs(liveIn(ownedBy(ARGV[2]))) do table.insert(found, read(id)) end
+for _, id in ipairs(liveIn(ownedBy(ARGV[1]))) do table.insert(found, read(id)) end
 return found`,
 
   tokens: `${PRELUDE}
 local found = {}
 for _, id in ipairs(liveIn(P .. 'sandboxes')) do table.insert(found, {id, redis.call('HGET', record(id), 'accessToken')}) end
 return found`,
+
+  /** Its first write is one that a full Redis allows. */
+  tend: `${PRELUDE}
+if redis.call('PEXPIRE', P .. 'answering-since', ${BREAK_MS}) == 0 then
+  redis.call('SET', P .. 'answering-since', now, 'PX', ${BREAK_MS})
+end
+for _, id in ipairs(redis.call('SRANDMEMBER', P .. 'sandboxes', 20)) do isLive(id) end`,
 
   erase: `${PRELUDE}
 erase(ARGV[1])`,
@@ -151,12 +165,8 @@ function toRecord(row: z.infer<typeof rowSchema>): SandboxRecord | undefined {
 
 export class SandboxRecords {
   private readonly scripts: Record<keyof typeof SCRIPTS, Script>;
-  private connectedAt = Infinity;
 
   constructor(redis: Redis) {
-    whenConnected(redis, () => {
-      this.connectedAt = performance.now();
-    });
     const entries = Object.entries(SCRIPTS).map(([name, lua]) => [name, defineScript(redis, `${name}Sandbox`, lua)]);
     this.scripts = Object.fromEntries(entries);
   }
@@ -171,7 +181,7 @@ export class SandboxRecords {
   }: Reservation): Promise<z.infer<typeof reservedSchema>> {
     return reservedSchema.parse(
       await this.scripts.reserve(
-        ...[this.believesAbsence, id, owner, most, tokens.access, tokens.traffic, JSON.stringify(description)],
+        ...[id, owner, most, tokens.access, tokens.traffic, JSON.stringify(description)],
         ...[idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
       ),
     );
@@ -182,7 +192,7 @@ export class SandboxRecords {
     const found = z
       .tuple([rowSchema, textOrNull])
       .nullable()
-      .parse(await this.scripts.find(this.believesAbsence, id));
+      .parse(await this.scripts.find(id));
     if (!found) return undefined;
     const record = toRecord(found[0]);
     if (!record) return 'placing';
@@ -192,12 +202,12 @@ export class SandboxRecords {
   }
 
   async list(owner: string): Promise<SandboxRecord[]> {
-    const rows = z.array(rowSchema).parse(await this.scripts.list(this.believesAbsence, owner));
+    const rows = z.array(rowSchema).parse(await this.scripts.list(owner));
     return rows.flatMap((row) => toRecord(row) ?? []);
   }
 
   async accessTokens(): Promise<[id: string, token: string][]> {
-    return z.array(z.tuple([text, text])).parse(await this.scripts.tokens(this.believesAbsence));
+    return z.array(z.tuple([text, text])).parse(await this.scripts.tokens());
   }
 
   async erase(id: string): Promise<void> {
@@ -214,7 +224,8 @@ export class SandboxRecords {
     return z.array(text).parse(await this.scripts.report(worker, ...rows));
   }
 
-  private get believesAbsence(): number {
-    return Number(performance.now() - this.connectedAt > SETTLE_MS);
+  /** Call it every second. It shows that Redis is answering, and clears away a few of dead workers' records. */
+  async tend(): Promise<void> {
+    await this.scripts.tend();
   }
 }

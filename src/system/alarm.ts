@@ -1,24 +1,27 @@
 /** A sleep that can be cut short. A ring while nobody sleeps ends the next sleep at once, so none is lost. */
 export class Alarm {
   private rung = false;
-  private wake: (() => void) | undefined;
+  private readonly sleepers = new Set<() => void>();
 
   readonly ring = (): void => {
     this.rung = true;
-    this.wake?.();
+    for (const wake of this.sleepers) wake();
   };
 
   async sleep(ms: number, signal?: AbortSignal): Promise<void> {
     if (!this.rung && !signal?.aborted) {
-      const timer = setTimeout(this.ring, ms);
-      signal?.addEventListener('abort', this.ring);
       await new Promise<void>((resolve) => {
-        this.wake = resolve;
+        const wake = (): void => {
+          clearTimeout(timer);
+          signal?.removeEventListener('abort', wake);
+          this.sleepers.delete(wake);
+          resolve();
+        };
+        const timer = setTimeout(wake, ms);
+        signal?.addEventListener('abort', wake);
+        this.sleepers.add(wake);
       });
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', this.ring);
     }
     this.rung = false;
-    this.wake = undefined;
   }
 }

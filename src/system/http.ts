@@ -1,6 +1,7 @@
 // What every proxy here needs.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
 
 const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'trailer', 'upgrade', 'expect'];
@@ -23,6 +24,7 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
   // A reply can come before the whole body has. The rest is read, or the caller would see a reset in its place.
   const letGo = (): void => void request.unpipe(onward).resume();
   let isAnswered = false;
+  let answer: IncomingMessage | undefined;
   response.once('close', () => {
     letGo();
     if (!isAnswered || !onward.writableEnded) onward.destroy();
@@ -31,9 +33,12 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
   return new Promise((resolve, reject) => {
     onward.on('error', (error) => {
       letGo();
+      // At once, because Node is about to take this for the end of a reply that has no length.
+      if (response.headersSent && !answer?.complete) response.destroy();
       reject(error);
     });
     onward.once('response', (reply) => {
+      answer = reply;
       const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
       try {
         response.writeHead(reply.statusCode ?? 502, headers);
@@ -50,6 +55,12 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
   });
 }
 
+/** With a reset, since to its peer a plain close can be the proper end of a reply. */
+export function breakOff(connection: Duplex | ServerResponse): void {
+  if (connection instanceof Socket && !connection.destroyed && !connection.writableEnded) connection.resetAndDestroy();
+  else connection.destroy();
+}
+
 /** Each direction ends by itself. An error ends both. */
 export function splice(one: Duplex, other: Duplex): void {
   for (const [from, to] of [
@@ -57,6 +68,6 @@ export function splice(one: Duplex, other: Duplex): void {
     [other, one],
   ] as const) {
     from.pipe(to);
-    from.on('error', () => {}).once('close', () => (from.readableEnded ? to.end(() => to.destroy()) : to.destroy()));
+    from.on('error', () => {}).once('close', () => (from.readableEnded ? to.end(() => to.destroy()) : breakOff(to)));
   }
 }

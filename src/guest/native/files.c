@@ -56,7 +56,8 @@ void file_write(uint32_t id, struct payload *request) {
 void file_read(uint32_t id, struct payload *request) {
   uint32_t limit = take_u32(request);
   const char *path = take_text(request);
-  int fd = sources_have_room(1) ? open_regular(path, O_RDONLY, 0) : -EMFILE;
+  bool has_room = limit == UNBOUNDED ? sources_have_room(1) : sources_have_room_for_bounded_read();
+  int fd = has_room ? open_regular(path, O_RDONLY, 0) : -EMFILE;
   if (fd < 0) send_result(id, -fd);
   else source_open_file(id, fd, limit);
 }

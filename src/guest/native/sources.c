@@ -11,6 +11,7 @@
 /* A source rests after a small read, so that a program's many tiny writes travel as few frames. */
 #define SMALL_READ_BYTES 4096
 #define REST_US 2000
+#define KEPT_FOR_READS 16
 
 struct source {
   bool open, is_file, draining;
@@ -32,10 +33,15 @@ static struct source *find(uint32_t id) {
   return NULL;
 }
 
-bool sources_have_room(int count) {
-  for (int i = 0; i < MAX_SOURCES; i++) count -= !sources[i].open;
-  return count <= 0;
+static int unused_count(void) {
+  int count = 0;
+  for (int i = 0; i < MAX_SOURCES; i++) count += !sources[i].open;
+  return count;
 }
+
+bool sources_have_room(int count) { return unused_count() >= count + KEPT_FOR_READS; }
+
+bool sources_have_room_for_bounded_read(void) { return unused_count() > 0; }
 
 static void add(struct source source) {
   source.open = true;

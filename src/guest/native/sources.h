@@ -6,7 +6,9 @@
 
 #define MAX_SOURCES 256
 
+/* The last few are kept for reads with a bound, so that the worker can always learn what the container uses. */
 bool sources_have_room(int count);
+bool sources_have_room_for_bounded_read(void);
 /* Forwards the first `head` bytes, then keeps only the last `tail` and sends them at the end. */
 void source_open_pipe(uint32_t id, int fd, uint32_t head, uint32_t tail);
 /* Forwards at most `limit` bytes. */

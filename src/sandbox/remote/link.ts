@@ -19,11 +19,12 @@ export interface Target {
   door: SandboxDoor;
 }
 
-/** Nothing listens there, or the connection broke: either way the process is gone, and its containers with it. */
+/** What it means when a call to a worker fails. Where nothing listens, the process is gone, and its containers with it. */
 export function unreachable(error: unknown): SandboxError {
   if (error instanceof SandboxError) return error;
-  if (['ECONNREFUSED', 'ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? ''))
-    return sandboxGone('Its worker has stopped.');
+  if (codeOf(error) === 'ECONNREFUSED') return sandboxGone('Its worker has stopped.');
+  if (['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? ''))
+    return sandboxGone('During the call it was paused or ended, or its worker stopped.');
   return new SandboxError(
     'unavailable',
     "The api cannot reach the sandbox's worker. The operator should check FUMEHOOD_WORKER_URL.",

@@ -62,7 +62,9 @@ export async function place(
       // One that answers later finds the sandbox taken or erased, and ends its own.
       const { code, message } = unreachable(error);
       reason =
-        code === 'gone' ? 'The api cannot connect to a worker. If it is running, check FUMEHOOD_WORKER_URL.' : message;
+        code === 'gone' && !(error instanceof SandboxError)
+          ? 'The api cannot connect to a worker. If it is running, check FUMEHOOD_WORKER_URL.'
+          : message;
     }
   }
   throw new SandboxError('unavailable', `No worker could take the sandbox. ${reason}`);

@@ -1,6 +1,7 @@
 // PORT-ID.DOMAIN leads to that port in that sandbox. What answers there is untrusted, so previews have a listener
 // of their own, which serves nothing else: they can never share an origin with the api.
 import {
+  type ClientRequest,
   createServer,
   request as httpRequest,
   type IncomingHttpHeaders,
@@ -8,13 +9,13 @@ import {
   type Server,
   STATUS_CODES,
 } from 'node:http';
-import type { Duplex } from 'node:stream';
+import { type Duplex, pipeline } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
 import { StoreUnavailable } from '../../store/redis.js';
 import { endToEnd, isSameSecret, relay, splice } from '../../system/http.js';
 import type { Sandboxes } from './sandboxes.js';
 
-const STATUS: Partial<Record<SandboxErrorCode, number>> = { not_found: 404, denied: 403, exhausted: 429 };
+const STATUS: Partial<Record<SandboxErrorCode, number>> = { invalid: 400, not_found: 404, denied: 403, exhausted: 429 };
 const REFUSAL_HEADERS = { 'content-type': 'text/plain; charset=utf-8', connection: 'close' };
 
 export interface PreviewOptions {
@@ -32,11 +33,34 @@ function refusalOf(error: unknown): [status: number, text: string] {
   return [502, "The sandbox's server did not answer in HTTP.\n"];
 }
 
-function head(line: string, headers: IncomingHttpHeaders): Buffer {
+function head(status: number, headers: IncomingHttpHeaders): Buffer {
   const lines = Object.entries(headers).flatMap(([name, values]) =>
     [values].flat().map((value) => `${name}: ${value}\r\n`),
   );
-  return Buffer.from(`${line}\r\n${lines.join('')}\r\n`, 'latin1');
+  return Buffer.from(`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ''}\r\n${lines.join('')}\r\n`, 'latin1');
+}
+
+/**
+ * The viewer's connection becomes the sandbox's only once that has switched protocols. After any other answer it is
+ * closed, because a proxy in front would send its next request, which may be for another sandbox, the same way.
+ */
+function upgrade(viewer: Duplex, tunnel: Duplex, onward: ClientRequest): Promise<void> {
+  const giveUp = (): void => void tunnel.destroy();
+  viewer.once('close', giveUp);
+  return new Promise((resolve, reject) => {
+    onward.on('error', reject).end();
+    onward.on('upgrade', ({ headers }, _tunnel, early) => {
+      viewer.off('close', giveUp).write(Buffer.concat([head(101, headers), early]));
+      splice(viewer, tunnel);
+      resolve();
+    });
+    onward.on('response', (reply) => {
+      const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
+      viewer.write(head(reply.statusCode ?? 502, { ...headers, connection: 'close' }));
+      pipeline(reply, viewer, () => viewer.destroy());
+      resolve();
+    });
+  });
 }
 
 export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOptions): Server {
@@ -79,15 +103,19 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
   server.on('upgrade', async (request, socket, early) => {
     socket.on('error', () => {});
     try {
+      if (request.headers['transfer-encoding'] || Number(request.headers['content-length']))
+        throw new SandboxError('invalid', 'A request with Upgrade must have no body.');
       const { tunnel, headers } = await connect(request);
       if (socket.destroyed) return void tunnel.destroy();
-      tunnel.write(Buffer.concat([head(`${request.method} ${request.url} HTTP/1.1`, headers), early]));
-      splice(socket, tunnel);
+      socket.unshift(early);
+      await upgrade(
+        socket,
+        tunnel,
+        httpRequest({ createConnection: () => tunnel, method: request.method, path: request.url, headers }),
+      );
     } catch (error) {
       const [status, text] = refusalOf(error);
-      socket.end(`${head(`HTTP/1.1 ${status} ${STATUS_CODES[status]}`, REFUSAL_HEADERS)}${text}`, () =>
-        socket.destroy(),
-      );
+      socket.end(`${head(status, REFUSAL_HEADERS)}${text}`, () => socket.destroy());
     }
   });
   server.maxConnections = options.maxConnections;

@@ -19,6 +19,7 @@ import { type Answer, answerSchema, type Change } from './calls.js';
 import { type Link, unreachable } from './link.js';
 import { place, serving, whyUnserved } from './placement.js';
 
+const TOKENS_PAUSE_MS = 50;
 const REPEAT_WAIT = { mostMs: 50_000, pauseMs: 50 };
 
 export interface NewSandbox extends Omit<Description, 'size'> {
@@ -64,6 +65,9 @@ function sizeFor(
 
 /** Another owner's sandbox reads as gone. */
 export class Sandboxes {
+  private nextTokens: ReturnType<SandboxRecords['accessTokens']> | undefined;
+  private tokensReadAt = -Infinity;
+
   constructor(
     private readonly records: SandboxRecords,
     private readonly roster: Roster,
@@ -80,6 +84,7 @@ export class Sandboxes {
       throw new SandboxError('not_found', `There is no template ${quoted(asked.template)}. There are: ${known}.`);
     }
     checkTimes(config, timeoutMs, pausedMs);
+    if (timeoutMs === 0) throw new SandboxError('invalid', "A new sandbox's timeout must be at least a second.");
     const everyWorker = await this.roster.list();
     const refusal = await whyUnserved(template, everyWorker, this.link);
     if (refusal) throw refusal;
@@ -135,9 +140,14 @@ export class Sandboxes {
     return found;
   }
 
-  /** The sandbox whose access token passes. */
+  /** The sandbox whose access token passes. Anyone can ask, so callers share each reading of the tokens. */
   async locateByToken(passes: (token: string) => boolean): Promise<Located | undefined> {
-    const [id] = (await this.records.accessTokens()).find(([, token]) => passes(token)) ?? [];
+    this.nextTokens ??= sleep(Math.max(0, this.tokensReadAt + TOKENS_PAUSE_MS - performance.now())).then(() => {
+      this.nextTokens = undefined;
+      this.tokensReadAt = performance.now();
+      return this.records.accessTokens();
+    });
+    const [id] = (await this.nextTokens).find(([, token]) => passes(token)) ?? [];
     return id ? this.locate(id) : undefined;
   }
 

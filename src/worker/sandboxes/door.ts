@@ -10,7 +10,7 @@ import { plainError } from '../../e2b/errors.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { type Answer, type Call, CONTROL_PATH, callSchema, HEADERS, TUNNEL_PATH } from '../../sandbox/remote/calls.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
-import { isSameSecret, splice } from '../../system/http.js';
+import { breakOff, isSameSecret, splice } from '../../system/http.js';
 import type { Log } from '../../telemetry/log.js';
 import type { SandboxHost } from './host.js';
 
@@ -81,7 +81,7 @@ export class Door {
     const count = (change: number): void => void this.calls.set(sandbox, (this.calls.get(sandbox) ?? 0) + change);
     if ((this.calls.get(sandbox) ?? 0) >= MOST_CALLS_AT_ONCE || connection.destroyed)
       throw new SandboxError('exhausted', `A sandbox may have ${MOST_CALLS_AT_ONCE} calls under way.`);
-    const cut = (): void => void connection.destroy();
+    const cut = (): void => breakOff(connection);
     count(1);
     spell.addEventListener('abort', cut);
     connection.once('close', () => {

@@ -2,6 +2,7 @@
 import type { CurrentConfig } from '../../config/live-config.js';
 import { MB } from '../../contract/disk.js';
 import { SandboxError, sandboxGone } from '../../contract/sandbox.js';
+import { Allowance, HELD_BYTES } from '../../sandbox/allowance.js';
 import { type EndReason, Life } from '../../sandbox/life.js';
 import type { CreateCall } from '../../sandbox/remote/calls.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
@@ -36,13 +37,14 @@ export interface HostOptions {
 }
 
 function usedMb({ usage }: Sandbox): number {
-  return Math.ceil((usage.samples.at(-1)?.memoryBytes ?? 0) / MB) + OVERHEAD_MB;
+  return Math.ceil(usage.memoryBytes / MB) + OVERHEAD_MB;
 }
 
 export class SandboxHost {
   private readonly all = new Map<string, Sandbox>();
   /** Those that are being made, and those whose containers are being handed back. */
   private readonly underWay = new Set<Promise<unknown>>();
+  private readonly allowance = new Allowance(HELD_BYTES.worker);
   private readonly changed = new Alarm();
   private readonly reviewing: Repeating;
   private arriving = 0;
@@ -59,9 +61,7 @@ export class SandboxHost {
       const running = [...this.all.values()].filter(({ life }) => life.isRunning).length;
       metrics.sandboxes.set({ state: 'running' }, running);
       metrics.sandboxes.set({ state: 'paused' }, this.all.size - running);
-      metrics.sandboxMemory.set(
-        [...this.all.values()].reduce((sum, { usage }) => sum + (usage.samples.at(-1)?.memoryBytes ?? 0), 0),
-      );
+      metrics.sandboxMemory.set([...this.all.values()].reduce((sum, { usage }) => sum + usage.memoryBytes, 0));
     });
   }
 
@@ -112,6 +112,8 @@ export class SandboxHost {
     const life = new Life({
       ...{ timeoutMs, pausedMs, onTimeout, autoResume, maxLifetimeMs: config().sandboxes.maxLifetimeMs },
       freeze: async (isFrozen) => {
+        // It will count for this much all through the pause.
+        if (isFrozen) await within(SAMPLE_WAIT_MS, Promise.allSettled([sandbox.usage.sample()]));
         guest.frozen = true;
         await freeze(isFrozen);
         guest.frozen = isFrozen;
@@ -120,7 +122,14 @@ export class SandboxHost {
       onChange: () => this.report([sandbox]).catch(() => {}),
       onEnd: (reason) => this.remove(sandbox, loans, reason),
     });
-    const sandbox: Sandbox = new Sandbox(id, { guest, life, template, size, env });
+    const sandbox: Sandbox = new Sandbox(id, {
+      guest,
+      life,
+      template,
+      size,
+      env,
+      allowance: new Allowance(HELD_BYTES.sandbox, this.allowance),
+    });
     this.all.set(id, sandbox);
     this.account();
     void guest.loss.then(() => life.end('lost'));

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll } from 'vitest';
 import { type BootedContainer, boot } from '../../../src/engine/boot.js';
 import { DockerEngine } from '../../../src/engine/docker/docker-engine.js';
+import { Allowance } from '../../../src/sandbox/allowance.js';
 import { Commands } from '../../../src/sandbox/commands.js';
 import type { StartKernel } from '../../../src/sandbox/contexts/kernel-process.js';
 import { Files } from '../../../src/sandbox/files.js';
@@ -20,7 +21,13 @@ export function useKernels(): StartKernel {
     const [launcher] = await engine.prepare(guest.digest);
     const size = { memoryMb: 512, cpus: 1, pids: 256, diskMb: 64, homeMb: 64 };
     booted = await boot(launcher, { image: templates['code-interpreter-v1'].digest, ...size });
-    start = kernelStarter(new Commands(booted.guest, new Files(booted.guest), { HOME: '/home/user', LANG: 'C.UTF-8' }));
+    start = kernelStarter(
+      new Commands(booted.guest, new Files(booted.guest), {
+        env: { HOME: '/home/user', LANG: 'C.UTF-8' },
+        pids: size.pids,
+        allowance: new Allowance(Infinity),
+      }),
+    );
   });
   afterAll(() => booted?.container.destroy());
   return (command) => start(command);
