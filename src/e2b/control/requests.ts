@@ -14,11 +14,16 @@ const flag = z.boolean().nullish();
 const names = list(z.string().max(512), 1024).nullish();
 const refused = z.unknown().optional().describe('Not supported.');
 
-export const networkSchema = z.object({
+const networkSchema = z.object({
   allowOut: names.describe('Egress is closed, so this must be empty.'),
   denyOut: names.describe('Has no effect, since all is denied.'),
   rules: refused,
   egressProxy: refused,
+  dnsServers: refused,
+});
+
+export const networkUpdateSchema = networkSchema.extend({
+  allow_internet_access: flag.describe('Must not be true.'),
 });
 
 export const newSandboxSchema = z
@@ -72,11 +77,20 @@ export function checkKeepsMemory(memory: boolean | null | undefined): void {
     throw unsupported("pausing or resuming without a sandbox's memory", 'A pause is a freeze, and keeps it.');
 }
 
-export function checkEgress(network: z.infer<typeof networkSchema> | null | undefined): void {
-  for (const field of ['allowOut', 'rules', 'egressProxy'] as const) {
-    if (holdsSomething(network?.[field]))
-      throw new SandboxError('denied', `network.${field}: egress is closed, and a request cannot open it.`);
+function egressIsClosed(field: string): SandboxError {
+  return new SandboxError('denied', `network.${field}: egress is closed, and a request cannot open it.`);
+}
+
+function checkEgress(network: z.infer<typeof networkSchema> | null | undefined): void {
+  for (const field of ['allowOut', 'rules', 'egressProxy', 'dnsServers'] as const) {
+    if (holdsSomething(network?.[field])) throw egressIsClosed(field);
   }
+}
+
+export function checkNetworkUpdate(update: z.infer<typeof networkUpdateSchema>): void {
+  checkEgress(update);
+  // A create ignores this, because older SDKs send it unasked. In an update it is meant.
+  if (update.allow_internet_access) throw egressIsClosed('allow_internet_access');
 }
 
 export function toNewSandbox(body: z.infer<typeof newSandboxSchema>, idempotencyKey: string | undefined): NewSandbox {

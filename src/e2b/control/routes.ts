@@ -10,10 +10,10 @@ import { errorSchema } from '../errors.js';
 import { listQuerySchema, pageOf } from './listing.js';
 import { handleSchema, infoSchema, metricSchema, toHandle, toInfo, toMetric } from './replies.js';
 import {
-  checkEgress,
   checkKeepsMemory,
+  checkNetworkUpdate,
   connectSchema,
-  networkSchema,
+  networkUpdateSchema,
   newSandboxSchema,
   refuseIfGiven,
   seconds,
@@ -180,10 +180,10 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
   const network = about('updateSandboxNetwork', 'Accepts only what leaves egress closed');
   app.put(
     '/sandboxes/:sandboxID/network',
-    { schema: { ...network, params, body: networkSchema, response: DONE } },
+    { schema: { ...network, params, body: networkUpdateSchema, response: DONE } },
     async (request, reply) => {
       await ask(request, { action: 'look' });
-      checkEgress(request.body);
+      checkNetworkUpdate(request.body);
       return reply.status(204).send();
     },
   );
