@@ -9,7 +9,9 @@ export const entrySchema = z
   .object({
     name: z.string(),
     path: z.string(),
-    type: z.enum(['FILE_TYPE_FILE', 'FILE_TYPE_DIRECTORY']).describe('For a link, that of its target.'),
+    type: z
+      .enum(['FILE_TYPE_FILE', 'FILE_TYPE_DIRECTORY', 'FILE_TYPE_SYMLINK'])
+      .describe('For a link, that of its target, if that is a file or a folder.'),
     size: z.string().describe('Bytes.'),
     mode: z.int(),
     permissions: z.string(),
@@ -22,14 +24,19 @@ export const entrySchema = z
   })
   .meta({ id: 'SandboxEntry' });
 
+function typeOf({ kind, linkTarget }: Entry): z.infer<typeof entrySchema>['type'] {
+  if (kind === 'folder') return 'FILE_TYPE_DIRECTORY';
+  // An SDK drops an entry whose type it doesn't know, so a FIFO or a socket is a file.
+  return kind === 'other' && linkTarget ? 'FILE_TYPE_SYMLINK' : 'FILE_TYPE_FILE';
+}
+
 export function toEntry(entry: Entry): z.infer<typeof entrySchema> {
   const { path, kind, mode, linkTarget } = entry;
   const rights = [...'rwxrwxrwx'].map((letter, at) => (mode & (0o400 >> at) ? letter : '-')).join('');
   return {
     name: posix.basename(path) || '/',
     path,
-    // An SDK drops an entry whose type it doesn't know, so all that is no folder is a file.
-    type: kind === 'folder' ? 'FILE_TYPE_DIRECTORY' : 'FILE_TYPE_FILE',
+    type: typeOf(entry),
     size: String(entry.sizeBytes),
     mode: mode & 0o777,
     permissions: (linkTarget ? 'L' : kind === 'folder' ? 'd' : '-') + rights,

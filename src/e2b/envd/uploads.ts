@@ -57,7 +57,8 @@ async function* partsOf(body: AsyncIterable<Buffer>, type: string): AsyncGenerat
   source.pipe(parser);
   try {
     for await (const [, part, name] of parts) {
-      // Browsers and both SDKs escape these three, and nothing else.
+      // Every client escapes these three, and none escapes a percent sign. Python also escapes other control
+      // characters, but to undo that would rename a file such as "50%10".
       const filename = name?.replace(/%(22|0A|0D)/g, decodeURIComponent);
       yield { filename, content: orRefusal(part) };
     }
