@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Runs the tests on real Docker and real Redis, after whatever set-up is still missing. Arguments go to Vitest.
 . "$(dirname "$0")/setup/all.sh"
+. scripts/setup/python.sh
 
 ensure_all
 ensure_redis_base
 ensure_registry_base
 ensure_test_images
+ensure_python_sdks
 exec npx --no-install vitest run "$@"

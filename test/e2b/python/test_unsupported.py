@@ -1,0 +1,137 @@
+"""What Fumehood does not do must raise an error that says so."""
+
+import e2b
+import pytest
+from e2b import SandboxException, SandboxState
+
+HOST = "example.invalid"
+OPENINGS = [
+    {"allow_out": [HOST]},
+    {"rules": {HOST: [{"transform": {"headers": {"X-A": "b"}}}]}},
+    {"egress_proxy": {"address": f"{HOST}:1080"}},
+    {"dns_servers": ["192.0.2.1"]},
+]
+
+
+def each_is_refused(kind, what, *calls):
+    for call in calls:
+        with pytest.raises(kind, match=f"501: Fumehood does not support {what}"):
+            call()
+
+
+def test_snapshots_and_forks(sdk, sandbox):
+    each_is_refused(
+        SandboxException,
+        "snapshots",
+        sandbox.create_snapshot,
+        sandbox.list_snapshots().next_items,
+        sdk.Sandbox.list_snapshots().next_items,
+    )
+    each_is_refused(Exception, "template builds or snapshots", lambda: sdk.Sandbox.delete_snapshot("team/name:tag"))
+    each_is_refused(SandboxException, "forking", sandbox.fork, lambda: sdk.Sandbox.fork(sandbox.sandbox_id, count=2))
+
+
+def test_volumes(sdk, create):
+    volumes = sdk.named("Volume")
+    each_is_refused(
+        e2b.VolumeException,
+        "volumes",
+        volumes.list,
+        lambda: volumes.create("v"),
+        lambda: volumes.connect("v"),
+        lambda: volumes.get_info("v"),
+        lambda: volumes.destroy("v"),
+    )
+    each_is_refused(SandboxException, "volumes", lambda: create(volume_mounts={"/mnt": "v"}))
+
+
+def test_secrets(sdk):
+    secrets = sdk.named("Secret")
+    each_is_refused(
+        e2b.SecretException,
+        "E2B's secrets",
+        secrets.list().next_items,
+        lambda: secrets.create("name", "value"),
+        lambda: secrets.update("name", "value"),
+        lambda: secrets.get_info("name"),
+        lambda: secrets.exists("name"),
+        lambda: secrets.destroy("name"),
+    )
+
+
+def test_template_builds(sdk):
+    templates, recipe = sdk.named("Template"), e2b.Template().from_base_image()
+    build = e2b.BuildInfo(template_id="mine", build_id="1", name="mine", alias="mine")
+    each_is_refused(
+        (e2b.BuildException, SandboxException),
+        "template builds",
+        templates.list().next_items,
+        templates.list_builds("mine").next_items,
+        lambda: templates.build(recipe, "mine"),
+        lambda: templates.build_in_background(recipe, "mine"),
+        lambda: templates.get_build_status(build),
+        lambda: templates.exists("mine"),
+        lambda: templates.alias_exists("mine"),
+        lambda: templates.get_info("mine"),
+        lambda: templates.delete("mine"),
+        lambda: templates.get_tags("mine"),
+        lambda: templates.assign_tags("mine:a", "b"),
+        lambda: templates.remove_tags("mine", "b"),
+    )
+
+
+@pytest.mark.parametrize("language", ["r", "java"])
+def test_r_and_java(interpreter, language):
+    error = interpreter.run_code("1", language=language).error
+    assert error.name == "UnsupportedLanguage" and "not supported" in error.value
+    with pytest.raises(SandboxException, match="501.*not supported"):
+        interpreter.create_code_context(language=language)
+
+
+@pytest.mark.parametrize(
+    ("options", "what"),
+    [
+        ({"template": None, "mcp": {"time": {}}}, "E2B's MCP gateway"),
+        ({"iam": {"tokens": {"t": {"audience": HOST, "token_type": "JWT-SVID"}}}}, "workload identity"),
+        ({"network": {"https_ports": [8443]}}, "network.httpsPorts"),
+        ({"network": {"expose_localhost_ports": False}}, "hiding localhost ports"),
+        ({"lifecycle": {"on_timeout": {"action": "pause", "mode": "filesystem"}}}, "pausing or resuming without"),
+    ],
+)
+def test_options_of_create(create, options, what):
+    each_is_refused(SandboxException, what, lambda: create(**options))
+
+
+def test_a_pause_without_memory_and_a_resume_at_another_size(sandbox):
+    each_is_refused(
+        SandboxException,
+        "pausing or resuming without",
+        lambda: sandbox.pause(mode="filesystem"),
+        lambda: sandbox.pause(keep_memory=False),
+        lambda: sandbox.connect(on_resume="reboot"),
+    )
+    each_is_refused(
+        SandboxException,
+        "resizing",
+        lambda: sandbox.connect(on_resume={"memory_mb": 512}),
+        lambda: sandbox.connect(on_resume={"cpu_count": 1}),
+    )
+    assert sandbox.get_info().state == SandboxState.RUNNING
+
+
+@pytest.mark.parametrize("network", OPENINGS, ids=lambda network: next(iter(network)))
+def test_opening_egress(create, sandbox, network):
+    for call in (lambda: create(network=network), lambda: sandbox.update_network(network)):
+        with pytest.raises(SandboxException, match="403: .*egress is closed"):
+            call()
+
+
+def test_closing_egress_is_accepted_since_it_is_closed(sdk, sandbox):
+    sandbox.update_network({"deny_out": [e2b.ALL_TRAFFIC], "allow_out": []})
+    sdk.Sandbox.update_network(sandbox.sandbox_id, {"allow_internet_access": False})
+    assert sandbox.get_info().allow_internet_access is False
+
+
+def test_turning_the_internet_on(sandbox):
+    with pytest.raises(SandboxException, match="403: .*egress is closed"):
+        sandbox.update_network({"allow_internet_access": True})
