@@ -1,4 +1,4 @@
-# Generated from src/contract and src/api/routes by: npm run openapi
+# Generated from the routes' schemas by: npm run openapi
 openapi: 3.1.0
 info:
   title: Fumehood
@@ -123,6 +123,8 @@ components:
                 rules:
                   description: Not supported.
                 egressProxy:
+                  description: Not supported.
+                dnsServers:
                   description: Not supported.
                 allowPublicTraffic:
                   description: If false, previews need the traffic token.
@@ -625,7 +627,8 @@ components:
           enum:
             - FILE_TYPE_FILE
             - FILE_TYPE_DIRECTORY
-          description: For a link, that of its target.
+            - FILE_TYPE_SYMLINK
+          description: For a link, that of its target, if that is a file or a folder.
         size:
           type: string
           description: Bytes.
@@ -4594,6 +4597,13 @@ paths:
                   description: Not supported.
                 egressProxy:
                   description: Not supported.
+                dnsServers:
+                  description: Not supported.
+                allow_internet_access:
+                  description: Must not be true.
+                  type:
+                    - boolean
+                    - "null"
       parameters:
         - schema:
             type: string

@@ -1,4 +1,4 @@
-import { howToInstall, type Template } from '../config/template.js';
+import { type Template, whyMissing } from '../config/template.js';
 import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Advert, Offer, Roster } from '../store/roster.js';
@@ -37,11 +37,7 @@ export class FleetView {
 
   notInstalled(template: Template, field: string): Problem {
     const fault = this.workers.find(({ faults }) => Object.hasOwn(faults, template.name))?.faults[template.name];
-    const state = fault ? `cannot be used. ${fault.split('\n')[0]}` : 'is not installed.';
-    return new Problem(
-      'template_not_installed',
-      `${field}: the template "${template.name}" ${state} ${howToInstall(template)}`,
-    );
+    return new Problem('template_not_installed', `${field}: the ${whyMissing(template, fault)}`);
   }
 
   private serving({ name }: Template): Advert[] {

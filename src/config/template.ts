@@ -53,6 +53,16 @@ export function howToInstall({ name, recipe }: Template): string {
   );
 }
 
+/** Completes "The …". `fault` is what a worker says of it. */
+export function whyMissing(template: Template, fault: string | undefined): string {
+  const state = fault ? `cannot be used. ${fault.split('\n')[0]}` : 'is not installed.';
+  const remedy =
+    fault && template.runtime && fault.includes(template.runtime)
+      ? '`fumehood doctor` says more.'
+      : howToInstall(template);
+  return `template "${template.name}" ${state} ${remedy}`;
+}
+
 /** A default gives way to the host, and the folders to the memory. */
 export function sandboxSizeOf(
   template: Template,

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CommandExitError, InvalidArgumentError, NotFoundError, Sandbox, TimeoutError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { envelope } from '../../src/e2b/envd/envelopes.js';
@@ -13,12 +14,13 @@ const failure = (running: Promise<unknown>) =>
   );
 const sleepers = async (sandbox: Sandbox) => Number(await stdoutOf(sandbox, 'pgrep -xc -r R,S,T sleep || true'));
 
-async function rpc(sandbox: Sandbox, method: string, body: Buffer, headers = {}) {
+async function rpc(sandbox: Sandbox, method: string, body: Buffer, headers = {}, lagMs = 0) {
   const reply = await callInto(sandbox, cluster.connection, `/process.Process/${method}`, {
     method: 'POST',
     body,
     headers: { 'content-type': 'application/connect+json', ...headers },
   });
+  await sleep(lagMs);
   const messages: Record<string, Record<string, unknown>>[] = [];
   for (
     let rest = Buffer.from(await reply.arrayBuffer());
@@ -118,6 +120,21 @@ describe('a command', () => {
       await sandbox.commands.run('sleep 0.5; head -c 8000000 /dev/zero; touch done', { background: true })
     ).disconnect();
     await until('its end', () => sandbox.files.exists('done'));
+  });
+
+  it('loses nothing on either stream when its reader lags', async () => {
+    const sandbox = await create();
+    const script = 'head -c 15000000 /dev/zero >&2 & head -c 15000000 /dev/zero; wait';
+    const events = await rpc(
+      sandbox,
+      'Start',
+      envelope(0, { process: { cmd: 'bash', args: ['-c', script] } }),
+      {},
+      2000,
+    );
+    const bytesOf = (stream: string) =>
+      events.reduce((sum, { event }) => sum + atob(Object(event?.data)[stream] ?? '').length, 0);
+    expect([bytesOf('stdout'), bytesOf('stderr'), events.at(-1)]).toEqual([15_000_000, 15_000_000, {}]);
   });
 
   it('takes SIGTERM, a tag, a stream of input and keep-alives, with no SDK', async () => {

@@ -170,6 +170,7 @@ describe('a pause', () => {
     await until('a tick', () => sandbox.files.exists('ticks'));
     await sandbox.setTimeout(1000);
     await expect.poll(() => stateOf(sandbox)).toBe('paused');
+    expect([await sandbox.isRunning(), await stateOf(sandbox)]).toEqual([false, 'paused']);
     const [before] = await Promise.all([ticks(sandbox), ticks(sandbox), stdoutOf(sandbox, 'true')]);
     expect(await sandbox.getInfo()).toMatchObject({
       state: 'running',
@@ -262,6 +263,17 @@ describe('access', () => {
     expect(await mine.isRunning()).toBe(true);
   });
 
+  it('ends with the key, when that is revoked', async () => {
+    const sandbox = await sandboxOn(await otherKey('leaving'));
+    const lost = async () =>
+      (
+        await Promise.all(cluster.workers.map((each) => each.metric('fumehood_sandboxes_ended_total{reason="lost"}')))
+      ).sort();
+    await cluster.deployment.cli(['keys', 'revoke', 'leaving']);
+    expect(await sandbox.isRunning()).toBe(false);
+    await expect.poll(lost).toEqual([0, 1]);
+  });
+
   it("to a worker's port needs its secret", async () => {
     const sandbox = await create();
     const redis = cluster.deployment.redis();
@@ -328,6 +340,7 @@ describe('the older routes, and plain HTTP', () => {
     [{ templateID: 'nope' }, 404, 'There is no template "nope"'],
     [{ templateID: 'go' }, 404, 'fumehood images build go'],
     [{ templateID: 'code-interpreter-v1' }, 404, 'fumehood images build code-interpreter-v1'],
+    [{ timeout: 0 }, 400, 'at least a second'],
     [{ timeout: '60' }, 400, 'timeout: must be'],
     [{ memoryMB: 1_000_000 }, 400, '4096 MiB at most'],
     [{ envVars: { A: 'a\0b' } }, 400, 'envVars.A: must not hold a NUL'],

@@ -82,6 +82,38 @@ describe('a sandbox', () => {
     await expect.poll(() => stdoutOf(sandbox, 'pgrep -c bomb; true').catch(String)).toBe('0\n');
   });
 
+  it('is refused more input than the worker will hold for it, until that is read or dropped', async () => {
+    const sandbox = await small();
+    const handle = await sandbox.commands.run('sleep 170', { background: true, stdin: true, timeoutMs: 0 });
+    const sends = Array.from({ length: 5 }, () => failure(sandbox.commands.sendStdin(handle.pid, 'x'.repeat(20 * MB))));
+    expect(await Promise.race(sends)).toBeInstanceOf(RateLimitError);
+    await handle.kill();
+    await Promise.all(sends);
+    const reader = await sandbox.commands.run('wc -c', { background: true, stdin: true });
+    for (let turn = 0; turn < 4; turn++) await sandbox.commands.sendStdin(reader.pid, 'x'.repeat(20 * MB));
+    await sandbox.commands.closeStdin(reader.pid);
+    expect((await reader.wait()).stdout).toBe(`${80 * MB}\n`);
+  });
+
+  it('is still measured when it has used up its streams, and when it is paused at once', async () => {
+    const [crowded, paused] = [await sandboxOn(cluster.connection), await small()];
+    await paused.commands.run('head -c 30000000 /dev/zero > big');
+    await paused.pause();
+    expect((await paused.getMetrics()).at(-1)?.memUsed).toBeGreaterThan(30_000_000);
+
+    const leaveOne = () =>
+      crowded.commands.run('sleep 170 &', { background: true, timeoutMs: 0 }).then((handle) => handle.disconnect());
+    await expect(
+      (async () => {
+        for (let count = 0; count < 200; count++) await leaveOne();
+      })(),
+    ).rejects.toThrow(RateLimitError);
+    const start = new Date(Date.now() + 2000);
+    expect((await until('a sample', async () => (await crowded.getMetrics({ start }))[0])).memUsed).toBeGreaterThan(
+      10 * MB,
+    );
+  });
+
   it('carries 200 MB each way, and serves other calls while a reader of that much stands still', async () => {
     const sandbox = await sandboxOn(cluster.connection);
     const [chunk, sent] = [Buffer.alloc(MB, 'fumehood'), createHash('sha256')];
@@ -210,6 +242,25 @@ describe('a deployment', () => {
     await api.stop('SIGKILL');
     const again = await Sandbox.connect(sandbox.sandboxId, connectionTo(deployment, await deployment.start('api')));
     expect([await again.files.read('a'), (await again.commands.list())[0].pid]).toEqual(['b', pid]);
+  });
+
+  it('does not take a worker for dead by a call that Redis runs as it thaws', async () => {
+    const { deployment, connection, create, worker } = await serve();
+    const sandbox = await create();
+    const redis = deployment.redis();
+    await until(
+      'a settled api',
+      async () => Date.now() - Number((await redis.get('fumehood:answering-since')) ?? Infinity) > 5500,
+    );
+    // What a long freeze leaves: the advert has lapsed, and so has the proof that Redis was answering.
+    worker.child.kill('SIGSTOP');
+    try {
+      await redis.del('fumehood:answering-since', ...(await redis.keys('fumehood:worker:*')));
+      expect(await Sandbox.list(connection).nextItems()).toHaveLength(1);
+    } finally {
+      worker.child.kill('SIGCONT');
+    }
+    await expect.poll(() => sandbox.isRunning().catch(String)).toBe(true);
   });
 
   it('lets sandboxes live out the grace period of a worker that stops, and leaves no container', async () => {

@@ -1,9 +1,9 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import type { Sandbox } from 'e2b';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished } from 'vitest';
 import { until } from '../support/deployment.js';
 import { sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
 
@@ -14,10 +14,12 @@ const SERVER = `
 const { createHash } = require('node:crypto');
 require('node:http').createServer((request, response) => {
   if (request.url === '/ticks') return void response.write('first');
+  if (request.url === '/old') return void request.socket.write('HTTP/1.0 200 OK\\r\\n\\r\\nhalf');
   if (request.url === '/cut') return response.write('half', () => response.destroy());
   response.writeHead(207, { 'set-cookie': ['a=1', 'b=2'], 'x-seen': JSON.stringify([request.method, request.url, request.headers]) });
   request.pipe(response);
 }).on('upgrade', (request, socket) => {
+  if (request.url === '/declined') return void socket.on('data', () => socket.write('HTTP/1.1 200 OK\\r\\nContent-Length: 6\\r\\n\\r\\nstolen')).write('HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\n\\r\\nno');
   const accept = createHash('sha1').update(request.headers['sec-websocket-key'] + '258EAFA5-E914-47DA-95CA-C5AB0DC85B11').digest('base64');
   socket.write('HTTP/1.1 101 Switching Protocols\\r\\nConnection: Upgrade\\r\\nUpgrade: websocket\\r\\nSec-WebSocket-Accept: ' + accept + '\\r\\n\\r\\n');
   socket.on('data', (frame) => socket.write(Buffer.from([0x81, frame.length - 6, ...frame.subarray(6).map((byte, at) => byte ^ frame[2 + at % 4])])));
@@ -95,6 +97,25 @@ it('carries a WebSocket, until the sandbox ends', async () => {
   }
   await Promise.all([once(socket.resume(), 'close'), sandbox.kill()]);
   expect((await answerTo(ask(sandbox.getHost(3000), '/ws', headers))).status).toBe(502);
+});
+
+it("closes a connection whose upgrade was declined, so that a proxy's next request can't follow it", async () => {
+  const [first, second] = [await serving(), await serving()];
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  onTestFinished(() => agent.destroy());
+  const through = (sandbox: Sandbox, path: string, headers = {}) =>
+    answerTo(
+      request(cluster.apis[0].previewUrl + path, { agent, headers: { host: sandbox.getHost(3000), ...headers } }),
+    );
+  const declined = await through(first, '/declined', { connection: 'Upgrade', upgrade: 'websocket' });
+  expect([String(declined.body), declined.headers.connection]).toEqual(['no', 'close']);
+  expect((await through(second, '/')).status).toBe(207);
+});
+
+it('shows a reply with no length as cut when its sandbox is killed', async () => {
+  const sandbox = await serving();
+  const [reply] = await once(ask(sandbox.getHost(3000), '/old').end(), 'response');
+  await Promise.all([expect(buffer(reply)).rejects.toThrow('aborted'), sandbox.kill()]);
 });
 
 it('wants the traffic token if it is not public, and keeps that from the server', async () => {

@@ -5,13 +5,13 @@ import type { z } from 'zod';
 import { SandboxError } from '../../contract/sandbox.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { connectError, connectErrorSchema, errorSchema, plainError } from '../errors.js';
-import { envelope, FLAG, openEnvelopes } from './envelopes.js';
+import { envelope, FLAG, HEADER_BYTES, openEnvelopes } from './envelopes.js';
 import {
-  bodyOf,
   type Call,
   checkUser,
   content,
   described,
+  heldBodyOf,
   MAX_MESSAGE_BYTES,
   parseMessage,
   readMessage,
@@ -77,7 +77,7 @@ export function unary<Request, Reply>(
   return routeFor(method, false, async (call) => {
     try {
       checkCall(call.request);
-      sendJson(call.response, 200, await answer(await readMessage(method.request, call.request), call));
+      sendJson(call.response, 200, await answer(await readMessage(method.request, call), call));
     } catch (error) {
       const refusal = asRefusal(error);
       sendJson(call.response, plainError(refusal).code, connectError(refusal));
@@ -101,8 +101,10 @@ export function streaming<Request, Reply>(
 
     async function* requests(): AsyncGenerator<Request> {
       checkCall(request);
-      for await (const bytes of openEnvelopes(bodyOf(request), MAX_MESSAGE_BYTES))
+      for await (const bytes of openEnvelopes(heldBodyOf(call), MAX_MESSAGE_BYTES)) {
         yield parseMessage(method.request, bytes);
+        call.held.release(HEADER_BYTES + bytes.length);
+      }
     }
     let refusal: SandboxError | undefined;
     try {

@@ -1,7 +1,7 @@
 // Connect's framing of a stream: a flag byte, a 4-byte length, and the message.
 import { SandboxError } from '../../contract/sandbox.js';
 
-const HEADER_BYTES = 5;
+export const HEADER_BYTES = 5;
 export const FLAG = { message: 0, end: 2 } as const;
 
 export function envelope(flag: number, message: unknown): Buffer {

@@ -68,7 +68,7 @@ export const FILE_ROUTES: SandboxRoute[] = [
       response.setHeader('content-type', mime.getType(path) ?? 'application/octet-stream');
       for (const [name, value] of Object.entries(DOWNLOAD_HEADERS)) response.setHeader(name, value);
       // Either side may break off, and then the other is closed. There is nobody left to tell.
-      await pipeline(file, response).catch(() => {});
+      await pipeline(file, response).catch(() => file.destroy());
     },
   },
   {

@@ -45,7 +45,9 @@ export const FILESYSTEM_ROUTES: SandboxRoute[] = [
       request: z.object({ path, depth: z.int().min(0).default(1) }),
       reply: z.object({ entries: z.array(entrySchema) }),
     },
-    async ({ path, depth }, { sandbox }) => ({ entries: (await sandbox.files.list(path, depth)).map(toEntry) }),
+    async ({ path, depth }, { sandbox, held }) => ({
+      entries: (await sandbox.files.list(path, depth, held)).map(toEntry),
+    }),
   ),
   unary(
     {

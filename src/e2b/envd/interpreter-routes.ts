@@ -46,8 +46,8 @@ async function* linesOf(events: AsyncIterable<RunEvent>): AsyncGenerator<Line> {
 }
 
 async function execute(call: Call): Promise<void> {
-  const { sandbox, request, response, signal } = call;
-  const { code, context_id, language: name, env_vars } = await readMessage(runSchema, request);
+  const { sandbox, response, signal } = call;
+  const { code, context_id, language: name, env_vars } = await readMessage(runSchema, call);
   const events = sandbox.contexts.run(
     { code, contextId: context_id ?? undefined, language: name ?? undefined, env: env_vars ?? undefined },
     signal,
@@ -75,8 +75,8 @@ export const INTERPRETER_ROUTES: SandboxRoute[] = [
       body: newContextSchema,
       response: { 200: content('The context.', 'application/json', contextSchema) },
     }),
-    serve: async ({ sandbox, request, response }) => {
-      const { language: name, cwd } = await readMessage(newContextSchema, request);
+    serve: async ({ sandbox, request, response, held }) => {
+      const { language: name, cwd } = await readMessage(newContextSchema, { request, held });
       sendJson(
         response,
         200,

@@ -6,6 +6,7 @@ import { parseOrRefuse } from '../../contract/issues.js';
 import { parseJsonBody } from '../../contract/json.js';
 import { Problem, quoted } from '../../contract/problems.js';
 import { SandboxError, USER } from '../../contract/sandbox.js';
+import type { Allowance } from '../../sandbox/allowance.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
 import { errorSchema } from '../errors.js';
 
@@ -18,6 +19,8 @@ export interface Call {
   params: Readonly<Record<string, string>>;
   /** Aborts when the response is closed, whoever closed it. */
   signal: AbortSignal;
+  /** For what it keeps in memory. It is released when the call is over. */
+  held: Allowance;
 }
 
 export interface SandboxRoute {
@@ -25,6 +28,8 @@ export interface SandboxRoute {
   url: string;
   /** What opens it, beside the access token. */
   opensWith?: 'signature' | 'trafficToken';
+  /** It only asks after the sandbox, so it resumes none. An SDK asks whenever a stream breaks, as at a pause. */
+  isProbe?: boolean;
   schema: FastifySchema;
   /** A SandboxError that it throws before it has sent anything becomes the reply. */
   serve(call: Call): Promise<void>;
@@ -63,6 +68,14 @@ export function bodyOf(request: IncomingMessage): AsyncIterable<Buffer> {
   return request.iterator({ destroyOnReturn: false });
 }
 
+/** For a body that is kept. */
+export async function* heldBodyOf({ request, held }: Pick<Call, 'request' | 'held'>): AsyncGenerator<Buffer> {
+  for await (const chunk of bodyOf(request)) {
+    held.hold(chunk.length);
+    yield chunk;
+  }
+}
+
 /** An empty one counts as `{}`. */
 export function parseMessage<T>(schema: z.ZodType<T>, bytes: Buffer): T {
   try {
@@ -72,10 +85,10 @@ export function parseMessage<T>(schema: z.ZodType<T>, bytes: Buffer): T {
   }
 }
 
-export async function readMessage<T>(schema: z.ZodType<T>, request: IncomingMessage): Promise<T> {
+export async function readMessage<T>(schema: z.ZodType<T>, call: Pick<Call, 'request' | 'held'>): Promise<T> {
   const chunks: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of bodyOf(request)) {
+  for await (const chunk of heldBodyOf(call)) {
     bytes += chunk.length;
     if (bytes > MAX_MESSAGE_BYTES) throw new SandboxError('invalid', `The request is over ${MAX_MESSAGE_BYTES} bytes.`);
     chunks.push(chunk);

@@ -8,6 +8,7 @@ import { described, type SandboxRoute } from './route.js';
 const health: SandboxRoute = {
   method: 'GET',
   url: '/health',
+  isProbe: true,
   schema: described('sandboxes', 'sandboxHealth', 'Whether a sandbox is running', {
     response: { 204: z.undefined().describe('It is.') },
   }),

@@ -5,6 +5,7 @@ import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Busboy, type BusboyInstance } from '@fastify/busboy';
 import { SandboxError } from '../../contract/sandbox.js';
+import { Alarm } from '../../system/alarm.js';
 import { messageOf } from '../../system/errors.js';
 import { bodyOf } from './route.js';
 
@@ -41,13 +42,23 @@ async function* partsOf(body: AsyncIterable<Buffer>, type: string): AsyncGenerat
     isPartAFile: (field) => field === 'file',
     limits: { parts: MOST_PARTS, fields: 0 },
   });
-  const source = Readable.from(body, { objectMode: false });
   // The parser tells its parts nothing of a failure, so one that is being read would wait for ever.
   const open = new Set<Readable>();
+  const partRead = new Alarm();
+  // Nor does it slow down for parts that are small, however many lie unread.
+  async function* paced(): AsyncGenerator<Buffer> {
+    for await (const chunk of body) {
+      while (open.size > 1) await partRead.sleep(60_000);
+      yield chunk;
+    }
+  }
+  const source = Readable.from(paced(), { objectMode: false });
   const fail = (error: Error): void => {
     for (const part of open) part.destroy(error);
   };
-  parser.on('file', (_field, part) => open.add(part.on('error', () => {}).on('end', () => open.delete(part))));
+  parser.on('file', (_field, part) => {
+    open.add(part.on('error', () => {}).on('end', () => open.delete(part) && partRead.ring()));
+  });
   parser.on('error', fail);
   parser.on('partsLimit', () =>
     parser.emit('error', new SandboxError('invalid', `A request may have ${MOST_PARTS} files.`)),
@@ -64,6 +75,8 @@ async function* partsOf(body: AsyncIterable<Buffer>, type: string): AsyncGenerat
     }
   } finally {
     source.destroy();
+    open.clear();
+    partRead.ring();
   }
 }
 

@@ -1,6 +1,6 @@
 // Finding a worker for a new sandbox. The api asks workers directly, and not through a queue: the caller is
 // waiting, a full fleet should say so at once, and the answer proves that the worker can be reached.
-import { howToInstall, type Template } from '../../config/template.js';
+import { type Template, whyMissing } from '../../config/template.js';
 import { SandboxError } from '../../contract/sandbox.js';
 import type { Advert } from '../../store/roster.js';
 import { type Answer, answerSchema, type CreateCall } from './calls.js';
@@ -40,8 +40,7 @@ export async function whyUnserved(
   }
   const refusal = answers.find((answer) => answer.status === 'rejected' && answer.reason?.code === 'conflict');
   const cause = fault ?? (refusal?.status === 'rejected' ? String(refusal.reason.message) : undefined);
-  const state = cause ? `cannot be used. ${cause.split('\n')[0]}` : 'is not installed.';
-  return new SandboxError('not_found', `The template "${template.name}" ${state} ${howToInstall(template)}`);
+  return new SandboxError('not_found', `The ${whyMissing(template, cause)}`);
 }
 
 /** Workers with more room are more likely to be asked first. Their adverts are too old to send all to the emptiest. */

@@ -7,6 +7,7 @@ import { SandboxError } from '../../contract/sandbox.js';
 import { leaveBodiesUnread, readMessage, type SandboxRoute, sendJson } from '../../e2b/envd/route.js';
 import { SANDBOX_ROUTES } from '../../e2b/envd/routes.js';
 import { plainError } from '../../e2b/errors.js';
+import { Allowance } from '../../sandbox/allowance.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { type Answer, type Call, CONTROL_PATH, callSchema, HEADERS, TUNNEL_PATH } from '../../sandbox/remote/calls.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
@@ -44,7 +45,7 @@ export class Door {
     });
     this.app.post(CONTROL_PATH, async ({ raw }, reply) => {
       try {
-        return await this.answer(await readMessage(callSchema, raw));
+        return await this.answer(await readMessage(callSchema, { request: raw, held: new Allowance(Infinity) }));
       } catch (error) {
         const { code, message } = this.refusalFor(error);
         return reply.status(400).send({ code, message });
@@ -75,9 +76,13 @@ export class Door {
   }
 
   /** The connection is cut when the sandbox pauses or ends. */
-  private async enter(request: IncomingMessage, connection: ServerResponse | Duplex): Promise<Sandbox> {
+  private async enter(
+    request: IncomingMessage,
+    connection: ServerResponse | Duplex,
+    mayWake: boolean,
+  ): Promise<Sandbox> {
     const sandbox = this.host.get(String(request.headers[HEADERS.sandbox]));
-    const spell = await sandbox.life.enter();
+    const spell = await sandbox.life.enter(mayWake);
     const count = (change: number): void => void this.calls.set(sandbox, (this.calls.get(sandbox) ?? 0) + change);
     if ((this.calls.get(sandbox) ?? 0) >= MOST_CALLS_AT_ONCE || connection.destroyed)
       throw new SandboxError('exhausted', `A sandbox may have ${MOST_CALLS_AT_ONCE} calls under way.`);
@@ -99,14 +104,11 @@ export class Door {
   ): Promise<void> {
     const closed = new AbortController();
     response.once('close', () => closed.abort());
+    let held: Allowance | undefined;
     try {
-      await route.serve({
-        sandbox: await this.enter(request, response),
-        request,
-        response,
-        params,
-        signal: closed.signal,
-      });
+      const sandbox = await this.enter(request, response, !route.isProbe);
+      held = sandbox.allowance.share();
+      await route.serve({ sandbox, request, response, params, signal: closed.signal, held });
     } catch (error) {
       if (response.destroyed) return;
       const body = plainError(this.refusalFor(error));
@@ -114,6 +116,9 @@ export class Door {
       else sendJson(response, body.code, body);
     } finally {
       request.resume();
+      // A reply that is still unread is in memory too.
+      if (closed.signal.aborted) held?.release();
+      else response.once('close', () => held?.release());
     }
   }
 
@@ -122,7 +127,7 @@ export class Door {
     if (request.url !== TUNNEL_PATH || !isSameSecret(request.headers[HEADERS.secret], this.secret))
       return void socket.destroy();
     try {
-      const inside = await (await this.enter(request, socket)).connect(Number(request.headers[HEADERS.port]));
+      const inside = await (await this.enter(request, socket, true)).connect(Number(request.headers[HEADERS.port]));
       if (socket.destroyed) return void inside.on('error', () => {}).destroy();
       socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: tcp\r\n\r\n');
       splice(socket, inside);
