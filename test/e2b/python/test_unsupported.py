@@ -102,6 +102,11 @@ def test_options_of_create(create, options, what):
     each_is_refused(SandboxException, what, lambda: create(**options))
 
 
+def test_the_mcp_token_needs_root(sandbox):
+    with pytest.raises(e2b.AuthenticationException, match="no root"):
+        sandbox.get_mcp_token()
+
+
 def test_a_pause_without_memory_and_a_resume_at_another_size(sandbox):
     each_is_refused(
         SandboxException,
