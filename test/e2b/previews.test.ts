@@ -95,7 +95,7 @@ it('carries a WebSocket, until the sandbox ends', async () => {
     socket.write(Buffer.concat([Buffer.from([0x81, 0x83, 0, 0, 0, 0]), Buffer.from(word)]));
     expect((await once(socket, 'data'))[0].subarray(2).toString()).toBe(word);
   }
-  await Promise.all([once(socket.resume(), 'close'), sandbox.kill()]);
+  await Promise.all([expect(buffer(socket)).rejects.toThrow('ECONNRESET'), sandbox.kill()]);
   expect((await answerTo(ask(sandbox.getHost(3000), '/ws', headers))).status).toBe(502);
 });
 
