@@ -8,6 +8,9 @@ import { sizeOf } from './pool.js';
 import type { Pools } from './pools.js';
 import type { Yard } from './yard.js';
 
+/** Each look is three calls to the engine, and a worker can have a hundred sandboxes. */
+const OOM_WATCH_MS = { execution: 2000, sandbox: 10_000 };
+
 export interface Lender {
   pools: Pools;
   yard: Yard;
@@ -80,7 +83,20 @@ export class Loans {
     this.usedPool ||= member !== undefined;
     const { container, guest } = member?.booted ?? (await pools.waitFor(booting));
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
+    if (!launcher.profile.survivesOom) this.watchForOom({ container, guest }, purpose);
     const runtime = { ...launcher.profile, size, hadOom: container.hadOom };
     return { guest, warm, waiting: member?.waiting, runtime, examine: container.examine, freeze: container.freeze };
+  }
+
+  /** The host's kill of one part of a container's kernel can leave the rest hanging, with nothing to show for it inside. */
+  private watchForOom({ container, guest }: BootedContainer, purpose: Purpose): void {
+    const timer = setTimeout(
+      async () => {
+        if (await container.hadOom(false).catch(() => false)) guest.close('The container ran out of memory.');
+        else if (!guest.lost) timer.refresh();
+      },
+      OOM_WATCH_MS[purpose === 'sandbox' ? 'sandbox' : 'execution'],
+    );
+    void guest.loss.then(() => clearTimeout(timer));
   }
 }
