@@ -72,6 +72,11 @@ export class Guest {
     this.thawedAt = isFrozen ? Infinity : performance.now();
   }
 
+  /** Whether its container is frozen, or was in the last `ms`. A deadline that long proves nothing then. */
+  wasFrozenWithin(ms: number): boolean {
+    return performance.now() - this.thawedAt < ms;
+  }
+
   /** The guest enforces `timeoutMs`. A caller keeps a deadline of its own, in case the guest does not. */
   spawn(request: SpawnRequest): GuestProcess {
     return spawn(this.connection, request);
@@ -199,7 +204,7 @@ export class Guest {
 
   private inTime<T>(answer: Promise<T>): Promise<T> {
     const timer = setTimeout(() => {
-      if (performance.now() - this.thawedAt < ANSWER_DEADLINE_MS) timer.refresh();
+      if (this.wasFrozenWithin(ANSWER_DEADLINE_MS)) timer.refresh();
       else this.close('The guest did not answer in time.');
     }, ANSWER_DEADLINE_MS);
     return answer.finally(() => clearTimeout(timer));

@@ -24,10 +24,14 @@ export interface SandboxOptions {
   allowance: Allowance;
 }
 
-export function kernelStarter(commands: Commands): StartKernel {
+export function kernelStarter(commands: Commands, guest: Guest): StartKernel {
   return async (command) => {
     const process = await commands.startProcess(command);
-    return { ...process, signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL) };
+    return {
+      ...process,
+      signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),
+      wasFrozenWithin: (ms) => guest.wasFrozenWithin(ms),
+    };
   };
 }
 
@@ -58,7 +62,7 @@ export class Sandbox {
     });
     this.watchers = new Watchers(guest, this.files);
     this.usage = new UsageLog(guest, size);
-    this.contexts = new Contexts(kernelStarter(this.commands));
+    this.contexts = new Contexts(kernelStarter(this.commands, guest));
   }
 
   /** To a server inside. */

@@ -1,7 +1,9 @@
 // Through the SDK. test/sandbox/contexts has each language in depth.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Sandbox } from '@e2b/code-interpreter';
 import { NotFoundError, TimeoutError } from 'e2b';
 import { expect, it, onTestFinished } from 'vitest';
+import { WAITS_MS } from '../../src/sandbox/contexts/limits.js';
 import { until } from '../support/deployment.js';
 import { useCluster } from '../support/e2b.js';
 
@@ -79,6 +81,18 @@ it('interrupts a run at its timeout, and keeps the state', async () => {
   await sandbox.runCode('n = 0');
   await expect(sandbox.runCode('while True: n += 1', { timeoutMs: 2000 })).rejects.toThrow(TimeoutError);
   expect((await sandbox.runCode('n > 0')).text).toBe('True');
+});
+
+it('keeps the state of a run that a pause cut off, however long the pause', async () => {
+  const sandbox = await create();
+  const code = 'import time\nkept = 1\ntry:\n  open("up", "w"); time.sleep(100)\nfinally:\n  time.sleep(3)';
+  const running = sandbox.runCode(code).catch((error) => error);
+  await until('the run', () => sandbox.files.exists('up'));
+  await sandbox.pause();
+  expect(await running).toBeInstanceOf(TimeoutError);
+  await sleep(WAITS_MS.interrupt + 500);
+  await sandbox.connect();
+  expect((await sandbox.runCode('kept')).text).toBe('1');
 });
 
 it('says that a context has died, and then gives a fresh one', async () => {

@@ -2,7 +2,8 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
-import { prove, provedLauncher } from '../../src/engine/proof.js';
+import { EngineOverdue } from '../../src/engine/engine.js';
+import { firstProved, prove, provedLauncher } from '../../src/engine/proof.js';
 import { builtImages } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 import { DOCKER, DockerProxy } from '../support/docker-proxy.js';
@@ -105,6 +106,14 @@ it("refuses the limits for a kernel of its own on the host's, where it finds eve
     keepsCounters: true,
     measuresCpu: true,
   });
+});
+
+it('does not settle for a slower launcher because one call missed its deadline', async () => {
+  const engine = new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker: 'test' });
+  const { digest } = builtImages().guest;
+  const [best, ...others] = await engine.prepare(digest);
+  const busy = { ...best, start: () => Promise.reject(new EngineOverdue('no answer')) };
+  await expect(firstProved([busy, ...others], digest)).rejects.toThrow('no answer');
 });
 
 it('names what the daemon admits that it cannot do', async () => {

@@ -14,6 +14,8 @@ export interface KernelProcess {
   stderr: Readable;
   /** To its whole process group. It never throws, and is also called after the exit, for the children left. */
   signal(name: 'SIGINT' | 'SIGKILL'): void;
+  /** Whether its sandbox is paused, or was in the last `ms`. */
+  wasFrozenWithin?(ms: number): boolean;
   /** Rejects if the sandbox is gone. The streams may stay open after it, if a child holds them. */
   exited: Promise<KernelExit>;
 }

@@ -11,6 +11,7 @@ export interface RunReader {
 interface Controls {
   interrupt(): void;
   kill(): void;
+  wasFrozenWithin(ms: number): boolean;
 }
 
 /** One run in a kernel. It passes the output on, and stops the code if its reader leaves. */
@@ -71,10 +72,18 @@ export class KernelRun {
 
   private readonly stopIfAbandoned = (): void => {
     if (!this.isAbandoned) return;
-    this.killTimer ??= setTimeout(this.controls.kill, WAITS_MS.interrupt);
+    const { kill, interrupt, wasFrozenWithin } = this.controls;
+    // A pause abandons every run, and a frozen kernel has had no chance to obey.
+    this.killTimer ??= setTimeout(
+      () => (wasFrozenWithin(WAITS_MS.interrupt) ? this.killTimer?.refresh() : kill()),
+      WAITS_MS.interrupt,
+    );
     // A kernel ignores an interrupt that comes before it has begun.
     if (!this.hasBegun || this.interruptTimer) return;
-    this.interruptTimer = setInterval(this.controls.interrupt, WAITS_MS.interruptAgain);
-    this.controls.interrupt();
+    this.interruptTimer = setInterval(
+      () => wasFrozenWithin(WAITS_MS.interruptAgain) || interrupt(),
+      WAITS_MS.interruptAgain,
+    );
+    interrupt();
   };
 }

@@ -47,6 +47,7 @@ export class Kernel {
         interruptedAt = performance.now();
         this.process.signal('SIGINT');
       },
+      wasFrozenWithin: (ms) => this.process.wasFrozenWithin?.(ms) ?? false,
       kill: () => this.kill(`it ignored an interrupt for ${WAITS_MS.interrupt / 1000} s`),
     });
     this.current = run;

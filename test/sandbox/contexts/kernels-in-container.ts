@@ -27,6 +27,7 @@ export function useKernels(): StartKernel {
         pids: size.pids,
         allowance: new Allowance(Infinity),
       }),
+      booted.guest,
     );
   });
   afterAll(() => booted?.container.destroy());
