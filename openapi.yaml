@@ -511,7 +511,7 @@ components:
           description: Opens the sandbox, as X-Access-Token.
         trafficAccessToken:
           type: string
-          description: Opens its previews and its list of contexts, as E2B-Traffic-Access-Token.
+          description: Opens its previews and /contexts, as E2B-Traffic-Access-Token.
       required:
         - sandboxID
         - templateID

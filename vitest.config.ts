@@ -8,7 +8,7 @@ export default defineConfig(({ mode }) => ({
     testTimeout: 180_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 50 } },
-    // Each file has its own deployment, and all of them share one Docker daemon.
-    maxWorkers: 2,
+    // Each file has its own deployment, and all of them share one Docker daemon. Much of their time is waiting.
+    maxWorkers: 3,
   },
 }));

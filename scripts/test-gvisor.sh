@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that are about gVisor, then the containment and language tests with every container under it.
+# Runs the tests that are about gVisor, then the containment, language and sandbox tests with every container under it.
 # Arguments go to Vitest, in place of all that.
 . "$(dirname "$0")/setup/all.sh"
 
@@ -19,6 +19,6 @@ if [ $# -gt 0 ]; then
 else
   status=0
   vitest --mode gvisor || status=$?
-  vitest test/containment test/e2e/languages || status=$?
+  vitest test/containment test/e2e/languages test/e2b/{commands,files,interpreter,previews} || status=$?
   exit "$status"
 fi

@@ -3,15 +3,10 @@ import { CommandExitError, InvalidArgumentError, NotFoundError, Sandbox, Timeout
 import { describe, expect, it } from 'vitest';
 import { envelope } from '../../src/e2b/envd/envelopes.js';
 import { until } from '../support/deployment.js';
-import { callInto, sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
+import { callInto, failure, sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
 
 const cluster = useCluster();
 const create = (options = {}) => sandboxOn(cluster.connection, options);
-const failure = (running: Promise<unknown>) =>
-  running.then(
-    () => expect.unreachable(),
-    (error) => error,
-  );
 const sleepers = async (sandbox: Sandbox) => Number(await stdoutOf(sandbox, 'pgrep -xc -r R,S,T sleep || true'));
 
 async function rpc(sandbox: Sandbox, method: string, body: Buffer, headers = {}, lagMs = 0) {

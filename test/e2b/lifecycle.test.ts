@@ -236,13 +236,13 @@ describe('access', () => {
       AuthenticationError,
     );
 
-    const routes = [
-      ['GET', '/health'],
-      ['GET', '/files?path=/etc/hosts'],
-      ['POST', '/process.Process/List'],
-      ['POST', '/execute'],
-      ['GET', '/contexts'],
-    ];
+    const { paths } = await (await control('/openapi.json')).json();
+    const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
+      Object.entries(methods).flatMap(([method, { security }]) =>
+        security?.[0]?.accessToken ? [[method.toUpperCase(), path]] : [],
+      ),
+    );
+    expect(routes.length).toBeGreaterThan(20);
     for (const [method, path] of routes) {
       const headers = {
         'e2b-sandbox-id': mine.sandboxId,
@@ -250,16 +250,15 @@ describe('access', () => {
         'x-api-key': cluster.deployment.key,
       };
       expect((await callInto(other, cluster.connection, path, { method, headers })).status, path).toBe(401);
-      // Its own traffic token, which viewers of its previews have, opens only the list of contexts.
+      // Its own traffic token, which viewers of its previews have, opens only the routes for contexts, as the SDKs need.
       const viewer = { 'x-access-token': '', 'e2b-traffic-access-token': mine.trafficAccessToken ?? '' };
-      expect((await callInto(mine, cluster.connection, path, { method, headers: viewer })).status, path).toBe(
-        path === '/contexts' ? 200 : 401,
-      );
-      const smuggled = await callInto(other, cluster.connection, '/files?path=/proc/self/none', {
-        headers: { 'x-fumehood-sandbox': 'another' },
-      });
-      expect(smuggled.status).toBe(404);
+      const { status } = await callInto(mine, cluster.connection, path, { method, headers: viewer });
+      expect(status === 401, path).toBe(!path.startsWith('/contexts'));
     }
+    const smuggled = await callInto(other, cluster.connection, '/files?path=/proc/self/none', {
+      headers: { 'x-fumehood-sandbox': 'another' },
+    });
+    expect(smuggled.status).toBe(404);
     expect(await mine.isRunning()).toBe(true);
   });
 

@@ -14,16 +14,17 @@ async function newClient(name: string) {
   return new Client(server.service.url, stdout.trim());
 }
 
-it('wants a key on every route under /v1, and on none of the rest', async () => {
+// Those that take a sandbox's token are in test/e2b/lifecycle.test.ts.
+it('wants a key on every route but the two probes', async () => {
   const { paths } = await (await fetch(`${server.service.url}/openapi.json`)).json();
   const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
-    Object.keys(methods).map((method) => [path, method]),
+    Object.entries(methods).flatMap(([method, { security }]) => (security?.[0]?.accessToken ? [] : [[path, method]])),
   );
   expect(routes.length).toBeGreaterThan(8);
   for (const [path, method] of routes) {
     for (const headers of [{}, { authorization: 'Bearer wrong' }, { 'x-api-key': '' }] as Record<string, string>[]) {
-      const response = await fetch(server.service.url + path, { method, headers });
-      expect([path, response.status]).toEqual([path, path.startsWith('/v1') ? 401 : 200]);
+      const response = await fetch(server.service.url + path, { method: method.toUpperCase(), headers });
+      expect([path, response.status]).toEqual([path, ['/healthz', '/readyz'].includes(path) ? 200 : 401]);
     }
   }
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { all, eventsOf, executionOf, problemOf, textOf } from '../support/client.js';
-import { deploy, NO_POOL, until, useServer } from '../support/deployment.js';
+import { deployBash, NO_POOL, until, useServer } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 
 const server = useServer();
@@ -135,7 +135,7 @@ describe('an idempotency key', () => {
 
 describe('with no worker', () => {
   it('ends in queue_timeout, can be cancelled, and runs when one comes', async () => {
-    const deployment = deploy();
+    const deployment = deployBash();
     const api = await deployment.start('api');
     const client = deployment.client(api);
     expect((await problemOf(await fetch(`${api.url}/readyz`), 503)).detail).toContain('No worker is running');
@@ -156,7 +156,7 @@ describe('with no worker', () => {
 
 describe('what is stored', () => {
   it('is listed newest first, in pages, without output', async () => {
-    const { client } = await deploy().serve();
+    const { client } = await deployBash().serve();
     const ids: string[] = [];
     for (let n = 0; n < 7; n++)
       ids.unshift((await client.submit({ language: 'bash', code: `echo hi; exit ${n % 2}` })).id);
@@ -186,7 +186,7 @@ describe('what is stored', () => {
   });
 
   it('goes entirely when erased or expired, and its memory with it', async () => {
-    const deployment = deploy({ config: NO_POOL });
+    const deployment = deployBash({ config: NO_POOL });
     const { client } = await deployment.serve();
     const redis = deployment.redis();
     const used = async () => Number(/used_memory:(\d+)/.exec(await redis.info('memory'))?.[1]);
@@ -218,7 +218,7 @@ describe('what is stored', () => {
   });
 
   it('refuses new work when Redis is nearly full, and evicts nothing', async () => {
-    const deployment = deploy();
+    const deployment = deployBash();
     const { client } = await deployment.serve();
     await deployment.redis().config('SET', 'maxmemory', '30mb');
     const large = { language: 'bash', code: 'head -c 2000000 /dev/urandom | base64', limits: { outputBytes: 4 << 20 } };

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { Execution } from '../../src/contract/execution.js';
 import { all, Client, executionOf, hintCodes, problemOf, textOf } from '../support/client.js';
-import { type Deployment, deploy, until } from '../support/deployment.js';
+import { type Deployment, deployBash, until } from '../support/deployment.js';
 
 const hello = { language: 'bash', code: 'echo hello' };
 const ASYNC = { prefer: 'respond-async' };
@@ -22,7 +22,9 @@ async function tooMany(response: Response, code: string) {
 
 describe('the queue', () => {
   it('holds so many executions for each key and in all, however many calls race at two apis', async () => {
-    const deployment = deploy({ config: 'quotas: { eachKey: { queuedExecutions: 5 }, all: { queuedExecutions: 7 } }' });
+    const deployment = deployBash({
+      config: 'quotas: { eachKey: { queuedExecutions: 5 }, all: { queuedExecutions: 7 } }',
+    });
     const apis = [deployment.client(await deployment.start('api')), deployment.client(await deployment.start('api'))];
     const [client] = apis;
     const first = await client.submit(hello, { 'idempotency-key': 'first' });
@@ -48,7 +50,9 @@ describe('the queue', () => {
   });
 
   it('holds so many bytes, and says when a request could never fit', async () => {
-    const deployment = deploy({ config: 'quotas: { eachKey: { queuedBytes: 250000 }, all: { queuedBytes: 350000 } }' });
+    const deployment = deployBash({
+      config: 'quotas: { eachKey: { queuedBytes: 250000 }, all: { queuedBytes: 350000 } }',
+    });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
     const large = { ...hello, stdin: 'x'.repeat(100_000) };
@@ -60,12 +64,12 @@ describe('the queue', () => {
   });
 
   it('does not count what is running', async () => {
-    const { client } = await deploy({ config: 'quotas: { eachKey: { queuedExecutions: 1 } }' }).serve();
+    const { client } = await deployBash({ config: 'quotas: { eachKey: { queuedExecutions: 1 } }' }).serve();
     for (let n = 0; n < 3; n++) await client.begin({ language: 'bash', code: 'echo up; sleep 9' });
   });
 
   it('lets keys take turns, each in its own order', async () => {
-    const deployment = deploy({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
+    const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
     const queued: [Client, string, string][] = [];
@@ -85,7 +89,7 @@ describe('the queue', () => {
   });
 
   it('serves a deep backlog while another key keeps the worker full', async () => {
-    const deployment = deploy({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
+    const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
     let last = '';
@@ -105,7 +109,7 @@ describe('the queue', () => {
 
 describe('the rate limit', () => {
   it('is one count for a key across apis, spares other keys, and never holds up a cancel', async () => {
-    const deployment = deploy({ config: 'quotas: { eachKey: { requestsPerSecond: 0.01, requestBurst: 4 } }' });
+    const deployment = deployBash({ config: 'quotas: { eachKey: { requestsPerSecond: 0.01, requestBurst: 4 } }' });
     const apis = [deployment.client(await deployment.start('api')), deployment.client(await deployment.start('api'))];
     const { id } = await apis[0].submit(hello);
     const replies = await Promise.all(Array.from({ length: 10 }, (_, n) => apis[n % 2].fetch('/v1/executions')));
@@ -121,7 +125,7 @@ describe('the rate limit', () => {
   });
 
   it('lets a caller in that waits as long as Retry-After says', async () => {
-    const deployment = deploy({ config: 'quotas: { eachKey: { requestsPerSecond: 0.5, requestBurst: 1 } }' });
+    const deployment = deployBash({ config: 'quotas: { eachKey: { requestsPerSecond: 0.5, requestBurst: 1 } }' });
     const client = deployment.client(await deployment.start('api'));
     const refused = await until('a refusal', async () => {
       const reply = await client.fetch('/v1/executions');
@@ -134,7 +138,7 @@ describe('the rate limit', () => {
 
 describe('a Redis that results fill up', () => {
   it('still runs all that was accepted, to a true status, and says what it could not keep', async () => {
-    const deployment = deploy();
+    const deployment = deployBash();
     const client = deployment.client(await deployment.start('api'));
     const redis = deployment.redis();
     await redis.config('SET', 'maxmemory', '24mb');
@@ -185,7 +189,7 @@ describe('a reader', () => {
   }
 
   it('that stalls is sent little more than its socket holds, and is dropped in time', async () => {
-    const deployment = deploy({ env: { FUMEHOOD_STALL_TIMEOUT_MS: '2000' } });
+    const deployment = deployBash({ env: { FUMEHOOD_STALL_TIMEOUT_MS: '2000' } });
     const { service, client } = await deployment.serve();
     const { id, artifacts } = await client.run(huge);
     expect(artifacts?.[0].content).toHaveLength(32_000_000);
@@ -203,7 +207,7 @@ describe('a reader', () => {
   });
 
   it('that is slow gets all of a result that expires meanwhile', async () => {
-    const deployment = deploy();
+    const deployment = deployBash();
     const { client } = await deployment.serve();
     const reply = await client.post({ ...huge, retentionMs: 3000 });
     await until('its expiry', async () => {
@@ -216,7 +220,7 @@ describe('a reader', () => {
   });
 
   it('is turned away past the cap on connections, until another leaves', async () => {
-    const deployment = deploy({ env: { FUMEHOOD_MAX_CONNECTIONS: '2' } });
+    const deployment = deployBash({ env: { FUMEHOOD_MAX_CONNECTIONS: '2' } });
     const client = deployment.client(await deployment.start('api'));
     const [first] = [await stalledReader(client, '/healthz'), await stalledReader(client, '/healthz')];
     const isLetIn = () =>

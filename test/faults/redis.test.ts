@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it } from 'vitest';
 import { type Client, problemOf } from '../support/client.js';
-import { deploy, until } from '../support/deployment.js';
+import { deployBash, until } from '../support/deployment.js';
 import { operatorsRedis } from '../support/redis.js';
 
 const hello = { language: 'bash', code: 'echo hello' };
@@ -16,7 +16,7 @@ async function expectUnavailable(client: Client) {
 
 it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', async () => {
   const redis = await operatorsRedis();
-  const { client } = await deploy({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } }).serve();
+  const { client } = await deployBash({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } }).serve();
   const limits = { timeoutMs: 100_000 };
   const endsDuring = await client.begin({ language: 'bash', code: 'echo a; sleep 6; echo b', limits });
   const endsAfter = await client.begin({ language: 'bash', code: 'echo a; sleep 30; echo b', limits });
@@ -36,7 +36,7 @@ it('answers 503 through 20 s with no Redis, then finishes all that it had accept
 
 it('answers 503 while Redis is frozen, and a call that was waiting still gets its result', async () => {
   const redis = await operatorsRedis();
-  const { client } = await deploy({ env: { REDIS_URL: redis.url } }).serve();
+  const { client } = await deployBash({ env: { REDIS_URL: redis.url } }).serve();
   const waiting = client.bash('sleep 3; echo done');
   await until('the run', async () => (await client.json('/v1/executions?status=running')).executions[0]);
   await redis.freeze(12_000);
@@ -47,7 +47,7 @@ it('answers 503 while Redis is frozen, and a call that was waiting still gets it
 it('starts while Redis is down, and works once it is up', async () => {
   const redis = await operatorsRedis();
   await redis.stop();
-  const deployment = deploy({ env: { REDIS_URL: redis.url } });
+  const deployment = deployBash({ env: { REDIS_URL: redis.url } });
   const service = await deployment.start('serve');
   await expectUnavailable(deployment.client(service));
   await until('the proof', () => service.logs.some(({ msg }) => msg === 'templates on offer'));
@@ -56,7 +56,7 @@ it('starts while Redis is down, and works once it is up', async () => {
 });
 
 it('says so when Redis is too full to hand out a job, and goes on when there is room', async () => {
-  const deployment = deploy();
+  const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(hello);
   await deployment.redis().config('SET', 'maxmemory', '1');

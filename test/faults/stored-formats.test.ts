@@ -1,7 +1,7 @@
 // What the first release stored, written out by hand so that it can't change with the code.
 import { Queue } from 'bullmq';
 import { expect, it } from 'vitest';
-import { deploy } from '../support/deployment.js';
+import { deployBash } from '../support/deployment.js';
 
 const limits = {
   ...{ timeoutMs: 10_000, totalTimeoutMs: 120_000, memoryMb: 256, cpus: 1, pids: 64, diskMb: 64 },
@@ -20,7 +20,7 @@ const common = {
 const [QUEUED, ENDED, FUTURE] = ['a', 'b', 'c'].map((digit) => `ex_${digit.repeat(24)}`);
 
 it('runs a queued execution and reads a large result of format 1, and refuses a format from the future', async () => {
-  const deployment = deploy();
+  const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const redis = deployment.redis();
   const now = Date.now();

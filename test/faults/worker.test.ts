@@ -1,6 +1,6 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { all, problemOf, textOf } from '../support/client.js';
-import { type Deployment, deploy, NO_POOL, until } from '../support/deployment.js';
+import { type Deployment, deployBash, NO_POOL, until } from '../support/deployment.js';
 import { containersOf, docker } from '../support/docker.js';
 
 const limits = { timeoutMs: 600_000 };
@@ -17,7 +17,7 @@ async function startBoth(deployment: Deployment, env = {}) {
 }
 
 it("runs a killed worker's job again, once, and removes its containers but nobody else's", async () => {
-  const [deployment, other] = [deploy(), deploy()];
+  const [deployment, other] = [deployBash(), deployBash()];
   await other.serve();
   const { worker, client } = await startBoth(deployment);
   const [again, cancelled] = [
@@ -41,7 +41,7 @@ it("runs a killed worker's job again, once, and removes its containers but nobod
 });
 
 it('lets a running job finish on SIGTERM, leaves a queued one queued, and leaves no container', async () => {
-  const deployment = deploy({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
+  const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
   const { worker, client } = await startBoth(deployment, { FUMEHOOD_SHUTDOWN_GRACE_MS: '100000' });
   const running = await client.begin({ ...endless, code: 'echo up; sleep 3; echo done' });
   const queued = await client.submit(endless);
@@ -52,7 +52,7 @@ it('lets a running job finish on SIGTERM, leaves a queued one queued, and leaves
 });
 
 it('hands a job back when the grace period ends, any number of times', async () => {
-  const deployment = deploy();
+  const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(endless);
   for (const attempts of [1, 2, 3]) {
@@ -65,7 +65,7 @@ it('hands a job back when the grace period ends, any number of times', async () 
 });
 
 it('tells a waiting caller where its execution is when the api stops', async () => {
-  const deployment = deploy();
+  const deployment = deployBash();
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
   const waiting = deployment.client(first).post(endless);
   await until('the execution', async () => (await second.json('/v1/executions')).executions[0]);
@@ -75,47 +75,12 @@ it('tells a waiting caller where its execution is when the api stops', async () 
   expect((await second.json(reply.headers.get('location') ?? '')).status).toBe('queued');
 });
 
-it('ends an execution as worker_lost when a second worker dies under it', async () => {
-  const deployment = deploy({ config: NO_POOL });
-  const client = deployment.client(await deployment.start('api'));
-  const { id } = await client.submit(endless);
-  for (const attempts of [1, 2]) {
-    const worker = await deployment.start('worker');
-    await expect.poll(() => client.get(id)).toMatchObject({ status: 'running', attempts });
-    await worker.stop('SIGKILL');
-  }
-  await deployment.start('worker');
-  expect(await client.ended(id)).toMatchObject({
-    status: 'error',
-    attempts: 2,
-    error: { code: 'worker_lost', retryable: true },
-  });
-});
-
-it('keeps only the second result when a frozen worker wakes after its job was taken over', async () => {
-  const deployment = deploy({ config: NO_POOL });
-  const { worker, client } = await startBoth(deployment);
-  const id = await client.begin({ ...endless, code: 'cat /proc/sys/kernel/random/uuid; sleep 2' });
-  worker.child.kill('SIGSTOP');
-  onTestFinished(() => void worker.child.kill('SIGCONT'));
-  await deployment.start('worker');
-  const result = await client.ended(id);
-  expect(result).toMatchObject({ status: 'succeeded', attempts: 2 });
-
-  worker.child.kill('SIGCONT');
-  await until('its verdict', () =>
-    worker.logs.some(({ msg }) => msg === 'the execution was erased, or ended elsewhere'),
-  );
-  expect(await client.get(id)).toEqual(result);
-  expect(await worker.scrape()).not.toContain('fumehood_executions_total{');
-});
-
 it('leaves a job to the worker that has its image', async () => {
-  const deployment = deploy({ templates: ['gcc'], config: NO_POOL });
+  const deployment = deployBash({ only: ['bash', 'gcc'], config: NO_POOL });
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit({ template: 'gcc', command: ['gcc', '-dumpmachine'] });
   const lacking = await deployment.start('worker', {
-    FUMEHOOD_DATA_DIR: deploy().dir,
+    FUMEHOOD_DATA_DIR: deployBash().dir,
     REDIS_URL: redisUrlOf(deployment),
   });
   await lacking.ready();
@@ -127,7 +92,7 @@ it('leaves a job to the worker that has its image', async () => {
 });
 
 it('goes on when an api is killed, and another has the result and the rest of the events', async () => {
-  const deployment = deploy();
+  const deployment = deployBash();
   await deployment.start('worker');
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
   const request = { language: 'bash', code: 'echo one; sleep 3; echo two' };

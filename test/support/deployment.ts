@@ -211,6 +211,11 @@ export function deploy(options?: DeploymentOptions) {
   return deployment;
 }
 
+/** The same with only Bash, which takes half as long to start. */
+export function deployBash(options?: DeploymentOptions) {
+  return deploy({ only: ['bash'], ...options });
+}
+
 /** One `fumehood serve` for a whole file. The fields are set before its first test. */
 export function useServer(options?: DeploymentOptions) {
   const server = {} as { deployment: Deployment; service: Service; client: Client };

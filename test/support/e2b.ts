@@ -1,7 +1,7 @@
 // E2B's own SDK, pointed at a deployment of two apis and two workers.
 import { Sandbox, type SandboxOpts } from 'e2b';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { Deployment, type DeploymentOptions, type Service } from './deployment.js';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { Deployment, type DeploymentOptions, deployBash, type Service } from './deployment.js';
 
 // Were a URL ever missing, an SDK would turn to this domain.
 process.env.E2B_DOMAIN = 'sandbox.invalid';
@@ -65,4 +65,23 @@ export function callInto(sandbox: Sandbox, { sandboxUrl }: Connection, path: str
 
 export async function stdoutOf(sandbox: Sandbox, command: string) {
   return (await sandbox.commands.run(command)).stdout;
+}
+
+export const SMALL = 'templates: { bash: { sandbox: { memoryMb: 256, homeMb: 32, diskMb: 16, pids: 64 } } }';
+
+/** What it rejects with. */
+export const failure = (running: Promise<unknown>) =>
+  running.then(
+    () => expect.unreachable(),
+    (error) => error,
+  );
+
+/** An api and a worker for one test, with small sandboxes. */
+export async function deploySandboxes(options: DeploymentOptions = {}) {
+  const deployment = deployBash({ ...options, config: `${SMALL}\n${options.config ?? ''}` });
+  const api = await deployment.start('api');
+  const worker = await (await deployment.start('worker')).ready();
+  const connection = connectionTo(deployment, await api.ready());
+  const create = (more = {}) => Sandbox.create('bash', { ...connection, ...more });
+  return { deployment, api, worker, connection, create };
 }

@@ -24,9 +24,7 @@ export const handleSchema = z
   .object({
     ...common,
     envdAccessToken: z.string().describe('Opens the sandbox, as X-Access-Token.'),
-    trafficAccessToken: z
-      .string()
-      .describe('Opens its previews and its list of contexts, as E2B-Traffic-Access-Token.'),
+    trafficAccessToken: z.string().describe('Opens its previews and /contexts, as E2B-Traffic-Access-Token.'),
   })
   .meta({ id: 'SandboxHandle' });
 
