@@ -111,7 +111,7 @@ it("serves E2B's SDK from every worker, after building its template at the first
 }, async () => {
   const { url, key } = await connect();
   const create = () => Sandbox.create({ apiKey: key, apiUrl: url, sandboxUrl: url, domain: 'sandbox.invalid' });
-  await expect(create()).rejects.toThrow('is being built');
+  expect((await new Client(url, key).json('/v2/sandboxes', { method: 'POST' })).message).toContain('is being built');
   await expect
     .poll(async () => (await compose('logs', 'worker')).match(/"templates":\[[^\]]*"base"/g)?.length, {
       interval: 1000,
