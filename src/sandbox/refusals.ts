@@ -4,7 +4,9 @@ import { HOME, SandboxError, type SandboxErrorCode, sandboxGone } from '../contr
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import { ContextError, type ContextErrorCode } from './contexts/context-error.js';
 
-const NOT_WRITABLE = `is read-only. Only ${HOME} and /tmp can be written.`;
+const WRITABLE = `Only ${HOME} and /tmp can be written.`;
+/** gVisor also gives this where Linux says that the root is read-only. */
+const CLOSED = `is not open to this user, and there is no root. ${WRITABLE}`;
 
 const OF_PATH: Record<string, [SandboxErrorCode, string]> = {
   ENOENT: ['not_found', 'does not exist.'],
@@ -17,10 +19,10 @@ const OF_PATH: Record<string, [SandboxErrorCode, string]> = {
   ETXTBSY: ['conflict', 'is a program that is running.'],
   EEXIST: ['exists', 'exists already.'],
   ENOTEMPTY: ['exists', 'is a folder that is not empty.'],
-  EROFS: ['denied', NOT_WRITABLE],
+  EROFS: ['denied', `is read-only. ${WRITABLE}`],
   EBUSY: ['denied', 'is where a file system is mounted.'],
-  EACCES: ['denied', 'is not open to this user, and there is no root.'],
-  EPERM: ['denied', 'is not open to this user, and there is no root.'],
+  EACCES: ['denied', CLOSED],
+  EPERM: ['denied', CLOSED],
   ENOSPC: ['no_space', 'does not fit: the disk is full, or has too many files. Remove some.'],
   ENOMEM: ['exhausted', "cannot be used: the sandbox's memory is full."],
   EMFILE: ['exhausted', 'cannot be opened: the sandbox has too many files, commands and connections open.'],

@@ -160,7 +160,7 @@ describe('entries', () => {
     for (const call of [() => files.list('new/place'), () => files.makeDir('new/place'), () => files.remove('')])
       await expect(call()).rejects.toThrow(InvalidArgumentError);
     await expect(files.remove('/home/user')).rejects.toThrow();
-    await expect(files.remove('/etc/passwd')).rejects.toThrow('read-only');
+    await expect(files.remove('/etc/passwd')).rejects.toThrow('Only /home/user and /tmp can be written');
     expect(await files.read('new/place')).toBe('abc');
   });
 
