@@ -12,7 +12,7 @@ export FUMEHOOD_RUNTIME=runsc
 # For tests with no config of their own. An idle gVisor container uses CPU, so pools fill only on demand. Programs
 # start several times slower there, so they get longer, and fewer run at once.
 export TEST_DEFAULT_CONFIG='{ pool: { min: 0, max: 1 }, limits: { default: { timeoutMs: 60000 } } }'
-vitest() { npx --no-install vitest run --reporter=verbose --maxConcurrency=2 "$@"; }
+vitest() { npx --no-install vitest run --reporter=verbose --maxWorkers=2 --maxConcurrency=2 "$@"; }
 
 if [ $# -gt 0 ]; then
   vitest "$@"
