@@ -1,5 +1,4 @@
 // The sandboxes' sections of the benchmark. Every call goes through E2B's own SDK, and its time counts.
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Sandbox as Interpreter } from '@e2b/code-interpreter';
 import { Sandbox } from 'e2b';
@@ -18,10 +17,6 @@ const IN_SHELL = ['/bin/bash', '-l', '-c', COMMAND];
 const IDLE = 50;
 
 const residentMb = async (service: Service) => (await service.metric('fumehood_process_resident_memory_bytes')) / MB;
-
-function availableMb() {
-  return Number(/MemAvailable: *(\d+)/.exec(readFileSync('/proc/meminfo', 'utf8'))?.[1]) / 1024;
-}
 
 /** Moves so many megabytes, and gives how many bytes arrived. */
 function transfers(sandbox: Sandbox, product: Product): Record<string, (mb: number) => Promise<number>> {
@@ -85,22 +80,20 @@ export const SANDBOX_SECTIONS: Record<string, () => Promise<void>> = {
   idle: async () => {
     for (const template of ['base', 'code-interpreter-v1']) {
       await Product.with({ only: [template], apart: true }, async (product) => {
-        const before = { host: availableMb(), worker: await residentMb(product.worker) };
+        const before = await residentMb(product.worker);
         const sandboxes = await fromCallers(2, IDLE, async () => {
           const sandbox = await Interpreter.create(template, { ...product.connection, timeoutMs: 3_600_000 });
           await (template === 'base' ? sandbox.commands.run('true') : sandbox.runCode('1'));
           return sandbox;
         });
-        // Until the pool has shrunk again would take minutes, so its containers are counted with the rest.
+        // Until each has been measured again.
         await sleep(12_000);
-        const pooled = await product.worker.metric('fumehood_containers{state="pooled"}');
-        const each = (mb: number, count = IDLE) => `${(mb / count).toFixed(1)} MiB`;
+        const each = (mb: number) => `${(mb / IDLE).toFixed(1)} MiB`;
         console.log(`\n${IDLE} idle sandboxes of ${template}, for each`);
         console.log(
           `  inside its container  ${each((await product.worker.metric('fumehood_sandbox_memory_bytes')) / MB)}`,
         );
-        console.log(`  in the worker         ${each((await residentMb(product.worker)) - before.worker)}`);
-        console.log(`  of the host, in all   ${each(before.host - availableMb(), IDLE + pooled - 1)}`);
+        console.log(`  in the worker         ${each((await residentMb(product.worker)) - before)}`);
         for (const sandbox of sandboxes)
           checked(await timed(async () => (await sandbox.commands.run(COMMAND)).stdout), '5050\n');
       });
