@@ -30,7 +30,11 @@ export function resolveTemplates(entries: Record<string, TemplateEntry>, configD
 
 function parentOf(name: string, entry: TemplateEntry, known: ReadonlyMap<string, Template>): Template | undefined {
   if (entry.from == null) {
-    if (known.has(name) || entry.image || entry.dockerfile) return known.get(name);
+    const namesake = known.get(name);
+    // Config files had templates named "base" before one was built in, and they must keep their meaning.
+    const replaces = namesake?.sandbox && (entry.image || entry.dockerfile || entry.pip || entry.npm || entry.apt);
+    if (namesake && !replaces) return namesake;
+    if (entry.image || entry.dockerfile) return undefined;
     return known.get(entry.pip ? 'python' : entry.npm ? 'node' : entry.apt ? 'bash' : '');
   }
   if (known.has(entry.from)) return known.get(entry.from);

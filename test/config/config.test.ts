@@ -68,3 +68,12 @@ it('takes an empty variable for an unset one', () => {
     FUMEHOOD_DATA_DIR: '/d/fumehood',
   });
 });
+
+it("keeps an operator's own template named base apart from the built-in one, unless it asks for that", () => {
+  const base = (entry: string) => parseConfig(`templates: { base: ${entry} }`, 'f').templates.get('base');
+  const own = { languages: [{ name: 'javascript' }, {}, {}], sandbox: undefined, recipe: { parent: { name: 'node' } } };
+  expect(base('{ npm: [left-pad] }')).toMatchObject(own);
+  expect(base('{ dockerfile: Dockerfile }')).toMatchObject({ languages: [], sandbox: undefined });
+  expect(base('{ from: base, npm: [left-pad] }')).toMatchObject({ sandbox: {}, recipe: { parent: { name: 'base' } } });
+  expect(base('{ sandbox: { pids: 99 } }')).toMatchObject({ sandbox: { pids: 99 }, recipe: { name: 'base' } });
+});
