@@ -7,7 +7,8 @@ import { isRefusal } from './refusals.js';
 /** An hour of them, at one every five seconds. */
 const MOST_SAMPLES = 720;
 const FILE_BYTES = 8192;
-const MOST_UNANSWERED = 3;
+/** Longer than a guest may be silent, so that a short hang of the engine is not taken for a want of memory. */
+const MOST_UNANSWERED = 6;
 
 /** The first that exists. Empty if none does. */
 async function readFirst(guest: Guest, ...paths: string[]): Promise<string> {
