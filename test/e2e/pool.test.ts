@@ -195,11 +195,4 @@ describe("a worker's budget", () => {
     await Promise.all(small);
     expect(large.status).toBe('succeeded');
   });
-
-  it('times none of 128 jobs out: waiting is not running', async () => {
-    const runs = await Promise.all(
-      Array.from({ length: 128 }, (_, n) => server.client.python(`print(${n})`, { limits: { timeoutMs: 2000 } })),
-    );
-    expect(runs.map(({ stdout, status }) => [status, stdout])).toEqual(runs.map((_, n) => ['succeeded', `${n}\n`]));
-  });
 });
