@@ -1,9 +1,8 @@
-// From a valid body to a queued execution, or to the reason why not.
-import { createHash } from 'node:crypto';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, QUEUE_TIMEOUT_MS, RETENTION_MS } from '../contract/request.js';
 import { planExecution } from '../execution/planning/plan.js';
 import type { Accepted } from '../store/submissions.js';
+import { sha256 } from '../system/sha256.js';
 import type { Services } from './services.js';
 
 export interface Caller {
@@ -11,10 +10,6 @@ export interface Caller {
   requestId: string;
   idempotencyKey: string | undefined;
   isAsync: boolean;
-}
-
-function sha256(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
 }
 
 /** The same for bodies that differ only in the order of fields, in white space, or in nulls. */

@@ -1,7 +1,7 @@
 import { type Template, whyMissing } from '../config/template.js';
 import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
-import type { Advert, Offer, Roster } from '../store/roster.js';
+import { type Advert, type Offer, type Roster, serving, smallestHost } from '../store/roster.js';
 
 const FRESH_FOR_MS = 5000;
 
@@ -23,25 +23,17 @@ export class FleetView {
     return this.ready.flatMap(({ offers }) => offers).find(({ template }) => template === name);
   }
 
-  /** The smallest host decides, because any of them may take the job. With none known, the worker will check. */
-  readonly hostFor = (template: Template): HostSize => {
-    const least = (name: keyof HostSize): number =>
-      Math.min(...this.serving(template).map(({ largest }) => largest?.[name] ?? Infinity));
-    return { cpus: least('cpus'), memoryMb: least('memoryMb') };
-  };
+  /** With no worker known, the one that takes the job will check. */
+  readonly hostFor = (template: Template): HostSize => smallestHost(serving(this.workers, template.name));
 
   /** While no worker is ready, nothing is known to be missing, and work queues for their return. */
   lacks(template: Template): boolean {
-    return this.ready.length > 0 && this.serving(template).length === 0;
+    return this.ready.length > 0 && serving(this.workers, template.name).length === 0;
   }
 
   notInstalled(template: Template, field: string): Problem {
     const fault = this.workers.find(({ faults }) => Object.hasOwn(faults, template.name))?.faults[template.name];
     return new Problem('template_not_installed', `${field}: the ${whyMissing(template, fault)}`);
-  }
-
-  private serving({ name }: Template): Advert[] {
-    return this.workers.filter(({ offers }) => offers.some(({ template }) => template === name));
   }
 }
 

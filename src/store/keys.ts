@@ -4,10 +4,11 @@
 //   key-owners    hash  SHA-256 → id, for the keys that work
 //   revoked-keys  set   SHA-256, so that restarting with a revoked default key doesn't bring it back
 //   rate:ID       string  the time, in microseconds, up to which its requests have used up its rate
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { OperatorError } from '../system/errors.js';
+import { sha256 } from '../system/sha256.js';
 import { defineScript, PREFIX, type Script, stored } from './redis.js';
 
 export const DEFAULT_KEY_NAME = 'default';
@@ -72,10 +73,6 @@ export function generateKey(): string {
   return `e2b_${randomBytes(20).toString('hex')}`;
 }
 
-function hashOf(key: string): string {
-  return createHash('sha256').update(key).digest('hex');
-}
-
 export class Keys {
   private readonly scripts: Record<'put' | 'revoke' | 'admit', Script>;
 
@@ -92,7 +89,7 @@ export class Keys {
    * Nothing is cached, so a revocation holds at once, and all apis share one count.
    */
   async admit(key: string, rate: Rate): Promise<{ owner: string; waitMs: number } | undefined> {
-    const answer = await this.scripts.admit(hashOf(key), rate.requestsPerSecond, rate.requestBurst);
+    const answer = await this.scripts.admit(sha256(key), rate.requestsPerSecond, rate.requestBurst);
     const found = z.tuple([z.string(), z.number()]).nullable().parse(answer);
     return found ? { owner: found[0], waitMs: found[1] } : undefined;
   }
@@ -132,7 +129,7 @@ export class Keys {
     key: string,
     mayReplace: boolean,
   ): Promise<'stored' | 'revoked' | 'taken'> {
-    const record: KeyRecord = { v: 1, id, name, hash: hashOf(key), createdAt: new Date().toISOString() };
+    const record: KeyRecord = { v: 1, id, name, hash: sha256(key), createdAt: new Date().toISOString() };
     const answer = await this.scripts.put(name, JSON.stringify(record), record.hash, id, Number(mayReplace));
     return z.enum(['stored', 'revoked', 'taken']).parse(answer);
   }

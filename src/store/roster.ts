@@ -1,6 +1,7 @@
 // Each worker's expiring record of what it can serve. It feeds /readyz, /v1/languages and the reaper.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
+import type { HostSize } from '../contract/limits.js';
 import { defineScript, PREFIX, type Script, stored } from './redis.js';
 
 const LIFETIME_MS = 10_000;
@@ -37,6 +38,17 @@ export const advertSchema = z.object({
   sandboxes: doorSchema.optional(),
 });
 export type Advert = z.infer<typeof advertSchema>;
+
+export function serving(workers: readonly Advert[], template: string): Advert[] {
+  return workers.filter(({ offers }) => offers.some((offer) => offer.template === template));
+}
+
+/** The smallest host decides, because any of them may get the work. With none known, there is no bound. */
+export function smallestHost(workers: readonly Advert[]): HostSize {
+  const least = (name: keyof HostSize): number =>
+    Math.min(...workers.map(({ largest }) => largest?.[name] ?? Infinity));
+  return { cpus: least('cpus'), memoryMb: least('memoryMb') };
+}
 
 // The removal comes first so that a full Redis lets the rest through.
 const ADVERTISE = `

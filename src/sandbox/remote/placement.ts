@@ -2,7 +2,7 @@
 // waiting, a full fleet should say so at once, and the answer proves that the worker can be reached.
 import { type Template, whyMissing } from '../../config/template.js';
 import { SandboxError } from '../../contract/sandbox.js';
-import type { Advert } from '../../store/roster.js';
+import { type Advert, serving } from '../../store/roster.js';
 import { type Answer, answerSchema, type CreateCall } from './calls.js';
 import { type Link, type Target, unreachable } from './link.js';
 
@@ -12,19 +12,15 @@ function targetsAmong(workers: readonly Advert[]): Target[] {
   );
 }
 
-export function serving(template: Template, workers: readonly Advert[]): Advert[] {
-  return workers.filter(({ offers }) => offers.some((offer) => offer.template === template.name));
-}
-
 /** Why no worker offers it. Those that may build it by themselves are asked to begin. */
 export async function whyUnserved(
   template: Template,
   workers: readonly Advert[],
   link: Link,
 ): Promise<SandboxError | undefined> {
-  const ready = targetsAmong(workers);
-  if (targetsAmong(serving(template, workers)).length > 0) return undefined;
-  if (ready.length === 0 || serving(template, workers).some(({ sandboxes }) => sandboxes))
+  const [ready, offering] = [targetsAmong(workers), serving(workers, template.name)];
+  if (targetsAmong(offering).length > 0) return undefined;
+  if (ready.length === 0 || offering.some(({ sandboxes }) => sandboxes))
     return new SandboxError('unavailable', 'No worker is ready to hold a sandbox. /readyz may say why.');
   const fault = workers.map(({ faults }) => faults[template.name]).find((each) => typeof each === 'string');
   const answers = fault

@@ -1,5 +1,5 @@
 // Sandboxes, from an api. Any api can serve any of them: Redis says which worker to ask.
-import { createHash, randomBytes, randomInt } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Config } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
@@ -13,11 +13,12 @@ import {
   type SandboxSize,
   sandboxGone,
 } from '../../contract/sandbox.js';
-import type { Advert, Roster } from '../../store/roster.js';
+import { type Advert, type Roster, serving, smallestHost } from '../../store/roster.js';
 import type { Located, SandboxRecord, SandboxRecords } from '../../store/sandboxes.js';
+import { sha256 } from '../../system/sha256.js';
 import { type Answer, answerSchema, type Change } from './calls.js';
 import { type Link, unreachable } from './link.js';
-import { place, serving, whyUnserved } from './placement.js';
+import { place, whyUnserved } from './placement.js';
 
 const TOKENS_PAUSE_MS = 50;
 const REPEAT_WAIT = { mostMs: 50_000, pauseMs: 50 };
@@ -32,10 +33,6 @@ export interface NewSandbox extends Omit<Description, 'size'> {
   idempotency: { key: string; request: string } | undefined;
 }
 
-function sha256(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
-}
-
 function atMost(what: string, value: number | undefined, most: number, unit: string): void {
   if ((value ?? 0) > most) throw new SandboxError('invalid', `A sandbox's ${what} may be ${most} ${unit} at most.`);
 }
@@ -45,16 +42,13 @@ function checkTimes({ sandboxes }: Config, timeoutMs: number | undefined, paused
   atMost('time in a pause', pausedMs && pausedMs / 1000, sandboxes.maxPausedMs / 1000, 'seconds');
 }
 
-/** The smallest host decides, because any of them may be asked. */
 function sizeFor(
   asked: NewSandbox['size'],
   template: Template,
   config: Config,
   workers: readonly Advert[],
 ): SandboxSize {
-  const least = (name: 'cpus' | 'memoryMb'): number =>
-    Math.min(...workers.map(({ largest }) => largest?.[name] ?? Infinity));
-  const host = { cpus: least('cpus'), memoryMb: least('memoryMb') };
+  const host = smallestHost(workers);
   const usual = sandboxSizeOf(template, config.sandboxes, host);
   const most = (name: keyof typeof host): number =>
     Math.max(usual[name], Math.min(config.limits.max[name], host[name]));
@@ -88,7 +82,7 @@ export class Sandboxes {
     const everyWorker = await this.roster.list();
     const refusal = await whyUnserved(template, everyWorker, this.link);
     if (refusal) throw refusal;
-    const workers = serving(template, everyWorker);
+    const workers = serving(everyWorker, template.name);
     const description = { ...rest, size: sizeFor(asked.size, template, config, workers) };
 
     const most = config.quotas.eachKey.sandboxes;
