@@ -7,10 +7,11 @@ import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { boot } from '../../src/engine/boot.js';
 import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
 import type { Launcher } from '../../src/engine/engine.js';
+import { readExit } from '../../src/guest/exit.js';
 import type { Guest } from '../../src/guest/guest.js';
 import { inotifyEvents } from '../../src/guest/inotify.js';
 import type { SpawnRequest } from '../../src/guest/process.js';
-import { encodeFields, encodeFrame, FrameType } from '../../src/guest/protocol.js';
+import { encodeFields, encodeFrame, FrameParser, FrameType } from '../../src/guest/protocol.js';
 import { builtImages } from '../support/deployment.js';
 import { docker } from '../support/docker.js';
 import { DOCKER } from '../support/docker-proxy.js';
@@ -225,6 +226,25 @@ c = s.accept()[0]; c.sendall(c.makefile('rb').read()); c.close(); input()"`;
     (await guest.list('/proc', 1000)).entries.map(({ name }) => Number(name)).filter(Boolean);
   await expect.poll(processes).toEqual([1]);
   await expect.poll(descriptors).toBe(before);
+});
+
+it('lets a signal that comes with the start act on the program, and not on the guest that it is forked from', async () => {
+  const container = await launcher.start(spec());
+  onTestFinished(() => container.destroy());
+  const SIGFPE = 8;
+  const ids = Array.from({ length: 20 }, (_, index) => 8 * (index + 1));
+  const frames = ids.flatMap((id) => [
+    encodeFrame({ type: FrameType.spawn, id, payload: encodeFields(0, 60_000, 0, 0, '/tmp', ['sleep', '50'], []) }),
+    encodeFrame({ type: FrameType.signal, id, payload: encodeFields(SIGFPE) }),
+  ]);
+  const signals = [];
+  const parser = new FrameParser();
+  container.stream.on('data', (chunk) => {
+    for (const frame of parser.push(chunk)) if (frame.type === FrameType.exited) signals.push(readExit(frame).signal);
+  });
+  container.stream.write(Buffer.concat(frames));
+  await expect.poll(() => signals.length).toBe(ids.length);
+  expect(signals).toEqual(ids.map(() => 'SIGFPE'));
 });
 
 it('meets malformed frames with a plain last word, and never with undefined behaviour', async () => {

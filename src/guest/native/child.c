@@ -29,10 +29,19 @@ static void volunteer_for_oom(void) {
   close(fd);
 }
 
+pid_t fork_quietly(void) {
+  sigset_t all, before;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &before);
+  pid_t pid = fork();
+  if (pid != 0) sigprocmask(SIG_SETMASK, &before, NULL);
+  return pid;
+}
+
 static void restore_signals(void) {
   sigset_t none;
   sigemptyset(&none);
-  signal(SIGPIPE, SIG_DFL);
+  for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
   sigprocmask(SIG_SETMASK, &none, NULL);
 }
 

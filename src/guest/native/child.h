@@ -1,6 +1,7 @@
 /* What a new process does between fork and exec. */
 #pragma once
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct launch {
   const char *cwd;
@@ -16,4 +17,6 @@ struct launch {
   int report_fd;
 };
 
+/* The child takes no signal until become_program has dropped the guest's ways of handling them. */
+pid_t fork_quietly(void);
 _Noreturn void become_program(const struct launch *launch);

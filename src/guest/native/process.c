@@ -129,7 +129,7 @@ static int start(uint32_t id, uint32_t flags, struct bounds bounds, struct launc
 
   process.counters = counters_read();
   process.started = now_us();
-  if (!error && (process.pid = fork()) < 0) error = errno;
+  if (!error && (process.pid = fork_quietly()) < 0) error = errno;
   if (!error && process.pid == 0) become_program(&launch);
   close_pipes(theirs);
   if (error) {
