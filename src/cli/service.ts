@@ -145,6 +145,7 @@ async function startWorker(settings: Settings, shared: Shared): Promise<Worker> 
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     mostSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,
+    variable: settings.variable,
     onStep: step,
   });
 }

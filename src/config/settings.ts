@@ -21,6 +21,9 @@ export const variablesSchema = z.object({
     .string()
     .regex(/^[!-~]{1,512}$/, 'must be printable ASCII with no spaces, to fit in a header.')
     .optional(),
+  FUMEHOOD_URL: z
+    .url({ protocol: /^https?$/, error: 'must look like http://127.0.0.1:8080.' })
+    .default('http://127.0.0.1:8080'),
   FUMEHOOD_DATA_DIR: path.optional(),
   FUMEHOOD_CONFIG: path.optional(),
   FUMEHOOD_MAX_BODY_BYTES: whole(1024, 256 * MB).default(32 * MB),
@@ -66,6 +69,8 @@ export type Settings = z.infer<typeof variablesSchema> & {
   FUMEHOOD_DATA_DIR: string;
   /** Passed to image builds, which Docker keeps out of the image. */
   proxyVariables: Record<string, string>;
+  /** A variable that the config file names, as the source of a secret. */
+  variable(name: string): string | undefined;
 };
 
 function userDataDir(env: NodeJS.ProcessEnv): string {
@@ -86,5 +91,6 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     ...parsed.data,
     FUMEHOOD_DATA_DIR: parsed.data.FUMEHOOD_DATA_DIR ?? join(userDataDir(env), 'fumehood'),
     proxyVariables: Object.fromEntries(given.filter(([name]) => /^(https?|no)_proxy$/i.test(name))),
+    variable: (name) => given.find(([each]) => each === name)?.[1],
   };
 }

@@ -35,6 +35,8 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   /** What is left undefined comes from the host. */
   capacity: Partial<Cost>;
   mostSandboxes: number;
+  /** Reads a variable that holds a secret. */
+  variable(name: string): string | undefined;
 }
 
 export class Worker {
