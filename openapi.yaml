@@ -1713,6 +1713,106 @@ components:
           createdAt: 2026-12-01T09:00:00.000Z
           finishedAt: 2026-12-01T09:00:00.175Z
           expiresAt: 2026-12-01T10:00:00.175Z
+    EgressEntry:
+      type: object
+      properties:
+        at:
+          type: string
+          format: date-time
+          description: When the program asked. An entry is written when its connection has closed.
+        executionId:
+          type:
+            - string
+            - "null"
+        sandboxId:
+          type:
+            - string
+            - "null"
+        host:
+          description: Null if it named none that is valid, or for the rest of a flood.
+          type:
+            - string
+            - "null"
+        port:
+          anyOf:
+            - type: integer
+            - type: "null"
+        decision:
+          type: string
+          enum:
+            - allowed
+            - denied
+        reason:
+          type: string
+          enum:
+            - rule_matched
+            - unresolved
+            - unreachable
+            - bad_certificate
+            - idle
+            - no_rule
+            - deny_rule
+            - private_address
+            - name_mismatch
+            - bad_request
+            - secret_needs_tls
+            - secret_missing
+            - byte_limit
+            - connection_limit
+        rule:
+          description: The rule that matched.
+          type:
+            - string
+            - "null"
+        address:
+          description: The one that was dialled, or refused.
+          type:
+            - string
+            - "null"
+        secrets:
+          type: array
+          items:
+            type: string
+          description: The names of those that were sent.
+        sentBytes:
+          type: integer
+        receivedBytes:
+          type: integer
+        durationMs:
+          type: integer
+        count:
+          type: integer
+          description: Above 1 for the same denial, repeated in quick succession.
+      required:
+        - at
+        - executionId
+        - sandboxId
+        - host
+        - port
+        - decision
+        - reason
+        - rule
+        - address
+        - secrets
+        - sentBytes
+        - receivedBytes
+        - durationMs
+        - count
+      examples:
+        - at: 2026-12-01T09:00:00.000Z
+          executionId: ex_3b9f0c1d2e4a5b6c7d8e9f01
+          sandboxId: null
+          host: example.com
+          port: 443
+          decision: denied
+          reason: no_rule
+          rule: null
+          address: null
+          secrets: []
+          sentBytes: 0
+          receivedBytes: 0
+          durationMs: 0
+          count: 1
 paths:
   /healthz:
     get:
@@ -2213,6 +2313,90 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Templates"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+  /v1/egress-log:
+    get:
+      operationId: listEgressLog
+      summary: This key's allowed and denied connections, newest first
+      tags:
+        - network
+      parameters:
+        - schema:
+            type: string
+            enum:
+              - allowed
+              - denied
+          in: query
+          name: decision
+          required: false
+        - schema:
+            type: string
+            maxLength: 64
+          in: query
+          name: executionId
+          required: false
+        - schema:
+            type: string
+            maxLength: 64
+          in: query
+          name: sandboxId
+          required: false
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[1-9]\d{0,15}-\d{1,9}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  entries:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/EgressEntry"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - entries
+                  - nextCursor
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "401":
           description: unauthorized
           content:

@@ -7,6 +7,7 @@ import { TRAFFIC_TOKEN_HEADER } from '../e2b/gateway.js';
 import { Link } from '../sandbox/remote/link.js';
 import { createPreviewServer } from '../sandbox/remote/previews.js';
 import { Sandboxes } from '../sandbox/remote/sandboxes.js';
+import { EgressLog } from '../store/egress-log.js';
 import { Keys } from '../store/keys.js';
 import type { Notices } from '../store/notices.js';
 import { Queues, queueFor } from '../store/queues.js';
@@ -62,6 +63,7 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
     config,
     keys: new Keys(redis),
     records: new Records(redis),
+    egressLog: new EgressLog(redis),
     submissions,
     sandboxes,
     notices,

@@ -17,6 +17,7 @@ import { describeRoutes } from './openapi.js';
 import { refuse, refuseAsE2b } from './refusals.js';
 import { catalogRoutes } from './routes/catalog.js';
 import { createExecutionRoute } from './routes/create-execution.js';
+import { egressLogRoute } from './routes/egress-log.js';
 import { executionRoutes } from './routes/executions.js';
 import { healthRoutes } from './routes/health.js';
 import type { Services } from './services.js';
@@ -69,6 +70,7 @@ export async function buildApp(
     createExecutionRoute(keyed, services);
     executionRoutes(keyed, services);
     catalogRoutes(keyed, services);
+    egressLogRoute(keyed, services);
   });
   await app.register(async (e2b) => {
     e2b.setErrorHandler(refuseAsE2b);

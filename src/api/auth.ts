@@ -6,6 +6,7 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** The id of the caller's key. */
     owner: string;
+    keyName: string;
   }
   interface FastifyContextConfig {
     /** The route takes load away, so a key that is over its rate may still call it. */
@@ -22,6 +23,7 @@ function keyOf({ headers }: FastifyRequest): string | undefined {
 /** Guards every route of `scope`, before any of the body is read. */
 export function requireKey(scope: FastifyInstance, { keys, config }: Services): void {
   scope.decorateRequest('owner', '');
+  scope.decorateRequest('keyName', '');
   scope.addHook('onRequest', async (request) => {
     const key = keyOf(request);
     if (!key)
@@ -37,6 +39,7 @@ export function requireKey(scope: FastifyInstance, { keys, config }: Services): 
         'The API key is unknown or revoked. The operator makes one with: fumehood keys create',
       );
     request.owner = admitted.owner;
+    request.keyName = admitted.keyName;
     if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
     throw new Problem(
       'rate_limited',

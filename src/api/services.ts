@@ -1,5 +1,6 @@
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
+import type { EgressLog } from '../store/egress-log.js';
 import type { Keys } from '../store/keys.js';
 import type { Notices } from '../store/notices.js';
 import type { Records } from '../store/records.js';
@@ -11,6 +12,7 @@ export interface Services {
   config: CurrentConfig;
   keys: Keys;
   records: Records;
+  egressLog: EgressLog;
   submissions: Submissions;
   sandboxes: Sandboxes;
   notices: Notices;

@@ -1,22 +1,11 @@
 import { Command } from 'commander';
 import type { Settings } from '../config/settings.js';
 import { Keys } from '../store/keys.js';
-import { connectRedis, firstAttempt } from '../store/redis.js';
-import { createLog } from '../telemetry/log.js';
 import { print, printTable, tell } from './terminal.js';
-import { openRedisServer } from './wiring.js';
+import { withRedis } from './with-redis.js';
 
-async function withKeys(settings: Settings, use: (keys: Keys) => Promise<void>): Promise<void> {
-  const server = await openRedisServer(settings);
-  const redis = connectRedis(server.url, createLog('silent'));
-  redis.once('error', (error) => tell(`Redis at ${new URL(server.url).host}: ${error.message}`));
-  try {
-    await firstAttempt(redis);
-    await use(new Keys(redis));
-  } finally {
-    redis.disconnect();
-    await server.close();
-  }
+function withKeys(settings: Settings, use: (keys: Keys) => Promise<void>): Promise<void> {
+  return withRedis(settings, (redis) => use(new Keys(redis)));
 }
 
 export function keysCommand(settings: () => Settings): Command {

@@ -1,11 +1,13 @@
 #!/usr/bin/env node
-// The one place that reads the environment.
 import { Command } from 'commander';
 import { readSettings, type Settings } from '../config/settings.js';
 import { EngineError } from '../engine/engine.js';
 import { StoreFull, StoreUnavailable } from '../store/redis.js';
 import { codeOf, OperatorError } from '../system/errors.js';
 import { VERSION } from '../system/package-files.js';
+// The one place that reads the environment.
+import { configCommand } from './config-command.js';
+import { egressCommand } from './egress-command.js';
 import { imagesCommand } from './images-command.js';
 import { keysCommand } from './keys-command.js';
 import type { Roles } from './service.js';
@@ -38,6 +40,8 @@ const program = new Command('fumehood')
   .addCommand(service('worker', 'run a worker, which takes executions from the queue', { api: false, worker: true }))
   .addCommand(imagesCommand(settings))
   .addCommand(keysCommand(settings))
+  .addCommand(configCommand(settings))
+  .addCommand(egressCommand(settings))
   .addCommand(doctor)
   .addHelpText('after', '\nSettings are environment variables: see docs/configuration.md.');
 

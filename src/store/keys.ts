@@ -63,6 +63,12 @@ if wait <= 0 then debt = debt + interval elseif used - now <= debt then return {
 redis.pcall('SET', '${PREFIX}rate:' .. owner, string.format('%.0f', now + debt), 'PX', math.ceil(debt / 1000) + 1)
 return {owner, math.max(0, math.ceil(wait / 1000))}`;
 
+/** A key. Its id owns what it makes, and its name picks its policy. */
+export interface Caller {
+  owner: string;
+  keyName: string;
+}
+
 export interface Rate {
   requestsPerSecond: number;
   requestBurst: number;
@@ -75,6 +81,8 @@ export function generateKey(): string {
 
 export class Keys {
   private readonly scripts: Record<'put' | 'revoke' | 'admit', Script>;
+  /** By id. An id never changes its name. */
+  private names = new Map<string, string>();
 
   constructor(private readonly redis: Redis) {
     this.scripts = {
@@ -85,13 +93,17 @@ export class Keys {
   }
 
   /**
-   * The id of the key, if it works, and how long it must wait if this request is over its rate.
-   * Nothing is cached, so a revocation holds at once, and all apis share one count.
+   * Whose key it is, if it works, and how long it must wait if this request is over its rate.
+   * Redis decides each time, so a revocation holds at once, and all apis share one count.
    */
-  async admit(key: string, rate: Rate): Promise<{ owner: string; waitMs: number } | undefined> {
+  async admit(key: string, rate: Rate): Promise<(Caller & { waitMs: number }) | undefined> {
     const answer = await this.scripts.admit(sha256(key), rate.requestsPerSecond, rate.requestBurst);
     const found = z.tuple([z.string(), z.number()]).nullable().parse(answer);
-    return found ? { owner: found[0], waitMs: found[1] } : undefined;
+    if (!found) return undefined;
+    const [owner, waitMs] = found;
+    if (!this.names.has(owner)) this.names = new Map((await this.list()).map(({ id, name }) => [id, name]));
+    const keyName = this.names.get(owner);
+    return keyName === undefined ? undefined : { owner, keyName, waitMs };
   }
 
   /** Returns the key itself, this once. */

@@ -1,4 +1,5 @@
 // The routes for executions that exist.
+
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
@@ -8,6 +9,7 @@ import { EVENT_STREAM_TYPE, eventsSchema, lastEventIdSchema, sendEvents } from '
 import { sendExecution } from '../execution-reply.js';
 import { json, KEYED, problems } from '../openapi.js';
 import { LONGEST_WAIT_MS } from '../prefer.js';
+import { wholeNumber } from '../query.js';
 import type { Services } from '../services.js';
 import { noSuchExecution, waitForEnd } from '../watch.js';
 
@@ -16,14 +18,6 @@ const CANCEL_WAIT_MS = 5000;
 
 const ONE = { tags: ['executions'], params: z.object({ id: z.string() }) };
 const REFUSALS = problems('invalid_request', 'not_found', ...KEYED);
-
-function wholeNumber(least: number, most: number): z.ZodType<number> {
-  return z.coerce
-    .number({ error: `must be a whole number from ${least} to ${most}.` })
-    .int()
-    .min(least)
-    .max(most);
-}
 
 /** Checked before any look-up, so that no text of the caller's becomes part of a key in Redis. */
 function idOf(request: FastifyRequest<{ Params: { id: string } }>): string {

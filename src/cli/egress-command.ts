@@ -1,0 +1,113 @@
+import { Command, InvalidArgumentError } from 'commander';
+import type { Settings } from '../config/settings.js';
+import type { EgressEntry } from '../contract/egress-log.js';
+import { EgressLog, type EgressQuery } from '../store/egress-log.js';
+import { print, printTable, tell } from './terminal.js';
+import { withRedis } from './with-redis.js';
+
+interface Flags {
+  key?: string;
+  execution?: string;
+  sandbox?: string;
+  denied?: boolean;
+  summary?: boolean;
+  limit: number;
+  json?: boolean;
+}
+
+type Row = EgressEntry & { key: string };
+
+interface Tally {
+  key: string;
+  /** As a rule would name it. */
+  host: string;
+  reason: string;
+  count: number;
+  lastAt: string;
+}
+
+/** The newest `query.limit` of each key's, oldest first. */
+async function read(log: EgressLog, key: string | undefined, query: EgressQuery): Promise<Row[]> {
+  const logs: Row[][] = [];
+  for (const { owner, keyName } of await log.callers()) {
+    if (key !== undefined && key !== keyName) continue;
+    for (let [cursor, left]: [string | undefined, number] = [undefined, query.limit]; left > 0; ) {
+      const { entries, nextCursor } = await log.page(owner, { ...query, cursor, limit: left });
+      logs.push(entries.map((entry) => ({ key: keyName, ...entry })));
+      [cursor, left] = nextCursor ? [nextCursor, left - entries.length] : [undefined, 0];
+    }
+  }
+  return logs.flat().sort((a, b) => a.at.localeCompare(b.at));
+}
+
+function asRule({ host, port }: Row): string {
+  return port === 80 || port === 443 || host === null ? (host ?? '-') : `${host}:${port}`;
+}
+
+function tally(denials: readonly Row[]): Tally[] {
+  const tallies = new Map<string, Tally>();
+  for (const row of denials) {
+    const { key, reason, at, count } = row;
+    const id = [key, asRule(row), reason].join(' ');
+    tallies.set(id, { key, host: asRule(row), reason, count: (tallies.get(id)?.count ?? 0) + count, lastAt: at });
+  }
+  return [...tallies.values()].sort((a, b) => b.count - a.count);
+}
+
+function printSummary(tallies: readonly Tally[]): void {
+  printTable([['KEY', 'HOST', 'REASON', 'COUNT', 'LAST'], ...tallies.map((each) => Object.values(each).map(String))]);
+  const unlisted = tallies.filter(({ reason, host }) => reason === 'no_rule' && host !== '-');
+  if (unlisted.length === 0) return;
+  print('\n# Programs chose these names. Add those that you trust to the config file:\nkeys:');
+  for (const key of new Set(unlisted.map((each) => each.key))) {
+    print(`  ${JSON.stringify(key)}:\n    hosts:`);
+    for (const { host } of unlisted.filter((each) => each.key === key)) print(`      - ${JSON.stringify(host)}`);
+  }
+}
+
+function printEntries(rows: readonly Row[]): void {
+  printTable([
+    ['TIME', 'KEY', 'FROM', 'HOST', 'PORT', 'DECISION', 'REASON', 'RULE', 'SENT', 'RECEIVED', 'COUNT'],
+    ...rows.map((row) =>
+      [
+        ...[row.at, row.key, row.executionId ?? row.sandboxId, row.host, row.port, row.decision, row.reason, row.rule],
+        ...[row.sentBytes, row.receivedBytes, row.count],
+      ].map((cell) => String(cell ?? '-')),
+    ),
+  ]);
+}
+
+async function show(log: EgressLog, flags: Flags): Promise<void> {
+  const rows = await read(log, flags.key, {
+    executionId: flags.execution,
+    sandboxId: flags.sandbox,
+    decision: flags.denied || flags.summary ? 'denied' : undefined,
+    limit: flags.summary ? Infinity : flags.limit,
+  });
+  const [tallies, newest] = [flags.summary && tally(rows).slice(0, flags.limit), rows.slice(-flags.limit)];
+  if (flags.json) print(JSON.stringify(tallies || newest, null, 2));
+  else if (rows.length === 0) tell('The log has no such entries.');
+  else if (tallies) printSummary(tallies);
+  else printEntries(newest);
+}
+
+function parseLimit(text: string): number {
+  if (!/^[1-9]\d{0,3}$|^10000$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1 to 10000.');
+  return Number(text);
+}
+
+export function egressCommand(settings: () => Settings): Command {
+  const command = new Command('egress').description('see which hosts programs have asked for');
+  command
+    .command('log')
+    .description("show the proxy's decisions for every key, oldest first")
+    .option('--key <name>', "only this key's")
+    .option('--execution <id>', "only this execution's")
+    .option('--sandbox <id>', "only this sandbox's")
+    .option('--denied', 'only denials')
+    .option('--summary', 'count the denials by host, and print the rules that would allow them')
+    .option('-n, --limit <count>', 'how many rows', parseLimit, 100)
+    .option('--json', 'print JSON')
+    .action((flags: Flags) => withRedis(settings(), (redis) => show(new EgressLog(redis), flags)));
+  return command;
+}
