@@ -1,19 +1,9 @@
-import { Duplex, type Readable, type Writable } from 'node:stream';
+import type { Duplex, Readable, Writable } from 'node:stream';
 import { openSink, openSource } from './channels.js';
 import { Connection, GuestRefusal, outOfPlace } from './connection.js';
 import { type FileInfo, type FolderEntry, readEntry, readInfo } from './file-info.js';
 import { type LiveCommand, type LiveProcess, startProcess } from './live-process.js';
-import {
-  type Command,
-  failStreamsWith,
-  type GuestProcess,
-  type HeldProcess,
-  hold,
-  IDS_PER_PROCESS,
-  type SpawnRequest,
-  STREAM,
-  spawn,
-} from './process.js';
+import { type Command, type GuestProcess, type HeldProcess, hold, type SpawnRequest, spawn } from './process.js';
 import {
   encodeFields,
   type Frame,
@@ -25,6 +15,7 @@ import {
   UNBOUNDED,
   WRITE_TRUE_TIME,
 } from './protocol.js';
+import { openSocket } from './socket.js';
 import { receiveStream, sendStream } from './streams.js';
 
 /** Where every container has the guest, its probe and the interpreter shims. */
@@ -141,15 +132,18 @@ export class Guest {
   }
 
   /** To a port on the container's loopback. */
-  async tunnel(port: number): Promise<Duplex> {
-    const { connection } = this;
-    const id = connection.reserveIds(IDS_PER_PROCESS);
-    connection.send(FrameType.tunnel, id, encodeFields(port));
-    const [writable, readable] = [openSink(connection, id + STREAM.stdin), openSource(connection, id + STREAM.stdout)];
-    const connected = this.done(id);
-    failStreamsWith(connection, id, connected);
-    await connected;
-    return Duplex.from({ readable, writable });
+  tunnel(port: number): Promise<Duplex> {
+    return this.inTime(openSocket(this.connection, FrameType.tunnel, encodeFields(port)));
+  }
+
+  /** Opens a port on the container's loopback, and returns its number. Only once. */
+  listen(): Promise<number> {
+    return this.answer(this.ask(FrameType.listen, Buffer.alloc(0)), FrameType.started, readU32);
+  }
+
+  /** Waits, for as long as it takes, for the next connection to that port. One call at a time. */
+  accept(): Promise<Duplex> {
+    return openSocket(this.connection, FrameType.accept, Buffer.alloc(0));
   }
 
   /** One folder, with links not followed. `complete` is false if it has more than `maxEntries`. */

@@ -29,6 +29,8 @@ export const FrameType = {
   watch: 30,
   watchAdd: 31,
   tunnel: 48,
+  listen: 49,
+  accept: 50,
   hello: 32,
   done: 33,
   failed: 34,

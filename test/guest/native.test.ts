@@ -273,7 +273,7 @@ it('meets malformed frames with a plain last word, and never with undefined beha
     ...[FrameType.write, FrameType.read, FrameType.list, FrameType.mkdir].map((type) => frame(type, count, path)),
     ...[FrameType.remove, FrameType.data, FrameType.stat, FrameType.space].map((type) => frame(type, path)),
     ...[FrameType.credit, FrameType.signal, FrameType.tunnel].map((type) => frame(type, count)),
-    ...[FrameType.end, FrameType.close, FrameType.watch].map((type) => frame(type)),
+    ...[FrameType.end, FrameType.close, FrameType.watch, FrameType.listen, FrameType.accept].map((type) => frame(type)),
   );
   const damaged = fc.tuple(sound, fc.nat(), bytes({ minLength: 1, maxLength: 4 })).map(([whole, at, noise]) => {
     noise.copy(whole, 4 + (at % Math.min(40, whole.length - 4)));

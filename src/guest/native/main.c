@@ -44,6 +44,8 @@ static void handle(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_WATCH: watch_open(id); break;
     case FRAME_WATCH_ADD: watch_add(id, request); break;
     case FRAME_TUNNEL: tunnel_open(id, request); break;
+    case FRAME_LISTEN: tunnel_listen(id); break;
+    case FRAME_ACCEPT: tunnel_accept(id); break;
     default: fatal("unknown frame type");
   }
 }
@@ -84,7 +86,7 @@ static int milliseconds_until(int64_t time) {
   return time <= now_us() ? 0 : left > 60000 ? 60000 : (int)left;
 }
 
-enum { REQUESTS, CHILDREN, SINKS, SOURCES = SINKS + MAX_SINKS, SLOT_COUNT = SOURCES + MAX_SOURCES };
+enum { REQUESTS, CHILDREN, LISTENER, SINKS, SOURCES = SINKS + MAX_SINKS, SLOT_COUNT = SOURCES + MAX_SOURCES };
 
 int main(void) {
   /* Anywhere else, the kill(-1) that ends an execution would reach processes that are not ours. */
@@ -103,6 +105,7 @@ int main(void) {
     int64_t deadline = processes_enforce_deadlines();
     int64_t wake = sources_watch(slots + SOURCES);
     sinks_watch(slots + SINKS);
+    tunnels_watch(slots + LISTENER);
     /* What a source is about to add can travel in the same write. */
     if (wake > now_us()) flush_frames();
     if (poll(slots, SLOT_COUNT, milliseconds_until(wake < deadline ? wake : deadline)) < 0) continue;
@@ -111,6 +114,7 @@ int main(void) {
     if (slots[CHILDREN].revents && read(slots[CHILDREN].fd, &child, sizeof child) > 0) processes_reap();
     sinks_serve(slots + SINKS);
     sources_serve(slots + SOURCES);
+    tunnels_serve(slots + LISTENER);
     if (slots[REQUESTS].revents) read_requests();
   }
 }

@@ -37,6 +37,8 @@ enum frame_type {
   FRAME_WATCH = 30,  /* nothing. Opens a stream of inotify events */
   FRAME_WATCH_ADD = 31, /* u32 id of that stream; folder. Answered by STARTED, with the watch's number */
   FRAME_TUNNEL = 48, /* u32 port. After DONE, its streams have the ids of a process's stdin and stdout */
+  FRAME_LISTEN = 49, /* nothing. Opens a free port on loopback. Answered by STARTED, with its number */
+  FRAME_ACCEPT = 50, /* nothing. Answered as TUNNEL is, once a program has connected to that port. One at a time */
 
   /* From the guest. */
   FRAME_HELLO = 32,   /* u32 protocol version */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdbool.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -23,7 +24,6 @@ static int dial(const void *address, socklen_t length) {
     poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, ANSWER_MS);
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
   }
-  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
   if (error) close(fd);
   return error ? -error : fd;
 }
@@ -36,13 +36,59 @@ static int dial_loopback(uint16_t port) {
   return second < 0 ? first : second;
 }
 
-void tunnel_open(uint32_t id, struct payload *request) {
-  uint16_t port = htons((uint16_t)take_u32(request));
-  int fd = sinks_have_room(1) && sources_have_room(1) ? dial_loopback(port) : -EMFILE;
+static bool have_room(void) { return sinks_have_room(1) && sources_have_room(1); }
+
+/* Answers the request. `fd` is a connected socket, or a negated errno. */
+static void carry(uint32_t id, int fd) {
   int twin = fd < 0 ? fd : fcntl(fd, F_DUPFD_CLOEXEC, 0);
   send_result(id, fd < 0 ? -fd : twin < 0 ? errno : 0);
   if (fd >= 0 && twin < 0) close(fd);
   if (twin < 0) return;
+  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
   sink_open(id + STDIN_OFFSET, fd, SINK_SOCKET);
   source_open_pipe(id + STDOUT_OFFSET, twin, UNBOUNDED, 0);
+}
+
+void tunnel_open(uint32_t id, struct payload *request) {
+  uint16_t port = htons((uint16_t)take_u32(request));
+  carry(id, have_room() ? dial_loopback(port) : -EMFILE);
+}
+
+/* Until the worker asks for the next, connections wait in the kernel's backlog. */
+static struct {
+  int fd;
+  bool is_wanted;
+  uint32_t id;
+} listener = {.fd = -1};
+
+void tunnel_listen(uint32_t id) {
+  if (listener.fd >= 0) return send_result(id, EEXIST);
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (fd < 0 || bind(fd, (void *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
+      getsockname(fd, (void *)&address, &(socklen_t){sizeof address}) < 0) {
+    send_result(id, errno);
+    if (fd >= 0) close(fd);
+    return;
+  }
+  listener.fd = fd;
+  send_u32(FRAME_STARTED, id, ntohs(address.sin_port));
+}
+
+void tunnel_accept(uint32_t id) {
+  if (listener.fd < 0 || listener.is_wanted) return send_result(id, EINVAL);
+  listener.is_wanted = true;
+  listener.id = id;
+}
+
+void tunnels_watch(struct pollfd *slot) {
+  *slot = (struct pollfd){.fd = listener.is_wanted && have_room() ? listener.fd : -1, .events = POLLIN};
+}
+
+void tunnels_serve(const struct pollfd *slot) {
+  if (!slot->revents) return;
+  int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (fd < 0 && (errno == EAGAIN || errno == ECONNABORTED)) return;
+  listener.is_wanted = false;
+  carry(listener.id, fd < 0 ? -errno : fd);
 }
