@@ -1,15 +1,14 @@
-// Globs for artifacts. Libraries compile them to regular expressions, which backtrack: a caller's
-// "*a*a*a*a*a*a*a*b" against a program's file name would stall the worker for hours. This matcher takes
-// at most the product of the two lengths.
+// Globs for artifacts.
+
 import { Problem, quoted } from '../../contract/problems.js';
+import { matchesAll, type Token } from '../../system/wildcard.js';
 import { workPath } from './input-files.js';
 
 const MAX_ALTERNATIVES = 128;
 
-type Token = '*' | ((character: string) => boolean);
 /** One level of a glob, and the levels below it. `tokens` is undefined for "**". */
 interface Level {
-  tokens: Token[] | undefined;
+  tokens: Token<string>[] | undefined;
   /** As in a shell, a name that starts with a dot must be asked for with one. */
   allowsHidden: boolean;
   next: Level | undefined;
@@ -39,7 +38,7 @@ export class Globs {
     const characters = [...name];
     const passed = [...this.levels].filter(
       ({ tokens, allowsHidden }) =>
-        (allowsHidden || !name.startsWith('.')) && (!tokens || matchName(tokens, characters)),
+        (allowsHidden || !name.startsWith('.')) && (!tokens || matchesAll(tokens, characters)),
     );
     return {
       matches: passed.some((level) => !level.next),
@@ -75,7 +74,7 @@ function expandBraces(pattern: string): string[] {
 }
 
 function parseLevel(next: Level | undefined, text: string): Level {
-  const tokens = [...text.matchAll(/\[([!^]?)([^\]]+)\]|./gsu)].map(([whole, negated, members]): Token => {
+  const tokens = [...text.matchAll(/\[([!^]?)([^\]]+)\]|./gsu)].map(([whole, negated, members]): Token<string> => {
     if (whole === '*') return '*';
     if (whole === '?') return () => true;
     if (members === undefined) return (character) => character === whole;
@@ -84,27 +83,4 @@ function parseLevel(next: Level | undefined, text: string): Level {
       ranges.some(([, from = '', to = from]) => from <= character && character <= to) !== Boolean(negated);
   });
   return { tokens: text === '**' ? undefined : tokens, allowsHidden: text.startsWith('.'), next };
-}
-
-/** On a mismatch, only the latest star needs to take one more character. */
-function matchName(tokens: readonly Token[], characters: readonly string[]): boolean {
-  let token = 0;
-  let afterStar = -1;
-  let starReach = 0;
-  for (let at = 0; at < characters.length; ) {
-    const wanted = tokens[token];
-    if (wanted === '*') {
-      afterStar = ++token;
-      starReach = at;
-    } else if (wanted?.(characters[at] ?? '')) {
-      token++;
-      at++;
-    } else if (afterStar >= 0) {
-      token = afterStar;
-      at = ++starReach;
-    } else {
-      return false;
-    }
-  }
-  return tokens.slice(token).every((left) => left === '*');
 }
