@@ -92,7 +92,7 @@ components:
               minimum: 1
             - type: "null"
         allow_internet_access:
-          description: "Has no effect: egress is closed."
+          description: True opens nothing, since older SDKs send it unasked. False drops the template's rules.
           type:
             - boolean
             - "null"
@@ -101,27 +101,63 @@ components:
             - type: object
               properties:
                 allowOut:
-                  description: Egress is closed, so this must be empty.
+                  description: "Hosts that it may reach, within the key's policy. Default: the template's."
                   anyOf:
                     - minItems: 0
-                      maxItems: 1024
+                      maxItems: 256
                       type: array
                       items:
                         type: string
-                        maxLength: 512
+                        maxLength: 300
                     - type: "null"
                 denyOut:
-                  description: Has no effect, since all is denied.
+                  description: Hosts and addresses that it may not reach, unless allowOut has them.
                   anyOf:
                     - minItems: 0
-                      maxItems: 1024
+                      maxItems: 256
                       type: array
                       items:
                         type: string
-                        maxLength: 512
+                        maxLength: 300
                     - type: "null"
                 rules:
-                  description: Not supported.
+                  description: Headers to set on HTTPS requests, by host. They allow nothing.
+                  anyOf:
+                    - type: object
+                      propertyNames:
+                        type: string
+                        maxLength: 300
+                      additionalProperties:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            transform:
+                              anyOf:
+                                - type: object
+                                  properties:
+                                    headers:
+                                      anyOf:
+                                        - type: object
+                                          propertyNames:
+                                            type: string
+                                            pattern: ^[\w!#$%&'*+.^`|~-]{1,128}$
+                                          additionalProperties:
+                                            type: string
+                                            pattern: ^[\t -~]{0,8192}$
+                                        - type: "null"
+                                - type: "null"
+                    - type: "null"
+                secrets:
+                  description: Names of the operator's secrets. E2B has no such field.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z_]\w{0,63}$
+                    - type: "null"
                 egressProxy:
                   description: Not supported.
                 dnsServers:
@@ -323,6 +359,33 @@ components:
                 - utf8
                 - base64
             - type: "null"
+        network:
+          description: Within the key's policy. Without it, the template's rules apply.
+          anyOf:
+            - type: object
+              properties:
+                allow:
+                  description: "Hosts that it may reach, such as api.example.com or *.example.org:8443. Default: the template's."
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 256
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 300
+                    - type: "null"
+                secrets:
+                  description: "Names of the operator's secrets. Default: those of the template's whose hosts it may reach."
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z_]\w{0,63}$
+                    - type: "null"
+              additionalProperties: false
+            - type: "null"
         limits:
           anyOf:
             - type: object
@@ -441,11 +504,13 @@ components:
             - template_not_installed
             - limit_out_of_range
             - unauthorized
+            - policy_denied
             - not_found
             - idempotency_conflict
             - body_too_large
             - rate_limited
             - queue_full
+            - concurrency_limit
             - internal_error
             - store_unavailable
             - store_full
@@ -573,16 +638,48 @@ components:
           additionalProperties:
             type: string
         allowInternetAccess:
+          description: Whether it may reach any host. Not in a list.
           type: boolean
         network:
           type: object
           properties:
+            allowOut:
+              type: array
+              items:
+                type: string
+            denyOut:
+              type: array
+              items:
+                type: string
+            rules:
+              type: object
+              propertyNames:
+                type: string
+              additionalProperties:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    transform:
+                      type: object
+                      properties:
+                        headers:
+                          type: object
+                          propertyNames:
+                            type: string
+                          additionalProperties:
+                            type: string
+                      required:
+                        - headers
+                  required:
+                    - transform
             allowPublicTraffic:
               type: boolean
             maskRequestHost:
               type: string
           required:
             - allowPublicTraffic
+          description: A list leaves out the rules for egress.
         lifecycle:
           type: object
           properties:
@@ -612,7 +709,6 @@ components:
         - pausedRetentionSeconds
         - diskSizeMB
         - metadata
-        - allowInternetAccess
         - network
         - lifecycle
     SandboxEntry:
@@ -827,6 +923,26 @@ components:
                 type: string
               description:
                 type: string
+              instructions:
+                description: The operator's words for a model that uses it.
+                type:
+                  - string
+                  - "null"
+              network:
+                type: object
+                properties:
+                  allow:
+                    type: array
+                    items:
+                      type: string
+                  secrets:
+                    type: array
+                    items:
+                      type: string
+                required:
+                  - allow
+                  - secrets
+                description: What a request with no `network` asks for.
               languages:
                 type: array
                 items:
@@ -934,6 +1050,8 @@ components:
             required:
               - name
               - description
+              - instructions
+              - network
               - languages
               - image
               - defaultLimits
@@ -944,6 +1062,10 @@ components:
         - templates:
             - name: python
               description: Python with pytest.
+              instructions: null
+              network:
+                allow: []
+                secrets: []
               languages:
                 - name: python
                   version: 3.13.5
@@ -1090,6 +1212,7 @@ components:
                     type: string
                     enum:
                       - network_disabled
+                      - egress_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit
@@ -1512,6 +1635,7 @@ components:
                     type: string
                     enum:
                       - network_disabled
+                      - egress_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit
@@ -1943,6 +2067,12 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "403":
+          description: policy_denied
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
         "404":
           description: not_found
           content:
@@ -1962,13 +2092,13 @@ paths:
               schema:
                 $ref: "#/components/schemas/Problem"
         "429":
-          description: queue_full, rate_limited
+          description: queue_full, concurrency_limit, rate_limited
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
         "503":
-          description: store_full, store_unavailable, shutting_down
+          description: not_ready, store_full, store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
@@ -2272,12 +2402,12 @@ paths:
   /v1/languages:
     get:
       operationId: listLanguages
-      summary: The languages that can run now
+      summary: The languages that this key can run now
       tags:
         - catalog
       responses:
         "200":
-          description: The languages that can run now.
+          description: The languages that this key can run now.
           content:
             application/json:
               schema:
@@ -2303,12 +2433,12 @@ paths:
   /v1/templates:
     get:
       operationId: listTemplates
-      summary: The templates that can run now
+      summary: The templates that this key can run now
       tags:
         - catalog
       responses:
         "200":
-          description: The templates that can run now.
+          description: The templates that this key can run now.
           content:
             application/json:
               schema:
@@ -4747,7 +4877,7 @@ paths:
   /sandboxes/{sandboxID}/network:
     put:
       operationId: updateSandboxNetwork
-      summary: Accepts only what leaves egress closed
+      summary: Replace its rules for egress, within the key's policy
       tags:
         - sandboxes
       requestBody:
@@ -4758,33 +4888,69 @@ paths:
               type: object
               properties:
                 allowOut:
-                  description: Egress is closed, so this must be empty.
+                  description: "Hosts that it may reach, within the key's policy. Default: the template's."
                   anyOf:
                     - minItems: 0
-                      maxItems: 1024
+                      maxItems: 256
                       type: array
                       items:
                         type: string
-                        maxLength: 512
+                        maxLength: 300
                     - type: "null"
                 denyOut:
-                  description: Has no effect, since all is denied.
+                  description: Hosts and addresses that it may not reach, unless allowOut has them.
                   anyOf:
                     - minItems: 0
-                      maxItems: 1024
+                      maxItems: 256
                       type: array
                       items:
                         type: string
-                        maxLength: 512
+                        maxLength: 300
                     - type: "null"
                 rules:
-                  description: Not supported.
+                  description: Headers to set on HTTPS requests, by host. They allow nothing.
+                  anyOf:
+                    - type: object
+                      propertyNames:
+                        type: string
+                        maxLength: 300
+                      additionalProperties:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            transform:
+                              anyOf:
+                                - type: object
+                                  properties:
+                                    headers:
+                                      anyOf:
+                                        - type: object
+                                          propertyNames:
+                                            type: string
+                                            pattern: ^[\w!#$%&'*+.^`|~-]{1,128}$
+                                          additionalProperties:
+                                            type: string
+                                            pattern: ^[\t -~]{0,8192}$
+                                        - type: "null"
+                                - type: "null"
+                    - type: "null"
+                secrets:
+                  description: Names of the operator's secrets. E2B has no such field.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z_]\w{0,63}$
+                    - type: "null"
                 egressProxy:
                   description: Not supported.
                 dnsServers:
                   description: Not supported.
                 allow_internet_access:
-                  description: Must not be true.
+                  description: With no allowOut, true asks for every host, and false for none.
                   type:
                     - boolean
                     - "null"

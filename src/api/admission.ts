@@ -1,12 +1,15 @@
+import { policyOf } from '../config/config.js';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, QUEUE_TIMEOUT_MS, RETENTION_MS } from '../contract/request.js';
 import { planExecution } from '../execution/planning/plan.js';
+import { textsOf } from '../policy/network.js';
+import type { Caller } from '../store/keys.js';
+import { whyNoRuntime } from '../store/roster.js';
 import type { Accepted } from '../store/submissions.js';
 import { sha256 } from '../system/sha256.js';
 import type { Services } from './services.js';
 
-export interface Caller {
-  owner: string;
+export interface Call extends Caller {
   requestId: string;
   idempotencyKey: string | undefined;
   isAsync: boolean;
@@ -27,22 +30,36 @@ function fingerprintOf(request: ExecutionRequest): string {
 
 export async function admit(
   request: ExecutionRequest,
-  caller: Caller,
+  caller: Call,
   { config, fleet, submissions }: Services,
 ): Promise<Accepted> {
   const recent = await fleet.recent();
-  const { language, template, limits, outputEncoding } = planExecution(request, config(), recent.hostFor);
-  if (recent.lacks(template)) {
+  const policy = policyOf(config(), caller.keyName);
+  const { language, template, limits, network, outputEncoding } = planExecution(
+    request,
+    config(),
+    policy,
+    recent.hostFor,
+  );
+  if (recent.lacks(template, policy.runtime)) {
     const view = await fleet.now();
     if (view.lacks(template)) throw view.notInstalled(template, request.template ? 'template' : 'language');
+    if (policy.runtime && view.lacks(template, policy.runtime))
+      throw new Problem('not_ready', whyNoRuntime(policy.runtime));
   }
   const chosen = { language: language?.name ?? null, template: template.name, limits };
   const accepted = await submissions.submit({
     owner: caller.owner,
+    keyName: caller.keyName,
+    policy,
     requestId: caller.requestId,
     header: { ...chosen, outputEncoding, metadata: request.metadata ?? {} },
     // With every default filled in, so that the worker runs what the caller was told.
-    request: { ...request, ...chosen },
+    request: {
+      ...request,
+      ...chosen,
+      network: network && { allow: textsOf(network.allow), secrets: [...network.secrets] },
+    },
     queueTimeoutMs: request.queueTimeoutMs ?? QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
     retentionMs: request.retentionMs ?? RETENTION_MS,
     quotas: config().quotas,

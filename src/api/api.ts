@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Redis } from 'ioredis';
+import { requiredRuntimes } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import { TRAFFIC_TOKEN_HEADER } from '../e2b/gateway.js';
 import { Link } from '../sandbox/remote/link.js';
@@ -121,10 +122,11 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
 async function measureFleet(metrics: Metrics, queues: Queues, { config, fleet }: Services): Promise<void> {
   try {
     const templates = [...config().templates.keys()];
-    const [{ workers, ready }, depths] = await Promise.all([
-      fleet.now(),
-      Promise.all(templates.map((name) => queues.depth(queueFor(name)))),
-    ]);
+    const depthOf = async (template: string): Promise<number> => {
+      const lanes = [undefined, ...requiredRuntimes(config())].map((runtime) => queueFor({ template, runtime }));
+      return (await Promise.all(lanes.map((name) => queues.depth(name)))).reduce((sum, each) => sum + each, 0);
+    };
+    const [{ workers, ready }, depths] = await Promise.all([fleet.now(), Promise.all(templates.map(depthOf))]);
     for (const [index, template] of templates.entries()) metrics.queueDepth.set({ template }, depths[index] ?? 0);
     metrics.workers.set({ state: 'ready' }, ready.length);
     metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);

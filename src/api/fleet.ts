@@ -27,8 +27,10 @@ export class FleetView {
   readonly hostFor = (template: Template): HostSize => smallestHost(serving(this.workers, template.name));
 
   /** While no worker is ready, nothing is known to be missing, and work queues for their return. */
-  lacks(template: Template): boolean {
-    return this.ready.length > 0 && serving(this.workers, template.name).length === 0;
+  lacks(template: Template, runtime?: string): boolean {
+    // One that is not ready has no proofs, and may have them again.
+    const mayServe = serving(this.workers, template.name).some(({ whyNotReady }) => whyNotReady !== null);
+    return this.ready.length > 0 && !mayServe && serving(this.workers, template.name, runtime).length === 0;
   }
 
   notInstalled(template: Template, field: string): Problem {

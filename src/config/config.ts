@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { isNode, LineCounter, parseDocument } from 'yaml';
 import { largestDiskMb } from '../contract/disk.js';
+import { overlap, parseRules } from '../contract/host-rules.js';
 import { pathOf, plainMessages } from '../contract/issues.js';
 import {
   DEFAULT_LIMITS,
@@ -15,8 +16,11 @@ import {
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
 import { DEFAULT_SANDBOX_SETTINGS, type SandboxSettings } from '../contract/sandbox.js';
 import { OperatorError } from '../system/errors.js';
-import { type CompileLimits, type ConfigFile, EntryError, fileSchema } from './file-schema.js';
+import { type EgressConfig, resolveEgress, resolveSecret, type Secret } from './egress-config.js';
+import { EntryError } from './entry-error.js';
+import { type CompileLimits, type ConfigFile, fileSchema } from './file-schema.js';
 import { resolveTemplates } from './operator-templates.js';
+import { checkDefined, EVERY_KEY, type Policy, resolvePolicy } from './policy.js';
 import type { PoolSize, Template } from './template.js';
 
 const COMPILE_LIMITS: CompileLimits = { timeoutMs: 60_000, memoryMb: 1024, cpus: 2, pids: 256, diskMb: 256 };
@@ -29,11 +33,32 @@ export interface Config {
   pool: PoolSize;
   templates: ReadonlyMap<string, Template>;
   limits: { default: Limits; max: Limits; compile: CompileLimits };
+  egress: EgressConfig;
+  secrets: ReadonlyMap<string, Secret>;
+  /** By a key's name. Use `policyOf`. */
+  policies: { named: ReadonlyMap<string, Policy>; others: Policy };
+}
+
+export function policyOf({ policies }: Config, keyName: string): Policy {
+  return policies.named.get(keyName) ?? policies.others;
+}
+
+/** Those that keys require. */
+export function requiredRuntimes({ policies }: Config): string[] {
+  return [...new Set([policies.others, ...policies.named.values()].flatMap(({ runtime }) => runtime ?? []))];
 }
 
 /** A bound that is given moves the other, if it must: `max: 0` alone turns a pool off. */
 export function poolSize(base: PoolSize, { min, max }: Partial<PoolSize>): PoolSize {
   return { min: Math.min(min ?? base.min, max ?? Infinity), max: max ?? Math.max(base.max, min ?? 0) };
+}
+
+function checkSecretsOf({ name, network }: Template, secrets: Config['secrets'], file: ConfigFile): void {
+  const [own, path] = [file.templates?.[name]?.network?.secrets ?? [], ['templates', name, 'network', 'secrets']];
+  checkDefined(own, secrets, path);
+  const allowed = parseRules(network.allow);
+  const unused = own.findIndex((each) => !secrets.get(each)?.hosts.some((a) => allowed.some((b) => overlap(a, b))));
+  if (unused >= 0) throw new EntryError([...path, unused], 'is for hosts that are not in network.allow. Add them.');
 }
 
 function resolveConfig(file: ConfigFile, configDir: string): Config {
@@ -49,6 +74,7 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
   check(['limits', 'default'], file.limits?.default, ceiling);
   for (const [name, entry] of Object.entries(file.templates ?? {}))
     check(['templates', name, 'limits'], entry.limits, ceiling);
+  for (const [name, entry] of Object.entries(file.keys ?? {})) check(['keys', name, 'limits'], entry?.limits, ceiling);
 
   const compile = overlay(COMPILE_LIMITS, file.limits?.compile);
   const fits = largestDiskMb(compile.memoryMb);
@@ -65,14 +91,28 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
   };
   const pool = sizeOver(POOL, file.pool, []);
   for (const [name, entry] of Object.entries(file.templates ?? {})) sizeOver(pool, entry.pool, ['templates', name]);
+
+  const templates = resolveTemplates(file.templates ?? {}, configDir);
+  const secrets = new Map(
+    Object.entries(file.secrets ?? {}).map(([name, entry]) => [name, resolveSecret(name, entry, configDir)]),
+  );
+  for (const template of templates.values()) checkSecretsOf(template, secrets, file);
+  const policyFor = (name: string): Policy =>
+    resolvePolicy(name, file.keys?.[name] ?? {}, file.keys?.[EVERY_KEY] ?? {}, { templates, secrets });
   return {
+    egress: resolveEgress(file.egress ?? {}, configDir),
+    secrets,
+    policies: {
+      others: policyFor(EVERY_KEY),
+      named: new Map(Object.keys(file.keys ?? {}).map((name) => [name, policyFor(name)])),
+    },
     quotas: {
       eachKey: { ...DEFAULT_QUOTAS.eachKey, ...file.quotas?.eachKey },
       all: { ...DEFAULT_QUOTAS.all, ...file.quotas?.all },
     },
     sandboxes: { ...DEFAULT_SANDBOX_SETTINGS, ...file.sandboxes },
     pool,
-    templates: resolveTemplates(file.templates ?? {}, configDir),
+    templates,
     limits: {
       default: overlay(DEFAULT_LIMITS, file.limits?.default),
       max,

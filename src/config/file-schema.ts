@@ -1,10 +1,13 @@
 // The operator's YAML file.
 import { z } from 'zod';
-import { environment, list } from '../contract/fields.js';
+import { argument, environment, list } from '../contract/fields.js';
+import { rulesSchema } from '../contract/host-rules.js';
 import { limitsSchema, someLimitsSchema } from '../contract/limits.js';
+import { networkSchema, secretNameSchema, secretNamesSchema } from '../contract/network.js';
 import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
 import { sandboxSettingsSchema, sandboxSizeSchema } from '../contract/sandbox.js';
 import { findLanguage, LANGUAGE_NAMES } from '../languages/index.js';
+import { egressSchema, secretSchema } from './egress-schema.js';
 
 const packages = list(
   z.string().regex(/^[^\s-][^\0\r\n]{0,255}$/, 'is no package name: options and empty names are not allowed.'),
@@ -29,6 +32,20 @@ const poolSchema = z
   .partial()
   .nullish();
 
+const runtime = z
+  .string()
+  .regex(/^(?!any$)\w[\w.-]{0,63}$/, 'is no name of a runtime, such as runsc.')
+  .nullish();
+
+const homeFileSchema = z.preprocess(
+  (given) => (typeof given === 'string' ? { content: given } : given),
+  z.strictObject({
+    content: z.string().nullish(),
+    source: z.string().min(1).nullish(),
+    executable: z.boolean().nullish(),
+  }),
+);
+
 const templateSchema = z.strictObject({
   description: z.string().max(1000).nullish(),
   from: z.string().nullish(),
@@ -48,12 +65,33 @@ const templateSchema = z.strictObject({
   limits: someLimitsSchema.nullish(),
   pool: poolSchema,
   sandbox: sandboxSizeSchema.partial().nullish(),
-  runtime: z
-    .string()
-    .regex(/^\w[\w.-]{0,63}$/, 'is no name of a runtime, such as runsc.')
-    .nullish(),
+  runtime,
+  network: networkSchema.nullish(),
+  files: z.record(z.string().max(1024), homeFileSchema).nullish(),
+  start: argument.min(1).nullish(),
+  readyPort: z.int().min(1).max(65_535).nullish(),
+  instructions: z.string().max(16_384).nullish(),
 });
 export type TemplateEntry = z.infer<typeof templateSchema>;
+
+const patterns = list(z.string().trim().min(1).max(1024), 256).nullish();
+const allowAndDeny = z.strictObject({ allow: patterns, deny: patterns }).nullish();
+
+const policySchema = z.strictObject({
+  templates: list(z.string(), 256).nullish(),
+  limits: someLimitsSchema.nullish(),
+  concurrency: z.int().min(1).max(1_000_000).nullish(),
+  sandboxes: keyQuotasSchema.shape.sandboxes.nullish(),
+  hosts: rulesSchema.nullish(),
+  privateRanges: rulesSchema.nullish(),
+  secrets: secretNamesSchema.nullish(),
+  runtime,
+  commands: allowAndDeny,
+  paths: allowAndDeny,
+});
+export type PolicyEntry = z.infer<typeof policySchema>;
+
+const keyName = z.string().regex(/^(?:\*|[a-zA-Z0-9][\w.-]{0,63})$/, 'is no name of a key, nor "*".');
 
 const compileSchema = limitsSchema.pick({ timeoutMs: true, memoryMb: true, cpus: true, pids: true, diskMb: true });
 export type CompileLimits = z.infer<typeof compileSchema>;
@@ -73,15 +111,8 @@ export const fileSchema = z.strictObject({
     .nullish(),
   pool: poolSchema,
   templates: z.record(templateName, templateSchema).nullish(),
+  egress: egressSchema.nullish(),
+  secrets: z.record(secretNameSchema, secretSchema).nullish(),
+  keys: z.record(keyName, policySchema.nullable()).nullish(),
 });
 export type ConfigFile = z.infer<typeof fileSchema>;
-
-/** A fault at one place in the file. */
-export class EntryError extends Error {
-  constructor(
-    readonly path: readonly PropertyKey[],
-    message: string,
-  ) {
-    super(message);
-  }
-}

@@ -1,7 +1,9 @@
 import { dirname, resolve } from 'node:path';
 import { overlay } from '../contract/limits.js';
 import { BUILT_IN_TEMPLATES } from './built-in-templates.js';
-import { EntryError, type TemplateEntry } from './file-schema.js';
+import { EntryError } from './entry-error.js';
+import type { TemplateEntry } from './file-schema.js';
+import { homeFilesOf } from './home-files.js';
 import type { Recipe, Template } from './template.js';
 
 /** The built-in templates with the operator's laid over them. An entry can build on any that stands above it. */
@@ -22,6 +24,13 @@ export function resolveTemplates(entries: Record<string, TemplateEntry>, configD
       sandbox: entry.sandbox ? { ...parent?.sandbox, ...entry.sandbox } : parent?.sandbox,
       warmsContext: parent?.warmsContext ?? false,
       runtime: entry.runtime ?? parent?.runtime,
+      network: {
+        allow: entry.network?.allow ?? parent?.network.allow ?? [],
+        secrets: entry.network?.secrets ?? parent?.network.secrets ?? [],
+      },
+      files: homeFilesOf(name, entry.files, parent?.files ?? [], configDir),
+      start: startOf(name, entry, parent),
+      instructions: entry.instructions ?? parent?.instructions,
       essential: templates.get(name)?.essential ?? false,
     });
   }
@@ -56,6 +65,11 @@ function recipeOf(name: string, entry: TemplateEntry, parent: Template | undefin
   if (!recipe) throw new EntryError(['templates', name], 'needs one of: pip, npm, apt, from, dockerfile, image.');
   const packages = { apt: entry.apt ?? [], pip: entry.pip ?? [], npm: entry.npm ?? [] };
   return addedPackages(entry).length > 0 ? { name, kind: 'packages', packages, parent: recipe } : recipe;
+}
+
+function startOf(name: string, { start, readyPort }: TemplateEntry, parent: Template | undefined): Template['start'] {
+  if (readyPort && !start) throw new EntryError(['templates', name, 'readyPort'], 'needs a start command beside it.');
+  return start ? { command: start, readyPort: readyPort ?? undefined } : parent?.start;
 }
 
 function addedPackages({ pip, npm, apt }: TemplateEntry): string[] {

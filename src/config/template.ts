@@ -21,6 +21,13 @@ export interface PoolSize {
   max: number;
 }
 
+export interface HomeFile {
+  /** Relative to the home folder. */
+  path: string;
+  content: Buffer;
+  mode: number;
+}
+
 export interface Template {
   name: string;
   description: string;
@@ -40,6 +47,13 @@ export interface Template {
   warmsContext: boolean;
   /** The engine's runtime for its containers. Undefined means the worker's own. */
   runtime: string | undefined;
+  /** What a request that says nothing of the network asks for. */
+  network: { allow: readonly string[]; secrets: readonly string[] };
+  files: readonly HomeFile[];
+  /** A command line that each sandbox starts with, and the port that shows it to be ready. */
+  start: { command: string; readyPort: number | undefined } | undefined;
+  /** For the model. */
+  instructions: string | undefined;
   /** A worker installs it by itself. The others wait for `fumehood images`. */
   essential: boolean;
 }

@@ -43,6 +43,10 @@ export const languagesSchema = z.object({ languages: z.array(languageSchema) }).
 const templateSchema = z.object({
   name: z.string(),
   description: z.string(),
+  instructions: z.string().nullable().describe("The operator's words for a model that uses it."),
+  network: z
+    .object({ allow: z.array(z.string()), secrets: z.array(z.string()) })
+    .describe('What a request with no `network` asks for.'),
   languages: z.array(z.object({ name: z.string(), version: z.string() })).describe('The first is its default.'),
   ...runnable,
 });
@@ -55,6 +59,8 @@ export const templatesSchema = z.object({ templates: z.array(templateSchema) }).
         {
           name: 'python',
           description: 'Python with pytest.',
+          instructions: null,
+          network: { allow: [], secrets: [] },
           languages: [{ name: 'python', version: '3.13.5' }],
           ...runnableExample,
         },

@@ -18,6 +18,7 @@ export const executionIdSchema = z.string().regex(/^ex_[0-9a-f]{24}$/);
 export const hintSchema = z.object({
   code: z.enum([
     'network_disabled',
+    'egress_denied',
     'read_only_filesystem',
     'disk_full',
     'pids_limit',

@@ -1,7 +1,9 @@
 // The request to run code. A queued job is stored in this same form, so this is also a storage format.
+
 import { z } from 'zod';
 import { argument, environment, list, pairs, text } from './fields.js';
 import { someLimitsSchema } from './limits.js';
+import { networkSchema } from './network.js';
 
 export const MAX_FILES = 1000;
 export const MAX_CASES = 500;
@@ -66,6 +68,7 @@ export const requestSchema = z
     outputEncoding: encodingSchema
       .nullish()
       .describe('utf8 (default) turns invalid bytes into U+FFFD. base64 is exact.'),
+    network: networkSchema.nullish().describe("Within the key's policy. Without it, the template's rules apply."),
     limits: someLimitsSchema.nullish(),
     queueTimeoutMs: z
       .int()

@@ -111,3 +111,8 @@ export class SandboxError extends Error {
 export function sandboxGone(why: string = 'It has ended, or never was.'): SandboxError {
   return new SandboxError('gone', `The sandbox was not found. ${why}`);
 }
+
+/** For a change that needs it to be running. */
+export function sandboxPaused(): SandboxError {
+  return new SandboxError('conflict', 'The sandbox is paused. Connect to it, to resume it.');
+}

@@ -37,3 +37,14 @@ export function connectError(error: SandboxError): z.infer<typeof connectErrorSc
 export function unsupported(what: string, instead: string = ''): SandboxError {
   return new SandboxError('unsupported', `Fumehood does not support ${what}. ${instead}`.trim());
 }
+
+/** A field that we know and can't honour. */
+export const refused = z.unknown().optional().describe('Not supported.');
+
+function holdsSomething(value: unknown): boolean {
+  return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : value != null;
+}
+
+export function refuseIfGiven(value: unknown, what: string, instead?: string): void {
+  if (holdsSomething(value)) throw unsupported(what, instead);
+}

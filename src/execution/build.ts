@@ -43,7 +43,7 @@ export async function build(
   );
   if (report.exitCode !== 0) return { report, products: undefined };
   const products = await fetchProducts(guest, Math.min(plan.limits.diskMb, budget.diskMb) * MB);
-  const fits = products && diskMbNeeded([...plan.files, ...products]) <= plan.limits.diskMb;
+  const fits = products && diskMbNeeded([...plan.template.files, ...plan.files, ...products]) <= plan.limits.diskMb;
   return { report, products: fits ? products : undefined };
 }
 

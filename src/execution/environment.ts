@@ -3,6 +3,8 @@ import type { Abilities, ContainerSize } from '../engine/engine.js';
 import { kernelMemoryMb } from '../engine/hardening.js';
 import { WORK_DIR } from '../languages/language.js';
 
+export const EXECUTION_HOME = '/tmp';
+
 /** A CPU cap doesn't hide the host's cores, and a pool with a thread for each of 64 would run out of pids. */
 const CORE_COUNTS = [
   'PYTHON_CPU_COUNT',
@@ -38,7 +40,13 @@ export function environmentFor(
   size: ContainerSize,
   requested: Readonly<Record<string, string>> = {},
 ): Record<string, string> {
-  const env: Record<string, string> = { HOME: '/tmp', PWD: WORK_DIR, USER: 'user', LOGNAME: 'user', LANG: 'C.UTF-8' };
+  const env: Record<string, string> = {
+    HOME: EXECUTION_HOME,
+    PWD: WORK_DIR,
+    USER: 'user',
+    LOGNAME: 'user',
+    LANG: 'C.UTF-8',
+  };
   Object.assign(env, coreCounts(size));
   for (const language of template.languages) Object.assign(env, language.env?.(size));
   for (const [name, theirs] of [...Object.entries(template.env), ...Object.entries(requested)]) {

@@ -1,14 +1,19 @@
 // One execution, from start to finish. It knows neither Redis nor Docker.
+
 import type { CompileLimits } from '../config/file-schema.js';
 import type { OutputEvent } from '../contract/events.js';
 import type { Result } from '../contract/execution.js';
 import { emptyResult } from '../contract/results.js';
+import type { Gateway } from '../egress/gateway.js';
+import type { Guest } from '../guest/guest.js';
 import { BUILD_DIR, WORK_DIR } from '../languages/language.js';
+import type { Network } from '../policy/network.js';
 import { collectArtifacts } from './artifacts.js';
 import { type Build, build } from './build.js';
 import { runAll } from './cases.js';
 import { compileReport, conclude, skippedCases, tenths } from './conclude.js';
-import { hintsForFailedBuild } from './hints.js';
+import { EXECUTION_HOME } from './environment.js';
+import { hintsForDenials, hintsForFailedBuild } from './hints.js';
 import type { TakeContainer } from './lease.js';
 import type { Plan } from './planning/plan.js';
 import { useOrDismiss } from './waiting.js';
@@ -16,6 +21,8 @@ import { arriveAtOnce, placeFiles, under } from './workspace.js';
 
 export interface ExecutionContext {
   take: TakeContainer;
+  /** Whoever gives this closes what it opens. */
+  openGateway(guest: Guest, network: Network): Promise<Gateway>;
   compileBudget: CompileLimits;
   cancel: AbortSignal;
   emit(event: OutputEvent): void;
@@ -34,7 +41,14 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
   if (built && !built.products) return failedBuild(built, plan, context);
 
   const lease = await leasing;
-  const files = [...under(WORK_DIR, plan.files), ...under(BUILD_DIR, built?.products ?? [])];
+  const gateway = plan.network && (await context.openGateway(lease.guest, plan.network));
+  if (gateway) plan = { ...plan, env: { ...gateway.env, ...plan.env } };
+  const files = [
+    ...under(EXECUTION_HOME, plan.template.files),
+    ...under(WORK_DIR, plan.files),
+    ...under(BUILD_DIR, built?.products ?? []),
+    ...(gateway?.files ?? []),
+  ];
   // In this order, so that an interpreter whose shim failed finds no program to run too early.
   const waiting = await useOrDismiss(lease, plan);
   const placing = placeFiles(lease.guest, files);
@@ -45,6 +59,7 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
   const [runs] = await Promise.all([runAll(lease, plan, files, { ...context, waiting }), placing]);
 
   const { status, outcome, output } = conclude(plan, runs, cancel.aborted);
+  const hints = [...hintsForDenials(gateway?.outlet.denials ?? [], plan), ...outcome.hints];
   const artifacts =
     status === 'cancelled'
       ? {}
@@ -55,7 +70,7 @@ export async function execute(plan: Plan, context: ExecutionContext): Promise<Re
         );
   return {
     status,
-    outcome: { ...outcome, warm: lease.warm, timing: { ...outcome.timing, startMs } },
+    outcome: { ...outcome, hints, warm: lease.warm, timing: { ...outcome.timing, startMs } },
     output: { ...output, ...artifacts, compile: built ? compileReport(built) : null },
   };
 }

@@ -1,8 +1,11 @@
 // Tells a model which wall it hit and what to do instead. Where the kernel keeps a count, the count decides.
 // Otherwise it takes a runtime's own words: on stderr, or after a failure on stdout too, where test runners put them.
+
 import type { CompileLimits } from '../config/file-schema.js';
 import type { Hint } from '../contract/execution.js';
+import type { Refusal } from '../egress/refusal.js';
 import { WORK_DIR } from '../languages/language.js';
+import { listed } from '../policy/network.js';
 import type { Build } from './build.js';
 import type { FinishedRun } from './cases.js';
 import { explainFailedStart } from './failed-start.js';
@@ -51,7 +54,7 @@ function missingPackage(
   report: Report,
   words: string,
   argv: readonly string[],
-  { template }: Plan,
+  { template, network }: Plan,
 ): string | undefined {
   const patterns = report.exitCode === 0 ? [COMMAND_NOT_FOUND] : [COMMAND_NOT_FOUND, ...MISSING];
   const name =
@@ -62,7 +65,7 @@ function missingPackage(
   const remedy =
     IN_PYTHON_DATA.test(name) && template.name !== 'python-data'
       ? 'Send the request again with "template": "python-data", which has it.'
-      : 'It cannot be installed at run time. Do without it, send it in files, or ask the operator for a template that has it.';
+      : `${network ? 'Install it first, if one of the allowed hosts serves it. Otherwise do' : 'It cannot be installed at run time. Do'} without it, send it in files, or ask the operator for a template that has it.`;
   return `${JSON.stringify(name)} is not in the template "${template.name}". ${remedy}`;
 }
 
@@ -104,7 +107,9 @@ function ofRun({ run, report, timeoutMs, outputBytes }: FinishedRun, plan: Plan)
       `Most of the file system is read-only. Write in the working directory, ${WORK_DIR}, or elsewhere under /tmp.`,
     network_disabled:
       (report.unroutable === null ? SAYS.noNetwork.test(words) : report.unroutable > 0) &&
-      'The program tried to reach the network, and there is none but localhost. Retrying will not help. Send the data that it needs in files or stdin.',
+      (plan.network
+        ? 'The program tried to reach the network directly, and the only way out is the proxy in HTTPS_PROXY. Use an HTTP client that heeds that variable.'
+        : 'The program tried to reach the network, and there is none but localhost. Retrying will not help. Send the data that it needs in files or stdin.'),
     cannot_start: whyNotStarted,
     missing_package: !whyNotStarted && missingPackage(report, words, plan.runArgv, plan),
     no_stdin:
@@ -133,6 +138,15 @@ function toHints(all: readonly Messages[]): Hint[] {
 
 export function hintsForRuns(runs: readonly FinishedRun[], plan: Plan, outOfTotalTime: boolean): Hint[] {
   return toHints([...runs.map((run) => ofRun(run, plan)), { time_limit: outOfTotalTime && totalTimeMessage(plan) }]);
+}
+
+export function hintsForDenials(denials: readonly Refusal[], { network }: Plan): Hint[] {
+  if (denials.length === 0) return [];
+  const each = denials.map(({ where, message }) => `${where} (${message})`).join(', ');
+  const message =
+    `The operator's network rules denied ${each}. Retrying will not help. ` +
+    `It may reach only ${listed(network?.allow ?? [])}. Use those, or send the data that it needs in files or stdin.`;
+  return [{ code: 'egress_denied', message }];
 }
 
 export function hintsForFailedBuild({ report }: Build, plan: Plan, budget: CompileLimits): Hint[] {

@@ -36,7 +36,8 @@ export function startWaiting(guest: Guest, template: Template, limits: Limits): 
   const searchesWork = Object.entries(template.env).some(([name]) =>
     /^(PYTHONPATH|NODE_PATH|NODE_OPTIONS)$/.test(name),
   );
-  if (!language?.waiting || searchesWork) return undefined;
+  // So would it with files in the home folder.
+  if (!language?.waiting || searchesWork || template.files.length > 0) return undefined;
   const main = language.filename('');
   const argv = language.run({ main, code: '', paths: [main] }, limits);
   const env = environmentFor(template, limits);

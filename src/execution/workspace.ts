@@ -75,7 +75,8 @@ export async function rememberFiles(guest: Guest, files: readonly PlacedFile[]):
     for (const path of kept) await removeChanges(path, intact);
   };
 
-  await remember('/tmp');
+  const rememberAll = (): Promise<unknown> => Promise.all(WRITABLE.map(([folder]) => remember(folder)));
+  await rememberAll();
   return async () => {
     const intact = new Set<string>();
     await Promise.all(
@@ -87,6 +88,6 @@ export async function rememberFiles(guest: Guest, files: readonly PlacedFile[]):
       files.filter(({ path }) => !intact.has(Buffer.from(path).toString('latin1'))),
     );
     stamps = new Map();
-    await remember('/tmp');
+    await rememberAll();
   };
 }

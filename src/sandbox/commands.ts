@@ -1,7 +1,9 @@
+import type { Patterns } from '../config/policy.js';
 import { quoted } from '../contract/problems.js';
 import { HOME, SandboxError } from '../contract/sandbox.js';
 import type { Guest } from '../guest/guest.js';
 import type { LiveCommand, LiveProcess } from '../guest/live-process.js';
+import { whyDenied } from '../policy/commands.js';
 import type { Allowance } from './allowance.js';
 import { Command, type CommandRequest } from './command.js';
 import type { Files } from './files.js';
@@ -21,7 +23,12 @@ export class Commands {
   constructor(
     private readonly guest: Guest,
     private readonly files: Files,
-    private readonly sandbox: { env: Readonly<Record<string, string>>; pids: number; allowance: Allowance },
+    private readonly sandbox: {
+      env(): Readonly<Record<string, string>>;
+      rules(): Patterns;
+      pids: number;
+      allowance: Allowance;
+    },
   ) {}
 
   get running(): Command[] {
@@ -30,6 +37,13 @@ export class Commands {
 
   /** Calls `onStart` before any output can be missed. */
   async start<T>(request: CommandRequest, onStart: (command: Command) => T): Promise<T> {
+    const reason = whyDenied([request.argv], this.sandbox.rules());
+    if (reason) throw new SandboxError('denied', `command: ${reason}`);
+    return this.startUnchecked(request, onStart);
+  }
+
+  /** For a command of the operator's own, which the key's rules don't bind. */
+  async startUnchecked<T>(request: CommandRequest, onStart: (command: Command) => T): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : HOME;
     // Its request is kept for the list.
@@ -51,7 +65,7 @@ export class Commands {
   /** One that is not listed as a command. `env` is laid over the sandbox's. */
   async startProcess({ env, ...command }: LiveCommand): Promise<LiveProcess> {
     try {
-      return await this.guest.start({ ...command, env: { ...this.sandbox.env, PWD: command.cwd, ...env } });
+      return await this.guest.start({ ...command, env: { ...this.sandbox.env(), PWD: command.cwd, ...env } });
     } catch (error) {
       if (error instanceof RangeError)
         throw new SandboxError('invalid', 'The arguments and variables are over 1 MiB in all.');

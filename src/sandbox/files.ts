@@ -1,4 +1,5 @@
 // A sandbox's files, reached through the guest with the program's own rights.
+
 import { once } from 'node:events';
 import { posix } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -9,9 +10,10 @@ import { quoted } from '../contract/problems.js';
 import { SandboxError } from '../contract/sandbox.js';
 import { inBatches } from '../execution/workspace.js';
 import type { FileInfo } from '../guest/file-info.js';
-import type { Guest } from '../guest/guest.js';
+import type { Guest, GuestPath } from '../guest/guest.js';
 import type { Allowance } from './allowance.js';
 import { FileMetadata, type Metadata } from './file-metadata.js';
+import type { PathGuard } from './path-guard.js';
 import { absolutePath } from './paths.js';
 import { about, isRefusal } from './refusals.js';
 
@@ -32,21 +34,20 @@ export class Files {
   );
   private readonly inTurn = pLimit(WRITES_AT_ONCE);
 
-  constructor(private readonly guest: Guest) {}
+  constructor(
+    private readonly guest: Guest,
+    private readonly guard: PathGuard,
+  ) {}
 
-  /** Undefined if there is nothing there. */
+  /** Undefined if there is nothing there. The key's rules for paths apply to all but this. */
   async find(given: string): Promise<Entry | undefined> {
     const path = absolutePath(given);
-    const info = await this.guest
-      .stat(path)
-      .catch((error: unknown) => (isRefusal(error, 'ENOENT', 'ENOTDIR') ? undefined : about(path)(error)));
-    return info && { ...info, path, metadata: this.metadata.get(info.identity, path) };
+    return this.describe(path, path, ['ENOENT', 'ENOTDIR']);
   }
 
   async stat(path: string): Promise<Entry> {
-    const entry = await this.find(path);
-    if (!entry) throw new SandboxError('not_found', `${quoted(absolutePath(path))} does not exist.`);
-    return entry;
+    await this.guard.check(absolutePath(path));
+    return this.existing(path);
   }
 
   async folder(path: string): Promise<Entry> {
@@ -58,6 +59,7 @@ export class Files {
   /** Depth first, in the order of names. Links below `path` are not followed, and neither are closed folders. */
   async list(path: string, depth: number, held: Allowance): Promise<Entry[]> {
     const root = (await this.folder(path)).path;
+    const realRoot = await this.guard.check(root);
     const found: Entry[] = [];
     let seen = 0;
     const visit = async (folder: string, levels: number): Promise<void> => {
@@ -73,7 +75,7 @@ export class Files {
       held.hold(names.length * (ENTRY_BYTES + 2 * folder.length));
       const entries = await inBatches(names, (name) => this.findIn(folder, name));
       for (const entry of entries) {
-        if (!entry) continue;
+        if (!entry || this.guard.hides(posix.join(realRoot, entry.path.slice(root.length)))) continue;
         held.hold(2 * (entry.linkTarget?.length ?? 0) + JSON.stringify(entry.metadata ?? '').length);
         found.push(entry);
         if (levels > 1 && entry.kind === 'folder' && !entry.linkTarget) await visit(entry.path, levels - 1);
@@ -86,6 +88,7 @@ export class Files {
   /** Resolves once the file is open, so that a refusal comes before any byte. */
   async read(given: string): Promise<Readable> {
     const path = absolutePath(given);
+    await this.guard.check(path);
     const stream = this.guest.createReadStream(path);
     await once(stream, 'readable').catch(about(path));
     return stream;
@@ -94,6 +97,7 @@ export class Files {
   /** Replaces the content and the metadata. A new file that could not be written whole is removed. */
   async write(given: string, content: AsyncIterable<Buffer>, metadata: Metadata): Promise<Entry> {
     const path = absolutePath(given);
+    await this.guard.check(path);
     await this.metadata.makeRoomFor(metadata);
     await this.inTurn(async () => {
       // The guest works in order, so this sees what was there before.
@@ -106,43 +110,56 @@ export class Files {
         about(path)(error);
       });
     });
-    const entry = await this.stat(path);
+    const entry = await this.existing(path);
     this.metadata.set(entry.identity, path, metadata);
     return { ...entry, metadata: this.metadata.get(entry.identity, path) };
   }
 
   async makeFolder(given: string): Promise<Entry> {
     const path = absolutePath(given);
+    await this.guard.check(path);
     const earlier = await this.find(path);
     if (earlier?.kind === 'folder') throw new SandboxError('exists', `${quoted(path)} exists already.`);
     if (earlier) throw new SandboxError('invalid', `${quoted(path)} exists already, and is not a folder.`);
     await this.guest.makeFolder(path).catch(about(path));
-    return this.stat(path);
+    return this.existing(path);
   }
 
   async move(source: string, destination: string): Promise<Entry> {
-    const [{ path: from, metadata }, to] = [await this.stat(source), absolutePath(destination)];
+    for (const each of [source, destination]) await this.guard.check(absolutePath(each), false);
+    const [{ path: from, metadata }, to] = [await this.existing(source), absolutePath(destination)];
     await this.guest
       .rename(from, to)
       .catch((error: unknown) => (isRefusal(error, 'EXDEV') ? this.moveAcross(from, to) : Promise.reject(error)))
       .catch(about(to));
-    const moved = await this.stat(to);
+    const moved = await this.existing(to);
     this.metadata.set(moved.identity, to, metadata ?? {});
     return { ...moved, metadata };
   }
 
   /** A whole tree. A missing path is no error. */
   async remove(given: string): Promise<void> {
+    await this.guard.check(absolutePath(given), false);
     const entry = await this.find(given);
     if (entry) await this.guest.remove(entry.path).catch(about(entry.path));
   }
 
+  private async existing(path: string): Promise<Entry> {
+    const entry = await this.find(path);
+    if (!entry) throw new SandboxError('not_found', `${quoted(absolutePath(path))} does not exist.`);
+    return entry;
+  }
+
   /** By its bytes, since a name need not be UTF-8. */
-  private async findIn(folder: string, name: Buffer): Promise<Entry | undefined> {
-    const path = posix.join(folder, name.toString());
+  private findIn(folder: string, name: Buffer): Promise<Entry | undefined> {
+    const exact = Buffer.concat([Buffer.from(`${folder}/`), name]);
+    return this.describe(posix.join(folder, name.toString()), exact, ['ENOENT', 'EACCES']);
+  }
+
+  private async describe(path: string, exact: GuestPath, ifAbsent: readonly string[]): Promise<Entry | undefined> {
     const info = await this.guest
-      .stat(Buffer.concat([Buffer.from(`${folder}/`), name]))
-      .catch((error: unknown) => (isRefusal(error, 'ENOENT', 'EACCES') ? undefined : about(path)(error)));
+      .stat(exact)
+      .catch((error: unknown) => (isRefusal(error, ...ifAbsent) ? undefined : about(path)(error)));
     return info && { ...info, path, metadata: this.metadata.get(info.identity, path) };
   }
 

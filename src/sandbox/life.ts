@@ -1,6 +1,12 @@
 // When a sandbox runs, is paused and ends. Changes take turns, so a timeout can't cut into a resume.
 import { setMaxListeners } from 'node:events';
-import { DEFAULT_TIMEOUT_MS, type Description, type Lifetime, SandboxError, sandboxGone } from '../contract/sandbox.js';
+import {
+  DEFAULT_TIMEOUT_MS,
+  type Description,
+  type Lifetime,
+  sandboxGone,
+  sandboxPaused,
+} from '../contract/sandbox.js';
 
 export type EndReason = 'killed' | 'timeout' | 'lost' | 'memory' | 'shutdown';
 
@@ -48,7 +54,7 @@ export class Life {
   /** From now. It may shorten the time that is left. */
   setTimeout(ms: number): Promise<boolean> {
     return this.change(async () => {
-      if (!this.isRunning) throw new SandboxError('conflict', 'The sandbox is paused. Connect to it, to resume it.');
+      if (!this.isRunning) throw sandboxPaused();
       this.schedule('running', ms);
     });
   }

@@ -1,7 +1,9 @@
 // What a failure inside a sandbox means to its caller.
-import { quoted } from '../contract/problems.js';
+
+import { Problem, quoted } from '../contract/problems.js';
 import { HOME, SandboxError, type SandboxErrorCode, sandboxGone } from '../contract/sandbox.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
+import { OperatorError } from '../system/errors.js';
 import { ContextError, type ContextErrorCode } from './contexts/context-error.js';
 
 const WRITABLE = `Only ${HOME} and /tmp can be written.`;
@@ -55,6 +57,8 @@ const OF_CONTEXT: Record<ContextErrorCode, SandboxErrorCode> = {
 /** Throws the error again if it is a fault of ours. */
 export function asRefusal(error: unknown): SandboxError {
   if (error instanceof SandboxError) return error;
+  if (error instanceof Problem) return new SandboxError(error.status === 403 ? 'denied' : 'invalid', error.message);
+  if (error instanceof OperatorError) return new SandboxError('unavailable', error.message);
   if (error instanceof ContextError) return new SandboxError(OF_CONTEXT[error.code], error.message);
   if (error instanceof GuestLost) return sandboxGone('Its container has ended.');
   throw error;

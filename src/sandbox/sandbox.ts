@@ -1,6 +1,9 @@
 // A live sandbox, in its worker. It knows neither Redis, Docker nor any wire format.
+
 import type { Duplex } from 'node:stream';
+import type { Policy } from '../config/policy.js';
 import type { Template } from '../config/template.js';
+import type { NetworkRequest } from '../contract/network.js';
 import { HOME, SandboxError, type SandboxSize, USER } from '../contract/sandbox.js';
 import { coreCounts } from '../execution/environment.js';
 import type { Guest } from '../guest/guest.js';
@@ -10,7 +13,10 @@ import { Commands } from './commands.js';
 import { Contexts } from './contexts/contexts.js';
 import type { StartKernel } from './contexts/kernel-process.js';
 import { Files } from './files.js';
+import { furnish } from './furnish.js';
 import type { Life } from './life.js';
+import type { SandboxNetwork } from './network.js';
+import { PathGuard } from './path-guard.js';
 import { about, isRefusal } from './refusals.js';
 import { UsageLog } from './usage.js';
 import { Watchers } from './watchers.js';
@@ -21,6 +27,9 @@ export interface SandboxOptions {
   template: Template;
   size: SandboxSize;
   env: Readonly<Record<string, string>>;
+  network: SandboxNetwork;
+  /** Its key's, as that is now. */
+  policy(): Policy;
   allowance: Allowance;
 }
 
@@ -38,31 +47,43 @@ export function kernelStarter(commands: Commands, guest: Guest): StartKernel {
 export class Sandbox {
   readonly life: Life;
   readonly allowance: Allowance;
+  readonly network: SandboxNetwork;
   readonly files: Files;
   readonly commands: Commands;
   readonly watchers: Watchers;
   readonly contexts: Contexts;
   readonly usage: UsageLog;
   private readonly guest: Guest;
+  private readonly template: Template;
 
   constructor(
     readonly id: string,
-    { guest, life, template, size, env, allowance }: SandboxOptions,
+    { guest, life, template, size, env, network, policy, allowance }: SandboxOptions,
   ) {
     // A program that is killed never flushes its buffer, and one that is followed should be heard at once.
     const usual = { HOME, USER, LOGNAME: USER, LANG: 'C.UTF-8', PYTHONUNBUFFERED: '1', ...coreCounts(size) };
     this.guest = guest;
+    this.template = template;
     this.life = life;
     this.allowance = allowance;
-    this.files = new Files(guest);
+    this.network = network;
+    this.files = new Files(guest, new PathGuard(guest, () => policy().paths));
     this.commands = new Commands(guest, this.files, {
-      env: { ...usual, ...template.env, ...env },
+      env: () => ({ ...usual, ...template.env, ...network.env, ...env }),
+      rules: () => policy().commands,
       pids: size.pids,
       allowance,
     });
     this.watchers = new Watchers(guest, this.files);
     this.usage = new UsageLog(guest, size);
     this.contexts = new Contexts(kernelStarter(this.commands, guest));
+  }
+
+  /** Before its first call. */
+  async prepare(network: NetworkRequest): Promise<void> {
+    await this.network.set(network);
+    await furnish(this.guest, this.commands, this.template);
+    if (this.template.warmsContext) void this.contexts.warmUp('python');
   }
 
   /** To a server inside. */

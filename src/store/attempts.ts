@@ -1,9 +1,11 @@
 // What a worker does to an execution. Each step is a compare-and-set on the attempt's number.
+
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import type { OutputEvent } from '../contract/events.js';
 import type { Header, Result } from '../contract/execution.js';
 import { SCRIPTS } from './execution-scripts.js';
+import type { Caller } from './keys.js';
 import { recordKey } from './records.js';
 import { defineScript, type Script, stored, whenConnected } from './redis.js';
 
@@ -22,6 +24,8 @@ export interface Attempt {
   /** The request, as JSON. Not yet validated by this worker. */
   input: string;
   header: Header;
+  /** A record from before there were policies has no key's name, and gets the policy for every key. */
+  caller: Caller;
   requestId: string;
   queueMs: number;
   cancelRequested: boolean;
@@ -45,7 +49,19 @@ export interface Ending {
 
 const count = z.coerce.number();
 const startedSchema = z
-  .tuple([count, count, z.string(), z.string(), z.string(), count, count, z.string().nullable(), count])
+  .tuple([
+    count,
+    count,
+    z.string(),
+    z.string(),
+    z.string(),
+    count,
+    count,
+    z.string().nullable(),
+    count,
+    z.string(),
+    z.string().nullable(),
+  ])
   .nullable();
 const verdictSchema = z.enum(['go', 'cancel', 'superseded']);
 
@@ -83,7 +99,8 @@ export class Attempts {
     if (answer === 'held') return answer;
     const started = startedSchema.parse(answer);
     if (!started) return undefined;
-    const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel, released] = started;
+    const [recordVersion, number, input, header, requestId, createdAt, startedAt, cancel, released, owner, keyName] =
+      started;
     return {
       id,
       number,
@@ -91,6 +108,7 @@ export class Attempts {
       recordVersion,
       input,
       header: JSON.parse(header),
+      caller: { owner, keyName: keyName ?? '' },
       requestId,
       queueMs: startedAt - createdAt,
       cancelRequested: cancel !== null,

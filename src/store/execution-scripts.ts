@@ -8,6 +8,7 @@
 //   deadlines                   zset    open executions, by when to give up on them
 //   expiries                    zset    "owner:ID" of ended ones, by when their record expires
 //   owner:OWNER:executions      zset    by creation, in microseconds
+//   owner:OWNER:open            set     those that count against its key's concurrency
 //   idempotency:OWNER:HASH      string  an execution's id
 import { QUEUE_ACCOUNTS, ROOM } from './accounting-scripts.js';
 import { PREFIX } from './redis.js';
@@ -70,7 +71,6 @@ end
 local function close(id)
   redis.call('HDEL', record(id), 'input')
   redis.call('ZREM', P .. 'deadlines', id)
-  -- An earlier release listed open executions here.
   redis.call('SREM', P .. 'owner:' .. field(id, 'owner') .. ':open', id)
   leaveQueue(id, false)
   releaseRoom(id)
@@ -102,22 +102,25 @@ end
 `;
 
 export const SCRIPTS = {
-  /** Returns {outcome, id, priority, creation time}, or the name of the quota that is used up. */
+  /** Returns {outcome, id, priority, creation time}, or the name of the limit that is reached. */
   create: `${PRELUDE}
 local id, owner, queue, header, input, queueTimeoutMs, retentionMs, requestId, idempotency, fingerprint, reserve = unpack(ARGV, 1, 11)
+local keyName, concurrency, open = ARGV[12], tonumber(ARGV[13]), P .. 'owner:' .. owner .. ':open'
 local key = idempotency ~= '' and P .. 'idempotency:' .. owner .. ':' .. idempotency
 local earlier = key and redis.call('GET', key)
 if earlier and redis.call('EXISTS', record(earlier)) == 1 then
   return {field(earlier, 'fingerprint') == fingerprint and 'repeated' or 'conflict', earlier, 1, now}
 end
 
-local exceeded = exceededQuota(owner, #input + #header, unpack(ARGV, 12))
+if concurrency and redis.call('SCARD', open) >= concurrency then return 'concurrency' end
+local exceeded = exceededQuota(owner, #input + #header, unpack(ARGV, 14))
 if exceeded then return exceeded end
 if not hasRoomForWork(reserve) then return redis.error_reply('OOM for new work') end
 
 redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'status', 'queued', 'attempts', 0, 'queue', queue,
   'header', header, 'input', input, 'createdAt', now, 'queueTimeoutMs', queueTimeoutMs, 'retentionMs', retentionMs,
-  'requestId', requestId)
+  'requestId', requestId, 'keyName', keyName)
+if concurrency then redis.call('SADD', open, id) end
 if key then
   redis.call('SET', key, id)
   redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', fingerprint)
@@ -148,7 +151,8 @@ if field(id, 'claim') ~= claim then
   addStatusEvent(id, attempt .. '-0', 'running', attempt)
   redis.call('PUBLISH', P .. 'progress', id)
 end
-return redis.call('HMGET', record(id), 'v', 'attempts', 'input', 'header', 'requestId', 'createdAt', 'startedAt', 'cancel', 'released')
+return redis.call('HMGET', record(id), 'v', 'attempts', 'input', 'header', 'requestId', 'createdAt', 'startedAt', 'cancel', 'released',
+  'owner', 'keyName')
 `,
 
   /** The worker's sign of life. It carries output, and returns 'go', 'cancel' or 'superseded'. */

@@ -17,12 +17,18 @@ const SHARED = {
   skipVersionCheck: true,
 };
 
+export interface Lane {
+  template: string;
+  /** One that a key's policy requires. */
+  runtime?: string;
+}
+
 /**
  * BullMQ can't fetch selectively, so there is a queue for each kind of job, template and required runtime,
  * and a worker takes from those that it can serve.
  */
-export function queueFor(template: string): string {
-  return `execution.${template}.any`;
+export function queueFor({ template, runtime = 'any' }: Lane): string {
+  return `execution.${template}.${runtime}`;
 }
 
 /** The api's side. */

@@ -34,13 +34,22 @@ export const advertSchema = z.object({
   offers: z.array(offerSchema),
   /** Templates that are installed but can't be served, and why. */
   faults: z.record(z.string(), z.string()),
+  /** Of those that keys require, the ones that it has proved. */
+  runtimes: z.array(z.string()).optional(),
   /** Absent if it holds no sandboxes. */
   sandboxes: doorSchema.optional(),
 });
 export type Advert = z.infer<typeof advertSchema>;
 
-export function serving(workers: readonly Advert[], template: string): Advert[] {
-  return workers.filter(({ offers }) => offers.some((offer) => offer.template === template));
+export function serving(workers: readonly Advert[], template: string, runtime?: string): Advert[] {
+  return workers.filter(
+    ({ offers, runtimes }) =>
+      offers.some((offer) => offer.template === template) && (runtime === undefined || runtimes?.includes(runtime)),
+  );
+}
+
+export function whyNoRuntime(runtime: string): string {
+  return `This key's code must run on ${runtime}, and no worker that has the template has proved that runtime.`;
 }
 
 /** The smallest host decides, because any of them may get the work. With none known, there is no bound. */

@@ -1,4 +1,5 @@
 // What an api does to executions: create, cancel, erase, and end those that are overdue.
+
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
@@ -10,16 +11,19 @@ import {
   type Result,
   statusSchema,
 } from '../contract/execution.js';
+import { Problem } from '../contract/problems.js';
 import { QUEUE_QUOTA_NAMES, type QueueQuotas, queueFull } from '../contract/quotas.js';
 import type { ExecutionRequest } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
 import { SCRIPTS } from './execution-scripts.js';
+import type { Caller } from './keys.js';
 import { type Queues, queueFor } from './queues.js';
 import { queuedExecution } from './records.js';
 import { defineScript, type Script } from './redis.js';
 
-export interface Submission {
-  owner: string;
+export interface Submission extends Caller {
+  /** From the key's policy. */
+  policy: { concurrency: number | undefined; runtime: string | undefined };
   requestId: string;
   header: Header;
   request: ExecutionRequest;
@@ -41,7 +45,7 @@ const RESERVE_BYTES = { execution: 4096, eachCase: 400 };
 
 const createdSchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
-  z.enum(QUEUE_QUOTA_NAMES),
+  z.enum([...QUEUE_QUOTA_NAMES, 'concurrency']),
 ]);
 const beforeSchema = z.tuple([statusSchema, z.string(), z.string()]).nullable();
 const sweptSchema = z.array(
@@ -75,17 +79,23 @@ export class Submissions {
   }
 
   async submit(submission: Submission): Promise<Accepted> {
-    const { owner, requestId, header, request, queueTimeoutMs, retentionMs, quotas, idempotency } = submission;
-    const queue = queueFor(header.template);
+    const { owner, keyName, policy, requestId, header, request, queueTimeoutMs, retentionMs, quotas, idempotency } =
+      submission;
+    const queue = queueFor({ template: header.template, runtime: policy.runtime });
     const [headerJson, input] = [JSON.stringify(header), JSON.stringify(request)];
     const created = createdSchema.parse(
       await this.scripts.create(
         ...[`ex_${randomBytes(12).toString('hex')}`, owner, queue, headerJson, input, queueTimeoutMs, retentionMs],
         ...[requestId, idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
         RESERVE_BYTES.execution + RESERVE_BYTES.eachCase * (request.cases?.length ?? 0),
+        ...[keyName, policy.concurrency ?? ''],
         ...[quotas.eachKey, quotas.all].flatMap(({ queuedExecutions, queuedBytes }) => [queuedExecutions, queuedBytes]),
       ),
     );
+    if (created === 'concurrency') {
+      const detail = `This key may have ${policy.concurrency} executions queued or running. Try again when one has ended.`;
+      throw new Problem('concurrency_limit', detail, 1);
+    }
     if (typeof created === 'string') throw queueFull(created, quotas, Buffer.byteLength(headerJson + input));
     const [outcome, id, priority, createdAt] = created;
     if (outcome === 'conflict') return { outcome, id };

@@ -1,8 +1,14 @@
 // What every proxy here needs.
 import { createHash, timingSafeEqual } from 'node:crypto';
-import type { ClientRequest, IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import {
+  type ClientRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  type ServerResponse,
+  STATUS_CODES,
+} from 'node:http';
 import { Socket } from 'node:net';
-import { type Duplex, pipeline } from 'node:stream';
+import { type Duplex, pipeline, type Transform } from 'node:stream';
 
 const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'trailer', 'upgrade', 'expect'];
 
@@ -16,11 +22,34 @@ export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)));
 }
 
+/** For a connection that is no longer an HTTP server's. */
+export function responseHead(
+  status: number,
+  headers: IncomingHttpHeaders,
+  phrase: string = STATUS_CODES[status] ?? '',
+): Buffer {
+  const lines = Object.entries(headers).flatMap(([name, values]) =>
+    [values].flat().map((value) => `${name}: ${value}\r\n`),
+  );
+  return Buffer.from(`HTTP/1.1 ${status} ${phrase}\r\n${lines.join('')}\r\n`, 'latin1');
+}
+
+/** A reply's headers as they are to be sent on, and what its body goes through. */
+export interface Rewritten {
+  headers: IncomingHttpHeaders;
+  steps: Transform[];
+}
+
 /**
  * Streams the request on and the reply back. Rejects only while nothing has been sent to the caller. Later, a break
  * on either side breaks the other, so that a cut reply never passes for a whole one.
  */
-export function relay(request: IncomingMessage, response: ServerResponse, onward: ClientRequest): Promise<void> {
+export function relay(
+  request: IncomingMessage,
+  response: ServerResponse,
+  onward: ClientRequest,
+  rewrite: (reply: IncomingMessage) => Rewritten = ({ headers }) => ({ headers, steps: [] }),
+): Promise<void> {
   // A reply can come before the whole body has. The rest is read, or the caller would see a reset in its place.
   const letGo = (): void => void request.unpipe(onward).resume();
   let isAnswered = false;
@@ -39,8 +68,10 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
     });
     onward.once('response', (reply) => {
       answer = reply;
-      const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
+      let rewritten: Rewritten;
       try {
+        rewritten = rewrite(reply);
+        const { 'transfer-encoding': _framing, ...headers } = endToEnd(rewritten.headers);
         response.writeHead(reply.statusCode ?? 502, headers);
       } catch (error) {
         return onward.destroy(error as Error);
@@ -50,7 +81,7 @@ export function relay(request: IncomingMessage, response: ServerResponse, onward
       reply.once('end', () => {
         isAnswered = true;
       });
-      return pipeline(reply, response, () => resolve());
+      return pipeline([reply, ...rewritten.steps, response], () => resolve());
     });
   });
 }

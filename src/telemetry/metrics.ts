@@ -47,6 +47,11 @@ export class Metrics {
   readonly sandboxMemory = this.gauge('sandbox_memory_bytes', 'What they use together, with their files.', []);
   readonly sandboxesStarted = this.counter('sandboxes_started_total', 'Sandboxes created.', ['template']);
   readonly sandboxesEnded = this.counter('sandboxes_ended_total', 'Sandboxes ended.', ['reason']);
+  readonly egressConnections = this.counter('egress_connections_total', 'Connections that programs asked for.', [
+    'decision',
+    'reason',
+  ]);
+  readonly egressBytes = this.counter('egress_bytes_total', 'Bytes of connections that have closed.', ['direction']);
 
   private readonly refreshers: (() => Promise<void>)[] = [];
 

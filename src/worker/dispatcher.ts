@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import type { Notices } from '../store/notices.js';
-import { Consumer, queueFor, type Ticket } from '../store/queues.js';
+import { Consumer, type Lane, queueFor, type Ticket } from '../store/queues.js';
 import { StoreFull } from '../store/redis.js';
 import { Alarm } from '../system/alarm.js';
 import type { Budget, Cost } from './budget.js';
@@ -13,6 +13,7 @@ const POLL_MS = 1000;
 const HEAD_START_MS = 2;
 
 interface Line {
+  lane: Lane;
   consumer: Consumer;
   mayHaveJobs: boolean;
   stopListening(): void;
@@ -22,7 +23,7 @@ export interface DispatcherOptions {
   redis: Redis;
   notices: Notices;
   /** What may be taken now. Empty while the worker is not ready. */
-  templates(): string[];
+  lanes(): Lane[];
   budget: Budget;
   /** The cost of a job at the default limits. With less than that free, nothing is taken. */
   usualCost(): Cost;
@@ -30,11 +31,11 @@ export interface DispatcherOptions {
   costOf(ticket: Ticket): Promise<Cost | undefined>;
   onStoreFull(): void;
   /** Must not reject. */
-  handle(ticket: Ticket, template: string): Promise<void>;
+  handle(ticket: Ticket, lane: Lane): Promise<void>;
 }
 
 export class Dispatcher {
-  /** By template. The order is the order of turns. */
+  /** By queue. The order is the order of turns. */
   private lines = new Map<string, Line>();
   private readonly running = new Set<Promise<void>>();
   private readonly alarm = new Alarm();
@@ -47,7 +48,7 @@ export class Dispatcher {
     this.loop = this.run();
   }
 
-  /** After a change in what `templates` answers. */
+  /** After a change in what `lanes` answers. */
   readonly reconsider = (): void => this.alarm.ring();
 
   /** Takes no more, and resolves when the jobs under way have ended. */
@@ -76,15 +77,16 @@ export class Dispatcher {
   }
 
   private nextLine(): [string, Line] | undefined {
-    const templates = this.options.templates();
-    for (const template of templates) if (!this.lines.has(template)) this.lines.set(template, this.open(template));
+    const lanes = new Map(this.options.lanes().map((lane) => [queueFor(lane), lane]));
+    for (const [queue, lane] of lanes) if (!this.lines.has(queue)) this.lines.set(queue, this.open(lane));
     if (!this.options.budget.hasRoomFor(this.savingFor ?? this.options.usualCost())) return undefined;
-    return [...this.lines].find(([template, { mayHaveJobs }]) => mayHaveJobs && templates.includes(template));
+    return [...this.lines].find(([queue, { mayHaveJobs }]) => mayHaveJobs && lanes.has(queue));
   }
 
-  private open(template: string): Line {
-    const consumer = new Consumer(queueFor(template), this.options.redis);
+  private open(lane: Lane): Line {
+    const consumer = new Consumer(queueFor(lane), this.options.redis);
     const line: Line = {
+      lane,
       consumer,
       mayHaveJobs: true,
       stopListening: this.options.notices.listen('work', consumer.name, () => {
@@ -95,7 +97,7 @@ export class Dispatcher {
     return line;
   }
 
-  private async takeFrom(template: string, line: Line): Promise<void> {
+  private async takeFrom(queue: string, line: Line): Promise<void> {
     // Before the call, so that a notice that arrives during it is not lost.
     line.mayHaveJobs = false;
     // The connection reports an outage, and the next poll tries again.
@@ -107,21 +109,21 @@ export class Dispatcher {
     const { budget, costOf, usualCost, handle } = this.options;
     const costing = costOf(ticket).catch(() => undefined);
     // Any job fits an idle worker, so that one needn't wait to hear its size.
-    const early = budget.isIdle ? handle(ticket, template) : undefined;
+    const early = budget.isIdle ? handle(ticket, line.lane) : undefined;
     const cost = (await costing) ?? usualCost();
     line.mayHaveJobs = true;
     if (!early && !budget.hasRoomFor(cost)) {
       this.savingFor = cost;
       // To the front, so that it is the one that gets the room.
-      this.lines = new Map([[template, line], ...this.lines]);
+      this.lines = new Map([[queue, line], ...this.lines]);
       return ticket.giveBack();
     }
     // To the back, so that one busy template can't starve the rest.
-    this.lines.delete(template);
-    this.lines.set(template, line);
+    this.lines.delete(queue);
+    this.lines.set(queue, line);
 
     const refund = budget.spend(cost);
-    const job = (early ?? handle(ticket, template)).finally(() => {
+    const job = (early ?? handle(ticket, line.lane)).finally(() => {
       refund();
       this.running.delete(job);
       this.alarm.ring();

@@ -1,5 +1,7 @@
 // One job: claim the execution, run it, store the result, and only then destroy its containers.
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import { policyOf } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Result } from '../contract/execution.js';
 import { parseOrRefuse } from '../contract/issues.js';
@@ -7,17 +9,21 @@ import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, requestSchema } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
+import type { Egress } from '../egress/egress.js';
+import type { Gateway } from '../egress/gateway.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
-import { execute } from '../execution/execute.js';
+import { type ExecutionContext, execute } from '../execution/execute.js';
 import { abridge } from '../execution/output/abridge.js';
 import { planExecution } from '../execution/planning/plan.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
+import { textsOf } from '../policy/network.js';
 import type { Attempt, Attempts } from '../store/attempts.js';
 import { RECORD_VERSION } from '../store/execution-scripts.js';
 import type { Notices } from '../store/notices.js';
 import type { Ticket } from '../store/queues.js';
 import type { Offer } from '../store/roster.js';
 import { WORKER_LOST } from '../store/submissions.js';
+import { OperatorError } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { compileBudgetOn } from './budget.js';
 import { type Lender, Loans } from './pool/loans.js';
@@ -25,6 +31,10 @@ import { Relay } from './relay.js';
 
 /** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
 const MOST_LOST = 1;
+const LOST_WITH_EGRESS = faultResult(
+  'worker_lost',
+  'Its worker stopped. It could reach other hosts, so it was not run again: check what it did before you retry.',
+);
 /** Lets the answer reach its caller before the tidying up takes the cores. */
 const HEAD_START_MS = 5;
 const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
@@ -33,6 +43,7 @@ export interface JobContext extends Lender {
   attempts: Attempts;
   notices: Notices;
   config: CurrentConfig;
+  egress: Egress;
   log: Log;
   /** The worker is stopping, and its grace period is over. */
   abandon: AbortSignal;
@@ -41,6 +52,7 @@ export interface JobContext extends Lender {
 
 export class Job {
   private readonly loans: Loans;
+  private readonly gateways: Gateway[] = [];
   private log: Log;
 
   constructor(
@@ -77,14 +89,19 @@ export class Job {
     if (attempt.number === 1) metrics.queueSeconds.observe({ template: this.offer.template }, attempt.queueMs / 1000);
 
     const relay = new Relay(attempts, attempt, notices);
-    const uncounted = attempt.lost > MOST_LOST;
+    const lost = resultIfLost(attempt);
+    const uncounted = lost !== undefined;
     if (abandon.aborted) relay.stopProgram();
     abandon.addEventListener('abort', relay.stopProgram);
-    let result = uncounted && !attempt.cancelRequested ? WORKER_LOST : emptyResult('cancelled');
+    let result = lost && !attempt.cancelRequested ? lost : emptyResult('cancelled');
     if (!uncounted && !relay.cancel.aborted) result = await this.run(attempt, relay);
     abandon.removeEventListener('abort', relay.stopProgram);
     const events = relay.close();
-    if (abandon.aborted && result.status === 'cancelled' && (await attempts.release(attempt))) return false;
+    if (abandon.aborted && result.status === 'cancelled') {
+      const hadEffects = this.gateways.some(({ outlet }) => outlet.hasDialled);
+      if (!hadEffects && (await attempts.release(attempt))) return false;
+      if (hadEffects && !relay.wasCancelled) result = LOST_WITH_EGRESS;
+    }
 
     const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
     const abridged = (): Result => abridge(result, attempt.header.outputEncoding);
@@ -99,10 +116,20 @@ export class Job {
   private async run(attempt: Attempt, relay: Relay): Promise<Result> {
     const { engine, runtime } = this.launcher.profile;
     try {
-      const config = this.context.config();
-      const plan = planExecution(readRequest(attempt), config, () => this.host);
-      const context = {
+      const { caller, id: executionId } = attempt;
+      const [config, { egress }] = [this.context.config(), this.context];
+      const policy = policyOf(config, caller.keyName);
+      const plan = planExecution(readRequest(attempt), config, policy, () => this.host);
+      if ((policy.runtime ?? runtime) !== runtime)
+        throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);
+      if (plan.network) egress.check(plan.network);
+      const context: ExecutionContext = {
         take: this.loans.take,
+        openGateway: async (guest, network) => {
+          const gateway = await egress.open(guest, network, { caller, executionId, sandboxId: null });
+          this.gateways.push(gateway);
+          return gateway;
+        },
         compileBudget: compileBudgetOn(this.host, config),
         cancel: relay.cancel,
         emit: relay.emit,
@@ -112,17 +139,18 @@ export class Job {
         this.log.warn({ err }, 'a pooled container was no good, so a new one takes its place');
         return execute(plan, context);
       });
-      return {
-        ...result,
-        outcome: { ...result.outcome, isolation: { engine, runtime, image: this.offer.image, egress: [] } },
-      };
+      const isolation = { engine, runtime, image: this.offer.image, egress: textsOf(plan.network?.allow ?? []) };
+      return { ...result, outcome: { ...result.outcome, isolation } };
     } catch (error) {
       return this.resultOfFault(error);
+    } finally {
+      // Before the result, so that whoever has that finds the log whole.
+      for (const gateway of this.gateways) await gateway.close();
     }
   }
 
   private resultOfFault(err: unknown): Result {
-    if (err instanceof Problem)
+    if (err instanceof Problem || err instanceof OperatorError)
       return faultResult('worker_refused', `The worker's host, settings or version do not allow it. ${err.message}`);
     this.log.error({ err }, 'an execution failed through a fault of ours');
     if (err instanceof EngineError) this.context.onEngineFailure(err.message);
@@ -166,5 +194,18 @@ function readRequest({ input, recordVersion }: Attempt): ExecutionRequest {
     // The parser's own message quotes the text, which must not reach the log.
     throw new Problem('invalid_json', 'The stored job is not JSON.');
   }
-  return parseOrRefuse(requestSchema, stored, 'the job');
+  const request = parseOrRefuse(requestSchema, stored, 'the job');
+  // The api has filled in the template's rules, and leaves the field out where there are none.
+  return { ...request, network: request.network ?? { allow: [] } };
+}
+
+/** Undefined if it may run. */
+function resultIfLost(attempt: Attempt): Result | undefined {
+  if (attempt.lost === 0) return undefined;
+  try {
+    if (readRequest(attempt).network?.allow?.length) return LOST_WITH_EGRESS;
+  } catch {
+    // Its run will say what is wrong with it.
+  }
+  return attempt.lost > MOST_LOST ? WORKER_LOST : undefined;
 }

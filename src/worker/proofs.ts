@@ -57,7 +57,7 @@ export class Proofs {
     if (!standing.verdict) await proof;
   }
 
-  /** Forgets the runtimes that no template names any more. */
+  /** Forgets the runtimes that no template or key names any more. */
   keepOnly(runtimes: readonly Runtime[]): void {
     this.needed = [...new Set([undefined, ...runtimes.map((runtime) => this.keyOf(runtime))])];
     for (const key of this.standings.keys()) if (!this.needed.includes(key)) this.standings.delete(key);
@@ -107,6 +107,9 @@ export class Proofs {
     if (launcher && isDeepStrictEqual(launcher.profile, earlier?.launcher?.profile)) return;
     standing.verdict = verdict;
     if (launcher) log.info(launcher.profile, 'isolation proved');
+    // The worker's own is reported as the reason why it is not ready.
+    else if (key && verdict.failure !== earlier?.failure)
+      log.error({ runtime: key, reason: verdict.failure }, 'a runtime is not proved');
     onVerdict();
   }
 

@@ -1,8 +1,10 @@
 // Whether this worker may take jobs. It fails closed: any doubt takes the launcher away until a new proof.
+import { requiredRuntimes } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
 import { GUEST, type Installable, type Installer, nameOf } from '../images/installer.js';
 import { readLock } from '../images/lock.js';
+import type { Lane } from '../store/queues.js';
 import { messageOf, OperatorError } from '../system/errors.js';
 import { Inventory, type Stock } from './inventory.js';
 import { Proofs, type ProofsOptions } from './proofs.js';
@@ -45,16 +47,27 @@ export class Readiness {
     return this.proofs.verdictOn(undefined)?.launcher;
   }
 
-  /** Proved, and on the runtime that the template names now. Undefined while this worker can't serve it. */
-  launcherFor(name: string): Launcher | undefined {
+  /** Proved, and on the runtime that the template names now, or a key requires. Undefined while this worker can't serve it. */
+  launcherFor(name: string, required?: string): Launcher | undefined {
     const template = this.options.config().templates.get(name);
     if (!template || !this.launcher || !this.stock.offers.has(name)) return undefined;
-    return this.proofs.verdictOn(template.runtime)?.launcher;
+    const runtime = template.runtime ?? required;
+    return runtime === (required ?? runtime) ? this.proofs.verdictOn(runtime)?.launcher : undefined;
+  }
+
+  /** Of those that keys require, the ones that are proved. */
+  get runtimes(): string[] {
+    return requiredRuntimes(this.options.config()).filter((runtime) => this.proofs.verdictOn(runtime)?.launcher);
   }
 
   /** Those that it may take jobs for now. */
-  get templates(): string[] {
-    return this.whyNotReady ? [] : [...this.stock.offers.keys()].filter((name) => this.launcherFor(name));
+  get lanes(): Lane[] {
+    if (this.whyNotReady) return [];
+    return [undefined, ...this.runtimes].flatMap((runtime) =>
+      [...this.stock.offers.keys()].flatMap((template) =>
+        this.launcherFor(template, runtime) ? { template, runtime } : [],
+      ),
+    );
   }
 
   /** After an engine failure. Without this, a broken worker would turn the whole queue into errors. */
@@ -114,6 +127,7 @@ export class Readiness {
     const runtimes = [...config.templates.values()].flatMap(({ name, runtime }) =>
       runtime && lock.templates[name] ? [runtime] : [],
     );
+    runtimes.push(...requiredRuntimes(config));
     proofs.keepOnly(runtimes);
     for (const runtime of runtimes) await proofs.keep(runtime, guest);
     const { offers, faults } = await this.inventory.take(

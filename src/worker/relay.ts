@@ -11,6 +11,8 @@ const EVENT_CHARACTERS = 64 * 1024;
 export class Relay {
   /** Another worker has the execution now, or it has been ended or erased. */
   superseded = false;
+  /** By its caller, and not by the worker. */
+  wasCancelled = false;
 
   private readonly cancellation = new AbortController();
   /** Not yet confirmed. The first `sealed` have been sent at least once, and must not change. */
@@ -28,8 +30,8 @@ export class Relay {
     private readonly attempt: Attempt,
     notices: Notices,
   ) {
-    this.stopListening = notices.listen('cancel', attempt.id, () => this.cancellation.abort());
-    if (attempt.cancelRequested) this.cancellation.abort();
+    this.stopListening = notices.listen('cancel', attempt.id, () => this.onCancel());
+    if (attempt.cancelRequested) this.onCancel();
   }
 
   get cancel(): AbortSignal {
@@ -55,6 +57,11 @@ export class Relay {
     clearTimeout(this.batchTimer);
     this.stopListening();
     return [...this.pending];
+  }
+
+  private onCancel(): void {
+    this.wasCancelled = true;
+    this.cancellation.abort();
   }
 
   private join({ data: earlier }: OutputEvent, { data: later }: OutputEvent): boolean {
@@ -89,7 +96,7 @@ export class Relay {
     this.pending.splice(0, batch.length);
     this.sealed = 0;
     this.superseded = verdict === 'superseded';
-    if (verdict !== 'go') this.cancellation.abort();
+    if (verdict !== 'go') this.onCancel();
     if (this.pending.length > 0) this.batchTimer ??= setTimeout(() => this.send(), BATCH_MS);
   }
 }

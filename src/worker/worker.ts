@@ -1,7 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { Redis } from 'ioredis';
+import { Egress } from '../egress/egress.js';
+import { SYSTEM_WIRE } from '../egress/wire.js';
 import { EngineError } from '../engine/engine.js';
 import { Attempts } from '../store/attempts.js';
+import { EgressLog } from '../store/egress-log.js';
 import type { Notices } from '../store/notices.js';
 import { Roster } from '../store/roster.js';
 import { SandboxRecords } from '../store/sandboxes.js';
@@ -45,6 +48,7 @@ export class Worker {
   /** Where apis reach the door. Until this is set, the worker is offered no sandboxes. */
   doorUrl: (() => string) | undefined;
 
+  private readonly egress: Egress;
   private readonly sandboxes: SandboxHost;
   private readonly readiness: Readiness;
   private readonly roster: Roster;
@@ -61,6 +65,8 @@ export class Worker {
 
   constructor(private readonly options: WorkerOptions) {
     const { id, engine, redis, metrics, log } = options;
+    // First, because a missing secret must stop the start before anything is under way.
+    this.egress = new Egress({ ...options, store: new EgressLog(redis), wire: SYSTEM_WIRE });
     setMaxListeners(0, this.abandon.signal);
     this.readiness = new Readiness({ ...options, onChange: () => this.onChange() });
     this.roster = new Roster(redis);
@@ -115,10 +121,10 @@ export class Worker {
   }
 
   private createDispatcher(): Dispatcher {
-    const { readiness, budget, pools, yard } = this;
+    const { readiness, budget, pools, yard, egress } = this;
     const { redis, notices, config, metrics, log } = this.options;
     const context: JobContext = {
-      ...{ notices, config, metrics, log, pools, yard },
+      ...{ notices, config, metrics, log, pools, yard, egress },
       attempts: new Attempts(redis),
       abandon: this.abandon.signal,
       onEngineFailure: (reason) => this.doubt(reason),
@@ -127,7 +133,7 @@ export class Worker {
       redis,
       notices,
       budget,
-      templates: () => (yard.isBackedUp ? [] : readiness.templates),
+      lanes: () => (yard.isBackedUp ? [] : readiness.lanes),
       onStoreFull: () => {
         if (this.whyNotReady !== STORE_FULL) log.error(STORE_FULL);
         this.storeFullAt = performance.now();
@@ -137,8 +143,8 @@ export class Worker {
         const header = await context.attempts.headerOf(id);
         return header && costOf(header, config());
       },
-      handle: (ticket, template) => {
-        const [launcher, offer] = [readiness.launcherFor(template), readiness.stock.offers.get(template)];
+      handle: (ticket, { template, runtime }) => {
+        const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
         if (!launcher || !offer || !budget.largest) return ticket.giveBack();
         return new Job(ticket, launcher, offer, budget.largest, context).handle();
       },
@@ -146,13 +152,13 @@ export class Worker {
   }
 
   private createSandboxHost(): SandboxHost {
-    const { readiness, budget, pools, yard } = this;
+    const { readiness, budget, pools, yard, egress } = this;
     const { id, redis, config, metrics, log, mostSandboxes } = this.options;
     return new SandboxHost({
-      ...{ worker: id, most: mostSandboxes, budget, config, metrics, log },
+      ...{ worker: id, most: mostSandboxes, budget, config, metrics, log, egress },
       records: new SandboxRecords(redis),
-      loansFor: (template) => {
-        const [launcher, offer] = [readiness.launcherFor(template), readiness.stock.offers.get(template)];
+      loansFor: (template, runtime) => {
+        const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
         const mayStart = launcher && offer && !this.whyNotReady && !yard.isBackedUp;
         return mayStart ? new Loans(launcher, offer, { pools, yard, metrics }) : undefined;
       },
@@ -210,6 +216,7 @@ export class Worker {
       largest: this.budget.largest ?? null,
       offers: [...stock.offers.values()],
       faults: stock.faults,
+      runtimes: this.readiness.runtimes,
       sandboxes: this.doorUrl && { url: this.doorUrl(), secret: this.door.secret, room: this.sandboxes.room },
     });
   }

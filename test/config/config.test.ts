@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { parseConfig } from '../../src/config/config.js';
+import { parseConfig, policyOf } from '../../src/config/config.js';
 import { readSettings } from '../../src/config/settings.js';
 import { DEFAULT_LIMITS, MAX_LIMITS, resolveLimits } from '../../src/contract/limits.js';
 
@@ -24,8 +24,38 @@ describe('the config file', () => {
       /:4: limits\.default\.memoryMb: is above the maximum, 100/,
     ],
     ['limits:\n  max: { timeoutMs: 9999999999 }', /:2: limits\.max\.timeoutMs: is above the maximum, 86400000/],
+    [
+      'keys:\n  a:\n    hosts:\n      - a.test\n      - https://b.test/',
+      /:5: keys\.a\.hosts\[1\]: .*Leave out the scheme/,
+    ],
+    ['keys:\n  a:\n    templates: [pyton]', /:3: keys\.a\.templates\[0\]: is not defined\. There are: python/],
+    ['keys:\n  a:\n    secrets: [KEY]', /:3: keys\.a\.secrets\[0\]: is not defined/],
+    [
+      'secrets:\n  KEY: { env: K, hosts: [a.test] }\nkeys:\n  a:\n    secrets: [KEY]',
+      /:5: .*hosts that this key cannot reach/,
+    ],
+    ['keys:\n  "*":\n    privateRanges: [0.0.0.0/0]', /:3: .*must be a non-public range/],
+    ['keys:\n  a:\n    limits: { memoryMb: 9000 }', /:3: keys\.a\.limits\.memoryMb: is above the maximum/],
+    ['keys:\n  a:\n    commands: { allow: [ls] }', /:3: .*add deny: \["\*"\]/],
+    ['keys:\n  a:\n    paths: { deny: [a/b] }', /:3: .*must be one name, or start with/],
+    ['secrets:\n  KEY: { hosts: [a.test] }', /:2: secrets\.KEY: needs one of env and file/],
+    ['secrets:\n  KEY: { env: sk-live-1, hosts: [a.test] }', /:2: .*and not its value/],
+    ['secrets:\n  KEY: { env: K, hosts: ["*.com"] }', /:2: .*anyone can set up/],
+    ['secrets:\n  KEY: { env: K, hosts: [a.test], format: Bearer }', /:2: .*must hold \{value\}/],
+    ['egress:\n  proxy: { url: "http://me:pw@proxy.test" }', /:2: .*Credentials go in username and password/],
+    ['templates:\n  bash:\n    network: { secrets: [KEY] }', /:3: .*secrets\[0\]: is not defined/],
+    ['templates:\n  bash:\n    files:\n      ../a: text', /:4: .*relative to the home folder/],
+    ['templates:\n  bash:\n    files:\n      a: { source: absent }', /:4: .*source: cannot be read/],
+    ['templates:\n  bash:\n    readyPort: 80', /:3: .*needs a start command/],
     ['version: 2', /:1: version: must be one of: 1/],
   ])('points at the fault in %j', (yaml, message) => expect(() => parse(yaml)).toThrow(message));
+
+  it('gives a key no host by default, and fills its policy from that for every key', () => {
+    expect(policyOf(parse(''), 'a')).toMatchObject({ hosts: [], secrets: [], templates: undefined });
+    const config = parse('keys:\n  "*": { runtime: runsc, hosts: [a.test] }\n  a: { hosts: [] }');
+    expect(policyOf(config, 'a')).toMatchObject({ runtime: 'runsc', hosts: [] });
+    expect(policyOf(config, 'b')).toMatchObject({ runtime: 'runsc', hosts: [{ text: 'a.test' }] });
+  });
 
   it('may be empty, or saved on Windows', () => {
     expect(parse('# nothing\n').limits.default).toEqual(DEFAULT_LIMITS);

@@ -1,10 +1,13 @@
 // The docs' tables, against the code.
+
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_CONFIG, parseConfig } from '../../src/config/config.js';
+import { DEFAULT_EGRESS_LIMITS } from '../../src/config/egress-schema.js';
 import { variablesSchema } from '../../src/config/settings.js';
+import { DECISION_FOR } from '../../src/contract/egress-log.js';
 import { FAULT_IS_RETRYABLE, hintSchema, statusSchema } from '../../src/contract/execution.js';
 import { DEFAULT_LIMITS, MAX_LIMITS } from '../../src/contract/limits.js';
 import { PROBLEM_STATUS } from '../../src/contract/problems.js';
@@ -48,6 +51,11 @@ it('gives the default quotas, and the defaults of sandboxes', () => {
   expect(parse(blocks('docs/e2b.md', 'yaml')[0]).sandboxes).toEqual(DEFAULT_CONFIG.sandboxes);
   const yaml = blocks('docs/configuration.md', 'yaml').find((each) => each.startsWith('quotas:')) ?? '';
   expect(parse(yaml).quotas).toEqual(DEFAULT_CONFIG.quotas);
+});
+
+it('gives every reason of the egress log, and the defaults of egress', () => {
+  expect(pairs('docs/network.md', 'Reason')).toEqual(DECISION_FOR);
+  expect(blocks('docs/network.md', 'yaml').map((yaml) => parse(yaml).egress)).toContainEqual(DEFAULT_EGRESS_LIMITS);
 });
 
 it('lists every metric, with its labels', () => {

@@ -344,7 +344,7 @@ describe('the older routes, and plain HTTP', () => {
     [{ memoryMB: 1_000_000 }, 400, '4096 MiB at most'],
     [{ envVars: { A: 'a\0b' } }, 400, 'envVars.A: must not hold a NUL'],
     [{ metadata: { n: 1 } }, 400, 'metadata.n: must be a string'],
-    [{ network: { allowOut: ['example.invalid'] } }, 403, 'egress is closed'],
+    [{ network: { allowOut: ['example.invalid'] } }, 403, 'may not reach example.invalid'],
     [{ volumeMounts: [{ name: 'v', path: '/v' }] }, 501, 'does not support volumes'],
     [{ mcp: {} }, 501, 'MCP gateway'],
     [{ autoPause: true, autoPauseMemory: false }, 501, 'A pause is a freeze'],
@@ -367,7 +367,9 @@ it('says what it does not do', async () => {
   await expect(Template.build(Template().fromBaseImage(), 'mine', connection)).rejects.toThrow(
     'does not support template builds',
   );
-  await expect(sandbox.updateNetwork({ allowOut: ['example.invalid'] })).rejects.toThrow('egress is closed');
+  await expect(sandbox.updateNetwork({ allowOut: ['example.invalid'] })).rejects.toThrow(
+    'may not reach example.invalid',
+  );
   await sandbox.updateNetwork({ denyOut: ['0.0.0.0/0'] });
   expect(sandbox.getHost(80)).toMatch(/\.invalid$/);
 });

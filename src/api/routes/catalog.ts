@@ -1,10 +1,12 @@
 import type { FastifyInstance } from 'fastify';
 import type { z } from 'zod';
+import { policyOf } from '../../config/config.js';
 import type { Template } from '../../config/template.js';
 import { languagesSchema, templatesSchema } from '../../contract/catalog.js';
 import { type Limits, resolveLimits } from '../../contract/limits.js';
 import { limitsOf } from '../../execution/planning/plan.js';
 import { LANGUAGES } from '../../languages/index.js';
+import { whyBarred } from '../../policy/templates.js';
 import { json, KEYED, problems } from '../openapi.js';
 import type { Services } from '../services.js';
 
@@ -14,12 +16,12 @@ interface Runnable {
   fields: { image: string; defaultLimits: Limits; maxLimits: Limits };
 }
 
-async function runnableTemplates({ fleet, config }: Services): Promise<Runnable[]> {
-  const view = await fleet.now();
+async function runnableTemplates({ fleet, config }: Services, keyName: string): Promise<Runnable[]> {
+  const [view, policy] = [await fleet.now(), policyOf(config(), keyName)];
   return [...config().templates.values()].flatMap((template) => {
     const offer = view.offerOf(template);
-    if (!offer) return [];
-    const { defaults, max } = limitsOf(template, config(), view.hostFor(template));
+    if (!offer || whyBarred(template, policy) || view.lacks(template, policy.runtime)) return [];
+    const { defaults, max } = limitsOf(template, config(), view.hostFor(template), policy);
     return {
       template,
       versions: offer.versions,
@@ -38,22 +40,32 @@ export function catalogRoutes(app: FastifyInstance, services: Services): void {
     },
   });
 
-  app.get('/v1/languages', describe('listLanguages', 'The languages that can run now', languagesSchema), async () => {
-    const runnable = await runnableTemplates(services);
-    const languages = LANGUAGES.flatMap(({ name, aliases, template, build }) => {
-      const found = runnable.find((each) => each.template.name === template);
-      const version = found?.versions[name];
-      return version ? { name, aliases, version, compiled: build !== undefined, template, ...found.fields } : [];
-    });
-    return { languages };
-  });
+  app.get(
+    '/v1/languages',
+    describe('listLanguages', 'The languages that this key can run now', languagesSchema),
+    async ({ keyName }) => {
+      const runnable = await runnableTemplates(services, keyName);
+      const languages = LANGUAGES.flatMap(({ name, aliases, template, build }) => {
+        const found = runnable.find((each) => each.template.name === template);
+        const version = found?.versions[name];
+        return version ? { name, aliases, version, compiled: build !== undefined, template, ...found.fields } : [];
+      });
+      return { languages };
+    },
+  );
 
-  app.get('/v1/templates', describe('listTemplates', 'The templates that can run now', templatesSchema), async () => ({
-    templates: (await runnableTemplates(services)).map(({ template: { name, description }, versions, fields }) => ({
-      name,
-      description,
-      languages: Object.entries(versions).map(([language, version]) => ({ name: language, version })),
-      ...fields,
-    })),
-  }));
+  app.get(
+    '/v1/templates',
+    describe('listTemplates', 'The templates that this key can run now', templatesSchema),
+    async ({ keyName }) => ({
+      templates: (await runnableTemplates(services, keyName)).map(({ template, versions, fields }) => ({
+        name: template.name,
+        description: template.description,
+        instructions: template.instructions ?? null,
+        network: template.network,
+        languages: Object.entries(versions).map(([language, version]) => ({ name: language, version })),
+        ...fields,
+      })),
+    }),
+  );
 }

@@ -46,10 +46,13 @@ const schema = {
       'unknown_template',
       'template_not_installed',
       'limit_out_of_range',
+      'policy_denied',
       'not_found',
       'idempotency_conflict',
       'body_too_large',
       'queue_full',
+      'concurrency_limit',
+      'not_ready',
       'store_full',
       ...KEYED,
     ),
@@ -63,12 +66,12 @@ function wantsEvents(accept: string | undefined): boolean {
 
 export function createExecutionRoute(app: FastifyInstance, services: Services): void {
   app.withTypeProvider<ZodTypeProvider>().post('/v1/executions', { schema }, async (request, reply) => {
-    const { owner, headers } = request;
+    const { owner, keyName, headers } = request;
     const idempotencyKey = headers['idempotency-key'];
     const waitMs = preferredWaitMs(headers.prefer);
     const accepted = await admit(
       request.body,
-      { owner, requestId: request.id, idempotencyKey, isAsync: waitMs !== undefined },
+      { owner, keyName, requestId: request.id, idempotencyKey, isAsync: waitMs !== undefined },
       services,
     );
     const { id } = accepted;

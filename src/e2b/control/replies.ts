@@ -1,8 +1,11 @@
 // A sandbox, as E2B's SDKs expect to see it. The Python SDK fails on a missing field.
+
 import { z } from 'zod';
 import { MB } from '../../contract/disk.js';
+import type { NetworkRequest } from '../../contract/network.js';
 import type { SandboxSize, Usage } from '../../contract/sandbox.js';
 import type { SandboxRecord } from '../../store/sandboxes.js';
+import { egressInfoSchema, toEgressInfo } from './network.js';
 
 /** The SDKs switch features on by the version of E2B's agent, and this one has all that we serve. */
 const ENVD_VERSION = '0.6.4';
@@ -38,8 +41,10 @@ export const infoSchema = z
     pausedRetentionSeconds: z.int(),
     diskSizeMB: z.int().describe('/home/user and /tmp together.'),
     metadata: z.record(z.string(), z.string()),
-    allowInternetAccess: z.boolean(),
-    network: z.object({ allowPublicTraffic: z.boolean(), maskRequestHost: z.string().optional() }),
+    allowInternetAccess: z.boolean().optional().describe('Whether it may reach any host. Not in a list.'),
+    network: egressInfoSchema
+      .extend({ allowPublicTraffic: z.boolean(), maskRequestHost: z.string().optional() })
+      .describe('A list leaves out the rules for egress.'),
     lifecycle: z.object({ onTimeout: z.enum(['kill', 'pause']), autoResume: z.boolean() }),
   })
   .meta({ id: 'SandboxInfo' });
@@ -74,7 +79,11 @@ export function toHandle(sandbox: SandboxRecord, domain: string | undefined): z.
   };
 }
 
-export function toInfo(sandbox: SandboxRecord, domain: string | undefined): z.infer<typeof infoSchema> {
+/** Only its worker knows its `network`. */
+export function toInfo(
+  sandbox: SandboxRecord & { network?: NetworkRequest },
+  domain: string | undefined,
+): z.infer<typeof infoSchema> {
   const { size, metadata, previews, onTimeout, autoResume } = sandbox.description;
   const { state, startedAt, endAt, pausedMs } = sandbox.lifetime;
   return {
@@ -86,8 +95,12 @@ export function toInfo(sandbox: SandboxRecord, domain: string | undefined): z.in
     pausedRetentionSeconds: Math.round(pausedMs / 1000),
     diskSizeMB: size.homeMb + size.diskMb,
     metadata,
-    allowInternetAccess: false,
-    network: { allowPublicTraffic: previews.isPublic, maskRequestHost: previews.host ?? undefined },
+    allowInternetAccess: sandbox.network && Boolean(sandbox.network.allow?.length),
+    network: {
+      ...toEgressInfo(sandbox.network ?? {}),
+      allowPublicTraffic: previews.isPublic,
+      maskRequestHost: previews.host ?? undefined,
+    },
     lifecycle: { onTimeout, autoResume },
   };
 }

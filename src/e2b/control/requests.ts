@@ -1,30 +1,17 @@
 // What E2B's SDKs ask of the control plane. They gain fields with each release, so unknown ones are ignored.
 // Those that we know and can't honour are refused.
 import { z } from 'zod';
-import { environment, list, pairs, text } from '../../contract/fields.js';
+import { environment, pairs, text } from '../../contract/fields.js';
 import { SandboxError } from '../../contract/sandbox.js';
 import type { NewSandbox } from '../../sandbox/remote/sandboxes.js';
-import { unsupported } from '../errors.js';
+import { refused, refuseIfGiven, unsupported } from '../errors.js';
+import { egressSchema } from './network.js';
 
 /** Leaves room in one frame to the guest for a command's own. */
 const MOST_ENV_BYTES = 512 * 1024;
 
 export const seconds = z.int().min(0);
 const flag = z.boolean().nullish();
-const names = list(z.string().max(512), 1024).nullish();
-const refused = z.unknown().optional().describe('Not supported.');
-
-const networkSchema = z.object({
-  allowOut: names.describe('Egress is closed, so this must be empty.'),
-  denyOut: names.describe('Has no effect, since all is denied.'),
-  rules: refused,
-  egressProxy: refused,
-  dnsServers: refused,
-});
-
-export const networkUpdateSchema = networkSchema.extend({
-  allow_internet_access: flag.describe('Must not be true.'),
-});
 
 export const newSandboxSchema = z
   .object({
@@ -38,8 +25,10 @@ export const newSandboxSchema = z
     autoPauseMemory: flag.describe('A pause always keeps the memory, so this must not be false.'),
     autoResume: z.object({ enabled: flag }).nullish().describe('A call to it while it is paused resumes it.'),
     pausedRetentionSeconds: seconds.min(1).nullish(),
-    allow_internet_access: flag.describe('Has no effect: egress is closed.'),
-    network: networkSchema
+    allow_internet_access: flag.describe(
+      "True opens nothing, since older SDKs send it unasked. False drops the template's rules.",
+    ),
+    network: egressSchema
       .extend({
         allowPublicTraffic: flag.describe('If false, previews need the traffic token.'),
         maskRequestHost: z
@@ -64,36 +53,15 @@ export const connectSchema = z.object({
   memoryMB: refused,
 });
 
-function holdsSomething(value: unknown): boolean {
-  return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : value != null;
-}
-
-export function refuseIfGiven(value: unknown, what: string, instead?: string): void {
-  if (holdsSomething(value)) throw unsupported(what, instead);
-}
-
 export function checkKeepsMemory(memory: boolean | null | undefined): void {
   if (memory === false)
     throw unsupported("pausing or resuming without a sandbox's memory", 'A pause is a freeze, and keeps it.');
 }
 
-function egressIsClosed(field: string): SandboxError {
-  return new SandboxError('denied', `network.${field}: egress is closed, and a request cannot open it.`);
-}
-
-function checkEgress(network: z.infer<typeof networkSchema> | null | undefined): void {
-  for (const field of ['allowOut', 'rules', 'egressProxy', 'dnsServers'] as const) {
-    if (holdsSomething(network?.[field])) throw egressIsClosed(field);
-  }
-}
-
-export function checkNetworkUpdate(update: z.infer<typeof networkUpdateSchema>): void {
-  checkEgress(update);
-  // A create ignores this, because older SDKs send it unasked. In an update it is meant.
-  if (update.allow_internet_access) throw egressIsClosed('allow_internet_access');
-}
-
-export function toNewSandbox(body: z.infer<typeof newSandboxSchema>, idempotencyKey: string | undefined): NewSandbox {
+export function toNewSandbox(
+  body: z.infer<typeof newSandboxSchema>,
+  idempotencyKey: string | undefined,
+): Omit<NewSandbox, 'network'> {
   const { templateID, network, envVars, timeout, pausedRetentionSeconds } = body;
   if (body.mcp != null) throw unsupported("E2B's MCP gateway");
   refuseIfGiven(body.iam, 'workload identity (iam)');
@@ -102,7 +70,6 @@ export function toNewSandbox(body: z.infer<typeof newSandboxSchema>, idempotency
   if (network?.exposeLocalhostPorts === false)
     throw unsupported('hiding localhost ports', 'A sandbox has no other interface.');
   if (body.autoPause) checkKeepsMemory(body.autoPauseMemory);
-  checkEgress(network);
   if (Buffer.byteLength(Object.entries(envVars ?? {}).join()) > MOST_ENV_BYTES)
     throw new SandboxError(
       'invalid',

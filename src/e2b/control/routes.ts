@@ -6,19 +6,11 @@ import type { CurrentConfig } from '../../config/live-config.js';
 import { DEFAULT_TIMEOUT_MS, SandboxError } from '../../contract/sandbox.js';
 import type { Change } from '../../sandbox/remote/calls.js';
 import type { Sandboxes } from '../../sandbox/remote/sandboxes.js';
-import { errorSchema } from '../errors.js';
+import { errorSchema, refuseIfGiven } from '../errors.js';
 import { listQuerySchema, pageOf } from './listing.js';
+import { networkUpdateSchema, toNetworkRequest } from './network.js';
 import { handleSchema, infoSchema, metricSchema, toHandle, toInfo, toMetric } from './replies.js';
-import {
-  checkKeepsMemory,
-  checkNetworkUpdate,
-  connectSchema,
-  networkUpdateSchema,
-  newSandboxSchema,
-  refuseIfGiven,
-  seconds,
-  toNewSandbox,
-} from './requests.js';
+import { checkKeepsMemory, connectSchema, newSandboxSchema, seconds, toNewSandbox } from './requests.js';
 
 export interface ControlOptions {
   sandboxes: Sandboxes;
@@ -70,7 +62,9 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
       { schema: { ...docs, headers, body: orEmpty(newSandboxSchema), response } },
       async (request, reply) => {
         const asked = toNewSandbox(request.body, request.headers['idempotency-key']);
-        return reply.status(201).send(toHandle(await sandboxes.create(request.owner, asked), previewDomain));
+        const { network: egress, allow_internet_access: isOpen } = request.body;
+        const network = toNetworkRequest(egress ?? {}, isOpen === false ? false : undefined, config(), request.keyName);
+        return reply.status(201).send(toHandle(await sandboxes.create(request, { ...asked, network }), previewDomain));
       },
     );
   }
@@ -177,13 +171,14 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
     },
   );
 
-  const network = about('updateSandboxNetwork', 'Accepts only what leaves egress closed');
+  const egress = about('updateSandboxNetwork', "Replace its rules for egress, within the key's policy");
   app.put(
     '/sandboxes/:sandboxID/network',
-    { schema: { ...network, params, body: networkUpdateSchema, response: DONE } },
+    { schema: { ...egress, params, body: networkUpdateSchema, response: DONE } },
     async (request, reply) => {
-      await ask(request, { action: 'look' });
-      checkNetworkUpdate(request.body);
+      const { body, keyName } = request;
+      const network = toNetworkRequest(body, body.allow_internet_access, config(), keyName);
+      await ask(request, { action: 'setNetwork', network });
       return reply.status(204).send();
     },
   );

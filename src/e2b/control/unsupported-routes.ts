@@ -8,7 +8,11 @@ const PARTS: [what: string, instead: string, urls: string[]][] = [
   ['snapshots', 'Pause the sandbox, or download its files.', ['/sandboxes/:sandboxID/snapshots', '/snapshots']],
   ['forking a sandbox', 'Create another, and copy the files.', ['/sandboxes/:sandboxID/fork']],
   ['volumes', 'Write the files into each sandbox.', ['/volumes', '/volumes/*', '/volumecontent/*']],
-  ["E2B's secrets", 'Pass them in envVars.', ['/secrets', '/secrets/*']],
+  [
+    'managing secrets through the api',
+    "The operator defines them in Fumehood's config file.",
+    ['/secrets', '/secrets/*'],
+  ],
   [
     'template builds or snapshots',
     TEMPLATES,

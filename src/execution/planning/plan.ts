@@ -1,10 +1,15 @@
 // From a request to exactly what will run. The api plans to refuse bad requests, and the worker plans again.
+
 import type { Config } from '../../config/config.js';
+import type { Policy } from '../../config/policy.js';
 import type { Template } from '../../config/template.js';
 import { type HostSize, LIMIT_NAMES, type Limits, maximumsOn, resolveLimits } from '../../contract/limits.js';
 import { Problem } from '../../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../../contract/request.js';
 import type { Language, Sources } from '../../languages/language.js';
+import { whyDenied } from '../../policy/commands.js';
+import { grantNetwork, type Network } from '../../policy/network.js';
+import { checkTemplate, lowered } from '../../policy/templates.js';
 import { decode } from './bytes.js';
 import { Globs } from './glob.js';
 import { checkNoClash, diskMbNeeded, type InputFile, workPath } from './input-files.js';
@@ -23,6 +28,8 @@ export interface Plan {
   /** Each run adds its own arguments. */
   runArgv: readonly string[];
   env: Readonly<Record<string, string>>;
+  /** Undefined if it may reach no host. */
+  network: Network | undefined;
   runs: Run[];
   hasCases: boolean;
   stopOnFailure: boolean;
@@ -30,21 +37,30 @@ export interface Plan {
   outputEncoding: Encoding;
 }
 
-export function limitsOf(template: Template, config: Config, host: HostSize): { defaults: Limits; max: Limits } {
+export function limitsOf(
+  template: Template,
+  config: Config,
+  host: HostSize,
+  policy?: Policy,
+): { defaults: Limits; max: Limits } {
   const defaults = { ...config.limits.default };
   for (const name of LIMIT_NAMES) defaults[name] = template.limits[name] ?? defaults[name];
-  return { defaults, max: maximumsOn(host, config.limits.max) };
+  const max = maximumsOn(host, policy ? lowered(config.limits.max, policy) : config.limits.max);
+  return { defaults, max };
 }
 
 /** Throws a `Problem` for a request that can't run. `hostFor` gives the size of the workers that would run it. */
 export function planExecution(
   request: ExecutionRequest,
   config: Config,
+  policy: Policy,
   hostFor: (template: Template) => HostSize,
 ): Plan {
   const toolchain = chooseToolchain(request, config);
   const { language, template, code = '' } = toolchain;
-  const { defaults, max } = limitsOf(template, config, hostFor(template));
+  checkTemplate(template, policy);
+  const network = grantNetwork(request.network, template, policy, config);
+  const { defaults, max } = limitsOf(template, config, hostFor(template), policy);
   const limits = resolveLimits(request.limits, defaults, max);
   const files = planFiles(request, toolchain, limits);
 
@@ -52,6 +68,8 @@ export function planExecution(
   const paths = files.map(({ path }) => (/^[-+@]/.test(path) ? `./${path}` : path));
   const sources: Sources = { main: paths[0] ?? '', code, paths };
   if (request.command?.[0] === '') throw new Problem('invalid_request', 'command[0]: must name a program.');
+  const runs = planRuns(request, limits);
+  if (request.command) checkCommand(request.command, runs, policy);
   return {
     language,
     template,
@@ -60,7 +78,8 @@ export function planExecution(
     buildArgv: request.command ? undefined : language?.build?.(sources),
     runArgv: request.command ?? language?.run(sources, limits) ?? [],
     env: request.env ?? {},
-    runs: planRuns(request, limits),
+    network: network.allow.length > 0 ? network : undefined,
+    runs,
     hasCases: request.cases != null,
     stopOnFailure: request.stopOnFailure ?? false,
     artifacts: Globs.parse(request.artifacts ?? []),
@@ -68,8 +87,16 @@ export function planExecution(
   };
 }
 
+function checkCommand(command: readonly string[], runs: readonly Run[], policy: Policy): void {
+  const reason = whyDenied(
+    [...new Set(runs.map(({ args }) => args))].map((args) => [...command, ...args]),
+    policy.commands,
+  );
+  if (reason) throw new Problem('policy_denied', `command: ${reason}`);
+}
+
 /** The request's code comes first. */
-function planFiles(request: ExecutionRequest, { language, code }: Toolchain, limits: Limits): InputFile[] {
+function planFiles(request: ExecutionRequest, { language, template, code }: Toolchain, limits: Limits): InputFile[] {
   const files = (request.files ?? []).map(({ path, content, encoding, executable }, index) => ({
     field: `files[${index}]`,
     path: workPath(path, `files[${index}].path`),
@@ -89,7 +116,7 @@ function planFiles(request: ExecutionRequest, { language, code }: Toolchain, lim
     throw new Problem('invalid_request', `files: their paths are over ${MAX_PATHS_BYTES} bytes in all. Shorten them.`);
   }
   checkNoClash(files);
-  const needed = diskMbNeeded(files);
+  const needed = diskMbNeeded([...files, ...template.files]);
   if (needed > limits.diskMb) {
     throw new Problem(
       'limit_out_of_range',

@@ -1,5 +1,7 @@
 // What an api asks of a worker's internal port. Both may be of different releases, so fields are only ever added.
+
 import { z } from 'zod';
+import { sandboxNetworkSchema } from '../../contract/network.js';
 import { descriptionSchema, lifetimeSchema, sandboxErrorCodeSchema, usageSchema } from '../../contract/sandbox.js';
 
 export const CONTROL_PATH = '/internal/control';
@@ -12,7 +14,9 @@ const ms = z.number().min(0);
 export const createCallSchema = z.object({
   action: z.literal('create'),
   id,
+  caller: z.object({ owner: z.string(), keyName: z.string() }),
   description: descriptionSchema,
+  network: sandboxNetworkSchema,
   env: z.record(z.string(), z.string()),
   timeoutMs: ms,
   pausedMs: ms,
@@ -22,6 +26,7 @@ export type CreateCall = z.infer<typeof createCallSchema>;
 const changeSchema = z.union([
   z.object({ action: z.enum(['look', 'usage', 'pause', 'kill']) }),
   z.object({ action: z.enum(['setTimeout', 'setPausedMs', 'wake']), ms }),
+  z.object({ action: z.literal('setNetwork'), network: sandboxNetworkSchema }),
 ]);
 export type Change = z.infer<typeof changeSchema>;
 
@@ -37,6 +42,8 @@ export const answerSchema = z.object({
   /** It was paused and now runs, or the reverse. */
   stateChanged: z.boolean().default(false),
   usage: z.array(usageSchema).default([]),
+  /** As granted. */
+  network: sandboxNetworkSchema.default({}),
 });
 export type Answer = z.infer<typeof answerSchema>;
 

@@ -53,7 +53,11 @@ export async function place(
     try {
       return { ...answerSchema.parse(await link.call(target, call)), worker: target.worker };
     } catch (error) {
-      if (error instanceof SandboxError && error.code === 'invalid') throw error;
+      if (
+        error instanceof SandboxError &&
+        (error.code === 'invalid' || error.code === 'denied' || error.code === 'conflict')
+      )
+        throw error;
       // One that answers later finds the sandbox taken or erased, and ends its own.
       const { code, message } = unreachable(error);
       reason =

@@ -7,12 +7,11 @@ import {
   type IncomingHttpHeaders,
   type IncomingMessage,
   type Server,
-  STATUS_CODES,
 } from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
 import { StoreUnavailable } from '../../store/redis.js';
-import { endToEnd, isSameSecret, relay, splice } from '../../system/http.js';
+import { endToEnd, isSameSecret, relay, responseHead, splice } from '../../system/http.js';
 import type { Sandboxes } from './sandboxes.js';
 
 const STATUS: Partial<Record<SandboxErrorCode, number>> = { invalid: 400, not_found: 404, denied: 403, exhausted: 429 };
@@ -33,13 +32,6 @@ function refusalOf(error: unknown): [status: number, text: string] {
   return [502, "The sandbox's server did not answer in HTTP.\n"];
 }
 
-function head(status: number, headers: IncomingHttpHeaders): Buffer {
-  const lines = Object.entries(headers).flatMap(([name, values]) =>
-    [values].flat().map((value) => `${name}: ${value}\r\n`),
-  );
-  return Buffer.from(`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ''}\r\n${lines.join('')}\r\n`, 'latin1');
-}
-
 /**
  * The viewer's connection becomes the sandbox's only once that has switched protocols. After any other answer it is
  * closed, because a proxy in front would send its next request, which may be for another sandbox, the same way.
@@ -50,13 +42,13 @@ function upgrade(viewer: Duplex, tunnel: Duplex, onward: ClientRequest): Promise
   return new Promise((resolve, reject) => {
     onward.on('error', reject).end();
     onward.on('upgrade', ({ headers }, _tunnel, early) => {
-      viewer.off('close', giveUp).write(Buffer.concat([head(101, headers), early]));
+      viewer.off('close', giveUp).write(Buffer.concat([responseHead(101, headers), early]));
       splice(viewer, tunnel);
       resolve();
     });
     onward.on('response', (reply) => {
       const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
-      viewer.write(head(reply.statusCode ?? 502, { ...headers, connection: 'close' }));
+      viewer.write(responseHead(reply.statusCode ?? 502, { ...headers, connection: 'close' }));
       pipeline(reply, viewer, () => viewer.destroy());
       resolve();
     });
@@ -115,7 +107,7 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
       );
     } catch (error) {
       const [status, text] = refusalOf(error);
-      socket.end(`${head(status, REFUSAL_HEADERS)}${text}`, () => socket.destroy());
+      socket.end(`${responseHead(status, REFUSAL_HEADERS)}${text}`, () => socket.destroy());
     }
   });
   server.maxConnections = options.maxConnections;

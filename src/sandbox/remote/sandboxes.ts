@@ -1,9 +1,11 @@
 // Sandboxes, from an api. Any api can serve any of them: Redis says which worker to ask.
 import { randomBytes, randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Config } from '../../config/config.js';
+import { type Config, policyOf } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
+import type { Policy } from '../../config/policy.js';
 import { sandboxSizeOf, type Template } from '../../config/template.js';
+import type { NetworkRequest } from '../../contract/network.js';
 import { quoted } from '../../contract/problems.js';
 import {
   DEFAULT_TIMEOUT_MS,
@@ -12,8 +14,13 @@ import {
   SandboxError,
   type SandboxSize,
   sandboxGone,
+  sandboxSizeSchema,
+  withFoldersThatFit,
 } from '../../contract/sandbox.js';
-import { type Advert, type Roster, serving, smallestHost } from '../../store/roster.js';
+import { grantNetwork } from '../../policy/network.js';
+import { checkTemplate, lowered } from '../../policy/templates.js';
+import type { Caller } from '../../store/keys.js';
+import { type Advert, type Roster, serving, smallestHost, whyNoRuntime } from '../../store/roster.js';
 import type { Located, SandboxRecord, SandboxRecords } from '../../store/sandboxes.js';
 import { sha256 } from '../../system/sha256.js';
 import { type Answer, answerSchema, type Change } from './calls.js';
@@ -27,6 +34,7 @@ export interface NewSandbox extends Omit<Description, 'size'> {
   size: Partial<Pick<SandboxSize, 'cpus' | 'memoryMb'>>;
   /** It is given the id. Variables go to the worker, and are never stored. */
   env(id: string): Record<string, string>;
+  network: NetworkRequest;
   timeoutMs: number | undefined;
   pausedMs: number | undefined;
   /** The caller's key, and what stands for its request. */
@@ -46,15 +54,23 @@ function sizeFor(
   asked: NewSandbox['size'],
   template: Template,
   config: Config,
+  policy: Policy,
   workers: readonly Advert[],
 ): SandboxSize {
   const host = smallestHost(workers);
   const usual = sandboxSizeOf(template, config.sandboxes, host);
   const most = (name: keyof typeof host): number =>
-    Math.max(usual[name], Math.min(config.limits.max[name], host[name]));
+    Math.min(Math.max(usual[name], Math.min(config.limits.max[name], host[name])), policy.limits[name] ?? Infinity);
   atMost('CPU', asked.cpus, most('cpus'), 'cores');
   atMost('memory', asked.memoryMb, most('memoryMb'), 'MiB');
-  return sandboxSizeOf(template, config.sandboxes, host, asked);
+  const full = sandboxSizeOf(template, config.sandboxes, host, asked);
+  const within = lowered(full, policy);
+  const size = within.memoryMb < full.memoryMb ? withFoldersThatFit(within) : within;
+  if (sandboxSizeSchema.safeParse(size).success) return size;
+  throw new SandboxError(
+    'denied',
+    `This key may have ${size.memoryMb} MiB of memory, which is too little for a sandbox.`,
+  );
 }
 
 /** Another owner's sandbox reads as gone. */
@@ -69,23 +85,28 @@ export class Sandboxes {
     private readonly config: CurrentConfig,
   ) {}
 
-  async create(owner: string, asked: NewSandbox): Promise<SandboxRecord> {
-    const { env, timeoutMs, pausedMs, idempotency, ...rest } = asked;
+  async create({ owner, keyName }: Caller, asked: NewSandbox): Promise<SandboxRecord> {
+    const { env, network, timeoutMs, pausedMs, idempotency, ...rest } = asked;
     const config = this.config();
     const template = config.templates.get(asked.template);
     if (!template) {
       const known = [...config.templates.keys()].join(', ');
       throw new SandboxError('not_found', `There is no template ${quoted(asked.template)}. There are: ${known}.`);
     }
+    const policy = policyOf(config, keyName);
+    checkTemplate(template, policy);
+    // Its worker decides again. This spares a container.
+    grantNetwork(network, template, policy, config);
     checkTimes(config, timeoutMs, pausedMs);
     if (timeoutMs === 0) throw new SandboxError('invalid', "A new sandbox's timeout must be at least a second.");
     const everyWorker = await this.roster.list();
     const refusal = await whyUnserved(template, everyWorker, this.link);
     if (refusal) throw refusal;
-    const workers = serving(everyWorker, template.name);
-    const description = { ...rest, size: sizeFor(asked.size, template, config, workers) };
+    const workers = serving(everyWorker, template.name, policy.runtime);
+    if (policy.runtime && workers.length === 0) throw new SandboxError('unavailable', whyNoRuntime(policy.runtime));
+    const description = { ...rest, size: sizeFor(asked.size, template, config, policy, workers) };
 
-    const most = config.quotas.eachKey.sandboxes;
+    const most = policy.sandboxes ?? config.quotas.eachKey.sandboxes;
     const tokens = { access: randomBytes(32).toString('hex'), traffic: randomBytes(32).toString('hex') };
     const [outcome, id] = await this.records.reserve({
       ...{
@@ -106,12 +127,12 @@ export class Sandboxes {
     if (outcome === 'full')
       throw new SandboxError(
         'exhausted',
-        `This key may have ${most} sandboxes (quotas.eachKey.sandboxes). Kill one first.`,
+        `This key may have ${most} sandboxes (${policy.sandboxes === undefined ? 'quotas.eachKey.sandboxes' : 'its policy'}). Kill one first.`,
       );
     try {
       const times = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, pausedMs: pausedMs ?? config.sandboxes.maxPausedMs };
       const { lifetime, worker } = await place(
-        { action: 'create', id, description, env: env(id), ...times },
+        { action: 'create', id, caller: { owner, keyName }, description, network, env: env(id), ...times },
         workers,
         this.link,
       );

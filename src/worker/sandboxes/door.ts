@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import fastify, { type FastifyInstance } from 'fastify';
-import { SandboxError } from '../../contract/sandbox.js';
+import { SandboxError, sandboxPaused } from '../../contract/sandbox.js';
 import { leaveBodiesUnread, readMessage, type SandboxRoute, sendJson } from '../../e2b/envd/route.js';
 import { SANDBOX_ROUTES } from '../../e2b/envd/routes.js';
 import { plainError } from '../../e2b/errors.js';
@@ -66,13 +66,16 @@ export class Door {
       this.install(call.template);
       return {};
     }
-    const { life, usage } = call.action === 'create' ? await this.host.create(call) : this.host.get(call.id);
+    const { life, usage, network } = call.action === 'create' ? await this.host.create(call) : this.host.get(call.id);
     let stateChanged = false;
     if (call.action === 'kill') life.end('killed');
     else if (call.action === 'pause') stateChanged = await life.pause();
+    else if (call.action === 'setNetwork')
+      await (life.isRunning ? network.set(call.network) : Promise.reject(sandboxPaused()));
     else if ('ms' in call) stateChanged = await life[call.action](call.ms);
     else if (call.action === 'usage' && usage.samples.length === 0 && life.isRunning) await usage.sample();
-    return { lifetime: life.lifetime, stateChanged, usage: call.action === 'usage' ? usage.samples : [] };
+    const samples = call.action === 'usage' ? usage.samples : [];
+    return { lifetime: life.lifetime, stateChanged, usage: samples, network: network.described };
   }
 
   /** The connection is cut when the sandbox pauses or ends. */

@@ -1,9 +1,12 @@
 // A worker's sandboxes. They take no share of its CPU budget, and of its memory only what they really use.
+import { policyOf } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
 import { MB } from '../../contract/disk.js';
 import { SandboxError, sandboxGone } from '../../contract/sandbox.js';
+import type { Egress } from '../../egress/egress.js';
 import { Allowance, HELD_BYTES } from '../../sandbox/allowance.js';
 import { type EndReason, Life } from '../../sandbox/life.js';
+import { SandboxNetwork } from '../../sandbox/network.js';
 import type { CreateCall } from '../../sandbox/remote/calls.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
 import type { SandboxRecords } from '../../store/sandboxes.js';
@@ -29,10 +32,11 @@ export interface HostOptions {
   records: SandboxRecords;
   budget: Budget;
   config: CurrentConfig;
+  egress: Egress;
   metrics: Metrics;
   log: Log;
-  /** Undefined while the worker can't serve that template. */
-  loansFor(template: string): Loans | undefined;
+  /** Undefined while the worker can't serve that template, on the runtime that a key requires. */
+  loansFor(template: string, runtime: string | undefined): Loans | undefined;
   onEngineFailure(error: unknown): void;
 }
 
@@ -76,8 +80,9 @@ export class SandboxHost {
   }
 
   async create(call: CreateCall): Promise<Sandbox> {
-    const { budget, most, loansFor } = this.options;
-    const loans = this.isClosing ? undefined : loansFor(call.description.template);
+    const { budget, most, loansFor, config } = this.options;
+    const { runtime } = policyOf(config(), call.caller.keyName);
+    const loans = this.isClosing ? undefined : loansFor(call.description.template, runtime);
     if (!loans) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
     if (this.room === 0)
       throw new SandboxError('unavailable', `It has its ${most} already (FUMEHOOD_WORKER_SANDBOXES).`);
@@ -85,11 +90,14 @@ export class SandboxHost {
       throw new SandboxError('unavailable', 'The memory of the worker is full (FUMEHOOD_WORKER_MEMORY_MB).');
     this.arriving++;
     const sandbox = await this.track(this.open(call, loans).finally(() => this.arriving--));
-    // Until Redis has it, no api could find it.
-    await this.report([sandbox]).catch((error: unknown) => {
+    try {
+      await sandbox.prepare(call.network);
+      // Until Redis has it, no api could find it.
+      await this.report([sandbox]);
+    } catch (error) {
       sandbox.life.end('lost');
       throw error;
-    });
+    }
     return this.get(call.id);
   }
 
@@ -103,8 +111,11 @@ export class SandboxHost {
     await this.reviewing.stop();
   }
 
-  private async open({ id, description, env, timeoutMs, pausedMs }: CreateCall, loans: Loans): Promise<Sandbox> {
-    const { config, metrics, log } = this.options;
+  private async open(
+    { id, caller, description, env, timeoutMs, pausedMs }: CreateCall,
+    loans: Loans,
+  ): Promise<Sandbox> {
+    const { config, egress, metrics, log } = this.options;
     const { size, onTimeout, autoResume } = description;
     const template = config().templates.get(description.template);
     if (!template) throw new SandboxError('unavailable', 'The worker no longer has that template.');
@@ -128,12 +139,19 @@ export class SandboxHost {
       template,
       size,
       env,
+      network: new SandboxNetwork({
+        guest,
+        template,
+        egress,
+        config,
+        subject: { caller, executionId: null, sandboxId: id },
+      }),
+      policy: () => policyOf(config(), caller.keyName),
       allowance: new Allowance(HELD_BYTES.sandbox, this.allowance),
     });
     this.all.set(id, sandbox);
     this.account();
     void guest.loss.then(() => life.end('lost'));
-    if (template.warmsContext) void sandbox.contexts.warmUp('python');
     metrics.sandboxesStarted.inc({ template: template.name });
     // The whole id opens its public previews.
     log.info({ sandbox: id.slice(0, 8), template: template.name }, 'sandbox started');
@@ -163,7 +181,7 @@ export class SandboxHost {
     // After its callers have been cut off, or a run that this ends could pass for one that finished.
     queueMicrotask(() => sandbox.contexts.close());
     // If this fails, the record expires, and meanwhile we answer that the sandbox is gone.
-    void this.track(Promise.allSettled([records.erase(sandbox.id), loans.giveBack()]));
+    void this.track(Promise.allSettled([records.erase(sandbox.id), loans.giveBack(), sandbox.network.close()]));
     metrics.sandboxesEnded.inc({ reason });
     log.info({ sandbox: sandbox.id.slice(0, 8), reason }, 'sandbox ended');
   }

@@ -6,10 +6,10 @@ from e2b import SandboxException, SandboxState
 
 HOST = "example.invalid"
 OPENINGS = [
-    {"allow_out": [HOST]},
-    {"rules": {HOST: [{"transform": {"headers": {"X-A": "b"}}}]}},
-    {"egress_proxy": {"address": f"{HOST}:1080"}},
-    {"dns_servers": ["192.0.2.1"]},
+    ({"allow_out": [HOST]}, f"403: .*may not reach {HOST}"),
+    ({"rules": {HOST: [{"transform": {"headers": {"X-A": "b"}}}]}}, f"403: .*may not reach {HOST}"),
+    ({"egress_proxy": {"address": f"{HOST}:1080"}}, "501: .*does not support network.egressProxy"),
+    ({"dns_servers": ["192.0.2.1"]}, "501: .*does not support network.dnsServers"),
 ]
 
 
@@ -49,7 +49,7 @@ def test_secrets(sdk):
     secrets = sdk.named("Secret")
     each_is_refused(
         e2b.SecretException,
-        "E2B's secrets",
+        "managing secrets",
         secrets.list().next_items,
         lambda: secrets.create("name", "value"),
         lambda: secrets.update("name", "value"),
@@ -124,10 +124,10 @@ def test_a_pause_without_memory_and_a_resume_at_another_size(sandbox):
     assert sandbox.get_info().state == SandboxState.RUNNING
 
 
-@pytest.mark.parametrize("network", OPENINGS, ids=lambda network: next(iter(network)))
-def test_opening_egress(create, sandbox, network):
+@pytest.mark.parametrize("network, words", OPENINGS, ids=[next(iter(network)) for network, _ in OPENINGS])
+def test_opening_egress_with_no_policy(create, sandbox, network, words):
     for call in (lambda: create(network=network), lambda: sandbox.update_network(network)):
-        with pytest.raises(SandboxException, match="403: .*egress is closed"):
+        with pytest.raises(SandboxException, match=words):
             call()
 
 
@@ -138,5 +138,5 @@ def test_closing_egress_is_accepted_since_it_is_closed(sdk, sandbox):
 
 
 def test_turning_the_internet_on(sandbox):
-    with pytest.raises(SandboxException, match="403: .*egress is closed"):
+    with pytest.raises(SandboxException, match="403: .*may reach no host"):
         sandbox.update_network({"allow_internet_access": True})

@@ -1,4 +1,5 @@
 // Real kernels for the tests, under the real guest, in one hardened container for each test file.
+
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll } from 'vitest';
 import { type BootedContainer, boot } from '../../../src/engine/boot.js';
@@ -7,6 +8,7 @@ import { Allowance } from '../../../src/sandbox/allowance.js';
 import { Commands } from '../../../src/sandbox/commands.js';
 import type { StartKernel } from '../../../src/sandbox/contexts/kernel-process.js';
 import { Files } from '../../../src/sandbox/files.js';
+import { PathGuard } from '../../../src/sandbox/path-guard.js';
 import { kernelStarter } from '../../../src/sandbox/sandbox.js';
 import { builtImages } from '../../support/deployment.js';
 import { DOCKER } from '../../support/docker-proxy.js';
@@ -21,9 +23,11 @@ export function useKernels(): StartKernel {
     const [launcher] = await engine.prepare(guest.digest);
     const size = { memoryMb: 512, cpus: 1, pids: 256, diskMb: 64, homeMb: 64 };
     booted = await boot(launcher, { image: templates['code-interpreter-v1'].digest, ...size });
+    const rules = () => ({ allow: [], deny: [] });
     start = kernelStarter(
-      new Commands(booted.guest, new Files(booted.guest), {
-        env: { HOME: '/home/user', LANG: 'C.UTF-8' },
+      new Commands(booted.guest, new Files(booted.guest, new PathGuard(booted.guest, rules)), {
+        env: () => ({ HOME: '/home/user', LANG: 'C.UTF-8' }),
+        rules,
         pids: size.pids,
         allowance: new Allowance(Infinity),
       }),

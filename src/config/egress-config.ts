@@ -1,0 +1,81 @@
+// How workers reach the outside, and the secrets that they add. Only where a value is kept is here, never the value.
+import { resolve } from 'node:path';
+import { type HostRule, parseRules } from '../contract/host-rules.js';
+import { parseHost } from '../contract/hosts.js';
+import { DEFAULT_EGRESS_LIMITS, type EgressEntry, type EgressLimits, type SecretEntry } from './egress-schema.js';
+import { EntryError } from './entry-error.js';
+
+export type Source = { env: string } | { file: string };
+
+export interface Secret {
+  name: string;
+  source: Source;
+  hosts: readonly HostRule[];
+  /** In small letters. */
+  header: string;
+  /** Holds {value}. */
+  format: string;
+  /** With one, {value} is the pair of Basic authentication. */
+  username: string | undefined;
+}
+
+export interface OperatorsProxy {
+  url: URL;
+  login: { username: string; password: Source } | undefined;
+  /** It is sent names, so it alone decides which addresses they may have. */
+  resolvesNames: boolean;
+  except: readonly HostRule[];
+}
+
+export interface EgressConfig extends EgressLimits {
+  proxy: OperatorsProxy | undefined;
+  /** Roots to trust beside the public ones. */
+  caFile: string | undefined;
+  /** By name, in place of DNS. */
+  addresses: ReadonlyMap<string, readonly string[]>;
+}
+
+function sourceOf({ env, file }: Pick<SecretEntry, 'env' | 'file'>, path: string[], configDir: string): Source {
+  if (env && !file) return { env };
+  if (file && !env) return { file: resolve(configDir, file) };
+  throw new EntryError(path, 'needs one of env and file, to say where the value is.');
+}
+
+export function resolveSecret(name: string, entry: SecretEntry, configDir: string): Secret {
+  const path = ['secrets', name];
+  const hosts = parseRules(entry.hosts);
+  if (hosts.length === 0) throw new EntryError([...path, 'hosts'], 'must name the hosts that may have it.');
+  if (
+    hosts.some((rule) => rule.hosts.kind === 'any' || (rule.hosts.kind === 'below' && !rule.hosts.name.includes('.')))
+  )
+    throw new EntryError([...path, 'hosts'], 'would hand it to hosts that anyone can set up. Name them more closely.');
+  const header = entry.header?.toLowerCase() ?? 'authorization';
+  const username = entry.username ?? undefined;
+  const scheme = username !== undefined ? 'Basic ' : header === 'authorization' ? 'Bearer ' : '';
+  const format = entry.format ?? `${scheme}{value}`;
+  return { name, source: sourceOf(entry, path, configDir), hosts, header, format, username };
+}
+
+export function resolveEgress({ proxy, caFile, addresses, ...limits }: EgressEntry, configDir: string): EgressConfig {
+  if (proxy && (proxy.username == null) !== (proxy.password == null))
+    throw new EntryError(['egress', 'proxy'], 'needs both username and password, or neither.');
+  return {
+    ...DEFAULT_EGRESS_LIMITS,
+    ...limits,
+    caFile: caFile ? resolve(configDir, caFile) : undefined,
+    addresses: new Map(Object.entries(addresses ?? {}).map(([name, all]) => [parseHost(name)?.text ?? name, all])),
+    proxy: proxy
+      ? {
+          url: new URL(proxy.url),
+          login: proxy.password
+            ? {
+                username: proxy.username ?? '',
+                password: sourceOf(proxy.password, ['egress', 'proxy', 'password'], configDir),
+              }
+            : undefined,
+          resolvesNames: proxy.resolvesNames ?? false,
+          except: parseRules(proxy.except),
+        }
+      : undefined,
+  };
+}

@@ -1,0 +1,83 @@
+// Rules for commands. They guard against mistakes: a script or an interpreter can start anything.
+import { posix } from 'node:path';
+import type { Patterns } from '../config/policy.js';
+import { quoted } from '../contract/problems.js';
+import { matchesAll, starPattern, type Token } from '../system/wildcard.js';
+import { denyingPattern } from './patterns.js';
+import { simpleCommands, TooComplex } from './shell.js';
+
+/** These bound the work, which a caller's line would otherwise choose. */
+const MOST = { depth: 8, commands: 2000, characters: 256 * 1024 };
+
+const SHELL = /^(ba|da|z|k|a)?sh$/;
+/** Words that stand before a command. */
+const PREFIX = /^([A-Za-z_]\w*\+?=|(if|then|elif|else|while|until|do|time|[!{])$)/;
+/** Commands that run nothing. */
+const GRAMMAR = /^(fi|done|esac|for|case|function|\})$/;
+/** Programs that run the rest of their arguments, with the options that take a value. */
+const WRAPPERS = new Map(
+  Object.entries({
+    ...{ env: ['-u', '-C'], sudo: ['-u', '-g'], nice: ['-n'], timeout: ['-s', '-k'], xargs: ['-n', '-I', '-P', '-d'] },
+    ...{ exec: ['-a'], command: [], builtin: [], nohup: [], setsid: [] },
+  }),
+);
+
+function afterWrapper(program: string, args: readonly string[]): readonly string[] {
+  const withValue: readonly string[] = WRAPPERS.get(program) ?? [];
+  let at = 0;
+  while (args[at]?.startsWith('-')) at += withValue.includes(args[at] ?? '') ? 2 : 1;
+  return args.slice(program === 'timeout' ? at + 1 : at);
+}
+
+function scriptOf(program: string, args: readonly string[]): string | undefined {
+  if (program === 'eval') return args.join(' ');
+  const flag = SHELL.test(program) ? args.findIndex((each) => /^-[a-zA-Z]+$/.test(each) && each.includes('c')) : -1;
+  return flag < 0 ? undefined : args.slice(flag + 1).find((each) => !each.startsWith('-'));
+}
+
+/** Each program that it would start, without its folder. A shell that is given a line only carries that. */
+function* programsIn(argv: readonly string[], depth: number): Generator<{ words: string[]; carries: boolean }> {
+  if (depth > MOST.depth) throw new TooComplex();
+  const first = argv.findIndex((word) => !PREFIX.test(word));
+  if (first < 0 || GRAMMAR.test(argv[first] ?? '')) return;
+  const [program, args] = [posix.basename(argv[first] ?? ''), argv.slice(first + 1)];
+  const script = scriptOf(program, args);
+  if (script !== undefined) {
+    for (const command of simpleCommands(script)) yield* programsIn(command, depth + 1);
+    return;
+  }
+  const isQuery = program === 'command' && /^-[vV]$/.test(args[0] ?? '');
+  const inner = WRAPPERS.has(program) && !isQuery ? afterWrapper(program, args) : [];
+  yield { words: [program, ...args], carries: inner.length > 0 };
+  yield* programsIn(inner, depth + 1);
+}
+
+/** A pattern is the first words of a command. A star alone stands for any number of words. */
+function tokensOf(pattern: string): Token<string>[] {
+  const [program = '', ...args] = pattern.split(/\s+/);
+  return [posix.basename(program), ...args, '*'].map((word) => (word === '*' ? '*' : starPattern(word)));
+}
+
+/** Of several argv arrays, which share the limits. Completes "command: …". Undefined if all are allowed. */
+export function whyDenied(commands: readonly (readonly string[])[], patterns: Patterns): string | undefined {
+  if (patterns.deny.length === 0) return undefined;
+  const tokens = new Map([...patterns.allow, ...patterns.deny].map((pattern) => [pattern, tokensOf(pattern)]));
+  let [count, characters] = [0, 0];
+  try {
+    for (const argv of commands) {
+      characters += argv.reduce((sum, { length }) => sum + length + 1, 0);
+      if (characters > MOST.characters) throw new TooComplex();
+      for (const { words, carries } of programsIn(argv, 0)) {
+        if (++count > MOST.commands) throw new TooComplex();
+        const rule = denyingPattern(patterns, (pattern) => matchesAll(tokens.get(pattern) ?? [], words));
+        // Or every list of allowed commands would have to name env and timeout.
+        if (rule !== undefined && !(carries && rule === '*'))
+          return `${quoted(words.join(' '))} is denied by this key's rule ${quoted(rule)}. Retrying will not help.`;
+      }
+    }
+    return undefined;
+  } catch (error) {
+    if (error instanceof TooComplex) return "it is too long or too deeply nested to check against this key's rules.";
+    throw error;
+  }
+}
