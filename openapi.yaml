@@ -1875,6 +1875,7 @@ components:
             - bad_certificate
             - idle
             - no_rule
+            - not_requested
             - deny_rule
             - private_address
             - name_mismatch

@@ -1,5 +1,7 @@
 // With large replies sent in slices, these limits bound the memory that callers can hold in an api.
+
 import type { FastifyInstance } from 'fastify';
+import { keepEveryHeader } from '../system/http.js';
 
 /** For a request to arrive whole. The wait for its answer is not bound by this. */
 const RECEIVE_TIMEOUT_MS = 120_000;
@@ -21,7 +23,11 @@ export interface ConnectionLimits {
 }
 
 export function boundConnections(app: FastifyInstance, { maxConnections, stallTimeoutMs }: ConnectionLimits): void {
-  Object.assign(app.server, { maxConnections, headersTimeout: HEADERS_TIMEOUT_MS, keepAliveTimeout: KEEP_ALIVE_MS });
+  Object.assign(keepEveryHeader(app.server), {
+    maxConnections,
+    headersTimeout: HEADERS_TIMEOUT_MS,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+  });
   app.addHook('onRequest', async ({ raw, routeOptions }, reply) => {
     const { socket } = raw;
     // A call that waits for its execution is silent too, but has nothing unsent.

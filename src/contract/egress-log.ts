@@ -9,6 +9,7 @@ export const DECISION_FOR = {
   bad_certificate: 'allowed',
   idle: 'allowed',
   no_rule: 'denied',
+  not_requested: 'denied',
   deny_rule: 'denied',
   private_address: 'denied',
   name_mismatch: 'denied',

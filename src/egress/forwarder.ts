@@ -1,4 +1,5 @@
 // Passes on the HTTP requests of one connection from a program.
+
 import {
   Agent,
   type ClientRequest,
@@ -7,22 +8,27 @@ import {
   type ServerResponse,
 } from 'node:http';
 import type { Socket } from 'node:net';
-import { type Duplex, PassThrough, pipeline } from 'node:stream';
-import { endToEnd, relay, responseHead } from '../system/http.js';
+import { type Duplex, PassThrough } from 'node:stream';
+import { endToEnd, keepEveryHeader, pipeAll, relay, responseHead } from '../system/http.js';
 import type { Credentials, Credited } from './credentials.js';
 import { maskedHeaders, maskedReply, masking } from './mask.js';
 import type { Outlet } from './outlet.js';
 import { Refusal } from './refusal.js';
 import { isSameOrigin, type Origin, type Target, targetOf } from './target.js';
+import { frameEnds } from './websocket.js';
 
 /** Requests that were sent without waiting for the reply before. */
 const MOST_WAITING = 16;
+export const MOST_HEADER_BYTES = 64 * 1024;
 
 export function refuseRaw(client: Duplex, refusal: Refusal): void {
   client.resume().end(refusal.wire);
 }
 
 export class Forwarder {
+  /** It has carried a request, so it can't become a tunnel. */
+  isUsed = false;
+
   /** Keeps one connection open, to the origin that was last asked for. */
   private last: { origin: Origin; agent: Agent } | undefined;
   private turn: Promise<void> = Promise.resolve();
@@ -39,26 +45,28 @@ export class Forwarder {
   }
 
   forward(request: IncomingMessage, response: ServerResponse): void {
+    this.isUsed = true;
     if (++this.waiting > MOST_WAITING) return void request.socket.destroy();
     this.turn = this.turn.then(() => this.exchange(request, response)).finally(() => this.waiting--);
   }
 
-  /** Only to a WebSocket. After h2c, say, a program could name any host. */
-  upgrade(request: IncomingMessage, client: Duplex, early: Buffer): void {
+  openWebSocket(request: IncomingMessage, client: Duplex, early: Buffer): void {
     const refuse = (error: unknown): void =>
       error instanceof Refusal && client.writable ? refuseRaw(client, error) : void client.destroy();
     try {
-      const { upgrade, 'content-length': length, 'transfer-encoding': framing } = request.headers;
-      if (upgrade?.toLowerCase() !== 'websocket' || Number(length) || framing || this.waiting > 0)
+      const { 'content-length': length, 'transfer-encoding': framing } = request.headers;
+      if (Number(length) || framing || this.waiting > 0)
         throw this.parts.outlet.refuse(new Refusal('bad_request', this.tunnel?.destination));
-      const { onward, echoes } = this.send(request, { connection: 'upgrade', upgrade });
+      const { onward, echoes } = this.send(request, { connection: 'upgrade', upgrade: 'websocket' });
       onward.on('error', refuse).end();
       onward.on('upgrade', (reply, server, first) => {
         client.write(responseHead(101, maskedHeaders(reply.headers, echoes)));
         client.unshift(early);
         server.unshift(first);
-        pipeline(client, server, () => {});
-        pipeline(server, echoes.length > 0 ? masking(echoes) : new PassThrough(), client, () => client.destroy());
+        pipeAll([client, server]);
+        pipeAll([server, echoes.length > 0 ? masking(echoes, frameEnds()) : new PassThrough(), client], () =>
+          client.destroy(),
+        );
         this.closed.addEventListener('abort', () => server.destroy());
       });
       // Whatever it says, the client's error is that the handshake failed.
@@ -111,10 +119,10 @@ export class Forwarder {
       credentials.addTo(given, target.destination, target.isSecure),
     );
     const onward = httpRequest({
-      ...{ agent: this.agentFor(target), method: request.method, path: target.path },
+      ...{ agent: this.agentFor(target), method: request.method, path: target.path, maxHeaderSize: MOST_HEADER_BYTES },
       headers: { ...headers, ...more, host: target.authority },
     });
-    onward.once('socket', (socket) => outlet.noteSecrets(socket, secrets));
+    keepEveryHeader(onward).once('socket', (socket) => outlet.noteSecrets(socket, secrets));
     return { onward, echoes };
   }
 

@@ -88,6 +88,7 @@ export class Gateway {
   update(network: Network): void {
     this.network = network;
     this.outlet.review();
+    this.proxy.review();
   }
 
   /** Resolves when its entries are in the log, unless Redis is away. Never rejects. */

@@ -15,8 +15,8 @@ export interface Rights {
 export function judgeName(destination: Destination, { network, policy }: Rights): HostRule | Refusal {
   const denying = network.deny.find((rule) => matchesHost(rule, destination.host));
   if (denying) return new Refusal('deny_rule', destination, { rule: denying.text });
-  const rule = ruleFor(network.allow, destination);
-  return rule && ruleFor(policy.hosts, destination) ? rule : new Refusal('no_rule', destination);
+  if (!ruleFor(policy.hosts, destination)) return new Refusal('no_rule', destination);
+  return ruleFor(network.allow, destination) ?? new Refusal('not_requested', destination);
 }
 
 /** Only the operator can name a private range: in `privateRanges`, or as a rule for addresses that are written out. */

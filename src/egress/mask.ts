@@ -28,15 +28,19 @@ function openFrom(bytes: Buffer, needle: Buffer): number {
   return at < 0 ? bytes.length : at;
 }
 
-/** It holds back only what could be the start of an echo, so a stream of events stays live. */
-export function masking(echoes: readonly string[]): Transform {
+/**
+ * It holds back only what could be the start of an echo, so a stream of events stays live. `messageEndIn` finds a place
+ * in each chunk that no echo runs past.
+ */
+export function masking(echoes: readonly string[], messageEndIn?: (chunk: Buffer) => number | undefined): Transform {
   const needles = echoes.map((echo) => Buffer.from(echo));
   let held: Record<'bytes' | 'masked', Buffer> = { bytes: Buffer.alloc(0), masked: Buffer.alloc(0) };
   return new Transform({
     transform: (chunk: Buffer, _encoding, done) => {
       const bytes = Buffer.concat([held.bytes, chunk]);
       const masked = cover(Buffer.concat([held.masked, chunk]), bytes, needles);
-      const open = Math.min(bytes.length, ...needles.map((needle) => openFrom(bytes, needle)));
+      const doubtful = Math.min(bytes.length, ...needles.map((needle) => openFrom(bytes, needle)));
+      const open = Math.max(doubtful, held.bytes.length + (messageEndIn?.(chunk) ?? -Infinity));
       held = { bytes: bytes.subarray(open), masked: masked.subarray(open) };
       done(null, masked.subarray(0, open));
     },

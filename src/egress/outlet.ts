@@ -47,12 +47,13 @@ export class Outlet {
   private readonly lines = new Map<Socket, Line>();
   private readonly opening = new Set<Promise<unknown>>();
   private readonly reviewing = setInterval(() => this.review(), REVIEW_EVERY_MS).unref();
-  private spentBytes = 0;
+  /** On each side of the proxy. They differ by what it drops, such as a flood of 1xx replies, and what it decodes. */
+  private readonly spent = { inside: 0, outside: 0 };
 
   constructor(private readonly options: OutletOptions) {}
 
   get isSpent(): boolean {
-    return this.spentBytes > this.options.limits().bytes;
+    return Math.max(this.spent.inside, this.spent.outside) > this.options.limits().bytes;
   }
 
   /** Throws a Refusal, which is recorded. */
@@ -94,7 +95,7 @@ export class Outlet {
 
   /** False if these bytes are past the limit. The first that are end every connection. */
   spend(bytes: number): boolean {
-    this.spentBytes += bytes;
+    this.spent.inside += bytes;
     if (!this.isSpent) return true;
     for (const [socket, { destination }] of this.lines) this.cut(socket, new Refusal('byte_limit', destination));
     return false;
@@ -107,11 +108,11 @@ export class Outlet {
       const rights = this.options.rights();
       const ofName = judgeName(destination, rights);
       const refusal = ofName instanceof Refusal ? ofName : address && judgeAddress(address, destination, rights);
-      const bytes = socket.bytesRead + socket.bytesWritten;
       if (refusal) this.cut(socket, refusal);
-      else if (bytes > seen.bytes) line.seen = { bytes, at: performance.now() };
-      else if (performance.now() - seen.at >= this.options.limits().idleMs) this.end(socket, 'idle');
+      else if (!this.hasGrown(socket, line) && performance.now() - seen.at >= this.options.limits().idleMs)
+        this.end(socket, 'idle');
     }
+    this.spend(0);
   }
 
   /** Resolves when all is recorded. Abort what is being opened first. */
@@ -136,10 +137,19 @@ export class Outlet {
     }
   }
 
+  private hasGrown(socket: Socket, line: Line): boolean {
+    const bytes = socket.bytesRead + socket.bytesWritten;
+    if (bytes <= line.seen.bytes) return false;
+    this.spent.outside += bytes - line.seen.bytes;
+    line.seen = { bytes, at: performance.now() };
+    return true;
+  }
+
   private end(socket: Socket, reason: EgressReason): void {
     const line = this.lines.get(socket);
     if (!line) return;
     this.lines.delete(socket);
+    this.hasGrown(socket, line);
     this.options.record({
       ...decisionOf(reason, line.destination, line.askedAt),
       ...{ rule: line.rule.text, address: line.address?.toString() ?? null, secrets: [...line.secrets] },

@@ -1,7 +1,9 @@
 // A tunnel that the proxy doesn't look into, beyond the name in its TLS handshake.
+
 import type { Socket } from 'node:net';
-import { type Duplex, pipeline, Transform } from 'node:stream';
+import { type Duplex, Transform } from 'node:stream';
 import { type Destination, parseHost } from '../contract/hosts.js';
+import { pipeAll } from '../system/http.js';
 import { HANDSHAKE_RECORD, readHello } from './client-hello.js';
 import { Refusal } from './refusal.js';
 
@@ -39,6 +41,6 @@ export function passThrough(
       return done(verdict);
     },
   });
-  pipeline(client, gate, server, () => {});
-  pipeline(server, client, () => {});
+  pipeAll([client, gate, server]);
+  pipeAll([server, client]);
 }

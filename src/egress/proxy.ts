@@ -1,19 +1,22 @@
 // The HTTP proxy of one container. It has no port: its connections come through the guest.
-import { createServer, type IncomingMessage } from 'node:http';
+
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { type Destination, parseDestination } from '../contract/hosts.js';
 import { codeOf } from '../system/errors.js';
+import { keepEveryHeader } from '../system/http.js';
 import type { Authority } from './authority.js';
 import { HANDSHAKE_RECORD } from './client-hello.js';
 import type { Credentials } from './credentials.js';
-import { Forwarder, refuseRaw } from './forwarder.js';
+import { Forwarder, MOST_HEADER_BYTES, refuseRaw } from './forwarder.js';
 import type { Outlet } from './outlet.js';
 import { namesHost, passThrough } from './passthrough.js';
 import { Refusal } from './refusal.js';
 import type { Origin } from './target.js';
+import { ProxiedRequest } from './websocket.js';
 
-const MOST_HEADER_BYTES = 64 * 1024;
 const ESTABLISHED = 'HTTP/1.1 200 Connection established\r\n\r\n';
 
 export interface ProxyParts {
@@ -36,18 +39,22 @@ function firstByte(client: Duplex): Promise<number | undefined> {
 }
 
 export class HttpProxy {
-  private readonly server = createServer({ maxHeaderSize: MOST_HEADER_BYTES, requireHostHeader: false });
+  private readonly server = keepEveryHeader(
+    createServer({ IncomingMessage: ProxiedRequest, maxHeaderSize: MOST_HEADER_BYTES, requireHostHeader: false }),
+  );
+  private readonly passedThrough = new Map<Socket, Destination>();
   private readonly forwarders = new WeakMap<Duplex, Forwarder>();
 
   constructor(private readonly parts: ProxyParts) {
     const { server, forwarders } = this;
     // Idleness is watched for the connection as a whole.
     server.keepAliveTimeout = 0;
-    server.on('request', (request, response) => {
+    const forward = (request: IncomingMessage, response: ServerResponse): void => {
       response.sendDate = false;
       forwarders.get(request.socket)?.forward(request, response);
-    });
-    server.on('upgrade', (request, client, early) => forwarders.get(client)?.upgrade(request, client, early));
+    };
+    server.on('request', forward).on('checkExpectation', forward);
+    server.on('upgrade', (request, client, early) => forwarders.get(client)?.openWebSocket(request, client, early));
     server.on('connect', (request, client, early) => {
       if (early.length > 0) client.unshift(early);
       this.connect(request, client).catch((error: unknown) =>
@@ -69,15 +76,27 @@ export class HttpProxy {
     client.resume();
   }
 
+  /** Ends the tunnels to hosts that now have headers to be set, so that their clients connect anew. */
+  review(): void {
+    for (const [server, destination] of this.passedThrough)
+      if (this.parts.credentials.hasAnyFor(destination)) server.destroy();
+  }
+
   private async connect({ url = '' }: IncomingMessage, client: Duplex): Promise<void> {
     const { outlet, credentials } = this.parts;
     const [destination, forwarder] = [parseDestination(url), this.forwarders.get(client)];
-    if (!destination || !forwarder || forwarder.tunnel) throw outlet.refuse(new Refusal('bad_request', destination));
+    // Node would have two replies under way on one socket, and takes that for a bug of its own.
+    if (!forwarder || forwarder.isUsed) return void client.destroy();
+    if (!destination || forwarder.tunnel) throw outlet.refuse(new Refusal('bad_request', destination));
     const { closed } = forwarder;
 
     // Some clients tunnel plain HTTP too, and its Host header must be checked like any other.
     if (destination.port !== 80 && !credentials.hasAnyFor(destination)) {
       const server = await outlet.open(destination, false, closed);
+      this.passedThrough.set(
+        server.once('close', () => this.passedThrough.delete(server)),
+        destination,
+      );
       client.write(ESTABLISHED);
       return passThrough(client, server, destination, (refusal) => outlet.cut(server, refusal));
     }

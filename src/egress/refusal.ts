@@ -8,7 +8,8 @@ type Reason = Exclude<EgressReason, 'rule_matched' | 'idle'>;
 
 /** Fixed words, because they also go into a status line, which is all that many clients show. */
 const WORDS: Record<Reason, string> = {
-  no_rule: 'the host or its port is not on the allow list',
+  no_rule: 'the operator has not allowed the host or its port',
+  not_requested: 'the host or its port is not on the allow list that was asked for',
   deny_rule: 'the host is on the deny list',
   private_address: 'the host has no public address',
   name_mismatch: 'the TLS server name or the Host header is not the host that was asked for',

@@ -144,7 +144,7 @@ export function hintsForDenials(denials: readonly Refusal[], { network }: Plan):
   if (denials.length === 0) return [];
   const each = denials.map(({ where, message }) => `${where} (${message})`).join(', ');
   const message =
-    `The operator's network rules denied ${each}. Retrying will not help. ` +
+    `The network rules denied ${each}. Retrying will not help. ` +
     `It may reach only ${listed(network?.allow ?? [])}. Use those, or send the data that it needs in files or stdin.`;
   return [{ code: 'egress_denied', message }];
 }

@@ -7,18 +7,18 @@ import { denyingPattern } from './patterns.js';
 import { simpleCommands, TooComplex } from './shell.js';
 
 /** These bound the work, which a caller's line would otherwise choose. */
-const MOST = { depth: 8, commands: 2000, characters: 256 * 1024 };
+const MOST = { depth: 8, commands: 2000, characters: 384 * 1024 };
 
 const SHELL = /^(ba|da|z|k|a)?sh$/;
 /** Words that stand before a command. */
-const PREFIX = /^([A-Za-z_]\w*\+?=|(if|then|elif|else|while|until|do|time|[!{])$)/;
+const PREFIX = /^([A-Za-z_]\w*\+?=|(if|then|elif|else|while|until|do|[!{])$)/;
 /** Commands that run nothing. */
-const GRAMMAR = /^(fi|done|esac|for|case|function|\})$/;
+const GRAMMAR = /^(fi|done|esac|for|case|\})$/;
 /** Programs that run the rest of their arguments, with the options that take a value. */
 const WRAPPERS = new Map(
   Object.entries({
     ...{ env: ['-u', '-C'], sudo: ['-u', '-g'], nice: ['-n'], timeout: ['-s', '-k'], xargs: ['-n', '-I', '-P', '-d'] },
-    ...{ exec: ['-a'], command: [], builtin: [], nohup: [], setsid: [] },
+    ...{ time: ['-f', '-o'], exec: ['-a'], command: [], builtin: [], nohup: [], setsid: [] },
   }),
 );
 
@@ -32,24 +32,31 @@ function afterWrapper(program: string, args: readonly string[]): readonly string
 function scriptOf(program: string, args: readonly string[]): string | undefined {
   if (program === 'eval') return args.join(' ');
   const flag = SHELL.test(program) ? args.findIndex((each) => /^-[a-zA-Z]+$/.test(each) && each.includes('c')) : -1;
-  return flag < 0 ? undefined : args.slice(flag + 1).find((each) => !each.startsWith('-'));
+  return flag < 0
+    ? undefined
+    : args.slice(flag + 1).find((each, at, rest) => !each.startsWith('-') && rest[at - 1] !== '-o');
 }
 
 /** Each program that it would start, without its folder. A shell that is given a line only carries that. */
-function* programsIn(argv: readonly string[], depth: number): Generator<{ words: string[]; carries: boolean }> {
-  if (depth > MOST.depth) throw new TooComplex();
-  const first = argv.findIndex((word) => !PREFIX.test(word));
+function* programsIn(
+  argv: readonly string[],
+  depth: number,
+  left: { characters: number },
+): Generator<{ words: string[]; carries: boolean }> {
+  left.characters -= argv.reduce((sum, { length }) => sum + length + 1, 0);
+  if (depth > MOST.depth || left.characters < 0) throw new TooComplex();
+  const first = argv.findIndex((word, at) => !PREFIX.test(word) && word !== 'function' && argv[at - 1] !== 'function');
   if (first < 0 || GRAMMAR.test(argv[first] ?? '')) return;
   const [program, args] = [posix.basename(argv[first] ?? ''), argv.slice(first + 1)];
   const script = scriptOf(program, args);
   if (script !== undefined) {
-    for (const command of simpleCommands(script)) yield* programsIn(command, depth + 1);
+    for (const command of simpleCommands(script)) yield* programsIn(command, depth + 1, left);
     return;
   }
   const isQuery = program === 'command' && /^-[vV]$/.test(args[0] ?? '');
   const inner = WRAPPERS.has(program) && !isQuery ? afterWrapper(program, args) : [];
   yield { words: [program, ...args], carries: inner.length > 0 };
-  yield* programsIn(inner, depth + 1);
+  yield* programsIn(inner, depth + 1, left);
 }
 
 /** A pattern is the first words of a command. A star alone stands for any number of words. */
@@ -62,14 +69,14 @@ function tokensOf(pattern: string): Token<string>[] {
 export function whyDenied(commands: readonly (readonly string[])[], patterns: Patterns): string | undefined {
   if (patterns.deny.length === 0) return undefined;
   const tokens = new Map([...patterns.allow, ...patterns.deny].map((pattern) => [pattern, tokensOf(pattern)]));
-  let [count, characters] = [0, 0];
+  const left = { ...MOST };
   try {
     for (const argv of commands) {
-      characters += argv.reduce((sum, { length }) => sum + length + 1, 0);
-      if (characters > MOST.characters) throw new TooComplex();
-      for (const { words, carries } of programsIn(argv, 0)) {
-        if (++count > MOST.commands) throw new TooComplex();
-        const rule = denyingPattern(patterns, (pattern) => matchesAll(tokens.get(pattern) ?? [], words));
+      for (const { words, carries } of programsIn(argv, 0, left)) {
+        if (--left.commands < 0) throw new TooComplex();
+        const rule = denyingPattern(patterns, (pattern) =>
+          matchesAll(tokens.get(pattern) ?? [], words) ? 0 : undefined,
+        );
         // Or every list of allowed commands would have to name env and timeout.
         if (rule !== undefined && !(carries && rule === '*'))
           return `${quoted(words.join(' '))} is denied by this key's rule ${quoted(rule)}. Retrying will not help.`;

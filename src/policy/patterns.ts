@@ -4,11 +4,21 @@ function specificity(pattern: string): number {
   return pattern.replace(/[*\s]/g, '').length;
 }
 
-/** The most specific pattern that matches decides, and a tie denies. Undefined means allowed. */
-export function denyingPattern({ allow, deny }: Patterns, matches: (pattern: string) => boolean): string | undefined {
-  const best = (patterns: readonly string[]): string | undefined =>
-    patterns.filter(matches).sort((a, b) => specificity(b) - specificity(a))[0];
-  const denying = best(deny);
-  const allowing = denying === undefined ? undefined : best(allow);
-  return allowing !== undefined && specificity(allowing) > specificity(denying ?? '') ? undefined : denying;
+/**
+ * The most specific pattern that denies, and that no more specific one allows. Undefined means allowed.
+ * `reachOf` is undefined for a pattern that doesn't match. An exception must reach as far as what it lifts.
+ */
+export function denyingPattern(
+  { allow, deny }: Patterns,
+  reachOf: (pattern: string) => number | undefined,
+): string | undefined {
+  const matching = (patterns: readonly string[]): { pattern: string; weight: number; reach: number }[] =>
+    patterns.flatMap((pattern) => {
+      const [reach, weight] = [reachOf(pattern), specificity(pattern)];
+      return reach === undefined ? [] : { pattern, weight, reach: weight === 0 ? 0 : reach };
+    });
+  const denying = matching(deny).sort((a, b) => b.weight - a.weight);
+  const allowing = denying.length > 0 ? matching(allow) : [];
+  return denying.find(({ weight, reach }) => !allowing.some((each) => each.weight > weight && each.reach >= reach))
+    ?.pattern;
 }

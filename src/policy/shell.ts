@@ -23,13 +23,14 @@ class Reader {
       [words, redirection] = [[], undefined];
     };
     while (this.skipBlanks() && !this.takes(closer)) {
+      if (this.takes('((')) this.readArithmetic();
       const operator = this.peekOperator();
       this.at += operator?.length ?? 0;
       if (operator === undefined) {
-        const word = this.readWord(closer, depth);
+        const [from, word] = [this.at, this.readWord(closer, depth)];
         const isDescriptor = /^\d+$/.test(word) && /[<>]/.test(this.text[this.at] ?? '');
         if (/^<<-?$/.test(redirection ?? '')) this.hereDocuments.push(word);
-        if (!redirection && !isDescriptor) words.push(word);
+        if (!redirection && !isDescriptor && this.at > from) words.push(word);
         redirection = undefined;
       } else if (operator.endsWith('(')) {
         if (operator === '(') endCommand();
@@ -58,6 +59,12 @@ class Reader {
     return this.text.slice(from, this.at);
   }
 
+  private readArithmetic(): string {
+    const expression = this.readUntil('))');
+    this.takes('))');
+    return expression;
+  }
+
   /** False at the end. */
   private skipBlanks(): boolean {
     while (this.takes(' ') || this.takes('\t') || this.takes('\\\n'));
@@ -84,12 +91,17 @@ class Reader {
       const next = this.text[this.at] ?? '';
       if (!isQuoted && (next === closer || ' \t\n;&|()<>'.includes(next))) break;
       if (this.takes('$((')) {
-        word += `$((${this.readUntil('))')}${this.takes('))') ? '))' : ''}`;
+        word += `$((${this.readArithmetic()}))`;
       } else if (this.takes('$(') || this.takes('`')) {
         this.readList(next === '`' ? '`' : ')', depth + 1);
         word += '$()';
       } else if (this.takes('"')) {
         isQuoted = !isQuoted;
+      } else if (!isQuoted && this.takes("$'")) {
+        while (this.at < this.text.length && !this.takes("'")) {
+          this.takes('\\');
+          word += this.text[this.at++] ?? '';
+        }
       } else if (!isQuoted && this.takes("'")) {
         word += this.readUntil("'");
         this.takes("'");

@@ -10,7 +10,7 @@ import { about } from './refusals.js';
 
 /** Linux's own. */
 const MOST_LINKS = 40;
-const MOST_STEPS = 4096;
+const MOST_STEPS = 256;
 
 export class PathGuard {
   constructor(

@@ -8,7 +8,7 @@ import {
   STATUS_CODES,
 } from 'node:http';
 import { Socket } from 'node:net';
-import { type Duplex, pipeline, type Transform } from 'node:stream';
+import { type Duplex, pipeline, type Readable, type Transform, type Writable } from 'node:stream';
 
 const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'trailer', 'upgrade', 'expect'];
 
@@ -17,9 +17,23 @@ export function isSameSecret(given: unknown, secret: string): boolean {
   return typeof given === 'string' && timingSafeEqual(digest(given), digest(secret));
 }
 
+/** Past its usual count Node drops headers, but still frames the body by them. Passed on, that body would be a request. */
+export function keepEveryHeader<T extends { maxHeadersCount?: number | null }>(parser: T): T {
+  return Object.assign(parser, { maxHeadersCount: 0 });
+}
+
 /** Transfer-Encoding stays, so that a body is framed as it came, whatever the method. */
-export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  return Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)));
+export function endToEnd({ 'content-length': length, ...headers }: IncomingHttpHeaders): IncomingHttpHeaders {
+  const kept = Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.includes(name)));
+  // Last, because Node encodes a Content-Disposition that follows it a second time.
+  return length === undefined ? kept : { ...kept, 'content-length': length };
+}
+
+/** As `pipeline`, which in newer versions of Node throws if one of them has closed already. */
+export function pipeAll(streams: readonly [Readable, ...Duplex[], Writable], onEnd: () => void = () => {}): void {
+  if (!streams.some(({ destroyed }) => destroyed)) return void pipeline(streams, () => onEnd());
+  for (const stream of streams) stream.destroy();
+  onEnd();
 }
 
 /** For a connection that is no longer an HTTP server's. */
@@ -40,6 +54,23 @@ export interface Rewritten {
   steps: Transform[];
 }
 
+/** A server may accept a body before it has read all of it. */
+function finishUpload(request: IncomingMessage, onward: ClientRequest, letGo: () => void): void {
+  const [from, to] = [request.socket, onward.socket];
+  // With the reply complete, Node passes on neither that the one has drained nor that the other has closed.
+  const [drained, cut] = [(): boolean => onward.emit('drain'), (): unknown => onward.destroy()];
+  const end = (): void => {
+    to?.off('drain', drained);
+    from.off('close', cut);
+    letGo();
+  };
+  to?.on('drain', drained);
+  from.once('close', cut);
+  onward.once('finish', end).once('close', end);
+  if (from.destroyed) cut();
+  else if (!to?.writableNeedDrain) drained();
+}
+
 /**
  * Streams the request on and the reply back. Rejects only while nothing has been sent to the caller. Later, a break
  * on either side breaks the other, so that a cut reply never passes for a whole one.
@@ -55,6 +86,8 @@ export function relay(
   let isAnswered = false;
   let answer: IncomingMessage | undefined;
   response.once('close', () => {
+    const isStillWanted = isAnswered && (answer?.statusCode ?? 500) < 300 && !onward.writableEnded && !onward.destroyed;
+    if (isStillWanted) return finishUpload(request, onward, letGo);
     letGo();
     if (!isAnswered || !onward.writableEnded) onward.destroy();
   });
@@ -66,6 +99,8 @@ export function relay(
       if (response.headersSent && !answer?.complete) response.destroy();
       reject(error);
     });
+    // After a 101 that was not asked for, this is all that Node says.
+    onward.once('close', () => answer ?? reject(new Error('The connection closed with no reply.')));
     onward.once('response', (reply) => {
       answer = reply;
       let rewritten: Rewritten;
@@ -81,7 +116,7 @@ export function relay(
       reply.once('end', () => {
         isAnswered = true;
       });
-      return pipeline([reply, ...rewritten.steps, response], () => resolve());
+      return pipeAll([reply, ...rewritten.steps, response], resolve);
     });
   });
 }

@@ -83,7 +83,7 @@ it("starts from the template's rules, and follows each update, for connections t
 
   const reasons = async () =>
     (await bench.log(`sandboxId=${sandbox.sandboxId}&decision=denied`)).map(({ reason }) => reason);
-  await expect.poll(reasons).toEqual(['deny_rule', 'no_rule', 'no_rule', 'no_rule']);
+  await expect.poll(reasons).toEqual(['deny_rule', 'not_requested', 'not_requested', 'not_requested']);
 });
 
 it.each([{ allowInternetAccess: false }, { network: { denyOut: [ALL_TRAFFIC] } }, { network: { allowOut: [] } }])(

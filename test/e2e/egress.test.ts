@@ -62,8 +62,9 @@ describe('another host', () => {
   it('is refused, logged, named in a hint, and summed up as a rule', async () => {
     const allow = [bench.secure('open')];
     const urls = [
-      `https://${bench.secure('other')}`,
-      `https://${bench.secure('other')}`,
+      'https://outside.invalid',
+      'https://outside.invalid',
+      'https://outside.invalid:8443',
       `http://${bench.plain('open')}`,
     ];
     const result = await bench.client.bash(urls.map((url) => `${CURL} ${url}/hello?denied`).join('\n'), {
@@ -73,17 +74,22 @@ describe('another host', () => {
     expect(result.stderr).toContain('403');
     expect(result.stdout).toContain(`Fumehood denied ${bench.plain('open')}`);
     expect(hintCodes(result)).toEqual(['egress_denied']);
-    for (const words of [bench.secure('other'), 'Retrying will not help', `only ${allow[0]}`])
+    for (const words of ['outside.invalid:443', 'Retrying will not help', `only ${allow[0]}`])
       expect(result.hints[0].message).toContain(words);
 
     const entries = await bench.log(`executionId=${result.id}&decision=denied`);
-    expect(entries[0]).toMatchObject({ host: 'open.mock.test', port: mock.httpPort, reason: 'no_rule', rule: null });
+    expect(entries[0]).toMatchObject({
+      host: 'open.mock.test',
+      port: mock.httpPort,
+      reason: 'not_requested',
+      rule: null,
+    });
     const listing = await bench.deployment.cli(['egress', 'log', '--execution', result.id]);
-    expect(listing.stdout).toMatch(/default +ex_\w+ +other\.mock\.test +\d+ +denied +no_rule/);
+    expect(listing.stdout).toMatch(/default +ex_\w+ +outside\.invalid +443 +denied +no_rule/);
     const { stdout } = await bench.deployment.cli(['egress', 'log', '--summary', '--execution', result.id]);
-    expect(stdout).toMatch(/default +other\.mock\.test:\d+ +no_rule +2 /);
+    expect(stdout).toMatch(/default +outside\.invalid +no_rule +2 /);
     expect(parse(stdout.slice(stdout.indexOf('#')))).toEqual({
-      keys: { default: { hosts: [bench.secure('other'), bench.plain('open')] } },
+      keys: { default: { hosts: ['outside.invalid', 'outside.invalid:8443'] } },
     });
   });
 

@@ -1,32 +1,15 @@
-import { once } from 'node:events';
 import { createServer as createHttpServer } from 'node:http';
-import { type AddressInfo, connect, createServer, type Server } from 'node:net';
-import type { Readable } from 'node:stream';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { connect, createServer } from 'node:net';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { KEY, PLACEHOLDER } from '../support/egress.js';
 import { MockHosts } from '../support/mock-hosts.js';
-import { exchange, PUBLIC, rig } from './rig.js';
+import { exchange, hear, listening, PUBLIC, rig, WITH_SECRET } from './rig.js';
 
 const mock = new MockHosts();
 beforeAll(async () => void (await mock.start()));
 afterAll(() => mock.close());
 
-const WITH_SECRET = { policy: { secrets: ['API_KEY'] }, network: { secrets: ['API_KEY'] } };
 const STARS = '*'.repeat(KEY.length);
-
-async function listening(server: Server) {
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return (server.address() as AddressInfo).port;
-}
-
-/** What has come so far, and whether that is all. */
-function hear(stream: Readable) {
-  const heard = { text: '', isClosed: false };
-  stream.on('data', (chunk) => Object.assign(heard, { text: heard.text + chunk }));
-  stream.on('close', () => Object.assign(heard, { isClosed: true })).resume();
-  return heard;
-}
 
 describe('names', () => {
   it.each([
@@ -185,12 +168,13 @@ describe('a secret', () => {
       return { socket, heard: hear(socket) };
     };
     const { socket, heard } = await upgrade('websocket');
-    await expect.poll(() => heard.text).toContain(`hello Bearer ${STARS}\n`);
+    await expect.poll(() => heard.text).toContain(`hello Bearer ${STARS}, yes`);
     socket.write('ping\n');
     await expect.poll(() => heard.text).toMatch(/ping\n$/);
     expect(mock.saw('/websocket')).toMatchObject([{ headers: { authorization: `Bearer ${KEY}` } }]);
     const other = await upgrade('h2c');
-    await expect.poll(() => other.heard.text).toContain(' 403 ');
+    await expect.poll(() => other.heard.text).toContain(' 404 ');
+    expect(mock.saw('/h2c')[0].headers).not.toHaveProperty('upgrade');
   });
 
   it('goes as Basic authentication, is chosen by its placeholder, and stops when the key loses it', async () => {

@@ -1,10 +1,10 @@
 // The real proxy with no container. DNS is a table, and every dial, whatever its address, goes to a mock on loopback.
 import { on, once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect as connectTls } from 'node:tls';
 import { onTestFinished } from 'vitest';
@@ -21,6 +21,8 @@ import type { MockHosts } from '../support/mock-hosts.js';
 
 /** It is never dialled. */
 export const PUBLIC = '93.184.215.14';
+
+export const WITH_SECRET = { policy: { secrets: ['API_KEY'] }, network: { secrets: ['API_KEY'] } };
 
 export interface RigOptions {
   policy?: object;
@@ -130,4 +132,18 @@ export async function rig(mock: MockHosts, options: RigOptions = {}) {
 export function exchange(socket: Duplex, target: string, headers = '') {
   socket.write(`GET ${target} HTTP/1.1\r\n${headers}Connection: close\r\n\r\n`);
   return text(socket);
+}
+
+export async function listening(server: Server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return (server.address() as AddressInfo).port;
+}
+
+/** What has come so far, and whether that is all. */
+export function hear(stream: Readable) {
+  const heard = { text: '', isClosed: false };
+  stream.on('data', (chunk) => Object.assign(heard, { text: heard.text + chunk }));
+  stream.on('close', () => Object.assign(heard, { isClosed: true })).resume();
+  return heard;
 }

@@ -56,6 +56,11 @@ describe('rules for commands', () => {
     'ls | xargs -n 1 curl',
     'sh -ec "bash -c \'rm -rf /\'"',
     'eval git push',
+    "echo $'it\\'s'; git push",
+    '((x = 1 << 2))\ngit push',
+    'function f { git push; }; f',
+    'time -p git push',
+    'bash -c -o pipefail "git push"',
     'npm install x --force',
     'cat <<EOF\ntext\nEOF\ngit push',
     'echo $((1 << 2))\ngit push',
@@ -79,7 +84,7 @@ describe('rules for commands', () => {
     expect(judge('ls', { deny: ['ls'], allow: ['ls'] })).toContain('denied');
   });
 
-  it.each([['$('.repeat(100_000)], ['env '.repeat(50)], ['a;'.repeat(3000)], ['a'.repeat(300_000)]])(
+  it.each([['$('.repeat(100_000)], ['env '.repeat(50)], ['a;'.repeat(3000)], [`eval eval ${'a '.repeat(60_000)}`]])(
     'deny a line that is too much to check (%#)',
     (line) => expect(judge(line)).toContain('too long or too deeply nested'),
   );
@@ -105,6 +110,18 @@ describe('rules for paths', () => {
     ['/home/user/privately', undefined],
     ['/home/user/env', undefined],
   ])('%s: %s', (path, rule) => expect(pathDeniedBy(path, RULES)).toBe(rule));
+
+  it('keep a name denied inside a folder that is allowed', () => {
+    const rules = { deny: ['*', '*.env', '.ssh'], allow: ['~/project', '/tmp/**', '~/project/example.env'] };
+    const paths = ['a', '.env', 'a/.ssh/id', 'example.env'].map((path) => `/home/user/project/${path}`);
+    expect([...paths, '/tmp/a.env'].map((path) => pathDeniedBy(path, rules))).toEqual([
+      undefined,
+      '*.env',
+      '.ssh',
+      undefined,
+      '*.env',
+    ]);
+  });
 
   it('can allow only one folder', () => {
     const paths = ['/', '/tmp', '/tmp/work', '/tmp/work/a'];

@@ -42,7 +42,8 @@ export class MockHosts {
           socket
             .on('error', () => {})
             .write('HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n');
-          socket.write(`hello ${request.headers.authorization}\n`);
+          const greeting = `hello ${request.headers.authorization}, yes`;
+          socket.write(Buffer.concat([Buffer.from([0x81, greeting.length]), Buffer.from(greeting)]));
           socket.pipe(socket);
         });
         await once(server.listen(0, '127.0.0.1'), 'listening');

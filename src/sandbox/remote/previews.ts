@@ -8,10 +8,10 @@ import {
   type IncomingMessage,
   type Server,
 } from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
+import type { Duplex } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
 import { StoreUnavailable } from '../../store/redis.js';
-import { endToEnd, isSameSecret, relay, responseHead, splice } from '../../system/http.js';
+import { endToEnd, isSameSecret, keepEveryHeader, pipeAll, relay, responseHead, splice } from '../../system/http.js';
 import type { Sandboxes } from './sandboxes.js';
 
 const STATUS: Partial<Record<SandboxErrorCode, number>> = { invalid: 400, not_found: 404, denied: 403, exhausted: 429 };
@@ -49,7 +49,7 @@ function upgrade(viewer: Duplex, tunnel: Duplex, onward: ClientRequest): Promise
     onward.on('response', (reply) => {
       const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
       viewer.write(responseHead(reply.statusCode ?? 502, { ...headers, connection: 'close' }));
-      pipeline(reply, viewer, () => viewer.destroy());
+      pipeAll([reply, viewer], () => viewer.destroy());
       resolve();
     });
   });
@@ -111,5 +111,5 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
     }
   });
   server.maxConnections = options.maxConnections;
-  return server;
+  return keepEveryHeader(server);
 }

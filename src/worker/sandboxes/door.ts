@@ -11,7 +11,7 @@ import { Allowance } from '../../sandbox/allowance.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { type Answer, type Call, CONTROL_PATH, callSchema, HEADERS, TUNNEL_PATH } from '../../sandbox/remote/calls.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
-import { breakOff, isSameSecret, splice } from '../../system/http.js';
+import { breakOff, isSameSecret, keepEveryHeader, splice } from '../../system/http.js';
 import type { Log } from '../../telemetry/log.js';
 import type { SandboxHost } from './host.js';
 
@@ -37,6 +37,7 @@ export class Door {
       http: { maxHeaderSize: MOST_HEADER_BYTES },
       routerOptions: { ignoreTrailingSlash: true },
     });
+    keepEveryHeader(this.app.server);
     leaveBodiesUnread(this.app);
     this.app.addHook('onRequest', async (request, reply) => {
       if (isSameSecret(request.headers[HEADERS.secret], this.secret)) return;
