@@ -1,0 +1,66 @@
+// A key's sandboxes, for the command line and the MCP tools. It is not exported: E2B's SDKs are the public way in.
+import type { z } from 'zod';
+import { quoted } from '../../contract/problems.js';
+import { SANDBOX_ID } from '../../contract/sandbox.js';
+import type { handleSchema, infoSchema } from '../../e2b/control/replies.js';
+import type { newSandboxSchema } from '../../e2b/control/requests.js';
+import { type Call, Connection } from '../connection.js';
+import { FumehoodError } from '../errors.js';
+import { parseJson, readText } from '../reading.js';
+import type { FumehoodOptions } from '../types.js';
+import { OpenSandbox } from './open-sandbox.js';
+
+export type SandboxInfo = z.infer<typeof infoSchema>;
+type Handle = z.infer<typeof handleSchema>;
+
+const PAGES = { size: 1000, most: 1000 };
+
+function checkedId(id: string): string {
+  if (SANDBOX_ID.test(id)) return id;
+  throw new FumehoodError(`${quoted(id)} is not the id of a sandbox, which is 24 small letters and digits.`);
+}
+
+export class Sandboxes {
+  private readonly connection: Connection;
+
+  constructor(options: FumehoodOptions) {
+    this.connection = new Connection(options);
+  }
+
+  create(request: z.input<typeof newSandboxSchema>, signal?: AbortSignal): Promise<OpenSandbox> {
+    const headers = { 'idempotency-key': crypto.randomUUID() };
+    return this.opened({ method: 'POST', path: '/v2/sandboxes', headers, body: JSON.stringify(request), signal });
+  }
+
+  /** Resumes it if it is paused. It will then live for at least `timeout` seconds, or the server's default. */
+  async connect(id: string, timeout?: number, signal?: AbortSignal): Promise<OpenSandbox> {
+    const path = `/v2/sandboxes/${checkedId(id)}/connect`;
+    return this.opened({ method: 'POST', path, body: JSON.stringify({ timeout }), signal });
+  }
+
+  async kill(id: string, signal?: AbortSignal): Promise<void> {
+    const call: Call = { method: 'DELETE', path: `/sandboxes/${checkedId(id)}`, signal };
+    await this.connection.retries(signal).around(() => this.connection.text(call));
+  }
+
+  /** Newest first. */
+  async list(): Promise<SandboxInfo[]> {
+    const all: SandboxInfo[] = [];
+    const query = new URLSearchParams({ limit: String(PAGES.size) });
+    for (let page = 0; page < PAGES.most; page++) {
+      const nextToken = await this.connection.retries(undefined).around(async () => {
+        const { headers, chunks } = await this.connection.open({ method: 'GET', path: `/v2/sandboxes?${query}` });
+        all.push(...parseJson<SandboxInfo[]>(await readText(chunks)));
+        return headers.get('x-next-token');
+      });
+      if (!nextToken) return all;
+      query.set('nextToken', nextToken);
+    }
+    throw new FumehoodError(`The list of sandboxes has over ${PAGES.most} pages.`);
+  }
+
+  private async opened(call: Call): Promise<OpenSandbox> {
+    const { sandboxID, templateID, envdAccessToken } = await this.connection.json<Handle>(call);
+    return new OpenSandbox(this.connection, sandboxID, templateID, envdAccessToken);
+  }
+}
