@@ -19,8 +19,7 @@ export type EndedExecution = Execution &
 export type ExecutionEvent = {
   /** Give it as `lastEventId` to go on after this event. */
   eventId: string;
-} & /** A second `running` means that it starts over on another worker, so discard the output so far. */
-(
+} /** A second `running` means that it starts over on another worker, so discard the output so far. */ & (
   | { type: 'status'; executionId: string; status: Status; attempts: number }
   /** `text` is in the request's `outputEncoding`. `case` is the index of the case that wrote it. */
   | { type: 'stdout'; text: string; case?: number }

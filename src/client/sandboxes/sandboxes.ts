@@ -15,7 +15,7 @@ type Handle = z.infer<typeof handleSchema>;
 
 const PAGES = { size: 1000, most: 1000 };
 
-function checkedId(id: string): string {
+export function checkedId(id: string): string {
   if (SANDBOX_ID.test(id)) return id;
   throw new FumehoodError(`${quoted(id)} is not the id of a sandbox, which is 24 small letters and digits.`);
 }
