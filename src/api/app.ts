@@ -20,6 +20,7 @@ import { createExecutionRoute } from './routes/create-execution.js';
 import { egressLogRoute } from './routes/egress-log.js';
 import { executionRoutes } from './routes/executions.js';
 import { healthRoutes } from './routes/health.js';
+import { mcpRoutes } from './routes/mcp.js';
 import type { Services } from './services.js';
 
 export interface AppOptions extends ConnectionLimits {
@@ -71,6 +72,7 @@ export async function buildApp(
     executionRoutes(keyed, services);
     catalogRoutes(keyed, services);
     egressLogRoute(keyed, services);
+    mcpRoutes(keyed);
   });
   await app.register(async (e2b) => {
     e2b.setErrorHandler(refuseAsE2b);
