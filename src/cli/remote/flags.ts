@@ -1,0 +1,45 @@
+// The flags that stand for fields of a request.
+import { InvalidArgumentError, Option } from 'commander';
+import type { Limits } from '../../client/index.js';
+import { LIMIT_NAMES } from '../../contract/limits.js';
+
+/** `totalTimeoutMs` binds only cases, which have no flag. */
+const LIMIT_HELP: Record<Exclude<keyof Limits, 'totalTimeoutMs'>, string> = {
+  timeoutMs: 'wall time of the program, in milliseconds',
+  memoryMb: 'memory in MiB, its files included',
+  cpus: 'cores, or a fraction of one',
+  pids: 'processes and threads at once',
+  diskMb: 'space for files, in MiB',
+  outputBytes: 'output kept of each stream',
+  artifactBytes: 'all the artifacts together',
+};
+
+function flagFor(field: string): string {
+  return `--${field.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+function plainNumber(text: string): number {
+  if (/^(\d{1,15}(\.\d+)?|\.\d+)$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a plain number, with no unit.');
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function limitOptions(): Option[] {
+  return Object.entries(LIMIT_HELP).map(([name, help]) =>
+    new Option(`${flagFor(name)} <n>`, help).argParser(plainNumber).helpGroup("Limits (default: the server's):"),
+  );
+}
+
+export function limitsIn(flags: Partial<Limits>): Partial<Limits> {
+  return Object.fromEntries(LIMIT_NAMES.map((name) => [name, flags[name]]));
+}
+
+/** The server's hints and refusals name fields of the request, and here those are flags. */
+export function inTermsOfFlags(message: string): string {
+  return message
+    .replace(/\blimits\.(\w+)/g, (_field, name: string) => flagFor(name))
+    .replace(/"template": "([\w.-]+)"/g, '--template $1');
+}

@@ -1,0 +1,27 @@
+import { Command } from 'commander';
+import type { Settings } from '../../config/settings.js';
+import { ACCESS_HELP, accessOf } from './access.js';
+import { listenForInterruption } from './interruption.js';
+import { exitWith, say } from './reporting.js';
+
+const EXAMPLE = `
+An MCP client starts this command itself. In its settings:
+  { "mcpServers": { "fumehood": { "command": "fumehood", "args": ["mcp"] } } }
+A client that speaks Streamable HTTP can use the server's /mcp instead.`;
+
+export function mcpCommand(settings: () => Settings): Command {
+  return new Command('mcp')
+    .summary('serve the MCP tools on stdin and stdout')
+    .description('Serve the MCP tools on stdin and stdout. They run code on a Fumehood server, which must be running.')
+    .addHelpText('after', [EXAMPLE, ACCESS_HELP].join('\n'))
+    .action(() =>
+      exitWith(1, async () => {
+        const access = await accessOf(settings());
+        // Loaded here, so that the other commands don't wait for the SDK.
+        const { serveOnStdio } = await import('../../mcp/stdio.js');
+        if (process.stdin.isTTY) say('This command is for an MCP client to start. See: fumehood mcp --help');
+        await serveOnStdio(access, listenForInterruption(), say);
+        return 0;
+      }),
+    );
+}

@@ -1,0 +1,46 @@
+import { Command } from 'commander';
+import { Fumehood } from '../../client/index.js';
+import type { Settings } from '../../config/settings.js';
+import { ACCESS_HELP, accessOf } from './access.js';
+import { EXIT, EXIT_CODES_HELP } from './exit-codes.js';
+import { limitOptions, repeated } from './flags.js';
+import { exitWith, withUsageCode } from './reporting.js';
+import { runScript } from './run.js';
+import type { Means, RunFlags } from './run-request.js';
+
+const EXAMPLES = `
+Examples:
+  fumehood run script.py
+  seq 100 | fumehood run sum.js --timeout-ms 2000
+  fumehood run plot.py --template python-data --file sales.csv --out charts
+  fumehood run tool.sh -- --verbose input.txt
+  echo 'print(6 * 7)' | fumehood run - --language python`;
+
+/** `variable` gives one of the user's own, exactly as it is. */
+export function runCommand(settings: () => Settings, variable: Means['variable']): Command {
+  const command = new Command('run')
+    .summary('run a file in a fresh container, and show its output')
+    .description(
+      'Run a file in a fresh container, and show its output as it comes. Piped input is read to its end first, ' +
+        "and is the program's stdin. Fumehood's own words and hints go to stderr.",
+    )
+    .argument('<file>', 'the source, or - to read it from stdin')
+    .argument('[args...]', 'for the program; put -- before them if any starts with a dash')
+    .option('-l, --language <name>', 'default: from the extension, or the #! line')
+    .option('-t, --template <name>', "the image to use, such as python-data (default: the language's)")
+    .option('-f, --file <path>', 'send a file or a folder along (repeatable)', repeated)
+    .option('-e, --env <name=value>', 'set a variable; a bare name passes on yours (repeatable)', repeated)
+    .option('-o, --out <folder>', 'save the files that it writes, and its plots, in this folder')
+    .option('-a, --artifact <glob>', 'bring back only the files that match (repeatable)', repeated)
+    .option('-n, --no-stdin', 'give it no input, even if stdin is a pipe')
+    .option('--json', 'print the execution as JSON, in place of its output')
+    .showHelpAfterError('Flags for the program go after --. See: fumehood run --help')
+    .addHelpText('after', [EXAMPLES, EXIT_CODES_HELP, ACCESS_HELP].join('\n'))
+    .action((file: string, args: string[], flags: RunFlags) =>
+      exitWith(EXIT.ownFault, async () =>
+        runScript(file, args, flags, { client: new Fumehood(await accessOf(settings())), variable }),
+      ),
+    );
+  for (const option of limitOptions()) command.addOption(option);
+  return withUsageCode(command, EXIT.ownFault);
+}

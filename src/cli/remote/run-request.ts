@@ -1,0 +1,82 @@
+// From the arguments of `fumehood run` to a request.
+import { extname } from 'node:path';
+import type { ExecutionRequest, Fumehood, Limits } from '../../client/index.js';
+import { QUEUE_TIMEOUT_MS } from '../../contract/request.js';
+import { findLanguage, LANGUAGE_NAMES } from '../../languages/index.js';
+import { OperatorError } from '../../system/errors.js';
+import { limitsIn } from './flags.js';
+import { Inputs } from './inputs.js';
+
+export interface RunFlags extends Partial<Limits> {
+  language?: string;
+  template?: string;
+  file?: string[];
+  env?: string[];
+  out?: string;
+  artifact?: string[];
+  stdin: boolean;
+  json?: boolean;
+}
+
+export interface Means {
+  client: Fumehood;
+  variable(name: string): string | undefined;
+}
+
+function languageOf(script: string | undefined, code: string): string {
+  const interpreter = /^#! ?\S{0,200}\/(?:env +(?:-S +)?)?([a-z]+)/.exec(code)?.[1];
+  const found = findLanguage(extname(script ?? '').slice(1)) ?? findLanguage(interpreter ?? '');
+  if (found) return found.name;
+  throw new OperatorError(
+    `The language of ${script ?? 'stdin'} is not known. Give --language, with one of: ${LANGUAGE_NAMES.join(', ')}.`,
+  );
+}
+
+function toVariable(given: string, own: Means['variable']): [string, string] {
+  const at = given.indexOf('=');
+  if (at >= 0) return [given.slice(0, at), given.slice(at + 1)];
+  const value = own(given);
+  if (value === undefined) throw new OperatorError(`--env ${given}: it is not set here. Give it as ${given}=value.`);
+  return [given, value];
+}
+
+/** The server's default suits a model's context. In a pipe or a file, the middle of the output would be missed. */
+async function mostOutputBytes(client: Fumehood, language: string, template?: string): Promise<number | undefined> {
+  const name = template?.trim().toLowerCase() ?? findLanguage(language)?.template;
+  return (await client.templates()).find((each) => each.name === name)?.maxLimits.outputBytes;
+}
+
+export async function requestFor(
+  file: string,
+  args: string[],
+  flags: RunFlags,
+  { client, variable }: Means,
+): Promise<ExecutionRequest> {
+  if (flags.artifact && flags.out === undefined && !flags.json)
+    throw new OperatorError('--artifact needs --out, the folder to save them in.');
+  const script = file === '-' ? undefined : file;
+  const inputs = new Inputs(script);
+  const env = Object.fromEntries((flags.env ?? []).map((each) => toVariable(each, variable)));
+  const code = await inputs.source();
+  const language = flags.language ?? languageOf(script, code);
+  const files = await inputs.files(flags.file ?? []);
+  const stdin = script && flags.stdin && !process.stdin.isTTY ? await inputs.stdin() : undefined;
+  const limits = limitsIn(flags);
+  if (!flags.json) limits.outputBytes ??= await mostOutputBytes(client, language, flags.template);
+  return {
+    ...{ language, code, args, env, files, limits },
+    template: flags.template,
+    // A compiler goes by the extension, so a name that doesn't fit the language gives way to the usual one.
+    filename: script && fits(script, language) ? inputs.pathInside(script) : undefined,
+    stdin: stdin?.toString('base64'),
+    stdinEncoding: 'base64',
+    outputEncoding: flags.json ? 'utf8' : 'base64',
+    artifacts: flags.artifact ?? (flags.out === undefined ? [] : ['**']),
+    queueTimeoutMs: QUEUE_TIMEOUT_MS.waiting,
+  };
+}
+
+function fits(script: string, name: string): boolean {
+  const language = findLanguage(name);
+  return !language?.build || findLanguage(extname(script).slice(1)) === language;
+}

@@ -1,0 +1,100 @@
+// `fumehood run`, from start to finish.
+import {
+  ApiError,
+  type EndedExecution,
+  type ExecutionRequest,
+  type Fumehood,
+  FumehoodError,
+} from '../../client/index.js';
+import { messageOf } from '../../system/errors.js';
+import { prepareFolder, saveArtifact } from './artifact-folder.js';
+import { EXIT, endingOf } from './exit-codes.js';
+import { inTermsOfFlags } from './flags.js';
+import { listenForInterruption, pass } from './interruption.js';
+import { say } from './reporting.js';
+import { type Means, type RunFlags, requestFor } from './run-request.js';
+
+const QUEUED_NOTICE_MS = 3000;
+const STREAMS = ['stdout', 'stderr'] as const;
+
+export async function runScript(file: string, args: string[], flags: RunFlags, means: Means): Promise<number> {
+  const { client } = means;
+  const request = await requestFor(file, args, flags, means);
+  if (flags.out !== undefined) await prepareFolder(flags.out);
+
+  // Until here nothing runs on the server, so a signal may simply end this process.
+  const interrupted = listenForInterruption();
+  const id = await submit(client, request, interrupted);
+  if (!id) return interrupted.reason;
+  interrupted.addEventListener('abort', () =>
+    client.cancel(id).catch((error: unknown) => say(`${id} could not be cancelled. ${messageOf(error)}`)),
+  );
+  const execution = flags.json ? await client.wait(id) : await showOutput(client, id);
+  if (flags.json) await pass('stdout', `${JSON.stringify(execution, null, 2)}\n`);
+
+  const { code, words } = endingOf(execution);
+  if (words) say(words);
+  for (const { message } of execution.hints) say(`hint: ${inTermsOfFlags(message)}`);
+  const areSaved = await saveArtifacts(execution, flags);
+  if (interrupted.aborted) return interrupted.reason;
+  return areSaved ? code : EXIT.ownFault;
+}
+
+/** Undefined if it was interrupted. */
+async function submit(client: Fumehood, request: ExecutionRequest, signal: AbortSignal): Promise<string | undefined> {
+  try {
+    const { id } = await client.submit(request, { signal });
+    if (!signal.aborted) return id;
+    await client.cancel(id);
+  } catch (error) {
+    if (!signal.aborted) throw error instanceof ApiError ? new FumehoodError(inTermsOfFlags(error.message)) : error;
+  }
+  return undefined;
+}
+
+async function showOutput(client: Fumehood, id: string): Promise<EndedExecution> {
+  const queued = setTimeout(say, QUEUED_NOTICE_MS, 'Waiting for a free worker.').unref();
+  let shown = { stdout: 0, stderr: 0 };
+  for await (const event of client.events(id)) {
+    if (event.type !== 'status' || event.status !== 'queued') clearTimeout(queued);
+    if (event.type === 'status' && event.attempts > 1) {
+      say('Its worker was lost. The program starts again, and so does its output.');
+      shown = { stdout: 0, stderr: 0 };
+    } else if (event.type === 'stdout' || event.type === 'stderr') {
+      const bytes = Buffer.from(event.text, 'base64');
+      shown[event.type] += bytes.length;
+      await pass(event.type, bytes);
+    } else if (event.type === 'result') {
+      const { execution } = event;
+      // With the store nearly full, the events stop early, and only the result has the rest.
+      for (const stream of STREAMS) {
+        if (!execution[`${stream}Truncated`])
+          await pass(stream, Buffer.from(execution[stream], 'base64').subarray(shown[stream]));
+      }
+      if (execution.compile?.output) await pass('stderr', execution.compile.output);
+      return execution;
+    }
+  }
+  throw new FumehoodError(`The server sent no result for ${id}.`);
+}
+
+/** False if one that came back could not be saved. */
+async function saveArtifacts(execution: EndedExecution, { out, json }: RunFlags): Promise<boolean> {
+  const { artifacts, artifactsSkipped, artifactsTruncated } = execution;
+  for (const { path, reason } of artifactsSkipped) say(`${path} was not brought back: ${reason.replaceAll('_', ' ')}.`);
+  if (artifactsTruncated) say('Some files did not fit. Choose fewer with --artifact, or raise --artifact-bytes.');
+  if (out === undefined) {
+    if (artifacts.length > 0 && !json) say('The program showed a plot. To keep it, name a folder with --out.');
+    return true;
+  }
+  let areSaved = true;
+  for (const artifact of artifacts) {
+    try {
+      say(`Saved ${await saveArtifact(out, artifact)}`);
+    } catch (error) {
+      say(`error: ${artifact.path} was not saved: ${messageOf(error)}.`);
+      areSaved = false;
+    }
+  }
+  return areSaved;
+}
