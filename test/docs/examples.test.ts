@@ -1,6 +1,12 @@
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join, resolve } from 'node:path';
+import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
-import { beforeAll, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { BUILT_IN_TEMPLATES } from '../../src/config/built-in-templates.js';
 import { executionSchema } from '../../src/contract/execution.js';
@@ -69,4 +75,75 @@ it('serves what openapi.yaml says (npm run openapi writes it again), and its exa
       )
       .sort(),
   );
+});
+
+describe("the examples for an agent's author", () => {
+  const PAGE = 'docs/examples.md';
+  const [typescript, loop] = blocks(PAGE, 'ts');
+  const sources = { typescript, loop, client: blocks('docs/client.md', 'ts')[0] };
+  const project = () => join(server.deployment.dir, 'project');
+  const run = async (program: string, args: string[], more = {}) => {
+    const env = { ...process.env, FUMEHOOD_URL: server.service.url, FUMEHOOD_API_KEY: server.client.key, ...more };
+    return (await promisify(execFile)(program, args, { cwd: project(), env })).stdout;
+  };
+  /** What its comments at the ends of lines say that it prints. */
+  const promised = (source: string) => [...source.matchAll(/\S +(?:#|\/\/) (.*\n?)/g)].map(([, text]) => text).join('');
+
+  // A user's project, which checks the examples against the published types.
+  beforeAll(async () => {
+    const installed = join(project(), 'node_modules/fumehood');
+    mkdirSync(installed, { recursive: true });
+    symlinkSync(resolve('dist'), join(installed, 'dist'));
+    writeFileSync(join(installed, 'package.json'), '{"type":"module","exports":{"./client":"./dist/client/index.js"}}');
+    for (const [name, source] of Object.entries(sources)) writeFileSync(join(project(), `${name}.mts`), source);
+    const compilerOptions = {
+      strict: true,
+      module: 'nodenext',
+      types: ['node'],
+      typeRoots: [resolve('node_modules/@types')],
+    };
+    writeFileSync(join(project(), 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+    expect(await run(resolve('node_modules/.bin/tsc'), []).catch((error) => error.stdout || error)).toBe('');
+  });
+
+  it('work with curl', async () => {
+    expect(await run('sh', ['-ec', blocks(PAGE, 'sh')[0]])).toMatch(
+      /"stdout":"HELLO\\n".*event: stdout.*event: result/s,
+    );
+  });
+
+  it('work in Python', async () => {
+    const [source] = blocks(PAGE, 'python');
+    expect(await run('python3', ['-c', source])).toBe(promised(`${source}\n`));
+  });
+
+  it.each(['typescript', 'client'] as const)('work in TypeScript: %s', async (name) => {
+    expect(await run(process.execPath, [`${name}.mjs`])).toBe(promised(sources[name]));
+  });
+
+  it('let a model mend its mistakes, and answer from what its code printed', async () => {
+    const script = [
+      '{"code": ',
+      '{}',
+      '{"code": "print(input())"}',
+      '{"code": "import math; print(len(str(math.factorial(100))))"}',
+    ];
+    let heard: string[] = [];
+    const model = createServer(async (request, response) => {
+      const { messages } = (await json(request)) as { messages: { role: string; content: string }[] };
+      heard = messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
+      const next = script[heard.length];
+      const message = next
+        ? { content: null, tool_calls: [{ id: `call_${heard.length}`, function: { arguments: next } }] }
+        : { content: `It has ${JSON.parse(heard[3]).stdout.trim()}.` };
+      response.end(JSON.stringify({ choices: [{ message: { role: 'assistant', ...message } }] }));
+    });
+    await once(model.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => model.close().closeAllConnections());
+    const MODEL_URL = `http://127.0.0.1:${(model.address() as AddressInfo).port}`;
+    expect(await run(process.execPath, ['loop.mjs'], { MODEL_URL })).toBe('It has 158.\n');
+    expect(heard.slice(0, 3)).toEqual(
+      ['JSON', 'code: is required', 'no_stdin'].map((words) => expect.stringContaining(words)),
+    );
+  });
 });
