@@ -7,7 +7,7 @@ import { createMcpServer } from './server.js';
 /** As much as a server takes by default. */
 const MOST_MESSAGE_BYTES = 32 * MB;
 
-/** Until the client closes stdin, or `stop`. Calls that are still under way are then cancelled. */
+/** Resolves once it listens. After the end of stdin the calls under way are still answered, unless `stop` cancels them. */
 export async function serveOnStdio(
   access: FumehoodOptions,
   stop: AbortSignal,
@@ -15,12 +15,7 @@ export async function serveOnStdio(
 ): Promise<void> {
   const server = createMcpServer(access, (error) => log(messageOf(error)));
   server.onerror = (error) => log(error.message.slice(0, 200));
-  const closed = new Promise<void>((resolve) => {
-    server.onclose = resolve;
-  });
-  await server.connect(new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MOST_MESSAGE_BYTES }));
-  process.stdin.once('end', () => server.close());
+  server.onclose = () => process.stdin.destroy();
   stop.addEventListener('abort', () => server.close());
-  await closed;
-  process.stdin.destroy();
+  await server.connect(new StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MOST_MESSAGE_BYTES }));
 }

@@ -233,7 +233,7 @@ describe('fumehood sandboxes', () => {
     ];
     const { child, shows, ended } = start([...onTerminal, ...CLI, 'sandboxes', 'shell', '-t', 'bash']);
     await shows('$ ');
-    child.stdin.write('bash -c "stty size; exec sleep 999"\r');
+    child.stdin.write("bash -c 'echo $(stty size); exec sleep 999'\r");
     await shows('24 80');
     child.stdin.write('\x03');
     await shows('^C');

@@ -67,6 +67,9 @@ async function connect(transport: keyof typeof TRANSPORTS, key = server.deployme
 }
 type Connected = Awaited<ReturnType<typeof connect>>;
 
+const ENDLESS = { language: 'bash', code: 'sleep 999', limits: { timeoutMs: 170_000 } };
+const running = () =>
+  until('the run', async () => (await server.client.json('/v1/executions?status=running')).executions[0]);
 const failure = (words: string | RegExp) => ({ isError: true, text: expect.stringMatching(words) });
 
 describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
@@ -130,21 +133,30 @@ describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
     expect(await use('run_command', { command: 'pwd; echo no >&2; exit 3', cwd: 'a b' })).toMatchObject(
       failure('exit status 3.\n\nstdout:\n/home/user/a b\n\nstderr:\nno'),
     );
+    const cutOff = use('run_command', { command: 'touch begun; sleep 999', timeoutMs: 170_000 });
+    await until('the command', async () => !(await use('read_file', { path: 'begun' })).isError);
     expect((await use('kill')).isError).toBe(false);
+    expect(await cutOff).toMatchObject(failure('The sandbox ended'));
     expect(await use('run_command', { command: 'true' })).toMatchObject(failure('has ended.*Call sandbox_create'));
   });
 
   it('cancels a run when its client goes away', async () => {
     const leaving = await connect(transport);
-    const args = { language: 'bash', code: 'sleep 999', limits: { timeoutMs: 170_000 } };
-    const calling = leaving.call('run_code', args).catch(() => {});
-    const { id } = await until(
-      'the run',
-      async () => (await server.client.json('/v1/executions?status=running')).executions[0],
-    );
+    const calling = leaving.call('run_code', ENDLESS).catch(() => {});
+    const { id } = await running();
     await Promise.all([leaving.client.close(), calling]);
     expect((await server.client.ended(id)).status).toBe('cancelled');
   });
+});
+
+it('cancels a run on stdio when its call is cancelled', async () => {
+  const [mcp, abort] = [await connect('stdio'), new AbortController()];
+  onTestFinished(() => mcp.client.close());
+  const calling = mcp.call('run_code', ENDLESS, { signal: abort.signal }).catch(() => {});
+  const { id } = await running();
+  abort.abort();
+  await calling;
+  expect((await server.client.ended(id)).status).toBe('cancelled');
 });
 
 describe('the tools', () => {

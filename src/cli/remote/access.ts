@@ -1,7 +1,7 @@
 // Which server the commands in this folder call, and with what key.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ConnectionError, type FumehoodOptions } from '../../client/index.js';
+import { ApiError, ConnectionError, type FumehoodOptions } from '../../client/index.js';
 import { checkOptions } from '../../client/options.js';
 import type { Settings } from '../../config/settings.js';
 import { codeOf, messageOf, OperatorError } from '../../system/errors.js';
@@ -39,5 +39,7 @@ export async function accessOf(settings: Settings): Promise<FumehoodOptions> {
 
 export function explain(error: Error): string {
   const isUnreached = error instanceof ConnectionError && error.cause !== undefined;
+  if (error instanceof ApiError && error.code === 'not_found' && !error.executionId)
+    return `${error.message} Check FUMEHOOD_URL, which needs no /v1.`;
   return isUnreached ? `${error.message} Check that it is running, and FUMEHOOD_URL.` : error.message;
 }

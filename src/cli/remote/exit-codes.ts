@@ -19,6 +19,8 @@ export function exitCodeOfSignal(signal: string): number {
   return 128 + (numbers[signal] ?? Number(/\d+$/.exec(signal)?.[0] ?? 0));
 }
 
+export const READER_LEFT = exitCodeOfSignal('SIGPIPE');
+
 /** `words` are there whenever the code is not the program's own, since a program can exit with any of ours. */
 export function endingOf({ status, exitCode, signal, error }: EndedExecution): { code: number; words?: string } {
   if (status === 'out_of_memory') return { code: EXIT.outOfMemory, words: 'The program ran out of memory.' };

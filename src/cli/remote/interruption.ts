@@ -1,4 +1,6 @@
-import { exitCodeOfSignal } from './exit-codes.js';
+import { codeOf } from '../../system/errors.js';
+import { EXIT, exitCodeOfSignal, READER_LEFT } from './exit-codes.js';
+import { say } from './reporting.js';
 
 /** Under npm, one Ctrl-C arrives twice: from the terminal, and passed on. */
 const ECHO_MS = 1000;
@@ -6,25 +8,30 @@ const ECHO_MS = 1000;
 const CLEAN_UP_MS = 15_000;
 
 /**
- * Aborts at a signal, or when nobody reads the output any more, with the exit code for that as its reason.
+ * Aborts at a signal, or when the output can't be written, with the exit code for that as its reason.
  * A second signal exits at once.
  */
 export function listenForInterruption(): AbortSignal {
   const interrupted = new AbortController();
   let firstAt = Infinity;
-  const interrupt = (signal: string): void => {
+  const interrupt = (exitCode: number): void => {
     if (interrupted.signal.aborted) return;
     firstAt = performance.now();
-    setTimeout(() => process.exit(exitCodeOfSignal(signal)), CLEAN_UP_MS).unref();
-    interrupted.abort(exitCodeOfSignal(signal));
+    setTimeout(() => process.exit(exitCode), CLEAN_UP_MS).unref();
+    interrupted.abort(exitCode);
   };
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => {
       if (performance.now() - firstAt > ECHO_MS) process.exit(exitCodeOfSignal(signal));
-      interrupt(signal);
+      interrupt(exitCodeOfSignal(signal));
     });
   }
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => interrupt('SIGPIPE'));
+  process.stderr.on('error', () => interrupt(READER_LEFT));
+  process.stdout.on('error', (error) => {
+    const hasLeft = codeOf(error) === 'EPIPE' || codeOf(error) === 'ECONNRESET';
+    if (!hasLeft && !interrupted.signal.aborted) say(`error: stdout could not be written (${error.message}).`);
+    interrupt(hasLeft ? READER_LEFT : EXIT.ownFault);
+  });
   return interrupted.signal;
 }
 

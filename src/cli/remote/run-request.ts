@@ -66,8 +66,7 @@ export async function requestFor(
   return {
     ...{ language, code, args, env, files, limits },
     template: flags.template,
-    // A compiler goes by the extension, so a name that doesn't fit the language gives way to the usual one.
-    filename: script && fits(script, language) ? inputs.pathInside(script) : undefined,
+    filename: script && keepsItsName(script, language) ? inputs.pathInside(script) : undefined,
     stdin: stdin?.toString('base64'),
     stdinEncoding: 'base64',
     outputEncoding: flags.json ? 'utf8' : 'base64',
@@ -76,7 +75,9 @@ export async function requestFor(
   };
 }
 
-function fits(script: string, name: string): boolean {
+/** A compiler goes by the extension, and Java's by the class too. The server knows a name that will do. */
+function keepsItsName(script: string, name: string): boolean {
   const language = findLanguage(name);
+  if (language?.name === 'java') return false;
   return !language?.build || findLanguage(extname(script).slice(1)) === language;
 }

@@ -8,7 +8,7 @@ import {
 } from '../../client/index.js';
 import { messageOf } from '../../system/errors.js';
 import { prepareFolder, saveArtifact } from './artifact-folder.js';
-import { EXIT, endingOf } from './exit-codes.js';
+import { EXIT, endingOf, READER_LEFT } from './exit-codes.js';
 import { inTermsOfFlags } from './flags.js';
 import { listenForInterruption, pass } from './interruption.js';
 import { say } from './reporting.js';
@@ -32,6 +32,8 @@ export async function runScript(file: string, args: string[], flags: RunFlags, m
   const execution = flags.json ? await client.wait(id) : await showOutput(client, id);
   if (flags.json) await pass('stdout', `${JSON.stringify(execution, null, 2)}\n`);
 
+  // As after `| head`, where other tools end in silence too.
+  if (interrupted.reason === READER_LEFT) return READER_LEFT;
   const { code, words } = endingOf(execution);
   if (words) say(words);
   for (const { message } of execution.hints) say(`hint: ${inTermsOfFlags(message)}`);
@@ -47,7 +49,8 @@ async function submit(client: Fumehood, request: ExecutionRequest, signal: Abort
     if (!signal.aborted) return id;
     await client.cancel(id);
   } catch (error) {
-    if (!signal.aborted) throw error instanceof ApiError ? new FumehoodError(inTermsOfFlags(error.message)) : error;
+    if (error instanceof ApiError) error.message = inTermsOfFlags(error.message);
+    if (!signal.aborted) throw error;
   }
   return undefined;
 }

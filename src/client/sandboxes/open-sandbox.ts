@@ -3,12 +3,14 @@ import { envelope, FLAG } from '../../e2b/envd/envelopes.js';
 import type { ProcessEvent } from '../../e2b/envd/process-messages.js';
 import type { ErrorEvent, Formats, TextEvent } from '../../sandbox/contexts/run-event.js';
 import type { Call, Connection } from '../connection.js';
+import { ApiError, ConnectionError, FumehoodError } from '../errors.js';
 import { type Chunks, parseJson, readLines } from '../reading.js';
 import { brokenOff, readReplies, StreamError } from './replies.js';
 
 /** Above the largest result of a context, with every character escaped. */
 const MOST_LINE_CHARACTERS = 64 * 1024 * 1024;
-const KILL_WAIT_MS = 5000;
+/** For a call that only tidies up after another, or explains it. */
+const AFTERMATH_MS = 5000;
 
 export interface TerminalSize {
   cols: number;
@@ -90,7 +92,7 @@ export class OpenSandbox {
     } finally {
       const kill = { process: { tag }, signal: 'SIGNAL_SIGKILL' };
       // It may never have started, or the sandbox may be gone.
-      if (!hasEnded) await this.tell('SendSignal', kill, AbortSignal.timeout(KILL_WAIT_MS)).catch(() => {});
+      if (!hasEnded) await this.tell('SendSignal', kill, AbortSignal.timeout(AFTERMATH_MS)).catch(() => {});
     }
   }
 
@@ -131,7 +133,20 @@ export class OpenSandbox {
   }
 
   private async open(call: Call): Promise<Chunks> {
-    return (await this.connection.open(this.inside(call))).chunks;
+    return this.explained((await this.connection.open(this.inside(call))).chunks);
+  }
+
+  /** The end of a sandbox shows only as a broken stream, so ask which it was. */
+  private async *explained(chunks: Chunks): Chunks {
+    try {
+      yield* chunks;
+    } catch (error) {
+      if (!(error instanceof ConnectionError)) throw error;
+      const probe = this.inside({ method: 'GET', path: '/health', signal: AbortSignal.timeout(AFTERMATH_MS) });
+      const answer = await this.connection.text(probe).catch((refusal: unknown) => refusal);
+      const isGone = answer instanceof ApiError && answer.status === 502;
+      throw isGone ? new FumehoodError('The sandbox ended, or was paused, in the middle of this.') : error;
+    }
   }
 
   private inside(call: Call): Call {

@@ -19,7 +19,7 @@ export class StreamError extends FumehoodError {
 }
 
 export function brokenOff(): ConnectionError {
-  return new ConnectionError('The answer broke off. The sandbox may have ended.');
+  return new ConnectionError("The sandbox's answer broke off.");
 }
 
 export async function* readReplies<T>(chunks: Chunks): AsyncGenerator<T> {
