@@ -41,5 +41,7 @@ export function explain(error: Error): string {
   const isUnreached = error instanceof ConnectionError && error.cause !== undefined;
   if (error instanceof ApiError && error.code === 'not_found' && !error.executionId)
     return `${error.message} Check FUMEHOOD_URL, which needs no /v1.`;
+  if (error instanceof ConnectionError && error.executionId)
+    return `${error.message} The run was accepted, and is at /v1/executions/${error.executionId}`;
   return isUnreached ? `${error.message} Check that it is running, and FUMEHOOD_URL.` : error.message;
 }

@@ -1,12 +1,11 @@
 import { Command } from 'commander';
-import { Fumehood } from '../../client/index.js';
 import type { Settings } from '../../config/settings.js';
 import { ACCESS_HELP, accessOf } from './access.js';
 import { EXIT, EXIT_CODES_HELP } from './exit-codes.js';
 import { limitOptions, repeated } from './flags.js';
 import { exitWith, withUsageCode } from './reporting.js';
 import { runScript } from './run.js';
-import type { Means, RunFlags } from './run-request.js';
+import type { OwnVariable, RunFlags } from './run-request.js';
 
 const EXAMPLES = `
 Examples:
@@ -16,8 +15,7 @@ Examples:
   fumehood run tool.sh -- --verbose input.txt
   echo 'print(6 * 7)' | fumehood run - --language python`;
 
-/** `variable` gives one of the user's own, exactly as it is. */
-export function runCommand(settings: () => Settings, variable: Means['variable']): Command {
+export function runCommand(settings: () => Settings, variable: OwnVariable): Command {
   const command = new Command('run')
     .summary('run a file in a fresh container, and show its output')
     .description(
@@ -38,7 +36,7 @@ export function runCommand(settings: () => Settings, variable: Means['variable']
     .addHelpText('after', [EXAMPLES, EXIT_CODES_HELP, ACCESS_HELP].join('\n'))
     .action((file: string, args: string[], flags: RunFlags) =>
       exitWith(EXIT.ownFault, async () =>
-        runScript(file, args, flags, { client: new Fumehood(await accessOf(settings())), variable }),
+        runScript(file, args, flags, { access: await accessOf(settings()), variable }),
       ),
     );
   for (const option of limitOptions()) command.addOption(option);

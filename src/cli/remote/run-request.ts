@@ -18,10 +18,8 @@ export interface RunFlags extends Partial<Limits> {
   json?: boolean;
 }
 
-export interface Means {
-  client: Fumehood;
-  variable(name: string): string | undefined;
-}
+/** Gives a variable of the user's, exactly as it is. */
+export type OwnVariable = (name: string) => string | undefined;
 
 function languageOf(script: string | undefined, code: string): string {
   const interpreter = /^#! ?\S{0,200}\/(?:env +(?:-S +)?)?([a-z]+)/.exec(code)?.[1];
@@ -32,7 +30,7 @@ function languageOf(script: string | undefined, code: string): string {
   );
 }
 
-function toVariable(given: string, own: Means['variable']): [string, string] {
+function toVariable(given: string, own: OwnVariable): [string, string] {
   const at = given.indexOf('=');
   if (at >= 0) return [given.slice(0, at), given.slice(at + 1)];
   const value = own(given);
@@ -50,7 +48,8 @@ export async function requestFor(
   file: string,
   args: string[],
   flags: RunFlags,
-  { client, variable }: Means,
+  client: Fumehood,
+  variable: OwnVariable,
 ): Promise<ExecutionRequest> {
   if (flags.artifact && flags.out === undefined && !flags.json)
     throw new OperatorError('--artifact needs --out, the folder to save them in.');

@@ -3,8 +3,9 @@ import {
   ApiError,
   type EndedExecution,
   type ExecutionRequest,
-  type Fumehood,
+  Fumehood,
   FumehoodError,
+  type FumehoodOptions,
 } from '../../client/index.js';
 import { messageOf } from '../../system/errors.js';
 import { prepareFolder, saveArtifact } from './artifact-folder.js';
@@ -12,14 +13,21 @@ import { EXIT, endingOf, READER_LEFT } from './exit-codes.js';
 import { inTermsOfFlags } from './flags.js';
 import { listenForInterruption, pass } from './interruption.js';
 import { say } from './reporting.js';
-import { type Means, type RunFlags, requestFor } from './run-request.js';
+import { type OwnVariable, type RunFlags, requestFor } from './run-request.js';
 
 const QUEUED_NOTICE_MS = 3000;
+/** Half a minute to a minute, so that a run outlasts the restart of an api. */
+const RETRIES_ONCE_ACCEPTED = 12;
 const STREAMS = ['stdout', 'stderr'] as const;
 
-export async function runScript(file: string, args: string[], flags: RunFlags, means: Means): Promise<number> {
-  const { client } = means;
-  const request = await requestFor(file, args, flags, means);
+export async function runScript(
+  file: string,
+  args: string[],
+  flags: RunFlags,
+  { access, variable }: { access: FumehoodOptions; variable: OwnVariable },
+): Promise<number> {
+  const client = new Fumehood(access);
+  const request = await requestFor(file, args, flags, client, variable);
   if (flags.out !== undefined) await prepareFolder(flags.out);
 
   // Until here nothing runs on the server, so a signal may simply end this process.
@@ -29,7 +37,8 @@ export async function runScript(file: string, args: string[], flags: RunFlags, m
   interrupted.addEventListener('abort', () =>
     client.cancel(id).catch((error: unknown) => say(`${id} could not be cancelled. ${messageOf(error)}`)),
   );
-  const execution = flags.json ? await client.wait(id) : await showOutput(client, id);
+  const patient = new Fumehood({ ...access, maxRetries: RETRIES_ONCE_ACCEPTED });
+  const execution = flags.json ? await patient.wait(id) : await showOutput(patient, id);
   if (flags.json) await pass('stdout', `${JSON.stringify(execution, null, 2)}\n`);
 
   // As after `| head`, where other tools end in silence too.
