@@ -14,8 +14,10 @@ import {
 import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { saveArtifact } from '../../src/cli/remote/artifact-folder.js';
+import { runCommand } from '../../src/cli/remote/run-command.js';
 import { Fumehood } from '../../src/client/index.js';
 import { packageFile } from '../../src/system/package-files.js';
+import { table } from '../docs/pages.js';
 import { all } from '../support/client.js';
 import { NO_POOL, until, useServer } from '../support/deployment.js';
 import { connectionTo, SMALL, sandboxOn } from '../support/e2b.js';
@@ -107,6 +109,11 @@ describe('the client', () => {
 });
 
 describe('fumehood run', () => {
+  it('has the flags that its page lists', () => {
+    const flags = runCommand(expect.unreachable, expect.unreachable).options.map(({ long }) => long);
+    expect(table('docs/cli.md', 'Flag').flatMap(([names]) => names.match(/--[\w-]+/g))).toEqual(flags);
+  });
+
   it("passes bytes through unchanged and uncut, with the program's exit code", async () => {
     const stdin = Buffer.from(Array.from({ length: 300_000 }, (_byte, index) => index % 256));
     const cwd = folderWith({ 'a.sh': '\uFEFFcat\r\necho "$0 $* $A $B" >&2\r\nexit 7\r\n' });

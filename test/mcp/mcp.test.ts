@@ -8,6 +8,7 @@ import { truncate } from '../../src/execution/output/truncate.js';
 import { TEXT_BYTES } from '../../src/mcp/answer.js';
 import { Excerpt } from '../../src/mcp/excerpt.js';
 import { packageFile } from '../../src/system/package-files.js';
+import { table } from '../docs/pages.js';
 import { problemOf } from '../support/client.js';
 import { NO_POOL, type Service, until, useServer } from '../support/deployment.js';
 import { cut, SEEDED } from '../support/property.js';
@@ -90,6 +91,15 @@ describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
       required: ['language', 'code'],
       properties: { stdin: { type: 'string' }, files: { type: 'array' }, limits: { type: 'object' } },
     });
+    expect(table('docs/mcp.md', 'Tool').map(([name, needs, more]) => [name, needs, more])).toEqual(
+      tools.map(({ name, inputSchema: { required = [], properties = {} } }) => [
+        name,
+        required.join(', '),
+        Object.keys(properties)
+          .filter((each) => !required.includes(each))
+          .join(', '),
+      ]),
+    );
     expect(JSON.stringify(tools)).not.toMatch(/anyOf|"null"|\$ref/);
   });
 
