@@ -8,7 +8,8 @@ import { encodingSchema, MAX_FILES } from '../contract/request.js';
 import { LANGUAGE_NAMES } from '../languages/index.js';
 import { Answer, imageTypeOf, TEXT_BYTES } from './answer.js';
 import { Excerpt } from './excerpt.js';
-import { aboutTemplate, listOf } from './templates.js';
+import { network } from './network.js';
+import { describeTemplate, listOf, templateNamed } from './templates.js';
 import { defineTool } from './tool.js';
 
 const IMAGES = '**/*.{png,jpg,jpeg,gif,webp}';
@@ -26,6 +27,7 @@ const input = z.strictObject({
     .nullish()
     .describe('Placed in the working directory first.'),
   artifacts: list(text, 31).nullish().describe('Globs of text files to bring back. Images come back unasked.'),
+  network,
   limits: z
     .strictObject({
       timeoutMs: timeoutMs.describe('Usually 10000.'),
@@ -71,8 +73,8 @@ export const runCode = defineTool({
   title: 'Run code once',
   describe: (templates) =>
     'Runs a program in a fresh, isolated container, and returns its output, its exit code and any plots or images ' +
-    'that it made. Nothing is kept between calls: for that, use sandbox_create. Packages cannot be installed, so ' +
-    `pick a template that has them.${listOf(templates)}`,
+    'that it made. Nothing is kept between calls: for that, use sandbox_create. There is no network by default, so ' +
+    `pick a template that has the packages you need.${listOf(templates)}`,
   input,
   annotations: { destructiveHint: false },
   async call(request, context) {
@@ -94,8 +96,8 @@ export const runCode = defineTool({
       answer.say('It printed nothing. Only what the program prints comes back.');
     addArtifacts(answer, execution);
     for (const { code, message } of hints) answer.say(`Hint (${code}): ${message}`);
-    if (status === 'failed' || status === 'compile_error')
-      answer.section('It ran in this template', await aboutTemplate(template, context));
+    const used = status === 'failed' || status === 'compile_error' ? await templateNamed(template, context) : undefined;
+    answer.section('It ran in this template', used && describeTemplate(used));
     return answer.toResult(status !== 'succeeded');
   },
 });

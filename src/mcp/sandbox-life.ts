@@ -4,7 +4,8 @@ import { ApiError, FumehoodError } from '../client/index.js';
 import type { OpenSandbox } from '../client/sandboxes/open-sandbox.js';
 import { HOME } from '../contract/sandbox.js';
 import { Answer } from './answer.js';
-import { aboutTemplate } from './templates.js';
+import { network, reachOf } from './network.js';
+import { describeTemplate, templateNamed } from './templates.js';
 import { defineTool, type ToolContext } from './tool.js';
 
 const DEFAULT_TEMPLATE = 'code-interpreter-v1';
@@ -18,7 +19,7 @@ async function withIdleTime(open: (seconds: number | undefined) => Promise<OpenS
   try {
     return await open(IDLE_SECONDS);
   } catch (error) {
-    if (error instanceof ApiError && [400, 403].includes(error.status)) return open(undefined);
+    if (error instanceof ApiError && error.status === 400) return open(undefined);
     throw error;
   }
 }
@@ -48,16 +49,24 @@ export const sandboxCreate = defineTool({
     template: z
       .string()
       .nullish()
-      .describe(`Default: ${DEFAULT_TEMPLATE}, which has Python with pandas and matplotlib, Node.js, Bash and git.`),
+      .describe(
+        `Default: ${DEFAULT_TEMPLATE}, which has Python with pandas and matplotlib, Node.js, Bash and git. run_code lists the others.`,
+      ),
+    network,
   }),
   annotations: { destructiveHint: false },
-  async call({ template }, context) {
-    const request = { templateID: template ?? DEFAULT_TEMPLATE, metadata: { createdBy: 'mcp' } };
+  async call(input, context) {
+    const { allow, secrets } = input.network ?? {};
+    const templateID = input.template ?? DEFAULT_TEMPLATE;
+    const request = { templateID, network: { allowOut: allow, secrets }, metadata: { createdBy: 'mcp' } };
     const sandbox = await withIdleTime((timeout) => context.sandboxes.create({ ...request, timeout }, context.signal));
+    const template = await templateNamed(sandbox.template, context);
+    const hosts = allow ?? template?.network.allow;
     return new Answer()
       .say(`sandboxId: ${sandbox.id}`)
       .say(`The working directory is ${HOME}. Only that and /tmp can be written, and there is no root user.`)
-      .section('Its template', await aboutTemplate(sandbox.template, context))
+      .section('Network', hosts && reachOf(hosts))
+      .section('Its template', template && describeTemplate(template))
       .toResult();
   },
 });

@@ -68,8 +68,7 @@ export function createMcpServer(access: FumehoodOptions, onFault: (error: unknow
   );
 
   server.setRequestHandler(ListToolsRequestSchema, async () => {
-    // A client lists the tools once. Failing that would leave it with none, even after the server is back.
-    const templates = await templatesFor({ client }).catch(() => []);
+    const templates = await templatesFor({ client });
     return { tools: TOOLS.map((tool) => listed(tool, templates)) };
   });
 

@@ -5,21 +5,23 @@ import type { ToolContext } from './tool.js';
 /** The tools work without the catalog, so nothing waits long for it. */
 const CATALOG_WAIT_MS = 5000;
 
+/** Empty if it fails. A client lists the tools once, and an error then would leave it with none for good. */
 export function templatesFor({ client }: Pick<ToolContext, 'client'>): Promise<Template[]> {
-  return client.templates({ signal: AbortSignal.timeout(CATALOG_WAIT_MS) });
+  return client.templates({ signal: AbortSignal.timeout(CATALOG_WAIT_MS) }).catch(() => []);
 }
 
-function describe({ name, languages, description, instructions }: Template & { instructions?: string | null }): string {
+export function describeTemplate({ name, languages, description, network, instructions }: Template): string {
   const names = languages.map((language) => language.name).join(', ');
-  return [`${name}${names && ` (${names})`}:`, description, instructions].filter(Boolean).join(' ');
+  const reach = network.allow.length > 0 && `Its default hosts: ${network.allow.join(', ')}.`;
+  return [`${name}${names && ` (${names})`}:`, description, reach, instructions?.trim()].filter(Boolean).join(' ');
 }
 
 export function listOf(templates: readonly Template[]): string {
-  return templates.length > 0 ? `\n\nTemplates:\n${templates.map((each) => `- ${describe(each)}`).join('\n')}` : '';
+  const lines = templates.map((each) => `- ${describeTemplate(each)}`);
+  return lines.length > 0 ? `\n\nTemplates:\n${lines.join('\n')}` : '';
 }
 
 /** For an answer, since some clients cut a tool's description short. */
-export async function aboutTemplate(name: string, context: ToolContext): Promise<string | undefined> {
-  const template = (await templatesFor(context).catch(() => [])).find((each) => each.name === name);
-  return template && describe(template);
+export async function templateNamed(name: string, context: ToolContext): Promise<Template | undefined> {
+  return (await templatesFor(context)).find((each) => each.name === name);
 }

@@ -13,16 +13,18 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
 import { saveArtifact } from '../../src/cli/remote/artifact-folder.js';
 import { runCommand } from '../../src/cli/remote/run-command.js';
 import { Fumehood } from '../../src/client/index.js';
 import { packageFile } from '../../src/system/package-files.js';
 import { table } from '../docs/pages.js';
 import { all } from '../support/client.js';
-import { NO_POOL, until, useServer } from '../support/deployment.js';
-import { connectionTo, SMALL, sandboxOn } from '../support/e2b.js';
+import { NO_POOL, until } from '../support/deployment.js';
+import { SMALL, sandboxOn } from '../support/e2b.js';
+import { KEY, useEgress } from '../support/egress.js';
 
-const server = useServer({ only: ['bash', 'node'], config: `${SMALL}\n${NO_POOL}` });
+const server = useEgress(['bash', 'node'], () => parse(`${SMALL}\n${NO_POOL}`));
 const CLI = [process.execPath, packageFile('dist/cli/main.js')];
 const ENDLESS = 'while :; do echo on; sleep 0.05; done';
 
@@ -168,9 +170,19 @@ describe('fumehood run', () => {
     [123, 'tail /dev/zero', ['--memory-mb', '32'], /ran out of memory.*hint: .*raise --memory-mb/s],
     [137, 'kill -KILL $$', [], /killed by SIGKILL/],
     [125, 'true', ['--memory-mb', '999999'], /error: --memory-mb: 999999 is above the maximum/],
+    [125, 'true', ['--allow-host', 'https://api.mock.test'], /error: --allow-host: is no host rule/],
     [125, 'true', ['--timeout-ms', '5s'], /plain number/],
   ])('exits %i for "%s" with %j', async (code, script, flags, words) => {
     expect(await bash(script, ...flags)).toMatchObject({ code, stdout: '', stderr: expect.stringMatching(words) });
+  });
+
+  it('reaches an allowed host with a secret', async () => {
+    const host = server.secure('api');
+    const cwd = folderWith({
+      'a.mjs': `await fetch('https://${host}/by-flag', { headers: { authorization: process.env.API_KEY } })`,
+    });
+    expect((await fumehood(['run', 'a.mjs', '--allow-host', host, '--secret', 'API_KEY'], { cwd })).code).toBe(0);
+    expect(server.mock.saw('by-flag')).toMatchObject([{ headers: { authorization: `Bearer ${KEY}` } }]);
   });
 
   it("shows the compiler's words", async () => {
@@ -216,8 +228,7 @@ describe('fumehood run', () => {
 
 describe('fumehood sandboxes', () => {
   it('lists a sandbox, pipes a script into it, and kills it', async () => {
-    const connection = connectionTo(server.deployment, server.service);
-    const sandbox = await sandboxOn(connection, { template: 'bash', metadata: { who: 'Ada\u001b[2J' } });
+    const sandbox = await sandboxOn(server.connection, { template: 'bash', metadata: { who: 'Ada\u001b[2J' } });
     const id = sandbox.sandboxId;
     await sandbox.files.write('note', 'kept');
     await sandbox.pause();
@@ -238,8 +249,19 @@ describe('fumehood sandboxes', () => {
       '-c',
       'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))',
     ];
-    const { child, shows, ended } = start([...onTerminal, ...CLI, 'sandboxes', 'shell', '-t', 'bash']);
+    const { child, shows, ended } = start([
+      ...onTerminal,
+      ...CLI,
+      'sandboxes',
+      'shell',
+      '-t',
+      'bash',
+      '--allow-host',
+      server.secure('api'),
+    ]);
     await shows('$ ');
+    const [{ sandboxID }] = await server.client.json('/v2/sandboxes');
+    expect((await server.client.json(`/sandboxes/${sandboxID}`)).network.allowOut).toEqual([server.secure('api')]);
     child.stdin.write("bash -c 'echo $(stty size); exec sleep 999'\r");
     await shows('24 80');
     child.stdin.write('\x03');

@@ -10,14 +10,17 @@ import { Excerpt } from '../../src/mcp/excerpt.js';
 import { packageFile } from '../../src/system/package-files.js';
 import { table } from '../docs/pages.js';
 import { problemOf } from '../support/client.js';
-import { NO_POOL, type Service, until, useServer } from '../support/deployment.js';
+import { type Service, until } from '../support/deployment.js';
+import { KEY, useEgress } from '../support/egress.js';
 import { cut, SEEDED } from '../support/property.js';
 
-const CONFIG = `
-${NO_POOL}
-sandboxes: { memoryMb: 512, homeMb: 64, diskMb: 32 }
-`;
-const server = useServer({ only: ['bash', 'code-interpreter-v1'], config: CONFIG });
+const INSTRUCTIONS = 'Prefer jq to awk.';
+const server = useEgress(['bash', 'code-interpreter-v1'], () => ({
+  pool: { max: 0 },
+  sandboxes: { memoryMb: 512, homeMb: 64, diskMb: 32 },
+  templates: { bash: { instructions: INSTRUCTIONS } },
+  keys: { other: { templates: ['bash'], commands: { deny: ['rm'] }, paths: { deny: ['*.env'] }, sandboxes: 1 } },
+}));
 const PLOT = 'import matplotlib.pyplot as plt\nplt.plot([1, 3, 2])\nplt.savefig("saved.png")\nplt.show()';
 const PNG = { type: 'image', mimeType: 'image/png', data: expect.stringMatching(/^iVBORw0KGgo/) };
 const DOT = 'R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==';
@@ -86,7 +89,7 @@ describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
       'run_code',
       ...['create', 'run_code', 'run_command', 'read_file', 'write_file', 'kill'].map((name) => `sandbox_${name}`),
     ]);
-    expect(tools[0].description).toContain('- bash (bash): Bash with the GNU tools');
+    expect(tools[0].description).toMatch(new RegExp(`^- bash \\(bash\\): .* ${INSTRUCTIONS}$`, 'm'));
     expect(tools[0].inputSchema).toMatchObject({
       required: ['language', 'code'],
       properties: { stdin: { type: 'string' }, files: { type: 'array' }, limits: { type: 'object' } },
@@ -124,7 +127,7 @@ describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
 
   it('gives the model hints, and refusals that it can act on', async () => {
     const failed = await mcp.call('run_code', { language: 'bash', code: 'seq 99999; echo > /x' });
-    expect(failed).toMatchObject(failure(/exit code 1.*bytes omitted.*Hint \(read_only_filesystem\).*GNU tools/s));
+    expect(failed).toMatchObject(failure(/exit code 1.*bytes omitted.*Hint \(read_only_filesystem\).*Prefer jq/s));
     expect(failed.text.length).toBeLessThan(TEXT_BYTES + 1000);
     expect(await mcp.call('run_code', { language: 'cobol', code: '' })).toMatchObject(failure('Use one of: python'));
     expect(await mcp.call('run_code', { language: 'bash' })).toMatchObject(failure('code: is required'));
@@ -135,7 +138,7 @@ describe.each(['http', 'stdio'] as const)('over %s', (transport) => {
 
   it('keeps variables and files in a sandbox until it is killed', async () => {
     const { use, text } = await mcp.sandbox({ template: 'bash' });
-    expect(text).toContain('GNU tools');
+    for (const part of [INSTRUCTIONS, 'It has no network']) expect(text).toContain(part);
     expect((await use('write_file', { path: 'a b/é&.txt', content: '41\n' })).text).toContain('/home/user/a b/é&.txt');
     await use('run_code', { language: 'bash', code: 'n=$(cat a*/*)' });
     expect((await use('run_code', { language: 'bash', code: 'echo $((n + 1)) | tee out' })).text).toContain('42');
@@ -220,6 +223,36 @@ describe('the tools', () => {
     expect((await box.use('read_file', { path: 'raw', encoding: 'base64' })).text).toBe('//4A');
     expect(await box.use('read_file', { path: 'missing' })).toMatchObject(failure('missing'));
     expect(await box.use('write_file', { path: '/etc/x', content: '' })).toMatchObject(failure(/read-only/i));
+  });
+
+  it('reach the hosts that were asked for, with a secret, and hint at the others', async () => {
+    const network = { allow: [server.secure('api')], secrets: ['API_KEY'] };
+    const get = (name: string, mark: string) =>
+      `curl -sS https://${server.secure(name)}/${mark} -H "Authorization: Bearer $API_KEY"`;
+    const code = `${get('api', 'once')}; ${get('other', 'once')}`;
+    const result = await mcp.call('run_code', { language: 'bash', template: 'code-interpreter-v1', code, network });
+    expect(result).toMatchObject(failure(/Hint \(egress_denied\)/));
+    const { use, text } = await mcp.sandbox({ network });
+    expect(text).toContain(`can reach only ${server.secure('api')}`);
+    await use('run_command', { command: get('api', 'kept') });
+    for (const mark of ['once', 'kept'])
+      expect(server.mock.saw(mark)).toMatchObject([{ headers: { authorization: `Bearer ${KEY}` } }]);
+  });
+
+  it('hold a key to its policy and its quota', async () => {
+    const other = await connect('http', otherKey);
+    onTestFinished(() => other.client.close());
+    expect((await other.client.listTools()).tools[0].description).not.toContain('code-interpreter-v1');
+    const network = { allow: [server.secure('api')] };
+    expect(await other.call('run_code', { language: 'bash', code: ':', network })).toMatchObject(
+      failure('may not reach'),
+    );
+    expect(await other.call('sandbox_create', {})).toMatchObject(failure(/this key.*bash/is));
+    const { use } = await other.sandbox({ template: 'bash' });
+    expect(await use('run_command', { command: 'touch a && rm a' })).toMatchObject(failure('"rm"'));
+    expect(await use('write_file', { path: 'a.env', content: '' })).toMatchObject(failure('"\\*.env"'));
+    expect((await use('run_command', { command: 'ls' })).text).toBe('It ended with exit status 0.');
+    expect(await other.call('sandbox_create', { template: 'bash' })).toMatchObject(failure('may have 1 sandboxes'));
   });
 
   it("don't let one key into another's sandbox", async () => {

@@ -5,6 +5,7 @@ import { ApiError, ConnectionError, type FumehoodOptions } from '../../client/in
 import { checkOptions } from '../../client/options.js';
 import type { Settings } from '../../config/settings.js';
 import { codeOf, messageOf, OperatorError } from '../../system/errors.js';
+import { inTermsOfFlags } from './flags.js';
 
 /** Somebody is waiting, and a server that is not running should be named within a second or two. */
 const MAX_RETRIES = 3;
@@ -43,5 +44,6 @@ export function explain(error: Error): string {
     return `${error.message} Check FUMEHOOD_URL, which needs no /v1.`;
   if (error instanceof ConnectionError && error.executionId)
     return `${error.message} The run was accepted, and is at /v1/executions/${error.executionId}`;
+  if (error instanceof ApiError) return inTermsOfFlags(error.message);
   return isUnreached ? `${error.message} Check that it is running, and FUMEHOOD_URL.` : error.message;
 }

@@ -27,6 +27,20 @@ export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
+export interface NetworkFlags {
+  allowHost?: string[];
+  secret?: string[];
+}
+
+export function networkOptions(): Option[] {
+  return [
+    new Option('--allow-host <host>', 'let it reach this host, such as pypi.org or *.example.org:8443 (repeatable)'),
+    new Option('--secret <name>', "have the operator's secret added to its requests to that host (repeatable)"),
+  ].map((option) =>
+    option.argParser(repeated).helpGroup("Network (within the key's policy; default: the template's):"),
+  );
+}
+
 export function limitOptions(): Option[] {
   return Object.entries(LIMIT_HELP).map(([name, help]) =>
     new Option(`${flagFor(name)} <n>`, help).argParser(plainNumber).helpGroup("Limits (default: the server's):"),
@@ -41,5 +55,7 @@ export function limitsIn(flags: Partial<Limits>): Partial<Limits> {
 export function inTermsOfFlags(message: string): string {
   return message
     .replace(/\blimits\.(\w+)/g, (_field, name: string) => flagFor(name))
+    .replace(/\bnetwork\.allow(?:Out)?(?:\[\d+\])?/g, '--allow-host')
+    .replace(/\bnetwork\.secrets(?:\[\d+\])?/g, '--secret')
     .replace(/"template": "([\w.-]+)"/g, '--template $1');
 }

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import type { Settings } from '../../config/settings.js';
 import { ACCESS_HELP, accessOf } from './access.js';
 import { EXIT, EXIT_CODES_HELP } from './exit-codes.js';
-import { limitOptions, repeated } from './flags.js';
+import { limitOptions, networkOptions, repeated } from './flags.js';
 import { exitWith, withUsageCode } from './reporting.js';
 import { runScript } from './run.js';
 import type { OwnVariable, RunFlags } from './run-request.js';
@@ -12,6 +12,7 @@ Examples:
   fumehood run script.py
   seq 100 | fumehood run sum.js --timeout-ms 2000
   fumehood run plot.py --template python-data --file sales.csv --out charts
+  fumehood run fetch.py --allow-host api.example.com
   fumehood run tool.sh -- --verbose input.txt
   echo 'print(6 * 7)' | fumehood run - --language python`;
 
@@ -39,6 +40,6 @@ export function runCommand(settings: () => Settings, variable: OwnVariable): Com
         runScript(file, args, flags, { access: await accessOf(settings()), variable }),
       ),
     );
-  for (const option of limitOptions()) command.addOption(option);
+  for (const option of [...networkOptions(), ...limitOptions()]) command.addOption(option);
   return withUsageCode(command, EXIT.ownFault);
 }

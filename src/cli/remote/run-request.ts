@@ -4,10 +4,10 @@ import type { ExecutionRequest, Fumehood, Limits } from '../../client/index.js';
 import { QUEUE_TIMEOUT_MS } from '../../contract/request.js';
 import { findLanguage, LANGUAGE_NAMES } from '../../languages/index.js';
 import { OperatorError } from '../../system/errors.js';
-import { limitsIn } from './flags.js';
+import { limitsIn, type NetworkFlags } from './flags.js';
 import { Inputs } from './inputs.js';
 
-export interface RunFlags extends Partial<Limits> {
+export interface RunFlags extends Partial<Limits>, NetworkFlags {
   language?: string;
   template?: string;
   file?: string[];
@@ -65,6 +65,7 @@ export async function requestFor(
   return {
     ...{ language, code, args, env, files, limits },
     template: flags.template,
+    network: { allow: flags.allowHost, secrets: flags.secret },
     filename: script && keepsItsName(script, language) ? inputs.pathInside(script) : undefined,
     stdin: stdin?.toString('base64'),
     stdinEncoding: 'base64',

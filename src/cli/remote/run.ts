@@ -1,6 +1,5 @@
 // `fumehood run`, from start to finish.
 import {
-  ApiError,
   type EndedExecution,
   type ExecutionRequest,
   Fumehood,
@@ -58,7 +57,6 @@ async function submit(client: Fumehood, request: ExecutionRequest, signal: Abort
     if (!signal.aborted) return id;
     await client.cancel(id);
   } catch (error) {
-    if (error instanceof ApiError) error.message = inTermsOfFlags(error.message);
     if (!signal.aborted) throw error;
   }
   return undefined;

@@ -6,8 +6,9 @@ import { OperatorError } from '../../system/errors.js';
 import { print, printTable } from '../terminal.js';
 import { ACCESS_HELP, accessOf } from './access.js';
 import { EXIT } from './exit-codes.js';
+import { networkOptions } from './flags.js';
 import { exitWith, printable, say, withUsageCode } from './reporting.js';
-import { openShell } from './shell.js';
+import { openShell, type ShellFlags } from './shell.js';
 
 const METADATA_COLUMNS = 60;
 
@@ -71,13 +72,14 @@ export function sandboxesCommand(settings: () => Settings): Command {
     .argument('[ids...]', 'from "fumehood sandboxes list"')
     .option('--all', 'end every sandbox of this key')
     .action((ids: string[], { all }: { all?: boolean }) => act(1, (sandboxes) => kill(sandboxes, ids, all)));
-  withUsageCode(command.command('shell'), EXIT.ownFault)
+  const shell = withUsageCode(command.command('shell'), EXIT.ownFault)
     .description('open Bash in a sandbox, which is resumed if it is paused and kept alive meanwhile')
     .argument('[id]', 'without one, a new sandbox is made, and ended when you leave')
     .option('-t, --template <name>', 'for a new sandbox (default: base)')
     .addHelpText('after', SHELL_HELP)
-    .action((id: string | undefined, { template }: { template?: string }) =>
-      act(EXIT.ownFault, (sandboxes) => openShell(sandboxes, id, template)),
+    .action((id: string | undefined, flags: ShellFlags) =>
+      act(EXIT.ownFault, (sandboxes) => openShell(sandboxes, id, flags)),
     );
+  for (const option of networkOptions()) shell.addOption(option);
   return command;
 }

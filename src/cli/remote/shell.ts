@@ -4,6 +4,7 @@ import type { OpenSandbox, TerminalSize } from '../../client/sandboxes/open-sand
 import type { Sandboxes } from '../../client/sandboxes/sandboxes.js';
 import { messageOf, OperatorError } from '../../system/errors.js';
 import { exitCodeOfSignal } from './exit-codes.js';
+import type { NetworkFlags } from './flags.js';
 import { listenForInterruption, pass } from './interruption.js';
 import { say } from './reporting.js';
 
@@ -16,15 +17,20 @@ function terminalSize(): TerminalSize {
   return { cols: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
 }
 
+export interface ShellFlags extends NetworkFlags {
+  template?: string;
+}
+
 export async function openShell(
   sandboxes: Sandboxes,
   id: string | undefined,
-  template: string | undefined,
+  { template, allowHost, secret }: ShellFlags,
 ): Promise<number> {
-  if (id !== undefined && template !== undefined)
-    throw new OperatorError('--template is for a new sandbox. Give either that or an id.');
+  if (id !== undefined && (template ?? allowHost ?? secret) !== undefined)
+    throw new OperatorError('--template, --allow-host and --secret are for a new sandbox. Give either those or an id.');
   const interrupted = listenForInterruption();
-  const sandbox = await (id === undefined ? sandboxes.create({ templateID: template }) : sandboxes.connect(id));
+  const request = { templateID: template, network: { allowOut: allowHost, secrets: secret } };
+  const sandbox = await (id === undefined ? sandboxes.create(request) : sandboxes.connect(id));
   if (id === undefined) say(`Made the sandbox ${sandbox.id}. It ends when you leave.`);
   // If this fails for good, the shell's own stream says so.
   const keepAlive = setInterval(() => sandboxes.connect(sandbox.id).catch(() => {}), KEEP_ALIVE_MS);
