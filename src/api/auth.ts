@@ -14,7 +14,7 @@ declare module 'fastify' {
   }
 }
 
-function keyOf({ headers }: FastifyRequest): string | undefined {
+export function keyOf({ headers }: FastifyRequest): string | undefined {
   const inOwnHeader = headers['x-api-key'];
   // A proxy in front may use Authorization for itself, so the header that can only be ours comes first.
   return (typeof inOwnHeader === 'string' && inOwnHeader) || /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];

@@ -128,6 +128,7 @@ export class Files {
   async move(source: string, destination: string): Promise<Entry> {
     for (const each of [source, destination]) await this.guard.check(absolutePath(each), false);
     const [{ path: from, metadata }, to] = [await this.existing(source), absolutePath(destination)];
+    if (to.startsWith(`${from}/`)) throw new SandboxError('invalid', `${quoted(from)} would be moved into itself.`);
     await this.guest
       .rename(from, to)
       .catch((error: unknown) => (isRefusal(error, 'EXDEV') ? this.moveAcross(from, to) : Promise.reject(error)))

@@ -14,7 +14,7 @@ const OF_PATH: Record<string, [SandboxErrorCode, string]> = {
   ENOENT: ['not_found', 'does not exist.'],
   ENOTDIR: ['invalid', 'needs a folder where there is a file.'],
   EISDIR: ['invalid', 'is a folder.'],
-  EINVAL: ['invalid', 'is not a regular file, or would be moved into itself.'],
+  EINVAL: ['invalid', 'is not a regular file.'],
   ENXIO: ['invalid', 'is not a regular file.'],
   ELOOP: ['invalid', 'goes through too many links.'],
   ENAMETOOLONG: ['invalid', 'is too long, or has a name over 255 bytes.'],

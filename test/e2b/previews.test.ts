@@ -78,6 +78,12 @@ it('streams, shows a cut reply as cut, and frees the connection when the viewer 
   for (let n = 0; n < 300; n++) expect((await answerTo(ask(host))).status).toBe(207);
 });
 
+it('frames a body whose length comes after thousands of headers, so that it is no request', async () => {
+  const headers = { a: Array(2100).fill(''), 'content-length': 4 };
+  const { body } = await answerTo(ask((await serving()).getHost(3000), '/', headers), Buffer.from('body'));
+  expect(String(body)).toBe('body');
+});
+
 it('carries a WebSocket, until the sandbox ends', async () => {
   const sandbox = await serving();
   const key = randomBytes(16).toString('base64');

@@ -1,7 +1,9 @@
 // MCP's tools call this api's own public routes with the caller's key, so quotas and policy need no second guard.
+
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Problem } from '../../contract/problems.js';
+import { keyOf } from '../auth.js';
 
 /** For each key, on each api. A message under way holds a connection, and up to a whole result. */
 const MOST_MESSAGES = 128;
@@ -12,10 +14,6 @@ const MAX_RETRIES = 2;
 function ownUrl({ socket }: FastifyRequest): string {
   const { address, port } = socket.address() as AddressInfo;
   return `http://${address.includes(':') ? `[${address}]` : address}:${port}`;
-}
-
-function admittedKey({ headers }: FastifyRequest): string | undefined {
-  return String(headers['x-api-key'] ?? '') || headers.authorization?.split(' ').at(-1);
 }
 
 /** `scope` must require a key. Since a browser never sends one by itself, no Origin needs to be checked. */
@@ -44,7 +42,7 @@ export function mcpRoutes(scope: FastifyInstance): void {
     reply.raw.setHeader('x-request-id', request.id);
     await serveOverHttp(
       { request: raw, response: reply.raw, body },
-      { url: ownUrl(request), apiKey: admittedKey(request), maxRetries: MAX_RETRIES },
+      { url: ownUrl(request), apiKey: keyOf(request), maxRetries: MAX_RETRIES },
       (err) => request.log.error({ err }, 'an MCP tool failed'),
     );
     return reply.hijack();
