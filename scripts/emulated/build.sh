@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the emulated machine into the folder $1: a stock Debian 13 with Docker, as a kernel, a disk and ssh keys.
+# Builds the emulated machine into the folder $1: a stock Debian 13 with Docker and bubblewrap, as a kernel, a disk and ssh keys.
 set -euo pipefail
 out="$1"
 root="$out/root"
@@ -7,6 +7,8 @@ root="$out/root"
 packages=(
   linux-image-cloud-amd64 systemd-sysv udev
   docker.io docker-cli iptables apparmor
+  # For a worker that runs in the machine, with no daemon.
+  bubblewrap nodejs
   # With these, a login has a systemd session and cgroups of its own, as on a real host.
   openssh-server libpam-systemd dbus dbus-user-session
 )

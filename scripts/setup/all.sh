@@ -20,6 +20,16 @@ ensure_all() {
   [ -n "${REDIS_URL:-}" ] || has redis-server || ensure_redis_base
 }
 
+# Installs bubblewrap, and unpacks these templates for it: names, or --all. Needs the test images.
+ensure_bubblewrap() {
+  has bwrap || install_packages bubblewrap
+  # Root's containers run as another user, who may not enter root's home.
+  if [ "$(id -u)" -eq 0 ]; then TEST_ROOTFS_DIR=/var/cache/fumehood/test-rootfs; else TEST_ROOTFS_DIR="$CACHE_DIR/rootfs"; fi
+  export TEST_ROOTFS_DIR
+  FUMEHOOD_ENGINE=bubblewrap FUMEHOOD_ROOTFS_DIR="$TEST_ROOTFS_DIR" FUMEHOOD_CONFIG='' FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \
+    node dist/cli/main.js images build "$@" --quiet >/dev/null
+}
+
 # Builds every template into the engine's cache, and locks them in a folder that each test deployment copies from.
 ensure_test_images() {
   export TEST_DATA_DIR="$PWD/node_modules/.cache/fumehood"

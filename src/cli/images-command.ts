@@ -1,11 +1,14 @@
+import { createWriteStream } from 'node:fs';
+import { open, rename, rm } from 'node:fs/promises';
+import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
 import { liveConfig } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
 import type { Recipe, Template } from '../config/template.js';
-import { GUEST, type Installable, nameOf } from '../images/installer.js';
+import { GUEST, type Installable, type InstallOptions, nameOf } from '../images/installer.js';
 import { readLock } from '../images/lock.js';
 import { findLanguage } from '../languages/index.js';
-import { OperatorError } from '../system/errors.js';
+import { messageOf, OperatorError } from '../system/errors.js';
 import { print, printTable, step, tell } from './terminal.js';
 import { createInstaller } from './wiring.js';
 
@@ -29,18 +32,25 @@ function named(names: readonly string[], templates: readonly Template[]): Templa
   });
 }
 
-async function install(settings: Settings, targets: readonly Installable[], { fresh, quiet }: Flags): Promise<void> {
-  const installer = createInstaller(settings);
-  const how = { fresh: fresh ? new Set<Recipe>() : undefined, onStep: step, onLine: quiet ? (): void => {} : tell };
+async function usual(settings: Settings, templates: readonly Template[], { all }: Flags): Promise<Template[]> {
+  const lock = await readLock(settings.FUMEHOOD_DATA_DIR);
+  return templates.filter(({ name, essential }) => all || essential || name in lock.templates);
+}
+
+function optionsOf({ fresh, quiet }: Flags): InstallOptions {
+  return { fresh: fresh ? new Set<Recipe>() : undefined, onStep: step, onLine: quiet ? (): void => {} : tell };
+}
+
+async function install(settings: Settings, targets: readonly Installable[], flags: Flags): Promise<void> {
+  const [installer, how] = [createInstaller(settings), optionsOf(flags)];
   for (const target of targets) print(`${nameOf(target)} ${await installer.install(target, how)}`);
 }
 
 async function build(settings: Settings, names: string[], flags: Flags): Promise<void> {
   const templates = templatesOf(settings);
-  const lock = await readLock(settings.FUMEHOOD_DATA_DIR);
-  const usual = templates.filter(({ name, essential }) => flags.all || essential || name in lock.templates);
+  const chosen = await usual(settings, templates, flags);
   if (names.length > 0) await install(settings, [GUEST], { ...flags, fresh: false });
-  await install(settings, names.length > 0 ? named(names, templates) : [GUEST, ...usual], flags);
+  await install(settings, names.length > 0 ? named(names, templates) : [GUEST, ...chosen], flags);
 }
 
 async function pull(settings: Settings, names: string[], flags: Flags): Promise<void> {
@@ -53,6 +63,32 @@ async function pull(settings: Settings, names: string[], flags: Flags): Promise<
   if (chosen.length === 0)
     tell('No template names a registry image. Give one an `image: name@sha256:…` in the config file.');
   await install(settings, chosen, flags);
+}
+
+async function save(settings: Settings, file: string, names: string[], flags: Flags): Promise<void> {
+  const templates = templatesOf(settings);
+  const chosen = names.length > 0 ? named(names, templates) : await usual(settings, templates, flags);
+  const targets: Installable[] = [GUEST, ...chosen];
+  const archive = await createInstaller(settings).save(targets, optionsOf(flags));
+  // So that a save that breaks off does not cost an earlier archive.
+  const draft = `${file}.${process.pid}.draft`;
+  try {
+    await pipeline(archive, createWriteStream(draft, { flags: 'wx' }));
+    await rename(draft, file);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw new OperatorError(`${file} could not be written: ${messageOf(error)}`);
+  }
+  tell(`Saved ${targets.map(nameOf).join(', ')} in ${file}`);
+}
+
+async function load(settings: Settings, file: string): Promise<void> {
+  const opened = await open(file).catch((error: unknown) => {
+    throw new OperatorError(`${file} cannot be read: ${messageOf(error)}`);
+  });
+  const targets: Installable[] = [GUEST, ...templatesOf(settings)];
+  const loading = createInstaller(settings).load(targets, opened.createReadStream(), optionsOf({}));
+  for (const [target, digest] of await loading.finally(() => opened.close())) print(`${nameOf(target)} ${digest}`);
 }
 
 async function list(settings: Settings, { json }: { json?: boolean }): Promise<void> {
@@ -85,6 +121,19 @@ export function imagesCommand(settings: () => Settings): Command {
     .argument('[templates...]', 'default: all that do')
     .option('-q, --quiet', "leave out Docker's output")
     .action((names: string[], flags: Flags) => pull(settings(), names, flags));
+  command
+    .command('save')
+    .description('write the guest and templates to an archive, for a host with no Docker')
+    .argument('<file>')
+    .argument('[templates...]', 'default: the essential ones, and those that are installed')
+    .option('--all', 'every template')
+    .option('-q, --quiet', "leave out Docker's output")
+    .action((file: string, names: string[], flags: Flags) => save(settings(), file, names, flags));
+  command
+    .command('load')
+    .description('install the images in an archive, for the bubblewrap engine; needs no Docker')
+    .argument('<file>', 'from `images save`, plain or gzipped')
+    .action((file: string) => load(settings(), file));
   command
     .command('list')
     .description('show each image, its state and its locked digest')

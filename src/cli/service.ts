@@ -8,7 +8,7 @@ import type { Redis } from 'ioredis';
 import { type Api, createApi } from '../api/api.js';
 import { type CurrentConfig, liveConfig } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
-import { DockerEngine } from '../engine/docker/docker-engine.js';
+import type { Engine } from '../engine/engine.js';
 import { type Channel, Notices } from '../store/notices.js';
 import { connectRedis, firstAttempt, warnOfEviction } from '../store/redis.js';
 import { repeat } from '../system/repeat.js';
@@ -20,7 +20,7 @@ import { type DefaultKey, keepDefaultKeyStored, loadDefaultKey } from './default
 import { listening, urlAt, urlOf } from './ports.js';
 import { listenForShutdown } from './signals.js';
 import { step, tell } from './terminal.js';
-import { createInstaller, deploymentId, dockerSettings, openRedisServer } from './wiring.js';
+import { createEngine, createInstaller, deploymentId, openRedisServer } from './wiring.js';
 
 export interface Roles {
   api: boolean;
@@ -35,6 +35,12 @@ interface Shared {
   log: Log;
 }
 
+interface WorkersEngine {
+  /** The worker's, which marks its containers. */
+  id: string;
+  engine: Engine;
+}
+
 export async function runService(roles: Roles, settings: Settings): Promise<void> {
   const log = createLog(settings.FUMEHOOD_LOG_LEVEL);
   const config = liveConfig(settings.FUMEHOOD_CONFIG, (reason) =>
@@ -45,6 +51,9 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
   let api: Api | undefined;
   let worker: Worker | undefined;
   try {
+    const own = roles.worker ? await openEngine(settings) : undefined;
+    // What it can't remove, another worker's reaper will.
+    if (own) closers.push(() => own.engine.close().catch(() => {}));
     const server = await openRedisServer(settings);
     const reviving = repeat(
       1000,
@@ -97,7 +106,7 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
       const previews = { ...address, port: settings.FUMEHOOD_PREVIEW_PORT };
       if (api.previews) await listening('FUMEHOOD_PREVIEW', previews, once(api.previews.listen(previews), 'listening'));
     }
-    if (roles.worker) worker = await startWorker(settings, shared);
+    if (own) worker = startWorker(settings, shared, own);
     if (worker && settings.FUMEHOOD_WORKER_SANDBOXES > 0) await openDoor(worker, settings, redis);
     log.info(
       {
@@ -123,16 +132,17 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
   }
 }
 
-async function startWorker(settings: Settings, shared: Shared): Promise<Worker> {
+async function openEngine(settings: Settings): Promise<WorkersEngine> {
+  const id = `wk_${randomBytes(8).toString('hex')}`;
+  const engine = createEngine(settings, { deployment: await deploymentId(settings), worker: id });
+  // A daemon may yet come up, so a worker waits for that. With none, no waiting will mend what the host lacks.
+  if (settings.FUMEHOOD_ENGINE === 'bubblewrap') await engine.describe();
+  return { id, engine };
+}
+
+function startWorker(settings: Settings, shared: Shared, { id, engine }: WorkersEngine): Worker {
   // On a large host V8 lets garbage grow to four times what is live. That memory is for programs.
   setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
-  const id = `wk_${randomBytes(8).toString('hex')}`;
-  const engine = new DockerEngine({
-    docker: dockerSettings(settings),
-    runtime: settings.FUMEHOOD_RUNTIME,
-    deployment: await deploymentId(settings),
-    worker: id,
-  });
   return new Worker({
     ...shared,
     id,

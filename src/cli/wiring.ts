@@ -4,9 +4,14 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.js';
+import { BubblewrapEngine } from '../engine/bubblewrap/bubblewrap-engine.js';
+import { hostUser } from '../engine/bubblewrap/host-user.js';
+import { RootfsCache } from '../engine/bubblewrap/rootfs/cache.js';
+import { DockerEngine } from '../engine/docker/docker-engine.js';
 import { DockerImages } from '../engine/docker/docker-images.js';
 import type { DockerSettings } from '../engine/docker/endpoint.js';
 import { DockerRedis } from '../engine/docker/redis-container.js';
+import type { Engine } from '../engine/engine.js';
 import { Installer } from '../images/installer.js';
 import { PrivateRedis } from '../store/private-redis.js';
 import { messageOf, OperatorError } from '../system/errors.js';
@@ -28,9 +33,27 @@ export async function deploymentId(settings: Settings): Promise<string> {
     .value;
 }
 
+function rootfsCache({ FUMEHOOD_ROOTFS_DIR, FUMEHOOD_DATA_DIR }: Settings): RootfsCache {
+  // A root worker's containers run as another user, who may not enter its data folder.
+  const usual = hostUser() ? '/var/cache/fumehood/rootfs' : join(FUMEHOOD_DATA_DIR, 'rootfs');
+  return new RootfsCache(FUMEHOOD_ROOTFS_DIR ?? usual);
+}
+
+/** A `temporary` one shares nothing with the workers on this host. */
+export function createEngine(
+  settings: Settings,
+  owner: { deployment: string; worker: string; temporary?: boolean },
+): Engine {
+  const common = { ...owner, runtime: settings.FUMEHOOD_RUNTIME };
+  return settings.FUMEHOOD_ENGINE === 'bubblewrap'
+    ? new BubblewrapEngine({ ...common, cache: rootfsCache(settings), searchPath: settings.variable('PATH') ?? '' })
+    : new DockerEngine({ ...common, docker: dockerSettings(settings) });
+}
+
 export function createInstaller(settings: Settings): Installer {
   return new Installer({
     store: new DockerImages(dockerSettings(settings)),
+    cache: settings.FUMEHOOD_ENGINE === 'bubblewrap' ? rootfsCache(settings) : undefined,
     dataDir: settings.FUMEHOOD_DATA_DIR,
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
     proxyVariables: settings.proxyVariables,

@@ -47,7 +47,8 @@ export const variablesSchema = z.object({
     .regex(/^[a-z0-9-]+(\.[a-z0-9-]+)*(:\d+)?$/, 'must be a domain, such as sandbox.example.com or localhost:8081.')
     .optional(),
   FUMEHOOD_PREVIEW_PORT: whole(0, 65_535).default(8081),
-  FUMEHOOD_ENGINE: z.enum(['docker']).default('docker'),
+  FUMEHOOD_ENGINE: z.enum(['docker', 'bubblewrap']).default('docker'),
+  FUMEHOOD_ROOTFS_DIR: path.optional(),
   FUMEHOOD_RUNTIME: z.string().optional(),
   FUMEHOOD_PROOF_INTERVAL_MS: whole(1000, 86_400_000).default(300_000),
   FUMEHOOD_INSTALL_IMAGES: z.stringbool({ error: 'must be true or false.' }).default(true),

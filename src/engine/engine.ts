@@ -56,7 +56,8 @@ export interface Container {
 
 /**
  * Code and tests branch on these, never on a runtime's name. The proof settles them, by what it sees.
- * On the host's kernel it demands all from `survivesOom` to `boundsInodes`.
+ * On the host's kernel it demands all from `survivesOom` to `boundsInodes`. An engine that can set no cap on inodes
+ * says so beforehand, and must then show that files count as memory.
  */
 export interface Abilities {
   /** Each container has a kernel of its own, which takes some of its memory. See `OWN_KERNEL`. */
@@ -92,6 +93,8 @@ export interface Launcher {
 }
 
 export interface Engine {
+  /** What the host offers, with nothing proved. Throws if it plainly can't enforce a limit. */
+  describe(runtime?: string): Promise<EngineProfile>;
   /**
    * Checks the host and installs the guest. The best launcher comes first, and none is proved yet.
    * With no `runtime`, they use the engine's own.
@@ -103,6 +106,8 @@ export interface Engine {
   /** This deployment's containers on the host that this process isn't using, in any state. */
   listOthers(): Promise<{ id: string; worker: string }[]>;
   remove(id: string): Promise<void>;
+  /** For when its containers have been destroyed. Removes whatever else it made for this process alone. */
+  close(): Promise<void>;
 }
 
 export class EngineError extends Error {
@@ -111,6 +116,18 @@ export class EngineError extends Error {
 
 export class ImageRefused extends EngineError {
   override name = 'ImageRefused';
+}
+
+/** The host lacks something that only its operator can give. */
+export class HostUnfit extends EngineError {
+  override name = 'HostUnfit';
+
+  constructor(
+    readonly lack: string,
+    readonly remedy: string,
+  ) {
+    super(`${lack} ${remedy}`);
+  }
 }
 
 /** A call missed its deadline, which says nothing of what was asked for. */

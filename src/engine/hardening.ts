@@ -1,5 +1,6 @@
 // All that a container may do, for every engine. No request and no setting loosens any of it.
-// Each engine translates this (docker/create-options.ts), and proof.ts checks the result from inside.
+// Each engine translates this (docker/create-options.ts, bubblewrap/arguments.ts), and proof.ts checks the result
+// from inside.
 import { inodesFor, sideFoldersMb } from '../contract/disk.js';
 import type { Abilities, ContainerSize } from './engine.js';
 

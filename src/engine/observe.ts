@@ -11,6 +11,8 @@ import { kernelMemoryMb, type WritableFolder } from './hardening.js';
 const PROBE_TIMEOUT_MS = 20_000;
 const SPIN_MS = 400;
 const TEXT_BYTES = 256 * 1024;
+/** Enough folders to stand out from what the kernel charges ahead for each core. */
+const NESTS = { count: 64, depth: 48 };
 
 export interface Observations {
   /** What the container was made for. */
@@ -26,6 +28,10 @@ export interface Observations {
   status: string;
   mountinfo: string;
   hosts: string;
+  /** Whether it could open a file that only the host's root may. Its own idea of its uid can't show that. */
+  isHostsRoot: boolean;
+  /** What an empty folder adds to the memory in use. Measured only where the engine can set no cap on inodes. */
+  bytesPerInode: number | undefined;
   /** A program that touched half as much again as the memory limit. Or else, only the engine saw the OOM. */
   memoryHog: Exit | 'took the container';
   /** The cgroup's quota and period, in microseconds. */
@@ -77,6 +83,17 @@ export async function observe(
     }
   };
 
+  const weighInodes = async (): Promise<number> => {
+    const used = async (): Promise<number> =>
+      Number(await readCgroup('memory.current', 'memory/memory.usage_in_bytes'));
+    const before = await used();
+    // They stay, since the kernel frees them late, which would spoil a second look.
+    const nest = (index: number): string => `/tmp/${size.memoryMb}-${index}${'/n'.repeat(NESTS.depth - 1)}`;
+    await Promise.all(Array.from({ length: NESTS.count }, (_, index) => guest.makeFolder(nest(index))));
+    return ((await used()) - before) / (NESTS.count * NESTS.depth);
+  };
+
+  const bytesPerInode = profile.boundsInodes || profile.ownKernel ? undefined : await weighInodes();
   await probe('facts', ...folders.map(({ path }) => path));
   const { forksRefused } = await probe('forks', size.pids * 2);
   if (profile.ownKernel) await probe('spin', SPIN_MS);
@@ -89,6 +106,11 @@ export async function observe(
     status: await read('/proc/self/status'),
     mountinfo: await read('/proc/self/mountinfo'),
     hosts: await read('/etc/hosts').catch(() => ''),
+    isHostsRoot: await guest.readFile('/proc/vmallocinfo', 1).then(
+      () => true,
+      () => false,
+    ),
+    bytesPerInode,
     cpuQuota: (await readCgroup('cpu.max')) || (await readCgroup('cpu/cpu.cfs_quota_us', 'cpu/cpu.cfs_period_us')),
     account: profile.ownKernel ? await container.account() : undefined,
     // Last, since the container may not outlive it.

@@ -15,6 +15,9 @@ export interface Protection {
 /** A quota is granted ahead, and counted at the end of its period. */
 const UNMETERED_MS = 200;
 
+/** An inode takes about four times this. Where the kernel's own memory is not counted, it takes none. */
+const LEAST_INODE_BYTES = 256;
+
 /** File systems that hold no file of the host's. */
 const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue', 'cgroup', 'cgroup2']);
 
@@ -95,6 +98,7 @@ export const PROTECTIONS: readonly Protection[] = [
     failure: `programs do not run as user ${UID}`,
     remedy: PASS_OPTIONS,
     holds: (seen) =>
+      !seen.isHostsRoot &&
       [...statusField(seen, 'Uid'), ...statusField(seen, 'Gid')].every((id) => id === String(UID)) &&
       statusField(seen, 'Groups').every((id) => id === '' || id === String(UID)),
   },
@@ -164,8 +168,11 @@ export const PROTECTIONS: readonly Protection[] = [
   {
     name: 'disk',
     failure: 'a writable folder is not bounded',
-    remedy: 'Use a runtime that honours the size and nr_inodes of a tmpfs.',
-    holds: (seen) => everyFolder(seen, 'bytes', ({ sizeMb }) => sizeMb * MB) && hasOrCanLack(seen, 'boundsInodes'),
+    remedy:
+      'Use a runtime that honours the size and nr_inodes of a tmpfs. For bubblewrap, boot without cgroup.memory=nokmem.',
+    holds: (seen) =>
+      everyFolder(seen, 'bytes', ({ sizeMb }) => sizeMb * MB) &&
+      (hasOrCanLack(seen, 'boundsInodes') || (seen.bytesPerInode ?? 0) >= LEAST_INODE_BYTES),
   },
   {
     name: 'memory',

@@ -1,7 +1,10 @@
 import { createHash } from 'node:crypto';
+import type { Readable } from 'node:stream';
 import { GUEST_RECIPE } from '../config/built-in-templates.js';
 import type { Recipe, Template } from '../config/template.js';
-import type { ContextFile, ImageStore } from '../engine/image-store.js';
+import type { ArchivedImage, ContextFile, ImageCache, ImageStore } from '../engine/image-store.js';
+import { OperatorError } from '../system/errors.js';
+import { sha256 } from '../system/sha256.js';
 import { exclusively } from '../system/shared-files.js';
 import { buildContext } from './build-context.js';
 import { type ImageLock, type LockEntry, lockPath, readLock, writeLock } from './lock.js';
@@ -15,6 +18,8 @@ export type ImageState = 'current' | 'outdated' | 'missing' | 'not installed';
 
 export interface InstallerOptions {
   store: ImageStore;
+  /** If the engine has one, an image is on this host when it is in there, and the store is needed only to make it. */
+  cache: ImageCache | undefined;
   dataDir: string;
   /** The images that our Dockerfiles start from, by build argument. */
   bases: Record<string, string>;
@@ -39,6 +44,11 @@ interface Prepared {
   parent?: Prepared;
 }
 
+interface Wanted {
+  target: Installable;
+  prepared: Prepared;
+}
+
 export function nameOf(target: Installable): string {
   return target === GUEST ? 'guest' : target.name;
 }
@@ -47,35 +57,113 @@ function entryOf(lock: ImageLock, target: Installable): LockEntry | undefined {
   return target === GUEST ? lock.guest : lock.templates[target.name];
 }
 
-/** Builds or pulls images, and records them in the lock. Never on a request's path. */
+function recipeOf(target: Installable): Recipe {
+  return target === GUEST ? GUEST_RECIPE : target.recipe;
+}
+
+/** An archive keeps tags, and drops the digest by which an image was pulled. */
+function archiveTagOf({ recipe, reference }: Prepared): string {
+  return recipe.kind === 'registry' ? `localhost/fumehood/${recipe.name}:${sha256(reference).slice(0, 24)}` : reference;
+}
+
+/** Builds, pulls or loads images, and records them in the lock. Never on a request's path. */
 export class Installer {
   constructor(private readonly options: InstallerOptions) {}
 
   async inspect(target: Installable): Promise<{ state: ImageState; entry?: LockEntry }> {
     const entry = entryOf(await readLock(this.options.dataDir), target);
     if (!entry) return { state: 'not installed' };
-    if (!(await this.options.store.find(entry.digest))) return { state: 'missing', entry };
-    const { inputs } = await this.prepare(target === GUEST ? GUEST_RECIPE : target.recipe);
+    const { cache, store } = this.options;
+    if (!(await (cache ? cache.has(entry.digest) : store.find(entry.digest)))) return { state: 'missing', entry };
+    const { inputs } = await this.prepare(recipeOf(target));
     return { state: entry.inputs === inputs ? 'current' : 'outdated', entry };
   }
 
   /** Does nothing if the lock's image is present and current. Returns the digest. */
   async install(target: Installable, how: InstallOptions): Promise<string> {
-    const { dataDir } = this.options;
     const { state, entry } = await this.inspect(target);
     if (entry && state === 'current' && !how.fresh) return entry.digest;
 
-    const prepared = await this.prepare(target === GUEST ? GUEST_RECIPE : target.recipe);
+    const prepared = await this.prepare(recipeOf(target));
     // Workers that start together wait for one build, and then find its image.
-    return exclusively(lockPath(dataDir), { waitMs: OTHER_INSTALL_WAIT_MS, signal: how.signal }, async () => {
+    return this.holdingLock(how, async () => {
       const digest = await this.obtain(prepared, how);
-      const lock = await readLock(dataDir);
-      const locked = { digest, inputs: prepared.inputs, lockedAt: new Date().toISOString() };
-      if (target === GUEST) lock.guest = locked;
-      else lock.templates[target.name] = locked;
-      await writeLock(dataDir, lock);
+      await this.fillCache(prepared, digest, how);
+      await this.record(target, prepared, digest);
       return digest;
     });
+  }
+
+  /** An archive for `load`, of images that are built or pulled first if need be. The lock stays as it is. */
+  async save(targets: readonly Installable[], how: InstallOptions): Promise<Readable> {
+    const { store } = this.options;
+    const tags = new Set<string>();
+    for (const target of targets) {
+      const prepared = await this.prepare(recipeOf(target));
+      await store.tag(await this.obtain(prepared, how), archiveTagOf(prepared));
+      tags.add(archiveTagOf(prepared));
+    }
+    return store.save([...tags], how.signal);
+  }
+
+  /** Installs those that the archive has as they would be made now, with no store. Returns their digests. */
+  async load(
+    targets: readonly Installable[],
+    archive: AsyncIterable<Buffer>,
+    how: InstallOptions,
+  ): Promise<Map<Installable, string>> {
+    const { cache } = this.options;
+    if (!cache) {
+      throw new OperatorError(
+        'This is for FUMEHOOD_ENGINE=bubblewrap. With Docker, run `docker load`, then: fumehood images build',
+      );
+    }
+    const wanted = await Promise.all(
+      targets.map(async (target): Promise<Wanted> => ({ target, prepared: await this.prepare(recipeOf(target)) })),
+    );
+    const [loaded, others] = [new Map<Installable, string>(), [] as string[]];
+    const choose = ({ digest, tags }: ArchivedImage): string | undefined => {
+      const served = wanted.filter(({ prepared }) => tags.includes(archiveTagOf(prepared)));
+      if (served.length === 0) others.push(tags[0] ?? digest);
+      for (const { target } of served) loaded.set(target, digest);
+      if (served.length > 0) how.onStep(`Unpacking ${served.map(({ target }) => nameOf(target)).join(', ')}`);
+      return served.length > 0 ? digest : undefined;
+    };
+    await cache.add(archive, choose, how.signal);
+    await this.holdingLock(how, async () => {
+      for (const { target, prepared } of wanted) {
+        const digest = loaded.get(target);
+        if (digest) await this.record(target, prepared, digest);
+      }
+    });
+    if (others.length === 0) return loaded;
+    throw new OperatorError(
+      `${loaded.size} installed, but no template here is made like ${others.slice(0, 20).join(', ')}. ` +
+        'Save and load with the same version of Fumehood, config file, FUMEHOOD_DEBIAN_IMAGE and FUMEHOOD_NODE_IMAGE.',
+    );
+  }
+
+  private holdingLock<T>({ signal }: InstallOptions, work: () => Promise<T>): Promise<T> {
+    return exclusively(lockPath(this.options.dataDir), { waitMs: OTHER_INSTALL_WAIT_MS, signal }, work);
+  }
+
+  private async record(target: Installable, { inputs }: Prepared, digest: string): Promise<void> {
+    const lock = await readLock(this.options.dataDir);
+    const locked = { digest, inputs, lockedAt: new Date().toISOString() };
+    if (target === GUEST) lock.guest = locked;
+    else lock.templates[target.name] = locked;
+    await writeLock(this.options.dataDir, lock);
+  }
+
+  private async fillCache({ recipe }: Prepared, digest: string, { onStep, signal }: InstallOptions): Promise<void> {
+    const { cache, store } = this.options;
+    if (!cache || (await cache.has(digest))) return;
+    onStep(`Unpacking the ${recipe.name} image`);
+    const archive = await store.save([digest], signal);
+    await cache
+      .add(archive, (image) => (image.comesWith(digest) ? digest : undefined), signal)
+      .finally(() => archive.destroy());
+    if (!(await cache.has(digest))) throw new OperatorError(`Docker's archive of ${digest} holds another image.`);
   }
 
   private async prepare(recipe: Recipe): Promise<Prepared> {

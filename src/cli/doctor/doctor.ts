@@ -3,10 +3,10 @@ import { randomBytes } from 'node:crypto';
 import { type Config, DEFAULT_CONFIG } from '../../config/config.js';
 import { liveConfig } from '../../config/live-config.js';
 import type { Settings } from '../../config/settings.js';
-import { DockerEngine } from '../../engine/docker/docker-engine.js';
+import type { Engine } from '../../engine/engine.js';
 import { messageOf } from '../../system/errors.js';
 import { print, tell } from '../terminal.js';
-import { createInstaller, dockerSettings } from '../wiring.js';
+import { createEngine, createInstaller } from '../wiring.js';
 import { type Finding, failed, lineOf, ok } from './finding.js';
 import { examineHost } from './host.js';
 import { examineRedis } from './redis.js';
@@ -15,13 +15,7 @@ import { examineRedis } from './redis.js';
 export async function runDoctor(settings: Settings): Promise<boolean> {
   // A deployment of its own, or a running worker would reap its containers as a dead worker's.
   const id = `doctor-${randomBytes(8).toString('hex')}`;
-  const engine = new DockerEngine({
-    docker: dockerSettings(settings),
-    runtime: settings.FUMEHOOD_RUNTIME,
-    deployment: id,
-    worker: id,
-    temporary: true,
-  });
+  const engine = createEngine(settings, { deployment: id, worker: id, temporary: true });
   // So nobody else would tidy up after it. A second signal ends it at once.
   let isInterrupted = false;
   const interrupt = (): void => {
@@ -38,13 +32,13 @@ export async function runDoctor(settings: Settings): Promise<boolean> {
       if (isInterrupted) return false;
     }
   } finally {
-    await engine.clear();
+    await engine.close();
   }
   tell(failures === 0 ? '\nNo check failed.' : `\n${failures} ${failures === 1 ? 'check' : 'checks'} failed.`);
   return failures === 0;
 }
 
-async function* examineAll(settings: Settings, engine: DockerEngine): AsyncGenerator<Finding> {
+async function* examineAll(settings: Settings, engine: Engine): AsyncGenerator<Finding> {
   const { FUMEHOOD_CONFIG: file, FUMEHOOD_DATA_DIR: dataDir } = settings;
   let config: Config = DEFAULT_CONFIG;
   try {

@@ -1,8 +1,7 @@
 // The checks that a worker makes before it takes a job, each told on its own.
 import type { Config } from '../../config/config.js';
 import type { Template } from '../../config/template.js';
-import type { DockerEngine } from '../../engine/docker/docker-engine.js';
-import type { EngineProfile, Launcher } from '../../engine/engine.js';
+import { type Engine, type EngineProfile, HostUnfit, type Launcher } from '../../engine/engine.js';
 import { ProofFailed, provedLauncher } from '../../engine/proof.js';
 import { PROTECTIONS } from '../../engine/protections.js';
 import { GUEST, type Installer } from '../../images/installer.js';
@@ -12,10 +11,17 @@ import { Inventory } from '../../worker/inventory.js';
 import { type Finding, failed, ok, skipped } from './finding.js';
 
 export interface Host {
-  engine: DockerEngine;
+  engine: Engine;
   installer: Installer;
   config: Config;
   dataDir: string;
+}
+
+/** An engine that knows the remedy gives it. */
+function failedEngine(subject: string, error: unknown, usualRemedy: string): Finding {
+  return error instanceof HostUnfit
+    ? failed(subject, error.lack, error.remedy)
+    : failed(subject, messageOf(error), usualRemedy);
 }
 
 export async function* examineHost(host: Host): AsyncGenerator<Finding> {
@@ -23,7 +29,7 @@ export async function* examineHost(host: Host): AsyncGenerator<Finding> {
   try {
     profile = await host.engine.describe();
   } catch (error) {
-    yield failed('engine', messageOf(error), 'Mend that, or point DOCKER_HOST at another engine.');
+    yield failedEngine('engine', error, 'Mend that, or point DOCKER_HOST at another engine.');
     yield skipped('images and runtimes', 'They need the engine');
     return;
   }
@@ -62,9 +68,9 @@ async function* examineRuntime(
     yield ok(subject, abilitiesInWords(launcher.profile));
   } catch (error) {
     if (!(error instanceof ProofFailed)) {
-      yield failed(
+      yield failedEngine(
         subject,
-        messageOf(error),
+        error,
         "Register it in the daemon's daemon.json, or name another. See docs/hosts.md.",
       );
       return undefined;

@@ -24,7 +24,7 @@ export interface DockerEngineOptions {
   runtime: string | undefined;
   deployment: string;
   worker: string;
-  /** It shares no volume with the workers on this host, so `clear` can leave the host as it was. */
+  /** It shares no volume with the workers on this host, so `close` can leave the host as it was. */
   temporary?: boolean;
 }
 
@@ -40,7 +40,6 @@ export class DockerEngine implements Engine {
     this.labels = { [DEPLOYMENT_LABEL]: options.deployment, [WORKER_LABEL]: options.worker };
   }
 
-  /** What the daemon says of its host, with nothing proved. Throws if it admits that it can't enforce a limit. */
   async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
     // Anew each time: a daemon that was away may have been upgraded.
     this.daemon = await Daemon.connect(this.options.docker);
@@ -66,8 +65,8 @@ export class DockerEngine implements Engine {
     return ways.map((way) => ({ profile: way.profile, start: (spec) => this.start(daemon, spec, way) }));
   }
 
-  /** Removes all that a `temporary` engine has made. */
-  async clear(): Promise<void> {
+  /** Only a `temporary` engine has anything of its own. */
+  async close(): Promise<void> {
     if (!this.options.temporary || this.volumes.size === 0) return;
     for (const { id } of await this.listOthers()) await this.remove(id);
     for (const volume of this.volumes) await removeVolume(await this.connected(), volume);

@@ -65,6 +65,31 @@ export class DockerImages implements ImageStore {
     );
   }
 
+  async tag(digest: string, reference: string): Promise<void> {
+    const colon = reference.lastIndexOf(':');
+    const name = { repo: reference.slice(0, colon), tag: reference.slice(colon + 1) };
+    await (await Daemon.connect(this.settings)).call('tag an image', (docker) => docker.getImage(digest).tag(name));
+  }
+
+  async save(references: readonly string[], signal?: AbortSignal): Promise<Readable> {
+    const daemon = await Daemon.connect(this.settings);
+    const stop = AbortSignal.any([AbortSignal.timeout(TRANSFER_DEADLINE_MS), ...(signal ? [signal] : [])]);
+    // The library has a call for only one image.
+    const request = {
+      path: `/images/get?${references.map((reference) => `names=${encodeURIComponent(reference)}`).join('&')}`,
+      method: 'GET',
+      isStream: true,
+      abortSignal: stop,
+      statusCodes: { 200: true, 404: 'no such image', 500: 'server error' },
+    };
+    const begin = (docker: Docker): Promise<Readable> =>
+      new Promise((resolve, reject) => {
+        docker.modem.dial(request, (error, archive) => (error ? reject(error) : resolve(archive as Readable)));
+      });
+    // An error before the first read is kept for the reader.
+    return (await daemon.call('save images', begin, TRANSFER_DEADLINE_MS)).on('error', () => {});
+  }
+
   private async transfer(
     daemon: Daemon,
     verb: string,

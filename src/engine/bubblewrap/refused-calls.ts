@@ -1,0 +1,126 @@
+// What takes the place of Docker's seccomp profile. It refuses all that the profile does, and more.
+// Only numbers in `KNOWN_CALLS` can pass, so a call that a later kernel adds is refused until it is reviewed here.
+// The guest adds its own filter on top, as under Docker.
+
+export type Architecture = 'x64' | 'arm64';
+
+/** The number on each architecture that has the call. */
+export type Call = Partial<Record<Architecture, number>>;
+
+const both = (number: number): Call => ({ x64: number, arm64: number });
+
+/** First and last of each run. They end with futex_waitv, of Linux 5.16. Programs do without what came later. */
+export const KNOWN_CALLS: Record<Architecture, readonly (readonly [number, number])[]> = {
+  x64: [
+    [0, 334],
+    [424, 449],
+  ],
+  arm64: [
+    [0, 243],
+    [260, 294],
+    [424, 449],
+  ],
+};
+
+/** Answered with EPERM. */
+export const FORBIDDEN: Readonly<Record<string, Call>> = {
+  // Namespaces and mounts.
+  unshare: { x64: 272, arm64: 97 },
+  setns: { x64: 308, arm64: 268 },
+  mount: { x64: 165, arm64: 40 },
+  umount2: { x64: 166, arm64: 39 },
+  pivot_root: { x64: 155, arm64: 41 },
+  chroot: { x64: 161, arm64: 51 },
+  open_tree: both(428),
+  move_mount: both(429),
+  fsopen: both(430),
+  fsconfig: both(431),
+  fsmount: both(432),
+  fspick: both(433),
+  mount_setattr: both(442),
+  // Ways to a file that go round the mounts.
+  name_to_handle_at: { x64: 303, arm64: 264 },
+  open_by_handle_at: { x64: 304, arm64: 265 },
+  fanotify_init: { x64: 300, arm64: 262 },
+  // Favourites of kernel exploits.
+  bpf: { x64: 321, arm64: 280 },
+  perf_event_open: { x64: 298, arm64: 241 },
+  userfaultfd: { x64: 323, arm64: 282 },
+  modify_ldt: { x64: 154 },
+  // Reaching into other processes, beyond what a debugger needs.
+  kcmp: { x64: 312, arm64: 272 },
+  pidfd_getfd: both(438),
+  process_madvise: both(440),
+  // Placing memory on the host's nodes.
+  mbind: { x64: 237, arm64: 235 },
+  set_mempolicy: { x64: 238, arm64: 237 },
+  get_mempolicy: { x64: 239, arm64: 236 },
+  migrate_pages: { x64: 256, arm64: 238 },
+  move_pages: { x64: 279, arm64: 239 },
+  // Running the host.
+  init_module: { x64: 175, arm64: 105 },
+  finit_module: { x64: 313, arm64: 273 },
+  delete_module: { x64: 176, arm64: 106 },
+  kexec_load: { x64: 246, arm64: 104 },
+  kexec_file_load: { x64: 320, arm64: 294 },
+  reboot: { x64: 169, arm64: 142 },
+  swapon: { x64: 167, arm64: 224 },
+  swapoff: { x64: 168, arm64: 225 },
+  acct: { x64: 163, arm64: 89 },
+  quotactl: { x64: 179, arm64: 60 },
+  quotactl_fd: both(443),
+  syslog: { x64: 103, arm64: 116 },
+  settimeofday: { x64: 164, arm64: 170 },
+  clock_settime: { x64: 227, arm64: 112 },
+  sethostname: { x64: 170, arm64: 161 },
+  setdomainname: { x64: 171, arm64: 162 },
+  vhangup: { x64: 153, arm64: 58 },
+  iopl: { x64: 172 },
+  ioperm: { x64: 173 },
+};
+
+/** Answered with ENOSYS, which programs take for "not built in". */
+export const ABSENT: Readonly<Record<string, Call>> = {
+  // Its flags are where a filter can't read them. The C library falls back on clone.
+  clone3: both(435),
+  io_uring_setup: both(425),
+  io_uring_enter: both(426),
+  io_uring_register: both(427),
+  add_key: { x64: 248, arm64: 217 },
+  request_key: { x64: 249, arm64: 218 },
+  keyctl: { x64: 250, arm64: 219 },
+  // Obsolete, or never written.
+  uselib: { x64: 134 },
+  ustat: { x64: 136 },
+  sysfs: { x64: 139 },
+  _sysctl: { x64: 156 },
+  create_module: { x64: 174 },
+  get_kernel_syms: { x64: 177 },
+  query_module: { x64: 178 },
+  nfsservctl: { x64: 180, arm64: 42 },
+  getpmsg: { x64: 181 },
+  putpmsg: { x64: 182 },
+  afs_syscall: { x64: 183 },
+  tuxcall: { x64: 184 },
+  security: { x64: 185 },
+  lookup_dcookie: { x64: 212, arm64: 18 },
+  vserver: { x64: 236 },
+};
+
+/** Allowed with none of these flags in the first argument: each makes a namespace. */
+export const CLONE = { call: { x64: 56, arm64: 220 }, flags: 0x7e02_0000 };
+
+/** Allowed with only these as the first argument: the usual two, and the query. Others can turn off ASLR. */
+export const PERSONALITY = { call: { x64: 135, arm64: 92 }, values: [0, 8, 0xffff_ffff] };
+
+/**
+ * Allowed for only these families: Unix, IPv4, IPv6 and netlink, and packets, which the kernel refuses by itself.
+ * Asking for another can make the host load a module for it.
+ */
+export const SOCKETS = {
+  calls: [
+    { x64: 41, arm64: 198 }, // socket
+    { x64: 53, arm64: 199 }, // socketpair
+  ],
+  families: [1, 2, 10, 16, 17],
+};

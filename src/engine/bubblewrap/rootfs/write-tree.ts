@@ -1,0 +1,30 @@
+// Puts a tree on the disk. Each node is made anew, directly in a folder that was just made, so no call here
+// follows a link of the image's.
+import { chmod, link, mkdir, symlink, utimes } from 'node:fs/promises';
+import pLimit from 'p-limit';
+import type { Folder, TreeNode } from './tree.js';
+
+const AT_ONCE = 8;
+
+export async function writeTree(folder: Folder, path: string, signal?: AbortSignal): Promise<void> {
+  signal?.throwIfAborted();
+  await mkdir(path, { mode: 0o700 });
+  // A program could not reach what is in a closed folder. Left empty, it can be removed with no chmod.
+  const entries = folder.mode === 0 ? [] : [...folder.entries];
+  const limit = pLimit(AT_ONCE);
+  // All are settled first, so that none is written after a failure has been tidied up.
+  const leaves = await Promise.allSettled(entries.map(([name, node]) => limit(writeLeaf, node, `${path}/${name}`)));
+  for (const leaf of leaves) if (leaf.status === 'rejected') throw leaf.reason;
+  for (const [name, node] of entries) if (node.kind === 'folder') await writeTree(node, `${path}/${name}`, signal);
+  await utimes(path, folder.mtime, folder.mtime);
+  await chmod(path, folder.mode);
+}
+
+async function writeLeaf(node: TreeNode, path: string): Promise<void> {
+  if (node.kind === 'link') await symlink(node.target, path);
+  if (node.kind !== 'file') return;
+  await link(node.content, path);
+  // Python trusts its compiled files only while their sources keep their times.
+  await utimes(node.content, node.mtime, node.mtime);
+  await chmod(node.content, node.mode);
+}
