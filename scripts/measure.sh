@@ -4,4 +4,5 @@
 
 ensure_all
 ensure_test_images
-exec npx --no-install tsx "test/bench/$1.ts" "${@:2}"
+ensure_bubblewrap python bash
+delegated npx --no-install tsx "test/bench/$1.ts" "${@:2}"

@@ -7,5 +7,6 @@ ensure_all
 ensure_redis_base
 ensure_registry_base
 ensure_test_images
+ensure_bubblewrap python bash
 ensure_python_sdks
-exec npx --no-install vitest run "$@"
+delegated npx --no-install vitest run "$@"

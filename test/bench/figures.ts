@@ -28,6 +28,11 @@ export function printTimes(title: string, sides: Record<string, number[]>) {
   }
 }
 
+export function printRates(perSecond: Record<string, number>) {
+  const rates = Object.entries(perSecond).map(([name, rate]) => `${name} ${rate.toFixed(1)}`);
+  console.log(`  a second: ${rates.join(', ')}`);
+}
+
 export function printRatio(name: string, ratio: number, target?: { most: number } | { least: number }) {
   const isMet = target && ('most' in target ? ratio <= target.most : ratio >= target.least);
   const verdict = target

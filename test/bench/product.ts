@@ -18,7 +18,7 @@ export class Product {
   ) {}
 
   static async with<T>(options: DeploymentOptions & { apart?: boolean }, use: (product: Product) => Promise<T>) {
-    const deployment = new Deployment({ ...options, env: { FUMEHOOD_WORKER_CPUS: '' } });
+    const deployment = new Deployment({ ...options, env: { FUMEHOOD_WORKER_CPUS: '', ...options.env } });
     try {
       const worker = await (await deployment.start(options.apart ? 'worker' : 'serve')).ready();
       const product = new Product(

@@ -2,15 +2,14 @@
 import { cpus } from 'node:os';
 import { docker } from '../support/docker.js';
 import { dockerRun } from './baselines.js';
-import { checked, fromCallers, percentile, printRatio, printTimes } from './figures.js';
+import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
+import { checked, fromCallers, percentile, printRates, printRatio, printTimes } from './figures.js';
+import { HELLO, hello, PYTHON } from './hello.js';
 import { Product } from './product.js';
 import { SANDBOX_SECTIONS } from './sandboxes.js';
 import { interleave, ROUNDS, withBare } from './turns.js';
 
-const PYTHON = 'print(sum(range(101)))';
 const JAVASCRIPT = 'console.log([...Array(101).keys()].reduce((a, b) => a + b))';
-const HELLO = '5050\n';
-const hello = (product: Product) => product.run({ language: 'python', code: PYTHON });
 
 const SECTIONS: Record<string, () => Promise<void>> = {
   warm: () =>
@@ -124,11 +123,7 @@ print(totals.sum())`;
         await product.settled();
       }
       printTimes('Sustained: 200 Python hellos from 8 callers', times);
-      console.log(
-        `  a second: ${Object.entries(perSecond)
-          .map(([name, rate]) => `${name} ${rate.toFixed(1)}`)
-          .join(', ')}`,
-      );
+      printRates(perSecond);
       printRatio('rate of fumehood / rate of docker run', perSecond.fumehood / perSecond['docker run'], { least: 1.5 });
     }),
 
@@ -166,6 +161,7 @@ print(totals.sum())`;
     }),
 
   ...SANDBOX_SECTIONS,
+  ...BUBBLEWRAP_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

@@ -2,12 +2,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { readAccount } from '../../src/engine/docker/account.js';
-import { Daemon } from '../../src/engine/docker/daemon.js';
 import { kernelMemoryMb } from '../../src/engine/hardening.js';
 import { builtImages, until, useServer } from '../support/deployment.js';
-import { containersOf, docker } from '../support/docker.js';
-import { DOCKER } from '../support/docker-proxy.js';
+import { docker } from '../support/docker.js';
+import { engine } from '../support/engines.js';
 
 const server = useServer({
   env: { WORKER_SECRET: 'only-for-the-worker' },
@@ -92,10 +90,12 @@ describe('privileges', () => {
     // su waits for a password, which leaves time to look at it.
     const code =
       'test -u /usr/bin/su && echo setuid; su < <(sleep 60) &>/dev/null & until [ "$(cat /proc/$!/comm)" = su ]; do :; done; grep ^Uid /proc/$!/status';
-    expect((await server.client.bash(code)).stdout).toBe('setuid\nUid:\t65534\t65534\t65534\t65534\n');
+    expect((await server.client.bash(code)).stdout).toBe(
+      `${engine.keepsSetuidBits ? 'setuid\n' : ''}Uid:\t65534\t65534\t65534\t65534\n`,
+    );
   });
 
-  it("is under our seccomp filter, and Docker's where it runs on the host's kernel", async () => {
+  it("is under our seccomp filter, and the engine's where it runs on the host's kernel", async () => {
     const clone = '{"x86_64": 56, "aarch64": 220}[os.uname().machine]';
     const keyctl = '{"x86_64": 250, "aarch64": 219}[os.uname().machine]';
     expect(
@@ -198,15 +198,15 @@ describe('resources', () => {
   });
 
   it("is held to that share by the host's own count", async () => {
-    await expect.poll(() => containersOf(server.deployment.id)).toEqual([]);
-    const [daemon, began] = [await Daemon.connect(DOCKER), performance.now()];
+    await expect.poll(() => engine.containersOf(server.deployment.id)).toEqual([]);
+    const began = performance.now();
     const code = 'spin() { while :; do :; done; }; echo up; spin & spin';
     const id = await server.client.begin({ language: 'bash', code, limits: { cpus: 0.2, timeoutMs: 170_000 } });
-    const [container] = await containersOf(server.deployment.id);
-    const atStart = await readAccount(daemon, container);
-    const { cpuMs } = await until('half a second of CPU', async () => {
-      const account = await readAccount(daemon, container);
-      return account.cpuMs > atStart.cpuMs + 500 ? account : undefined;
+    const [container] = await engine.containersOf(server.deployment.id);
+    const atStart = await engine.cpuMsOf(container);
+    const cpuMs = await until('half a second of CPU', async () => {
+      const now = await engine.cpuMsOf(container);
+      return now > atStart + 500 ? now : undefined;
     });
     expect(cpuMs).toBeLessThan(0.2 * (performance.now() - began) + 60);
     await server.client.cancel(id);
@@ -239,8 +239,8 @@ it("has the image's, the template's and the request's variables, and none of the
   expect(stdout).not.toMatch(/only-for-the-worker|FUMEHOOD_|DOCKER_|e2b_/);
 });
 
-it('is started by digest, and the daemon keeps neither its output nor its request', async () => {
-  await expect.poll(() => containersOf(server.deployment.id)).toEqual([]);
+it('is started by digest, and the engine keeps neither its output nor its request', async () => {
+  await expect.poll(() => engine.containersOf(server.deployment.id)).toEqual([]);
   const id = await server.client.begin({
     language: 'bash',
     code: 'echo private-output; sleep 100',
@@ -248,15 +248,17 @@ it('is started by digest, and the daemon keeps neither its output nor its reques
     env: { A: 'private-env' },
     limits: { timeoutMs: 100_000 },
   });
-  const [container] = await containersOf(server.deployment.id);
-  const inspected = await docker('inspect', container);
-  await expect(docker('logs', container)).rejects.toThrow('does not support reading');
+  const [container] = await engine.containersOf(server.deployment.id);
+  const { digest } = builtImages().templates.bash;
+  const settings = await engine.settingsOf(container);
+  expect(await engine.runningOf(server.deployment.id, digest)).toEqual([container]);
+  if (engine.hasDaemon) {
+    await expect(docker('logs', container)).rejects.toThrow('does not support reading');
+    expect(JSON.parse(settings)[0]).toMatchObject({ LogPath: '', Config: { Image: digest } });
+  }
   await server.client.cancel(id);
-  expect(JSON.parse(inspected)[0]).toMatchObject({
-    LogPath: '',
-    Config: { Image: builtImages().templates.bash.digest },
-  });
-  expect(inspected).not.toContain('private-');
+  expect(settings).toContain('/.fumehood/guest');
+  expect(settings).not.toContain('private-');
 });
 
 it('leaves nothing for the next execution', async () => {

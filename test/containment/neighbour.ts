@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { expect } from 'vitest';
 import type { Client } from '../support/client.js';
 import { builtImages, type Deployment, until } from '../support/deployment.js';
-import { docker } from '../support/docker.js';
+import { engine } from '../support/engines.js';
 
 export const NEIGHBOURS_SECRET = 'only-for-the-neighbour';
 
@@ -33,14 +33,13 @@ export async function besideNeighbour<T>(
   });
   try {
     const outcome = await work();
-    const filters = [`label=fumehood.deployment=${deployment.id}`, `ancestor=${builtImages().templates.node.digest}`];
     const container = await until('the neighbour', async () => {
-      const ids = await docker('ps', '--quiet', ...filters.map((filter) => `--filter=${filter}`));
-      expect(ids, 'the neighbour is still running').not.toBe('');
-      return ids.includes('\n') ? undefined : ids;
+      const ids = await engine.runningOf(deployment.id, builtImages().templates.node.digest);
+      expect(ids, 'the neighbour is still running').not.toEqual([]);
+      return ids.length > 1 ? undefined : ids[0];
     });
     // The end of the neighbour can take this command with it, so the answer below is what counts.
-    await docker('exec', container, 'touch', '/tmp/stop').catch(() => {});
+    await engine.touch(container, '/tmp/stop').catch(() => {});
     expect(await client.ended(id)).toMatchObject({ status: 'succeeded', stdout: ANSWER, stderr: '', attempts: 1 });
     return outcome;
   } finally {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { NO_POOL, useServer } from '../support/deployment.js';
-import { containersOf } from '../support/docker.js';
+import { engine } from '../support/engines.js';
 
 const server = useServer({ config: NO_POOL });
 
@@ -23,7 +23,7 @@ it('stops a program that ignores SIGTERM, and leaves nothing running', async () 
   expect(execution.timing?.runMs).toBeGreaterThanOrEqual(1500);
   // Only the guest can measure this, so the kill was its own, at the deadline, and not the worker's later one.
   expect(execution.peakMemoryBytes).not.toBeNull();
-  await expect.poll(() => containersOf(server.deployment.id)).toEqual([]);
+  await expect.poll(() => engine.containersOf(server.deployment.id)).toEqual([]);
 });
 
 it('cancels a program that has taken every pid and all the CPU', async () => {

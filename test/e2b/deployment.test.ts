@@ -1,8 +1,8 @@
 import { RateLimitError, Sandbox, SandboxNotFoundError, TimeoutError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { deploy, until, warmPool } from '../support/deployment.js';
-import { containersOf } from '../support/docker.js';
 import { connectionTo, deploySandboxes, failure, stdoutOf } from '../support/e2b.js';
+import { engine } from '../support/engines.js';
 
 describe('a deployment', () => {
   it('caps sandboxes for each key and each worker, and idle ones leave executions their slots', async () => {
@@ -34,7 +34,7 @@ describe('a deployment', () => {
     const waiting = failure((await running.commands.run('sleep 100', { background: true })).wait());
     await paused.pause();
     await worker.stop('SIGKILL');
-    const left = await containersOf(deployment.id);
+    const left = await engine.containersOf(deployment.id);
 
     expect(await waiting).toBeInstanceOf(TimeoutError);
     expect(await running.isRunning()).toBe(false);
@@ -43,7 +43,9 @@ describe('a deployment', () => {
     await deployment.start('worker');
     await expect.poll(() => Sandbox.list(connection).nextItems()).toEqual([]);
     expect(await stdoutOf(await until('a worker', () => create().catch(() => {})), 'echo new')).toBe('new\n');
-    await expect.poll(async () => (await containersOf(deployment.id)).filter((id) => left.includes(id))).toEqual([]);
+    await expect
+      .poll(async () => (await engine.containersOf(deployment.id)).filter((id) => left.includes(id)))
+      .toEqual([]);
   });
 
   it('lets sandboxes live out the grace period of a worker that stops, and leaves no container', async () => {
@@ -55,7 +57,7 @@ describe('a deployment', () => {
     await expect(create()).rejects.toThrow(/not ready|No worker is ready/);
     expect(await stdoutOf(sandbox, 'sleep 1.2; echo still')).toBe('still\n');
     await worker.stop();
-    expect([worker.child.exitCode, await containersOf(deployment.id), await sandbox.isRunning()]).toEqual([
+    expect([worker.child.exitCode, await engine.containersOf(deployment.id), await sandbox.isRunning()]).toEqual([
       0,
       [],
       false,

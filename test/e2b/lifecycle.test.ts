@@ -3,8 +3,8 @@ import { AuthenticationError, Sandbox, SandboxNotFoundError, Template, TimeoutEr
 import { describe, expect, it } from 'vitest';
 import { Client } from '../support/client.js';
 import { until } from '../support/deployment.js';
-import { docker } from '../support/docker.js';
 import { callInto, sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
+import { engine } from '../support/engines.js';
 
 const cluster = useCluster({
   only: ['base', 'bash'],
@@ -191,9 +191,7 @@ describe('a pause', () => {
     expect((await retain(1)).status).toBe(204);
     expect(await killed.kill()).toBe(true);
     await expect.poll(() => stateOf(expiring)).toBeUndefined();
-    const paused = () =>
-      docker('ps', '-q', '--filter=status=paused', `--filter=label=fumehood.deployment=${cluster.deployment.id}`);
-    await expect.poll(paused).toBe('');
+    await expect.poll(() => engine.frozenOf(cluster.deployment.id)).toEqual([]);
   });
 });
 

@@ -13,10 +13,11 @@ import type { EngineProfile } from '../../src/engine/engine.js';
 import { generateKey } from '../../src/store/keys.js';
 import { packageFile } from '../../src/system/package-files.js';
 import { Client } from './client.js';
-import { containersOf, docker } from './docker.js';
+import { docker } from './docker.js';
+import { ENGINES } from './engines.js';
 
 const CLI = packageFile('dist/cli/main.js');
-const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_RUNTIME$/;
+const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
 
 /** For tests that count containers, or that need each one to be new. */
 export const NO_POOL = 'pool: { max: 0 }';
@@ -122,6 +123,7 @@ export class Deployment {
     this.env = {
       ...(Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))) as Env),
       FUMEHOOD_DATA_DIR: this.dir,
+      FUMEHOOD_ROOTFS_DIR: process.env.TEST_ROOTFS_DIR ?? '',
       FUMEHOOD_CONFIG: this.write('fumehood.yaml', config),
       FUMEHOOD_API_KEY: this.key,
       FUMEHOOD_PORT: '0',
@@ -185,7 +187,8 @@ export class Deployment {
     await Promise.all(this.services.map((service) => service.stop()));
     // A service that was killed leaves the private Redis up. The next to use it stops it.
     if (!this.env.REDIS_URL && this.services.some(({ child }) => child.signalCode)) await this.cli(['keys', 'list']);
-    for (const container of await containersOf(this.id)) await docker('rm', '--force', container);
+    for (const engine of Object.values(ENGINES))
+      for (const container of await engine.containersOf(this.id)) await engine.remove(this.id, container);
     await docker('volume', 'rm', '--force', `fumehood-redis-${this.id}`);
     rmSync(this.dir, { recursive: true });
   }

@@ -48,6 +48,8 @@ export const FORBIDDEN: Readonly<Record<string, Call>> = {
   userfaultfd: { x64: 323, arm64: 282 },
   modify_ldt: { x64: 154 },
   // Reaching into other processes, beyond what a debugger needs.
+  process_vm_readv: { x64: 310, arm64: 270 },
+  process_vm_writev: { x64: 311, arm64: 271 },
   kcmp: { x64: 312, arm64: 272 },
   pidfd_getfd: both(438),
   process_madvise: both(440),
@@ -89,6 +91,10 @@ export const ABSENT: Readonly<Record<string, Call>> = {
   add_key: { x64: 248, arm64: 217 },
   request_key: { x64: 249, arm64: 218 },
   keyctl: { x64: 250, arm64: 219 },
+  // Docker 20.10 has none of these, so programs can do without.
+  pkey_mprotect: { x64: 329, arm64: 288 },
+  pkey_alloc: { x64: 330, arm64: 289 },
+  pkey_free: { x64: 331, arm64: 290 },
   // Obsolete, or never written.
   uselib: { x64: 134 },
   ustat: { x64: 136 },

@@ -76,7 +76,8 @@ export class DockerImages implements ImageStore {
     const stop = AbortSignal.any([AbortSignal.timeout(TRANSFER_DEADLINE_MS), ...(signal ? [signal] : [])]);
     // The library has a call for only one image.
     const request = {
-      path: `/images/get?${references.map((reference) => `names=${encodeURIComponent(reference)}`).join('&')}`,
+      path: '/images/get?',
+      options: { names: references },
       method: 'GET',
       isStream: true,
       abortSignal: stop,

@@ -3,7 +3,6 @@
 import { randomBytes } from 'node:crypto';
 import { afterAll, beforeAll } from 'vitest';
 import { type BootedContainer, boot } from '../../../src/engine/boot.js';
-import { DockerEngine } from '../../../src/engine/docker/docker-engine.js';
 import { Allowance } from '../../../src/sandbox/allowance.js';
 import { Commands } from '../../../src/sandbox/commands.js';
 import type { StartKernel } from '../../../src/sandbox/contexts/kernel-process.js';
@@ -11,7 +10,7 @@ import { Files } from '../../../src/sandbox/files.js';
 import { PathGuard } from '../../../src/sandbox/path-guard.js';
 import { kernelStarter } from '../../../src/sandbox/sandbox.js';
 import { builtImages } from '../../support/deployment.js';
-import { DOCKER } from '../../support/docker-proxy.js';
+import { engine } from '../../support/engines.js';
 
 export function useKernels(): StartKernel {
   let booted: BootedContainer;
@@ -19,8 +18,7 @@ export function useKernels(): StartKernel {
   beforeAll(async () => {
     const { guest, templates } = builtImages();
     const deployment = randomBytes(8).toString('hex');
-    const engine = new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker: 'test' });
-    const [launcher] = await engine.prepare(guest.digest);
+    const [launcher] = await engine.open(deployment).prepare(guest.digest);
     const size = { memoryMb: 512, cpus: 1, pids: 256, diskMb: 64, homeMb: 64 };
     booted = await boot(launcher, { image: templates['code-interpreter-v1'].digest, ...size });
     const rules = () => ({ allow: [], deny: [] });

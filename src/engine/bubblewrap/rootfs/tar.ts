@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { extract, type Header } from 'tar-stream';
+import { messageOf } from '../../../system/errors.js';
 
 const MAGIC = { gzip: Buffer.from([0x1f, 0x8b]), zstd: Buffer.from([0x28, 0xb5, 0x2f, 0xfd]) };
 
@@ -81,6 +82,10 @@ export class TarReader {
           entry.resume();
         }
       }
+    } catch (error) {
+      // The parser ends an entry's stream with no cause, and gives its own words for a missing end.
+      const isCutShort = /^(Unexpected end of data|Stream was destroyed)/.test(messageOf(error));
+      throw metered.errored ?? (isCutShort ? new Error('it breaks off') : error);
     } finally {
       metered.destroy();
     }

@@ -1,0 +1,25 @@
+// For tests that speak to a guest themselves, with no worker between.
+import type { Guest } from '../../src/guest/guest.js';
+
+export const SMALL = { memoryMb: 64, cpus: 1, pids: 32, diskMb: 8 };
+
+/** Both streams together. */
+export async function outputOf(guest: Guest, ...argv: string[]) {
+  let text = '';
+  const { exited, drained } = guest.spawn({
+    argv,
+    env: {},
+    cwd: '/',
+    stdin: Buffer.alloc(0),
+    timeoutMs: 120_000,
+    exclusive: true,
+    mergeOutput: true,
+    headBytes: 1 << 20,
+    tailBytes: 0,
+    onOutput: (_stream, chunk) => {
+      text += chunk;
+    },
+  });
+  await Promise.all([exited, drained]);
+  return text;
+}
