@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs test/hosts against Docker in an emulated machine with cgroup v2. Arguments go to Vitest.
-# Fumehood itself runs out here, because Node is very slow under emulation.
+# Runs test/hosts against both engines in an emulated machine with cgroup v2. Arguments go to Vitest.
+# Only bubblewrap's worker runs in there, because Node is very slow under emulation.
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/emulated.sh
 
@@ -34,4 +34,4 @@ DOCKER_HOST="$TEST_MACHINE_DOCKER_HOST" FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \
   timeout --foreground 300 node dist/cli/main.js images build python --quiet >/dev/null
 
 # Not through npx, so that the signal that ends this process reaches Vitest.
-exec node_modules/.bin/vitest run --mode emulated "$@"
+exec node_modules/.bin/vitest run --mode emulated --no-file-parallelism "$@"

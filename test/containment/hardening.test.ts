@@ -73,14 +73,14 @@ describe('privileges', () => {
         'os.setuid(0)',
         'os.setgid(0)',
       ]),
-    ).toEqual([Array(6).fill(65_534), [], 'EPERM', 'EPERM']);
+    ).toEqual([Array(6).fill(65_534), [], engine.rootRefusal, engine.rootRefusal]);
   });
 
   it('has no capability, even in reserve', async () => {
     const { stdout } = await server.client.bash('grep ^Cap /proc/self/status | cut -f2 | sort -u');
     expect(stdout).toBe('0000000000000000\n');
     expect(await tried(['os.chown("main.py", 0, 0)', 'os.chroot("/tmp")', 'socket.sethostname("x")'])).toEqual([
-      'EPERM',
+      engine.rootRefusal,
       'EPERM',
       'EPERM',
     ]);
@@ -133,8 +133,9 @@ describe('files', () => {
   });
 
   it('can write nowhere but in memory', async () => {
+    // A folder's listing gives the type of a mount point, and not of the device that is mounted on it.
     const { stdout } = await server.client.bash(
-      'find / -path /proc -prune -o \\( -type d -o -type f \\) -writable -printf "%p %F\\n" 2>/dev/null | sort',
+      'find / -path /proc -prune -o \\( -type d -o -type f \\) -writable ! -exec test -c {} \\; -printf "%p %F\\n" 2>/dev/null | sort',
     );
     // Not every runtime mounts this one.
     expect(stdout?.replace('/dev/mqueue mqueue\n', '').trim().split('\n')).toEqual([

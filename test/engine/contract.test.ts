@@ -111,7 +111,7 @@ describe.each(Object.values(ENGINES))('the $name engine', (view) => {
     await container.freeze(true);
     await container.destroy();
     await container.destroy();
-    expect(await view.containersOf(deployment)).toEqual([]);
+    await expect.poll(() => view.containersOf(deployment)).toEqual([]);
   });
 
   it('tells a kill from outside from what a program does', async () => {

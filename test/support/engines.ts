@@ -18,6 +18,8 @@ export interface EngineView {
   name: string;
   hasDaemon: boolean;
   keepsSetuidBits: boolean;
+  /** What a program is told when it names root. In a user namespace, there is no such user. */
+  rootRefusal: string;
   open(deployment: string, worker?: string): Engine;
   /** In any state. */
   containersOf(deployment: string, worker?: string): Promise<string[]>;
@@ -41,6 +43,7 @@ const dockerView: EngineView = {
   name: 'docker',
   hasDaemon: true,
   keepsSetuidBits: true,
+  rootRefusal: 'EPERM',
   open: (deployment, worker = 'test') => new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker }),
   containersOf,
   frozenOf: (deployment) => dockerPs(deployment, 'status=paused'),
@@ -72,7 +75,8 @@ function parentOf(controller: string) {
   return own.get(controller) ?? join(own.get(UNIFIED)?.replace(/\/fumehood\.worker$/, '') ?? '', 'fumehood.containers');
 }
 
-function cgroupsOf(deployment: string, worker?: string) {
+/** The one that is made ahead too, which is no container yet. */
+export function cgroupsOf(deployment: string, worker?: string) {
   const parents = ['memory', 'pids', 'cpu', 'cpuacct', 'freezer'].map(parentOf).filter((parent) => existsSync(parent));
   const prefix = `fumehood.${deployment}.${worker ? `${worker}.` : ''}`;
   return [...new Set(parents.flatMap((parent) => readdirSync(parent)))].filter((name) => name.startsWith(prefix));
@@ -91,10 +95,19 @@ function guestOf(container: string) {
   return processesOf(container).find((pid) => read(`/proc/${pid}/comm`) === 'guest');
 }
 
+/** A monitor that is still waiting for its arguments. */
+function isSpare(cgroup: string) {
+  const [first, ...others] = processesOf(cgroup);
+  return (
+    first !== undefined && others.length === 0 && existsSync(`/proc/${first}/fd/3`) && existsSync(`/proc/${first}/fd/4`)
+  );
+}
+
 const bubblewrapView: EngineView = {
   name: 'bubblewrap',
   hasDaemon: false,
   keepsSetuidBits: false,
+  rootRefusal: 'EINVAL',
   open: (deployment, worker = 'test') =>
     new BubblewrapEngine({
       cache: new RootfsCache(rootfsDir()),
@@ -103,7 +116,11 @@ const bubblewrapView: EngineView = {
       deployment,
       worker,
     }),
-  containersOf: async (deployment, worker) => cgroupsOf(deployment, worker),
+  containersOf: async (deployment, worker) =>
+    cgroupsOf(deployment, worker)
+      .filter((cgroup) => !isSpare(cgroup))
+      // For a moment, a spare has no process and looks like one that has ended.
+      .sort((a, b) => processesOf(b).length - processesOf(a).length),
   frozenOf: async (deployment) =>
     cgroupsOf(deployment).filter((id) =>
       /FROZEN|frozen 1/.test(control(id, 'freezer.state') + control(id, 'cgroup.events')),

@@ -48,6 +48,7 @@ export function contentArguments(size: ContainerSize, { image, guest, cgroup, pr
       PROC_HIDDEN.includes(path) ? ['--dev-bind', '/dev/null', path] : ['--ro-bind', path, path],
     ),
     ['--dev', '/dev'],
+    ['--chmod', '0555', '/dev/pts'], // It holds no files, and should not look as if it could.
     ['--mqueue', '/dev/mqueue'],
     // bubblewrap can set no cap on inodes, and no noexec. The proof checks that files count as memory.
     ...writableFolders(size).map(({ path, sizeMb, mode }) => [

@@ -1,5 +1,4 @@
 // An engine with no daemon: each container is a child of the worker's, in a cgroup that is named after both.
-import { randomBytes } from 'node:crypto';
 import {
   type Container,
   type ContainerSpec,
@@ -10,11 +9,11 @@ import {
   type Launcher,
 } from '../engine.js';
 import { contentArguments } from './arguments.js';
-import { cgroupNames, makeCgroup, removeCgroup } from './cgroups/life.js';
-import { attempt, containerOf } from './container.js';
+import { cgroupNames, removeCgroup } from './cgroups/life.js';
+import { attempt } from './container.js';
 import { BUBBLEWRAP, checkHost, type Host } from './host-check.js';
-import { Monitor } from './monitor.js';
 import type { Rootfs, RootfsCache } from './rootfs/cache.js';
+import { Starter } from './starter.js';
 
 export interface BubblewrapEngineOptions {
   cache: RootfsCache;
@@ -33,7 +32,7 @@ function encoded(text: string): string {
 
 export class BubblewrapEngine implements Engine {
   private host: Host | undefined;
-  private readonly inUse = new Set<string>();
+  private readonly starter: Starter;
   /** By digest, so never out of date. */
   private readonly images = new Map<string, Rootfs>();
   /** The names go on with the worker, and a random part. */
@@ -41,6 +40,7 @@ export class BubblewrapEngine implements Engine {
 
   constructor(private readonly options: BubblewrapEngineOptions) {
     this.prefix = `fumehood.${encoded(options.deployment)}.`;
+    this.starter = new Starter(`${this.prefix}${encoded(options.worker)}.`);
   }
 
   async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
@@ -77,7 +77,7 @@ export class BubblewrapEngine implements Engine {
   async listOthers(): Promise<{ id: string; worker: string }[]> {
     const { cgroups } = await this.checked();
     return (await attempt('list containers', () => cgroupNames(cgroups)))
-      .filter((id) => id.startsWith(this.prefix) && !this.inUse.has(id))
+      .filter((id) => id.startsWith(this.prefix) && !this.starter.inUse.has(id))
       .map((id) => ({ id, worker: decodeURIComponent(id.split('.')[2] ?? '') }));
   }
 
@@ -88,8 +88,9 @@ export class BubblewrapEngine implements Engine {
     await attempt('remove a container', () => removeCgroup(cgroups.at(id)));
   }
 
-  /** A container leaves nothing once it is destroyed. */
-  async close(): Promise<void> {}
+  close(): Promise<void> {
+    return this.starter.close();
+  }
 
   private async checked(): Promise<Host> {
     this.host ??= await attempt('check the host', () => checkHost(this.options.searchPath));
@@ -105,20 +106,8 @@ export class BubblewrapEngine implements Engine {
 
   private async start(host: Host, guest: Rootfs, spec: ContainerSpec): Promise<Container> {
     const image = await this.rootfsOf(spec.image);
-    const id = `${this.prefix}${encoded(this.options.worker)}.${randomBytes(8).toString('hex')}`;
-    const cgroup = host.cgroups.at(id);
-    this.inUse.add(id);
-    try {
-      await makeCgroup(cgroup);
-      cgroup.limit(spec);
-      const monitor = new Monitor(host, cgroup.entrances);
-      monitor.launch(contentArguments(spec, { image, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
-      return containerOf(id, cgroup, monitor, () => this.inUse.delete(id));
-    } catch (error) {
-      // If this fails too, the reaper has it.
-      await removeCgroup(cgroup).catch(() => {});
-      this.inUse.delete(id);
-      throw error;
-    }
+    const { cgroup, monitor, container } = await this.starter.take(host, spec);
+    monitor.launch(contentArguments(spec, { image, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
+    return container;
   }
 }

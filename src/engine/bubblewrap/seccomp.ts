@@ -16,50 +16,72 @@ type Instruction = readonly [code: number, ifTrue: number, ifFalse: number, oper
 const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000_003e, arm64: 0xc000_00b7 };
 /** In `struct seccomp_data`. Of the argument, the low half, which is all that these calls read. */
 const OFFSET = { number: 0, architecture: 4, firstArgument: 16 };
-const [LOAD, RETURN, IF_EQUAL, IF_ABOVE, IF_AT_LEAST, IF_ANY_BIT] = [0x20, 0x06, 0x15, 0x25, 0x35, 0x45];
+const [LOAD, RETURN, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT] = [0x20, 0x06, 0x15, 0x35, 0x45];
 const [EPERM, ENOSYS, EAFNOSUPPORT] = [1, 38, 97];
 
 const ALLOW: Instruction = [RETURN, 0, 0, 0x7fff_0000];
 const refuse = (errno: number): Instruction => [RETURN, 0, 0, 0x0005_0000 + errno];
 const load = (offset: number): Instruction => [LOAD, 0, 0, offset];
 
-/** Goes on past `verdict` unless the loaded value is one of these. */
-function ifOneOf(values: readonly number[], verdict: Instruction): Instruction[] {
-  const last = values.length - 1;
+/** Instructions that end in a return on every path. */
+type Verdict = readonly Instruction[];
+
+/** Calls from `first` up to the next run's. */
+interface Run {
+  first: number;
+  verdict: Verdict;
+}
+
+function onlyFor(values: readonly number[], errno: number): Verdict {
   return [
-    ...values.map((value, index): Instruction => [IF_EQUAL, last - index, Number(index === last), value]),
-    verdict,
+    load(OFFSET.firstArgument),
+    ...values.map((value, index): Instruction => [IF_EQUAL, values.length - index, 0, value]),
+    refuse(errno),
+    ALLOW,
   ];
 }
 
-/** `verdicts` must end in a return on every path, since the call's number is no longer loaded. */
-function byArgument(call: number, verdicts: readonly Instruction[]): Instruction[] {
-  return [[IF_EQUAL, 0, verdicts.length + 1, call], load(OFFSET.firstArgument), ...verdicts];
+function runsOf(architecture: Architecture): Run[] {
+  const [allowed, forbidden, absent] = [[ALLOW], [refuse(EPERM)], [refuse(ENOSYS)]];
+  const verdicts = new Map<number, Verdict>();
+  const give = (calls: readonly Call[], verdict: Verdict): void => {
+    for (const number of calls.flatMap((call) => call[architecture] ?? [])) verdicts.set(number, verdict);
+  };
+  for (const [first, last] of KNOWN_CALLS[architecture])
+    for (let number = first; number <= last; number++) verdicts.set(number, allowed);
+  give(Object.values(FORBIDDEN), forbidden);
+  give(Object.values(ABSENT), absent);
+  give([CLONE.call], [load(OFFSET.firstArgument), [IF_ANY_BIT, 0, 1, CLONE.flags], refuse(EPERM), ALLOW]);
+  give([PERSONALITY.call], onlyFor(PERSONALITY.values, EPERM));
+  give(SOCKETS.calls, onlyFor(SOCKETS.families, EAFNOSUPPORT));
+
+  const runs: Run[] = [];
+  for (let first = 0, end = Math.max(...verdicts.keys()) + 1; first <= end; first++) {
+    const verdict = verdicts.get(first) ?? absent;
+    if (verdict !== runs.at(-1)?.verdict) runs.push({ first, verdict });
+  }
+  return runs;
+}
+
+/** By halves, because the kernel runs the filter for every number as it loads it, which is for every container. */
+function search(runs: readonly Run[]): Verdict {
+  const middle = Math.ceil(runs.length / 2);
+  const pivot = runs[middle];
+  if (!pivot) return runs.flatMap(({ verdict }) => verdict);
+  const below = search(runs.slice(0, middle));
+  return [[IF_AT_LEAST, below.length, 0, pivot.first], ...below, ...search(runs.slice(middle))];
 }
 
 export function seccompFilter(architecture: Architecture): Buffer {
-  const numbers = (calls: Readonly<Record<string, Call>>): number[] =>
-    Object.values(calls).flatMap((call) => call[architecture] ?? []);
   const program: Instruction[] = [
     // Another ABI numbers its calls differently. x32 shares this architecture, with numbers that are not known.
     load(OFFSET.architecture),
     [IF_EQUAL, 1, 0, AUDIT_ARCH[architecture]],
     refuse(ENOSYS),
     load(OFFSET.number),
-    ...ifOneOf(numbers(FORBIDDEN), refuse(EPERM)),
-    ...ifOneOf(numbers(ABSENT), refuse(ENOSYS)),
-    ...byArgument(CLONE.call[architecture], [[IF_ANY_BIT, 0, 1, CLONE.flags], refuse(EPERM), ALLOW]),
-    ...byArgument(PERSONALITY.call[architecture], [...ifOneOf(PERSONALITY.values, ALLOW), refuse(EPERM)]),
-    ...SOCKETS.calls.flatMap((call) =>
-      byArgument(call[architecture], [...ifOneOf(SOCKETS.families, ALLOW), refuse(EAFNOSUPPORT)]),
-    ),
-    ...KNOWN_CALLS[architecture].flatMap(([first, last]): Instruction[] => [
-      [IF_AT_LEAST, 0, 2, first],
-      [IF_ABOVE, 1, 0, last],
-      ALLOW,
-    ]),
-    refuse(ENOSYS),
+    ...search(runsOf(architecture)),
   ];
+  // A jump that is too long for its byte throws.
   const bytes = Buffer.alloc(program.length * 8);
   for (const [index, [code, ifTrue, ifFalse, operand]] of program.entries()) {
     bytes.writeUInt16LE(code, index * 8);

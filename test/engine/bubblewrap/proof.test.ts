@@ -7,7 +7,7 @@ import { observe } from '../../../src/engine/observe.js';
 import { provedLauncher } from '../../../src/engine/proof.js';
 import { PROTECTIONS } from '../../../src/engine/protections.js';
 import { builtImages } from '../../support/deployment.js';
-import { ENGINES } from '../../support/engines.js';
+import { cgroupsOf, ENGINES } from '../../support/engines.js';
 
 interface Damage {
   /** To the command line, and to the arguments that follow over the pipe. */
@@ -66,7 +66,7 @@ it.each<[string, Damage]>([
   const engine = ENGINES.bubblewrap.open(deployment);
   const proof = provedLauncher(engine, builtImages().guest.digest).finally(() => engine.close());
   await expect(proof).rejects.toThrow(failure);
-  expect(await ENGINES.bubblewrap.containersOf(deployment)).toEqual([]);
+  expect(cgroupsOf(deployment)).toEqual([]);
 });
 
 // Neither can be brought about here: the first takes a kernel's boot option, and the second is too much to allow.

@@ -22,10 +22,10 @@ def survey(name, number, first):
         os._exit(0)
     os.wait()
 x64 = os.uname().machine == "x86_64"
-# These two take no arguments, and would flush the host's disks, or share this process's stack.
-left_out = [162, 58] if x64 else [81]
+# personality is tried below. sync would flush the host's disks, and vfork would share this process's stack.
+left_out = [135, 162, 58] if x64 else [92, 81]
 for number in range(520):
-    if number not in left_out: survey(f"call {number}", number, -2)
+    if number not in left_out: survey(f"call {number}", number, -1)
 for family in range(48): survey(f"socket {family}", 41 if x64 else 198, family)
 for bit in range(32): survey(f"personality {bit}", 135 if x64 else 92, 1 << bit)`;
 
@@ -60,7 +60,7 @@ describe.each([
         return { 2147418112: 'allowed', 327681: 'EPERM', 327718: 'ENOSYS', 327777: 'EAFNOSUPPORT' }[operand];
       if (code === 0x20) value = { 0: number, 4: abi, 16: argument }[operand];
       else {
-        const holds = { 21: value === operand, 37: value > operand, 53: value >= operand, 69: value & operand }[code];
+        const holds = { 21: value === operand, 53: value >= operand, 69: value & operand }[code];
         at += 8 * program[at + (holds ? 2 : 3)];
       }
     }

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { explainRefusal } from '../../../src/engine/bubblewrap/host-check.js';
 import { packageFile } from '../../../src/system/package-files.js';
 import { builtImages, deployBash, NO_POOL } from '../../support/deployment.js';
-import { ENGINES, processesOf } from '../../support/engines.js';
+import { cgroupsOf, ENGINES, processesOf } from '../../support/engines.js';
 
 const BUBBLEWRAP = { FUMEHOOD_ENGINE: 'bubblewrap' };
 const NO_DOCKER = { DOCKER_HOST: 'unix:///nowhere/docker.sock' };
@@ -42,7 +42,7 @@ it('serves with no Docker, as a user who is not root on the host, and leaves no 
   expect(ids).toEqual(Array(3).fill(expect.not.stringMatching(/\b0\b/)));
 
   await worker.stop();
-  expect(await ENGINES.bubblewrap.containersOf(deployment.id)).toEqual([]);
+  expect(cgroupsOf(deployment.id)).toEqual([]);
 });
 
 it('installs from an archive with no Docker, under the digests that were saved', async () => {

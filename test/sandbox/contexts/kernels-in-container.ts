@@ -13,12 +13,12 @@ import { builtImages } from '../../support/deployment.js';
 import { engine } from '../../support/engines.js';
 
 export function useKernels(): StartKernel {
+  const opened = engine.open(randomBytes(8).toString('hex'));
   let booted: BootedContainer;
   let start: StartKernel;
   beforeAll(async () => {
     const { guest, templates } = builtImages();
-    const deployment = randomBytes(8).toString('hex');
-    const [launcher] = await engine.open(deployment).prepare(guest.digest);
+    const [launcher] = await opened.prepare(guest.digest);
     const size = { memoryMb: 512, cpus: 1, pids: 256, diskMb: 64, homeMb: 64 };
     booted = await boot(launcher, { image: templates['code-interpreter-v1'].digest, ...size });
     const rules = () => ({ allow: [], deny: [] });
@@ -32,6 +32,9 @@ export function useKernels(): StartKernel {
       booted.guest,
     );
   });
-  afterAll(() => booted?.container.destroy());
+  afterAll(async () => {
+    await booted?.container.destroy();
+    await opened.close();
+  });
   return (command) => start(command);
 }
