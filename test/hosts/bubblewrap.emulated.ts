@@ -67,7 +67,7 @@ beforeAll(async () => {
     systemctl daemon-reload && systemctl restart ${UNIT}`,
     SLOW_MS,
   );
-  await ready();
+  await vi.waitUntil(async () => (await client.fetch('/readyz')).ok, PATIENT);
 });
 
 afterAll(async () => {
@@ -77,10 +77,6 @@ afterAll(async () => {
   closeTunnel?.();
   await deployment?.close();
 });
-
-function ready() {
-  return expect.poll(async () => (await client.fetch('/readyz')).status, PATIENT).toBe(200);
-}
 
 function bash(code: string, limits: object = {}) {
   return client.bash(code, { limits: { timeoutMs, ...limits } });
