@@ -30,8 +30,8 @@ export interface DispatcherOptions {
   /** Undefined for a job that has nothing left to run. */
   costOf(ticket: Ticket): Promise<Cost | undefined>;
   onStoreFull(): void;
-  /** Must not reject. */
-  handle(ticket: Ticket, lane: Lane): Promise<void>;
+  /** Must not reject. After `onAnswered` it has only tidying up left, and its room goes to the next job. */
+  handle(ticket: Ticket, lane: Lane, onAnswered: () => void): Promise<void>;
 }
 
 export class Dispatcher {
@@ -108,8 +108,12 @@ export class Dispatcher {
     if (!ticket) return;
     const { budget, costOf, usualCost, handle } = this.options;
     const costing = costOf(ticket).catch(() => undefined);
+    let onAnswered = (): void => {};
+    const answered = new Promise<void>((resolve) => {
+      onAnswered = resolve;
+    });
     // Any job fits an idle worker, so that one needn't wait to hear its size.
-    const early = budget.isIdle ? handle(ticket, line.lane) : undefined;
+    const early = budget.isIdle ? handle(ticket, line.lane, onAnswered) : undefined;
     const cost = (await costing) ?? usualCost();
     line.mayHaveJobs = true;
     if (!early && !budget.hasRoomFor(cost)) {
@@ -123,9 +127,9 @@ export class Dispatcher {
     this.lines.set(queue, line);
 
     const refund = budget.spend(cost);
-    const job = (early ?? handle(ticket, line.lane)).finally(() => {
+    const job = (early ?? handle(ticket, line.lane, onAnswered)).finally(() => this.running.delete(job));
+    void Promise.race([answered, job]).then(() => {
       refund();
-      this.running.delete(job);
       this.alarm.ring();
     });
     this.running.add(job);

@@ -66,12 +66,13 @@ export class Job {
     this.loans = new Loans(launcher, offer, context);
   }
 
-  async handle(): Promise<void> {
+  async handle(onAnswered: () => void): Promise<void> {
     const { ticket } = this;
     try {
       const attempt = await this.throughOutage(() => this.context.attempts.start(ticket.id, ticket.claim));
       if (attempt === 'held') return await ticket.postpone();
       const isSettled = !attempt || (await this.attend(attempt));
+      if (isSettled) onAnswered();
       await sleep(HEAD_START_MS);
       await (isSettled ? ticket.complete() : ticket.giveBack());
     } catch (err) {

@@ -143,10 +143,10 @@ export class Worker {
         const header = await context.attempts.headerOf(id);
         return header && costOf(header, config());
       },
-      handle: (ticket, { template, runtime }) => {
+      handle: (ticket, { template, runtime }, onAnswered) => {
         const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
         if (!launcher || !offer || !budget.largest) return ticket.giveBack();
-        return new Job(ticket, launcher, offer, budget.largest, context).handle();
+        return new Job(ticket, launcher, offer, budget.largest, context).handle(onAnswered);
       },
     });
   }
