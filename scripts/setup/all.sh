@@ -23,27 +23,27 @@ ensure_all() {
 # Installs bubblewrap, and unpacks these templates for it: names, or --all. Needs the test images.
 # On a host that can't run it, its tests fail, and say why.
 ensure_bubblewrap() {
-  [ "$(uname)" = Linux ] || return 0
-  has bwrap || install_packages bubblewrap
   # Root's containers run as another user, who may not enter root's home.
   if [ "$(id -u)" -eq 0 ]; then TEST_ROOTFS_DIR=/var/cache/fumehood/test-rootfs; else TEST_ROOTFS_DIR="$CACHE_DIR/rootfs"; fi
   export TEST_ROOTFS_DIR
+  [ "$(uname)" = Linux ] || return 0
+  has bwrap || install_packages bubblewrap
   FUMEHOOD_ENGINE=bubblewrap FUMEHOOD_ROOTFS_DIR="$TEST_ROOTFS_DIR" FUMEHOOD_CONFIG='' FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \
     node dist/cli/main.js images build "$@" --quiet >/dev/null
 }
 
 # Becomes the command. Under cgroup v2, bubblewrap's containers need a cgroup that systemd has handed over.
 delegated() {
-  if [ -f /sys/fs/cgroup/cgroup.controllers ] && [ -d /run/systemd/system ]; then
-    local whose=--user
-    [ "$(id -u)" -ne 0 ] || whose=--system
-    exec systemd-run "$whose" --scope --quiet --collect -p Delegate=yes "$@"
-  fi
+  local whose=--user
+  [ "$(id -u)" -ne 0 ] || whose=--system
+  local scope=(systemd-run "$whose" --scope --quiet --collect -p Delegate=yes)
+  if [ -f /sys/fs/cgroup/cgroup.controllers ] && "${scope[@]}" true 2>/dev/null; then exec "${scope[@]}" "$@"; fi
   exec "$@"
 }
 
 # Builds every template into the engine's cache, and locks them in a folder that each test deployment copies from.
 ensure_test_images() {
   export TEST_DATA_DIR="$PWD/node_modules/.cache/fumehood"
-  FUMEHOOD_CONFIG='' FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" node dist/cli/main.js images build --all --quiet >/dev/null
+  FUMEHOOD_ENGINE=docker FUMEHOOD_CONFIG='' FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \
+    node dist/cli/main.js images build --all --quiet >/dev/null
 }

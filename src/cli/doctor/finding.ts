@@ -16,7 +16,7 @@ export function failed(subject: string, detail: string, remedy: string): Finding
   return { state: 'FAIL', subject, detail, remedy };
 }
 
-const SUBJECT_WIDTH = 26;
+const SUBJECT_WIDTH = 29;
 
 export function lineOf(finding: Finding): string {
   const detail = finding.detail.replace(/\s+/g, ' ').trim();
