@@ -12,6 +12,9 @@ const server = useServer({
   config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }\npool: { max: 0 }',
 });
 
+/** What a program is told when it names root. */
+const NOT_ROOT = engine.hasRoot ? 'EPERM' : 'EINVAL';
+
 /** What a Python expression gives, or the name of its errno. */
 async function tried(expressions: string[], more: object = {}) {
   const code = `
@@ -73,14 +76,14 @@ describe('privileges', () => {
         'os.setuid(0)',
         'os.setgid(0)',
       ]),
-    ).toEqual([Array(6).fill(65_534), [], engine.rootRefusal, engine.rootRefusal]);
+    ).toEqual([Array(6).fill(65_534), [], NOT_ROOT, NOT_ROOT]);
   });
 
   it('has no capability, even in reserve', async () => {
     const { stdout } = await server.client.bash('grep ^Cap /proc/self/status | cut -f2 | sort -u');
     expect(stdout).toBe('0000000000000000\n');
     expect(await tried(['os.chown("main.py", 0, 0)', 'os.chroot("/tmp")', 'socket.sethostname("x")'])).toEqual([
-      engine.rootRefusal,
+      NOT_ROOT,
       'EPERM',
       'EPERM',
     ]);

@@ -5,6 +5,7 @@ import { gzipSync } from 'node:zlib';
 import { FileNotFoundError, type FilesystemEvent, InvalidArgumentError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { callInto, sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
+import { engine } from '../support/engines.js';
 
 const cluster = useCluster();
 const create = () => sandboxOn(cluster.connection);
@@ -144,7 +145,7 @@ describe('entries', () => {
     });
     expect(Math.abs(Number(info.modifiedTime) - Date.now())).toBeLessThan(180_000);
     expect(await files.getInfo('top/link')).toMatchObject({ type: 'dir', symlinkTarget: '/home/user/top/b' });
-    expect(await files.getInfo('/etc')).toMatchObject({ owner: 'root' });
+    expect(await files.getInfo('/etc')).toMatchObject({ owner: engine.hasRoot ? 'root' : 'user' });
 
     expect(await files.rename('top/a', 'new/place')).toMatchObject({ path: '/home/user/new/place', size: 3 });
     await files.rename('top', '/tmp/other/top');

@@ -18,8 +18,8 @@ export interface EngineView {
   name: string;
   hasDaemon: boolean;
   keepsSetuidBits: boolean;
-  /** What a program is told when it names root. In a user namespace, there is no such user. */
-  rootRefusal: string;
+  /** Otherwise a container has only its own user, who owns every file. */
+  hasRoot: boolean;
   open(deployment: string, worker?: string): Engine;
   /** In any state. */
   containersOf(deployment: string, worker?: string): Promise<string[]>;
@@ -43,7 +43,7 @@ const dockerView: EngineView = {
   name: 'docker',
   hasDaemon: true,
   keepsSetuidBits: true,
-  rootRefusal: 'EPERM',
+  hasRoot: true,
   open: (deployment, worker = 'test') => new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker }),
   containersOf,
   frozenOf: (deployment) => dockerPs(deployment, 'status=paused'),
@@ -107,7 +107,7 @@ const bubblewrapView: EngineView = {
   name: 'bubblewrap',
   hasDaemon: false,
   keepsSetuidBits: false,
-  rootRefusal: 'EINVAL',
+  hasRoot: false,
   open: (deployment, worker = 'test') =>
     new BubblewrapEngine({
       cache: new RootfsCache(rootfsDir()),
