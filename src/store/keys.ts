@@ -23,6 +23,8 @@ const recordSchema = z.object({
 });
 export type KeyRecord = z.infer<typeof recordSchema>;
 
+const admittedSchema = z.tuple([z.string(), z.number()]).nullable();
+
 const PUT = `
 local name, record, hash, id, mayReplace = unpack(ARGV)
 if redis.call('SISMEMBER', '${PREFIX}revoked-keys', hash) == 1 then return 'revoked' end
@@ -98,7 +100,7 @@ export class Keys {
    */
   async admit(key: string, rate: Rate): Promise<(Caller & { waitMs: number }) | undefined> {
     const answer = await this.scripts.admit(sha256(key), rate.requestsPerSecond, rate.requestBurst);
-    const found = z.tuple([z.string(), z.number()]).nullable().parse(answer);
+    const found = admittedSchema.parse(answer);
     if (!found) return undefined;
     const [owner, waitMs] = found;
     if (!this.names.has(owner)) this.names = new Map((await this.list()).map(({ id, name }) => [id, name]));
