@@ -58,11 +58,12 @@ local function addEvents(id, attempt, from, hasRoom)
     local name, data = ARGV[i + 1], ARGV[i + 2]
     local stream = name == 'truncated' and cjson.decode(data).stream or name
     if not cut[stream] then
-      if not hasRoom then
-        name, data, cut[stream] = 'truncated', '{"stream":"' .. stream .. '"}', true
+      if not hasRoom then name, data = 'truncated', '{"stream":"' .. stream .. '"}' end
+      local isNew = type(redis.pcall('XADD', events(id), ARGV[i], 'event', name, 'data', data)) == 'string'
+      if isNew and not hasRoom then
+        cut[stream] = true
         redis.call('HSET', record(id), 'cut:' .. stream, attempt)
       end
-      redis.pcall('XADD', events(id), ARGV[i], 'event', name, 'data', data)
     end
   end
 end

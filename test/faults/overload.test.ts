@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import type { Execution } from '../../src/contract/execution.js';
+import { emptyResult } from '../../src/contract/results.js';
+import { Attempts } from '../../src/store/attempts.js';
 import { all, Client, hintCodes, problemOf, textOf } from '../support/client.js';
 import { type Deployment, deployBash, until } from '../support/deployment.js';
 
@@ -135,6 +137,27 @@ describe('the rate limit', () => {
 });
 
 describe('a Redis that results fill up', () => {
+  it('says where a stream was cut, also in a batch whose start it has stored before', async () => {
+    const deployment = deployBash();
+    const client = deployment.client(await deployment.start('api'));
+    const redis = deployment.redis();
+    const attempts = new Attempts(redis);
+    const { id } = await client.submit(hello);
+    const attempt = await attempts.start(id, 'claim');
+    const events = ['kept', 'lost'].map((text, index) => ({
+      sequence: index + 1,
+      event: { event: 'stdout', data: { text } },
+    }));
+    await attempts.progress(attempt, events.slice(0, 1));
+    await redis.config('SET', 'maxmemory', '1');
+    await attempts.progress(attempt, events);
+    await redis.config('SET', 'maxmemory', '100mb');
+    const result = emptyResult('cancelled');
+    await attempts.finish(attempt, { result, abridged: () => result, events: [], neverRan: false, uncounted: false });
+    const stored = await all(client.events(id));
+    expect([textOf(stored), stored.filter(({ event }) => event === 'truncated').length]).toEqual(['kept', 1]);
+  });
+
   it('still runs all that was accepted, to a true status, and says what it could not keep', async () => {
     const deployment = deployBash();
     const client = deployment.client(await deployment.start('api'));
