@@ -58,6 +58,8 @@ services:
     user: "0:0"
     # SELinux would keep the container from the socket.
     security_opt: [no-new-privileges:true, label:disable]
+    # For the values of secrets, which the api must not have.
+    env_file: [{ path: worker-secrets/env, required: false }]
     environment:
       <<: *environment
       FUMEHOOD_DATA_DIR: /var/lib/fumehood
@@ -71,11 +73,12 @@ services:
       HTTP_PROXY: ${HTTP_PROXY:-}
       HTTPS_PROXY: ${HTTPS_PROXY:-}
       NO_PROXY: ${NO_PROXY:-}
-    networks: [store, metrics]
+    networks: [store, metrics, egress]
     volumes:
       # This socket is root on the host. No other service may have it.
       - ${FUMEHOOD_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - worker-data:/var/lib/fumehood
+      - ./worker-secrets/files:/run/secrets:ro
       - secrets:/run/fumehood:ro
       - ./config:/etc/fumehood:ro
     # The first start builds the images.
@@ -104,7 +107,7 @@ services:
     image: ${FUMEHOOD_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
     command: [--config.file=/etc/fumehood-prometheus/prometheus.yml, --storage.tsdb.path=/prometheus]
     cap_drop: [ALL]
-    networks: [metrics]
+    networks: [metrics, monitoring]
     volumes:
       - prometheus-data:/prometheus
       - ./deploy/prometheus:/etc/fumehood-prometheus:ro
@@ -115,8 +118,45 @@ services:
       retries: 3
       start_period: 1m
 
+  grafana:
+    <<: *service
+    profiles: [grafana]
+    image: ${FUMEHOOD_GRAFANA_IMAGE:-grafana/grafana:12.1.1}
+    cap_drop: [ALL]
+    environment:
+      GF_PATHS_PROVISIONING: /etc/fumehood-grafana/provisioning
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/fumehood-grafana/dashboards/fumehood.json
+      # Whoever reaches the port may look, and nobody may edit, so there is no default password to forget.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      # Each of these would call Grafana's own servers.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+    ports: ["127.0.0.1:${FUMEHOOD_GRAFANA_PORT:-3000}:3000"]
+    networks: [monitoring]
+    depends_on:
+      prometheus: { condition: service_healthy }
+    volumes:
+      - ./deploy/grafana:/etc/fumehood-grafana:ro
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      interval: 5s
+      timeout: 5s
+      retries: 3
+      start_period: 2m
+
 networks:
   edge:
+  # The workers' way out, to the hosts that programs are allowed. Programs' own containers are on no network.
+  egress:
+  # Grafana's port, and Prometheus's way to an Alertmanager and to workers on other machines.
+  monitoring:
   store: { internal: true }
   metrics: { internal: true }
 

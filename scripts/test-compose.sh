@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Brings the compose stack up under a name of its own, runs code through it, and finds that run in Prometheus.
+# Brings compose stacks up under names of their own, and tries on them what the docs tell an operator to do.
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/compose.sh
 
@@ -9,8 +9,10 @@ ensure_debian_base
 ensure_node_base
 ensure_redis_base
 ensure_prometheus_base
+ensure_nginx_base
 ensure_compose
+has openssl || install_packages openssl
 
 docker network inspect bridge >/dev/null 2>&1 || export FUMEHOOD_BUILD_NETWORK=host
 case "${DOCKER_HOST:-}" in unix://*) [ "$(uname)" = Darwin ] || export FUMEHOOD_DOCKER_SOCKET="${DOCKER_HOST#unix://}" ;; esac
-exec npx --no-install vitest run --mode compose "$@"
+exec npx --no-install vitest run --mode compose --no-file-parallelism "$@"

@@ -23,6 +23,7 @@ ensure_node_base() { ensure_base node FUMEHOOD_NODE_IMAGE node:24-trixie-slim; }
 ensure_redis_base() { ensure_base redis FUMEHOOD_REDIS_IMAGE redis:7.4-alpine; }
 ensure_prometheus_base() { ensure_base prometheus FUMEHOOD_PROMETHEUS_IMAGE prom/prometheus:v3.5.0; }
 ensure_registry_base() { ensure_base registry TEST_REGISTRY_IMAGE registry:2; }
+ensure_nginx_base() { ensure_base nginx TEST_NGINX_IMAGE nginx:1.28; }
 
 HOST_CA_BUNDLE="${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}"
 

@@ -14,6 +14,18 @@ import { Deployment, deploy, Service } from '../support/deployment.js';
 
 const LONG_MS = 20 * 60_000;
 
+/** The compiler also fails if the marked line is no error, as it would be were the types `any`. */
+const AGENT = `
+import { type Execution, Fumehood } from 'fumehood/client';
+
+export async function main(url: string, apiKey: string): Promise<string> {
+  const execution = await new Fumehood({ url, apiKey }).run({ language: 'python', code: 'print(6 * 7)' });
+  return execution.stdout;
+}
+// @ts-expect-error
+export const status: Execution['status'] = 'no such status';
+`;
+
 /** Without what `npm run` adds, which would lend the install this checkout's tools. */
 function usersEnv(env: NodeJS.ProcessEnv) {
   const kept = Object.entries(env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name));
@@ -93,6 +105,14 @@ describe.each([
     const { env } = deploy({ templates: BUILT_IN_TEMPLATES.map(({ name }) => name) });
     const images = JSON.parse(await run(folder, fumehood, ['images', 'list', '--json'], env));
     expect(images.map(({ state }) => state)).toEqual(['guest', ...BUILT_IN_TEMPLATES].map(() => 'current'));
+  });
+
+  it('gives a client whose types hold with nothing else installed, and that runs code', async () => {
+    writeFileSync(join(folder, 'agent.mts'), AGENT);
+    const options = ['--strict', '--module', 'nodenext', '--target', 'es2022', '--skipLibCheck', 'false'];
+    await run(folder, packageFile('node_modules/.bin/tsc'), [...options, 'agent.mts']);
+    const source = `import { main } from './agent.mjs'; console.log(await main(...process.argv.slice(1)))`;
+    expect(await run(folder, 'node', ['--input-type=module', '--eval', source, client.url, client.key])).toBe('42');
   });
 
   it('brings no development tools', () => {

@@ -1,0 +1,3 @@
+# Where alerts are sent. Prometheus picks up a change as it runs.
+#
+# - targets: ["alertmanager.example.com:9093"]
