@@ -1,4 +1,5 @@
 // The dashboard's and the alerts' queries, against the stack's Prometheus after it has scraped real work.
+// The tests run in order: the later ones also read what the outage in the third left behind.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
@@ -7,6 +8,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { blocks } from '../docs/pages.js';
 import { LONG_MS, type Series, useOutsideAddress, useStack } from '../support/compose.js';
+import { until } from '../support/deployment.js';
 import { metricsOf, PANEL_QUERIES, RULE_QUERIES, RULES, selectorsOf } from './queries.js';
 
 /** Faults that this run does not cause. alerts.test.yml has stories for them. */
@@ -64,11 +66,12 @@ async function work() {
 
 async function scrapedAgain() {
   const now = Date.now() / 1000;
-  await expect.poll(() => stack.figure(`count(timestamp(up == 1) > ${now})`), SLOWLY).toBe(2);
+  await until('a scrape', async () => (await stack.figure(`count(timestamp(up) > ${now} and up == 1)`)) === 2);
 }
 
 async function history(query: string): Promise<Series[]> {
-  const range = { start: String(began), end: String(Date.now() / 1000), step: '2' };
+  // Whole seconds, so that the last step falls on the end, and sees the newest sample.
+  const range = { start: String(Math.floor(began)), end: String(Math.ceil(Date.now() / 1000)), step: '1' };
   return (await stack.prometheus('query_range', { query, ...range })).result;
 }
 
@@ -92,7 +95,7 @@ it('evaluates every rule, and fires none on a stack in good health', async () =>
   await expect
     .poll(async () => Object.fromEntries(await loaded()), SLOWLY)
     .toEqual(Object.fromEntries(RULES.map(({ alert }) => [alert, 'ok'])));
-  expect(await stack.query('ALERTS{alertstate="firing"}')).toEqual([]);
+  await expect.poll(() => stack.query('ALERTS{alertstate="firing"}'), SLOWLY).toEqual([]);
 });
 
 it('finds workers as they are added and removed, and raises the alarm when none is left', {
