@@ -202,11 +202,11 @@ it('upgrades, and loses neither a result nor an execution under way', { timeout:
   const before = await stack.connect();
   const ended = await before.bash('echo old');
   const running = await before.begin({ language: 'bash', code: 'echo on; sleep 600', limits: { timeoutMs: 600_000 } });
-  const manifest = JSON.parse(readFileSync(join(stack.checkout, 'package.json'), 'utf8'));
-  stack.write('package.json', JSON.stringify({ ...manifest, version: '99.0.0' }));
+  stack.write('src/newer.ts', "console.log('newer');");
 
   await stack.shell(fromDocs('sh', 'compose build'));
-  for (const service of ['api', 'worker']) expect(await stack.inside(service, 'fumehood', '--version')).toBe('99.0.0');
+  for (const service of ['api', 'worker'])
+    expect(await stack.inside(service, 'node', '/app/dist/newer.js')).toBe('newer');
   const after = await stack.connect();
   expect(await after.get(ended.id)).toEqual(ended);
   await expect.poll(() => after.get(running)).toMatchObject({ status: 'running', attempts: 2 });
