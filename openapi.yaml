@@ -12,10 +12,12 @@ components:
     bearer:
       type: http
       scheme: bearer
+      description: An API key, such as the one that the first start showed.
     apiKey:
       type: apiKey
       in: header
       name: X-API-Key
+      description: The same key. One of the two is enough.
     accessToken:
       type: apiKey
       in: header
@@ -52,7 +54,7 @@ components:
             - type: object
               propertyNames:
                 type: string
-                pattern: ^[^=\0]{1,256}$
+                pattern: ^[^=\x00]{1,256}$
               additionalProperties:
                 type: string
             - type: "null"
@@ -258,7 +260,7 @@ components:
             - type: object
               propertyNames:
                 type: string
-                pattern: ^[^=\0]{1,256}$
+                pattern: ^[^=\x00]{1,256}$
               additionalProperties:
                 type: string
             - type: "null"
@@ -1837,6 +1839,127 @@ components:
           createdAt: 2026-12-01T09:00:00.000Z
           finishedAt: 2026-12-01T09:00:00.175Z
           expiresAt: 2026-12-01T10:00:00.175Z
+    ExecutionEvent:
+      anyOf:
+        - type: object
+          properties:
+            id:
+              type: string
+              description: For Last-Event-ID.
+            event:
+              type: string
+              enum:
+                - status
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  status:
+                    type: string
+                    enum:
+                      - queued
+                      - running
+                      - succeeded
+                      - wrong_output
+                      - failed
+                      - timed_out
+                      - out_of_memory
+                      - cancelled
+                      - compile_error
+                      - error
+                  attempts:
+                    type: integer
+                required:
+                  - id
+                  - status
+                  - attempts
+          required:
+            - id
+            - event
+            - data
+        - type: object
+          properties:
+            id:
+              type: string
+              description: For Last-Event-ID.
+            event:
+              type: string
+              enum:
+                - stdout
+                - stderr
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                type: object
+                properties:
+                  text:
+                    type: string
+                  case:
+                    description: The index of the case, when there are cases.
+                    type: integer
+                required:
+                  - text
+          required:
+            - id
+            - event
+            - data
+        - type: object
+          properties:
+            id:
+              type: string
+              description: For Last-Event-ID.
+            event:
+              type: string
+              enum:
+                - truncated
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                type: object
+                properties:
+                  stream:
+                    type: string
+                    enum:
+                      - stdout
+                      - stderr
+                  case:
+                    description: The index of the case, when there are cases.
+                    type: integer
+                required:
+                  - stream
+          required:
+            - id
+            - event
+            - data
+        - type: object
+          properties:
+            id:
+              type: string
+              description: For Last-Event-ID.
+            event:
+              type: string
+              enum:
+                - result
+            data:
+              type: string
+              contentMediaType: application/json
+              contentSchema:
+                $ref: "#/components/schemas/Execution"
+          required:
+            - id
+            - event
+            - data
+      description: "One server-sent event: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the execution."
+      examples:
+        - id: 1-1
+          event: stdout
+          data: '{"text":"5050\n"}'
     EgressEntry:
       type: object
       properties:
@@ -2041,15 +2164,7 @@ paths:
                 $ref: "#/components/schemas/Execution"
             text/event-stream:
               schema:
-                type: string
-                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
-                  execution."
-                examples:
-                  - |+
-                    id: 1-1
-                    event: stdout
-                    data: {"text":"5050\n"}
-
+                $ref: "#/components/schemas/ExecutionEvent"
         "202":
           description: It has not ended yet. `Location` says where to ask.
           content:
@@ -2310,15 +2425,7 @@ paths:
           content:
             text/event-stream:
               schema:
-                type: string
-                description: "Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the
-                  execution."
-                examples:
-                  - |+
-                    id: 1-1
-                    event: stdout
-                    data: {"text":"5050\n"}
-
+                $ref: "#/components/schemas/ExecutionEvent"
         "204":
           description: The caller already has the result. This tells an EventSource to stop.
         "400":
@@ -2607,7 +2714,7 @@ paths:
                       type: object
                       propertyNames:
                         type: string
-                        pattern: ^[^=\0]{1,256}$
+                        pattern: ^[^=\x00]{1,256}$
                       additionalProperties:
                         type: string
                     cwd:
@@ -2867,7 +2974,7 @@ paths:
                               type: object
                               propertyNames:
                                 type: string
-                                pattern: ^[^=\0]{1,256}$
+                                pattern: ^[^=\x00]{1,256}$
                               additionalProperties:
                                 type: string
                             cwd:
@@ -4060,7 +4167,7 @@ paths:
                     - type: object
                       propertyNames:
                         type: string
-                        pattern: ^[^=\0]{1,256}$
+                        pattern: ^[^=\x00]{1,256}$
                       additionalProperties:
                         type: string
                     - type: "null"

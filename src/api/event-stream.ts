@@ -11,12 +11,6 @@ import { Watch } from './watch.js';
 
 export const EVENT_STREAM_TYPE = 'text/event-stream';
 
-export const eventsSchema = z.string().meta({
-  description:
-    'Server-sent events: `status`, then `stdout`, `stderr` and `truncated`, and last `result` with the execution.',
-  examples: ['id: 1-1\nevent: stdout\ndata: {"text":"5050\\n"}\n\n'],
-});
-
 export const lastEventIdSchema = z
   .string()
   .regex(new RegExp(`^(\\d{1,9}-\\d{1,9}|${LAST_EVENT_ID})?$`), 'must be the id of an event of this execution.')

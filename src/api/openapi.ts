@@ -79,8 +79,17 @@ export async function describeRoutes(app: FastifyInstance): Promise<void> {
       security: [{ bearer: [] }, { apiKey: [] }],
       components: {
         securitySchemes: {
-          bearer: { type: 'http', scheme: 'bearer' },
-          apiKey: { type: 'apiKey', in: 'header', name: 'X-API-Key' },
+          bearer: {
+            type: 'http',
+            scheme: 'bearer',
+            description: 'An API key, such as the one that the first start showed.',
+          },
+          apiKey: {
+            type: 'apiKey',
+            in: 'header',
+            name: 'X-API-Key',
+            description: 'The same key. One of the two is enough.',
+          },
           accessToken: {
             type: 'apiKey',
             in: 'header',

@@ -40,7 +40,8 @@ export function pairs(name: z.ZodString, value: z.ZodString, most: number): z.Zo
   );
 }
 
-const variableName = text.regex(/^[^=\0]{1,256}$/, 'is no variable name: use 1 to 256 characters, and no "=".');
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it goes into openapi.yaml, and not every reader knows \0
+const variableName = text.regex(/^[^=\x00]{1,256}$/, 'is no variable name: use 1 to 256 characters, and no "=".');
 
 export const environment = pairs(variableName, argument, 256).superRefine((variables, context) => {
   for (const [name, value] of Object.entries(variables)) {

@@ -18,7 +18,10 @@ const REPLY_CHECKS = [
   'response_schema_conformance',
 ];
 
-const server = useServer({ only: ['bash', 'python', 'node'] });
+const server = useServer({
+  only: ['bash', 'python', 'node'],
+  config: 'keys: { default: { hosts: [allowed.invalid] } }',
+});
 
 async function schemathesis(checks: string[], more: string[], env: NodeJS.ProcessEnv = {}) {
   const python = process.env.TEST_SCHEMATHESIS_PYTHON;
@@ -51,6 +54,12 @@ function replies() {
 }
 
 it('answers every request within openapi.yaml, on every route', { timeout: LONG_MS }, async ({ annotate }) => {
+  // So that the egress log has an entry to show. A name that no rule allows is never resolved.
+  await server.client.python('import urllib.request; urllib.request.urlopen("http://denied.invalid")', {
+    network: { allow: ['allowed.invalid'] },
+  });
+  expect((await server.client.json('/v1/egress-log')).entries).toHaveLength(1);
+
   const checks = [...REPLY_CHECKS, 'negative_data_rejection', 'ignored_auth', 'use_after_free'];
   await annotate(await schemathesis(checks, []));
 
@@ -64,16 +73,18 @@ it('answers every request within openapi.yaml, on every route', { timeout: LONG_
   expect(operations.filter((operation) => !served.includes(operation))).toEqual([]);
 });
 
-it('runs a program with any options, and never ends it in an error', { timeout: LONG_MS }, async ({ annotate }) => {
-  const ended = () => server.service.logs.filter(({ msg }) => msg === 'execution ended');
-  const before = ended().length;
-  await annotate(
-    await schemathesis(REPLY_CHECKS, ['--mode', 'positive', '--phases', 'coverage,fuzzing'], {
-      SCHEMATHESIS_HOOKS: packageFile('test/api/schemathesis/runnable.py'),
-    }),
-  );
-  expect(ended().length - before).toBeGreaterThan(20);
-  // A generated queueTimeoutMs can be a millisecond.
-  expect(ended().filter(({ status, fault }) => status === 'error' && fault !== 'queue_timeout')).toEqual([]);
-  expect(server.service.logs.filter(({ level }) => level === 'error')).toEqual([]);
-});
+it.for(['application/json', 'text/event-stream'])(
+  'runs a program with any options, answers in %s, and never ends it in an error',
+  { timeout: LONG_MS },
+  async (type, { annotate }) => {
+    const ended = () => server.service.logs.filter(({ msg }) => msg === 'execution ended');
+    const before = ended().length;
+    const only = ['--mode', 'positive', '--phases', 'coverage,fuzzing', '--header', `Accept: ${type}`];
+    const hook = { SCHEMATHESIS_HOOKS: packageFile('test/api/schemathesis/runnable.py') };
+    await annotate(await schemathesis(REPLY_CHECKS, only, hook));
+    expect(ended().length - before).toBeGreaterThan(20);
+    // A generated queueTimeoutMs can be a millisecond.
+    expect(ended().filter(({ status, fault }) => status === 'error' && fault !== 'queue_timeout')).toEqual([]);
+    expect(server.service.logs.filter(({ level }) => level === 'error')).toEqual([]);
+  },
+);

@@ -5,7 +5,7 @@ import schemathesis
 # Bytes that are no UTF-8, both streams and a file: something for each part of the reply.
 PROGRAM = r'cat; printf "\xff%s" "$@"; echo warning >&2; echo kept >out.txt; exit $(($# % 2))'
 # These choose what runs, and the plain pass covers them.
-CHOICES = ("format", "command", "template")
+CHOICES = ("format", "command", "template", "network")
 
 
 @schemathesis.hook
