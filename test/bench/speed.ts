@@ -1,8 +1,10 @@
 // npm run bench [-- SECTION...]: the service over HTTP, beside its baselines, in one run, with every output checked.
+
 import { cpus } from 'node:os';
 import { docker } from '../support/docker.js';
 import { dockerRun } from './baselines.js';
 import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
+import { EGRESS_SECTIONS } from './egress.js';
 import { checked, fromCallers, percentile, printRates, printRatio, printTimes } from './figures.js';
 import { HELLO, hello, PYTHON } from './hello.js';
 import { Product } from './product.js';
@@ -161,6 +163,7 @@ print(totals.sum())`;
     }),
 
   ...SANDBOX_SECTIONS,
+  ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,
 };
 

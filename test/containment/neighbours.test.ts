@@ -175,16 +175,17 @@ find /run /var/run/ /tmp /dev /.fumehood -type s -printf 'found-a-socket %p\\n';
   });
 });
 
-it('has no io_uring, keyrings, vsock or kernel crypto, whatever the engine allows', async () => {
+it('has no io_uring, keyrings, vsock, kernel crypto or file leases, whatever the engine allows', async () => {
   const code = `
 keys = {"x86_64": [248, 249, 250], "aarch64": [217, 218, 219]}[os.uname().machine]
 report(
     *[lambda call=call: checked(libc.syscall(call, 0, 0, 0, 0, 0)) for call in [425, 426, 427, *keys]],
     lambda: socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET),
     lambda: socket.socket(socket.AF_VSOCK),
+    lambda: __import__("fcntl").fcntl(open("own", "w"), 1024, 1),
 )`;
   expect(await python(code)).toMatchObject({
     status: 'succeeded',
-    stdout: expect.stringMatching(/^(ENOSYS\n){6}EAFNOSUPPORT\n(EAFNOSUPPORT|refused)\n$/),
+    stdout: expect.stringMatching(/^(ENOSYS\n){6}EAFNOSUPPORT\n(EAFNOSUPPORT|refused)\nEINVAL\n$/),
   });
 });

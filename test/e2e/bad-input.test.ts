@@ -27,7 +27,7 @@ describe('a refusal', () => {
     [{ ...base, template: 'node' }, 'invalid_request', 'the template "node" has no python'],
     [{ ...base, code: 5 }, 'invalid_request', 'code: must be a string, not 5.'],
     [{ ...base, timeout: 5 }, 'invalid_request', /unknown field "timeout".*The fields are: language, code/],
-    [{ ...base, network: { allow: [] } }, 'invalid_request', 'unknown field "network"'],
+    [{ ...base, network: { allow: ['https://a.test/'] } }, 'invalid_request', 'network.allow[0]: is no host rule'],
     [
       { ...base, limits: { memory_mb: 5 } },
       'invalid_request',

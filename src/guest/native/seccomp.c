@@ -27,6 +27,8 @@
 #define FIRST_FOREIGN_CALL 0x40000000
 #define GUEST_PID 1
 #define IOPRIO_WHO_USER 3
+#define SET_LEASE 1024
+#define SET_DELEGATION 1040
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define REFUSE(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
@@ -64,6 +66,11 @@ static struct sock_filter rules[] = {
     DENY_FLAG(unshare, 0, CLONE_NEWUSER, EPERM),
     DENY_FLAG(clone, 0, CLONE_NEWUSER, EPERM),
     DENY(clone3, ENOSYS),
+
+    /* A lease makes everyone else's open() wait. Under a worker that is not root, the program's user owns the
+     * image's files, which its neighbours open, and its cgroup's, which the worker does. */
+    DENY_IF(fcntl, 1, SET_LEASE, EINVAL),
+    DENY_IF(fcntl, 1, SET_DELEGATION, EINVAL),
 
     /* Kernel surface that older engines leave open. Programs treat these errors as "not built in". */
     DENY(io_uring_setup, ENOSYS),

@@ -45,6 +45,7 @@ export class RootfsCache implements ImageCache {
     const entry = this.entryOf(digest);
     const text = await readIfPresent(join(entry, 'image.json'));
     if (text === undefined) return undefined;
+    await this.checkOwner();
     try {
       return { path: join(entry, 'root'), env: descriptionSchema.parse(JSON.parse(text)).env };
     } catch {
@@ -96,13 +97,18 @@ export class RootfsCache implements ImageCache {
     return join(this.folder, digest.slice('sha256:'.length));
   }
 
+  /** Or that user could put any files under a locked digest. */
+  private async checkOwner(): Promise<void> {
+    if ((await stat(this.folder)).uid !== process.geteuid?.())
+      throw new EngineError(`${this.folder} is another user's. Run this as the worker's user.`);
+  }
+
   /** Closed to other users, because an image may be private. */
   private async makeFolder(): Promise<void> {
     const user = hostUser();
     await mkdir(dirname(this.folder), { recursive: true, mode: user ? 0o755 : 0o700 });
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
-    if ((await stat(this.folder)).uid !== process.geteuid?.())
-      throw new EngineError(`${this.folder} is another user's. Run this as the worker's user.`);
+    await this.checkOwner();
     if (user) await chown(this.folder, 0, user.gid).then(() => chmod(this.folder, 0o710));
     for (const name of (await readdir(this.folder)).filter((each) => each.startsWith(PARTIAL))) {
       const path = join(this.folder, name);
