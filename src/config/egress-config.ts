@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { type HostRule, parseRules } from '../contract/host-rules.js';
 import { parseHost } from '../contract/hosts.js';
-import { DEFAULT_EGRESS_LIMITS, type EgressEntry, type EgressLimits, type SecretEntry } from './egress-schema.js';
+import { DEFAULT_EGRESS_LIMITS, type EgressLimits, type EgressSection, type SecretEntry } from './egress-schema.js';
 import { EntryError } from './entry-error.js';
 
 export type Source = { env: string } | { file: string };
@@ -56,7 +56,7 @@ export function resolveSecret(name: string, entry: SecretEntry, configDir: strin
   return { name, source: sourceOf(entry, path, configDir), hosts, header, format, username };
 }
 
-export function resolveEgress({ proxy, caFile, addresses, ...limits }: EgressEntry, configDir: string): EgressConfig {
+export function resolveEgress({ proxy, caFile, addresses, ...limits }: EgressSection, configDir: string): EgressConfig {
   if (proxy && (proxy.username == null) !== (proxy.password == null))
     throw new EntryError(['egress', 'proxy'], 'needs both username and password, or neither.');
   return {

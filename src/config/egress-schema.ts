@@ -8,7 +8,7 @@ import { headerNameSchema, headerValueSchema } from '../contract/network.js';
 
 const DAY_MS = 24 * 60 * 60_000;
 
-export const egressLimitsSchema = z.strictObject({
+const egressLimitsSchema = z.strictObject({
   // Each takes two of the guest's streams, which commands and files need too.
   connections: z.int().min(1).max(128),
   workerConnections: z.int().min(1).max(65_536),
@@ -70,4 +70,4 @@ export const egressSchema = egressLimitsSchema.partial().extend({
     )
     .nullish(),
 });
-export type EgressEntry = z.infer<typeof egressSchema>;
+export type EgressSection = z.infer<typeof egressSchema>;

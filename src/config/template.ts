@@ -59,7 +59,7 @@ export interface Template {
 }
 
 /** For whoever asked for a template that no worker has. */
-export function howToInstall({ name, recipe }: Template): string {
+function howToInstall({ name, recipe }: Template): string {
   const command = `images ${recipe.kind === 'registry' ? 'pull' : 'build'} ${name}`;
   return (
     `The operator installs it with \`fumehood ${command}\` (in a checkout: \`npm run fumehood -- ${command}\`; ` +

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 
 /** The kernel's limit on one argument or variable, less its NUL. */
-export const MAX_ARGUMENT_BYTES = 128 * 1024 - 1;
+const MAX_ARGUMENT_BYTES = 128 * 1024 - 1;
 
 /** JSON can spell half a surrogate pair, which has no UTF-8 form. Encoding it would silently alter the data. */
 export const text = z

@@ -6,7 +6,7 @@ import { someLimitsSchema } from './limits.js';
 import { networkSchema } from './network.js';
 
 export const MAX_FILES = 1000;
-export const MAX_CASES = 500;
+const MAX_CASES = 500;
 const HOUR_MS = 60 * 60_000;
 
 export const QUEUE_TIMEOUT_MS = { waiting: 2 * 60_000, async: 24 * HOUR_MS };

@@ -38,7 +38,7 @@ async function readFolder(root: string, only: readonly string[] | undefined): Pr
 }
 
 /** Names travel as JSON arrays, so no shell reads them. */
-export function packagesDockerfile({ apt, pip, npm }: Packages): string {
+function packagesDockerfile({ apt, pip, npm }: Packages): string {
   const run = (names: readonly string[], ...command: string[]): string[] =>
     names.length > 0 ? [`RUN ${JSON.stringify([...command, ...names])}`] : [];
   const aptScript =

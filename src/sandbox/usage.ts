@@ -2,28 +2,12 @@
 import { MB } from '../contract/disk.js';
 import { HOME, type SandboxSize, type Usage } from '../contract/sandbox.js';
 import type { Guest } from '../guest/guest.js';
-import { isRefusal } from './refusals.js';
+import { readCgroup, readCgroupMemoryBytes, readFirst } from '../guest/kernel-files.js';
 
 /** An hour of them, at one every five seconds. */
 const MOST_SAMPLES = 720;
-const FILE_BYTES = 8192;
 /** Longer than a guest may be silent, so that a short hang of the engine is not taken for a want of memory. */
 const MOST_UNANSWERED = 6;
-
-/** The first that exists. Empty if none does. */
-async function readFirst(guest: Guest, ...paths: string[]): Promise<string> {
-  const ifAbsent = (error: unknown): string => {
-    if (isRefusal(error, 'ENOENT', 'ENOTDIR', 'EACCES')) return '';
-    throw error;
-  };
-  const texts = await Promise.all(paths.map((path) => guest.readFile(path, FILE_BYTES).then(String, ifAbsent)));
-  return texts.find(Boolean) ?? '';
-}
-
-/** The file under cgroup v2, or else under v1. */
-function readCgroup(guest: Guest, v2: string, v1: string): Promise<string> {
-  return readFirst(guest, `/sys/fs/cgroup/${v2}`, `/sys/fs/cgroup/${v1}`);
-}
 
 function numberIn(text: string, name: string): number {
   return Number(new RegExp(`^${name}:? +(\\d{1,16})\\b`, 'm').exec(text)?.[1] ?? 0);
@@ -31,11 +15,10 @@ function numberIn(text: string, name: string): number {
 
 async function readMemory(guest: Guest): Promise<{ total: number; cache: number }> {
   const [current, stat] = await Promise.all([
-    readCgroup(guest, 'memory.current', 'memory/memory.usage_in_bytes'),
+    readCgroupMemoryBytes(guest),
     readCgroup(guest, 'memory.stat', 'memory/memory.stat'),
   ]);
-  if (Number(current) > 0)
-    return { total: Number(current), cache: numberIn(stat, 'active_file') + numberIn(stat, 'inactive_file') };
+  if (current > 0) return { total: current, cache: numberIn(stat, 'active_file') + numberIn(stat, 'inactive_file') };
   // With no cgroup to be seen, the container has a kernel of its own, and this file is about it alone.
   const info = await readFirst(guest, '/proc/meminfo');
   return { total: 1024 * Math.max(0, numberIn(info, 'MemTotal') - numberIn(info, 'MemFree')), cache: 0 };

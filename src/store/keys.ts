@@ -11,7 +11,7 @@ import { OperatorError } from '../system/errors.js';
 import { sha256 } from '../system/sha256.js';
 import { defineScript, PREFIX, type Script, stored } from './redis.js';
 
-export const DEFAULT_KEY_NAME = 'default';
+const DEFAULT_KEY_NAME = 'default';
 
 const recordSchema = z.object({
   v: z.literal(1),

@@ -4,10 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { policyOf } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Result } from '../contract/execution.js';
-import { parseOrRefuse } from '../contract/issues.js';
 import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
-import { type ExecutionRequest, requestSchema } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
 import type { Egress } from '../egress/egress.js';
 import type { Gateway } from '../egress/gateway.js';
@@ -18,23 +16,16 @@ import { planExecution } from '../execution/planning/plan.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import { textsOf } from '../policy/network.js';
 import type { Attempt, Attempts } from '../store/attempts.js';
-import { RECORD_VERSION } from '../store/execution-scripts.js';
 import type { Notices } from '../store/notices.js';
 import type { Ticket } from '../store/queues.js';
 import type { Offer } from '../store/roster.js';
-import { WORKER_LOST } from '../store/submissions.js';
 import { OperatorError } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { compileBudgetOn } from './budget.js';
 import { type Lender, Loans } from './pool/loans.js';
 import { Relay } from './relay.js';
+import { LOST_WITH_EGRESS, readRequest, resultIfLost } from './stored-job.js';
 
-/** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
-const MOST_LOST = 1;
-const LOST_WITH_EGRESS = faultResult(
-  'worker_lost',
-  'Its worker stopped. It could reach other hosts, so it was not run again: check what it did before you retry.',
-);
 /** Lets the answer reach its caller before the tidying up takes the cores. */
 const HEAD_START_MS = 5;
 const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
@@ -182,31 +173,4 @@ export class Job {
       }
     }
   }
-}
-
-/** Redis is not trusted to hold only what an api of this version would accept. */
-function readRequest({ input, recordVersion }: Attempt): ExecutionRequest {
-  if (recordVersion > RECORD_VERSION)
-    throw new Problem('invalid_request', `The job has format ${recordVersion}. Upgrade the workers.`);
-  let stored: unknown;
-  try {
-    stored = JSON.parse(input);
-  } catch {
-    // The parser's own message quotes the text, which must not reach the log.
-    throw new Problem('invalid_json', 'The stored job is not JSON.');
-  }
-  const request = parseOrRefuse(requestSchema, stored, 'the job');
-  // The api has filled in the template's rules, and leaves the field out where there are none.
-  return { ...request, network: request.network ?? { allow: [] } };
-}
-
-/** Undefined if it may run. */
-function resultIfLost(attempt: Attempt): Result | undefined {
-  if (attempt.lost === 0) return undefined;
-  try {
-    if (readRequest(attempt).network?.allow?.length) return LOST_WITH_EGRESS;
-  } catch {
-    // Its run will say what is wrong with it.
-  }
-  return attempt.lost > MOST_LOST ? WORKER_LOST : undefined;
 }

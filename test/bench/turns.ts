@@ -5,7 +5,7 @@ import type { Product } from './product.js';
 
 export const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 40);
 /** Every side starts from a quiet machine, and a round takes a second or more. */
-export const REST_MS = 400;
+const REST_MS = 400;
 
 /** The sides take turns. The first rounds warm caches, and are not counted. */
 export async function interleave(

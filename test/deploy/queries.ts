@@ -27,7 +27,7 @@ export interface Query {
   shown: string[];
 }
 
-export const DASHBOARD = JSON.parse(read('deploy/grafana/dashboards/fumehood.json'));
+const DASHBOARD = JSON.parse(read('deploy/grafana/dashboards/fumehood.json'));
 export const PANELS: Panel[] = DASHBOARD.panels;
 export const RULES: Rule[] = parse(read('deploy/prometheus/alerts.yml')).groups.flatMap(({ rules }) => rules);
 

@@ -94,7 +94,7 @@ describe("the examples for an agent's author", () => {
     const installed = join(project(), 'node_modules/fumehood');
     mkdirSync(installed, { recursive: true });
     symlinkSync(resolve('dist'), join(installed, 'dist'));
-    writeFileSync(join(installed, 'package.json'), '{"type":"module","exports":{"./client":"./dist/client/index.js"}}');
+    writeFileSync(join(installed, 'package.json'), read('package.json'));
     for (const [name, source] of Object.entries(sources)) writeFileSync(join(project(), `${name}.mts`), source);
     const compilerOptions = {
       strict: true,

@@ -55,7 +55,7 @@ const dockerView: EngineView = {
   remove: (_deployment, container) => docker('rm', '--force', container),
 };
 
-export function rootfsDir() {
+function rootfsDir() {
   if (!process.env.TEST_ROOTFS_DIR) throw new Error('These tests need unpacked images. Run them with: npm test');
   return process.env.TEST_ROOTFS_DIR;
 }

@@ -1,7 +1,7 @@
 // The Connect protocol, with JSON as its only codec, which is all that E2B's SDKs use.
 import type { IncomingMessage } from 'node:http';
 import type { FastifySchema } from 'fastify';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { SandboxError } from '../../contract/sandbox.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { connectError, connectErrorSchema, errorSchema, plainError } from '../errors.js';
@@ -130,3 +130,6 @@ export async function onlyRequest<Request>(requests: AsyncIterable<Request>): Pr
   for await (const request of requests) return request;
   throw new SandboxError('invalid', 'The stream held no message.');
 }
+
+/** A message with no fields. */
+export const nothing = z.object({});

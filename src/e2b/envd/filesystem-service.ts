@@ -1,13 +1,12 @@
 // All about files but their content.
 import { z } from 'zod';
 import type { Change } from '../../sandbox/watcher.js';
-import { onlyRequest, streaming, unary } from './connect.js';
+import { nothing, onlyRequest, streaming, unary } from './connect.js';
 import { entrySchema, toEntry } from './entry.js';
 import type { SandboxRoute } from './route.js';
 
 const SERVICE = 'filesystem.Filesystem';
 
-const nothing = z.object({});
 const path = z.string().default('').describe('Relative to /home/user, unless it is absolute.');
 /** An empty one would mean the whole home folder. */
 const namedPath = z.string().min(1);

@@ -1,14 +1,15 @@
 // The messages of process.Process. Protobuf's JSON leaves default values out, and readers ignore unknown fields.
+
 import { z } from 'zod';
 import { argument, environment, list } from '../../contract/fields.js';
 import type { Exit } from '../../guest/exit.js';
+import { nothing } from './connect.js';
 
 const cells = z.int().min(0).max(65_535).default(0);
 const bytes = z.string().regex(/^[\w+/-]*={0,2}$/, 'must be base64.');
 
-export const nothing = z.object({});
 export const ptySchema = z.object({ size: z.object({ cols: cells, rows: cells }).default({ cols: 80, rows: 24 }) });
-export const selectorSchema = z.union([z.object({ pid: z.int() }), z.object({ tag: z.string() })], {
+const selectorSchema = z.union([z.object({ pid: z.int() }), z.object({ tag: z.string() })], {
   error: 'must give a pid or a tag.',
 });
 export const inputSchema = z.object({ stdin: bytes.optional(), pty: bytes.optional() }).describe('In base64.');

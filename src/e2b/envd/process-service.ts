@@ -4,13 +4,12 @@ import { SandboxError } from '../../contract/sandbox.js';
 import { SIGKILL, SIGTERM } from '../../guest/linux.js';
 import type { TerminalSize } from '../../guest/live-process.js';
 import type { Command } from '../../sandbox/command.js';
-import { onlyRequest, streaming, timeoutOf, unary } from './connect.js';
+import { nothing, onlyRequest, streaming, timeoutOf, unary } from './connect.js';
 import {
   configSchema,
   endEvent,
   eventSchema,
   inputSchema,
-  nothing,
   type ProcessEvent,
   ptySchema,
   selection,

@@ -32,7 +32,7 @@ export function workPath(given: string, field: string): string {
   return path;
 }
 
-export function foldersAbove(path: string): string[] {
+function foldersAbove(path: string): string[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 

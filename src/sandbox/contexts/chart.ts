@@ -49,5 +49,3 @@ export const chartSchema = z.discriminatedUnion('type', [
   singleChart,
   titled.extend({ type: z.literal('superchart'), elements: z.array(singleChart) }),
 ]);
-
-export type Chart = z.infer<typeof chartSchema>;

@@ -11,7 +11,7 @@ export const HEADERS = { secret: 'x-fumehood-secret', sandbox: 'x-fumehood-sandb
 const id = z.string();
 const ms = z.number().min(0);
 
-export const createCallSchema = z.object({
+const createCallSchema = z.object({
   action: z.literal('create'),
   id,
   caller: z.object({ owner: z.string(), keyName: z.string() }),

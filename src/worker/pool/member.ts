@@ -3,7 +3,7 @@ import { MB } from '../../contract/disk.js';
 import type { Limits } from '../../contract/limits.js';
 import type { BootedContainer } from '../../engine/boot.js';
 import { startWaiting, type WaitingInterpreter } from '../../execution/waiting.js';
-import type { Guest } from '../../guest/guest.js';
+import { readCgroupMemoryBytes } from '../../guest/kernel-files.js';
 import { WORK_DIR } from '../../languages/language.js';
 
 /** So that a hung container is not kept for ever, and none is older than the host's last change. */
@@ -53,14 +53,7 @@ export class Member {
         this.hasDied = true;
       });
     }
-    if (!this.isTaken) this.usedMb = (await memoryInUseMb(guest)) ?? this.memoryMb;
+    if (!this.isTaken)
+      this.usedMb = Math.ceil((await readCgroupMemoryBytes(guest).catch(() => 0)) / MB) || this.memoryMb;
   }
-}
-
-async function memoryInUseMb(guest: Guest): Promise<number | undefined> {
-  for (const file of ['memory.current', 'memory/memory.usage_in_bytes']) {
-    const bytes = Number((await guest.readFile(`/sys/fs/cgroup/${file}`, 32).catch(() => '')).toString());
-    if (bytes > 0) return Math.ceil(bytes / MB);
-  }
-  return undefined;
 }

@@ -3,7 +3,7 @@
 import { ImageRefused } from '../../engine.js';
 import { UID } from '../../hardening.js';
 
-export const TREE_LIMITS = { folders: 500_000, depth: 256, pathBytes: 3000, nameBytes: 255, links: 40 };
+const TREE_LIMITS = { folders: 500_000, depth: 256, pathBytes: 3000, nameBytes: 255, links: 40 };
 
 const WHITEOUT = '.wh.';
 /** Hides all that the layers below have in its folder. */
