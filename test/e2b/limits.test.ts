@@ -44,7 +44,7 @@ describe('a sandbox', () => {
     expect((await sandbox.commands.list()).map((each) => each.pid)).toEqual([pid]);
   });
 
-  it('lives on after a fork bomb, whether that is killed or times out', async () => {
+  it('lives on after a fork bomb, whether that is killed or times out', { tags: 'slow' }, async () => {
     const sandbox = await sandboxOn(cluster.connection);
     await sandbox.files.write(
       'bomb.c',
@@ -67,7 +67,9 @@ describe('a sandbox', () => {
     await expect.poll(() => stdoutOf(sandbox, 'pgrep -c bomb; true').catch(String)).toBe('0\n');
   });
 
-  it('is refused more input than the worker will hold for it, until that is read or dropped', async () => {
+  it('is refused more input than the worker will hold for it, until that is read or dropped', {
+    tags: 'slow',
+  }, async () => {
     const sandbox = await small();
     const handle = await sandbox.commands.run('sleep 170', { background: true, stdin: true, timeoutMs: 0 });
     // With no SDK, whose base64 is slow at this size.
@@ -106,7 +108,9 @@ describe('a sandbox', () => {
     );
   });
 
-  it('carries 200 MB each way, and serves other calls while a reader of that much stands still', async () => {
+  it('carries 200 MB each way, and serves other calls while a reader of that much stands still', {
+    tags: 'slow',
+  }, async () => {
     const sandbox = await sandboxOn(cluster.connection);
     const [chunk, sent] = [Buffer.alloc(MB, 'fumehood'), createHash('sha256')];
     let left = 200;

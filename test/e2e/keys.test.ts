@@ -92,7 +92,7 @@ describe('the default key', () => {
     }
   });
 
-  it('is replaced by a new one, and stays revoked across a restart', async () => {
+  it('is replaced by a new one, and stays revoked across a restart', { tags: 'slow' }, async () => {
     const deployment = deploy();
     const statusOf = async (url: string, key: string) => (await new Client(url, key).fetch('/v1/executions')).status;
     await (await deployment.start('api')).stop();

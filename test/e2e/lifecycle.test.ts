@@ -134,7 +134,7 @@ describe('an idempotency key', () => {
 });
 
 describe('with no worker', () => {
-  it('ends in queue_timeout, can be cancelled, and runs when one comes', async () => {
+  it('ends in queue_timeout, can be cancelled, and runs when one comes', { tags: 'slow' }, async () => {
     const deployment = deployBash();
     const api = await deployment.start('api');
     const client = deployment.client(api);
@@ -185,7 +185,7 @@ describe('what is stored', () => {
     expect(JSON.stringify(record)).not.toContain('secret-');
   });
 
-  it('goes entirely when erased or expired, and its memory with it', async () => {
+  it('goes entirely when erased or expired, and its memory with it', { tags: 'slow' }, async () => {
     const deployment = deployBash({ config: NO_POOL });
     const { client } = await deployment.serve();
     const redis = deployment.redis();
@@ -217,7 +217,7 @@ describe('what is stored', () => {
     await expect.poll(used).toBeLessThan(before + 1_500_000);
   });
 
-  it('refuses new work when Redis is nearly full, and evicts nothing', async () => {
+  it('refuses new work when Redis is nearly full, and evicts nothing', { tags: 'slow' }, async () => {
     const deployment = deployBash();
     const { client } = await deployment.serve();
     await deployment.redis().config('SET', 'maxmemory', '30mb');

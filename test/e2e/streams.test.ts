@@ -92,7 +92,7 @@ describe('output', () => {
     );
   });
 
-  it('counts a flood of 1 GB without carrying it', async () => {
+  it('counts a flood of 1 GB without carrying it', { tags: 'slow' }, async () => {
     const execution = await server.client.bash('yes | head -c 1000000000; printf END', {
       limits: { timeoutMs: 150_000, outputBytes: 10 },
     });

@@ -162,7 +162,7 @@ describe('JavaScript', () => {
   );
 });
 
-describe('python-data', () => {
+describe('python-data', { tags: 'slow' }, () => {
   it.each<[string, string, object?]>([
     [
       'tables and warnings',

@@ -21,7 +21,9 @@ async function tooMany(response: Response, code: string) {
 }
 
 describe('the queue', () => {
-  it('holds so many executions for each key and in all, however many calls race at two apis', async () => {
+  it('holds so many executions for each key and in all, however many calls race at two apis', {
+    tags: 'slow',
+  }, async () => {
     const deployment = deployBash({
       config: 'quotas: { eachKey: { queuedExecutions: 5 }, all: { queuedExecutions: 7 } }',
     });
@@ -49,7 +51,7 @@ describe('the queue', () => {
     await expect.poll(() => deployment.redis().exists('fumehood:accounts')).toBe(0);
   });
 
-  it('holds so many bytes, and says when a request could never fit', async () => {
+  it('holds so many bytes, and says when a request could never fit', { tags: 'slow' }, async () => {
     const deployment = deployBash({
       config: 'quotas: { eachKey: { queuedBytes: 250000 }, all: { queuedBytes: 350000 } }',
     });
@@ -63,7 +65,7 @@ describe('the queue', () => {
     expect((await client.refusal({ ...hello, stdin: 'x'.repeat(300_000) }, 413)).detail).toContain('an empty queue');
   });
 
-  it('does not count what is running', async () => {
+  it('does not count what is running', { tags: 'slow' }, async () => {
     const { client } = await deployBash({ config: 'quotas: { eachKey: { queuedExecutions: 1 } }' }).serve();
     for (let n = 0; n < 3; n++) await client.begin({ language: 'bash', code: 'echo up; sleep 9' });
   });
@@ -88,7 +90,7 @@ describe('the queue', () => {
     ).toBe('a1 b1 a2 b2 a3 b3 a4 a5 a6');
   });
 
-  it('serves a deep backlog while another key keeps the worker full', async () => {
+  it('serves a deep backlog while another key keeps the worker full', { tags: 'slow' }, async () => {
     const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
@@ -158,7 +160,9 @@ describe('a Redis that results fill up', () => {
     expect([textOf(stored), stored.filter(({ event }) => event === 'truncated').length]).toEqual(['kept', 1]);
   });
 
-  it('still runs all that was accepted, to a true status, and says what it could not keep', async () => {
+  it('still runs all that was accepted, to a true status, and says what it could not keep', {
+    tags: 'slow',
+  }, async () => {
     const deployment = deployBash();
     const client = deployment.client(await deployment.start('api'));
     const redis = deployment.redis();

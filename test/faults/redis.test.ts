@@ -14,7 +14,9 @@ async function expectUnavailable(client: Client) {
   expect((await fetch(`${client.url}/healthz`)).status).toBe(200);
 }
 
-it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', async () => {
+it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', {
+  tags: 'slow',
+}, async () => {
   const redis = await operatorsRedis();
   const { client } = await deployBash({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } }).serve();
   const limits = { timeoutMs: 100_000 };
@@ -44,7 +46,7 @@ it('answers 503 while Redis is frozen, and a call that was waiting still gets it
   expect(await waiting).toMatchObject({ stdout: 'done\n', attempts: 1 });
 });
 
-it('starts while Redis is down, and works once it is up', async () => {
+it('starts while Redis is down, and works once it is up', { tags: 'slow' }, async () => {
   const redis = await operatorsRedis();
   await redis.stop();
   const deployment = deployBash({ env: { REDIS_URL: redis.url } });
@@ -55,7 +57,7 @@ it('starts while Redis is down, and works once it is up', async () => {
   expect((await deployment.client(await service.ready()).run(hello)).stdout).toBe('hello\n');
 });
 
-it('says so when Redis is too full to hand out a job, and goes on when there is room', async () => {
+it('says so when Redis is too full to hand out a job, and goes on when there is room', { tags: 'slow' }, async () => {
   const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(hello);

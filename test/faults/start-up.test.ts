@@ -39,7 +39,7 @@ describe('a worker', () => {
     await worker.stop();
   });
 
-  it('installs what it lacks, unless told not to', async () => {
+  it('installs what it lacks, unless told not to', { tags: 'slow' }, async () => {
     const deployment = deploy();
     deployment.write('images.lock.json', '{"version": 1, "templates": {}}');
     const strict = await deployment.start('serve', { FUMEHOOD_INSTALL_IMAGES: 'false' });
@@ -103,6 +103,7 @@ describe('a start', () => {
 describe('the private Redis', () => {
   it.each(['as found', 'with no redis-server'])(
     'keeps results across restarts, comes back if it dies, and stops with its last user: %s',
+    { tags: 'slow' },
     async (how) => {
       const deployment = deploy();
       if (how !== 'as found') {

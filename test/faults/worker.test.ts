@@ -51,7 +51,7 @@ it('lets a running job finish on SIGTERM, leaves a queued one queued, and leaves
   expect([worker.child.exitCode, await containersOf(deployment.id)]).toEqual([0, []]);
 });
 
-it('hands a job back when the grace period ends, any number of times', async () => {
+it('hands a job back when the grace period ends, any number of times', { tags: 'slow' }, async () => {
   const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(endless);
@@ -75,7 +75,7 @@ it('tells a waiting caller where its execution is when the api stops', async () 
   expect((await second.json(reply.headers.get('location') ?? '')).status).toBe('queued');
 });
 
-it('leaves a job to the worker that has its image', async () => {
+it('leaves a job to the worker that has its image', { tags: 'slow' }, async () => {
   const deployment = deployBash({ only: ['bash', 'gcc'], config: NO_POOL });
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit({ template: 'gcc', command: ['gcc', '-dumpmachine'] });
@@ -91,7 +91,9 @@ it('leaves a job to the worker that has its image', async () => {
   expect(await client.ended(id)).toMatchObject({ status: 'succeeded', attempts: 1 });
 });
 
-it('goes on when an api is killed, and another has the result and the rest of the events', async () => {
+it('goes on when an api is killed, and another has the result and the rest of the events', {
+  tags: 'slow',
+}, async () => {
   const deployment = deployBash();
   await deployment.start('worker');
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
