@@ -47,7 +47,10 @@ export class Forwarder {
   forward(request: IncomingMessage, response: ServerResponse): void {
     this.isUsed = true;
     if (++this.waiting > MOST_WAITING) return void request.socket.destroy();
-    this.turn = this.turn.then(() => this.exchange(request, response)).finally(() => this.waiting--);
+    this.turn = this.turn
+      .then(() => this.exchange(request, response))
+      .catch(() => void response.destroy())
+      .finally(() => this.waiting--);
   }
 
   openWebSocket(request: IncomingMessage, client: Duplex, early: Buffer): void {

@@ -2,7 +2,7 @@
 
 export const PROTOCOL_VERSION = 2;
 export const HEADER_BYTES = 9;
-const MAX_REQUEST_BYTES = 1024 * 1024;
+export const MAX_REQUEST_BYTES = 1024 * 1024;
 export const CHUNK_BYTES = 64 * 1024;
 export const WINDOW_BYTES = 256 * 1024;
 export const UNBOUNDED = 0xffff_ffff;

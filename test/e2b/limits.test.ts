@@ -89,7 +89,7 @@ describe('a sandbox', () => {
     expect((await reader.wait()).stdout).toBe(`${80 * MB}\n`);
   });
 
-  it('is still measured when it has used up its streams, and when it is paused at once', async () => {
+  it('is still measured when it has used up its streams, and when it is paused at once', { tags: 'slow' }, async () => {
     const [crowded, paused] = [await sandboxOn(cluster.connection), await small()];
     await paused.commands.run('head -c 30000000 /dev/zero > big');
     await paused.pause();

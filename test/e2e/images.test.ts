@@ -39,46 +39,44 @@ async function startRegistry() {
   return address;
 }
 
-it(
-  'runs an image pulled by digest from a registry, with its VOLUME covered, wherever its tag moves',
-  { tags: 'slow' },
-  BUILDS,
-  async () => {
-    const deployment = deploy();
-    const name = `${await startRegistry()}/team/tool`;
-    const publish = async (edition: string) => {
-      deployment.write(
-        'Dockerfile',
-        `FROM ${builtImages().templates.bash.digest}\nRUN mkdir -m 777 /data\nVOLUME /data\nENV EDITION=${edition}\nENTRYPOINT ["false"]\nUSER root\n`,
-      );
-      await docker('build', '--network=none', `--tag=${name}`, deployment.dir);
-      const pushed = await until('the registry', () => docker('push', name).catch(() => ''));
-      await docker('rmi', name);
-      return /digest: (sha256:\w+)/.exec(pushed)?.[1];
-    };
-    const image = `${name}@${await publish('first')}`;
-    await publish('second');
-    await expect(docker('inspect', image)).rejects.toThrow();
-    deployment.write('fumehood.yaml', `templates:\n  tool:\n    image: ${image}\n    languages: [bash]`);
+it('runs an image pulled by digest from a registry, with its VOLUME covered, wherever its tag moves', {
+  ...BUILDS,
+  tags: 'slow',
+}, async () => {
+  const deployment = deploy();
+  const name = `${await startRegistry()}/team/tool`;
+  const publish = async (edition: string) => {
+    deployment.write(
+      'Dockerfile',
+      `FROM ${builtImages().templates.bash.digest}\nRUN mkdir -m 777 /data\nVOLUME /data\nENV EDITION=${edition}\nENTRYPOINT ["false"]\nUSER root\n`,
+    );
+    await docker('build', '--network=none', `--tag=${name}`, deployment.dir);
+    const pushed = await until('the registry', () => docker('push', name).catch(() => ''));
+    await docker('rmi', name);
+    return /digest: (sha256:\w+)/.exec(pushed)?.[1];
+  };
+  const image = `${name}@${await publish('first')}`;
+  await publish('second');
+  await expect(docker('inspect', image)).rejects.toThrow();
+  deployment.write('fumehood.yaml', `templates:\n  tool:\n    image: ${image}\n    languages: [bash]`);
 
-    const { client } = await deployment.serve();
-    const request = { template: 'tool', code: 'echo $EDITION $(id -u); touch /data/x' };
-    expect(await client.refusal(request)).toMatchObject({
-      code: 'template_not_installed',
-      detail: expect.stringContaining('`fumehood images pull tool`'),
-    });
-    await expect(docker('inspect', image)).rejects.toThrow();
+  const { client } = await deployment.serve();
+  const request = { template: 'tool', code: 'echo $EDITION $(id -u); touch /data/x' };
+  expect(await client.refusal(request)).toMatchObject({
+    code: 'template_not_installed',
+    detail: expect.stringContaining('`fumehood images pull tool`'),
+  });
+  await expect(docker('inspect', image)).rejects.toThrow();
 
-    const [, digest] = (await succeeds(deployment, 'images', 'pull')).trim().split(' ');
-    onTestFinished(async () => void (await docker('rmi', '--force', image)));
-    await offered(client, 'tool');
-    expect(await client.run(request)).toMatchObject({
-      stdout: 'first 65534\n',
-      stderr: expect.stringContaining('Read-only file system'),
-      isolation: { image: digest },
-    });
-  },
-);
+  const [, digest] = (await succeeds(deployment, 'images', 'pull')).trim().split(' ');
+  onTestFinished(async () => void (await docker('rmi', '--force', image)));
+  await offered(client, 'tool');
+  expect(await client.run(request)).toMatchObject({
+    stdout: 'first 65534\n',
+    stderr: expect.stringContaining('Read-only file system'),
+    isolation: { image: digest },
+  });
+});
 
 describe("an operator's template", () => {
   it.each([
@@ -87,8 +85,7 @@ describe("an operator's template", () => {
     ['apt: [sqlite3]', { code: 'sqlite3 :memory: "select 6 * 7"' }, '42\n'],
   ])(
     'takes three lines and one command, with no restart: %s',
-    { tags: 'slow' },
-    BUILDS,
+    { ...BUILDS, tags: 'slow' },
     async (line, request, stdout) => {
       const deployment = deploy();
       const { client } = await deployment.serve();
@@ -103,7 +100,7 @@ describe("an operator's template", () => {
     },
   );
 
-  it('can be an image with no shell and no libc', { tags: 'slow' }, BUILDS, async () => {
+  it('can be an image with no shell and no libc', { ...BUILDS, tags: 'slow' }, async () => {
     const deployment = deploy({
       config: 'templates:\n  bare:\n    dockerfile: bare/Dockerfile\n    limits: { memoryMb: 20 }',
     });
@@ -136,7 +133,7 @@ describe("an operator's template", () => {
     );
   });
 
-  it('is not served if it lacks a language that it claims', { tags: 'slow' }, BUILDS, async () => {
+  it('is not served if it lacks a language that it claims', { ...BUILDS, tags: 'slow' }, async () => {
     const deployment = deploy({ config: 'templates: { liar: { from: bash, languages: [python] } }' });
     await succeeds(deployment, 'images', 'build', 'liar');
     const { client } = await deployment.serve();

@@ -78,7 +78,7 @@ it('creates, lists and revokes, and stores no key', async () => {
 });
 
 describe('the default key', () => {
-  it('is made and shown once, and each start ends with a curl line that works', async () => {
+  it('is made and shown once, and each start ends with a curl line that works', { tags: 'slow' }, async () => {
     const deployment = deploy({ env: { FUMEHOOD_API_KEY: '' } });
     for (const isFirst of [true, false]) {
       const service = await deployment.start('serve');

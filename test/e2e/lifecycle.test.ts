@@ -155,7 +155,7 @@ describe('with no worker', () => {
 });
 
 describe('what is stored', () => {
-  it('is listed newest first, in pages, without output', async () => {
+  it('is listed newest first, in pages, without output', { tags: 'slow' }, async () => {
     const { client } = await deployBash().serve();
     const ids: string[] = [];
     for (let n = 0; n < 7; n++)

@@ -105,7 +105,7 @@ describe('Python', () => {
   );
 });
 
-describe('JavaScript', () => {
+describe('JavaScript', { tags: 'slow' }, () => {
   it.each<[string, string, object?]>([
     [
       'its name and place',

@@ -70,7 +70,7 @@ describe('the queue', () => {
     for (let n = 0; n < 3; n++) await client.begin({ language: 'bash', code: 'echo up; sleep 9' });
   });
 
-  it('lets keys take turns, each in its own order', async () => {
+  it('lets keys take turns, each in its own order', { tags: 'slow' }, async () => {
     const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
@@ -110,7 +110,9 @@ describe('the queue', () => {
 });
 
 describe('the rate limit', () => {
-  it('is one count for a key across apis, spares other keys, and never holds up a cancel', async () => {
+  it('is one count for a key across apis, spares other keys, and never holds up a cancel', {
+    tags: 'slow',
+  }, async () => {
     const deployment = deployBash({ config: 'quotas: { eachKey: { requestsPerSecond: 0.01, requestBurst: 4 } }' });
     const apis = [deployment.client(await deployment.start('api')), deployment.client(await deployment.start('api'))];
     const { id } = await apis[0].submit(hello);

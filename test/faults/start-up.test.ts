@@ -88,7 +88,7 @@ describe('a start', () => {
     });
   });
 
-  it('on a port that is in use names the setting, and leaves the first alone', async () => {
+  it('on a port that is in use names the setting, and leaves the first alone', { tags: 'slow' }, async () => {
     const deployment = deploy();
     const first = await deployment.start('api');
     const { port } = new URL(first.url);

@@ -64,7 +64,7 @@ it('hands a job back when the grace period ends, any number of times', { tags: '
   expect((await client.cancel(id)).status).toBe('cancelled');
 });
 
-it('tells a waiting caller where its execution is when the api stops', async () => {
+it('tells a waiting caller where its execution is when the api stops', { tags: 'slow' }, async () => {
   const deployment = deployBash();
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
   const waiting = deployment.client(first).post(endless);
