@@ -28,6 +28,11 @@ export interface Entry extends FileInfo {
   metadata: Metadata | undefined;
 }
 
+function asFolder(entry: Entry): Entry {
+  if (entry.kind !== 'folder') throw new SandboxError('invalid', `${quoted(entry.path)} is not a folder.`);
+  return entry;
+}
+
 export class Files {
   private readonly metadata = new FileMetadata(
     async (path) => (await this.find(path).catch(() => undefined))?.identity,
@@ -51,15 +56,13 @@ export class Files {
   }
 
   async folder(path: string): Promise<Entry> {
-    const entry = await this.stat(path);
-    if (entry.kind !== 'folder') throw new SandboxError('invalid', `${quoted(entry.path)} is not a folder.`);
-    return entry;
+    return asFolder(await this.stat(path));
   }
 
   /** Depth first, in the order of names. Links below `path` are not followed, and neither are closed folders. */
   async list(path: string, depth: number, held: Allowance): Promise<Entry[]> {
-    const root = (await this.folder(path)).path;
-    const realRoot = await this.guard.check(root);
+    const realRoot = await this.guard.check(absolutePath(path));
+    const root = asFolder(await this.existing(path)).path;
     const found: Entry[] = [];
     let seen = 0;
     const visit = async (folder: string, levels: number): Promise<void> => {
@@ -128,10 +131,13 @@ export class Files {
   async move(source: string, destination: string): Promise<Entry> {
     for (const each of [source, destination]) await this.guard.check(absolutePath(each), false);
     const [{ path: from, metadata }, to] = [await this.existing(source), absolutePath(destination)];
-    if (to.startsWith(`${from}/`)) throw new SandboxError('invalid', `${quoted(from)} would be moved into itself.`);
     await this.guest
       .rename(from, to)
-      .catch((error: unknown) => (isRefusal(error, 'EXDEV') ? this.moveAcross(from, to) : Promise.reject(error)))
+      .catch((error: unknown) => {
+        if (isRefusal(error, 'EINVAL'))
+          throw new SandboxError('invalid', `${quoted(from)} would be moved into itself.`);
+        return isRefusal(error, 'EXDEV') ? this.moveAcross(from, to) : Promise.reject(error);
+      })
       .catch(about(to));
     const moved = await this.existing(to);
     this.metadata.set(moved.identity, to, metadata ?? {});

@@ -1,4 +1,5 @@
 // A sandbox's way out, which its caller can change while it runs.
+import pLimit from 'p-limit';
 import { policyOf } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Template } from '../config/template.js';
@@ -20,7 +21,7 @@ export interface NetworkOptions {
 export class SandboxNetwork {
   private granted: Network = { allow: [], deny: [], secrets: [], headers: [] };
   private gateway: Gateway | undefined;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(private readonly options: NetworkOptions) {}
 
@@ -39,15 +40,12 @@ export class SandboxNetwork {
 
   /** Replaces its rules. After a refusal it has the old ones. */
   set(asked: NetworkRequest): Promise<void> {
-    const setting = this.turn.then(() => this.grant(asked));
-    this.turn = setting.catch(() => {});
-    return setting;
+    return this.inTurn(() => this.grant(asked));
   }
 
   /** Never rejects. */
   async close(): Promise<void> {
-    await this.turn;
-    await this.gateway?.close();
+    await this.inTurn(() => this.gateway?.close());
   }
 
   private async grant(asked: NetworkRequest): Promise<void> {
