@@ -4,8 +4,6 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig(({ mode }) => ({
   test: {
     include: [`test/**/*.${mode}.ts`],
-    // `npm test` leaves these to `npm run test:slow`, to stay under a quarter of an hour on two cores.
-    tags: [{ name: 'slow' }],
     // These bound a hang. No test asserts a speed.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -22,15 +22,11 @@ async function start() {
   return { proxy, container, endsWith };
 }
 
-it.runIf(engine.hasDaemon)(
-  'says engine_failed when the stream drops while the daemon is well',
-  { tags: 'slow' },
-  async () => {
-    const { proxy, endsWith } = await start();
-    proxy.dropStreams();
-    await endsWith("dropped the container's stream");
-  },
-);
+it.runIf(engine.hasDaemon)('says engine_failed when the stream drops while the daemon is well', async () => {
+  const { proxy, endsWith } = await start();
+  proxy.dropStreams();
+  await endsWith("dropped the container's stream");
+});
 
 it('says engine_failed when the container is killed from outside, as a daemon does when it stops', async () => {
   const { container, endsWith } = await start();
@@ -38,14 +34,10 @@ it('says engine_failed when the container is killed from outside, as a daemon do
   await endsWith(engine.hasDaemon ? 'told to stop the container' : 'killed from outside');
 });
 
-it.runIf(engine.hasDaemon)(
-  'says engine_failed when the daemon is back by the time that it is asked',
-  { tags: 'slow' },
-  async () => {
-    const { proxy, container, endsWith } = await start();
-    // What a restart leaves: a container that was killed, and no events from before.
-    proxy.intercept = ({ url }, response) => url?.includes('/events') && response.end();
-    await engine.kill(container);
-    await endsWith('restarted');
-  },
-);
+it.runIf(engine.hasDaemon)('says engine_failed when the daemon is back by the time that it is asked', async () => {
+  const { proxy, container, endsWith } = await start();
+  // What a restart leaves: a container that was killed, and no events from before.
+  proxy.intercept = ({ url }, response) => url?.includes('/events') && response.end();
+  await engine.kill(container);
+  await endsWith('restarted');
+});

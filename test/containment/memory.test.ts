@@ -5,7 +5,7 @@ import { useServer } from '../support/deployment.js';
 const server = useServer();
 const limits = { memoryMb: 64, timeoutMs: 60_000 };
 
-it('says out_of_memory all 50 times that a program touches twice its limit', { tags: 'slow' }, async () => {
+it('says out_of_memory all 50 times that a program touches twice its limit', async () => {
   const runs = await Promise.all(
     Array.from({ length: 50 }, () => server.client.python('print("began")\ndata = b"x" * (128 << 20)', { limits })),
   );

@@ -5,9 +5,7 @@ import { connectionTo, deploySandboxes, failure, stdoutOf } from '../support/e2b
 import { engine } from '../support/engines.js';
 
 describe('a deployment', () => {
-  it('caps sandboxes for each key and each worker, and idle ones leave executions their slots', {
-    tags: 'slow',
-  }, async () => {
+  it('caps sandboxes for each key and each worker, and idle ones leave executions their slots', async () => {
     const { deployment, api, worker, create } = await deploySandboxes({
       config: 'quotas: { eachKey: { sandboxes: 2 } }',
       env: { FUMEHOOD_WORKER_SANDBOXES: '3', FUMEHOOD_WORKER_CPUS: '1' },
@@ -28,9 +26,7 @@ describe('a deployment', () => {
     expect(await worker.metric('fumehood_sandboxes{state="running"}')).toBe(3);
   });
 
-  it("reports a killed worker's sandboxes dead at once, and another removes their containers", {
-    tags: 'slow',
-  }, async () => {
+  it("reports a killed worker's sandboxes dead at once, and another removes their containers", async () => {
     const { deployment, worker, connection, create } = await deploySandboxes({
       config: 'quotas: { eachKey: { sandboxes: 2 } }',
     });
@@ -52,9 +48,7 @@ describe('a deployment', () => {
       .toEqual([]);
   });
 
-  it('lets sandboxes live out the grace period of a worker that stops, and leaves no container', {
-    tags: 'slow',
-  }, async () => {
+  it('lets sandboxes live out the grace period of a worker that stops, and leaves no container', async () => {
     const { deployment, worker, create } = await deploySandboxes({ env: { FUMEHOOD_SHUTDOWN_GRACE_MS: '170000' } });
     const [sandbox, paused] = [await create(), await create()];
     await paused.pause();
@@ -71,7 +65,7 @@ describe('a deployment', () => {
     expect(await deployment.redis().keys('fumehood:*sandbox*')).toEqual([]);
   });
 
-  it('builds a template for sandboxes at its first use', { tags: 'slow' }, async () => {
+  it('builds a template for sandboxes at its first use', async () => {
     const deployment = deploy();
     const { service } = await deployment.serve();
     const connection = connectionTo(deployment, service);

@@ -44,7 +44,7 @@ describe('a sandbox', () => {
     expect((await sandbox.commands.list()).map((each) => each.pid)).toEqual([pid]);
   });
 
-  it('lives on after a fork bomb, whether that is killed or times out', { tags: 'slow' }, async () => {
+  it('lives on after a fork bomb, whether that is killed or times out', async () => {
     const sandbox = await sandboxOn(cluster.connection);
     await sandbox.files.write(
       'bomb.c',
@@ -67,9 +67,7 @@ describe('a sandbox', () => {
     await expect.poll(() => stdoutOf(sandbox, 'pgrep -c bomb; true').catch(String)).toBe('0\n');
   });
 
-  it('is refused more input than the worker will hold for it, until that is read or dropped', {
-    tags: 'slow',
-  }, async () => {
+  it('is refused more input than the worker will hold for it, until that is read or dropped', async () => {
     const sandbox = await small();
     const handle = await sandbox.commands.run('sleep 170', { background: true, stdin: true, timeoutMs: 0 });
     // With no SDK, whose base64 is slow at this size.
@@ -89,7 +87,7 @@ describe('a sandbox', () => {
     expect((await reader.wait()).stdout).toBe(`${80 * MB}\n`);
   });
 
-  it('is still measured when it has used up its streams, and when it is paused at once', { tags: 'slow' }, async () => {
+  it('is still measured when it has used up its streams, and when it is paused at once', async () => {
     const [crowded, paused] = [await sandboxOn(cluster.connection), await small()];
     await paused.commands.run('head -c 30000000 /dev/zero > big');
     await paused.pause();
@@ -108,9 +106,7 @@ describe('a sandbox', () => {
     );
   });
 
-  it('carries 200 MB each way, and serves other calls while a reader of that much stands still', {
-    tags: 'slow',
-  }, async () => {
+  it('carries 200 MB each way, and serves other calls while a reader of that much stands still', async () => {
     const sandbox = await sandboxOn(cluster.connection);
     const [chunk, sent] = [Buffer.alloc(MB, 'fumehood'), createHash('sha256')];
     let left = 200;

@@ -12,7 +12,7 @@ const scripts = (cases: (string | object)[], more: object = {}) =>
     ...more,
   });
 
-it('checks 500 cases', { tags: 'slow' }, async () => {
+it('checks 500 cases', async () => {
   const cases = Array.from({ length: 500 }, (_, n) => ({ stdin: `${n}\n`, args: ['2'], expectedStdout: `${n * 2}` }));
   const execution = await server.client.bash('read n; echo $((n * $1))', { cases });
   expect(execution).toMatchObject({ status: 'succeeded', exitCode: 0, hints: [] });

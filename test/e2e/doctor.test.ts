@@ -110,7 +110,7 @@ it('goes on after a failure: a bad config file, a Redis that is down and no engi
   });
 });
 
-it('names each setting of Redis that would lose work, and a wrong password', { tags: 'slow' }, async () => {
+it('names each setting of Redis that would lose work, and a wrong password', async () => {
   const { url } = await operatorsRedis();
   const redis = new Redis(url);
   for (const [name, value] of Object.entries({ 'maxmemory-policy': 'allkeys-lru', maxmemory: '0', appendonly: 'no' }))
@@ -127,7 +127,7 @@ it('names each setting of Redis that would lose work, and a wrong password', { t
   expect(wrong.stdout).not.toContain(new URL(url).password);
 });
 
-it('finds the private Redis while a service has it running', { tags: 'slow' }, async () => {
+it('finds the private Redis while a service has it running', async () => {
   const deployment = deploy();
   await deployment.start('api');
   const { ok, failed } = await doctor(deployment, NO_ENGINE);

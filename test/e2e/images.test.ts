@@ -41,7 +41,6 @@ async function startRegistry() {
 
 it('runs an image pulled by digest from a registry, with its VOLUME covered, wherever its tag moves', {
   ...BUILDS,
-  tags: 'slow',
 }, async () => {
   const deployment = deploy();
   const name = `${await startRegistry()}/team/tool`;
@@ -83,24 +82,20 @@ describe("an operator's template", () => {
     ['pip: [cowsay==6.1]', { code: 'import cowsay; print(cowsay.__version__)' }, '6.1\n'],
     ['npm: [is-odd@3.0.1]', { code: 'import isOdd from "is-odd"; console.log(isOdd(3))' }, 'true\n'],
     ['apt: [sqlite3]', { code: 'sqlite3 :memory: "select 6 * 7"' }, '42\n'],
-  ])(
-    'takes three lines and one command, with no restart: %s',
-    { ...BUILDS, tags: 'slow' },
-    async (line, request, stdout) => {
-      const deployment = deploy();
-      const { client } = await deployment.serve();
-      deployment.write('fumehood.yaml', `templates:\n  mine:\n    ${line}\n`);
-      await succeeds(deployment, 'images', 'build', 'mine');
-      await offered(client, 'mine');
-      expect(await client.run({ template: 'mine', ...request })).toMatchObject({
-        status: 'succeeded',
-        template: 'mine',
-        stdout,
-      });
-    },
-  );
+  ])('takes three lines and one command, with no restart: %s', BUILDS, async (line, request, stdout) => {
+    const deployment = deploy();
+    const { client } = await deployment.serve();
+    deployment.write('fumehood.yaml', `templates:\n  mine:\n    ${line}\n`);
+    await succeeds(deployment, 'images', 'build', 'mine');
+    await offered(client, 'mine');
+    expect(await client.run({ template: 'mine', ...request })).toMatchObject({
+      status: 'succeeded',
+      template: 'mine',
+      stdout,
+    });
+  });
 
-  it('can be an image with no shell and no libc', { ...BUILDS, tags: 'slow' }, async () => {
+  it('can be an image with no shell and no libc', BUILDS, async () => {
     const deployment = deploy({
       config: 'templates:\n  bare:\n    dockerfile: bare/Dockerfile\n    limits: { memoryMb: 20 }',
     });
@@ -133,7 +128,7 @@ describe("an operator's template", () => {
     );
   });
 
-  it('is not served if it lacks a language that it claims', { ...BUILDS, tags: 'slow' }, async () => {
+  it('is not served if it lacks a language that it claims', BUILDS, async () => {
     const deployment = deploy({ config: 'templates: { liar: { from: bash, languages: [python] } }' });
     await succeeds(deployment, 'images', 'build', 'liar');
     const { client } = await deployment.serve();

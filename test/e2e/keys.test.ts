@@ -78,7 +78,7 @@ it('creates, lists and revokes, and stores no key', async () => {
 });
 
 describe('the default key', () => {
-  it('is made and shown once, and each start ends with a curl line that works', { tags: 'slow' }, async () => {
+  it('is made and shown once, and each start ends with a curl line that works', async () => {
     const deployment = deploy({ env: { FUMEHOOD_API_KEY: '' } });
     for (const isFirst of [true, false]) {
       const service = await deployment.start('serve');
@@ -92,7 +92,7 @@ describe('the default key', () => {
     }
   });
 
-  it('is replaced by a new one, and stays revoked across a restart', { tags: 'slow' }, async () => {
+  it('is replaced by a new one, and stays revoked across a restart', async () => {
     const deployment = deploy();
     const statusOf = async (url: string, key: string) => (await new Client(url, key).fetch('/v1/executions')).status;
     await (await deployment.start('api')).stop();

@@ -134,7 +134,7 @@ describe('an idempotency key', () => {
 });
 
 describe('with no worker', () => {
-  it('ends in queue_timeout, can be cancelled, and runs when one comes', { tags: 'slow' }, async () => {
+  it('ends in queue_timeout, can be cancelled, and runs when one comes', async () => {
     const deployment = deployBash();
     const api = await deployment.start('api');
     const client = deployment.client(api);
@@ -155,7 +155,7 @@ describe('with no worker', () => {
 });
 
 describe('what is stored', () => {
-  it('is listed newest first, in pages, without output', { tags: 'slow' }, async () => {
+  it('is listed newest first, in pages, without output', async () => {
     const { client } = await deployBash().serve();
     const ids: string[] = [];
     for (let n = 0; n < 7; n++)
@@ -185,7 +185,7 @@ describe('what is stored', () => {
     expect(JSON.stringify(record)).not.toContain('secret-');
   });
 
-  it('goes entirely when erased or expired, and its memory with it', { tags: 'slow' }, async () => {
+  it('goes entirely when erased or expired, and its memory with it', async () => {
     const deployment = deployBash({ config: NO_POOL });
     const { client } = await deployment.serve();
     const redis = deployment.redis();
@@ -217,7 +217,7 @@ describe('what is stored', () => {
     await expect.poll(used).toBeLessThan(before + 1_500_000);
   });
 
-  it('refuses new work when Redis is nearly full, and evicts nothing', { tags: 'slow' }, async () => {
+  it('refuses new work when Redis is nearly full, and evicts nothing', async () => {
     const deployment = deployBash();
     const { client } = await deployment.serve();
     await deployment.redis().config('SET', 'maxmemory', '30mb');

@@ -68,7 +68,7 @@ describe('a warm container', () => {
   });
 });
 
-it('grows with demand up to its maximum, shrinks in a calm, and is gone at the end', { tags: 'slow' }, async () => {
+it('grows with demand up to its maximum, shrinks in a calm, and is gone at the end', async () => {
   const deployment = deploy({ config: ONLY_BASH });
   const { client, service } = await deployment.serve();
   await Promise.all(Array.from({ length: 16 }, () => client.bash('')));
@@ -78,7 +78,7 @@ it('grows with demand up to its maximum, shrinks in a calm, and is gone at the e
   expect(await containersOf(deployment.id)).toEqual([]);
 });
 
-it('gives its memory up to an execution that needs it all', { tags: 'slow' }, async () => {
+it('gives its memory up to an execution that needs it all', async () => {
   const deployment = deploy({ config: 'pool: { min: 2 }', env: { FUMEHOOD_WORKER_MEMORY_MB: '600' } });
   const { client, service } = await deployment.serve();
   await warmPool(service, 'bash');
@@ -102,7 +102,7 @@ describe('with a daemon that misbehaves', () => {
     return { proxy, deployment };
   }
 
-  it('backs off while it cannot make containers, and refills when it can', { tags: 'slow' }, async () => {
+  it('backs off while it cannot make containers, and refills when it can', async () => {
     const { proxy, deployment } = await behindProxy();
     const { client, service } = await deployment.serve();
     await warmPool(service, 'bash');
@@ -118,7 +118,7 @@ describe('with a daemon that misbehaves', () => {
     await warmPool(service, 'bash');
   });
 
-  it('starts cold for other limits if a resize does not hold', { tags: 'slow' }, async () => {
+  it('starts cold for other limits if a resize does not hold', async () => {
     const { proxy, deployment } = await behindProxy();
     proxy.intercept = (request, response) => request.url?.endsWith('/update') && response.end('{}');
     const { client, service } = await deployment.serve();
@@ -141,9 +141,7 @@ describe('with a daemon that misbehaves', () => {
     });
   });
 
-  it('answers while removals hang, until too many are left, and goes on when they clear', {
-    tags: 'slow',
-  }, async () => {
+  it('answers while removals hang, until too many are left, and goes on when they clear', async () => {
     const { proxy, deployment } = await behindProxy();
     const { client, service } = await deployment.serve();
     const held: (() => void)[] = [];
@@ -179,7 +177,7 @@ describe("a worker's budget", () => {
     return Math.max(...spans.map(([start]) => spans.filter(([from, to]) => from <= start && start < to).length));
   }
 
-  it('counts cores, fractions of them, and memory', { tags: 'slow' }, async () => {
+  it('counts cores, fractions of them, and memory', async () => {
     expect(await mostAtOnce(3, {})).toBe(2);
     expect(await mostAtOnce(4, { cpus: 0.25 })).toBe(4);
     expect(await mostAtOnce(2, { memoryMb: 1500 })).toBe(1);

@@ -61,7 +61,7 @@ describe('output', () => {
     expect(stdout).toBe('😀😀\n[… 3984 bytes omitted …]\n😀😀');
   });
 
-  it('ends in END after 500 KB, with many at once', { tags: 'slow' }, async () => {
+  it('ends in END after 500 KB, with many at once', async () => {
     const programs = [
       { language: 'python', code: 'import os, sys\nsys.stdout.write("x" * 500_000 + "END")\nos._exit(0)' },
       { language: 'javascript', code: 'process.stdout.write("x".repeat(500_000) + "END"); process.exit(0)' },
@@ -77,7 +77,7 @@ describe('output', () => {
     }
   });
 
-  it('takes a million one-byte writes, in few events', { tags: 'slow' }, async () => {
+  it('takes a million one-byte writes, in few events', async () => {
     const code = 'import os\nfor n in range(1_000_000): os.write(1 + n % 2, b"x")';
     const execution = await server.client.python(code, { limits: { outputBytes: 4 << 20, timeoutMs: 150_000 } });
     expect(execution).toMatchObject({
@@ -92,7 +92,7 @@ describe('output', () => {
     );
   });
 
-  it('counts a flood of 1 GB without carrying it', { tags: 'slow' }, async () => {
+  it('counts a flood of 1 GB without carrying it', async () => {
     const execution = await server.client.bash('yes | head -c 1000000000; printf END', {
       limits: { timeoutMs: 150_000, outputBytes: 10 },
     });

@@ -105,7 +105,7 @@ describe('Python', () => {
   );
 });
 
-describe('JavaScript', { tags: 'slow' }, () => {
+describe('JavaScript', () => {
   it.each<[string, string, object?]>([
     [
       'its name and place',
@@ -162,7 +162,7 @@ describe('JavaScript', { tags: 'slow' }, () => {
   );
 });
 
-describe('python-data', { tags: 'slow' }, () => {
+describe('python-data', () => {
   it.each<[string, string, object?]>([
     [
       'tables and warnings',

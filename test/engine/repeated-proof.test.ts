@@ -15,7 +15,7 @@ async function gauges(service: Service) {
   return (await service.scrape()).match(/^fumehood_(isolation|runtime)_proved.*/gm);
 }
 
-it('disturbs neither a running job nor the warm pool while it passes', { tags: 'slow' }, async () => {
+it('disturbs neither a running job nor the warm pool while it passes', async () => {
   const deployment = deploy({ env: OFTEN, config: ONE_POOL });
   const { service, client } = await deployment.serve();
   await warmPool(service, 'bash');
@@ -61,9 +61,7 @@ it('stops the worker when a limit is dropped later on, until that is mended', as
   expect(await gauges(service)).toEqual(expected(1));
 });
 
-it('makes an unknown runtime the fault of the template that names it, and serves the others', {
-  tags: 'slow',
-}, async () => {
+it('makes an unknown runtime the fault of the template that names it, and serves the others', async () => {
   const deployment = deploy({ config: 'pool: { max: 0 }\ntemplates: { node: { runtime: no-such-runtime } }' });
   const { service, client } = await deployment.serve();
   const request = { language: 'js', code: 'console.log(1)' };

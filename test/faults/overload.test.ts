@@ -21,9 +21,7 @@ async function tooMany(response: Response, code: string) {
 }
 
 describe('the queue', () => {
-  it('holds so many executions for each key and in all, however many calls race at two apis', {
-    tags: 'slow',
-  }, async () => {
+  it('holds so many executions for each key and in all, however many calls race at two apis', async () => {
     const deployment = deployBash({
       config: 'quotas: { eachKey: { queuedExecutions: 5 }, all: { queuedExecutions: 7 } }',
     });
@@ -51,7 +49,7 @@ describe('the queue', () => {
     await expect.poll(() => deployment.redis().exists('fumehood:accounts')).toBe(0);
   });
 
-  it('holds so many bytes, and says when a request could never fit', { tags: 'slow' }, async () => {
+  it('holds so many bytes, and says when a request could never fit', async () => {
     const deployment = deployBash({
       config: 'quotas: { eachKey: { queuedBytes: 250000 }, all: { queuedBytes: 350000 } }',
     });
@@ -65,12 +63,12 @@ describe('the queue', () => {
     expect((await client.refusal({ ...hello, stdin: 'x'.repeat(300_000) }, 413)).detail).toContain('an empty queue');
   });
 
-  it('does not count what is running', { tags: 'slow' }, async () => {
+  it('does not count what is running', async () => {
     const { client } = await deployBash({ config: 'quotas: { eachKey: { queuedExecutions: 1 } }' }).serve();
     for (let n = 0; n < 3; n++) await client.begin({ language: 'bash', code: 'echo up; sleep 9' });
   });
 
-  it('lets keys take turns, each in its own order', { tags: 'slow' }, async () => {
+  it('lets keys take turns, each in its own order', async () => {
     const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
@@ -90,7 +88,7 @@ describe('the queue', () => {
     ).toBe('a1 b1 a2 b2 a3 b3 a4 a5 a6');
   });
 
-  it('serves a deep backlog while another key keeps the worker full', { tags: 'slow' }, async () => {
+  it('serves a deep backlog while another key keeps the worker full', async () => {
     const deployment = deployBash({ env: { FUMEHOOD_WORKER_CPUS: '1' } });
     const client = deployment.client(await deployment.start('api'));
     const other = await otherKey(deployment, client);
@@ -110,9 +108,7 @@ describe('the queue', () => {
 });
 
 describe('the rate limit', () => {
-  it('is one count for a key across apis, spares other keys, and never holds up a cancel', {
-    tags: 'slow',
-  }, async () => {
+  it('is one count for a key across apis, spares other keys, and never holds up a cancel', async () => {
     const deployment = deployBash({ config: 'quotas: { eachKey: { requestsPerSecond: 0.01, requestBurst: 4 } }' });
     const apis = [deployment.client(await deployment.start('api')), deployment.client(await deployment.start('api'))];
     const { id } = await apis[0].submit(hello);
@@ -162,9 +158,7 @@ describe('a Redis that results fill up', () => {
     expect([textOf(stored), stored.filter(({ event }) => event === 'truncated').length]).toEqual(['kept', 1]);
   });
 
-  it('still runs all that was accepted, to a true status, and says what it could not keep', {
-    tags: 'slow',
-  }, async () => {
+  it('still runs all that was accepted, to a true status, and says what it could not keep', async () => {
     const deployment = deployBash();
     const client = deployment.client(await deployment.start('api'));
     const redis = deployment.redis();

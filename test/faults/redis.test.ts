@@ -14,9 +14,7 @@ async function expectUnavailable(client: Client) {
   expect((await fetch(`${client.url}/healthz`)).status).toBe(200);
 }
 
-it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', {
-  tags: 'slow',
-}, async () => {
+it('answers 503 through 20 s with no Redis, then finishes all that it had accepted, once', async () => {
   const redis = await operatorsRedis();
   const { client } = await deployBash({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } }).serve();
   const limits = { timeoutMs: 100_000 };
@@ -46,7 +44,7 @@ it('answers 503 while Redis is frozen, and a call that was waiting still gets it
   expect(await waiting).toMatchObject({ stdout: 'done\n', attempts: 1 });
 });
 
-it('starts while Redis is down, and works once it is up', { tags: 'slow' }, async () => {
+it('starts while Redis is down, and works once it is up', async () => {
   const redis = await operatorsRedis();
   await redis.stop();
   const deployment = deployBash({ env: { REDIS_URL: redis.url } });
@@ -57,7 +55,7 @@ it('starts while Redis is down, and works once it is up', { tags: 'slow' }, asyn
   expect((await deployment.client(await service.ready()).run(hello)).stdout).toBe('hello\n');
 });
 
-it('says so when Redis is too full to hand out a job, and goes on when there is room', { tags: 'slow' }, async () => {
+it('says so when Redis is too full to hand out a job, and goes on when there is room', async () => {
   const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(hello);

@@ -39,7 +39,7 @@ describe('a worker', () => {
     await worker.stop();
   });
 
-  it('installs what it lacks, unless told not to', { tags: 'slow' }, async () => {
+  it('installs what it lacks, unless told not to', async () => {
     const deployment = deploy();
     deployment.write('images.lock.json', '{"version": 1, "templates": {}}');
     const strict = await deployment.start('serve', { FUMEHOOD_INSTALL_IMAGES: 'false' });
@@ -88,7 +88,7 @@ describe('a start', () => {
     });
   });
 
-  it('on a port that is in use names the setting, and leaves the first alone', { tags: 'slow' }, async () => {
+  it('on a port that is in use names the setting, and leaves the first alone', async () => {
     const deployment = deploy();
     const first = await deployment.start('api');
     const { port } = new URL(first.url);
@@ -103,7 +103,6 @@ describe('a start', () => {
 describe('the private Redis', () => {
   it.each(['as found', 'with no redis-server'])(
     'keeps results across restarts, comes back if it dies, and stops with its last user: %s',
-    { tags: 'slow' },
     async (how) => {
       const deployment = deploy();
       if (how !== 'as found') {

@@ -51,7 +51,7 @@ it('lets a running job finish on SIGTERM, leaves a queued one queued, and leaves
   expect([worker.child.exitCode, await containersOf(deployment.id)]).toEqual([0, []]);
 });
 
-it('hands a job back when the grace period ends, any number of times', { tags: 'slow' }, async () => {
+it('hands a job back when the grace period ends, any number of times', async () => {
   const deployment = deployBash();
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit(endless);
@@ -64,7 +64,7 @@ it('hands a job back when the grace period ends, any number of times', { tags: '
   expect((await client.cancel(id)).status).toBe('cancelled');
 });
 
-it('tells a waiting caller where its execution is when the api stops', { tags: 'slow' }, async () => {
+it('tells a waiting caller where its execution is when the api stops', async () => {
   const deployment = deployBash();
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];
   const waiting = deployment.client(first).post(endless);
@@ -75,7 +75,7 @@ it('tells a waiting caller where its execution is when the api stops', { tags: '
   expect((await second.json(reply.headers.get('location') ?? '')).status).toBe('queued');
 });
 
-it('leaves a job to the worker that has its image', { tags: 'slow' }, async () => {
+it('leaves a job to the worker that has its image', async () => {
   const deployment = deployBash({ only: ['bash', 'gcc'], config: NO_POOL });
   const client = deployment.client(await deployment.start('api'));
   const { id } = await client.submit({ template: 'gcc', command: ['gcc', '-dumpmachine'] });
@@ -91,9 +91,7 @@ it('leaves a job to the worker that has its image', { tags: 'slow' }, async () =
   expect(await client.ended(id)).toMatchObject({ status: 'succeeded', attempts: 1 });
 });
 
-it('goes on when an api is killed, and another has the result and the rest of the events', {
-  tags: 'slow',
-}, async () => {
+it('goes on when an api is killed, and another has the result and the rest of the events', async () => {
   const deployment = deployBash();
   await deployment.start('worker');
   const [first, second] = [await deployment.start('api'), deployment.client(await deployment.start('api'))];

@@ -101,7 +101,7 @@ describe("the operator's compile budget", () => {
   const withBudget = async (budget: string) =>
     (await deploy({ templates: ['gcc', 'rust'], config: `limits:\n  compile: ${budget}` }).serve()).client;
 
-  it('stops a compiler in time', { tags: 'slow' }, async () => {
+  it('stops a compiler in time', async () => {
     const client = await withBudget('{ timeoutMs: 1500 }');
     const execution = await client.run({
       language: 'rust',
@@ -114,7 +114,7 @@ describe("the operator's compile budget", () => {
     });
   });
 
-  it('caps its memory and its disk', { tags: 'slow' }, async () => {
+  it('caps its memory and its disk', async () => {
     const client = await withBudget('{ memoryMb: 96, diskMb: 4 }');
     const doubling = Array.from({ length: 30 }, (_, n) => `#define M${n + 1} M${n} M${n}`).join('\n');
     const hungry = await client.run({ language: 'c', code: `#define M0 1,\n${doubling}\nint all[] = {M30};` });
@@ -133,7 +133,7 @@ describe('the catalog', () => {
     expect(languages.map(({ version }) => version)).toEqual(Array(9).fill(expect.stringMatching(/^\d+\.\d+/)));
   });
 
-  it('names the command that installs what is not there', { tags: 'slow' }, async () => {
+  it('names the command that installs what is not there', async () => {
     const { client } = await deploy().serve();
     for (const [request, template] of [
       [{ language: 'c++' }, 'gcc'],

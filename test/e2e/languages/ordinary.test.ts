@@ -35,7 +35,7 @@ it.each([
   ['go', 'main.go', 'go build main.go', './main'],
   ['rust', 'main.rs', 'rustc --edition=2021 main.rs', './main'],
   ['java', 'Main.java', 'javac Main.java', 'java Main'],
-])('ordinary %s runs as it does with no hardening', { tags: 'slow' }, async (language, filename, build, run) => {
+])('ordinary %s runs as it does with no hardening', async (language, filename, build, run) => {
   const code = readFileSync(join(import.meta.dirname, 'ordinary', filename), 'utf8');
 
   const onLaptop = async () => {

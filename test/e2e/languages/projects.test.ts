@@ -81,7 +81,6 @@ const PROJECTS = [
 
 it.concurrent.for(PROJECTS)(
   'runs the tests of a project in $language',
-  { tags: 'slow' },
   async ({ language, command, files, passed }, { expect }) => {
     const wanting = (wanted: string) =>
       server.client.run({

@@ -64,7 +64,7 @@ it('is named by the hint when the plain template lacks one of its libraries', as
   ]);
 });
 
-it("shows plots in an operator's template too", { tags: 'slow' }, async () => {
+it("shows plots in an operator's template too", async () => {
   const deployment = deploy({ config: 'templates:\n  charts:\n    pip: [matplotlib]' });
   expect(await deployment.cli(['images', 'build', '--quiet', 'charts'])).toMatchObject({ code: 0 });
   const { client } = await deployment.serve();
