@@ -2,6 +2,7 @@
 # Runs the tests on real Docker and real Redis, after whatever set-up is still missing. Arguments go to Vitest.
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/python.sh
+. scripts/setup/s3.sh
 
 # Most tests start a Redis of their own, which is much quicker as a process than as a container.
 has redis-server || install_packages redis-server
@@ -11,4 +12,5 @@ ensure_registry_base
 ensure_test_images
 ensure_bubblewrap python bash
 ensure_python_sdks
+ensure_minio
 delegated npx --no-install vitest run "$@"

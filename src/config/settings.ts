@@ -1,6 +1,7 @@
 // Every environment variable that Fumehood reads.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { MB } from '../contract/disk.js';
 import { plainMessages } from '../contract/issues.js';
@@ -11,6 +12,15 @@ function whole(least: number, most: number): z.ZodType<number, string> {
 }
 
 const path = z.string().transform((given) => resolve(given));
+
+/** It takes no login, query or port, because those come from the AWS_* variables. */
+const storageUrl = z
+  .string()
+  .regex(
+    /^(file:\/\/\/[^?#]+|s3:\/\/[a-z0-9][\w.-]{1,254}(\/[\w!.*'()/-]*)?)$/i,
+    'must look like file:///srv/fumehood or s3://bucket/prefix. Another S3 server goes in AWS_ENDPOINT_URL.',
+  )
+  .refine((url) => !/%(?![0-9a-f]{2})|%2f/i.test(url), 'has a stray "%". Write it as %25.');
 
 export const variablesSchema = z.object({
   FUMEHOOD_HOST: z.string().default('127.0.0.1'),
@@ -25,6 +35,7 @@ export const variablesSchema = z.object({
     .url({ protocol: /^https?$/, error: 'must look like http://127.0.0.1:8080.' })
     .default('http://127.0.0.1:8080'),
   FUMEHOOD_DATA_DIR: path.optional(),
+  FUMEHOOD_STORAGE_URL: storageUrl.optional(),
   FUMEHOOD_CONFIG: path.optional(),
   FUMEHOOD_MAX_BODY_BYTES: whole(1024, 256 * MB).default(32 * MB),
   FUMEHOOD_MAX_CONNECTIONS: whole(1, 1_000_000).default(16_384),
@@ -56,6 +67,7 @@ export const variablesSchema = z.object({
   FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),
   FUMEHOOD_REDIS_IMAGE: z.string().default('redis:7.4-alpine'),
   FUMEHOOD_REDIS_PASSWORD_FILE: path.optional(),
+  FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: whole(1000, 86_400_000).optional(),
   REDIS_URL: z
     .url({ protocol: /^rediss?$/, error: 'must look like redis://:password@host:6379, or rediss:// for TLS.' })
     .optional(),
@@ -68,6 +80,7 @@ export const variablesSchema = z.object({
 
 export type Settings = z.infer<typeof variablesSchema> & {
   FUMEHOOD_DATA_DIR: string;
+  FUMEHOOD_STORAGE_URL: string;
   /** Passed to image builds, which Docker keeps out of the image. */
   proxyVariables: Record<string, string>;
   /** A variable that the config file names, as the source of a secret. */
@@ -88,9 +101,11 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   if (!parsed.success) {
     throw new OperatorError(parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`).join('\n'));
   }
+  const dataDir = parsed.data.FUMEHOOD_DATA_DIR ?? join(userDataDir(env), 'fumehood');
   return {
     ...parsed.data,
-    FUMEHOOD_DATA_DIR: parsed.data.FUMEHOOD_DATA_DIR ?? join(userDataDir(env), 'fumehood'),
+    FUMEHOOD_DATA_DIR: dataDir,
+    FUMEHOOD_STORAGE_URL: parsed.data.FUMEHOOD_STORAGE_URL ?? pathToFileURL(join(dataDir, 'storage')).href,
     proxyVariables: Object.fromEntries(given.filter(([name]) => /^(https?|no)_proxy$/i.test(name))),
     variable: (name) => given.find(([each]) => each === name)?.[1],
   };

@@ -16,8 +16,9 @@ import { Client } from './client.js';
 import { docker } from './docker.js';
 import { ENGINES } from './engines.js';
 
-const CLI = packageFile('dist/cli/main.js');
-const INHERITED = /^(?!FUMEHOOD_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
+/** TEST_CLI names another build, such as a release on which a test of a mended fault must fail. */
+const CLI = process.env.TEST_CLI ?? packageFile('dist/cli/main.js');
+const INHERITED = /^(?!FUMEHOOD_|AWS_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
 
 /** For tests that count containers, or that need each one to be new. */
 export const NO_POOL = 'pool: { max: 0 }';

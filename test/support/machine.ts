@@ -49,10 +49,11 @@ export async function freePort() {
 }
 
 /** Gives one port of the machine's loopback to ours, and one of ours to the machine's. Returns the way to end that. */
-export function tunnelToMachine({ inwards, outwards }: { inwards: number; outwards: number }) {
-  const [local, remote] = [inwards, outwards].map((port) => `127.0.0.1:${port}:127.0.0.1:${port}`);
+export function tunnelToMachine({ inwards, outwards }: { inwards: number; outwards: number[] }) {
+  const forward = (flag: string, port: number) => [flag, `127.0.0.1:${port}:127.0.0.1:${port}`];
+  const forwards = [...forward('-L', inwards), ...outwards.flatMap((port) => forward('-R', port))];
   // It lasts as long as its stdin, and so no longer than this process.
-  const ssh = spawn('ssh', ['-F', setting('TEST_MACHINE_SSH'), '-L', local, '-R', remote, 'root@emulated', 'cat'], {
+  const ssh = spawn('ssh', ['-F', setting('TEST_MACHINE_SSH'), ...forwards, 'root@emulated', 'cat'], {
     stdio: ['pipe', 'ignore', 'inherit'],
   });
   return () => void ssh.kill();

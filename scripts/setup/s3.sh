@@ -1,0 +1,17 @@
+# Finds MinIO, the S3 server for the tests, or fetches it from conda-forge, and exports its path as TEST_MINIO.
+
+# With neither, the tests that need it fail, and say why.
+ensure_minio() {
+  local fetched="$CACHE_DIR/minio/bin/minio"
+  if has minio; then
+    export TEST_MINIO=minio
+    return
+  fi
+  if [ ! -x "$fetched" ]; then
+    has micromamba || return 0
+    say "Fetching MinIO from conda-forge"
+    micromamba create --quiet --yes --override-channels --channel conda-forge \
+      --prefix "$CACHE_DIR/minio" minio-server </dev/null >/dev/null
+  fi
+  export TEST_MINIO="$fetched"
+}

@@ -1,0 +1,113 @@
+import { randomBytes } from 'node:crypto';
+import { chmod, mkdir, open, opendir, rename, rm, stat, statfs, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { codeOf } from '../system/errors.js';
+import {
+  type ByteRange,
+  type ListedObject,
+  ObjectMissing,
+  type SizedStream,
+  type Storage,
+  StorageUnavailable,
+  sizeOf,
+} from './storage.js';
+import { UploadSource } from './upload-source.js';
+
+/** Redis and Docker often share the disk, so storage leaves them this much, or a twentieth of a small disk. */
+const SPARE_BYTES = 128 * 1024 * 1024;
+const READ_CHUNK_BYTES = 256 * 1024;
+
+function diskFull(cause?: unknown): StorageUnavailable {
+  return new StorageUnavailable('full', 'The disk that holds the storage folder is full.', cause);
+}
+
+function toStorageError(error: unknown): unknown {
+  const code = codeOf(error);
+  if (code === undefined || code.startsWith('ERR_')) return error;
+  if (code === 'ENOSPC' || code === 'EDQUOT') return diskFull(error);
+  if (['EACCES', 'EPERM', 'EROFS', 'ENOTDIR', 'EEXIST'].includes(code)) {
+    const message = `The storage folder cannot be used (${code}). Check FUMEHOOD_STORAGE_URL and its permissions.`;
+    return new StorageUnavailable('misconfigured', message, error);
+  }
+  return new StorageUnavailable('unreachable', `The storage folder cannot be reached (${code}).`, error);
+}
+
+function rethrow(error: unknown): never {
+  throw toStorageError(error);
+}
+
+function ignoreMissing(error: unknown): undefined {
+  return codeOf(error) === 'ENOENT' ? undefined : rethrow(error);
+}
+
+/** Each object is a file. Files get the root's permissions for its owner and its group, so that two users can share it. */
+export class FolderStorage implements Storage {
+  constructor(private readonly root: string) {}
+
+  async put(key: string, content: Buffer | SizedStream): Promise<void> {
+    const path = join(this.root, key);
+    // A draft that a crash leaves behind is listed like any object, so the sweep removes it.
+    const draftPath = `${path}.${randomBytes(6).toString('hex')}.draft`;
+    const source = new UploadSource(content);
+    try {
+      const fileMode = await this.prepareFolder(dirname(path));
+      if (sizeOf(content) > (await this.freeBytes())) throw diskFull();
+      const draft = await open(draftPath, 'wx', 0o600);
+      try {
+        await draft.chmod(fileMode);
+        await writeFile(draft, source.chunks());
+        await draft.sync();
+      } finally {
+        await draft.close();
+      }
+      await rename(draftPath, path);
+      await syncFolder(dirname(path));
+    } catch (error) {
+      await rm(draftPath, { force: true }).catch(() => {});
+      throw source.failure ?? toStorageError(error);
+    }
+  }
+
+  async get(key: string, range?: ByteRange): Promise<Readable> {
+    const file = await open(join(this.root, key)).catch(ignoreMissing);
+    if (!file) throw new ObjectMissing(key);
+    const bounds = range && { start: range.offset, end: range.offset + range.length - 1 };
+    return file.createReadStream({ ...bounds, highWaterMark: READ_CHUNK_BYTES });
+  }
+
+  async delete(key: string): Promise<void> {
+    await rm(join(this.root, key), { force: true }).catch(rethrow);
+  }
+
+  async *list(prefix: string): AsyncGenerator<ListedObject> {
+    const folder = await opendir(join(this.root, prefix)).catch(ignoreMissing);
+    for await (const { name } of folder ?? []) {
+      const info = await stat(join(this.root, prefix, name)).catch(ignoreMissing);
+      if (info?.isFile()) yield { key: prefix + name, modifiedAt: info.mtime };
+    }
+  }
+
+  async freeBytes(): Promise<number> {
+    const { bavail, blocks, bsize } = await statfs(this.root).catch(rethrow);
+    // Some network file systems report no size.
+    if (blocks === 0) return Infinity;
+    return Math.max(0, bavail * bsize - Math.min(SPARE_BYTES, (blocks * bsize) / 20));
+  }
+
+  /** Makes the folder if it is missing, and returns the mode for files in it. */
+  private async prepareFolder(folder: string): Promise<number> {
+    await mkdir(this.root, { recursive: true, mode: 0o700 });
+    const { mode } = await stat(this.root);
+    const created = await mkdir(folder, { recursive: true, mode: 0o700 });
+    // The umask would take the group's write permission out of mkdir's own mode.
+    if (created) await chmod(folder, mode & 0o2770);
+    return mode & 0o660;
+  }
+}
+
+/** A record will point to the file next, so its name must survive a power cut too. */
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path);
+  await folder.sync().finally(() => folder.close());
+}

@@ -1,0 +1,68 @@
+import { MISSED, within } from '../system/deadline.js';
+import {
+  type ByteRange,
+  type ListedObject,
+  type SizedStream,
+  type Storage,
+  StorageUnavailable,
+  sizeOf,
+} from './storage.js';
+
+const DEADLINE_MS = 20_000;
+/** A transfer gets more time for its size, at this rate. */
+const MIN_BYTES_PER_MS = 256;
+
+/** Storage as the service uses it. Every call has a deadline, because a network mount can hang for good. */
+export class ObjectStore {
+  /** Called when a call finds that storage is unavailable. */
+  onFault: () => void = () => {};
+
+  constructor(private readonly storage: Storage) {}
+
+  put(key: string, content: Buffer | SizedStream): Promise<void> {
+    return this.guard(this.storage.put(key, content), sizeOf(content));
+  }
+
+  read(key: string, range: ByteRange): Promise<Buffer> {
+    return this.guard(this.collect(key, range), range.length);
+  }
+
+  delete(key: string): Promise<void> {
+    return this.guard(this.storage.delete(key));
+  }
+
+  async *list(prefix: string): AsyncGenerator<ListedObject> {
+    const listing = this.storage.list(prefix)[Symbol.asyncIterator]();
+    try {
+      for (let next = await this.guard(listing.next()); !next.done; next = await this.guard(listing.next())) {
+        yield next.value;
+      }
+    } finally {
+      // Closing a listing that hangs would hang too, so nobody waits for it.
+      listing.return?.().catch(() => {});
+    }
+  }
+
+  freeBytes(): Promise<number> {
+    return this.guard(this.storage.freeBytes());
+  }
+
+  private async collect(key: string, range: ByteRange): Promise<Buffer> {
+    const stream = await this.storage.get(key, range);
+    const chunks: Buffer[] = await stream.toArray().catch((error: unknown) => {
+      throw new StorageUnavailable('unreachable', 'Storage broke off in the middle of an object.', error);
+    });
+    return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
+  }
+
+  private async guard<T>(call: Promise<T>, sizeBytes: number = 0): Promise<T> {
+    try {
+      const answer = await within(DEADLINE_MS + sizeBytes / MIN_BYTES_PER_MS, call);
+      if (answer === MISSED) throw new StorageUnavailable('unreachable', 'Storage does not answer.');
+      return answer;
+    } catch (error) {
+      if (error instanceof StorageUnavailable) this.onFault();
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,131 @@
+import { Readable } from 'node:stream';
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  NoSuchKey,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  S3Client,
+  S3ServiceException,
+} from '@aws-sdk/client-s3';
+import {
+  type ByteRange,
+  type ListedObject,
+  ObjectMissing,
+  type SizedStream,
+  type Storage,
+  StorageUnavailable,
+  sizeOf,
+} from './storage.js';
+import { UploadSource } from './upload-source.js';
+
+const CONNECT_TIMEOUT_MS = 5000;
+const SILENCE_TIMEOUT_MS = 15_000;
+/** The status with which MinIO and others say that their disks are full. */
+const INSUFFICIENT_STORAGE = 507;
+
+export interface S3Location {
+  bucket: string;
+  /** Empty, or ends in a slash. */
+  prefix: string;
+  region: string;
+  /** For a server other than Amazon's. */
+  endpoint: string | undefined;
+}
+
+function toStorageError(error: unknown): StorageUnavailable {
+  if (error instanceof Error && error.name === 'CredentialsProviderError') {
+    const message = 'There are no credentials for S3 storage. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
+    return new StorageUnavailable('misconfigured', message, error);
+  }
+  if (!(error instanceof S3ServiceException)) {
+    return new StorageUnavailable('unreachable', 'The S3 storage server does not answer.', error);
+  }
+  const status = error.$metadata.httpStatusCode ?? 500;
+  if (status === INSUFFICIENT_STORAGE || error.name.includes('QuotaExceeded')) {
+    return new StorageUnavailable('full', 'The S3 storage bucket is full.', error);
+  }
+  if (status >= 500 || status === 429 || error.name === 'RequestTimeout') {
+    return new StorageUnavailable('unreachable', `The S3 storage server fails (${error.name}).`, error);
+  }
+  const message = `The S3 storage server refuses (${error.name}). Check FUMEHOOD_STORAGE_URL and the AWS_* variables.`;
+  return new StorageUnavailable('misconfigured', message, error);
+}
+
+/** Each object goes up in one request of known length, so a broken upload leaves no parts behind. */
+export class S3Storage implements Storage {
+  private readonly client: S3Client;
+
+  /** The SDK finds its credentials by itself, as every AWS tool does. */
+  constructor(private readonly location: S3Location) {
+    this.client = new S3Client({
+      region: location.region,
+      endpoint: location.endpoint,
+      // Other servers seldom have a host name for each bucket, or know Amazon's trailing checksums.
+      forcePathStyle: location.endpoint !== undefined,
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      requestHandler: { connectionTimeout: CONNECT_TIMEOUT_MS, socketTimeout: SILENCE_TIMEOUT_MS },
+      // Failures reach our own log, and the SDK would also print them to the console.
+      logger: { debug: () => {}, info: () => {}, warn: () => {}, error: () => {} },
+    });
+  }
+
+  async put(key: string, content: Buffer | SizedStream): Promise<void> {
+    const source = new UploadSource(content);
+    const upload = new AbortController();
+    // The SDK can send a buffer again after a passing fault. It does not notice when a stream fails.
+    const body = Buffer.isBuffer(content)
+      ? content
+      : Readable.from(source.chunks(), { objectMode: false }).on('error', () => upload.abort());
+    const command = new PutObjectCommand({ ...this.locate(key), Body: body, ContentLength: sizeOf(content) });
+    try {
+      await this.client.send(command, { abortSignal: upload.signal });
+    } catch (error) {
+      throw source.failure ?? toStorageError(error);
+    } finally {
+      if (body instanceof Readable) body.destroy();
+    }
+  }
+
+  async get(key: string, range?: ByteRange): Promise<Readable> {
+    const bytes = range && `bytes=${range.offset}-${range.offset + range.length - 1}`;
+    try {
+      const { Body } = await this.client.send(new GetObjectCommand({ ...this.locate(key), Range: bytes }));
+      return Body as Readable;
+    } catch (error) {
+      throw error instanceof NoSuchKey ? new ObjectMissing(key) : toStorageError(error);
+    }
+  }
+
+  async delete(key: string): Promise<void> {
+    try {
+      await this.client.send(new DeleteObjectCommand(this.locate(key)));
+    } catch (error) {
+      throw toStorageError(error);
+    }
+  }
+
+  async *list(prefix: string): AsyncGenerator<ListedObject> {
+    const { bucket, prefix: root } = this.location;
+    // The delimiter keeps out another deployment whose prefix lies below ours.
+    const query = { Bucket: bucket, Prefix: root + prefix, Delimiter: '/' };
+    try {
+      for await (const page of paginateListObjectsV2({ client: this.client }, query)) {
+        for (const { Key, LastModified } of page.Contents ?? []) {
+          if (Key && LastModified) yield { key: Key.slice(root.length), modifiedAt: LastModified };
+        }
+      }
+    } catch (error) {
+      throw toStorageError(error);
+    }
+  }
+
+  async freeBytes(): Promise<number> {
+    return Infinity;
+  }
+
+  private locate(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.location.bucket, Key: this.location.prefix + key };
+  }
+}

@@ -1,0 +1,61 @@
+// Storage holds what is too large for Redis. It is a folder or an S3 bucket, and every process sees the same one.
+import type { Readable } from 'node:stream';
+
+/** Bytes that are made as they are stored. There must be exactly `sizeBytes` of them. */
+export interface SizedStream {
+  sizeBytes: number;
+  chunks: AsyncIterable<Buffer>;
+}
+
+export interface ByteRange {
+  offset: number;
+  /** At least 1. A range that runs past the end of the object stops there. */
+  length: number;
+}
+
+export interface ListedObject {
+  key: string;
+  modifiedAt: Date;
+}
+
+/** A key has the form "folder/name". Fumehood makes every key, so none holds a caller's text. */
+export interface Storage {
+  /** The object appears whole or not at all. An error that `content` throws is passed on unchanged. */
+  put(key: string, content: Buffer | SizedStream): Promise<void>;
+  /** Throws `ObjectMissing` if there is no such object. */
+  get(key: string, range?: ByteRange): Promise<Readable>;
+  /** A missing object is no error. */
+  delete(key: string): Promise<void>;
+  /** `prefix` is a folder, with its closing slash. */
+  list(prefix: string): AsyncIterable<ListedObject>;
+  /** How much more it can take, or Infinity if it has no fixed size. */
+  freeBytes(): Promise<number>;
+}
+
+/** Waiting may mend the first two. The third needs the operator. */
+export type StorageFault = 'full' | 'unreachable' | 'misconfigured';
+
+/** The message is fit for callers. Paths and addresses are only in `cause`, which goes to the log. */
+export class StorageUnavailable extends Error {
+  override name = 'StorageUnavailable';
+
+  constructor(
+    readonly fault: StorageFault,
+    message: string,
+    cause?: unknown,
+  ) {
+    super(message, { cause });
+  }
+}
+
+export class ObjectMissing extends Error {
+  override name = 'ObjectMissing';
+
+  constructor(key: string) {
+    super(`Storage has no object ${key}.`);
+  }
+}
+
+export function sizeOf(content: Buffer | SizedStream): number {
+  return Buffer.isBuffer(content) ? content.length : content.sizeBytes;
+}
