@@ -27,6 +27,13 @@ x-environment: &environment
   FUMEHOOD_REDIS_PASSWORD_FILE: /run/fumehood/redis-password
   FUMEHOOD_CONFIG: /etc/fumehood/fumehood.yaml
   FUMEHOOD_LOG_LEVEL: ${FUMEHOOD_LOG_LEVEL:-}
+  FUMEHOOD_STORAGE_URL: ${FUMEHOOD_STORAGE_URL:-file:///storage}
+  # These are for storage in S3. Each is passed on only if it is set.
+  AWS_ENDPOINT_URL:
+  AWS_REGION:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
 
 x-healthcheck: &healthcheck
   test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
@@ -43,10 +50,13 @@ services:
       FUMEHOOD_API_KEY: ${FUMEHOOD_API_KEY:-}
       FUMEHOOD_MAX_BODY_BYTES: ${FUMEHOOD_MAX_BODY_BYTES:-}
       FUMEHOOD_PREVIEW_DOMAIN: ${FUMEHOOD_PREVIEW_DOMAIN:-}
+      # A rewrite every 20 minutes takes what was erased or has expired out of Redis's file.
+      FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: "1200000"
     ports: ["127.0.0.1:${FUMEHOOD_PORT:-8080}:8080"]
     networks: [edge, store, metrics]
     volumes:
       - api-data:/data
+      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage
       - secrets:/run/fumehood:ro
       - ./config:/etc/fumehood:ro
     healthcheck: { <<: *healthcheck, start_period: 1m }
@@ -56,6 +66,8 @@ services:
     command: [worker]
     # The socket's owner. Its group has another number on every host.
     user: "0:0"
+    # With no capabilities, root needs the api's group to share the storage folder with it.
+    group_add: [node]
     # SELinux would keep the container from the socket.
     security_opt: [no-new-privileges:true, label:disable]
     # For the values of secrets, which the api must not have.
@@ -78,6 +90,7 @@ services:
       # This socket is root on the host. No other service may have it.
       - ${FUMEHOOD_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - worker-data:/var/lib/fumehood
+      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage
       - ./worker-secrets/files:/run/secrets:ro
       - secrets:/run/fumehood:ro
       - ./config:/etc/fumehood:ro
@@ -163,6 +176,7 @@ networks:
 volumes:
   api-data:
   worker-data:
+  storage:
   redis-data:
   prometheus-data:
   secrets:

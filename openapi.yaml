@@ -513,6 +513,7 @@ components:
             - rate_limited
             - queue_full
             - concurrency_limit
+            - storage_quota
             - internal_error
             - store_unavailable
             - store_full
@@ -762,334 +763,107 @@ components:
         - group
         - modifiedTime
         - isSymlink
-    Languages:
+    EgressEntry:
       type: object
       properties:
-        languages:
+        at:
+          type: string
+          format: date-time
+          description: When the program asked. An entry is written when its connection has closed.
+        executionId:
+          type:
+            - string
+            - "null"
+        sandboxId:
+          type:
+            - string
+            - "null"
+        host:
+          description: Null if it named none that is valid, or for the rest of a flood.
+          type:
+            - string
+            - "null"
+        port:
+          anyOf:
+            - type: integer
+            - type: "null"
+        decision:
+          type: string
+          enum:
+            - allowed
+            - denied
+        reason:
+          type: string
+          enum:
+            - rule_matched
+            - unresolved
+            - unreachable
+            - bad_certificate
+            - idle
+            - no_rule
+            - not_requested
+            - deny_rule
+            - private_address
+            - name_mismatch
+            - bad_request
+            - secret_needs_tls
+            - secret_missing
+            - byte_limit
+            - connection_limit
+        rule:
+          description: The rule that matched.
+          type:
+            - string
+            - "null"
+        address:
+          description: The one that was dialled, or refused.
+          type:
+            - string
+            - "null"
+        secrets:
           type: array
           items:
-            type: object
-            properties:
-              name:
-                type: string
-              aliases:
-                type: array
-                items:
-                  type: string
-              version:
-                type: string
-              compiled:
-                type: boolean
-              template:
-                type: string
-                description: The one that it uses by default.
-              image:
-                type: string
-                description: The image's digest. Workers on different hosts may differ.
-              defaultLimits:
-                type: object
-                properties:
-                  timeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
-                  totalTimeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of all the cases together. Those left over are skipped.
-                  memoryMb:
-                    type: integer
-                    minimum: 16
-                    description: MiB for the program, its children and its files in /tmp. No swap.
-                  cpus:
-                    type: number
-                    minimum: 0.1
-                    description: Cores, or a fraction of one.
-                  pids:
-                    type: integer
-                    minimum: 8
-                    description: Processes and threads at once.
-                  diskMb:
-                    type: integer
-                    minimum: 1
-                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
-                  artifactBytes:
-                    type: integer
-                    minimum: 0
-                    description: All the artifacts together.
-                  outputBytes:
-                    type: integer
-                    minimum: 1
-                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
-                required:
-                  - timeoutMs
-                  - totalTimeoutMs
-                  - memoryMb
-                  - cpus
-                  - pids
-                  - diskMb
-                  - artifactBytes
-                  - outputBytes
-              maxLimits:
-                type: object
-                properties:
-                  timeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
-                  totalTimeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of all the cases together. Those left over are skipped.
-                  memoryMb:
-                    type: integer
-                    minimum: 16
-                    description: MiB for the program, its children and its files in /tmp. No swap.
-                  cpus:
-                    type: number
-                    minimum: 0.1
-                    description: Cores, or a fraction of one.
-                  pids:
-                    type: integer
-                    minimum: 8
-                    description: Processes and threads at once.
-                  diskMb:
-                    type: integer
-                    minimum: 1
-                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
-                  artifactBytes:
-                    type: integer
-                    minimum: 0
-                    description: All the artifacts together.
-                  outputBytes:
-                    type: integer
-                    minimum: 1
-                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
-                required:
-                  - timeoutMs
-                  - totalTimeoutMs
-                  - memoryMb
-                  - cpus
-                  - pids
-                  - diskMb
-                  - artifactBytes
-                  - outputBytes
-            required:
-              - name
-              - aliases
-              - version
-              - compiled
-              - template
-              - image
-              - defaultLimits
-              - maxLimits
+            type: string
+          description: The names of those that were sent.
+        sentBytes:
+          type: integer
+        receivedBytes:
+          type: integer
+        durationMs:
+          type: integer
+        count:
+          type: integer
+          description: Above 1 for the same denial, repeated in quick succession.
       required:
-        - languages
+        - at
+        - executionId
+        - sandboxId
+        - host
+        - port
+        - decision
+        - reason
+        - rule
+        - address
+        - secrets
+        - sentBytes
+        - receivedBytes
+        - durationMs
+        - count
       examples:
-        - languages:
-            - name: python
-              aliases:
-                - py
-                - python3
-              version: 3.13.5
-              compiled: false
-              template: python
-              image: sha256:…
-              defaultLimits:
-                timeoutMs: 10000
-                totalTimeoutMs: 120000
-                memoryMb: 256
-                cpus: 1
-                pids: 64
-                diskMb: 64
-                artifactBytes: 10485760
-                outputBytes: 65536
-              maxLimits:
-                timeoutMs: 600000
-                totalTimeoutMs: 600000
-                memoryMb: 4096
-                cpus: 4
-                pids: 1024
-                diskMb: 3537
-                artifactBytes: 33554432
-                outputBytes: 4194304
-    Templates:
-      type: object
-      properties:
-        templates:
-          type: array
-          items:
-            type: object
-            properties:
-              name:
-                type: string
-              description:
-                type: string
-              instructions:
-                description: The operator's words for a model that uses it.
-                type:
-                  - string
-                  - "null"
-              network:
-                type: object
-                properties:
-                  allow:
-                    type: array
-                    items:
-                      type: string
-                  secrets:
-                    type: array
-                    items:
-                      type: string
-                required:
-                  - allow
-                  - secrets
-                description: What a request with no `network` asks for.
-              languages:
-                type: array
-                items:
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                    version:
-                      type: string
-                  required:
-                    - name
-                    - version
-                description: The first is its default.
-              image:
-                type: string
-                description: The image's digest. Workers on different hosts may differ.
-              defaultLimits:
-                type: object
-                properties:
-                  timeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
-                  totalTimeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of all the cases together. Those left over are skipped.
-                  memoryMb:
-                    type: integer
-                    minimum: 16
-                    description: MiB for the program, its children and its files in /tmp. No swap.
-                  cpus:
-                    type: number
-                    minimum: 0.1
-                    description: Cores, or a fraction of one.
-                  pids:
-                    type: integer
-                    minimum: 8
-                    description: Processes and threads at once.
-                  diskMb:
-                    type: integer
-                    minimum: 1
-                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
-                  artifactBytes:
-                    type: integer
-                    minimum: 0
-                    description: All the artifacts together.
-                  outputBytes:
-                    type: integer
-                    minimum: 1
-                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
-                required:
-                  - timeoutMs
-                  - totalTimeoutMs
-                  - memoryMb
-                  - cpus
-                  - pids
-                  - diskMb
-                  - artifactBytes
-                  - outputBytes
-              maxLimits:
-                type: object
-                properties:
-                  timeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
-                  totalTimeoutMs:
-                    type: integer
-                    minimum: 1
-                    description: Wall time of all the cases together. Those left over are skipped.
-                  memoryMb:
-                    type: integer
-                    minimum: 16
-                    description: MiB for the program, its children and its files in /tmp. No swap.
-                  cpus:
-                    type: number
-                    minimum: 0.1
-                    description: Cores, or a fraction of one.
-                  pids:
-                    type: integer
-                    minimum: 8
-                    description: Processes and threads at once.
-                  diskMb:
-                    type: integer
-                    minimum: 1
-                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
-                  artifactBytes:
-                    type: integer
-                    minimum: 0
-                    description: All the artifacts together.
-                  outputBytes:
-                    type: integer
-                    minimum: 1
-                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
-                required:
-                  - timeoutMs
-                  - totalTimeoutMs
-                  - memoryMb
-                  - cpus
-                  - pids
-                  - diskMb
-                  - artifactBytes
-                  - outputBytes
-            required:
-              - name
-              - description
-              - instructions
-              - network
-              - languages
-              - image
-              - defaultLimits
-              - maxLimits
-      required:
-        - templates
-      examples:
-        - templates:
-            - name: python
-              description: Python with pytest.
-              instructions: null
-              network:
-                allow: []
-                secrets: []
-              languages:
-                - name: python
-                  version: 3.13.5
-              image: sha256:…
-              defaultLimits:
-                timeoutMs: 10000
-                totalTimeoutMs: 120000
-                memoryMb: 256
-                cpus: 1
-                pids: 64
-                diskMb: 64
-                artifactBytes: 10485760
-                outputBytes: 65536
-              maxLimits:
-                timeoutMs: 600000
-                totalTimeoutMs: 600000
-                memoryMb: 4096
-                cpus: 4
-                pids: 1024
-                diskMb: 3537
-                artifactBytes: 33554432
-                outputBytes: 4194304
+        - at: 2026-12-01T09:00:00.000Z
+          executionId: ex_3b9f0c1d2e4a5b6c7d8e9f01
+          sandboxId: null
+          host: example.com
+          port: 443
+          decision: denied
+          reason: no_rule
+          rule: null
+          address: null
+          secrets: []
+          sentBytes: 0
+          receivedBytes: 0
+          durationMs: 0
+          count: 1
     ExecutionSummary:
       type: object
       properties:
@@ -1241,6 +1015,7 @@ components:
                     - queue_timeout
                     - worker_lost
                     - engine_failed
+                    - storage_failed
                     - worker_refused
                     - internal_error
                 message:
@@ -1664,6 +1439,7 @@ components:
                     - queue_timeout
                     - worker_lost
                     - engine_failed
+                    - storage_failed
                     - worker_refused
                     - internal_error
                 message:
@@ -1839,6 +1615,334 @@ components:
           createdAt: 2026-12-01T09:00:00.000Z
           finishedAt: 2026-12-01T09:00:00.175Z
           expiresAt: 2026-12-01T10:00:00.175Z
+    Languages:
+      type: object
+      properties:
+        languages:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              aliases:
+                type: array
+                items:
+                  type: string
+              version:
+                type: string
+              compiled:
+                type: boolean
+              template:
+                type: string
+                description: The one that it uses by default.
+              image:
+                type: string
+                description: The image's digest. Workers on different hosts may differ.
+              defaultLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+              maxLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+            required:
+              - name
+              - aliases
+              - version
+              - compiled
+              - template
+              - image
+              - defaultLimits
+              - maxLimits
+      required:
+        - languages
+      examples:
+        - languages:
+            - name: python
+              aliases:
+                - py
+                - python3
+              version: 3.13.5
+              compiled: false
+              template: python
+              image: sha256:…
+              defaultLimits:
+                timeoutMs: 10000
+                totalTimeoutMs: 120000
+                memoryMb: 256
+                cpus: 1
+                pids: 64
+                diskMb: 64
+                artifactBytes: 10485760
+                outputBytes: 65536
+              maxLimits:
+                timeoutMs: 600000
+                totalTimeoutMs: 600000
+                memoryMb: 4096
+                cpus: 4
+                pids: 1024
+                diskMb: 3537
+                artifactBytes: 33554432
+                outputBytes: 4194304
+    Templates:
+      type: object
+      properties:
+        templates:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              description:
+                type: string
+              instructions:
+                description: The operator's words for a model that uses it.
+                type:
+                  - string
+                  - "null"
+              network:
+                type: object
+                properties:
+                  allow:
+                    type: array
+                    items:
+                      type: string
+                  secrets:
+                    type: array
+                    items:
+                      type: string
+                required:
+                  - allow
+                  - secrets
+                description: What a request with no `network` asks for.
+              languages:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    version:
+                      type: string
+                  required:
+                    - name
+                    - version
+                description: The first is its default.
+              image:
+                type: string
+                description: The image's digest. Workers on different hosts may differ.
+              defaultLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+              maxLimits:
+                type: object
+                properties:
+                  timeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+                  totalTimeoutMs:
+                    type: integer
+                    minimum: 1
+                    description: Wall time of all the cases together. Those left over are skipped.
+                  memoryMb:
+                    type: integer
+                    minimum: 16
+                    description: MiB for the program, its children and its files in /tmp. No swap.
+                  cpus:
+                    type: number
+                    minimum: 0.1
+                    description: Cores, or a fraction of one.
+                  pids:
+                    type: integer
+                    minimum: 8
+                    description: Processes and threads at once.
+                  diskMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+                  artifactBytes:
+                    type: integer
+                    minimum: 0
+                    description: All the artifacts together.
+                  outputBytes:
+                    type: integer
+                    minimum: 1
+                    description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+                required:
+                  - timeoutMs
+                  - totalTimeoutMs
+                  - memoryMb
+                  - cpus
+                  - pids
+                  - diskMb
+                  - artifactBytes
+                  - outputBytes
+            required:
+              - name
+              - description
+              - instructions
+              - network
+              - languages
+              - image
+              - defaultLimits
+              - maxLimits
+      required:
+        - templates
+      examples:
+        - templates:
+            - name: python
+              description: Python with pytest.
+              instructions: null
+              network:
+                allow: []
+                secrets: []
+              languages:
+                - name: python
+                  version: 3.13.5
+              image: sha256:…
+              defaultLimits:
+                timeoutMs: 10000
+                totalTimeoutMs: 120000
+                memoryMb: 256
+                cpus: 1
+                pids: 64
+                diskMb: 64
+                artifactBytes: 10485760
+                outputBytes: 65536
+              maxLimits:
+                timeoutMs: 600000
+                totalTimeoutMs: 600000
+                memoryMb: 4096
+                cpus: 4
+                pids: 1024
+                diskMb: 3537
+                artifactBytes: 33554432
+                outputBytes: 4194304
     ExecutionEvent:
       anyOf:
         - type: object
@@ -1960,107 +2064,6 @@ components:
         - id: 1-1
           event: stdout
           data: '{"text":"5050\n"}'
-    EgressEntry:
-      type: object
-      properties:
-        at:
-          type: string
-          format: date-time
-          description: When the program asked. An entry is written when its connection has closed.
-        executionId:
-          type:
-            - string
-            - "null"
-        sandboxId:
-          type:
-            - string
-            - "null"
-        host:
-          description: Null if it named none that is valid, or for the rest of a flood.
-          type:
-            - string
-            - "null"
-        port:
-          anyOf:
-            - type: integer
-            - type: "null"
-        decision:
-          type: string
-          enum:
-            - allowed
-            - denied
-        reason:
-          type: string
-          enum:
-            - rule_matched
-            - unresolved
-            - unreachable
-            - bad_certificate
-            - idle
-            - no_rule
-            - not_requested
-            - deny_rule
-            - private_address
-            - name_mismatch
-            - bad_request
-            - secret_needs_tls
-            - secret_missing
-            - byte_limit
-            - connection_limit
-        rule:
-          description: The rule that matched.
-          type:
-            - string
-            - "null"
-        address:
-          description: The one that was dialled, or refused.
-          type:
-            - string
-            - "null"
-        secrets:
-          type: array
-          items:
-            type: string
-          description: The names of those that were sent.
-        sentBytes:
-          type: integer
-        receivedBytes:
-          type: integer
-        durationMs:
-          type: integer
-        count:
-          type: integer
-          description: Above 1 for the same denial, repeated in quick succession.
-      required:
-        - at
-        - executionId
-        - sandboxId
-        - host
-        - port
-        - decision
-        - reason
-        - rule
-        - address
-        - secrets
-        - sentBytes
-        - receivedBytes
-        - durationMs
-        - count
-      examples:
-        - at: 2026-12-01T09:00:00.000Z
-          executionId: ex_3b9f0c1d2e4a5b6c7d8e9f01
-          sandboxId: null
-          host: example.com
-          port: 443
-          decision: denied
-          reason: no_rule
-          rule: null
-          address: null
-          secrets: []
-          sentBytes: 0
-          receivedBytes: 0
-          durationMs: 0
-          count: 1
 paths:
   /healthz:
     get:
@@ -2089,6 +2092,11 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /readyz:
     get:
       operationId: readiness
@@ -2114,11 +2122,16 @@ paths:
                   - status
                   - workers
         "503":
-          description: not_ready, store_unavailable, shutting_down
+          description: not_ready, store_unavailable, store_full, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/executions:
     post:
       operationId: createExecution
@@ -2165,12 +2178,22 @@ paths:
             text/event-stream:
               schema:
                 $ref: "#/components/schemas/ExecutionEvent"
+          headers:
+            Location:
+              description: The path of the execution. A refusal has it only if the execution was accepted, and goes on.
+              schema:
+                type: string
         "202":
           description: It has not ended yet. `Location` says where to ask.
           content:
             application/json:
               schema:
                 $ref: "#/components/schemas/Execution"
+          headers:
+            Location:
+              description: The path of the execution. A refusal has it only if the execution was accepted, and goes on.
+              schema:
+                type: string
         "400":
           description: invalid_json, invalid_request, unknown_language, unknown_template, template_not_installed, limit_out_of_range
           content:
@@ -2208,17 +2231,31 @@ paths:
               schema:
                 $ref: "#/components/schemas/Problem"
         "429":
-          description: queue_full, concurrency_limit, rate_limited
+          description: queue_full, concurrency_limit, storage_quota, rate_limited
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: not_ready, store_full, store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+            Location:
+              description: The path of the execution. A refusal has it only if the execution was accepted, and goes on.
+              schema:
+                type: string
     get:
       operationId: listExecutions
       summary: This key's executions, newest first
@@ -2292,12 +2329,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/executions/{id}:
     get:
       operationId: getExecution
@@ -2350,12 +2397,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
     delete:
       operationId: eraseExecution
       summary: Cancel an execution, and erase all that is stored of it
@@ -2394,12 +2451,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/executions/{id}/events:
     get:
       operationId: streamExecutionEvents
@@ -2452,12 +2519,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/executions/{id}/cancel:
     post:
       operationId: cancelExecution
@@ -2501,12 +2578,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/languages:
     get:
       operationId: listLanguages
@@ -2532,12 +2619,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/templates:
     get:
       operationId: listTemplates
@@ -2563,12 +2660,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/egress-log:
     get:
       operationId: listEgressLog
@@ -2647,12 +2754,22 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
         "503":
           description: store_unavailable, shutting_down
           content:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /health:
     get:
       operationId: sandboxHealth

@@ -9,7 +9,8 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund 
 
 FROM ${NODE_IMAGE}
 COPY --from=build /app /app
-RUN ln -s /app/dist/cli/main.js /usr/local/bin/fumehood && install -d -o node -g node -m 700 /data
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/fumehood && install -d -o node -g node -m 700 /data \
+  && install -d -o node -g node -m 2770 /storage
 ENV NODE_ENV=production FUMEHOOD_DATA_DIR=/data FUMEHOOD_HOST=0.0.0.0 FUMEHOOD_METRICS_HOST=0.0.0.0 FUMEHOOD_WORKER_HOST=0.0.0.0
 USER node
 EXPOSE 8080 9464

@@ -3,12 +3,14 @@
 # Only bubblewrap's worker runs in there, because Node is very slow under emulation.
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/emulated.sh
+. scripts/setup/s3.sh
 
 ensure_engine
 ensure_dependencies
 ensure_build
 ensure_debian_base
 ensure_redis_base
+ensure_minio
 export FUMEHOOD_CONFIG=''
 BUILT_DIR="$PWD/node_modules/.cache/fumehood"
 FUMEHOOD_DATA_DIR="$BUILT_DIR" node dist/cli/main.js images build python --quiet >/dev/null

@@ -211,7 +211,7 @@ tests:
       - *worker
       - {
           series: 'fumehood_sandboxes_ended_total{job="fumehood-worker", instance="w", reason="memory"}',
-          values: _x5 1x29 2x20,
+          values: 0x4 1x29 2x20,
         }
     promql_expr_test:
       - { eval_time: 4m, expr: *firing }
@@ -237,3 +237,22 @@ tests:
         expr: *firing
         exp_samples:
           - { labels: '{alertname="FumehoodEgressDenied"}', value: 1 }
+
+  - name: Redis and the disk fill up, until storage takes no writes
+    interval: 1m
+    input_series:
+      - *api
+      - *worker
+      - { series: 'fumehood_redis_memory_bytes{instance="a", state="used"}', values: 10x4 58x30 }
+      - { series: 'fumehood_redis_memory_bytes{instance="a", state="max"}', values: 100x35 }
+      - { series: 'fumehood_storage_bytes{instance="a", state="used"}', values: 10x4 70x30 }
+      - { series: 'fumehood_storage_bytes{instance="a", state="free"}', values: 90x4 30x30 }
+      - { series: 'fumehood_store_writable{instance="a", store="storage"}', values: 1x19 0x15 }
+    promql_expr_test:
+      - { eval_time: 14m, expr: *firing }
+      - eval_time: 25m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="FumehoodRedisFilling"}', value: 1 }
+          - { labels: '{alertname="FumehoodStorageFilling"}', value: 1 }
+          - { labels: '{alertname="FumehoodStoreNotWritable"}', value: 1 }

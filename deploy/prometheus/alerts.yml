@@ -20,6 +20,30 @@ groups:
           summary: The api at {{ $labels.instance }} can't reach Redis, and answers 503.
           action: Start Redis, or mend REDIS_URL or the password. The api's log has the cause, and it reconnects by itself.
 
+      - alert: FumehoodStoreNotWritable
+        expr: fumehood_store_writable == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The process at {{ $labels.instance }} can't write to {{ $labels.store }}, and takes no work.
+          action: Read its /readyz, which names the cause, such as a full disk or a replica. It recovers by itself.
+
+      - alert: FumehoodRedisFilling
+        expr: max(fumehood_redis_memory_bytes{state="used"}) / (max(fumehood_redis_memory_bytes{state="max"}) > 0) > 0.55
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis has used {{ $value | humanizePercentage }} of its maxmemory. A lone key is refused from about 60%.
+          action: Raise maxmemory, or have callers lower retentionMs.
+
+      - alert: FumehoodStorageFilling
+        expr: max(fumehood_storage_bytes{state="used"}) > 2 * min(fumehood_storage_bytes{state="free"})
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Results take two thirds of the room on the storage folder's disk.
+          action: Give it a larger disk, lower storedMb, or have callers lower retentionMs.
+
       - alert: FumehoodNoWorker
         expr: max(fumehood_workers{state="ready"}) == 0
         for: 2m
@@ -53,7 +77,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of calls get 500 or 503."
           action: >-
-            Make a call, and read the reply. For store_full, raise Redis's maxmemory or have callers lower retentionMs.
+            Make a call, and read the reply. For store_full, give Redis or storage more room, as the reply says.
             If no worker has room for a sandbox, add one. For a 500, find its requestId in the api's log.
 
   - name: fumehood-workers
@@ -120,10 +144,7 @@ groups:
 
       # A counter first appears at 1, which increase() does not count. The second half finds that first one.
       - alert: FumehoodSandboxesOutOfMemory
-        expr: |
-          increase(fumehood_sandboxes_ended_total{reason="memory"}[15m]) > 0
-            or (fumehood_sandboxes_ended_total{reason="memory"}
-              unless last_over_time(fumehood_sandboxes_ended_total{reason="memory"}[1d] offset 15m))
+        expr: increase(fumehood_sandboxes_ended_total{reason="memory"}[15m]) > 0
         labels: { severity: warning }
         annotations:
           summary: The worker at {{ $labels.instance }} ran out of memory, and ended a sandbox.

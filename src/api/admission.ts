@@ -1,4 +1,5 @@
 import { policyOf } from '../config/config.js';
+import { storedMbOf } from '../config/stored-quota.js';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, QUEUE_TIMEOUT_MS, RETENTION_MS } from '../contract/request.js';
 import { planExecution } from '../execution/planning/plan.js';
@@ -31,11 +32,11 @@ function fingerprintOf(request: ExecutionRequest): string {
 export async function admit(
   request: ExecutionRequest,
   caller: Call,
-  { config, fleet, submissions }: Services,
+  { config, fleet, health, submissions }: Services,
 ): Promise<Accepted> {
   const recent = await fleet.recent();
   const policy = policyOf(config(), caller.keyName);
-  const { language, template, limits, network, outputEncoding } = planExecution(
+  const { language, template, limits, network, outputEncoding, buildArgv } = planExecution(
     request,
     config(),
     policy,
@@ -47,6 +48,8 @@ export async function admit(
     if (policy.runtime && view.lacks(template, policy.runtime))
       throw new Problem('not_ready', whyNoRuntime(policy.runtime));
   }
+  // Any program may make a result that needs storage.
+  if (health.storageFault) throw health.storageFault;
   const chosen = { language: language?.name ?? null, template: template.name, limits };
   const accepted = await submissions.submit({
     owner: caller.owner,
@@ -60,9 +63,12 @@ export async function admit(
       ...chosen,
       network: network && { allow: textsOf(network.allow), secrets: [...network.secrets] },
     },
+    compiles: buildArgv !== undefined,
     queueTimeoutMs: request.queueTimeoutMs ?? QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
     retentionMs: request.retentionMs ?? RETENTION_MS,
     quotas: config().quotas,
+    storedMb: storedMbOf(config(), caller.keyName),
+    capacityBytes: health.capacityBytes,
     idempotency: caller.idempotencyKey
       ? { key: sha256(caller.idempotencyKey), fingerprint: fingerprintOf(request) }
       : undefined,

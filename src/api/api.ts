@@ -2,36 +2,39 @@ import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Redis } from 'ioredis';
-import { requiredRuntimes } from '../config/config.js';
 import type { CurrentConfig } from '../config/live-config.js';
 import { TRAFFIC_TOKEN_HEADER } from '../e2b/gateway.js';
 import { Link } from '../sandbox/remote/link.js';
 import { createPreviewServer } from '../sandbox/remote/previews.js';
 import { Sandboxes } from '../sandbox/remote/sandboxes.js';
+import type { ObjectStore } from '../storage/object-store.js';
 import { EgressLog } from '../store/egress-log.js';
+import { Endings } from '../store/endings.js';
+import { logUnlessOutage } from '../store/errors.js';
+import type { StoreHealth } from '../store/health.js';
 import { Keys } from '../store/keys.js';
+import { Migration } from '../store/migration.js';
 import type { Notices } from '../store/notices.js';
-import { Queues, queueFor } from '../store/queues.js';
+import { Queues } from '../store/queues.js';
 import { Records } from '../store/records.js';
 import { Roster } from '../store/roster.js';
 import { SandboxRecords } from '../store/sandboxes.js';
 import { Submissions } from '../store/submissions.js';
-import { repeat } from '../system/repeat.js';
+import { Upkeep } from '../store/upkeep.js';
 import type { Log } from '../telemetry/log.js';
-import type { Metrics } from '../telemetry/metrics.js';
 import { type AppOptions, buildApp } from './app.js';
+import { startBackgroundWork } from './background.js';
 import { Fleet } from './fleet.js';
 import type { Services } from './services.js';
+import { measureStore } from './store-metrics.js';
 
-const SWEEP_EVERY_MS = 250;
-const TEND_EVERY_MS = 1000;
-/** After an outage, the time that workers get to show that they are alive. */
-const SETTLE_MS = 15_000;
 /** After the grace period, the time that the last replies get to leave. */
 const LAST_WORDS_MS = 2000;
 
 export interface ApiOptions extends AppOptions {
   redis: Redis;
+  objects: ObjectStore;
+  health: StoreHealth;
   notices: Notices;
   config: CurrentConfig;
   log: Log;
@@ -47,23 +50,34 @@ export interface Api {
 }
 
 /** Not listening yet. It keeps no state, so any number can share one Redis. */
-export async function createApi({ redis, notices, config, ...options }: ApiOptions): Promise<Api> {
+export async function createApi({ redis, objects, health, notices, config, ...options }: ApiOptions): Promise<Api> {
   const { metrics, log } = options;
   const [draining, cutOff] = [new AbortController(), new AbortController()];
   setMaxListeners(0, cutOff.signal);
-  const queues = new Queues(redis);
+  const onError = logUnlessOutage(log, 'a call to the store failed');
+  const queues = new Queues(redis, onError);
   const roster = new Roster(redis);
   const fleet = new Fleet(roster);
   const sandboxRecords = new SandboxRecords(redis);
   const sandboxes = new Sandboxes(sandboxRecords, roster, new Link(roster), config);
-  const submissions = new Submissions(redis, queues, (executionId, { language }, status, fault) => {
+  const endings = new Endings(queues, (executionId, language, status, fault) => {
     metrics.countEnd(language, status, fault);
     log.info({ executionId, status, fault }, 'execution ended');
   });
+  const submissions = new Submissions(redis, objects, queues, endings, onError);
+  const migration = new Migration(redis, objects, (executionId, err) =>
+    log.error({ executionId, err }, 'a damaged record was not migrated'),
+  );
+  if (!health.whyNotReady) {
+    // Lists are whole only afterwards. If an outage cuts it off, it goes on in the background.
+    const count = await migration.migrateAll().catch(onError);
+    if (count) log.info({ count }, 'executions were migrated to the current format');
+  }
   const services: Services = {
     config,
+    health,
     keys: new Keys(redis),
-    records: new Records(redis),
+    records: new Records(redis, objects, migration, onError),
     egressLog: new EgressLog(redis),
     submissions,
     sandboxes,
@@ -77,23 +91,17 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
   const previews = domain
     ? createPreviewServer(sandboxes, { ...options, domain, tokenHeader: TRAFFIC_TOKEN_HEADER })
     : undefined;
-  metrics.beforeScrape(() => measureFleet(metrics, queues, services));
-
-  let troubleAt = performance.now();
-  const sweeping = repeat(
-    SWEEP_EVERY_MS,
-    () => submissions.sweep(performance.now() - troubleAt > SETTLE_MS),
-    () => {
-      troubleAt = performance.now();
-    },
-  );
-
-  // The connection reports an outage.
-  const tending = repeat(
-    TEND_EVERY_MS,
-    () => sandboxRecords.tend(),
-    () => {},
-  );
+  metrics.beforeScrape(() => measureStore(metrics, redis, queues, services).catch(onError));
+  const upkeep = new Upkeep(redis, queues, endings);
+  const stopBackgroundWork = startBackgroundWork({
+    ...services,
+    redis,
+    objects,
+    upkeep,
+    migration,
+    sandboxRecords,
+    log,
+  });
 
   const stop = async (graceOver: AbortSignal): Promise<void> => {
     draining.abort();
@@ -113,26 +121,8 @@ export async function createApi({ redis, notices, config, ...options }: ApiOptio
     graceOver.addEventListener('abort', endGrace);
     await Promise.all([app.close(), previews && new Promise((resolve) => previews.close(resolve))]);
     clearInterval(closeIdle);
-    await Promise.all([sandboxes.link.close(), sweeping.stop(), tending.stop()]);
+    await Promise.all([sandboxes.link.close(), stopBackgroundWork()]);
     await queues.close();
   };
   return { app, previews, fleet, stop };
-}
-
-async function measureFleet(metrics: Metrics, queues: Queues, { config, fleet }: Services): Promise<void> {
-  try {
-    const templates = [...config().templates.keys()];
-    const depthOf = async (template: string): Promise<number> => {
-      const lanes = [undefined, ...requiredRuntimes(config())].map((runtime) => queueFor({ template, runtime }));
-      return (await Promise.all(lanes.map((name) => queues.depth(name)))).reduce((sum, each) => sum + each, 0);
-    };
-    const [{ workers, ready }, depths] = await Promise.all([fleet.now(), Promise.all(templates.map(depthOf))]);
-    for (const [index, template] of templates.entries()) metrics.queueDepth.set({ template }, depths[index] ?? 0);
-    metrics.workers.set({ state: 'ready' }, ready.length);
-    metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);
-  } catch {
-    // With Redis away, no figure is better than an old one.
-    metrics.queueDepth.reset();
-    metrics.workers.reset();
-  }
 }

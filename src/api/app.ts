@@ -9,6 +9,7 @@ import { unsupportedRoutes } from '../e2b/control/unsupported-routes.js';
 import { leaveBodiesUnread } from '../e2b/envd/route.js';
 import { gatewayRoutes } from '../e2b/gateway.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import { zeroRouteCounters } from '../telemetry/zero-counters.js';
 import { requireKey } from './auth.js';
 import { boundConnections, type ConnectionLimits } from './connections.js';
 import { readBodiesAsJson } from './json-body.js';
@@ -59,6 +60,10 @@ export async function buildApp(
   });
   boundConnections(app, connectionLimits);
   observeRequests(app, metrics);
+  app.addHook('onRoute', ({ method, url, schema }) => {
+    if (method === 'HEAD' || schema?.hide) return;
+    for (const each of [method].flat()) zeroRouteCounters(metrics, each, url, Object.keys(schema?.response ?? {}));
+  });
   app.addHook('onRequest', async () => {
     if (services.draining.aborted) throw new Problem('shutting_down', 'This api is shutting down. Try again.');
   });

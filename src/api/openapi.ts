@@ -46,6 +46,30 @@ function openEnded(key: string, value: unknown): unknown {
   return key === 'additionalProperties' && value === false ? undefined : value;
 }
 
+const RETRY_AFTER = { description: 'How many seconds to wait before trying again.', schema: { type: 'integer' } };
+const LOCATION = {
+  description: 'The path of the execution. A refusal has it only if the execution was accepted, and goes on.',
+  schema: { type: 'string' },
+};
+
+interface Operation {
+  operationId?: string;
+  responses?: Record<string, { headers?: object }>;
+}
+
+/** The library has no way to declare the headers of a response. */
+function declareHeaders(paths: Record<string, Record<string, Operation>>): object {
+  for (const { operationId, responses = {} } of Object.values(paths).flatMap((path) => Object.values(path))) {
+    for (const [status, response] of Object.entries(responses)) {
+      const headers: Record<string, object> = {};
+      if (['429', '503'].includes(status)) headers['Retry-After'] = RETRY_AFTER;
+      if (operationId === 'createExecution' && ['200', '202', '503'].includes(status)) headers.Location = LOCATION;
+      if (Object.keys(headers).length > 0) response.headers = headers;
+    }
+  }
+  return paths;
+}
+
 /** The library emits each schema twice, as NAME for replies and as NAMEInput for requests. Only one is ever used. */
 const transformObject: typeof jsonSchemaTransformObject = (document) => {
   const full = jsonSchemaTransformObject(document);
@@ -61,7 +85,7 @@ const transformObject: typeof jsonSchemaTransformObject = (document) => {
   const components = { ...full.components, schemas: Object.fromEntries(schemas) };
   // zod leaves out the examples of a schema that preprocesses its input.
   components.schemas.ExecutionRequest.examples = requestSchema.meta()?.examples;
-  return JSON.parse(JSON.stringify({ ...full, paths: JSON.parse(paths), components }, withoutNoise));
+  return JSON.parse(JSON.stringify({ ...full, paths: declareHeaders(JSON.parse(paths)), components }, withoutNoise));
 };
 
 /** Must come before the routes. */

@@ -2,13 +2,17 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { PROBLEM_TYPE, Problem } from '../contract/problems.js';
 import { SandboxError } from '../contract/sandbox.js';
 import { plainError } from '../e2b/errors.js';
-import { StoreFull, StoreUnavailable } from '../store/redis.js';
+import { StorageUnavailable } from '../storage/storage.js';
+import { StoreFull, StoreUnavailable } from '../store/errors.js';
 import { codeOf, messageOf } from '../system/errors.js';
 
 function toProblem(error: unknown, request: FastifyRequest): Problem {
   if (error instanceof Problem) return error;
-  if (error instanceof StoreUnavailable) return new Problem('store_unavailable', `${error.message} Try again shortly.`);
-  if (error instanceof StoreFull) {
+  const isFull = error instanceof StoreFull || (error instanceof StorageUnavailable && error.fault === 'full');
+  if (!isFull && (error instanceof StoreUnavailable || error instanceof StorageUnavailable)) {
+    return new Problem('store_unavailable', `${error.message} Try again shortly.`);
+  }
+  if (isFull) {
     return new Problem(
       'store_full',
       `${error.message} Try again when results have expired, or erase those that you no longer need.`,

@@ -1,6 +1,7 @@
 import type { CurrentConfig } from '../config/live-config.js';
 import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
 import type { EgressLog } from '../store/egress-log.js';
+import type { StoreHealth } from '../store/health.js';
 import type { Keys } from '../store/keys.js';
 import type { Notices } from '../store/notices.js';
 import type { Records } from '../store/records.js';
@@ -10,6 +11,7 @@ import type { Fleet } from './fleet.js';
 /** What the routes work with. */
 export interface Services {
   config: CurrentConfig;
+  health: StoreHealth;
   keys: Keys;
   records: Records;
   egressLog: EgressLog;

@@ -2,9 +2,9 @@
 import type { FastifyReply } from 'fastify';
 import { hasEnded } from '../contract/execution.js';
 import { Problem } from '../contract/problems.js';
+import { StoreUnavailable } from '../store/errors.js';
 import type { Channel } from '../store/notices.js';
 import type { StoredExecution } from '../store/records.js';
-import { StoreUnavailable } from '../store/redis.js';
 import { Alarm } from '../system/alarm.js';
 import type { Services } from './services.js';
 
@@ -21,6 +21,7 @@ export class Watch {
   private readonly alarm = new Alarm();
   private readonly undo: (() => void)[];
   private outageSince: number | undefined;
+  private writableAt = performance.now();
 
   constructor(
     id: string,
@@ -54,7 +55,11 @@ export class Watch {
     }
   }
 
-  sleep(atMostMs: number = POLL_MS): Promise<void> {
+  /** A Redis that can be read and not written never ends an execution, so that too is an outage. */
+  async sleep(atMostMs: number = POLL_MS): Promise<void> {
+    const { redisFault } = this.services.health;
+    if (!redisFault) this.writableAt = performance.now();
+    else if (performance.now() - this.writableAt > OUTAGE_PATIENCE_MS) throw new StoreUnavailable(redisFault);
     return this.alarm.sleep(Math.min(atMostMs, POLL_MS), this.services.graceOver);
   }
 

@@ -1,11 +1,26 @@
 import { Command } from 'commander';
+import type { Redis } from 'ioredis';
 import type { Settings } from '../config/settings.js';
+import { Endings } from '../store/endings.js';
 import { Keys } from '../store/keys.js';
+import { Queues } from '../store/queues.js';
+import { Upkeep } from '../store/upkeep.js';
+import { messageOf } from '../system/errors.js';
 import { print, printTable, tell } from './terminal.js';
 import { withRedis } from './with-redis.js';
 
 function withKeys(settings: Settings, use: (keys: Keys) => Promise<void>): Promise<void> {
   return withRedis(settings, (redis) => use(new Keys(redis)));
+}
+
+/** An api would do this within a second, but none may be running. Apis delete the files from storage. */
+async function eraseRevokedExecutions(redis: Redis): Promise<void> {
+  const queues = new Queues(redis, (error) => tell(`warning: ${messageOf(error)}`));
+  try {
+    await new Upkeep(redis, queues, new Endings(queues, () => {})).eraseRevoked();
+  } finally {
+    await queues.close();
+  }
 }
 
 export function keysCommand(settings: () => Settings): Command {
@@ -33,11 +48,12 @@ export function keysCommand(settings: () => Settings): Command {
     );
   command
     .command('revoke')
-    .description('stop a key from working, at once and for good')
+    .description('end a key for good: cancel its work, end its sandboxes and erase its results')
     .argument('<name>')
     .action((name: string) =>
-      withKeys(settings(), async (keys) => {
-        await keys.revoke(name);
+      withRedis(settings(), async (redis) => {
+        await new Keys(redis).revoke(name);
+        await eraseRevokedExecutions(redis);
         tell(`Revoked "${name}".`);
       }),
     );

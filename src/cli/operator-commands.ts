@@ -2,13 +2,14 @@
 import { Command } from 'commander';
 import type { Settings } from '../config/settings.js';
 import { EngineError } from '../engine/engine.js';
-import { StoreFull, StoreUnavailable } from '../store/redis.js';
+import { isOutage } from '../store/errors.js';
 import { codeOf, OperatorError } from '../system/errors.js';
 import { configCommand } from './config-command.js';
 import { egressCommand } from './egress-command.js';
 import { imagesCommand } from './images-command.js';
 import { keysCommand } from './keys-command.js';
 import type { Roles } from './service.js';
+import { storageCommand } from './storage-command.js';
 
 export function operatorCommands(settings: () => Settings): Command[] {
   const service = (name: string, description: string, roles: Roles): Command =>
@@ -21,7 +22,7 @@ export function operatorCommands(settings: () => Settings): Command[] {
     });
 
   const doctor = new Command('doctor')
-    .description('check Redis, the config file, the engine, the images and each protection; changes nothing')
+    .description('check Redis, storage, the config file, the engine, the images and each protection; changes nothing')
     .action(async () => {
       const { runDoctor } = await import('./doctor/doctor.js');
       if (!(await runDoctor(settings()))) process.exitCode = 1;
@@ -33,6 +34,7 @@ export function operatorCommands(settings: () => Settings): Command[] {
     service('worker', 'run a worker, which takes executions from the queue', { api: false, worker: true }),
     imagesCommand(settings),
     keysCommand(settings),
+    storageCommand(settings),
     configCommand(settings),
     egressCommand(settings),
     doctor,
@@ -44,6 +46,6 @@ export function wordsFor(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
   if (['EACCES', 'EROFS', 'ENOTDIR', 'ENOSPC'].includes(codeOf(error) ?? ''))
     return `${error.message}. Check FUMEHOOD_DATA_DIR.`;
-  const isExpected = [OperatorError, EngineError, StoreUnavailable, StoreFull].some((kind) => error instanceof kind);
+  const isExpected = error instanceof OperatorError || error instanceof EngineError || isOutage(error);
   return isExpected ? error.message : undefined;
 }

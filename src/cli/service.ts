@@ -9,18 +9,26 @@ import { type Api, createApi } from '../api/api.js';
 import { type CurrentConfig, liveConfig } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
 import type { Engine } from '../engine/engine.js';
+import { LANGUAGE_NAMES } from '../languages/index.js';
+import type { ObjectStore } from '../storage/object-store.js';
+import { logUnlessOutage } from '../store/errors.js';
+import { REWRITE_EVERY_MS, rewriteIfDue, rewriteNow } from '../store/file-rewrites.js';
+import { StoreHealth } from '../store/health.js';
 import { type Channel, Notices } from '../store/notices.js';
 import { connectRedis, firstAttempt, warnOfEviction } from '../store/redis.js';
 import { repeat } from '../system/repeat.js';
 import { createLog, type Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { serveMetrics } from '../telemetry/metrics-server.js';
+import { zeroExecutionCounters } from '../telemetry/zero-counters.js';
 import { Worker } from '../worker/worker.js';
 import { type DefaultKey, keepDefaultKeyStored, loadDefaultKey } from './default-key.js';
 import { listening, urlAt, urlOf } from './ports.js';
 import { listenForShutdown } from './signals.js';
 import { step, tell } from './terminal.js';
-import { createEngine, createInstaller, deploymentId, openRedisServer } from './wiring.js';
+import { createEngine, createInstaller, deploymentId, openObjectStore, openRedisServer } from './wiring.js';
+
+const CHECK_REWRITE_EVERY_MS = 60_000;
 
 export interface Roles {
   api: boolean;
@@ -29,6 +37,8 @@ export interface Roles {
 
 interface Shared {
   redis: Redis;
+  objects: ObjectStore;
+  health: StoreHealth;
   notices: Notices;
   config: CurrentConfig;
   metrics: Metrics;
@@ -62,10 +72,9 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
     );
     closers.push(() => server.close(), reviving.stop);
 
-    const [redis, subscriber] = [
-      connectRedis(server.url, log),
-      connectRedis(server.url, log.child({}, { level: 'silent' })),
-    ];
+    const subscriber = connectRedis(server.url, log.child({}, { level: 'silent' }));
+    // The subscriber never writes, so it would not notice a failover by itself.
+    const redis = connectRedis(server.url, log, () => subscriber.disconnect(true));
     closers.push(
       () => redis.disconnect(),
       () => subscriber.disconnect(),
@@ -75,11 +84,15 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
       ...(roles.api ? (['progress', 'ended'] as const) : []),
       ...(roles.worker ? (['work', 'cancel'] as const) : []),
     ];
-    const shared: Shared = { redis, notices: new Notices(subscriber, channels), config, metrics: new Metrics(), log };
+    const notices = new Notices(subscriber, channels);
     await firstAttempt(redis);
+    const objects = await openObjectStore(settings);
+    const health = await StoreHealth.start(redis, objects, log);
+    closers.push(() => health.stop(), keepRedisFileRewritten(redis, settings, log));
+    const shared: Shared = { redis, objects, health, notices, config, metrics: createMetrics(health), log };
 
     const whyNotReady = (): string | undefined => {
-      if (redis.status !== 'ready') return 'Redis does not answer.';
+      if (health.whyNotReady) return health.whyNotReady;
       return roles.worker ? (worker ? worker.whyNotReady : 'The worker is starting.') : undefined;
     };
     const metricsAddress = { host: settings.FUMEHOOD_METRICS_HOST, port: settings.FUMEHOOD_METRICS_PORT };
@@ -130,6 +143,33 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
     ]);
     for (const close of closers.reverse()) await close();
   }
+}
+
+function createMetrics(health: StoreHealth): Metrics {
+  const metrics = new Metrics();
+  zeroExecutionCounters(metrics, LANGUAGE_NAMES);
+  metrics.beforeScrape(async () => {
+    metrics.storeWritable.set({ store: 'redis' }, health.redisFault ? 0 : 1);
+    metrics.storeWritable.set({ store: 'storage' }, health.storageFault ? 0 : 1);
+  });
+  return metrics;
+}
+
+/** An operator's own Redis is left alone unless the setting asks for this. Returns the way to stop. */
+function keepRedisFileRewritten(redis: Redis, settings: Settings, log: Log): () => Promise<void> {
+  const intervalMs = settings.FUMEHOOD_REDIS_REWRITE_INTERVAL_MS ?? (settings.REDIS_URL ? undefined : REWRITE_EVERY_MS);
+  if (intervalMs === undefined) return async () => {};
+  const onError = logUnlessOutage(log, "Redis's append-only file was not rewritten");
+  const rewriting = repeat(
+    Math.min(intervalMs, CHECK_REWRITE_EVERY_MS),
+    () => rewriteIfDue(redis, intervalMs),
+    onError,
+  );
+  return async () => {
+    await rewriting.stop();
+    // Redis may be stopped next. The private one does this itself.
+    if (settings.REDIS_URL) await rewriteNow(redis).catch(onError);
+  };
 }
 
 async function openEngine(settings: Settings): Promise<WorkersEngine> {

@@ -13,6 +13,8 @@ import type { DockerSettings } from '../engine/docker/endpoint.js';
 import { DockerRedis } from '../engine/docker/redis-container.js';
 import type { Engine } from '../engine/engine.js';
 import { Installer } from '../images/installer.js';
+import { ObjectStore } from '../storage/object-store.js';
+import { openStorage } from '../storage/open-storage.js';
 import { PrivateRedis } from '../store/private-redis.js';
 import { messageOf, OperatorError } from '../system/errors.js';
 import { readOrCreate } from '../system/shared-files.js';
@@ -58,6 +60,10 @@ export function createInstaller(settings: Settings): Installer {
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
     proxyVariables: settings.proxyVariables,
   });
+}
+
+export async function openObjectStore(settings: Settings): Promise<ObjectStore> {
+  return new ObjectStore(await openStorage(settings.FUMEHOOD_STORAGE_URL, settings.variable));
 }
 
 /** The operator's Redis, or else the private one. */

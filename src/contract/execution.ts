@@ -38,6 +38,7 @@ export const FAULT_IS_RETRYABLE = {
   queue_timeout: true,
   worker_lost: true,
   engine_failed: true,
+  storage_failed: true,
   worker_refused: false,
   internal_error: false,
 } as const;
@@ -138,10 +139,18 @@ const outputSchema = z.object({
 });
 export type Output = z.infer<typeof outputSchema>;
 
+/** An artifact whose content is read only when it is stored. */
+export interface ArtifactFile extends Pick<Artifact, 'path' | 'sizeBytes' | 'mimeType'> {
+  /** Gives exactly `sizeBytes`, or throws. It can be called again, for as long as the container lives. */
+  read(): AsyncIterable<Buffer>;
+}
+
+export type ProducedOutput = Omit<Output, 'artifacts'> & { artifacts: ArtifactFile[] };
+
 export interface Result {
   status: EndStatus;
   outcome: Outcome;
-  output: Output;
+  output: ProducedOutput;
 }
 
 type NullUntilEnded<Shape extends Record<string, z.ZodType>> = { [Name in keyof Shape]: z.ZodNullable<Shape[Name]> };

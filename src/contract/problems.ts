@@ -17,6 +17,7 @@ export const PROBLEM_STATUS = {
   rate_limited: 429,
   queue_full: 429,
   concurrency_limit: 429,
+  storage_quota: 429,
   internal_error: 500,
   store_unavailable: 503,
   store_full: 503,

@@ -12,6 +12,7 @@ export const keyQuotasSchema = queueQuotasSchema.extend({
   requestsPerSecond: z.number().min(0.001).max(1_000_000),
   requestBurst: count.max(1_000_000),
   sandboxes: z.int().min(0).max(10_000),
+  storedMb: count.max(2 ** 30),
 });
 
 export interface Quotas {
@@ -27,6 +28,7 @@ export const DEFAULT_QUOTAS: Quotas = {
     requestsPerSecond: 1000,
     requestBurst: 10_000,
     sandboxes: 100,
+    storedMb: 10_240,
   },
   all: { queuedExecutions: 100_000, queuedBytes: 512 * MB },
 };
@@ -57,4 +59,17 @@ export function queueFull(
     'queue_full',
     `${holder} may have ${most} queued (quotas.${name}), and has no room for this one. Try again when some have run.`,
   );
+}
+
+/** A key stops at its quota, or sooner if the disk or Redis would have too little left for the other keys. */
+export const STORED_LIMIT_NAMES = ['storedQuota', 'diskShare', 'redisShare'] as const;
+
+export function storedLimitReached(name: (typeof STORED_LIMIT_NAMES)[number], storedMb: number): Problem {
+  const causes = {
+    storedQuota: `This key's results have reached its quota of ${storedMb} MiB (storedMb).`,
+    diskShare: "This key's results have reached its share of the storage folder's disk.",
+    redisShare: "This key's executions have reached its share of Redis's memory.",
+  };
+  const remedy = 'Erase results that you have fetched, ask for a shorter retentionMs, or wait for some to expire.';
+  return new Problem('storage_quota', `${causes[name]} ${remedy}`, 30);
 }

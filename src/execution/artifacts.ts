@@ -1,13 +1,15 @@
 // Brings files back as bytes over the stream. The host never opens a path that a program could have made.
 import { isUtf8 } from 'node:buffer';
+import { Readable } from 'node:stream';
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import mime from 'mime';
-import type { Output, SkippedArtifact } from '../contract/execution.js';
+import type { ArtifactFile, ProducedOutput, SkippedArtifact } from '../contract/execution.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import type { FolderEntry } from '../guest/file-info.js';
 import type { Guest } from '../guest/guest.js';
 import { WORK_DIR } from '../languages/language.js';
 import { python } from '../languages/python.js';
+import { hasContent, streamFile } from './artifact-content.js';
 import { Globs } from './planning/glob.js';
 import { MAX_DEPTH } from './planning/input-files.js';
 import type { Plan } from './planning/plan.js';
@@ -17,13 +19,15 @@ const PLOTS_DIR = '/tmp/.plots';
 const PLOTS = Globs.parse(['figure-*.png']);
 
 const MOST = { artifacts: 256, skippedListed: 100, entriesSeen: 20_000, searchMs: 10_000 };
+/** Up to this many bytes are read as they are found. The rest stream from the container as the result is stored. */
+const MAX_BUFFERED_BYTES = 256 * 1024;
 const CAPS: readonly SkippedArtifact['reason'][] = ['too_large', 'too_many', 'too_deep'];
 /** The registry of types lacks these, or has them as video and the like. */
 const SOURCE_FILE = /\.(py|[cm]?ts|rs|go)$/i;
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-export type Artifacts = Pick<Output, 'artifacts' | 'artifactsTruncated' | 'artifactsSkipped'>;
+export type Artifacts = Pick<ProducedOutput, 'artifacts' | 'artifactsTruncated' | 'artifactsSkipped'>;
 
 /** Without `tmpChanged` there is no folder of plots, which saves most runs a trip to the guest. */
 export async function collectArtifacts(guest: Guest, plan: Plan, tmpChanged: boolean): Promise<Artifacts> {
@@ -42,6 +46,7 @@ class Collector {
   readonly found: Artifacts = { artifacts: [], artifactsTruncated: false, artifactsSkipped: [] };
   private readonly inputs: ReadonlyMap<string, Buffer>;
   private bytesLeft: number;
+  private bufferedBytes = 0;
 
   constructor(
     private readonly guest: Guest,
@@ -92,25 +97,31 @@ class Collector {
         : sizeBytes > this.bytesLeft
           ? 'too_large'
           : undefined;
-    // One that may be an unchanged input is read even so, because leaving that out hits no cap.
-    if (cap && input?.length !== sizeBytes) return this.skip(path, cap);
-    const content = await this.guest.readFile(`${root}/${path}`, sizeBytes).catch((error: unknown) => {
+    try {
+      // An unchanged input is left out first, because leaving that out hits no cap.
+      if (input?.length === sizeBytes && (await hasContent(this.guest, `${root}/${path}`, input))) return;
+      if (cap) return this.skip(path, cap);
+      const content = await this.open(`${root}/${path}`, sizeBytes);
+      this.bytesLeft -= content.sizeBytes;
+      let name = path;
+      while (this.found.artifacts.some((other) => other.path === name)) name = `shown-${name}`;
+      const mimeType = SOURCE_FILE.test(path) ? 'text/plain' : (mime.getType(path) ?? 'application/octet-stream');
+      this.found.artifacts.push({ path: name, mimeType, ...content });
+    } catch (error) {
       if (!(error instanceof GuestRefusal)) throw error;
       this.skip(path, 'unreadable');
-    });
-    if (!content || input?.equals(content)) return;
-    if (cap) return this.skip(path, cap);
+    }
+  }
 
-    this.bytesLeft -= content.length;
-    let name = path;
-    while (this.found.artifacts.some((other) => other.path === name)) name = `shown-${name}`;
-    this.found.artifacts.push({
-      path: name,
-      sizeBytes: content.length,
-      mimeType: SOURCE_FILE.test(path) ? 'text/plain' : (mime.getType(path) ?? 'application/octet-stream'),
-      encoding: 'base64',
-      content: content.toString('base64'),
-    });
+  private async open(path: string, sizeBytes: number): Promise<Pick<ArtifactFile, 'sizeBytes' | 'read'>> {
+    if (this.bufferedBytes + sizeBytes > MAX_BUFFERED_BYTES) {
+      // One byte shows that it can be read, while there is still time to list it as skipped.
+      await this.guest.readFile(path, 1);
+      return { sizeBytes, read: () => streamFile(this.guest, path, sizeBytes) };
+    }
+    const content = await this.guest.readFile(path, sizeBytes);
+    this.bufferedBytes += content.length;
+    return { sizeBytes: content.length, read: () => Readable.from([content]) };
   }
 
   private skip(path: string, reason: SkippedArtifact['reason']): void {

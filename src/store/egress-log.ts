@@ -43,6 +43,15 @@ export class EgressLog {
     await this.script(owner, keyName, kept.logEntries, kept.logRetentionMs, ...rows);
   }
 
+  /** A key that makes no more connections appends nothing, and its old entries would stay. */
+  async trim(retentionMs: number): Promise<void> {
+    const [seconds] = await stored(this.redis.time());
+    const oldest = Math.max(0, Number(seconds) * 1000 - retentionMs);
+    for (const { owner } of await this.callers()) {
+      await stored(this.redis.xtrim(`${PREFIX}owner:${owner}:egress`, 'MINID', oldest));
+    }
+  }
+
   async callers(): Promise<Caller[]> {
     return Object.entries(await stored(this.redis.hgetall(OWNERS))).map(([owner, keyName]) => ({ owner, keyName }));
   }

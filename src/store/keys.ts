@@ -45,6 +45,9 @@ local hash, sandboxes = key.hash, '${PREFIX}owner:' .. key.id .. ':sandboxes'
 redis.call('HDEL', '${PREFIX}keys', ARGV[1])
 redis.call('HDEL', '${PREFIX}key-owners', hash)
 redis.call('SADD', '${PREFIX}revoked-keys', hash)
+-- From now on no worker runs its executions. Upkeep.eraseRevoked erases them, a batch at a time.
+local clock = redis.call('TIME')
+redis.call('HSET', '${PREFIX}revoked-owners', key.id, clock[1] * 1000 + math.floor(clock[2] / 1000))
 -- Their tokens must not outlive the key. A worker ends a sandbox that has no record.
 for _, id in ipairs(redis.call('SMEMBERS', sandboxes)) do redis.call('DEL', '${PREFIX}sandbox:' .. id) end
 redis.call('DEL', sandboxes)

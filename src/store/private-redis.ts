@@ -1,16 +1,19 @@
 // The Redis that is started when REDIS_URL is unset. All processes with one data folder share it,
 // and the last to leave stops it.
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { Redis } from 'ioredis';
 import { codeOf, OperatorError } from '../system/errors.js';
 import { packageFile } from '../system/package-files.js';
 import { exclusively, readIfPresent, readOrCreate, replaceFile } from '../system/shared-files.js';
+import { rewriteNow } from './file-rewrites.js';
+import { isSupportedRedis, MIN_REDIS_VERSION } from './redis-version.js';
 
 const HOST = '127.0.0.1';
 const START_MS = 60_000;
@@ -64,6 +67,7 @@ export class PrivateRedis {
         if (isRunning(Number(pid))) return;
         await rm(join(this.usersDir, pid), { force: true });
       }
+      await this.withClient(rewriteNow);
       await this.ask('SHUTDOWN');
       for (let look = 0; look < 200 && (await isListening(this.port)); look++) await sleep(50);
       if ((await readIfPresent(join(this.dir, 'kind'))) === 'container') await this.container.remove();
@@ -89,12 +93,15 @@ export class PrivateRedis {
     // The two kinds keep their data in different places, so installing redis-server later must not switch.
     const kindFile = join(this.dir, 'kind');
     const earlier = await readIfPresent(kindFile);
-    const hasExited = earlier === 'container' ? undefined : await this.launchProcess(config);
-    if (!hasExited && earlier === 'process') {
+    const version = earlier === 'container' ? undefined : await installedVersion();
+    const canUseProcess = version !== undefined && isSupportedRedis(version);
+    if (!canUseProcess && earlier === 'process') {
+      const cause = version ? `redis-server ${version} is too old` : 'redis-server is no longer installed';
       throw new OperatorError(
-        `redis-server is no longer installed. Install it, or delete ${this.dir} to start anew in a container.`,
+        `${cause}. Install ${MIN_REDIS_VERSION} or later, or delete ${this.dir} to start anew in a container.`,
       );
     }
+    const hasExited = canUseProcess ? await this.launchProcess(config) : undefined;
     if (!hasExited) await this.container.start(config, this.port);
     await replaceFile(kindFile, hasExited ? 'process' : 'container');
 
@@ -106,36 +113,47 @@ export class PrivateRedis {
     }
   }
 
-  /** Undefined if there is no redis-server. */
-  private async launchProcess(config: string): Promise<(() => boolean) | undefined> {
+  /** Returns a way to ask whether it has exited. */
+  private async launchProcess(config: string): Promise<() => boolean> {
     // Detached, so that Ctrl-C leaves it up while the worker stores its last results.
     const child = spawn('redis-server', ['-'], { cwd: this.dir, detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
-    try {
-      await once(child, 'spawn');
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return undefined;
-      throw error;
-    }
+    await once(child, 'spawn');
     // On stdin, so that the password is in no command line.
     child.stdin.on('error', () => {}).end(`${config}bind ${HOST}\nport ${this.port}\nlogfile redis.log\n`);
     child.unref();
     return () => child.exitCode !== null || child.signalCode !== null;
   }
 
-  private async ask(command: string): Promise<boolean> {
+  private ask(command: string): Promise<boolean> {
+    return this.withClient((client) => client.call(command));
+  }
+
+  /** False if it failed. */
+  private async withClient(use: (client: Redis) => Promise<unknown>): Promise<boolean> {
     const client = new Redis(this.url, { lazyConnect: true, retryStrategy: () => null, socketTimeout: 5000 }).on(
       'error',
       () => {},
     );
     try {
       await client.connect();
-      await client.call(command);
+      await use(client);
       return true;
     } catch {
       return false;
     } finally {
       client.disconnect();
     }
+  }
+}
+
+/** Undefined if there is no redis-server on the PATH. */
+async function installedVersion(): Promise<string | undefined> {
+  try {
+    const { stdout } = await promisify(execFile)('redis-server', ['--version'], { timeout: START_MS });
+    return /\bv=(\S+)/.exec(stdout)?.[1] ?? 'of an unknown version';
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
   }
 }
 

@@ -1,7 +1,8 @@
 // BullMQ. A job carries only an execution's id: the record is the authority on all else.
 import { randomUUID } from 'node:crypto';
-import { type Job, Queue, Worker } from 'bullmq';
+import { createRedisBackend, type Job, Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
+import { messageOf } from '../system/errors.js';
 import { PREFIX, stored } from './redis.js';
 
 const JOB_VERSION = 1;
@@ -9,9 +10,12 @@ const JOB_VERSION = 1;
 const LOCK_MS = 12_000;
 const STALL_CHECK_MS = 3000;
 const POSTPONE_MS = 1000;
+const LOST_JOB = /Missing (key|lock) for job|Lock mismatch|is not in the active state/;
+
+export const QUEUE_PREFIX: string = `${PREFIX}queue`;
 
 const SHARED = {
-  prefix: `${PREFIX}queue`,
+  prefix: QUEUE_PREFIX,
   // Without these two, a queue made while Redis is down would hang, or stay broken after it returns.
   skipWaitingForReady: true,
   skipVersionCheck: true,
@@ -31,11 +35,22 @@ export function queueFor({ template, runtime = 'any' }: Lane): string {
   return `execution.${template}.${runtime}`;
 }
 
+/** Workers also poll, so a notice that is lost or early only costs time. */
+async function wakeWorkers(redis: Redis, queue: string): Promise<void> {
+  await stored(redis.publish(`${PREFIX}work`, queue));
+}
+
+/** BullMQ would open a connection for each queue, to wait on. Nothing here waits, so all share the one that is given. */
+const withNoBlockingConnection: typeof createRedisBackend = (name, options) => createRedisBackend(name, options);
+
 /** The api's side. */
 export class Queues {
   private readonly queues = new Map<string, Queue>();
 
-  constructor(private readonly redis: Redis) {}
+  constructor(
+    private readonly redis: Redis,
+    private readonly onError: (error: unknown) => void,
+  ) {}
 
   /** Adding the same id again changes nothing. A lower `priority` goes first. */
   async add(name: string, id: string, priority: number): Promise<void> {
@@ -47,8 +62,7 @@ export class Queues {
     };
     const isOpen = this.queues.has(name);
     const adding = stored(this.queue(name).add('execution', { v: JOB_VERSION }, options));
-    // Workers also poll, so a nudge that is lost or early only costs time.
-    const nudge = (): void => void this.redis.publish(`${PREFIX}work`, name).catch(() => {});
+    const nudge = (): void => void wakeWorkers(this.redis, name).catch(this.onError);
     // An open queue has sent its command by the next turn, so the nudge can follow without waiting for the answer.
     if (isOpen) setImmediate(nudge);
     await adding;
@@ -57,9 +71,7 @@ export class Queues {
 
   /** Only to keep the depth true: a worker drops a job whose execution has ended. */
   async withdraw(name: string, id: string): Promise<void> {
-    await this.queue(name)
-      .remove(id)
-      .catch(() => {});
+    await stored(this.queue(name).remove(id)).catch(this.onError);
   }
 
   depth(name: string): Promise<number> {
@@ -75,7 +87,7 @@ export class Queues {
     if (!queue) {
       // Nobody reads BullMQ's own events, so keep as few as it allows.
       queue = new Queue(name, { ...SHARED, connection: this.redis, streams: { events: { maxLen: 1 } } });
-      // The connection reports its own errors.
+      // These only repeat the errors of the connection, which reports them itself.
       queue.on('error', () => {});
       this.queues.set(name, queue);
     }
@@ -100,16 +112,18 @@ export class Consumer {
 
   constructor(
     readonly name: string,
-    redis: Redis,
+    private readonly redis: Redis,
+    private readonly onError: (error: unknown) => void,
   ) {
-    this.worker = new Worker(name, null, {
+    const options = {
       ...SHARED,
       connection: redis,
       lockDuration: LOCK_MS,
       stalledInterval: STALL_CHECK_MS,
       // The record counts the attempts, and decides when there have been too many.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
-    });
+    };
+    this.worker = new Worker(name, null, options, withNoBlockingConnection);
     // BullMQ stops looking for dead workers' jobs after some errors, so look again after any.
     const timer = setTimeout(() => this.worker.startStalledCheckTimer(), STALL_CHECK_MS).unref();
     this.worker.on('error', () => timer.refresh());
@@ -120,17 +134,20 @@ export class Consumer {
     const claim = randomUUID();
     const job: Job | undefined = await stored(this.worker.getNextJob(claim, { block: false }));
     if (!job?.id) return undefined;
-    const renewal = setInterval(() => job.extendLock(claim, LOCK_MS).catch(() => {}), LOCK_MS / 4);
+    const renewal = setInterval(() => stored(job.extendLock(claim, LOCK_MS)).catch(this.onError), LOCK_MS / 4);
     // If either fails, the lock lapses and the job is offered again, which the record makes harmless.
     const settle = async (move: Promise<unknown>): Promise<void> => {
       clearInterval(renewal);
-      await move.catch(() => {});
+      await stored(move).catch((error: unknown) => {
+        // BullMQ has already given the job to another worker, as it does after a stall or an outage.
+        if (!LOST_JOB.test(messageOf(error))) this.onError(error);
+      });
     };
     return {
       id: job.id,
       claim,
       complete: () => settle(job.moveToCompleted(null, claim, false)),
-      giveBack: () => settle(job.moveToWait(claim)),
+      giveBack: () => settle(job.moveToWait(claim).then(() => wakeWorkers(this.redis, this.name))),
       postpone: () => settle(job.moveToDelayed(Date.now() + POSTPONE_MS, claim)),
     };
   }

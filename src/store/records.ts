@@ -1,51 +1,31 @@
 // Reading executions.
 import type { Redis } from 'ioredis';
+import { z } from 'zod';
 import {
   type Execution,
   type Header,
+  hasEnded,
   NO_OUTCOME_YET,
   NO_OUTPUT_YET,
   type Outcome,
   type Status,
   type Summary,
 } from '../contract/execution.js';
-import { SLICE_BYTES } from './execution-scripts.js';
-import { defineScript, PREFIX, type Script, StoreUnavailable, stored } from './redis.js';
+import type { ObjectStore } from '../storage/object-store.js';
+import type { Migration } from './migration.js';
+import type { IdentifiedEvent } from './output-file/format.js';
+import { OutputFileReader } from './output-file/reader.js';
+import { PREFIX, stored } from './redis.js';
+import { defineExecutionScripts, type NamedScript } from './scripts/define.js';
+import { READER_HOLD_MS, RECORD_SCRIPTS, SUMMARY_FIELDS } from './scripts/records.js';
 
-const SUMMARY_FIELDS = [
-  'owner',
-  'status',
-  'attempts',
-  'header',
-  'outcome',
-  'createdAt',
-  'startedAt',
-  'finishedAt',
-  'expiresAt',
-];
-/** With a rare status, a page can be short, or empty, and still have a next one. */
-const MOST_SCANNED = 1000;
-const SCAN_BATCH = 100;
-/** An output that expires while it is being sent is kept this long after each slice. */
-const HOLD_MS = 2 * 60_000;
+/** The data is JSON. For the event "file", it is the key of a file with all events up to this id. */
+export type StoredEvent = IdentifiedEvent<string>;
 
-// The first write is one that a full Redis allows.
-const HOLD = `
-local output, change, expiry = unpack(ARGV)
-redis.call('PEXPIRE', output, ${HOLD_MS})
-if redis.call('INCRBY', output .. ':readers', change) > 0 then return redis.call('PEXPIRE', output .. ':readers', ${HOLD_MS}) end
-redis.call('DEL', output .. ':readers')
-return redis.call('PEXPIREAT', output, expiry)`;
+/** With `outputFile`, the fields of its output are null here, and that file has them. */
+export type StoredExecution = Execution & { outputFile?: string };
 
-export interface StoredEvent {
-  id: string;
-  event: string;
-  /** JSON. */
-  data: string;
-}
-
-/** With `outputApart`, the fields of its output are null here, and that many bytes of JSON hold them. */
-export type StoredExecution = Execution & { outputApart?: number };
+const pageSchema = z.tuple([z.string().nullable(), z.array(z.tuple([z.string(), z.array(z.string().nullable())]))]);
 
 export function recordKey(id: string): string {
   return `${PREFIX}execution:${id}`;
@@ -80,39 +60,51 @@ function toSummary(id: string, fields: readonly (string | null)[]): Summary {
 
 /** Another owner's execution reads as absent. */
 export class Records {
-  private readonly hold: Script;
+  private readonly scripts: Record<keyof typeof RECORD_SCRIPTS, NamedScript>;
 
-  constructor(private readonly redis: Redis) {
-    this.hold = defineScript(redis, 'holdOutput', HOLD);
+  constructor(
+    private readonly redis: Redis,
+    private readonly objects: ObjectStore,
+    private readonly migration: Migration,
+    private readonly onError: (error: unknown) => void,
+  ) {
+    this.scripts = defineExecutionScripts(redis, RECORD_SCRIPTS);
   }
 
   async get(owner: string, id: string): Promise<StoredExecution | undefined> {
-    const fields = await stored(this.redis.hmget(recordKey(id), ...SUMMARY_FIELDS, 'output', 'outputApart'));
+    const read = (): Promise<(string | null)[]> =>
+      stored(this.redis.hmget(recordKey(id), ...SUMMARY_FIELDS, 'output', 'outputFile', 'expiration'));
+    let fields = await read();
+    // Only the earlier release ends an execution with no expiration, and the migration may not have reached it yet.
+    if (fields[0] === owner && hasEnded(fields[1] as Status) && !fields.at(-1)) {
+      await this.migration.migrateOne(id);
+      fields = await read();
+    }
     if (fields[0] !== owner) return undefined;
-    const [output, apart] = fields.slice(-2);
-    const rest = apart ? { outputApart: Number(apart) } : output && JSON.parse(output);
+    const [output, outputFile] = fields.slice(SUMMARY_FIELDS.length);
+    const rest = outputFile ? { outputFile } : output && JSON.parse(output);
     return { ...NO_OUTPUT_YET, ...rest, ...toSummary(id, fields) };
   }
 
-  /** The output's JSON, from its second byte. Throws if the execution is erased meanwhile. */
-  async *outputSlices({ id, outputApart = 0, expiresAt }: StoredExecution): AsyncGenerator<Buffer> {
-    const key = `${recordKey(id)}:output`;
-    const expiry = Date.parse(expiresAt ?? '');
+  openFile(key: string): Promise<OutputFileReader> {
+    return OutputFileReader.open(this.objects, key);
+  }
+
+  /** Keeps an execution's output file past its expiry, for a caller that is still reading it. Returns the way to let go. */
+  holdOutputFile({ id, expiresAt }: StoredExecution): () => void {
     let isHeld = false;
-    try {
-      for (let at = 1; at < outputApart; at += SLICE_BYTES) {
-        const reading = stored(this.redis.getrangeBuffer(key, at, at + SLICE_BYTES - 1));
-        const holding: Promise<unknown> | false =
-          expiry - Date.now() < HOLD_MS && this.hold(key, Number(!isHeld), expiry);
-        isHeld ||= holding !== false;
-        const [slice] = await Promise.all([reading, holding]);
-        if (slice.length === 0) throw new StoreUnavailable('The result was erased while it was being read.');
-        yield slice;
-      }
-    } finally {
-      // If this fails, the hold runs out by itself.
-      if (isHeld) this.hold(key, -1, expiry).catch(() => {});
-    }
+    const count = (change: number): void => void this.scripts.countReader({ id, change }).catch(this.onError);
+    const renew = (): void => {
+      if (Date.parse(expiresAt ?? '') - Date.now() > READER_HOLD_MS) return;
+      count(isHeld ? 0 : 1);
+      isHeld = true;
+    };
+    const timer = setInterval(renew, READER_HOLD_MS / 4).unref();
+    renew();
+    return () => {
+      clearInterval(timer);
+      if (isHeld) count(-1);
+    };
   }
 
   async status(owner: string, id: string): Promise<Status | undefined> {
@@ -131,24 +123,7 @@ export class Records {
     owner: string,
     { status, limit, cursor }: { status?: Status; limit: number; cursor?: string },
   ): Promise<{ executions: Summary[]; nextCursor: string | null }> {
-    const index = `${PREFIX}owner:${owner}:executions`;
-    const executions: Summary[] = [];
-    let last = cursor;
-    for (let scanned = 0; scanned < MOST_SCANNED; scanned += SCAN_BATCH) {
-      const flat = await stored(
-        this.redis.zrevrangebyscore(index, last ? `(${last}` : '+inf', 0, 'WITHSCORES', 'LIMIT', 0, SCAN_BATCH),
-      );
-      const ids = flat.filter((_, at) => at % 2 === 0);
-      const records = await stored(Promise.all(ids.map((id) => this.redis.hmget(recordKey(id), ...SUMMARY_FIELDS))));
-      for (const [at, fields] of records.entries()) {
-        if (fields[0] === owner && (!status || fields[1] === status)) {
-          if (executions.length === limit) return { executions, nextCursor: last ?? null };
-          executions.push(toSummary(ids[at] ?? '', fields));
-        }
-        last = String(Number(flat[2 * at + 1]));
-      }
-      if (ids.length < SCAN_BATCH) return { executions, nextCursor: null };
-    }
-    return { executions, nextCursor: last ?? null };
+    const [nextCursor, rows] = pageSchema.parse(await this.scripts.list({ owner, status, limit, cursor }));
+    return { executions: rows.map(([id, fields]) => toSummary(id, fields)), nextCursor };
   }
 }

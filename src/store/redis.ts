@@ -1,37 +1,74 @@
 import { once } from 'node:events';
-import { Redis } from 'ioredis';
+import { isIP } from 'node:net';
+import { Redis, type RedisOptions } from 'ioredis';
 import { messageOf } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
+import { toStoreError } from './errors.js';
+
+export { StoreFull, StoreUnavailable } from './errors.js';
 
 /** Every key and channel starts with this. */
 export const PREFIX = 'fumehood:';
 
-/** A silence this long counts as an outage. It is measured from the last byte, so large values are not cut off. */
+/** A silence this long counts as an outage. Large data goes to storage, so no command takes that long to send. */
 const SILENCE_MS = 2500;
+const LOOK_EVERY_MS = 250;
 const COMMAND_DEADLINE_MS = 15_000;
+/** While the address still leads to a replica, each write would otherwise open a new connection. */
+const RECONNECT_EVERY_MS = 1000;
 
-/** Redis is down, frozen or refusing. */
-export class StoreUnavailable extends Error {
-  override name = 'StoreUnavailable';
+/** Node sends no server name by itself, and a host that serves many Redis servers needs it. */
+export function tlsOptionsFor(url: string): Pick<RedisOptions, 'tls'> {
+  const { protocol, hostname } = new URL(url);
+  if (protocol !== 'rediss:') return {};
+  return { tls: isIP(hostname) || hostname.startsWith('[') ? {} : { servername: hostname } };
 }
 
-export class StoreFull extends Error {
-  override name = 'StoreFull';
+/**
+ * Drops a connection whose commands get no answer. It counts looks and not time, because after this process has
+ * stalled, the answer may be lying unread in the socket.
+ */
+function dropWhenSilent(redis: Redis): void {
+  let lastBytesRead = 0;
+  let silentLooks = 0;
+  const look = (): void => {
+    const { stream, commandQueue } = redis;
+    const isSilent = stream && !stream.destroyed && commandQueue.length > 0 && stream.bytesRead === lastBytesRead;
+    lastBytesRead = stream?.bytesRead ?? 0;
+    silentLooks = isSilent ? silentLooks + 1 : 0;
+    if (silentLooks * LOOK_EVERY_MS >= SILENCE_MS) stream.destroy(new Error(`No answer came for ${SILENCE_MS} ms.`));
+  };
+  const timer = setInterval(look, LOOK_EVERY_MS).unref();
+  redis.once('end', () => clearInterval(timer));
 }
 
-/** While Redis is away, a command fails at once and is never sent later. The client reconnects by itself. */
-export function connectRedis(url: string, log: Log): Redis {
+/**
+ * While Redis is away, a command fails at once and is never sent later. The client reconnects by itself, also when a
+ * failover has made its server a replica. Then it calls `onFailover`.
+ */
+export function connectRedis(url: string, log: Log, onFailover: () => void = () => {}): Redis {
+  let failedOverAt = -Infinity;
+  const reconnectOnError = ({ message }: Error): boolean => {
+    if (!/\bREADONLY\b/.test(message) || performance.now() - failedOverAt < RECONNECT_EVERY_MS) return false;
+    if (performance.now() - failedOverAt > 10 * RECONNECT_EVERY_MS)
+      log.warn('Redis has become a replica: reconnecting');
+    failedOverAt = performance.now();
+    onFailover();
+    return true;
+  };
   const redis = new Redis(url, {
+    ...tlsOptionsFor(url),
     enableOfflineQueue: false,
     autoResendUnfulfilledCommands: false,
     autoResubscribe: false,
     maxRetriesPerRequest: 0,
-    socketTimeout: SILENCE_MS,
     commandTimeout: COMMAND_DEADLINE_MS,
     connectTimeout: SILENCE_MS,
     retryStrategy: (attempt) => Math.min(attempt * 50, 500),
+    reconnectOnError,
     keepAlive: 10_000,
   });
+  dropWhenSilent(redis);
   // Each queue adds its own listeners.
   redis.setMaxListeners(1000);
   let lastError: string | undefined;
@@ -46,18 +83,12 @@ export function connectRedis(url: string, log: Log): Redis {
   return redis;
 }
 
-/** Wraps every call to Redis, so that callers meet only the two errors above. */
+/** Wraps every call to Redis, so that callers can tell an outage from a bug, and no error quotes a command. */
 export async function stored<T>(call: Promise<T>): Promise<T> {
   try {
     return await call;
   } catch (error) {
-    const message = messageOf(error);
-    if (/\bOOM\b/.test(message)) throw new StoreFull('Redis has no memory left for new work.');
-    const isOutage = /Stream isn't writeable|max retries|Connection is closed/.test(message);
-    // What follows "with args" is the command's arguments.
-    throw new StoreUnavailable(
-      isOutage ? 'Redis does not answer.' : `Redis failed: ${message.split(', with args')[0]}`,
-    );
+    throw toStoreError(error);
   }
 }
 

@@ -1,25 +1,33 @@
-// What an api does to executions: create, cancel, erase, and end those that are overdue.
+// What an api does to executions for their callers: create, cancel and erase.
 
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
-import {
-  type EndStatus,
-  type Execution,
-  type FaultCode,
-  type Header,
-  type Result,
-  statusSchema,
-} from '../contract/execution.js';
+import { MB } from '../contract/disk.js';
+import type { Execution, Header } from '../contract/execution.js';
 import { Problem } from '../contract/problems.js';
-import { QUEUE_QUOTA_NAMES, type QueueQuotas, queueFull } from '../contract/quotas.js';
+import {
+  QUEUE_QUOTA_NAMES,
+  type QueueQuotas,
+  queueFull,
+  STORED_LIMIT_NAMES,
+  storedLimitReached,
+} from '../contract/quotas.js';
 import type { ExecutionRequest } from '../contract/request.js';
-import { emptyResult, faultResult } from '../contract/results.js';
-import { SCRIPTS } from './execution-scripts.js';
+import type { ObjectStore } from '../storage/object-store.js';
+import { describedSchema, ENDING_ARGUMENTS, type Endings } from './endings.js';
+import { StoreUnavailable } from './errors.js';
 import type { Caller } from './keys.js';
+import { newObjectKey } from './object-keys.js';
 import { type Queues, queueFor } from './queues.js';
 import { queuedExecution } from './records.js';
-import { defineScript, type Script } from './redis.js';
+import { defineExecutionScripts, type NamedScript, type ScriptArguments } from './scripts/define.js';
+import { SUBMISSION_SCRIPTS } from './scripts/submissions.js';
+
+/** A larger request goes to storage. */
+export const MAX_INLINE_INPUT_BYTES: number = 64 * 1024;
+/** Only the calls that were under way when Redis fell silent need one, and there are no more of those than connections. */
+const MAX_RETRACTIONS = 100_000;
 
 export interface Submission extends Caller {
   /** From the key's policy. */
@@ -27,9 +35,15 @@ export interface Submission extends Caller {
   requestId: string;
   header: Header;
   request: ExecutionRequest;
+  /** It needs a compiler's container too. */
+  compiles: boolean;
   queueTimeoutMs: number;
   retentionMs: number;
   quotas: Record<'eachKey' | 'all', QueueQuotas>;
+  /** The key's quota of stored bytes. */
+  storedMb: number;
+  /** What all keys together can store. */
+  capacityBytes: number;
   /** Hashes of the caller's key and of the body. */
   idempotency?: { key: string; fingerprint: string };
 }
@@ -37,108 +51,142 @@ export interface Submission extends Caller {
 export type Accepted =
   { outcome: 'created'; id: string; execution: Execution } | { outcome: 'repeated' | 'conflict'; id: string };
 
-/** Told of each execution that ends here, where no worker will count it. */
-export type OnEnd = (id: string, header: Header, status: EndStatus, fault?: FaultCode) => void;
+interface StoredInput {
+  inputBytes: number;
+  input?: string;
+  inputFile?: string;
+}
 
-/** Kept free from acceptance to the end, so that at least an abridged result can always be stored. */
-const RESERVE_BYTES = { execution: 4096, eachCase: 400 };
-
+const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, 'concurrency', 'revoked']);
 const createdSchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
-  z.enum([...QUEUE_QUOTA_NAMES, 'concurrency']),
+  refusalSchema,
 ]);
-const beforeSchema = z.tuple([statusSchema, z.string(), z.string()]).nullable();
-const sweptSchema = z.array(
-  z.tuple([z.string(), z.enum(['queue_timeout', 'worker_lost', 'cancelled']), z.string(), z.string()]),
-);
 
-export const WORKER_LOST: Result = faultResult(
-  'worker_lost',
-  'Its worker stopped answering, and no other could finish it.',
-);
-const QUEUE_TIMEOUT = faultResult(
-  'queue_timeout',
-  'No worker took it within queueTimeoutMs. They are all busy or not ready: /readyz says which.',
-);
-const CANCELLED = emptyResult('cancelled');
+export function storedLimitArguments(storedMb: number, capacityBytes: number): ScriptArguments {
+  return { storedQuotaBytes: storedMb * MB, capacityBytes: Number.isFinite(capacityBytes) && capacityBytes };
+}
+
+function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submission, inputBytes: number): Problem {
+  switch (refusal) {
+    case 'revoked':
+      return new Problem('unauthorized', 'The API key was revoked while this request arrived.');
+    case 'concurrency':
+      return new Problem(
+        'concurrency_limit',
+        `This key may have ${submission.policy.concurrency} executions queued or running. Try again when one has ended.`,
+        1,
+      );
+    case 'storedQuota':
+    case 'diskShare':
+    case 'redisShare':
+      return storedLimitReached(refusal, submission.storedMb);
+    default:
+      return queueFull(refusal, submission.quotas, inputBytes + Buffer.byteLength(JSON.stringify(submission.header)));
+  }
+}
 
 export class Submissions {
-  private readonly scripts: Record<'create' | 'cancel' | 'erase' | 'sweep', Script>;
+  private readonly scripts: Record<keyof typeof SUBMISSION_SCRIPTS, NamedScript>;
+  /** Executions that were refused with their create still unanswered, and the input file of each. */
+  private readonly retractions = new Map<string, string | undefined>();
 
   constructor(
     redis: Redis,
+    private readonly objects: ObjectStore,
     private readonly queues: Queues,
-    private readonly onEnd: OnEnd,
+    private readonly endings: Endings,
+    private readonly onError: (error: unknown) => void,
   ) {
-    this.scripts = {
-      create: defineScript(redis, 'createExecution', SCRIPTS.create),
-      cancel: defineScript(redis, 'cancelExecution', SCRIPTS.cancel),
-      erase: defineScript(redis, 'eraseExecution', SCRIPTS.erase),
-      sweep: defineScript(redis, 'sweepExecutions', SCRIPTS.sweep),
-    };
+    this.scripts = defineExecutionScripts(redis, SUBMISSION_SCRIPTS);
   }
 
+  /** An execution is accepted as soon as its record exists. One that is refused leaves nothing behind. */
   async submit(submission: Submission): Promise<Accepted> {
-    const { owner, keyName, policy, requestId, header, request, queueTimeoutMs, retentionMs, quotas, idempotency } =
-      submission;
-    const queue = queueFor({ template: header.template, runtime: policy.runtime });
-    const [headerJson, input] = [JSON.stringify(header), JSON.stringify(request)];
-    const created = createdSchema.parse(
-      await this.scripts.create(
-        ...[`ex_${randomBytes(12).toString('hex')}`, owner, queue, headerJson, input, queueTimeoutMs, retentionMs],
-        ...[requestId, idempotency?.key ?? '', idempotency?.fingerprint ?? ''],
-        RESERVE_BYTES.execution + RESERVE_BYTES.eachCase * (request.cases?.length ?? 0),
-        ...[keyName, policy.concurrency ?? ''],
-        ...[quotas.eachKey, quotas.all].flatMap(({ queuedExecutions, queuedBytes }) => [queuedExecutions, queuedBytes]),
-      ),
-    );
-    if (created === 'concurrency') {
-      const detail = `This key may have ${policy.concurrency} executions queued or running. Try again when one has ended.`;
-      throw new Problem('concurrency_limit', detail, 1);
-    }
-    if (typeof created === 'string') throw queueFull(created, quotas, Buffer.byteLength(headerJson + input));
+    const newId = `ex_${randomBytes(12).toString('hex')}`;
+    const queue = queueFor({ template: submission.header.template, runtime: submission.policy.runtime });
+    const input = await this.storeInput(newId, submission.request);
+    const created = await this.createRecord(newId, queue, input, submission);
+    if (typeof created === 'string') throw toProblem(created, submission, input.inputBytes);
     const [outcome, id, priority, createdAt] = created;
     if (outcome === 'conflict') return { outcome, id };
-    try {
-      // Also for a repeat, in case the first try broke off between the record and the job.
-      await this.queues.add(queue, id, priority);
-    } catch (error) {
-      // The caller is about to hear that it wasn't accepted. If this fails too, the queue timeout ends it.
-      if (outcome === 'created') await this.scripts.erase(id, owner).catch(() => {});
-      throw error;
-    }
-    return outcome === 'created' ? { outcome, id, execution: queuedExecution(id, header, createdAt) } : { outcome, id };
+    // If this fails, the upkeep adds the job later. A repeat adds it too, in case the first try broke off before it.
+    await this.queues.add(queue, id, priority).catch(this.onError);
+    if (outcome === 'repeated') return { outcome, id };
+    return { outcome, id, execution: queuedExecution(id, submission.header, createdAt) };
   }
 
   /** A queued one ends here, and a running one when its worker has stopped it. False if there is no such execution. */
   async cancel(owner: string, id: string): Promise<boolean> {
-    const before = beforeSchema.parse(
-      await this.scripts.cancel(id, owner, JSON.stringify(CANCELLED.outcome), JSON.stringify(CANCELLED.output)),
-    );
-    if (before?.[0] === 'queued') await this.ended(id, before[1], before[2], 'cancelled');
+    const { cancelled, emptyOutput } = ENDING_ARGUMENTS;
+    const before = describedSchema.nullable().parse(await this.scripts.cancel({ id, owner, cancelled, emptyOutput }));
+    if (before?.status === 'queued') await this.endings.report(before, 'cancelled');
     return before !== null;
   }
 
   async erase(owner: string, id: string): Promise<boolean> {
-    const before = beforeSchema.parse(await this.scripts.erase(id, owner));
-    if (before?.[0] === 'queued' || before?.[0] === 'running') await this.ended(id, before[1], before[2], 'cancelled');
+    const before = describedSchema.nullable().parse(await this.scripts.erase({ id, owner }));
+    if (before) await this.endings.reportErased(before);
     return before !== null;
   }
 
-  /** Just after an outage, workers that are well look silent too. Then `mayLoseWorkers` must be false. */
-  async sweep(mayLoseWorkers: boolean): Promise<void> {
-    const parts = [QUEUE_TIMEOUT.outcome, WORKER_LOST.outcome, CANCELLED.outcome, CANCELLED.output].map((part) =>
-      JSON.stringify(part),
-    );
-    for (const [id, why, queue, header] of sweptSchema.parse(
-      await this.scripts.sweep(Number(mayLoseWorkers), ...parts),
-    )) {
-      await (why === 'cancelled' ? this.ended(id, queue, header, why) : this.ended(id, queue, header, 'error', why));
+  /** Removes the records of requests that were refused, and that Redis stored all the same. */
+  async retractRefused(): Promise<void> {
+    for (const [id, inputFile] of this.retractions) {
+      await this.scripts.retract({ id, inputFile });
+      this.retractions.delete(id);
     }
   }
 
-  private ended(id: string, queue: string, header: string, status: EndStatus, fault?: FaultCode): Promise<void> {
-    this.onEnd(id, JSON.parse(header), status, fault);
-    return this.queues.withdraw(queue, id);
+  private async storeInput(id: string, request: ExecutionRequest): Promise<StoredInput> {
+    const input = JSON.stringify(request);
+    const inputBytes = Buffer.byteLength(input);
+    if (inputBytes <= MAX_INLINE_INPUT_BYTES) return { inputBytes, input };
+    const inputFile = newObjectKey(id, 'input');
+    await this.objects.put(inputFile, Buffer.from(input));
+    return { inputBytes, inputFile };
+  }
+
+  private async createRecord(
+    id: string,
+    queue: string,
+    input: StoredInput,
+    submission: Submission,
+  ): Promise<z.infer<typeof createdSchema>> {
+    const { header, quotas, idempotency } = submission;
+    let mayBeRecorded = false;
+    try {
+      const answer = await this.scripts.create({
+        ...input,
+        ...storedLimitArguments(submission.storedMb, submission.capacityBytes),
+        id,
+        queue,
+        owner: submission.owner,
+        keyName: submission.keyName,
+        requestId: submission.requestId,
+        header: JSON.stringify(header),
+        language: header.language,
+        compiles: submission.compiles,
+        queueTimeoutMs: submission.queueTimeoutMs,
+        retentionMs: submission.retentionMs,
+        idempotency: idempotency?.key,
+        fingerprint: idempotency?.fingerprint,
+        concurrency: submission.policy.concurrency,
+        keyExecutions: quotas.eachKey.queuedExecutions,
+        keyBytes: quotas.eachKey.queuedBytes,
+        allExecutions: quotas.all.queuedExecutions,
+        allBytes: quotas.all.queuedBytes,
+      });
+      const created = createdSchema.parse(answer);
+      mayBeRecorded = Array.isArray(created) && created[0] === 'created';
+      return created;
+    } catch (error) {
+      // A frozen Redis runs the command when it wakes, long after the caller has been refused.
+      mayBeRecorded = error instanceof StoreUnavailable && !error.wasAnswered;
+      if (mayBeRecorded && this.retractions.size < MAX_RETRACTIONS) this.retractions.set(id, input.inputFile);
+      throw error;
+    } finally {
+      if (!mayBeRecorded && input.inputFile) await this.objects.delete(input.inputFile).catch(this.onError);
+    }
   }
 }

@@ -13,6 +13,9 @@ export class Metrics {
   ]);
   readonly queueDepth = this.gauge('queue_depth', 'Executions waiting for a worker.', ['template']);
   readonly workers = this.gauge('workers', 'Live workers.', ['state']);
+  readonly redisMemory = this.gauge('redis_memory_bytes', "Redis's memory, and its maxmemory.", ['state']);
+  readonly storageBytes = this.gauge('storage_bytes', 'Stored results, and the room left for them.', ['state']);
+  readonly storeWritable = this.gauge('store_writable', '1 while this process can write there.', ['store']);
   readonly executions = this.counter('executions_total', 'Executions ended.', ['language', 'status']);
   readonly executionErrors = this.counter('execution_errors_total', 'Executions ended by a fault of ours.', ['code']);
   readonly queueSeconds = this.histogram('queue_wait_seconds', 'Time from acceptance to a worker.', ['template']);

@@ -2,9 +2,9 @@
 // It never holds a job that it has no room for, so another worker is free to take it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
+import { StoreFull } from '../store/errors.js';
 import type { Notices } from '../store/notices.js';
 import { Consumer, type Lane, queueFor, type Ticket } from '../store/queues.js';
-import { StoreFull } from '../store/redis.js';
 import { Alarm } from '../system/alarm.js';
 import type { Budget, Cost } from './budget.js';
 
@@ -30,6 +30,7 @@ export interface DispatcherOptions {
   /** Undefined for a job that has nothing left to run. */
   costOf(ticket: Ticket): Promise<Cost | undefined>;
   onStoreFull(): void;
+  onError(error: unknown): void;
   /** Must not reject. After `onAnswered` it has only tidying up left, and its room goes to the next job. */
   handle(ticket: Ticket, lane: Lane, onAnswered: () => void): Promise<void>;
 }
@@ -84,7 +85,7 @@ export class Dispatcher {
   }
 
   private open(lane: Lane): Line {
-    const consumer = new Consumer(queueFor(lane), this.options.redis);
+    const consumer = new Consumer(queueFor(lane), this.options.redis, this.options.onError);
     const line: Line = {
       lane,
       consumer,
@@ -100,14 +101,15 @@ export class Dispatcher {
   private async takeFrom(queue: string, line: Line): Promise<void> {
     // Before the call, so that a notice that arrives during it is not lost.
     line.mayHaveJobs = false;
-    // The connection reports an outage, and the next poll tries again.
+    // After a failure, the next poll tries again.
     const ticket = await line.consumer.take().catch((error: unknown) => {
       if (error instanceof StoreFull) this.options.onStoreFull();
+      else this.options.onError(error);
     });
     this.savingFor = undefined;
     if (!ticket) return;
     const { budget, costOf, usualCost, handle } = this.options;
-    const costing = costOf(ticket).catch(() => undefined);
+    const costing = costOf(ticket).catch(this.options.onError);
     let onAnswered = (): void => {};
     const answered = new Promise<void>((resolve) => {
       onAnswered = resolve;

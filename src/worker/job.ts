@@ -6,16 +6,18 @@ import type { CurrentConfig } from '../config/live-config.js';
 import type { Result } from '../contract/execution.js';
 import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
+import type { ExecutionRequest } from '../contract/request.js';
 import { emptyResult, faultResult } from '../contract/results.js';
 import type { Egress } from '../egress/egress.js';
 import type { Gateway } from '../egress/gateway.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
 import { type ExecutionContext, execute } from '../execution/execute.js';
-import { abridge } from '../execution/output/abridge.js';
 import { planExecution } from '../execution/planning/plan.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import { textsOf } from '../policy/network.js';
-import type { Attempt, Attempts } from '../store/attempts.js';
+import { ObjectMissing, StorageUnavailable } from '../storage/storage.js';
+import type { Attempt, Attempts, NumberedEvent } from '../store/attempts.js';
+import { isOutage, logUnlessOutage, StoreFull, StoreUnavailable } from '../store/errors.js';
 import type { Notices } from '../store/notices.js';
 import type { Ticket } from '../store/queues.js';
 import type { Offer } from '../store/roster.js';
@@ -24,11 +26,12 @@ import type { Log } from '../telemetry/log.js';
 import { compileBudgetOn } from './budget.js';
 import { type Lender, Loans } from './pool/loans.js';
 import { Relay } from './relay.js';
+import { saveResult } from './save-result.js';
 import { LOST_WITH_EGRESS, readRequest, resultIfLost } from './stored-job.js';
+import { throughOutage } from './through-outage.js';
 
 /** Lets the answer reach its caller before the tidying up takes the cores. */
 const HEAD_START_MS = 5;
-const OUTAGE = { waitMs: 10 * 60_000, retryMs: 250 };
 
 export interface JobContext extends Lender {
   attempts: Attempts;
@@ -45,6 +48,8 @@ export class Job {
   private readonly loans: Loans;
   private readonly gateways: Gateway[] = [];
   private log: Log;
+  /** Its earlier attempts were lost with their workers, and this one only closes the record. */
+  private isUncounted = false;
 
   constructor(
     private readonly ticket: Ticket,
@@ -59,8 +64,9 @@ export class Job {
 
   async handle(onAnswered: () => void): Promise<void> {
     const { ticket } = this;
+    const { attempts, abandon } = this.context;
     try {
-      const attempt = await this.throughOutage(() => this.context.attempts.start(ticket.id, ticket.claim));
+      const attempt = await throughOutage(() => attempts.start(ticket.id, ticket.claim), abandon);
       if (attempt === 'held') return await ticket.postpone();
       const isSettled = !attempt || (await this.attend(attempt));
       if (isSettled) onAnswered();
@@ -68,7 +74,8 @@ export class Job {
       await (isSettled ? ticket.complete() : ticket.giveBack());
     } catch (err) {
       this.log.error({ err }, 'a job goes back to its queue');
-      await ticket.giveBack();
+      // With no pause, a fault that recurs would have the workers take this job without end.
+      await (isOutage(err) ? ticket.giveBack() : ticket.postpone());
     } finally {
       await this.loans.giveBack();
     }
@@ -80,38 +87,69 @@ export class Job {
     this.log = this.log.child({ requestId: attempt.requestId });
     if (attempt.number === 1) metrics.queueSeconds.observe({ template: this.offer.template }, attempt.queueMs / 1000);
 
-    const relay = new Relay(attempts, attempt, notices);
-    const lost = resultIfLost(attempt);
-    const uncounted = lost !== undefined;
+    const relay = new Relay(attempts, attempt, notices, logUnlessOutage(this.log, 'progress could not be reported'));
     if (abandon.aborted) relay.stopProgram();
     abandon.addEventListener('abort', relay.stopProgram);
-    let result = lost && !attempt.cancelRequested ? lost : emptyResult('cancelled');
-    if (!uncounted && !relay.cancel.aborted) result = await this.run(attempt, relay);
-    abandon.removeEventListener('abort', relay.stopProgram);
-    const events = relay.close();
-    if (abandon.aborted && result.status === 'cancelled') {
-      const hadEffects = this.gateways.some(({ outlet }) => outlet.hasDialled);
-      if (!hadEffects && (await attempts.release(attempt))) return false;
-      if (hadEffects && !relay.wasCancelled) result = LOST_WITH_EGRESS;
+    try {
+      let result = await this.produceResult(attempt, relay);
+      relay.endOutput();
+      if (abandon.aborted && result.status === 'cancelled') {
+        if (await this.handBack(attempt)) return false;
+        if (this.hadEffects && !relay.wasCancelled) result = LOST_WITH_EGRESS;
+      }
+      try {
+        await this.end(attempt, relay, result, relay.log.events);
+      } catch (error) {
+        if (error instanceof StoreUnavailable || error instanceof StoreFull) throw error;
+        if (abandon.aborted && (await this.handBack(attempt))) return false;
+        // The result could not be stored, and the caller must still learn that.
+        await this.end(attempt, relay, this.resultOfFault(error), []);
+      }
+      return true;
+    } finally {
+      abandon.removeEventListener('abort', relay.stopProgram);
+      relay.close();
     }
-
-    const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
-    const abridged = (): Result => abridge(result, attempt.header.outputEncoding);
-    const stored =
-      !relay.superseded &&
-      (await this.throughOutage(() => attempts.finish(attempt, { result, abridged, events, neverRan, uncounted })));
-    if (stored) this.record(attempt, result);
-    else this.log.info('the execution was erased, or ended elsewhere');
-    return true;
   }
 
-  private async run(attempt: Attempt, relay: Relay): Promise<Result> {
+  private get hadEffects(): boolean {
+    return this.gateways.some(({ outlet }) => outlet.hasDialled);
+  }
+
+  /** False if it must end here, because it has reached other hosts or its caller has cancelled it. */
+  private async handBack(attempt: Attempt): Promise<boolean> {
+    return !this.hadEffects && (await this.context.attempts.release(attempt));
+  }
+
+  private async produceResult(attempt: Attempt, relay: Relay): Promise<Result> {
+    try {
+      const input = await throughOutage(() => this.context.attempts.readInput(attempt), relay.cancel);
+      const request = readRequest(attempt, input);
+      const lost = resultIfLost(attempt, request);
+      this.isUncounted = lost !== undefined;
+      if (lost && !attempt.cancelRequested) return lost;
+      return relay.cancel.aborted ? emptyResult('cancelled') : await this.run(attempt, request, relay);
+    } catch (error) {
+      const wasWaitingForInput = error instanceof StorageUnavailable || error instanceof ObjectMissing;
+      return wasWaitingForInput && relay.cancel.aborted ? emptyResult('cancelled') : this.resultOfFault(error);
+    }
+  }
+
+  private async end(attempt: Attempt, relay: Relay, result: Result, events: readonly NumberedEvent[]): Promise<void> {
+    const { attempts, abandon } = this.context;
+    const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
+    const saving = { attempts, attempt, events, neverRan, uncounted: this.isUncounted, cancel: relay.cancel, abandon };
+    if (!relay.superseded && (await saveResult(result, saving))) this.record(attempt, result);
+    else this.log.info('the execution was erased, or ended elsewhere');
+  }
+
+  private async run(attempt: Attempt, request: ExecutionRequest, relay: Relay): Promise<Result> {
     const { engine, runtime } = this.launcher.profile;
     try {
       const { caller, id: executionId } = attempt;
       const [config, { egress }] = [this.context.config(), this.context];
       const policy = policyOf(config, caller.keyName);
-      const plan = planExecution(readRequest(attempt), config, policy, () => this.host);
+      const plan = planExecution(request, config, policy, () => this.host);
       if ((policy.runtime ?? runtime) !== runtime)
         throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);
       if (plan.network) egress.check(plan.network);
@@ -133,8 +171,6 @@ export class Job {
       });
       const isolation = { engine, runtime, image: this.offer.image, egress: textsOf(plan.network?.allow ?? []) };
       return { ...result, outcome: { ...result.outcome, isolation } };
-    } catch (error) {
-      return this.resultOfFault(error);
     } finally {
       // Before the result, so that whoever has that finds the log whole.
       for (const gateway of this.gateways) await gateway.close();
@@ -145,6 +181,11 @@ export class Job {
     if (err instanceof Problem || err instanceof OperatorError)
       return faultResult('worker_refused', `The worker's host, settings or version do not allow it. ${err.message}`);
     this.log.error({ err }, 'an execution failed through a fault of ours');
+    if (err instanceof ObjectMissing) return faultResult('storage_failed', 'Its request is missing from storage.');
+    if (err instanceof StorageUnavailable) {
+      const step = this.loans.programHasRun ? 'It ran, and its result could not be stored' : 'It could not be read';
+      return faultResult('storage_failed', `${step}. ${err.message}`);
+    }
     if (err instanceof EngineError) this.context.onEngineFailure(err.message);
     if (err instanceof EngineError || err instanceof GuestLost || err instanceof GuestRefusal)
       return faultResult('engine_failed', err.message);
@@ -162,15 +203,5 @@ export class Job {
       { status, fault: outcome.error?.code, language, template: header.template, attempt: number, ...outcome.timing },
       'execution ended',
     );
-  }
-
-  private async throughOutage<T>(call: () => Promise<T>): Promise<T> {
-    for (const deadline = performance.now() + OUTAGE.waitMs; ; await sleep(OUTAGE.retryMs)) {
-      try {
-        return await call();
-      } catch (error) {
-        if (performance.now() > deadline || this.context.abandon.aborted) throw error;
-      }
-    }
   }
 }

@@ -12,6 +12,7 @@ export class Reaper {
     private readonly engine: Engine,
     private readonly roster: Roster,
     private readonly self: string,
+    private readonly onStuck: (error: unknown) => void,
   ) {}
 
   /** Call it when the connection to Redis drops. */
@@ -30,7 +31,16 @@ export class Reaper {
       if (worker === this.self || !(await this.roster.isAlive(worker))) absent.add(worker);
     }
     const abandoned = others.filter(({ worker }) => absent.has(worker) && earlier.has(worker));
-    for (const { id } of abandoned) await this.engine.remove(id);
-    return abandoned.length;
+    let removed = 0;
+    for (const { id } of abandoned) {
+      try {
+        await this.engine.remove(id);
+        removed++;
+      } catch (error) {
+        // One that can't be removed must not shield those behind it.
+        this.onStuck(error);
+      }
+    }
+    return removed;
   }
 }

@@ -1,35 +1,44 @@
-// A running attempt's line to the store: output goes out in batches, and cancellation comes back.
+// A running attempt's line to the store: heartbeats and output go out, and cancellation comes back.
 import type { OutputEvent } from '../contract/events.js';
-import type { Attempt, Attempts, NumberedEvent } from '../store/attempts.js';
+import type { Attempt, Attempts, Verdict } from '../store/attempts.js';
+import { eventBytes } from '../store/inline-output.js';
 import type { Notices } from '../store/notices.js';
+import { EventLog } from './event-log.js';
 
 /** Short enough to read as live, and long enough that a quick program's output travels with its result. */
 const BATCH_MS = 25;
+/** The same for output that has to go to storage, where each write costs more. */
+const FILE_BATCH_MS = 250;
+const RETRY_MS = 1000;
 const HEARTBEAT_MS = 2000;
-const EVENT_CHARACTERS = 64 * 1024;
+/** Redis holds no more than this of an attempt's events. Beyond it they move to a file, and Redis starts afresh. */
+const MAX_BYTES_IN_REDIS = 64 * 1024;
 
 export class Relay {
   /** Another worker has the execution now, or it has been ended or erased. */
   superseded = false;
   /** By its caller, and not by the worker. */
   wasCancelled = false;
+  readonly log: EventLog;
 
   private readonly cancellation = new AbortController();
-  /** Not yet confirmed. The first `sealed` have been sent at least once, and must not change. */
-  private readonly pending: NumberedEvent[] = [];
-  private sealed = 0;
-  private sequence = 0;
-  private sending = false;
+  /** How many of the events are stored, and how many of those are in files. */
+  private storedCount = 0;
+  private filedCount = 0;
+  private bytesInRedis = 0;
+  /** Set from the moment that a batch is planned until it has been sent. */
   private batchTimer: NodeJS.Timeout | undefined;
-  private readonly heartbeat = setInterval(() => this.send(), HEARTBEAT_MS);
+  private hasEnded = false;
+  private readonly heartbeat = setInterval(() => this.beat(), HEARTBEAT_MS);
   private readonly stopListening: () => void;
-  private closed = false;
 
   constructor(
     private readonly attempts: Attempts,
     private readonly attempt: Attempt,
     notices: Notices,
+    private readonly onError: (error: unknown) => void,
   ) {
+    this.log = new EventLog(attempt.header.outputEncoding);
     this.stopListening = notices.listen('cancel', attempt.id, () => this.onCancel());
     if (attempt.cancelRequested) this.onCancel();
   }
@@ -41,22 +50,20 @@ export class Relay {
   readonly stopProgram = (): void => this.cancellation.abort();
 
   readonly emit = (event: OutputEvent): void => {
-    // Looks past the other stream's event, or two streams that take turns would make an event of every write.
-    const open = this.pending.slice(Math.max(this.sealed, this.pending.length - 2));
-    const earlier = open.findLast(
-      (each) => each.event.event === event.event || each.event.event === 'truncated',
-    )?.event;
-    if (!earlier || !this.join(earlier, event)) this.pending.push({ sequence: ++this.sequence, event });
-    this.batchTimer ??= setTimeout(() => this.send(), BATCH_MS);
+    this.log.add(event);
+    if (!this.batchTimer) this.plan(BATCH_MS, () => this.sendToRedis());
   };
 
-  /** Returns the events that are still to be stored. */
-  close(): NumberedEvent[] {
-    this.closed = true;
-    clearInterval(this.heartbeat);
+  /** The program has ended, and the rest of its events go with its result. Heartbeats go on while that is stored. */
+  endOutput(): void {
+    this.hasEnded = true;
     clearTimeout(this.batchTimer);
+  }
+
+  close(): void {
+    this.endOutput();
+    clearInterval(this.heartbeat);
     this.stopListening();
-    return [...this.pending];
   }
 
   private onCancel(): void {
@@ -64,39 +71,52 @@ export class Relay {
     this.cancellation.abort();
   }
 
-  private join({ data: earlier }: OutputEvent, { data: later }: OutputEvent): boolean {
-    if (
-      !('text' in earlier && 'text' in later) ||
-      earlier.case !== later.case ||
-      earlier.text.length > EVENT_CHARACTERS
-    )
-      return false;
-    const isBase64 = this.attempt.header.outputEncoding === 'base64';
-    // Only the last group of four can be padded, so only that is encoded again.
-    const cut = isBase64 ? earlier.text.length - 4 : earlier.text.length;
-    const bytes = (text: string): Buffer => Buffer.from(text, 'base64');
-    const rest = isBase64
-      ? Buffer.concat([bytes(earlier.text.slice(cut)), bytes(later.text)]).toString('base64')
-      : later.text;
-    earlier.text = earlier.text.slice(0, cut) + rest;
-    return true;
+  private beat(): void {
+    this.attempts.progress(this.attempt).then((verdict) => this.obey(verdict), this.onError);
   }
 
-  private async send(): Promise<void> {
-    clearTimeout(this.batchTimer);
+  private obey(verdict: Verdict): void {
+    this.superseded ||= verdict === 'superseded';
+    if (verdict === 'cancel' || verdict === 'superseded') this.onCancel();
+  }
+
+  private plan(delayMs: number, send: () => Promise<void>): void {
+    if (this.hasEnded) return;
+    this.batchTimer = setTimeout(() => {
+      send().catch((error: unknown) => {
+        // In an outage the program runs on, and its events wait here.
+        this.onError(error);
+        this.plan(RETRY_MS, send);
+      });
+    }, delayMs);
+  }
+
+  private async sendToRedis(): Promise<void> {
+    const batch = this.log.sealFrom(this.storedCount);
+    let bytes = this.bytesInRedis;
+    const fits = batch.every(({ event }) => {
+      bytes += eventBytes(event);
+      return bytes <= MAX_BYTES_IN_REDIS;
+    });
+    const verdict = fits ? await this.attempts.progress(this.attempt, batch) : 'no room';
+    if (verdict === 'no room') return this.plan(FILE_BATCH_MS, () => this.sendToFile());
+    this.storedCount += batch.length;
+    this.bytesInRedis = bytes;
+    this.afterBatch(verdict);
+  }
+
+  private async sendToFile(): Promise<void> {
+    const batch = this.log.sealFrom(this.filedCount);
+    const verdict = await this.attempts.progressInFile(this.attempt, batch);
+    this.filedCount += batch.length;
+    this.storedCount = this.filedCount;
+    this.bytesInRedis = 0;
+    this.afterBatch(verdict);
+  }
+
+  private afterBatch(verdict: Verdict): void {
+    this.obey(verdict);
     this.batchTimer = undefined;
-    if (this.sending || this.closed) return;
-    this.sending = true;
-    const batch = [...this.pending];
-    this.sealed = batch.length;
-    // In an outage the program runs on, and the next heartbeat sends the same batch again.
-    const verdict = await this.attempts.progress(this.attempt, batch).catch(() => undefined);
-    this.sending = false;
-    if (!verdict || this.closed) return;
-    this.pending.splice(0, batch.length);
-    this.sealed = 0;
-    this.superseded = verdict === 'superseded';
-    if (verdict !== 'go') this.onCancel();
-    if (this.pending.length > 0) this.batchTimer ??= setTimeout(() => this.send(), BATCH_MS);
+    if (this.storedCount < this.log.events.length) this.plan(BATCH_MS, () => this.sendToRedis());
   }
 }

@@ -5,8 +5,8 @@ import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, requestSchema } from '../contract/request.js';
 import { faultResult } from '../contract/results.js';
 import type { Attempt } from '../store/attempts.js';
-import { RECORD_VERSION } from '../store/execution-scripts.js';
-import { WORKER_LOST } from '../store/submissions.js';
+import { WORKER_LOST } from '../store/endings.js';
+import { RECORD_VERSION } from '../store/scripts/prelude.js';
 
 /** With no network a run has no outside effects, so one that lost its worker is safe to run again. Once. */
 const MOST_LOST = 1;
@@ -16,7 +16,7 @@ export const LOST_WITH_EGRESS = faultResult(
 );
 
 /** Redis is not trusted to hold only what an api of this version would accept. */
-export function readRequest({ input, recordVersion }: Attempt): ExecutionRequest {
+export function readRequest({ recordVersion }: Attempt, input: string): ExecutionRequest {
   if (recordVersion > RECORD_VERSION)
     throw new Problem('invalid_request', `The job has format ${recordVersion}. Upgrade the workers.`);
   let stored: unknown;
@@ -32,12 +32,8 @@ export function readRequest({ input, recordVersion }: Attempt): ExecutionRequest
 }
 
 /** Undefined if it may run. */
-export function resultIfLost(attempt: Attempt): Result | undefined {
-  if (attempt.lost === 0) return undefined;
-  try {
-    if (readRequest(attempt).network?.allow?.length) return LOST_WITH_EGRESS;
-  } catch {
-    // Its run will say what is wrong with it.
-  }
-  return attempt.lost > MOST_LOST ? WORKER_LOST : undefined;
+export function resultIfLost({ lost }: Attempt, request: ExecutionRequest): Result | undefined {
+  if (lost === 0) return undefined;
+  if (request.network?.allow?.length) return LOST_WITH_EGRESS;
+  return lost > MOST_LOST ? WORKER_LOST : undefined;
 }

@@ -3,13 +3,17 @@ import type { Redis } from 'ioredis';
 import { Egress } from '../egress/egress.js';
 import { SYSTEM_WIRE } from '../egress/wire.js';
 import { EngineError } from '../engine/engine.js';
+import type { ObjectStore } from '../storage/object-store.js';
 import { Attempts } from '../store/attempts.js';
 import { EgressLog } from '../store/egress-log.js';
+import { logUnlessOutage } from '../store/errors.js';
+import type { StoreHealth } from '../store/health.js';
 import type { Notices } from '../store/notices.js';
 import { Roster } from '../store/roster.js';
 import { SandboxRecords } from '../store/sandboxes.js';
 import { type Repeating, repeat } from '../system/repeat.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import { zeroRuntimeCounters, zeroTemplateCounters, zeroWorkerCounters } from '../telemetry/zero-counters.js';
 import { Budget, type Cost, costOf } from './budget.js';
 import { Dispatcher } from './dispatcher.js';
 import { Job, type JobContext } from './job.js';
@@ -33,6 +37,8 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   id: string;
   engineName: string;
   redis: Redis;
+  objects: ObjectStore;
+  health: StoreHealth;
   notices: Notices;
   metrics: Metrics;
   /** What is left undefined comes from the host. */
@@ -85,19 +91,27 @@ export class Worker {
     metrics.containers.set({ state: 'busy' }, 0);
     metrics.beforeScrape(async () => this.measure());
 
-    // Outages are reported by the connection and by the readiness check, so these need not repeat them.
-    const quietly = (err: unknown): void => log.debug({ err }, 'a background task failed');
-    const reaper = new Reaper(engine, this.roster, id);
-    this.advertising = repeat(ADVERTISE_EVERY_MS, () => this.advertise(), quietly);
-    this.checking = repeat(CHECK_EVERY_MS, (stopping) => this.readiness.check(stopping), quietly);
-    this.reaping = repeat(REAP_EVERY_MS, async () => metrics.containersReaped.inc(await reaper.reap()), quietly);
+    zeroWorkerCounters(metrics);
+
+    // The health check reports outages of the store, and the readiness check those of the engine.
+    const onError = (what: string): ((error: unknown) => void) => {
+      const logFault = logUnlessOutage(log, `the worker could not ${what}`);
+      return (error) => (error instanceof EngineError && this.readiness.whyNotReady) || logFault(error);
+    };
+    const reaper = new Reaper(engine, this.roster, id, logUnlessOutage(log, 'an abandoned container was not removed'));
+    const reap = async (): Promise<void> => metrics.containersReaped.inc(await reaper.reap());
+    this.advertising = repeat(ADVERTISE_EVERY_MS, () => this.advertise(), onError('publish its status'));
+    this.checking = repeat(CHECK_EVERY_MS, (stopping) => this.readiness.check(stopping), onError('check its engine'));
+    this.reaping = repeat(REAP_EVERY_MS, reap, onError('look for abandoned containers'));
+    options.health.onChange = () => this.onChange();
     redis.on('close', () => reaper.forget());
     redis.on('ready', this.advertising.hurry);
   }
 
   get whyNotReady(): string | undefined {
     if (performance.now() - this.storeFullAt < STORE_FULL_FOR_MS) return STORE_FULL;
-    return this.stopping.signal.aborted ? 'The worker is shutting down.' : this.readiness.whyNotReady;
+    if (this.stopping.signal.aborted) return 'The worker is shutting down.';
+    return this.readiness.whyNotReady ?? this.options.health.storageFault?.message;
   }
 
   /** Running jobs may finish until `graceOver`. Then they are stopped, and go back to their queues. */
@@ -122,10 +136,10 @@ export class Worker {
 
   private createDispatcher(): Dispatcher {
     const { readiness, budget, pools, yard, egress } = this;
-    const { redis, notices, config, metrics, log } = this.options;
+    const { redis, objects, health, notices, config, metrics, log } = this.options;
     const context: JobContext = {
       ...{ notices, config, metrics, log, pools, yard, egress },
-      attempts: new Attempts(redis),
+      attempts: new Attempts(redis, objects),
       abandon: this.abandon.signal,
       onEngineFailure: (reason) => this.doubt(reason),
     };
@@ -133,15 +147,16 @@ export class Worker {
       redis,
       notices,
       budget,
-      lanes: () => (yard.isBackedUp ? [] : readiness.lanes),
+      lanes: () => (yard.isBackedUp || health.storageFault ? [] : readiness.lanes),
       onStoreFull: () => {
         if (this.whyNotReady !== STORE_FULL) log.error(STORE_FULL);
         this.storeFullAt = performance.now();
       },
+      onError: logUnlessOutage(log, 'a call to the queue failed'),
       usualCost: () => config().limits.default,
       costOf: async ({ id }) => {
-        const header = await context.attempts.headerOf(id);
-        return header && costOf(header, config());
+        const size = await context.attempts.sizeOf(id);
+        return size && costOf(size.header, config());
       },
       handle: (ticket, { template, runtime }, onAnswered) => {
         const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
@@ -194,6 +209,9 @@ export class Worker {
     const { metrics, engineName } = this.options;
     metrics.isolationProved.set({ engine: engineName }, this.readiness.launcher ? 1 : 0);
     this.readiness.proofs.measure();
+    const { launcher, runtimes, stock } = this.readiness;
+    for (const runtime of [launcher?.profile.runtime ?? [], runtimes].flat()) zeroRuntimeCounters(metrics, runtime);
+    for (const template of stock.offers.keys()) zeroTemplateCounters(metrics, template);
     metrics.poolSize.reset();
     metrics.poolTarget.reset();
     for (const { spec, ready, target } of this.pools.all) {

@@ -9,6 +9,7 @@ import { checked, fromCallers, percentile, printRates, printRatio, printTimes } 
 import { HELLO, hello, PYTHON } from './hello.js';
 import { Product } from './product.js';
 import { SANDBOX_SECTIONS } from './sandboxes.js';
+import { STORAGE_SECTIONS } from './storage.js';
 import { interleave, ROUNDS, withBare } from './turns.js';
 
 const JAVASCRIPT = 'console.log([...Array(101).keys()].reduce((a, b) => a + b))';
@@ -163,6 +164,7 @@ print(totals.sum())`;
     }),
 
   ...SANDBOX_SECTIONS,
+  ...STORAGE_SECTIONS,
   ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,
 };

@@ -1,11 +1,12 @@
 // What docs/deployment.md tells an operator to do, with the files and the commands taken from that page.
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, readFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { createServer, request } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
 import { json, text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { Sandbox } from 'e2b';
@@ -26,7 +27,13 @@ function fromDocs(tag: string, part: string) {
 }
 
 const outside = useOutsideAddress();
-const dotEnv = (part: string) => `${fromDocs('ini', part).replace(/10\.0\.0\.\d/g, outside.address)}\n`;
+const sharedFolder = join(mkdtempSync(join(tmpdir(), 'fumehood-shared-')), 'storage');
+execFileSync('install', ['-d', '-g', '1000', '-m', '2770', sharedFolder]);
+afterAll(() => rmSync(dirname(sharedFolder), { recursive: true }));
+const dotEnv = (part: string) =>
+  `${fromDocs('ini', part)
+    .replace(/10\.0\.0\.\d/g, outside.address)
+    .replace('/mnt/fumehood', sharedFolder)}\n`;
 const tls = { cert: '', key: '' };
 
 const stack = useStack(async (stack) => {
@@ -187,7 +194,7 @@ it('runs executions and sandboxes on a worker of another stack, which Prometheus
   await stack.compose('stop', 'worker');
   onTestFinished(async () => void (await stack.up()));
   const client = await stack.connect();
-  expect((await client.bash('echo far')).stdout).toBe('far\n');
+  expect((await client.bash('cat', { stdin: 'far\n'.repeat(16_000) })).stdout).toBe('far\n'.repeat(16_000));
   const sandbox = await sandboxOn(client);
   expect((await sandbox.commands.run('echo away')).stdout).toBe('away\n');
   await sandbox.kill();

@@ -95,10 +95,12 @@ it("serves E2B's SDK from every worker, after building its template at the first
 
 it('keeps keys and results across down and up, and leaves no container', { timeout: LONG_MS }, async () => {
   const key = await stack.inside('api', 'fumehood', 'keys', 'create', 'agent');
-  const { id } = await new Client((await stack.connect()).url, key).bash('echo kept');
+  // It is large enough for the request and the result to go through storage, each written by another user.
+  const text = 'kept\n'.repeat(13_000);
+  const { id } = await new Client((await stack.connect()).url, key).bash('cat', { stdin: text });
   const deployment = await stack.inside('worker', 'cat', '/var/lib/fumehood/deployment-id');
   await stack.compose('down');
   expect(await containersOf(deployment)).toEqual([]);
   await stack.compose('up', '--detach', '--wait');
-  expect((await new Client((await stack.connect()).url, key).get(id)).stdout).toBe('kept\n');
+  expect((await new Client((await stack.connect()).url, key).get(id)).stdout).toBe(text);
 });

@@ -117,10 +117,11 @@ it('names each setting of Redis that would lose work, and a wrong password', asy
     await redis.config('SET', name, value);
   redis.disconnect();
   const deployment = deploy();
-  expect((await doctor(deployment, { ...NO_ENGINE, REDIS_URL: url })).failed).toMatchObject({
+  const { failed, warned } = await doctor(deployment, { ...NO_ENGINE, REDIS_URL: url });
+  expect(warned['redis persistence']).toContain('Remedy: Set appendonly');
+  expect(failed).toMatchObject({
     'redis eviction': expect.stringMatching(/allkeys-lru.*Remedy: .*noeviction/),
     'redis maxmemory': expect.stringContaining('Remedy: Set maxmemory'),
-    'redis persistence': expect.stringContaining('Remedy: Set appendonly'),
   });
   const wrong = await doctor(deployment, { ...NO_ENGINE, REDIS_URL: url.replace('@', 'x@') });
   expect(wrong.failed.redis).toContain('WRONGPASS');
@@ -132,7 +133,10 @@ it('finds the private Redis while a service has it running', async () => {
   await deployment.start('api');
   const { ok, failed } = await doctor(deployment, NO_ENGINE);
   expect(ok).toMatchObject({ 'redis eviction': 'noeviction', 'redis persistence': 'append-only file' });
+  expect(ok.storage).toMatch(/^file:.*MiB free$/);
   expect(Object.keys(failed)).toEqual(['engine']);
+  const elsewhere = await doctor(deployment, { ...NO_ENGINE, FUMEHOOD_STORAGE_URL: `file://${deployment.dir}/other` });
+  expect(elsewhere.failed.storage).toContain('FUMEHOOD_STORAGE_URL');
 });
 
 it.each([

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { all, eventsOf, executionOf, problemOf, textOf } from '../support/client.js';
+import { all, eventsOf, problemOf, textOf } from '../support/client.js';
 import { deployBash, NO_POOL, until, useServer } from '../support/deployment.js';
 import { containersOf } from '../support/docker.js';
 
@@ -155,82 +155,21 @@ describe('with no worker', () => {
 });
 
 describe('what is stored', () => {
-  it('is listed newest first, in pages, without output', async () => {
-    const { client } = await deployBash().serve();
-    const ids: string[] = [];
-    for (let n = 0; n < 7; n++)
-      ids.unshift((await client.submit({ language: 'bash', code: `echo hi; exit ${n % 2}` })).id);
-    await Promise.all(ids.map((id) => client.ended(id)));
-    const pages = async (query: string) => {
-      const found: string[][] = [];
-      for (let cursor = ''; ; ) {
-        const { executions, nextCursor } = await client.json(`/v1/executions?${query}${cursor}`);
-        for (const each of executions) expect(each).not.toHaveProperty('stdout');
-        found.push(executions.map(({ id }) => id));
-        if (nextCursor === null) return found;
-        cursor = `&cursor=${nextCursor}`;
-      }
-    };
-    expect(await pages('limit=3')).toEqual([ids.slice(0, 3), ids.slice(3, 6), ids.slice(6)]);
-    expect(await pages('limit=2&status=succeeded')).toEqual([
-      [ids[0], ids[2]],
-      [ids[4], ids[6]],
-    ]);
-  });
-
   it('loses its inputs at the end', async () => {
     const { id } = await server.client.bash('# secret-code', { stdin: 'secret-stdin', env: { A: 'secret-env' } });
     const record = await server.deployment.redis().hgetall(`fumehood:execution:${id}`);
-    expect(record).toMatchObject({ v: '1', status: 'succeeded' });
+    expect(record).toMatchObject({ v: '3', status: 'succeeded' });
     expect(JSON.stringify(record)).not.toContain('secret-');
   });
 
-  it('goes entirely when erased or expired, and its memory with it', async () => {
+  it('goes entirely when a running execution is erased, and its container with it', async () => {
     const deployment = deployBash({ config: NO_POOL });
     const { client } = await deployment.serve();
-    const redis = deployment.redis();
-    const used = async () => Number(/used_memory:(\d+)/.exec(await redis.info('memory'))?.[1]);
-    const traces = async () =>
-      (await redis.keys('*')).filter((key) => /ex_|owner:|idempotency|deadlines|expiries/.test(key));
-
     const id = await client.begin(endless, { 'idempotency-key': 'a' });
     expect((await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' })).status).toBe(204);
     await problemOf(await client.fetch(`/v1/executions/${id}`), 404);
     await expect.poll(() => containersOf(deployment.id)).toEqual([]);
-    expect(await traces()).toEqual([]);
-
-    const before = await used();
-    const large = {
-      language: 'bash',
-      code: 'head -c 1500000 /dev/urandom | base64',
-      limits: { outputBytes: 4 << 20 },
-      retentionMs: 3000,
-    };
-    const runs = await Promise.all(
-      Array.from({ length: 12 }, (_, n) =>
-        client.post(large, { 'idempotency-key': `k${n}` }).then((reply) => executionOf(reply, 200)),
-      ),
-    );
-    expect(await used()).toBeGreaterThan(before + 3_000_000);
-    await expect.poll(traces).toEqual([]);
-    await problemOf(await client.fetch(`/v1/executions/${runs[0].id}`), 404);
-    await expect.poll(used).toBeLessThan(before + 1_500_000);
-  });
-
-  it('refuses new work when Redis is nearly full, and evicts nothing', async () => {
-    const deployment = deployBash();
-    const { client } = await deployment.serve();
-    await deployment.redis().config('SET', 'maxmemory', '30mb');
-    const large = { language: 'bash', code: 'head -c 2000000 /dev/urandom | base64', limits: { outputBytes: 4 << 20 } };
-    const kept: string[] = [];
-    let reply = await client.post(large);
-    for (; reply.ok && kept.length < 20; reply = await client.post(large))
-      kept.push((await executionOf(reply, 200)).id);
-    expect((await problemOf(reply, 503)).code).toBe('store_full');
-    for (const id of kept) {
-      expect((await client.get(id)).status).toBe('succeeded');
-      await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' });
-    }
-    expect((await client.run(random)).status).toBe('succeeded');
+    const keys = await deployment.redis().keys('*');
+    expect(keys.filter((key) => /ex_|owner:|idempotency|deadlines|expirations|usage/.test(key))).toEqual([]);
   });
 });

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type Client, executionOf } from '../support/client.js';
@@ -26,15 +27,14 @@ describe('a reader', () => {
     const { service, client } = await deployment.serve();
     const { id, artifacts } = await client.run(huge);
     expect(artifacts?.[0].content).toHaveLength(32_000_000);
-    const redis = deployment.redis();
-    const sent = async () => Number(/total_net_output_bytes:(\d+)/.exec(await redis.info('stats'))?.[1]);
-    const before = await sent();
+    const bytesRead = () => Number(/rchar: (\d+)/.exec(readFileSync(`/proc/${service.child.pid}/io`, 'utf8'))?.[1]);
+    const before = bytesRead();
 
     const paths = [`/v1/executions/${id}`, `/v1/executions/${id}/events`];
     await Promise.all([...paths, ...paths].map((path) => stalledReader(client, path)));
     const closed = () => service.logs.filter(({ msg, method }) => msg === 'request' && method === 'GET').length;
     await expect.poll(closed).toBe(4);
-    expect((await sent()) - before).toBeLessThan(4 * 16_000_000);
+    expect(bytesRead() - before).toBeLessThan(4 * 12_000_000);
     // Silence alone is no stall.
     expect((await client.bash('sleep 5; echo late')).stdout).toBe('late\n');
   });

@@ -1,9 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import type { Execution } from '../../src/contract/execution.js';
-import { emptyResult } from '../../src/contract/results.js';
-import { Attempts } from '../../src/store/attempts.js';
-import { all, Client, hintCodes, problemOf, textOf } from '../support/client.js';
+import { Client, problemOf } from '../support/client.js';
 import { type Deployment, deployBash, until } from '../support/deployment.js';
 
 const hello = { language: 'bash', code: 'echo hello' };
@@ -133,61 +130,5 @@ describe('the rate limit', () => {
     });
     await sleep(Number(refused.headers.get('retry-after')) * 1000 + 10);
     expect((await client.fetch('/v1/executions')).status).toBe(200);
-  });
-});
-
-describe('a Redis that results fill up', () => {
-  it('says where a stream was cut, also in a batch whose start it has stored before', async () => {
-    const deployment = deployBash();
-    const client = deployment.client(await deployment.start('api'));
-    const redis = deployment.redis();
-    const attempts = new Attempts(redis);
-    const { id } = await client.submit(hello);
-    const attempt = await attempts.start(id, 'claim');
-    const events = ['kept', 'lost'].map((text, index) => ({
-      sequence: index + 1,
-      event: { event: 'stdout', data: { text } },
-    }));
-    await attempts.progress(attempt, events.slice(0, 1));
-    await redis.config('SET', 'maxmemory', '1');
-    await attempts.progress(attempt, events);
-    await redis.config('SET', 'maxmemory', '100mb');
-    const result = emptyResult('cancelled');
-    await attempts.finish(attempt, { result, abridged: () => result, events: [], neverRan: false, uncounted: false });
-    const stored = await all(client.events(id));
-    expect([textOf(stored), stored.filter(({ event }) => event === 'truncated').length]).toEqual(['kept', 1]);
-  });
-
-  it('still runs all that was accepted, to a true status, and says what it could not keep', async () => {
-    const deployment = deployBash();
-    const client = deployment.client(await deployment.start('api'));
-    const redis = deployment.redis();
-    await redis.config('SET', 'maxmemory', '24mb');
-    const noisy = {
-      language: 'bash',
-      code: 'echo start; head -c 2000000 /dev/zero | tr "\\0" x; echo; echo end; echo made > a.txt; exit 3',
-      artifacts: ['a.txt'],
-      limits: { outputBytes: 4 << 20 },
-    };
-    const ids: string[] = [];
-    for (let n = 0; n < 24; n++) ids.push((await client.submit(noisy)).id);
-    const small = await client.submit(hello);
-    await deployment.start('worker');
-
-    const ended: Execution[] = [];
-    for (const id of ids) ended.push(await client.ended(id));
-    for (const execution of ended) {
-      expect(execution).toMatchObject({ status: 'failed', exitCode: 3, stdoutBytes: 2_000_011, attempts: 1 });
-      expect(execution.stdout).toMatch(/^start\nx[\s\S]*x\nend\n$/);
-      const isWhole = execution.stdout?.length === 2_000_011;
-      expect([execution.stdoutTruncated, execution.artifactsTruncated]).toEqual([!isWhole, !isWhole]);
-      expect(hintCodes(execution)).toEqual(isWhole ? [] : ['output_truncated']);
-      const events = await all(client.events(execution.id));
-      expect(textOf(events).length === 2_000_011).toBe(!events.some(({ event }) => event === 'truncated'));
-    }
-    expect(new Set(ended.map(({ stdoutTruncated }) => stdoutTruncated))).toEqual(new Set([true, false]));
-    expect(await client.ended(small.id)).toMatchObject({ stdout: 'hello\n', hints: [] });
-    expect(Number(/used_memory:(\d+)/.exec(await redis.info('memory'))?.[1])).toBeLessThan(24 << 20);
-    expect((await client.refusal(hello, 503)).code).toBe('store_full');
   });
 });

@@ -9,6 +9,7 @@ import { type Client, hintCodes } from '../support/client.js';
 import { Deployment, type Service } from '../support/deployment.js';
 import { connectionTo, SMALL, stdoutOf } from '../support/e2b.js';
 import { copyToMachine, freePort, inMachine, tunnelToMachine } from '../support/machine.js';
+import { useS3Server } from '../support/storage.js';
 
 /** An emulated processor is slow. */
 const timeoutMs = 120_000;
@@ -22,6 +23,7 @@ const CONFIG = `pool: { min: 1, max: 1 }\n${SMALL}`;
 
 vi.setConfig({ testTimeout: SLOW_MS, hookTimeout: 2 * SLOW_MS });
 
+const s3 = useS3Server();
 let deployment: Deployment;
 let api: Service;
 let client: Client;
@@ -36,7 +38,8 @@ function installedFiles() {
 }
 
 beforeAll(async () => {
-  deployment = new Deployment({ config: CONFIG, env: { FUMEHOOD_ENGINE: 'docker' } });
+  const storage = { ...s3.env, FUMEHOOD_STORAGE_URL: s3.url('emulated') };
+  deployment = new Deployment({ config: CONFIG, env: { FUMEHOOD_ENGINE: 'docker', ...storage } });
   api = await deployment.start('api');
   client = deployment.client(api);
   const saved = await deployment.cli(['images', 'save', join(deployment.dir, 'images.tar'), 'bash']);
@@ -46,9 +49,10 @@ beforeAll(async () => {
     readFileSync(join(deployment.dir, 'redis', name), 'utf8').trim(),
   );
   const doorPort = await freePort();
-  closeTunnel = tunnelToMachine({ inwards: doorPort, outwards: Number(redisPort) });
+  closeTunnel = tunnelToMachine({ inwards: doorPort, outwards: [Number(redisPort), s3.port] });
   const settings = [
     `REDIS_URL=redis://:${password}@127.0.0.1:${redisPort}`,
+    ...Object.entries(storage).map(([name, value]) => `${name}=${value}`),
     `FUMEHOOD_WORKER_PORT=${doorPort}`,
     'FUMEHOOD_CONFIG=/etc/fumehood/fumehood.yaml',
   ];

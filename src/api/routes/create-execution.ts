@@ -53,6 +53,7 @@ const schema = {
       'body_too_large',
       'queue_full',
       'concurrency_limit',
+      'storage_quota',
       'not_ready',
       'store_full',
       ...KEYED,

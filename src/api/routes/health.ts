@@ -1,12 +1,13 @@
 import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
 import { Problem } from '../../contract/problems.js';
+import { StoreUnavailable } from '../../store/errors.js';
 import { json, problems } from '../openapi.js';
 import type { Services } from '../services.js';
 
 const OPEN = { tags: ['health'], security: [] };
 
-export function healthRoutes(app: FastifyInstance, { fleet }: Services): void {
+export function healthRoutes(app: FastifyInstance, { fleet, health }: Services): void {
   const alive = json('Alive.', z.object({ status: z.literal('ok') }));
   app.get(
     '/healthz',
@@ -22,12 +23,14 @@ export function healthRoutes(app: FastifyInstance, { fleet }: Services): void {
   );
 
   const ready = json('Ready.', z.object({ status: z.literal('ready'), workers: z.int() }));
-  const response = { 200: ready, ...problems('not_ready', 'store_unavailable', 'shutting_down') };
+  const response = { 200: ready, ...problems('not_ready', 'store_unavailable', 'store_full', 'shutting_down') };
   app.get(
     '/readyz',
     { schema: { ...OPEN, operationId: 'readiness', summary: 'Whether code can run now', response } },
     async () => {
       const view = await fleet.now();
+      if (health.redisFault) throw new StoreUnavailable(health.redisFault);
+      if (health.storageFault) throw health.storageFault;
       if (view.whyNotReady) throw new Problem('not_ready', view.whyNotReady);
       return { status: 'ready', workers: view.ready.length };
     },

@@ -12,6 +12,10 @@ export function skipped(subject: string, detail: string): Finding {
   return { state: 'skip', subject, detail };
 }
 
+export function warned(subject: string, detail: string, remedy: string): Finding {
+  return { state: 'warn', subject, detail, remedy };
+}
+
 export function failed(subject: string, detail: string, remedy: string): Finding {
   return { state: 'FAIL', subject, detail, remedy };
 }

@@ -1,24 +1,29 @@
-// Reads only INFO, which managed servers allow where they forbid CONFIG.
+// It reads INFO, which managed servers allow where they forbid CONFIG.
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import type { Settings } from '../../config/settings.js';
 import { MB } from '../../contract/disk.js';
+import { tlsOptionsFor } from '../../store/redis.js';
+import { infoField, isSupportedRedis, MIN_REDIS_VERSION } from '../../store/redis-version.js';
+import { IDENTITY_KEY } from '../../store/storage-identity.js';
 import { codeOf, messageOf } from '../../system/errors.js';
 import { readIfPresent } from '../../system/shared-files.js';
 import { operatorsRedisUrl } from '../wiring.js';
-import { type Finding, failed, ok, skipped } from './finding.js';
+import { type Finding, failed, ok, skipped, warned } from './finding.js';
+import { examineStorage } from './storage.js';
 
 const ANSWER_MS = 5000;
-const OLDEST = { major: 6, minor: 2 };
 const NOT_RUNNING = 'REDIS_URL is unset, and the private Redis is not running. A service starts it';
 
+/** Storage is examined too, because only Redis knows which is the deployment's. */
 export async function examineRedis(settings: Settings): Promise<Finding[]> {
   const { REDIS_URL, FUMEHOOD_DATA_DIR } = settings;
   try {
     const url = REDIS_URL ? await operatorsRedisUrl(REDIS_URL, settings) : await privateRedisUrl(FUMEHOOD_DATA_DIR);
     if (!url) return [skipped('redis', NOT_RUNNING)];
-    const info = await readInfo(url);
-    return [ok('redis', `answers at ${new URL(url).host}`), ...judgeRedis(info)];
+    const { info, storageMarker } = await askRedis(url);
+    const storage = await examineStorage(settings, storageMarker);
+    return [ok('redis', `answers at ${new URL(url).host}`), ...judgeRedis(info), storage];
   } catch (error) {
     if (!REDIS_URL && codeOf(error) === 'ECONNREFUSED') return [skipped('redis', NOT_RUNNING)];
     const remedy = REDIS_URL
@@ -36,8 +41,9 @@ async function privateRedisUrl(dataDir: string): Promise<string | undefined> {
   return port && password ? `redis://:${password.trim()}@127.0.0.1:${port.trim()}` : undefined;
 }
 
-async function readInfo(url: string): Promise<string> {
+async function askRedis(url: string): Promise<{ info: string; storageMarker: string | null }> {
   const redis = new Redis(url, {
+    ...tlsOptionsFor(url),
     lazyConnect: true,
     retryStrategy: () => null,
     connectTimeout: ANSWER_MS,
@@ -50,7 +56,9 @@ async function readInfo(url: string): Promise<string> {
   });
   try {
     await redis.connect();
-    return await redis.info();
+    const info = await redis.info();
+    // A cluster would redirect the read, and is refused anyway.
+    return { info, storageMarker: infoField(info, 'cluster_enabled') === '1' ? null : await redis.get(IDENTITY_KEY) };
   } catch (error) {
     throw cause ?? error;
   } finally {
@@ -59,10 +67,9 @@ async function readInfo(url: string): Promise<string> {
 }
 
 export function judgeRedis(info: string): Finding[] {
-  const field = (name: string): string => new RegExp(`^${name}:(\\S*)`, 'm').exec(info)?.[1] ?? 'unknown';
+  const field = (name: string): string => infoField(info, name) ?? 'unknown';
   const [version, mode, policy] = [field('redis_version'), field('redis_mode'), field('maxmemory_policy')];
-  const [major = 0, minor = 0] = version.split('.').map(Number);
-  const isRecent = major > OLDEST.major || (major === OLDEST.major && minor >= OLDEST.minor);
+  const isRecent = isSupportedRedis(version);
   const mib = (name: string): number => Math.ceil(Number(field(name)) / MB);
   const judge = (subject: string, holds: boolean, good: string, bad: string, remedy: string): Finding =>
     holds ? ok(`redis ${subject}`, good) : failed(`redis ${subject}`, bad, remedy);
@@ -72,7 +79,7 @@ export function judgeRedis(info: string): Finding[] {
       isRecent && field('cluster_enabled') !== '1',
       version,
       isRecent ? `${version} in ${mode} mode` : `${version} is too old`,
-      `Use one server, not a cluster, of ${OLDEST.major}.${OLDEST.minor} or later.`,
+      `Use one server, not a cluster, of ${MIN_REDIS_VERSION} or later.`,
     ),
     judge(
       'eviction',
@@ -88,12 +95,19 @@ export function judgeRedis(info: string): Finding[] {
       'It is not set, so a backlog can take all the memory of its host',
       'Set maxmemory, such as to 1gb.',
     ),
-    judge(
-      'persistence',
-      field('aof_enabled') === '1' && field('aof_last_write_status') !== 'err',
-      'append-only file',
-      'No append-only file is being written, so a restart loses accepted work',
-      'Set appendonly to yes, and give it a disk with room.',
-    ),
+    judgePersistence(info),
   ];
+}
+
+/** Managed servers such as ElastiCache offer no append-only file, and keep their data by replicas. */
+function judgePersistence(info: string): Finding {
+  const subject = 'redis persistence';
+  if (infoField(info, 'aof_enabled') !== '1') {
+    const remedy = 'Set appendonly to yes. On a managed server that has no such setting, give it a replica.';
+    return warned(subject, 'There is no append-only file, so a restart can lose accepted work', remedy);
+  }
+  if (infoField(info, 'aof_last_write_status') === 'err') {
+    return failed(subject, 'The append-only file cannot be written', 'Give it a disk with room.');
+  }
+  return ok(subject, 'append-only file');
 }

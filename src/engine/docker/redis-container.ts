@@ -26,7 +26,7 @@ export class DockerRedis {
     const { docker: settings, image, deployment, onStep } = this.options;
     const images = new DockerImages(settings);
     if (!(await images.find(image))) {
-      onStep(`Pulling ${image}, because redis-server is not installed`);
+      onStep(`Pulling ${image}, because no recent redis-server is installed`);
       await images.pull(image, { onLine: () => {} });
     }
     await this.remove();

@@ -1,0 +1,42 @@
+// The gauges that an api reads from Redis at each scrape.
+import type { Redis } from 'ioredis';
+import { requiredRuntimes } from '../config/config.js';
+import { type Queues, queueFor } from '../store/queues.js';
+import { PREFIX, stored } from '../store/redis.js';
+import { infoField } from '../store/redis-version.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { Services } from './services.js';
+
+/** With Redis away the gauges are left out, because no figure is better than an old one. */
+export async function measureStore(metrics: Metrics, redis: Redis, queues: Queues, services: Services): Promise<void> {
+  try {
+    await Promise.all([measureQueues(metrics, queues, services), measureBytes(metrics, redis)]);
+    const { workers, ready } = await services.fleet.now();
+    metrics.workers.set({ state: 'ready' }, ready.length);
+    metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);
+  } catch (error) {
+    for (const gauge of [metrics.queueDepth, metrics.workers, metrics.redisMemory, metrics.storageBytes]) gauge.reset();
+    throw error;
+  }
+  const { freeBytes } = services.health;
+  if (Number.isFinite(freeBytes)) metrics.storageBytes.set({ state: 'free' }, freeBytes);
+}
+
+async function measureQueues(metrics: Metrics, queues: Queues, { config }: Services): Promise<void> {
+  const runtimes = [undefined, ...requiredRuntimes(config())];
+  const measure = async (template: string): Promise<void> => {
+    const depths = await Promise.all(runtimes.map((runtime) => queues.depth(queueFor({ template, runtime }))));
+    metrics.queueDepth.set(
+      { template },
+      depths.reduce((sum, depth) => sum + depth, 0),
+    );
+  };
+  await Promise.all([...config().templates.keys()].map(measure));
+}
+
+async function measureBytes(metrics: Metrics, redis: Redis): Promise<void> {
+  const [info, storedBytes] = await stored(Promise.all([redis.info('memory'), redis.hget(`${PREFIX}usage`, 'stored')]));
+  metrics.redisMemory.set({ state: 'used' }, Number(infoField(info, 'used_memory') ?? 0));
+  metrics.redisMemory.set({ state: 'max' }, Number(infoField(info, 'maxmemory') ?? 0));
+  metrics.storageBytes.set({ state: 'used' }, Number(storedBytes));
+}

@@ -1,0 +1,52 @@
+// Executions that an api ends, where no worker will count them or remove their jobs.
+import { z } from 'zod';
+import { type EndStatus, type FaultCode, hasEnded, type Result, statusSchema } from '../contract/execution.js';
+import { emptyResult, faultResult } from '../contract/results.js';
+import type { Queues } from './queues.js';
+
+export const WORKER_LOST: Result = faultResult(
+  'worker_lost',
+  'Its worker stopped answering, and no other could finish it.',
+);
+const QUEUE_TIMEOUT = faultResult(
+  'queue_timeout',
+  'No worker took it within queueTimeoutMs. They are all busy or not ready: /readyz says which.',
+);
+const PARKED_TIMEOUT = faultResult(
+  'queue_timeout',
+  "It did not start within queueTimeoutMs, because its key's results had reached their quota of stored bytes. " +
+    'Erase results that you have fetched, or ask for a shorter retentionMs.',
+);
+
+/** The outcomes that the scripts may store, as JSON. */
+export const ENDING_ARGUMENTS = {
+  queue_timeout: JSON.stringify(QUEUE_TIMEOUT.outcome),
+  parked: JSON.stringify(PARKED_TIMEOUT.outcome),
+  worker_lost: JSON.stringify(WORKER_LOST.outcome),
+  cancelled: JSON.stringify(emptyResult('cancelled').outcome),
+  emptyOutput: JSON.stringify(emptyResult('cancelled').output),
+};
+
+/** An execution as it was before a script changed it. */
+export const describedSchema = z
+  .tuple([z.string(), statusSchema, z.string(), z.string().nullable()])
+  .transform(([id, status, queue, language]) => ({ id, status, queue, language }));
+type Described = z.infer<typeof describedSchema>;
+
+export type OnEnd = (id: string, language: string | null, status: EndStatus, fault?: FaultCode) => void;
+
+export class Endings {
+  constructor(
+    private readonly queues: Queues,
+    private readonly onEnd: OnEnd,
+  ) {}
+
+  report({ id, queue, language }: Described, status: EndStatus, fault?: FaultCode): Promise<void> {
+    this.onEnd(id, language, status, fault);
+    return this.queues.withdraw(queue, id);
+  }
+
+  async reportErased(before: Described): Promise<void> {
+    if (!hasEnded(before.status)) await this.report(before, 'cancelled');
+  }
+}

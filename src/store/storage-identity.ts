@@ -1,0 +1,55 @@
+// Redis names one small object, and a process that finds it in its storage sees the deployment's storage.
+//
+//   storage-identity   string   that object's key
+import { randomBytes } from 'node:crypto';
+import type { Redis } from 'ioredis';
+import type { ObjectStore } from '../storage/object-store.js';
+import { ObjectMissing, StorageUnavailable } from '../storage/storage.js';
+import { IDENTITY_FOLDER } from './object-keys.js';
+import { defineScript, PREFIX, stored } from './redis.js';
+
+export const IDENTITY_KEY: string = `${PREFIX}storage-identity`;
+
+const MARKER = Buffer.from('This object ties this storage to a Fumehood deployment. Do not delete it.\n');
+const OTHER_STORAGE =
+  "This process does not see the deployment's storage. Give every api and worker a FUMEHOOD_STORAGE_URL that leads " +
+  'to one shared folder or S3 bucket. If the old storage is gone for good, run: fumehood storage adopt';
+
+// The first write is one that a full Redis allows.
+const CLAIM = `
+redis.call('PERSIST', '${IDENTITY_KEY}')
+redis.call('SET', '${IDENTITY_KEY}', ARGV[1], 'NX')
+return redis.call('GET', '${IDENTITY_KEY}')`;
+
+/** The first process to meet an empty Redis makes its own storage the deployment's. */
+export async function checkStorageIdentity(redis: Redis, objects: ObjectStore): Promise<void> {
+  let marker = await stored(redis.get(IDENTITY_KEY));
+  if (marker === null) {
+    const claim = defineScript(redis, 'claimStorage', CLAIM);
+    marker = String(await claim(await findOrMakeMarker(objects)));
+  }
+  await requireMarker(objects, marker);
+}
+
+export async function requireMarker(objects: ObjectStore, marker: string): Promise<void> {
+  try {
+    await objects.read(marker, { offset: 0, length: 1 });
+  } catch (error) {
+    throw error instanceof ObjectMissing ? new StorageUnavailable('misconfigured', OTHER_STORAGE) : error;
+  }
+}
+
+/** Makes this storage the deployment's, in place of any other. */
+export async function adoptStorage(redis: Redis, objects: ObjectStore): Promise<void> {
+  await stored(redis.set(IDENTITY_KEY, await findOrMakeMarker(objects)));
+}
+
+/** The marker exists before Redis names it, so processes that start together never miss it. */
+async function findOrMakeMarker(objects: ObjectStore): Promise<string> {
+  for await (const { key } of objects.list(IDENTITY_FOLDER)) {
+    if (/\/[0-9a-f]{32}$/.test(key)) return key;
+  }
+  const key = `${IDENTITY_FOLDER}${randomBytes(16).toString('hex')}`;
+  await objects.put(key, MARKER);
+  return key;
+}

@@ -1,0 +1,72 @@
+// What is repeated, what is logged, and what is counted.
+import { pino } from 'pino';
+import { expect, it } from 'vitest';
+import type { Engine } from '../../src/engine/engine.js';
+import { StorageUnavailable } from '../../src/storage/storage.js';
+import { logUnlessOutage, StoreUnavailable } from '../../src/store/errors.js';
+import type { Roster } from '../../src/store/roster.js';
+import { Reaper } from '../../src/worker/reaper.js';
+import { throughOutage } from '../../src/worker/through-outage.js';
+import { until } from '../support/deployment.js';
+import { startRig } from './rig.js';
+
+const NEVER = new AbortController().signal;
+
+function failing(...errors: Error[]) {
+  return async () => {
+    const error = errors.shift();
+    if (error) throw error;
+    return 'done';
+  };
+}
+
+it('repeats a call through an outage, and never after a bug or once told to give up', async () => {
+  const outages = [new StoreUnavailable('down'), new StorageUnavailable('full', 'full')];
+  expect(await throughOutage(failing(...outages), NEVER)).toBe('done');
+  await expect(throughOutage(failing(new TypeError('a bug')), NEVER)).rejects.toThrow('a bug');
+  await expect(throughOutage(failing(...outages), AbortSignal.abort())).rejects.toThrow('down');
+});
+
+it('logs a bug once however often it recurs, and leaves outages to the health check', () => {
+  const lines: string[] = [];
+  const onError = logUnlessOutage(pino({}, { write: (line) => lines.push(JSON.parse(line).err.message) }), 'failed');
+  for (const error of [new StoreUnavailable('down'), new Error('one'), new Error('one'), new Error('two')])
+    onError(error);
+  expect(lines).toEqual(['one', 'two']);
+});
+
+it('reaps the containers behind one that cannot be removed, and reports that one', async () => {
+  const removed: string[] = [];
+  const engine = {
+    listOthers: async () => ['stuck', 'next'].map((id) => ({ id, worker: 'dead' })),
+    remove: async (id: string) => (id === 'stuck' ? Promise.reject(new Error('busy')) : removed.push(id)),
+  } as unknown as Engine;
+  const errors: unknown[] = [];
+  const reaper = new Reaper(engine, { isAlive: async () => false } as unknown as Roster, 'self', (e) => errors.push(e));
+  expect([await reaper.reap(), await reaper.reap()]).toEqual([0, 1]);
+  expect([removed, errors]).toEqual([['next'], [new Error('busy')]]);
+});
+
+it("logs a fault in an api's background work, and starts its counters at zero", async () => {
+  const { api, redis } = await startRig();
+  const metrics = await api.scrape();
+  for (const sample of [
+    'fumehood_execution_errors_total{code="worker_lost"} 0',
+    'fumehood_executions_total{language="python",status="error"} 0',
+    'fumehood_http_requests_total{method="POST",route="/v1/executions",status="503"} 0',
+  ])
+    expect(metrics.split('\n')).toContain(sample);
+  expect(await api.metric('fumehood_redis_memory_bytes{state="used"}')).toBeGreaterThan(100_000);
+
+  await redis.set('fumehood:deadlines', 'of the wrong type');
+  const logged = () =>
+    api.logs.find(({ level, err }) => level === 'error' && JSON.stringify(err).includes('WRONGTYPE'));
+  expect(await until('the log line', logged)).toMatchObject({ msg: expect.stringContaining('the api could not') });
+});
+
+it('declares Location and Retry-After in the OpenAPI document', async () => {
+  const { client } = await startRig();
+  const { responses } = (await client.json('/openapi.json')).paths['/v1/executions'].post;
+  const headersOf = (status: number) => Object.keys(responses[status].headers ?? {}).sort();
+  expect([202, 400, 429, 503].map(headersOf)).toEqual([['Location'], [], ['Retry-After'], ['Location', 'Retry-After']]);
+});

@@ -1,0 +1,120 @@
+// The data here was written by the release itself: see released/record.ts.
+import { readFileSync } from 'node:fs';
+import { brotliDecompressSync } from 'node:zlib';
+import { describe, expect, it } from 'vitest';
+import { all, Client } from '../support/client.js';
+import { deployBash } from '../support/deployment.js';
+import { startRedis } from '../support/servers.js';
+import { folderStorage, useBothKindsOfStorage } from '../support/storage.js';
+import { type Recording, restoreSnapshot } from './released/snapshot.js';
+import { HELLO, startRig } from './rig.js';
+
+const recording: Recording = JSON.parse(
+  brotliDecompressSync(readFileSync(new URL('released/59f2240.json.br', import.meta.url))).toString(),
+);
+const readable = Object.entries(recording.executions).filter(([, { keyName }]) => keyName !== 'revoked');
+const ended = readable.filter(([, { execution }]) => execution.finishedAt);
+const idOf = (name: string) => recording.executions[name].execution.id;
+
+/** Returns a function that moves the times in the release's answers as those in Redis were moved. */
+async function restore(redis: Parameters<typeof restoreSnapshot>[0], ageMs = 0) {
+  const shiftMs = Date.now() - ageMs - recording.takenAt;
+  await restoreSnapshot(redis, recording.redis, shiftMs);
+  return <T>(answer: T): T =>
+    JSON.parse(JSON.stringify(answer), (name, value) =>
+      /^(created|finished|expires)At$/.test(name) && value
+        ? new Date(Date.parse(value) + shiftMs).toISOString()
+        : value,
+    );
+}
+
+async function expectAnswersOfTheRelease(url: string, shifted: Awaited<ReturnType<typeof restore>>) {
+  for (const [name, { keyName, execution, events }] of ended) {
+    const client = new Client(url, recording.apiKeys[keyName]);
+    expect(await all(client.events(execution.id)), name).toEqual(shifted(events));
+    expect(await client.get(execution.id), name).toEqual(shifted(execution));
+  }
+}
+
+const env = { FUMEHOOD_API_KEY: recording.apiKeys.default };
+
+async function upgrade(storage: Awaited<ReturnType<typeof folderStorage>>, ageMs = 0) {
+  const server = await startRedis();
+  const shifted = await restore(server.redis, ageMs);
+  const deployment = deployBash({ env: { ...env, ...storage.env, REDIS_URL: server.url } });
+  return { ...server, deployment, shifted };
+}
+
+it('was recorded with both formats, and with every state', () => {
+  const records = recording.redis.filter(({ key, type }) => type === 'hash' && key.startsWith('fumehood:execution:'));
+  expect(new Set(records.map(({ value }) => `${value.v} ${value.status}`))).toEqual(
+    new Set(['1 queued', '1 running', '1 cancelled', '1 failed', '1 succeeded', '1 wrong_output', '2 succeeded']),
+  );
+});
+
+describe.each(useBothKindsOfStorage())('into %s', (_kind, open) => {
+  it('two apis that migrate at once give the answers of the release, with the large data out of Redis', async () => {
+    const storage = await open();
+    const { deployment, redis, shifted } = await upgrade(storage);
+    const [api] = await Promise.all([deployment.start('api'), deployment.start('api')]);
+    for (const key of await redis.keys('fumehood:execution:*'))
+      expect(await redis.memory('USAGE', key, 'SAMPLES', 0), key).toBeLessThan(12_000);
+    await expectAnswersOfTheRelease(api.url, shifted);
+
+    const agent = new Client(api.url, recording.apiKeys.agent);
+    const listed = async (query: string) =>
+      (await agent.json(`/v1/executions?${query}`)).executions.map(({ id }) => id);
+    expect(await listed('status=failed')).toEqual([idOf('small')]);
+    expect(await listed('status=queued')).toEqual(['toCancel', 'queuedLarge', 'queued'].map(idOf));
+    expect((await agent.post(HELLO, { 'idempotency-key': 'large' })).headers.get('content-type')).toContain('problem');
+    expect((await agent.cancel(idOf('toCancel'))).status).toBe('cancelled');
+    await expect.poll(() => redis.exists(`fumehood:execution:${idOf('queuedOfRevoked')}`)).toBe(0);
+
+    // With all erased, nothing may be left over, or counted twice.
+    for (const [, { keyName, execution }] of readable)
+      await new Client(api.url, recording.apiKeys[keyName]).fetch(`/v1/executions/${execution.id}`, {
+        method: 'DELETE',
+      });
+    await expect.poll(() => storage.keys()).toEqual([]);
+    await expect.poll(() => redis.keys('fumehood:execution:*')).toEqual([]);
+    expect(await redis.exists('fumehood:usage', 'fumehood:accounts', 'fumehood:expiries', 'fumehood:expirations')).toBe(
+      0,
+    );
+  });
+});
+
+it('takes up what the release writes beside a running api, and passes over a damaged record', async () => {
+  const { api, redis } = await startRig();
+  const damaged = `ex_${'d'.repeat(24)}`;
+  await redis.hset(`fumehood:execution:${damaged}`, { v: 2, owner: 'default', status: 'failed', header: '{' });
+  await redis.zadd('fumehood:expiries', 1, `default:${damaged}`);
+  // The order is that of the release, whose script adds the record and its place in the index at once.
+  recording.redis.sort((a, b) => Number(/expiries|deadlines/.test(a.key)) - Number(/expiries|deadlines/.test(b.key)));
+  await expectAnswersOfTheRelease(api.url, await restore(redis));
+  await expect.poll(() => redis.exists('fumehood:expiries')).toBe(0);
+  await expect.poll(() => redis.hget(`fumehood:execution:${idOf('queuedLarge')}`, 'inputFile')).toContain('.input.');
+  expect(api.logs).toContainEqual(expect.objectContaining({ level: 'error', executionId: damaged }));
+});
+
+it('clears away what expired while no api ran', async () => {
+  const { deployment, redis } = await upgrade(await folderStorage(), 3 * 86_400_000);
+  await deployment.start('api');
+  const indexed = await Promise.all((await redis.keys('*:executions')).map((key) => redis.zrange(key, '0', '-1')));
+  for (const [, { execution }] of ended) expect(indexed.flat()).not.toContain(execution.id);
+});
+
+it('runs what the release had queued or begun, and refuses a format from the future', async () => {
+  const { deployment, redis } = await upgrade(await folderStorage());
+  await redis.hset(`fumehood:execution:${idOf('toCancel')}`, 'v', 99);
+  // This is the order of an upgrade: workers first.
+  await (await deployment.start('worker')).ready();
+  expect(await redis.hget(`fumehood:execution:${idOf('queued')}`, 'status')).toBe('queued');
+  const agent = new Client((await deployment.start('api')).url, recording.apiKeys.agent);
+  expect(await agent.ended(idOf('queued'))).toMatchObject({ stdout: 'kept\n', attempts: 1 });
+  expect(await agent.ended(idOf('queuedLarge'))).toMatchObject({ stdout: '300000\n', attempts: 1 });
+  expect(await agent.ended(idOf('running'))).toMatchObject({ stdout: 'begun\ndone\n', attempts: 2 });
+  expect((await agent.ended(idOf('toCancel'))).error).toMatchObject({
+    code: 'worker_refused',
+    message: expect.stringContaining('Upgrade the workers'),
+  });
+});

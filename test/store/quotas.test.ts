@@ -1,0 +1,129 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { describe, expect, it } from 'vitest';
+import { all, problemOf } from '../support/client.js';
+import { until } from '../support/deployment.js';
+import { startRedis } from '../support/servers.js';
+import { CAN_MAKE_DISKS, folderStorage, smallDisk } from '../support/storage.js';
+import { ASYNC, HELLO, startRig } from './rig.js';
+
+const LARGE_TEXT = 'x'.repeat(600_000);
+
+describe('the quota of stored bytes', () => {
+  const config = 'quotas: { eachKey: { storedMb: 1 } }';
+
+  it('refuses only the key that has reached it, until that key erases a result', async () => {
+    const { client, worker, newKey, api } = await startRig({ config });
+    for (let n = 0; n < 2; n++) await client.submit(HELLO);
+    const ids = [await worker.run(LARGE_TEXT), await worker.run(LARGE_TEXT)];
+    const reply = await client.post(HELLO, ASYNC);
+    expect(reply.headers.get('retry-after')).toBe('30');
+    expect(await problemOf(reply, 429)).toMatchObject({
+      code: 'storage_quota',
+      detail: expect.stringMatching(/quota of 1 MiB.*Erase/),
+    });
+    expect(await api.metric('fumehood_storage_bytes{state="used"}')).toBeGreaterThan(1_200_000);
+    await (await newKey('other')).submit(HELLO);
+    await client.fetch(`/v1/executions/${ids[0]}`, { method: 'DELETE' });
+    await client.submit(HELLO);
+  });
+
+  it('holds accepted work back, in order, until there is room for its whole result', async () => {
+    const { client, worker, newKey, deployment } = await startRig({ config });
+    const ids: string[] = [];
+    for (let n = 0; n < 5; n++) ids.push((await client.submit(HELLO)).id);
+    const impatient = await client.submit({ ...HELLO, queueTimeoutMs: 4000 });
+    await worker.run(LARGE_TEXT);
+    await worker.run(LARGE_TEXT);
+    expect(await worker.tryToStart()).toBeUndefined();
+
+    const theirs = await (await newKey('other')).submit(HELLO);
+    expect(await worker.run('')).toBe(theirs.id);
+    expect((await client.ended(impatient.id)).error).toMatchObject({
+      code: 'queue_timeout',
+      message: expect.stringMatching(/stored bytes/),
+    });
+    expect(await worker.tryToStart()).toBeUndefined();
+
+    await client.fetch(`/v1/executions/${ids[0]}`, { method: 'DELETE' });
+    expect(await worker.run(LARGE_TEXT)).toBe(ids[2]);
+    expect(await worker.tryToStart()).toBeUndefined();
+    deployment.write('fumehood.yaml', 'quotas: { eachKey: { storedMb: 10 } }');
+    expect([await worker.run(LARGE_TEXT), await worker.run(LARGE_TEXT)]).toEqual(ids.slice(3));
+    for (const id of ids.slice(1)) expect(await client.get(id)).toMatchObject({ stdout: LARGE_TEXT, attempts: 1 });
+  });
+
+  it("leaves other keys a share of Redis's memory, by default", async () => {
+    const { client, newKey } = await startRig({ server: await startRedis('--maxmemory', '16mb') });
+    const refused = await until('a refusal', async () => {
+      const reply = await client.post({ ...HELLO, stdin: 'x'.repeat(60_000) }, ASYNC);
+      return reply.ok ? void (await reply.text()) : reply;
+    });
+    expect(await problemOf(refused, 429)).toMatchObject({
+      code: 'storage_quota',
+      detail: expect.stringMatching(/share of Redis/),
+    });
+    const other = await newKey('other');
+    for (let n = 0; n < 20; n++) await other.submit(HELLO);
+  });
+
+  it.runIf(CAN_MAKE_DISKS)('leaves other keys a share of the disk, by default', async () => {
+    const { client, worker, newKey } = await startRig({ storage: await folderStorage(smallDisk(8)) });
+    const refused = await until('a refusal', async () => {
+      const reply = await client.post(HELLO, ASYNC);
+      if (!reply.ok) return reply;
+      await worker.run(LARGE_TEXT);
+    });
+    expect(await problemOf(refused, 429)).toMatchObject({
+      code: 'storage_quota',
+      detail: expect.stringMatching(/share of the storage/),
+    });
+    const other = await newKey('other');
+    await other.submit(HELLO);
+    expect((await other.get(await worker.run(LARGE_TEXT))).stdout).toBe(LARGE_TEXT);
+  });
+});
+
+describe('revoking a key', () => {
+  it('cancels its queued and running work, ends its streams and frees all that it stored', async () => {
+    const { client, worker, newKey, deployment, redis, storage } = await startRig();
+    const doomed = await newKey('doomed');
+    await doomed.submit(HELLO);
+    await worker.run(LARGE_TEXT);
+    await doomed.submit(HELLO);
+    const running = await worker.start();
+    const queued = await Promise.all(Array.from({ length: 250 }, () => doomed.submit(HELLO)));
+    await doomed.submit({ ...HELLO, stdin: LARGE_TEXT });
+    const stream = doomed.events(queued[0].id);
+    await stream.next();
+    const waiting = doomed.fetch(`/v1/executions/${queued[1].id}?waitMs=170000`);
+    const spared = await client.submit(HELLO);
+
+    expect((await deployment.cli(['keys', 'revoke', 'doomed'])).code).toBe(0);
+    await until('the stop of its program', () => running.relay.cancel.aborted);
+    expect(await all(stream)).toEqual([]);
+    expect((await waiting).status).toBe(404);
+    await expect.poll(() => storage.keys()).toEqual([]);
+    const left = await redis.keys('*');
+    expect(left.filter((key) => /key_|ex_/.test(key) && !key.includes(spared.id) && !key.includes('rate:'))).toEqual(
+      [],
+    );
+    expect(await redis.hkeys('fumehood:usage')).toEqual(['redis:default']);
+    expect(await worker.run('')).toBe(spared.id);
+    expect(await worker.tryToStart()).toBeUndefined();
+  });
+
+  it('refuses a request whose body was still arriving', async () => {
+    const { newKey, deployment, redis } = await startRig();
+    const { url, key } = await newKey('doomed');
+    const call = request(`${url}/v1/executions`, { method: 'POST', headers: { 'x-api-key': key, ...ASYNC } });
+    const admissions = async () => /cmdstat_hvals:calls=(\d+)/.exec(await redis.info('commandstats'))?.[1];
+    const before = await admissions();
+    call.write('{"language": "bash",');
+    await until('the check of the key', async () => (await admissions()) !== before);
+    await deployment.cli(['keys', 'revoke', 'doomed']);
+    const [reply] = await once(call.end('"code": "echo"}'), 'response');
+    expect(reply.resume().statusCode).toBe(401);
+    expect(await redis.keys('*ex_*')).toEqual([]);
+  });
+});

@@ -1,0 +1,244 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { createServer as createTlsServer } from 'node:tls';
+import { Queue } from 'bullmq';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { judgeRedis } from '../../src/cli/doctor/redis.js';
+import { StoreUnavailable } from '../../src/store/errors.js';
+import { PrivateRedis } from '../../src/store/private-redis.js';
+import { Consumer, Queues } from '../../src/store/queues.js';
+import { stored } from '../../src/store/redis.js';
+import { problemOf } from '../support/client.js';
+import { deployBash, type Service, until } from '../support/deployment.js';
+import { startRedis, startTcpProxy, temporaryFolder } from '../support/servers.js';
+import { ASYNC, connectForTest, HELLO, startRig } from './rig.js';
+
+const readiness = async (service: Service) => (await fetch(`${service.metricsUrl}/readyz`)).text();
+
+describe('a failover', () => {
+  it('is followed to the new primary, and the api is not ready while it has only a replica', async () => {
+    const primary = await startRedis('--repl-diskless-sync-delay', '0');
+    const replica = await startRedis('--replicaof', '127.0.0.1', String(primary.port));
+    const target = { port: primary.port };
+    const REDIS_URL = `redis://127.0.0.1:${await startTcpProxy(target)}`;
+    const { client, api } = await startRig({ server: primary, env: { REDIS_URL } });
+    const { id } = await client.submit(HELLO);
+    await until('the copy', () => replica.redis.exists(`fumehood:execution:${id}`));
+
+    await replica.redis.replicaof('NO', 'ONE');
+    await primary.redis.replicaof('127.0.0.1', replica.port);
+    await expect.poll(() => api.logs.map(({ msg }) => msg)).toContain('Redis takes no writes');
+    expect(await readiness(api)).toMatch(/^Redis/);
+    expect((await problemOf(await client.post(HELLO, ASYNC), 503)).detail).not.toContain('READONLY');
+
+    target.port = replica.port;
+    await expect.poll(() => readiness(api)).toBe('ready\n');
+    await until('acceptance', async () => (await client.post(HELLO, ASYNC)).ok);
+    expect((await client.get(id)).status).toBe('queued');
+    await expect.poll(() => replica.redis.pubsub('NUMSUB', 'fumehood:ended')).toEqual(['fumehood:ended', 1]);
+  });
+});
+
+describe('a refused request leaves nothing, and an accepted one runs', () => {
+  it.runIf(process.platform === 'linux')("when Redis's disk is full", async () => {
+    const { client, api, child, redis, worker } = await startRig({ server: await startRedis('--appendonly', 'yes') });
+    const limitFiles = (bytes: string) => execFileSync('prlimit', ['--pid', String(child.pid), `--fsize=${bytes}:`]);
+    // This leaves room for all but a record, so the disk fills between an execution's record and its job.
+    const [, size] = /aof_current_size:(\d+)/.exec(await redis.info('persistence')) ?? [];
+    limitFiles(String(Number(size) + 30_000));
+    const replies = [];
+    for (let n = 0; n < 3; n++) replies.push(await client.post({ ...HELLO, stdin: 'x'.repeat(60_000) }, ASYNC));
+    const accepted = await Promise.all(replies.filter(({ ok }) => ok).map(async (reply) => (await reply.json()).id));
+    const { detail } = await problemOf(replies[2], 503);
+    expect(detail).toBe('Redis cannot write to its disk, which may be full, and takes no writes. Try again shortly.');
+    expect((await client.json('/v1/executions')).executions.map(({ id }) => id)).toEqual(accepted);
+    await expect.poll(() => readiness(api)).toContain('cannot write to its disk');
+    expect(api.logs).toContainEqual(
+      expect.objectContaining({ level: 'error', reason: expect.stringMatching(/MISCONF/) }),
+    );
+
+    limitFiles('unlimited');
+    await expect.poll(() => readiness(api)).toBe('ready\n');
+    expect([await worker.run('hello\n')]).toEqual(accepted);
+  });
+
+  it('when Redis runs the create after the api has given up on it', async () => {
+    const server = await startRedis();
+    let late: { bytes: Buffer; send(): Promise<unknown> } | undefined;
+    let swallows = true;
+    // The first create is held back until the test sends it, and its connection falls silent.
+    const proxy = createServer((client) => {
+      const upstream = connect(server.port, '127.0.0.1').on('error', () => {});
+      let isSilent = false;
+      upstream.on('data', (bytes) => isSilent || client.write(bytes));
+      onTestFinished(() => void [client, upstream].map((socket) => socket.destroy()));
+      client
+        .on('error', () => {})
+        .on('data', (bytes) => {
+          if (swallows && bytes.includes('held back')) {
+            swallows = false;
+            isSilent = true;
+            late = { bytes, send: () => once(upstream.end(bytes), 'close') };
+          }
+          if (!isSilent) upstream.write(bytes);
+        });
+    });
+    await once(proxy.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void proxy.close());
+    const REDIS_URL = `redis://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
+    const { client, redis } = await startRig({ server, env: { REDIS_URL } });
+    const { id } = await client.submit(HELLO);
+
+    await problemOf(await client.post({ ...HELLO, code: '# held back' }, ASYNC), 503);
+    await until('the api', async () => (await client.fetch('/v1/executions')).ok);
+    await late?.send();
+    await expect.poll(() => redis.zrange('fumehood:owner:default:executions', '0', '-1')).toEqual([id]);
+    expect(await redis.hget('fumehood:accounts', 'executions')).toBe('1');
+  });
+
+  it('when its job is lost', async () => {
+    const { client, api, redis, worker } = await startRig();
+    const { id } = await client.submit(HELLO);
+    const queue = new Queue('execution.bash.any', { prefix: 'fumehood:queue', connection: redis });
+    expect(await queue.remove(id)).toBe(1);
+    await queue.close();
+    expect(await worker.run('hello\n')).toBe(id);
+    await expect.poll(() => api.logs).toContainEqual(expect.objectContaining({ level: 'warn', executionId: id }));
+  });
+});
+
+describe('the connection', () => {
+  it('outlives a stall of its own process', async () => {
+    const redis = await connectForTest((await startRedis()).url);
+    const answer = stored(redis.ping());
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
+    expect(await answer).toBe('PONG');
+  });
+
+  it('tells an outage from a bug, and quotes no arguments', async () => {
+    const server = await startRedis();
+    const redis = await connectForTest(server.url);
+    const bug = await stored(redis.call('NO-SUCH-COMMAND', 'secret')).catch((error) => error);
+    expect([bug instanceof StoreUnavailable, bug.message.includes('secret')]).toEqual([false, false]);
+    server.child.kill('SIGSTOP');
+    await expect(stored(redis.ping())).rejects.toThrow(StoreUnavailable);
+  });
+
+  it('names the server to a rediss:// host', async () => {
+    const names: string[] = [];
+    const server = createTlsServer({
+      SNICallback: (name, done) => {
+        names.push(name);
+        done(new Error('This server has no certificate.'));
+      },
+    });
+    await once(server.listen(0, 'localhost'), 'listening');
+    onTestFinished(() => void server.close());
+    const REDIS_URL = `rediss://localhost:${(server.address() as AddressInfo).port}`;
+    await deployBash({ env: { REDIS_URL } }).cli(['keys', 'list']);
+    expect(names[0]).toBe('localhost');
+  });
+
+  it("is shared by all of a worker's queues", async () => {
+    const server = await startRedis();
+    const redis = await connectForTest(server.url);
+    const consumers = ['a', 'b', 'c'].map((name) => new Consumer(name, redis, () => {}));
+    for (const consumer of consumers) await consumer.take();
+    expect(await server.redis.info('stats')).toContain('total_connections_received:2\r');
+    for (const consumer of consumers) await consumer.close();
+  });
+});
+
+it('a job that is given back wakes the workers', async () => {
+  const server = await startRedis();
+  const redis = await connectForTest(server.url);
+  const queues = new Queues(redis, () => {});
+  const consumer = new Consumer('lane', redis, () => {});
+  onTestFinished(async () => void (await Promise.all([queues.close(), consumer.close()])));
+  await queues.add('lane', 'ex_1', 1);
+  const ticket = await consumer.take();
+  await server.redis.subscribe('fumehood:work');
+  const heard: string[] = [];
+  server.redis.on('message', (_channel, queue) => heard.push(queue));
+  await ticket?.giveBack();
+  await redis.publish('fumehood:work', 'the end');
+  await until('the last notice', () => heard.includes('the end'));
+  expect(heard).toEqual(['lane', 'the end']);
+});
+
+describe('a Redis that is too old', () => {
+  it('stops the start, and names the setting', async () => {
+    const { port } = await startRedis();
+    const disguise = createServer((client) => {
+      const upstream = connect(port, '127.0.0.1').on('error', () => {});
+      client.on('error', () => {}).pipe(upstream);
+      // The new text is as long as the old, so the reply's length still holds.
+      upstream.on('data', (bytes) =>
+        client.write(bytes.toString('latin1').replace(/redis_version:\d\.\d/, 'redis_version:6.0'), 'latin1'),
+      );
+    });
+    await once(disguise.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void disguise.close());
+    const REDIS_URL = `redis://127.0.0.1:${(disguise.address() as AddressInfo).port}`;
+    await expect(deployBash({ env: { REDIS_URL } }).start('api')).rejects.toThrow(/6\.0\.\d+ is too old.*REDIS_URL/);
+  });
+
+  it('on the PATH is passed over for a container', async () => {
+    const dir = temporaryFolder();
+    writeFileSync(join(dir, 'redis-server'), '#!/bin/sh\necho "Redis server v=6.0.16 sha=00000000:0"\n');
+    chmodSync(join(dir, 'redis-server'), 0o755);
+    const { PATH } = process.env;
+    process.env.PATH = `${dir}:${PATH}`;
+    onTestFinished(() => void Object.assign(process.env, { PATH }));
+    const container = { start: () => Promise.reject(new Error('A container was asked for.')), remove: async () => {} };
+    await expect(PrivateRedis.open(dir, container)).rejects.toThrow('A container was asked for.');
+  });
+});
+
+it('doctor only warns of a Redis with no append-only file, as managed ones are', () => {
+  const persistence = (info: string) => judgeRedis(info).find(({ subject }) => subject === 'redis persistence')?.state;
+  expect(persistence('aof_enabled:0')).toBe('warn');
+  expect(persistence('aof_enabled:1\r\naof_last_write_status:err')).toBe('FAIL');
+});
+
+describe("Redis's files", () => {
+  const secret = 'a-secret-in-the-code';
+  const holdsSecret = (dir: string) =>
+    readdirSync(dir, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .some((entry) => {
+        try {
+          return readFileSync(join(entry.parentPath, entry.name)).includes(secret);
+        } catch {
+          // A rewrite has replaced the file, and the next look decides.
+          return true;
+        }
+      });
+
+  it.each([
+    ['on a schedule', { FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: '1000' }, async () => {}],
+    ['when the private Redis stops', {}, (api: Service) => api.stop()],
+  ])('lose what was erased %s', async (_when, env, then) => {
+    const deployment = deployBash({ env });
+    const api = await deployment.start('api');
+    await deployment.redis().config('SET', 'rdbcompression', 'no');
+    const client = deployment.client(api);
+    const { id } = await client.submit({ ...HELLO, code: secret });
+    await until('the write', () => holdsSecret(join(deployment.dir, 'redis')));
+    await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' });
+    await then(api);
+    await expect.poll(() => holdsSecret(join(deployment.dir, 'redis')), { timeout: 20_000 }).toBe(false);
+  });
+
+  it('are rewritten within the hour by default, in the private Redis and under compose', async () => {
+    const deployment = deployBash();
+    await deployment.start('api');
+    const redis = deployment.redis();
+    await expect.poll(() => redis.pttl('fumehood:last-rewrite')).toBeGreaterThan(0);
+    expect(await redis.pttl('fumehood:last-rewrite')).toBeLessThanOrEqual(1_200_000);
+    expect(readFileSync('docker-compose.yml', 'utf8')).toContain('FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: "1200000"');
+  });
+});

@@ -1,0 +1,266 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Redis } from 'ioredis';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { GuestLost } from '../../src/guest/connection.js';
+import { ObjectStore } from '../../src/storage/object-store.js';
+import { ObjectSweeper } from '../../src/store/object-sweeper.js';
+import { all, executionOf, problemOf, type SentEvent, textOf } from '../support/client.js';
+import { until } from '../support/deployment.js';
+import { CAN_MAKE_DISKS, folderStorage, smallDisk, useBothKindsOfStorage } from '../support/storage.js';
+import { artifactOf } from './programs.js';
+import { ASYNC, HELLO, startRig } from './rig.js';
+
+const LARGE_REQUEST = { ...HELLO, stdin: 'é'.repeat(200_000) };
+const LARGE_TEXT = '\0€\n'.repeat(100_000);
+
+async function bytesOfExecutions(redis: Redis) {
+  const sizes = await Promise.all((await redis.keys('*ex_*')).map((key) => redis.memory('USAGE', key, 'SAMPLES', 0)));
+  return sizes.reduce((sum, size) => sum + size, 0);
+}
+
+async function traces(redis: Redis) {
+  return (await redis.keys('*')).filter((key) =>
+    /ex_|owner:|idempotency|deadlines|expir|usage|accounts|trash/.test(key),
+  );
+}
+
+describe.each(useBothKindsOfStorage())('with storage in %s', (_kind, open) => {
+  it('a large request and a large result pass by Redis, and are gone when erased or expired', async () => {
+    const { client, worker, redis, storage } = await startRig({ storage: await open() });
+    const { id } = await client.submit(LARGE_REQUEST, { 'idempotency-key': 'k' });
+    expect((await client.submit(LARGE_REQUEST, { 'idempotency-key': 'k' })).id).toBe(id);
+    await problemOf(await client.post({ ...LARGE_REQUEST, args: ['x'] }, { 'idempotency-key': 'k' }), 409);
+    expect(await storage.keys()).toEqual([expect.stringContaining(`${id}.input`)]);
+    expect(await bytesOfExecutions(redis)).toBeLessThan(12_000);
+
+    const run = await worker.start();
+    expect(JSON.parse(await worker.attempts.readInput(run.attempt))).toMatchObject(LARGE_REQUEST);
+    const blob = randomBytes(700_001);
+    run.print(LARGE_TEXT);
+    await run.finish({ artifacts: [artifactOf('blob', blob)] });
+    const execution = await client.get(id);
+    expect(execution).toMatchObject({ stdout: LARGE_TEXT, artifacts: [{ content: blob.toString('base64') }] });
+    const events = await all(client.events(id));
+    expect([textOf(events), events.at(-1)?.data]).toEqual([LARGE_TEXT, execution]);
+    expect(await all(client.events(id, events[3].id))).toEqual(events.slice(4));
+    await expect.poll(() => storage.keys()).toEqual([expect.stringContaining(`${id}.output`)]);
+    expect(await bytesOfExecutions(redis)).toBeLessThan(12_000);
+
+    await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' });
+    await client.submit({ ...LARGE_REQUEST, retentionMs: 1000 });
+    await worker.run(LARGE_TEXT);
+    await client.cancel((await client.submit({ ...LARGE_REQUEST, retentionMs: 1000 })).id);
+    await expect.poll(() => storage.keys()).toEqual([]);
+    await expect.poll(() => traces(redis)).toEqual([]);
+  });
+
+  it('listeners get all of a flood as it runs, whenever they join, while Redis holds little of it', async () => {
+    const { client, worker, redis, storage } = await startRig({ storage: await open() });
+    const { id } = await client.submit(HELLO);
+    const listen = (lastEventId?: string) => {
+      const heard: SentEvent[] = [];
+      const ended = (async () => {
+        for await (const event of client.events(id, lastEventId)) heard.push(event);
+      })();
+      return { heard, ended };
+    };
+    const early = listen();
+    const run = await worker.start();
+    let printed = '';
+    for (const text of ['first\n', LARGE_TEXT, 'small\n', 'x'.repeat(40_000), 'y'.repeat(40_000), 'last\n']) {
+      run.print(text);
+      printed += text;
+      await expect.poll(() => textOf(early.heard).length).toBe(printed.length);
+      expect(await bytesOfExecutions(redis)).toBeLessThan(80_000);
+    }
+    const late = listen();
+    const resumed = listen(early.heard[4].id);
+    await expect.poll(() => textOf(late.heard).length).toBe(printed.length);
+    await run.finish();
+    await Promise.all([early.ended, late.ended, resumed.ended]);
+
+    expect(textOf(early.heard)).toBe(printed);
+    expect(late.heard).toEqual(early.heard);
+    expect(resumed.heard).toEqual(early.heard.slice(5));
+    expect(await all(client.events(id))).toEqual(early.heard);
+    await expect.poll(() => storage.keys()).toHaveLength(1);
+  });
+
+  it('an outage of storage gives a 503 that names it, loses no result, and heals', async () => {
+    const { client, worker, api, redis, storage } = await startRig({ storage: await open() });
+    await client.submit(HELLO);
+    const earlier = await worker.run(LARGE_TEXT);
+    await client.submit(HELLO);
+    const run = await worker.start();
+
+    const bringBack = await storage.takeDown();
+    run.print(LARGE_TEXT);
+    const finishing = run.finish();
+    for (const reply of [await client.post(LARGE_REQUEST, ASYNC), await client.fetch(`/v1/executions/${earlier}`)])
+      expect(await problemOf(reply, 503)).toMatchObject({
+        code: 'store_unavailable',
+        detail: expect.stringMatching(/storage/),
+      });
+    await expect.poll(async () => (await fetch(`${api.metricsUrl}/readyz`)).text()).toMatch(/storage/);
+    expect((await problemOf(await client.post(HELLO, ASYNC), 503)).detail).toMatch(/storage/);
+    expect(api.logs).toContainEqual(expect.objectContaining({ level: 'error', msg: 'storage is unavailable' }));
+    expect(await api.metric('fumehood_store_writable{store="storage"}')).toBe(0);
+    expect(await redis.zcard('fumehood:owner:default:executions')).toBe(2);
+
+    await bringBack();
+    expect(await finishing).toBe(true);
+    for (const id of [earlier, run.id]) expect((await client.get(id)).stdout).toBe(LARGE_TEXT);
+    await until('acceptance', async () => (await client.post(HELLO, ASYNC)).ok);
+  });
+
+  it('objects that no record points to are swept once they are old, and nothing else is', async () => {
+    const { client, worker, redis, storage } = await startRig({ storage: await open() });
+    await client.submit(HELLO);
+    const ended = await worker.run(LARGE_TEXT);
+    const { id: queued } = await client.submit(LARGE_REQUEST);
+    const kept = [...(await storage.keys()), `executions/${queued}.output.aaaaaaaaaaaa`, 'executions/notes.txt'].sort();
+    const orphans = [`executions/ex_${'0'.repeat(24)}.input.aaaaaaaaaaaa`, `executions/${ended}.output.aa.bb.draft`];
+    for (const key of [...orphans, ...kept.filter((key) => /aaaa|notes/.test(key))])
+      await storage.storage.put(key, Buffer.from('x'));
+
+    const sweeper = new ObjectSweeper(redis, new ObjectStore(storage.storage));
+    expect(await sweeper.deleteOrphans()).toBe(0);
+    // S3 refuses a request whose clock is a quarter of an hour off, so the objects are made to look older instead.
+    const list = storage.storage.list.bind(storage.storage);
+    const older = vi.spyOn(storage.storage, 'list').mockImplementation(async function* (prefix) {
+      if (prefix !== 'executions/') return;
+      for await (const { key, modifiedAt } of list(prefix)) yield { key, modifiedAt: new Date(+modifiedAt - 960_000) };
+    });
+    onTestFinished(() => older.mockRestore());
+    expect(await sweeper.deleteOrphans()).toBe(2);
+    expect(await storage.keys()).toEqual(kept);
+  });
+
+  it('a process that sees other storage refuses to start, until the operator adopts that storage', async () => {
+    const { deployment } = await startRig({ storage: await open() });
+    const other = await open();
+    const refused = await deployment.cli(['api'], other.env);
+    expect(refused).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/does not see the deployment's storage.*FUMEHOOD_STORAGE_URL/),
+    });
+    expect(await other.keys('identity/')).toEqual([]);
+
+    expect((await deployment.cli(['storage', 'adopt'], other.env)).code).toBe(0);
+    await deployment.client(await deployment.start('api', other.env)).submit(LARGE_REQUEST);
+    expect(await other.keys()).toHaveLength(1);
+  });
+});
+
+it('keeps an expired result for a caller that is still reading it, and not a moment longer', async () => {
+  const { client, worker, storage } = await startRig();
+  const waiting = client.post({ ...HELLO, retentionMs: 2000 });
+  const id = await worker.run('', { artifacts: [artifactOf('blob', Buffer.alloc(24_000_000))] });
+  const slowReply = await waiting;
+  await until('its expiry', async () => (await client.json('/v1/executions')).executions.length === 0);
+  await problemOf(await client.fetch(`/v1/executions/${id}`), 404);
+  // A later result expires and is deleted, so the sweep has passed the one that is being read.
+  await client.submit({ ...HELLO, retentionMs: 1000 });
+  await worker.run(LARGE_TEXT);
+  await expect.poll(() => storage.keys()).toEqual([expect.stringContaining(id)]);
+  expect((await executionOf(slowReply, 200)).artifacts?.[0].content).toHaveLength(32_000_000);
+  await expect.poll(() => storage.keys()).toEqual([]);
+});
+
+it('keeps the rest of a result whose container is lost while an artifact is read', async () => {
+  const { client, worker, storage } = await startRig();
+  await client.submit(HELLO);
+  async function* read() {
+    yield Buffer.alloc(300_000);
+    throw new GuestLost('The container is gone.');
+  }
+  const id = await worker.run('done\n', { artifacts: [{ ...artifactOf('blob', Buffer.alloc(400_000)), read }] });
+  expect(await client.get(id)).toMatchObject({ stdout: 'done\n', artifacts: [], artifactsTruncated: true });
+  expect(await storage.keys()).toEqual([]);
+});
+
+it('deletes the file of a worker whose execution was erased meanwhile', async () => {
+  const { client, worker, storage } = await startRig();
+  await client.submit(HELLO);
+  const run = await worker.start();
+  await client.fetch(`/v1/executions/${run.id}`, { method: 'DELETE' });
+  expect(await run.finish({ stdout: LARGE_TEXT })).toBe(false);
+  await expect.poll(() => storage.keys()).toEqual([]);
+});
+
+it('gives accepted work its whole result and all its events when Redis has no room for them', async () => {
+  const { client, worker, redis } = await startRig();
+  const { id } = await client.submit(HELLO);
+  const run = await worker.start();
+  await redis.config('SET', 'maxmemory', '1');
+  expect((await client.refusal(HELLO, 503)).code).toBe('store_full');
+  const heard = client.events(id);
+  run.print('x'.repeat(6000));
+  await until('the live output', async () => (await heard.next()).value.event === 'stdout');
+  await run.finish();
+  expect(await client.get(id)).toMatchObject({ stdout: 'x'.repeat(6000), stdoutTruncated: false, hints: [] });
+  expect(textOf(await all(client.events(id)))).toBe('x'.repeat(6000));
+  expect(await redis.hstrlen(`fumehood:execution:${id}`, 'output')).toBeLessThan(100);
+});
+
+it.runIf(CAN_MAKE_DISKS)('answers 503 while the disk is full, keeps nothing of the request, and heals', async () => {
+  const disk = smallDisk(16);
+  const { client, storage, redis } = await startRig({ storage: await folderStorage(disk) });
+  expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(17 << 20))).toThrow('ENOSPC');
+  const problem = await problemOf(await client.post(LARGE_REQUEST, ASYNC), 503);
+  expect(problem).toMatchObject({
+    code: 'store_full',
+    detail: expect.stringMatching(/disk that holds the storage folder is full/),
+  });
+  expect([await storage.keys(), await traces(redis)]).toEqual([[], []]);
+  rmSync(join(disk, 'filler'));
+  await until('acceptance', async () => (await client.post(LARGE_REQUEST, ASYNC)).ok);
+});
+
+describe('a list', () => {
+  it('by status has the matches on its first page, behind 2,000 newer executions', async () => {
+    const { client } = await startRig();
+    const cancelled = [];
+    for (let n = 0; n < 3; n++) cancelled.unshift((await client.cancel((await client.submit(HELLO)).id)).id);
+    for (let batch = 0; batch < 40; batch++) await Promise.all(Array.from({ length: 50 }, () => client.submit(HELLO)));
+    const { executions, nextCursor } = await client.json('/v1/executions?status=cancelled');
+    expect([executions.map(({ id }) => id), nextCursor]).toEqual([cancelled, null]);
+  });
+
+  it('follows each change of status, newest first, in pages and without output', async () => {
+    const { client, worker } = await startRig();
+    const ids: string[] = [];
+    for (let n = 0; n < 9; n++) ids.unshift((await client.submit(HELLO)).id);
+    for (let n = 0; n < 7; n++) await worker.run('hi\n', {}, n % 2 ? 'failed' : 'succeeded');
+    const running = await worker.start();
+    const pages = async (query: string) => {
+      const found: string[][] = [];
+      for (let cursor = ''; ; ) {
+        const { executions, nextCursor } = await client.json(`/v1/executions?${query}${cursor}`);
+        for (const each of executions) expect(each).not.toHaveProperty('stdout');
+        found.push(executions.map(({ id }) => id));
+        if (nextCursor === null) return found;
+        cursor = `&cursor=${nextCursor}`;
+      }
+    };
+    expect(await pages('limit=4')).toEqual([ids.slice(0, 4), ids.slice(4, 8), ids.slice(8)]);
+    expect(await pages('limit=2&status=succeeded')).toEqual([
+      [ids[2], ids[4]],
+      [ids[6], ids[8]],
+    ]);
+    expect([await pages('status=queued'), await pages('status=running')]).toEqual([[[ids[0]]], [[ids[1]]]]);
+    await worker.attempts.release(running.attempt);
+    expect([await pages('status=queued'), await pages('status=running')]).toEqual([[ids.slice(0, 2)], [[]]]);
+  });
+
+  it('ends a page early when metadata makes it large', async () => {
+    const { client } = await startRig();
+    const metadata = Object.fromEntries(Array.from({ length: 64 }, (_, n) => [`k${n}`, 'v'.repeat(4096)]));
+    for (let n = 0; n < 6; n++) await client.submit({ ...HELLO, metadata });
+    const first = await client.json('/v1/executions');
+    const second = await client.json(`/v1/executions?cursor=${first.nextCursor}`);
+    expect([first.executions.length, second.executions.length, second.nextCursor]).toEqual([4, 2, null]);
+  });
+});

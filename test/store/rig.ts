@@ -1,0 +1,93 @@
+// A real api, Redis and storage, with the test in the worker's place. It uses the worker's own code, and no container.
+import { onTestFinished } from 'vitest';
+import type { Result } from '../../src/contract/execution.js';
+import { ObjectStore } from '../../src/storage/object-store.js';
+import { Attempts } from '../../src/store/attempts.js';
+import { Notices } from '../../src/store/notices.js';
+import { Consumer } from '../../src/store/queues.js';
+import { connectRedis, firstAttempt } from '../../src/store/redis.js';
+import { createLog } from '../../src/telemetry/log.js';
+import { Relay } from '../../src/worker/relay.js';
+import { saveResult } from '../../src/worker/save-result.js';
+import { Client } from '../support/client.js';
+import { deployBash, until } from '../support/deployment.js';
+import { startRedis } from '../support/servers.js';
+import { folderStorage, type TestStorage } from '../support/storage.js';
+import { resultOf } from './programs.js';
+
+export const HELLO = { language: 'bash', code: 'echo hello' };
+export const ASYNC = { prefer: 'respond-async' };
+
+interface RigOptions {
+  storage?: TestStorage;
+  config?: string;
+  env?: Record<string, string>;
+  server?: Awaited<ReturnType<typeof startRedis>>;
+}
+
+export async function startRig({ config, env, ...given }: RigOptions = {}) {
+  const storage = given.storage ?? (await folderStorage());
+  const server = given.server ?? (await startRedis());
+  const deployment = deployBash({ config, env: { REDIS_URL: server.url, ...storage.env, ...env } });
+  const api = await deployment.start('api');
+  const client = deployment.client(api);
+  await until('the default key', async () => (await client.fetch('/v1/executions')).status !== 401);
+  const newKey = async (name: string) =>
+    new Client(api.url, (await deployment.cli(['keys', 'create', name])).stdout.trim());
+  const worker = await standInWorker(server.url, storage);
+  return { ...server, storage, deployment, api, client, newKey, worker };
+}
+
+export async function connectForTest(url: string) {
+  const redis = connectRedis(url, createLog('silent'));
+  onTestFinished(() => redis.disconnect());
+  await firstAttempt(redis);
+  return redis;
+}
+
+async function standInWorker(url: string, { storage }: TestStorage) {
+  const redis = await connectForTest(url);
+  const notices = new Notices(await connectForTest(url), ['cancel']);
+  const attempts = new Attempts(redis, new ObjectStore(storage));
+  const consumer = new Consumer('execution.bash.any', redis, () => {});
+  onTestFinished(() => consumer.close());
+
+  /** Takes jobs until one gives an attempt. Undefined once the queue is empty. */
+  const tryToStart = async () => {
+    for (let ticket = await consumer.take(); ticket; ticket = await consumer.take()) {
+      const attempt = await attempts.start(ticket.id, ticket.claim);
+      await (attempt === 'held' ? ticket.postpone() : ticket.complete());
+      if (attempt && attempt !== 'held') return attempt;
+    }
+    return undefined;
+  };
+
+  const start = async () => {
+    const attempt = await until('a job', tryToStart);
+    const relay = new Relay(attempts, attempt, notices, () => {});
+    onTestFinished(() => relay.close());
+    let stdout = '';
+    const print = (text: string) => {
+      stdout += text;
+      relay.emit({ event: 'stdout', data: { text } });
+    };
+    const finish = async (output: Partial<Result['output']> = {}, status?: Result['status']) => {
+      relay.endOutput();
+      const saving = { attempts, attempt, events: relay.log.events, neverRan: false, uncounted: false };
+      const signals = { cancel: relay.cancel, abandon: relay.cancel };
+      return saveResult(resultOf({ stdout, ...output }, status), { ...saving, ...signals }).finally(() =>
+        relay.close(),
+      );
+    };
+    return { id: attempt.id, attempt, relay, print, finish };
+  };
+
+  /** Runs the next job as a program that prints this. Returns its id. */
+  const run = async (stdout: string, output?: Partial<Result['output']>, status?: Result['status']) => {
+    const { id, print, finish } = await start();
+    print(stdout);
+    await finish(output, status);
+    return id;
+  };
+  return { attempts, consumer, tryToStart, start, run };
+}
