@@ -67,7 +67,7 @@ export const STORED_LIMIT_NAMES = ['storedQuota', 'diskShare', 'redisShare'] as 
 export function storedLimitReached(name: (typeof STORED_LIMIT_NAMES)[number], storedMb: number): Problem {
   const causes = {
     storedQuota: `This key's results have reached its quota of ${storedMb} MiB (storedMb).`,
-    diskShare: "This key's results have reached its share of the storage folder's disk.",
+    diskShare: "This key's results and queued requests have reached its share of the storage folder's disk.",
     redisShare: "This key's executions have reached its share of Redis's memory.",
   };
   const remedy = 'Erase results that you have fetched, ask for a shorter retentionMs, or wait for some to expire.';

@@ -89,6 +89,7 @@ export class StoreHealth {
     let fault: StoreUnavailable | undefined;
     try {
       if (!this.isVersionChecked) await this.checkVersion();
+      if (this.versionFault) return;
       // Redis treats this as a write, allows it when its memory is full, and adds nothing to its file for it.
       await stored(this.redis.pexpire(`${PREFIX}write-probe`, 1));
     } catch (error) {
@@ -105,12 +106,15 @@ export class StoreHealth {
   }
 
   private async checkVersion(): Promise<void> {
-    const version = infoField(await stored(this.redis.info('server')), 'redis_version');
+    const info = await stored(this.redis.info('server'));
+    const version = infoField(info, 'redis_version');
     this.isVersionChecked = true;
-    this.versionFault =
-      version === undefined || isSupportedRedis(version)
-        ? undefined
-        : `Redis ${version} is too old. Point REDIS_URL at Redis ${MIN_REDIS_VERSION} or later.`;
+    this.versionFault = undefined;
+    if (version !== undefined && !isSupportedRedis(version)) {
+      this.versionFault = `Redis ${version} is too old. Point REDIS_URL at Redis ${MIN_REDIS_VERSION} or later.`;
+    } else if (infoField(info, 'redis_mode') === 'cluster') {
+      this.versionFault = 'Redis is a cluster. Point REDIS_URL at a single server.';
+    }
   }
 
   private async checkStorage(): Promise<void> {
@@ -121,9 +125,9 @@ export class StoreHealth {
       await checkStorageIdentity(this.redis, this.objects);
       await this.objects.put(this.probeKey, Buffer.from('probe'));
       await this.objects.delete(this.probeKey);
-      const storedBytes = await stored(this.redis.hget(`${PREFIX}usage`, 'stored'));
+      const [resultBytes, inputBytes] = await stored(this.redis.hmget(`${PREFIX}usage`, 'stored', 'inputs'));
       this.freeBytes = await this.objects.freeBytes();
-      this.capacityBytes = this.freeBytes + Number(storedBytes);
+      this.capacityBytes = this.freeBytes + Number(resultBytes) + Number(inputBytes);
     } catch (error) {
       // Only Redis can say which storage is the deployment's, so without it the last verdict stands.
       if (error instanceof StoreUnavailable) return;

@@ -55,7 +55,7 @@ if part == 'input' then
   local input = args.file or field(id, 'input')
   if not args.file and #input > ${MAX_INLINE_INPUT_BYTES} then return part end
   redis.call('HDEL', record(id), 'input')
-  if args.file then attachFile(id, 'inputFile', args.file, args.fileBytes) else redis.call('HSET', record(id), 'input', input) end
+  if args.file then attachInputFile(id, args.file, args.fileBytes) else redis.call('HSET', record(id), 'input', input) end
   local language = cjson.decode(header).language
   if language ~= cjson.null then redis.call('HSET', record(id), 'language', language) end
   -- Whether it has a command is not recorded, so it is charged for a compiler if its language has one.

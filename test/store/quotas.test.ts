@@ -67,21 +67,25 @@ describe('the quota of stored bytes', () => {
     for (let n = 0; n < 20; n++) await other.submit(HELLO);
   });
 
-  it.runIf(CAN_MAKE_DISKS)('leaves other keys a share of the disk, by default', async () => {
-    const { client, worker, newKey } = await startRig({ storage: await folderStorage(smallDisk(8)) });
-    const refused = await until('a refusal', async () => {
-      const reply = await client.post(HELLO, ASYNC);
-      if (!reply.ok) return reply;
-      await worker.run(LARGE_TEXT);
-    });
-    expect(await problemOf(refused, 429)).toMatchObject({
-      code: 'storage_quota',
-      detail: expect.stringMatching(/share of the storage/),
-    });
-    const other = await newKey('other');
-    await other.submit(HELLO);
-    expect((await other.get(await worker.run(LARGE_TEXT))).stdout).toBe(LARGE_TEXT);
-  });
+  it.runIf(CAN_MAKE_DISKS).each(['results', 'requests'])(
+    'leaves other keys a share of a disk that %s fill',
+    async (what) => {
+      const { client, worker, newKey } = await startRig({ storage: await folderStorage(smallDisk(8)) });
+      const refused = await until('a refusal', async () => {
+        const reply = await client.post(what === 'requests' ? { ...HELLO, stdin: LARGE_TEXT } : HELLO, ASYNC);
+        if (!reply.ok) return reply;
+        if (what === 'results') await worker.run(LARGE_TEXT);
+      });
+      expect(await problemOf(refused, 429)).toMatchObject({
+        code: 'storage_quota',
+        detail: expect.stringMatching(/share of the storage/),
+      });
+      const other = await newKey('other');
+      const { id } = await other.submit({ ...HELLO, stdin: LARGE_TEXT });
+      await until('its turn', async () => (await worker.run('x'.repeat(20_000))) === id);
+      expect((await other.get(id)).stdout).toHaveLength(20_000);
+    },
+  );
 });
 
 describe('revoking a key', () => {

@@ -4,7 +4,8 @@
 //   accounts       hash   "executions" and "bytes" in the queues, in all and as "executions:OWNER" and "bytes:OWNER";
 //                         "reserved" bytes for results; for fairness "turn:QUEUE", "last:QUEUE:OWNER", and the
 //                         counts "waiting:QUEUE" and "waiting:QUEUE:OWNER"
-//   usage          hash   bytes of results as "stored" and "stored:OWNER", and bytes in Redis as "redis:OWNER"
+//   usage          hash   bytes of results as "stored" and "stored:OWNER", of requests in storage as "inputs" and
+//                         "inputs:OWNER", and in Redis as "redis:OWNER"
 //   stored-limits  hash   owner → how many bytes it may store, as an api last worked it out
 
 /** BullMQ's limit. */
@@ -120,11 +121,22 @@ local function chargeResult(owner, storedBytes, redisBytes)
   addTo(USAGE, 'redis:' .. owner, redisBytes)
 end
 
--- The limit is the key's quota, or its share of the disk if that is less. Storage with no size gives no capacityBytes.
-local function storedLimit(owner, quotaBytes, capacityBytes)
-  local ofOthers = counter(USAGE, 'stored') - counter(USAGE, 'stored:' .. owner)
-  local share = capacityBytes and (capacityBytes - ofOthers) * ${KEY_SHARE} or math.huge
-  return math.floor(math.min(tonumber(quotaBytes), share))
+local function chargeInputFile(owner, bytes)
+  addTo(USAGE, 'inputs', bytes)
+  addTo(USAGE, 'inputs:' .. owner, bytes)
+end
+
+local function bytesInStorage(suffix) return counter(USAGE, 'stored' .. suffix) + counter(USAGE, 'inputs' .. suffix) end
+
+-- Storage with no fixed size gives no capacityBytes.
+local function diskShare(owner)
+  if not args.capacityBytes then return math.huge end
+  return (args.capacityBytes - bytesInStorage('') + bytesInStorage(':' .. owner)) * ${KEY_SHARE}
+end
+
+-- It binds only results. If it counted queued requests too, they could wait for room that only their start would free.
+local function storedLimit(owner)
+  return math.floor(math.min(tonumber(args.storedQuotaBytes), diskShare(owner)))
 end
 
 local function isAtStoredLimit(owner)

@@ -54,16 +54,16 @@ local function discardObjects(id)
   for _, key in ipairs(keys) do discardObject(id, key) end
 end
 
--- The field is 'inputFile' or 'outputFile'.
-local function attachFile(id, name, key, bytes)
-  redis.call('HSET', record(id), name, key)
+local function attachInputFile(id, key, bytes)
   redis.call('HSET', objects(id), key, bytes)
+  redis.call('HSET', record(id), 'inputFile', key)
+  chargeInputFile(field(id, 'owner'), bytes)
 end
 
 -- The note is no JSON, so a reader that does not know of files fails, and never reports an empty output.
 local function attachOutputFile(id, key, bytes)
-  attachFile(id, 'outputFile', key, bytes)
-  redis.call('HSET', record(id), 'output', 'see outputFile')
+  redis.call('HSET', objects(id), key, bytes)
+  redis.call('HSET', record(id), 'outputFile', key, 'output', 'see outputFile')
 end
 `;
 
@@ -135,9 +135,12 @@ end
 
 -- Gives back all that an open execution holds.
 local function close(id)
-  local owner, inputFile = unpack(redis.call('HMGET', record(id), 'owner', 'inputFile'))
+  local owner, inputFile, inputBytes = unpack(redis.call('HMGET', record(id), 'owner', 'inputFile', 'inputBytes'))
   redis.call('HDEL', record(id), 'input', 'inputFile', 'inputBytes')
-  if inputFile then discardObject(id, inputFile) end
+  if inputFile then
+    discardObject(id, inputFile)
+    chargeInputFile(owner, -inputBytes)
+  end
   redis.call('ZREM', P .. 'deadlines', id)
   redis.call('SREM', ofOwner(owner, 'open'), id)
   redis.call('ZREM', ofOwner(owner, 'parked'), id)

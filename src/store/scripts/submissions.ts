@@ -28,9 +28,8 @@ local queuedBytes = args.inputBytes + #args.header
 if args.concurrency and redis.call('SCARD', ofOwner(owner, 'open')) >= tonumber(args.concurrency) then return 'concurrency' end
 local exceeded = exceededQueueQuota(owner, queuedBytes)
 if exceeded then return exceeded end
-local stored = counter(USAGE, 'stored:' .. owner)
-local limit = storedLimit(owner, args.storedQuotaBytes, args.capacityBytes)
-if stored >= limit then return stored >= tonumber(args.storedQuotaBytes) and 'storedQuota' or 'diskShare' end
+if counter(USAGE, 'stored:' .. owner) >= tonumber(args.storedQuotaBytes) then return 'storedQuota' end
+if bytesInStorage(':' .. owner) + (args.inputFile and args.inputBytes or 0) >= diskShare(owner) then return 'diskShare' end
 local room = roomForWork()
 if room < ${RESERVED_BYTES} then return redis.error_reply('OOM for new work') end
 if hasUsedRedisShare(owner, room) then return 'redisShare' end
@@ -41,7 +40,7 @@ redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'keyName'
   'inputBytes', args.inputBytes, 'reserved', ${RESERVED_BYTES})
 if args.language then redis.call('HSET', record(id), 'language', args.language) end
 if args.inputFile then
-  attachFile(id, 'inputFile', args.inputFile, args.inputBytes)
+  attachInputFile(id, args.inputFile, args.inputBytes)
 else
   redis.call('HSET', record(id), 'input', args.input)
 end
@@ -50,7 +49,7 @@ if key then
   redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', args.fingerprint)
 end
 if args.concurrency then redis.call('SADD', ofOwner(owner, 'open'), id) end
-redis.call('HSET', P .. 'stored-limits', owner, limit)
+redis.call('HSET', P .. 'stored-limits', owner, storedLimit(owner))
 redis.call('ZADD', P .. 'deadlines', now + args.queueTimeoutMs, id)
 redis.call('ZADD', ofOwner(owner, 'executions'), micros, id)
 setStatus(id, 'queued')

@@ -83,7 +83,7 @@ return owners
   unpark: `${PRELUDE}
 local owner = args.owner
 redis.call('HDEL', P .. 'stored-limits', owner)
-redis.call('HSET', P .. 'stored-limits', owner, storedLimit(owner, args.storedQuotaBytes, args.capacityBytes))
+redis.call('HSET', P .. 'stored-limits', owner, storedLimit(owner))
 if isAtStoredLimit(owner) then return {} end
 local jobs = {}
 local oldest = redis.call('ZPOPMIN', ofOwner(owner, 'parked'), ${UNPARK_AT_ONCE})
