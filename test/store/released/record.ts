@@ -1,5 +1,5 @@
 // Has a release run real programs, and saves its Redis and its answers for the migration's test. With the release built
-// in a checkout of its own, and DOCKER_HOST and TEST_DATA_DIR as its `npm test` sets them:
+// in a checkout of its own, and the environment as its `npm test` sets it:
 //
 //   TEST_CLI=CHECKOUT/dist/cli/main.js npx tsx test/store/released/record.ts COMMIT
 import { writeFileSync } from 'node:fs';
