@@ -2,7 +2,7 @@ ARG DEBIAN_IMAGE=debian:13-slim
 FROM ${DEBIAN_IMAGE}
 # Programs run as uid 65534, and many look that account up.
 RUN usermod --login user --home /home/user --shell /bin/bash nobody && groupmod --new-name user nogroup
-RUN apt-get update && apt-get install -y --no-install-recommends golang-go make tzdata \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates golang-go make tzdata \
  && rm -rf /var/lib/apt/lists/*
 # There is no C compiler and no network, so Go should not look for either.
 ENV CGO_ENABLED=0 GOPROXY=off GOTOOLCHAIN=local

@@ -4,7 +4,7 @@ FROM ${DEBIAN_IMAGE}
 RUN usermod --login user --home /home/user --shell /bin/bash nobody && groupmod --new-name user nogroup
 # A slim image has no folder for manual pages, and the JDK's set-up links some into it.
 RUN mkdir -p /usr/share/man/man1 \
- && apt-get update && apt-get install -y --no-install-recommends openjdk-21-jdk-headless make \
+ && apt-get update && apt-get install -y --no-install-recommends ca-certificates openjdk-21-jdk-headless make \
  && rm -rf /var/lib/apt/lists/*
 # An archive of the classes that javac loads, so that each compile maps them and doesn't parse them again.
 COPY Sample.java /tmp/sample/
