@@ -1,5 +1,12 @@
-# Finds the public images that ours start from. Where no registry answers, it builds a stand-in for each
-# from Debian's packages (Node from conda-forge), and exports the setting that names it.
+# Finds the public images that ours start from. For as long as no registry answers, it uses a stand-in for each,
+# built from Debian's packages (Node from conda-forge), and exports the setting that names it.
+
+# Holds the error of a pull that was slow to find no registry, as behind a firewall that drops packets.
+SLOW_PULL_ERROR="$CACHE_DIR/slow-pull-error"
+SLOW_PULL_SECONDS=5
+SLOW_PULL_RETRY_MINUTES=60
+# Set once this run has found that no registry answers.
+no_registry=""
 
 has_image() { docker image inspect "$1" >/dev/null 2>&1; }
 
@@ -9,13 +16,52 @@ ensure_base() {
   [ -z "${!setting:-}" ] || return 0
   has_image "$public" && return
   stand_in="$(stand_in_tag "$name")"
+  has_image "$stand_in" && recall_slow_pull
+  if [ -z "$no_registry" ]; then
+    pull_base "$public" && return
+  fi
   if ! has_image "$stand_in"; then
-    say "Pulling $public"
-    docker pull "$public" >&2 && return
-    say "No registry gave $public. Building a stand-in for it"
+    [ -n "$no_registry" ] ||
+      die "could not pull $public. Mend the cause above and try again, or set $setting to a copy that your engine can reach."
+    say "No registry answers, so a stand-in for $public is built"
     build_stand_in "$name" "$stand_in"
   fi
+  say "Using $stand_in until $public can be pulled"
   export "$setting=$stand_in"
+}
+
+# Shows the error of a pull that fails, and sets no_registry if that was the cause.
+pull_base() {
+  local error started="$SECONDS"
+  say "Pulling $1"
+  if { error="$(docker pull "$1" 2>&1 >&3)"; } 3>&2; then
+    rm -f "$SLOW_PULL_ERROR"
+    return 0
+  fi
+  printf '%s\n' "$error" >&2
+  reached_no_registry "$error" || return 1
+  no_registry=yes
+  if [ $((SECONDS - started)) -ge "$SLOW_PULL_SECONDS" ]; then
+    mkdir -p "$CACHE_DIR"
+    printf '%s\n' "$error" >"$SLOW_PULL_ERROR"
+  fi
+  return 1
+}
+
+# Whether a pull's error says that its first request found no host, no route or no answer, or was barred on the way.
+# A rate limit, a refused login, a bad certificate and a download that broke off all come from a registry that is there.
+reached_no_registry() {
+  local silent='dial tcp|Client\.Timeout exceeded|context deadline exceeded|TLS handshake timeout'
+  local barred='connection reset|": (EOF|Forbidden|Bad Gateway|Service Unavailable)$'
+  grep -qE "^Error response from daemon: .*($silent|$barred)" <<<"$1"
+}
+
+# Spares each start the wait for a pull that has just timed out.
+recall_slow_pull() {
+  [ -z "$no_registry" ] && [ -n "$(find "$SLOW_PULL_ERROR" -mmin "-$SLOW_PULL_RETRY_MINUTES" 2>/dev/null)" ] || return 0
+  say "No registry answered within the last hour. To try again now, delete $SLOW_PULL_ERROR"
+  cat "$SLOW_PULL_ERROR" >&2
+  no_registry=yes
 }
 
 ensure_debian_base() { ensure_base debian FUMEHOOD_DEBIAN_IMAGE debian:13-slim; }
@@ -28,7 +74,7 @@ ensure_nginx_base() { ensure_base nginx TEST_NGINX_IMAGE nginx:1.28; }
 HOST_CA_BUNDLE="${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}"
 
 stand_in_tag() {
-  local inputs=(scripts/stand-ins/debian.Dockerfile "scripts/stand-ins/$1.Dockerfile" "$HOST_CA_BUNDLE")
+  local inputs=(scripts/stand-ins/{debian.Dockerfile,slim.dpkg.cfg} "scripts/stand-ins/$1.Dockerfile" "$HOST_CA_BUNDLE")
   echo "fumehood-stand-in/$1:$({ cat "${inputs[@]}" 2>/dev/null || true; } | fingerprint)"
 }
 
@@ -44,7 +90,8 @@ build_stand_in() {
   esac
   say "Building $tag"
   DOCKER_BUILDKIT=0 docker build --quiet --force-rm --network host --build-arg "DEBIAN_IMAGE=$debian" \
-    --tag "$tag" "$context" >"$context.log" 2>&1 || die "could not build $tag:" "$(tail -n 30 "$context.log")"
+    $(proxy_flags --build-arg) --tag "$tag" "$context" >"$context.log" 2>&1 ||
+    die "could not build $tag:" "$(tail -n 30 "$context.log")"
   rm -rf "$context" "$context.log"
 }
 
@@ -53,9 +100,7 @@ fetch_debian() {
     "Set FUMEHOOD_DEBIAN_IMAGE and FUMEHOOD_NODE_IMAGE to copies that your engine can reach."
   has mmdebstrap || install_packages mmdebstrap debian-archive-keyring
   say "Fetching Debian 13 with mmdebstrap (about half a minute)"
-  mmdebstrap --quiet --variant=minbase --include=ca-certificates \
-    --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
-    trixie "$1/root.tar" </dev/null >&2
+  mmdebstrap --quiet --variant=minbase --dpkgopt=scripts/stand-ins/slim.dpkg.cfg trixie "$1/root.tar" </dev/null >&2
   cp "$HOST_CA_BUNDLE" "$1/host-ca.crt"
 }
 

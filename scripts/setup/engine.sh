@@ -6,10 +6,17 @@ ENGINE_RUN="/run/fumehood-$(printf %s "$ENGINE_DATA" | fingerprint)"
 ENGINE_HOST="unix://$ENGINE_RUN/docker.sock"
 RUNSC="$ENGINE_DATA/runsc"
 
+. scripts/setup/proxies.sh
+
 engine_answers() { docker "$@" version >/dev/null 2>&1; }
 
 ensure_engine() {
-  engine_answers && return
+  export_proxies
+  local version
+  if version="$(docker version 2>/dev/null)"; then
+    refuse_podman "$version"
+    return
+  fi
   if [ "${DOCKER_HOST:-$ENGINE_HOST}" != "$ENGINE_HOST" ] || [ -n "${DOCKER_CONTEXT:-}" ]; then
     die "no Docker engine answers at ${DOCKER_HOST:-the context $DOCKER_CONTEXT}." \
       "Start it, or unset DOCKER_HOST and DOCKER_CONTEXT."
@@ -19,6 +26,13 @@ ensure_engine() {
     start_private_engine
   fi
   export DOCKER_HOST="$ENGINE_HOST"
+}
+
+# Takes the output of `docker version`. Under bubblewrap the engine only makes images, so any will do.
+refuse_podman() {
+  [[ "$1" == *"Podman Engine"* && "${FUMEHOOD_ENGINE:-}" != bubblewrap ]] || return 0
+  die "the docker command reaches Podman, which refuses the tmpfs options that bound a container's files." \
+    "Set FUMEHOOD_ENGINE=bubblewrap (see docs/bubblewrap.md), or point DOCKER_HOST at Docker."
 }
 
 explain_missing_engine() {
@@ -88,7 +102,7 @@ engine_has_our_runsc() { [ "$(registered_runsc)" = "$RUNSC" ]; }
 # Debian 13's build on any host, since it is one static file, and Debian 12's is too old to run our images' `ls`.
 fetch_runsc() {
   say "Fetching Debian 13's runsc"
-  docker run --rm --network host "${FUMEHOOD_DEBIAN_IMAGE:-debian:13-slim}" sh -c \
+  docker run --rm --network host $(proxy_flags --env) "${FUMEHOOD_DEBIAN_IMAGE:-debian:13-slim}" sh -c \
     'cd /tmp && { apt-get -qq update && apt-get -qq download runsc && dpkg-deb -x runsc_*.deb .; } >&2 && cat usr/bin/runsc' \
     >"$RUNSC.$$" || { rm "$RUNSC.$$"; die "could not fetch Debian's runsc package."; }
   chmod 755 "$RUNSC.$$"
