@@ -132,7 +132,7 @@ export function imagesCommand(settings: () => Settings): Command {
   command
     .command('load')
     .description('install the images in an archive, for the bubblewrap engine; needs no Docker')
-    .argument('<file>', 'from `images save`, plain or gzipped')
+    .argument('<file>', 'from `images save`, plain or compressed with gzip or zstd')
     .action((file: string) => load(settings(), file));
   command
     .command('list')

@@ -25,6 +25,7 @@ import { applyLayer, type Change, emptyTree } from '../../../src/engine/bubblewr
 import { writeTree } from '../../../src/engine/bubblewrap/rootfs/write-tree.js';
 import { ImageRefused } from '../../../src/engine/engine.js';
 import { cut, cutSizes, SEEDED } from '../../support/property.js';
+import { rawFrame } from '../../support/zstd.js';
 
 type Entry = Partial<Header> & { name: string; content?: string | Buffer };
 
@@ -118,6 +119,11 @@ describe('an image', () => {
     expect(env).toEqual({ A: 'b=c', EMPTY: '' });
   });
 
+  it('can be in zstd, and so can its layers', async () => {
+    const { path } = await unpacked(rawFrame(await archiveOf([[file('a')], [file('b')]], {}, rawFrame)));
+    expect(contentsOf(path)).toEqual({ a: 'a', b: 'b' });
+  });
+
   it('keeps hard links and times, and gives everyone the rights of its user, with no setuid', async () => {
     const { path } = await unpacked(
       archiveOf([
@@ -196,7 +202,8 @@ it.each<[string, () => Promise<Buffer>]>([
         Buffer.from(layer.toString('latin1').replace('right', 'wrong'), 'latin1'),
       ),
   ],
-  ['compressed with zstd', () => archiveOf([[]], {}, () => Buffer.from('28b52ffd00', 'hex'))],
+  ['it breaks off', () => archiveOf([[]], {}, (layer) => rawFrame(layer).subarray(0, -1))],
+  ['zstd data is damaged', () => archiveOf([[]], {}, (layer) => Buffer.concat([rawFrame(layer), layer]))],
   ['an image for linux/riscv64', () => archiveOf([], { architecture: 'riscv64' })],
   ['config.json is damaged', () => archiveOf([], { config: { Env: ['A=b\0--bind\0/\0/'] } })],
   ['of other layers', () => archiveOf([[]], { rootfs: { diff_ids: [] } })],

@@ -1,13 +1,11 @@
-// Reads a tar archive, plain or gzipped, within limits. No name in it is used as a path here.
+// Reads a tar archive, plain or compressed, within limits. No name in it is used as a path here.
 import { createHash, type Hash } from 'node:crypto';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pipeline, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { Readable } from 'node:stream';
 import { extract, type Header } from 'tar-stream';
 import { messageOf } from '../../../system/errors.js';
-
-const MAGIC = { gzip: Buffer.from([0x1f, 0x8b]), zstd: Buffer.from([0x28, 0xb5, 0x2f, 0xfd]) };
+import { decompressed } from './decompress.js';
 
 const MOST_NAME_CHARACTERS = 8192;
 
@@ -25,28 +23,6 @@ export interface TarEntry {
 
 function digestOf(hash: Hash): string {
   return `sha256:${hash.digest('hex')}`;
-}
-
-async function* decompressed(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const chunks = source[Symbol.asyncIterator]();
-  try {
-    let head = Buffer.alloc(0);
-    while (head.length < MAGIC.zstd.length) {
-      const next = await chunks.next();
-      if (next.done) break;
-      head = Buffer.concat([head, next.value]);
-    }
-    const startsWith = (magic: Buffer): boolean => head.subarray(0, magic.length).equals(magic);
-    if (startsWith(MAGIC.zstd)) throw new Error('it is compressed with zstd. Use gzip, or none');
-    const whole = (async function* (): AsyncGenerator<Buffer> {
-      yield head;
-      yield* { [Symbol.asyncIterator]: () => chunks };
-    })();
-    // A failure reaches the reader through the last stream.
-    yield* startsWith(MAGIC.gzip) ? pipeline(Readable.from(whole), createGunzip(), () => {}) : whole;
-  } finally {
-    await chunks.return?.();
-  }
 }
 
 /** Keeps the bytes of regular files in one folder, under numbers. Its limits are for all that it reads together. */
