@@ -4,6 +4,8 @@ export interface BuildInput {
   /** The context, with its Dockerfile at `DOCKERFILE_NAME`. */
   files: readonly ContextFile[];
   args: Readonly<Record<string, string>>;
+  /** HTTP_PROXY, HTTPS_PROXY and NO_PROXY, in whichever letter case they were set. They stay out of the image. */
+  proxyVariables: Readonly<Record<string, string>>;
   tag: string;
   /** Ignore the layer cache, to pick up new packages. */
   fresh: boolean;

@@ -197,6 +197,6 @@ export class Installer {
     }
     if (parent) await this.obtain(parent, how);
     how.onStep(`Building the ${recipe.name} image`);
-    return store.build({ files, args: { ...args, ...proxyVariables }, tag: reference, fresh }, how);
+    return store.build({ files, args, proxyVariables, tag: reference, fresh }, how);
   }
 }

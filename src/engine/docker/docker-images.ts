@@ -1,24 +1,15 @@
-import { createInterface } from 'node:readline';
 import { addAbortSignal, Readable } from 'node:stream';
-import { stripVTControlCharacters } from 'node:util';
 import type Docker from 'dockerode';
 import { pack } from 'tar-stream';
-import { z } from 'zod';
+import { messageOf } from '../../system/errors.js';
 import { type BuildInput, type ContextFile, DOCKERFILE_NAME, type ImageStore, type Progress } from '../image-store.js';
+import { proxyArguments } from './build-proxies.js';
 import { Daemon, DockerError, unless } from './daemon.js';
-import { type DockerSettings, readDockerConfig } from './endpoint.js';
-import { findRegistryAuth } from './registry-auth.js';
+import { type DockerConfig, type DockerSettings, readDockerConfig } from './endpoint.js';
+import { encodeRegistryConfig, findAllRegistryAuths, findRegistryAuth } from './registry-auth.js';
+import { followMessages } from './transfer-messages.js';
 
 const TRANSFER_DEADLINE_MS = 60 * 60_000;
-const LINES_SHOWN_ON_FAILURE = 15;
-
-const messageSchema = z.object({
-  stream: z.string().optional(),
-  status: z.string().optional(),
-  progress: z.string().optional(),
-  id: z.string().optional(),
-  errorDetail: z.object({ message: z.string() }).optional(),
-});
 
 export function tarOf(files: readonly ContextFile[]): Readable {
   const archive = pack();
@@ -39,15 +30,19 @@ export class DockerImages implements ImageStore {
     return image?.Id;
   }
 
-  async build({ files, args, tag, fresh }: BuildInput, progress: Progress): Promise<string> {
+  async build({ files, args, proxyVariables, tag, fresh }: BuildInput, progress: Progress): Promise<string> {
     const daemon = await Daemon.connect(this.settings);
     const bridge = await daemon
       .call('inspect its network', (docker) => docker.getNetwork('bridge').inspect())
       .catch(unless(404));
+    const config = this.configForBuild(progress);
+    // The library sends a `base64` field as it is, though its types don't say so.
+    const registryconfig: object = { base64: encodeRegistryConfig(await findAllRegistryAuths(config)) };
     const options = {
       t: tag,
       dockerfile: DOCKERFILE_NAME,
-      buildargs: args,
+      buildargs: { ...args, ...proxyArguments(proxyVariables, config, daemon.endpoint.url) },
+      registryconfig: registryconfig as Docker.RegistryConfig,
       nocache: fresh,
       forcerm: true,
       // A daemon with no default bridge gives a build no other way to its packages.
@@ -91,6 +86,16 @@ export class DockerImages implements ImageStore {
     return (await daemon.call('save images', begin, TRANSFER_DEADLINE_MS)).on('error', () => {});
   }
 
+  /** Most builds need nothing from Docker's config file, so one that can't be read does not stop them. */
+  private configForBuild({ onLine }: Progress): DockerConfig {
+    try {
+      return readDockerConfig(this.settings);
+    } catch (error) {
+      onLine(`Building with none of Docker's logins or proxies. ${messageOf(error)}`);
+      return {};
+    }
+  }
+
   private async transfer(
     daemon: Daemon,
     verb: string,
@@ -106,21 +111,5 @@ export class DockerImages implements ImageStore {
     const digest = await this.find(reference);
     if (!digest) throw new DockerError(`Docker could not ${verb} ${reference}: it broke off with no image.`);
     return digest;
-  }
-}
-
-/** The daemon answers 200 at once, and reports a failure as one of the lines that follow. */
-async function followMessages(input: Readable, onLine: (line: string) => void): Promise<void> {
-  let recent: string[] = [];
-  for await (const json of createInterface({ input })) {
-    if (!json.trim()) continue;
-    const { stream, status, progress, id, errorDetail } = messageSchema.parse(JSON.parse(json));
-    if (errorDetail) throw new Error([errorDetail.message, ...recent].join('\n  '));
-    const text = stream ?? (status && !progress ? `${id ? `${id}: ` : ''}${status}` : '');
-    const lines = stripVTControlCharacters(text)
-      .split(/[\r\n]+/)
-      .filter((line) => line.trim());
-    recent = [...recent, ...lines].slice(-LINES_SHOWN_ON_FAILURE);
-    for (const line of lines) onLine(line);
   }
 }

@@ -21,11 +21,27 @@ export interface Endpoint {
   tls?: { ca?: Buffer; cert?: Buffer; key?: Buffer };
 }
 
+const loginSchema = z
+  .object({
+    /** USER:PASSWORD in base64. */
+    auth: z.string(),
+    username: z.string(),
+    password: z.string(),
+    identitytoken: z.string(),
+    registrytoken: z.string(),
+  })
+  .partial();
+export type StoredLogin = z.infer<typeof loginSchema>;
+
+const proxySchema = z.object({ httpProxy: z.string(), httpsProxy: z.string(), noProxy: z.string() }).partial();
+
 const configSchema = z.object({
   currentContext: z.string().optional(),
-  auths: z.record(z.string(), z.object({ auth: z.string().optional() })).optional(),
+  auths: z.record(z.string(), loginSchema).optional(),
   credsStore: z.string().optional(),
   credHelpers: z.record(z.string(), z.string()).optional(),
+  /** By the daemon's address, or under `default`. A value that we can't read is no reason to refuse the file. */
+  proxies: z.record(z.string(), proxySchema).optional().catch(undefined),
 });
 export type DockerConfig = z.infer<typeof configSchema>;
 
@@ -36,7 +52,7 @@ function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
   try {
     return schema.parse(JSON.parse(readFileSync(path, 'utf8').trim() || '{}'));
   } catch {
-    throw new EngineError(`Docker's file ${path} cannot be read. Mend it, or set DOCKER_HOST.`);
+    throw new EngineError(`Docker's file ${path} cannot be read. Mend it, or set DOCKER_CONFIG to another folder.`);
   }
 }
 
