@@ -25,6 +25,7 @@ export class DockerProxy {
   private readonly path = join(this.dir, 'd.sock');
   private readonly sockets = new Set<Socket>();
   private readonly attachments = new Set<Socket>();
+  private readonly subscriptions = new Set<http.ServerResponse>();
   private readonly upstream = findEndpoint(DOCKER).address;
   private readonly server = http.createServer((request, response) =>
     this.forward(request, response).catch(() => response.destroy()),
@@ -59,6 +60,11 @@ export class DockerProxy {
     this.attachments.clear();
   }
 
+  /** Cuts every open request for events, as a daemon's end does. */
+  dropSubscriptions() {
+    for (const response of this.subscriptions) response.destroy();
+  }
+
   private track(socket: Socket) {
     this.sockets.add(socket);
     return socket.on('error', () => {}).on('close', () => this.sockets.delete(socket));
@@ -79,10 +85,21 @@ export class DockerProxy {
       path: request.url,
       headers: { ...headers, 'content-length': body.length },
     });
+    if (request.url?.includes('/events')) {
+      this.subscriptions.add(response);
+      // The daemon never ends a subscription, so it must be told that the subscriber has gone.
+      response.on('close', () => {
+        this.subscriptions.delete(response);
+        onward.on('error', () => {}).destroy();
+      });
+    }
     const [answer] = await once(onward.end(body), 'response');
     if (request.url?.endsWith('/info'))
       response.end(JSON.stringify({ ...((await json(answer)) as object), ...this.info }));
-    else answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+    else {
+      response.writeHead(answer.statusCode, answer.headers).flushHeaders();
+      answer.pipe(response);
+    }
   }
 
   private tunnel(request: http.IncomingMessage, socket: Socket, head: Buffer) {

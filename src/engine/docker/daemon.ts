@@ -54,9 +54,11 @@ export class Daemon {
     });
   }
 
-  static async connect(settings: DockerSettings): Promise<Daemon> {
+  /** `vet` sees the daemon's version before anything else does, and may throw. */
+  static async connect(settings: DockerSettings, vet?: (version: Docker.DockerVersion) => void): Promise<Daemon> {
     const endpoint = findEndpoint(settings);
     const version = await new Daemon(endpoint, 0).call('give its version', (docker) => docker.version(), 5000);
+    vet?.(version);
     return new Daemon(endpoint, chooseApi(version));
   }
 

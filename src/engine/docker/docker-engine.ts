@@ -9,13 +9,14 @@ import {
 } from '../engine.js';
 import { readAccount } from './account.js';
 import { type Attachment, attach } from './attach.js';
+import { ContainerEvents } from './container-events.js';
 import { createContainer, DEPLOYMENT_LABEL, removeContainer, WORKER_LABEL } from './containers.js';
 import { createOptions, type HostChoices, resourceOptions } from './create-options.js';
 import { Daemon, unless } from './daemon.js';
 import type { DockerSettings } from './endpoint.js';
 import { examine, hadOom } from './examine.js';
 import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
-import { checkHost } from './host-check.js';
+import { type CheckedHost, checkHost, refusePodman } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
 
 export interface DockerEngineOptions {
@@ -31,6 +32,7 @@ export interface DockerEngineOptions {
 export class DockerEngine implements Engine {
   private daemon: Daemon | undefined;
   private readonly labels: Record<string, string>;
+  private readonly events: ContainerEvents;
   private readonly inUse = new Set<string>();
   private readonly volumes = new Set<string>();
   /** By digest, so never out of date. */
@@ -38,16 +40,15 @@ export class DockerEngine implements Engine {
 
   constructor(private readonly options: DockerEngineOptions) {
     this.labels = { [DEPLOYMENT_LABEL]: options.deployment, [WORKER_LABEL]: options.worker };
+    this.events = new ContainerEvents(this.labels);
   }
 
-  async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
-    // Anew each time: a daemon that was away may have been upgraded.
-    this.daemon = await Daemon.connect(this.options.docker);
-    return checkHost(await this.daemon.call('describe its host', (docker) => docker.info()), runtime);
+  async describe(runtime?: string): Promise<EngineProfile> {
+    return (await this.checkHost(runtime)).profile;
   }
 
   async prepare(guestImage: string, runtime?: string): Promise<Launcher[]> {
-    const profile = await this.describe(runtime);
+    const { profile, requestsSeccomp } = await this.checkHost(runtime);
     const daemon = await this.connected();
     const { labels } = this;
     const volume = guestVolumeName(guestImage) + (this.options.temporary ? `-${this.options.worker}` : '');
@@ -58,15 +59,17 @@ export class DockerEngine implements Engine {
     );
     // The limits for a kernel of its own can't be resized, since `nproc` is fixed when a container is made.
     const profiles = [profile, { ...profile, ownKernel: true, canResize: false }];
+    const common = { labels, requestsSeccomp };
     const ways: HostChoices[] = [
-      ...profiles.map((each) => ({ profile: each, labels, mounts: [guest, ...etc], skipNetworkSetup: true })),
-      ...profiles.map((each) => ({ profile: each, labels, mounts: [guest], skipNetworkSetup: false })),
+      ...profiles.map((each) => ({ ...common, profile: each, mounts: [guest, ...etc], skipNetworkSetup: true })),
+      ...profiles.map((each) => ({ ...common, profile: each, mounts: [guest], skipNetworkSetup: false })),
     ];
     return ways.map((way) => ({ profile: way.profile, start: (spec) => this.start(daemon, spec, way) }));
   }
 
-  /** Only a `temporary` engine has anything of its own. */
   async close(): Promise<void> {
+    this.events.close();
+    // Only a `temporary` engine has anything of its own on the host.
     if (!this.options.temporary || this.volumes.size === 0) return;
     for (const { id } of await this.listOthers()) await this.remove(id);
     for (const volume of this.volumes) await removeVolume(await this.connected(), volume);
@@ -100,8 +103,15 @@ export class DockerEngine implements Engine {
     await removeContainer(await this.connected(), id);
   }
 
+  private async checkHost(runtime: string | undefined = this.options.runtime): Promise<CheckedHost> {
+    // It connects anew each time, because a daemon that was away may have been upgraded.
+    const daemon = await Daemon.connect(this.options.docker, refusePodman);
+    this.daemon = daemon;
+    return checkHost(await daemon.call('describe its host', (docker) => docker.info()), daemon.api, runtime);
+  }
+
   private async connected(): Promise<Daemon> {
-    this.daemon ??= await Daemon.connect(this.options.docker);
+    this.daemon ??= await Daemon.connect(this.options.docker, refusePodman);
     return this.daemon;
   }
 
@@ -117,10 +127,15 @@ export class DockerEngine implements Engine {
     if (!volumes) throw new EngineError(`The image ${spec.image} is not on this host.`);
 
     const id = this.claimName();
+    const { events } = this;
+    events.watch(daemon, id);
     let attachment: Attachment | undefined;
     const destroy = (): Promise<void> => {
       attachment?.stream.destroy();
-      return removeContainer(daemon, id).finally(() => this.inUse.delete(id));
+      return removeContainer(daemon, id).finally(() => {
+        events.forget(id);
+        this.inUse.delete(id);
+      });
     };
     try {
       await createContainer(daemon, id, createOptions(spec, volumes, host));
@@ -147,8 +162,8 @@ export class DockerEngine implements Engine {
           isFrozen ? docker.getContainer(id).pause() : docker.getContainer(id).unpause(),
         );
       },
-      examine: () => examine(daemon, id, attached),
-      hadOom: (isLikely) => hadOom(daemon, id, isLikely),
+      examine: () => examine({ daemon, events, id }, attached),
+      hadOom: (isLikely) => hadOom({ daemon, events, id }, isLikely),
       account: () => readAccount(daemon, id),
     };
   }

@@ -1,0 +1,122 @@
+// Which of a worker's containers ran out of memory, were told to stop, or died.
+// The daemon remembers only its last 256 events, which on a busy host is a few seconds' worth. So a worker
+// subscribes for as long as it has containers, and keeps their events itself.
+import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { EngineError } from '../engine.js';
+import type { Daemon } from './daemon.js';
+
+const ACTIONS = ['oom', 'kill', 'die'];
+const CALL_MS = 5000;
+const RESUBSCRIBE_MS = 1000;
+const KEEP_ALIVE_MS = 30_000;
+/** As a `since`, in Unix seconds, this asks for all that the daemon remembers. Zero would ask for nothing. */
+const EARLIEST = 1;
+
+const eventSchema = z.object({
+  Action: z.string(),
+  Actor: z.object({ Attributes: z.object({ name: z.string() }) }),
+});
+type DockerEvent = z.infer<typeof eventSchema>;
+
+interface Subscription {
+  /** The latest connection, which after an upgrade of the daemon may speak another version of the API. */
+  daemon: Daemon;
+  closer: AbortController;
+}
+
+/** Undefined for a blank line, and for one that was cut short when its connection broke. */
+function parseEvent(line: string): DockerEvent | undefined {
+  try {
+    return eventSchema.parse(JSON.parse(line));
+  } catch {
+    return undefined;
+  }
+}
+
+export class ContainerEvents {
+  private readonly actionsByName = new Map<string, Set<string>>();
+  private readonly filters: { type: ['container']; event: string[]; label: string[] };
+  private subscription: Subscription | undefined;
+
+  /** Every container that will be watched has these labels. */
+  constructor(labels: Record<string, string>) {
+    const label = Object.entries(labels).map(([name, value]) => `${name}=${value}`);
+    this.filters = { type: ['container'], event: ACTIONS, label };
+  }
+
+  /** Keeps the container's events until `forget`. It does not wait, since a subscription begins with a replay. */
+  watch(daemon: Daemon, name: string): void {
+    this.actionsByName.set(name, new Set());
+    if (this.subscription) {
+      this.subscription.daemon = daemon;
+      return;
+    }
+    this.subscription = { daemon, closer: new AbortController() };
+    void this.staySubscribed(this.subscription);
+  }
+
+  forget(name: string): void {
+    this.actionsByName.delete(name);
+    if (this.actionsByName.size === 0) this.close();
+  }
+
+  close(): void {
+    this.subscription?.closer.abort();
+    this.subscription = undefined;
+  }
+
+  /**
+   * What has happened to the container up to now. The daemon is asked too, because the subscription can be behind or
+   * cut. A daemon that has restarted has no events from before, so what ended while it was away has no `die`.
+   */
+  async actionsOf(daemon: Daemon, name: string): Promise<ReadonlySet<string>> {
+    // The container may be forgotten while the daemon is being asked.
+    const actions = this.actionsByName.get(name) ?? new Set<string>();
+    const lines = await daemon.call(
+      "list a container's events",
+      async (docker, abortSignal) => {
+        // The daemon answers only once `until` has passed by its own clock.
+        const { SystemTime } = z.object({ SystemTime: z.string() }).parse(await docker.info());
+        const until = Date.parse(SystemTime) / 1000;
+        const filters = { event: ACTIONS, container: [name] };
+        return text(await docker.getEvents({ since: EARLIEST, until, filters, abortSignal }));
+      },
+      CALL_MS,
+    );
+    for (const event of lines.split('\n').map(parseEvent)) if (event) actions.add(event.Action);
+    return actions;
+  }
+
+  private async staySubscribed(subscription: Subscription): Promise<void> {
+    const closed = subscription.closer.signal;
+    while (!closed.aborted) {
+      await this.subscribe(subscription.daemon, closed).catch((error: unknown) => {
+        // The worker's pings report a daemon that is away, and `actionsOf` reports one that refuses to list events.
+        if (!(error instanceof EngineError)) throw error;
+      });
+      await sleep(RESUBSCRIBE_MS, undefined, { ref: false });
+    }
+  }
+
+  /** Returns when the connection ends, for whatever reason. */
+  private async subscribe(daemon: Daemon, closed: AbortSignal): Promise<void> {
+    const response = (await daemon.call('follow its events', (docker, overdue) =>
+      docker.getEvents({ since: EARLIEST, filters: this.filters, abortSignal: AbortSignal.any([closed, overdue]) }),
+    )) as IncomingMessage;
+    if (response.destroyed) return;
+    // The connection can be silent for hours, and it is no reason for the process to live on.
+    response.socket.setKeepAlive(true, KEEP_ALIVE_MS).unref();
+    createInterface({ input: response })
+      .on('line', (line) => {
+        const event = parseEvent(line);
+        if (event) this.actionsByName.get(event.Actor.Attributes.name)?.add(event.Action);
+      })
+      // A connection that fails also closes.
+      .on('error', () => {});
+    await new Promise((resolve) => response.on('close', resolve));
+  }
+}
