@@ -10,6 +10,9 @@ import { docker } from '../support/docker.js';
 /** Long, because the first run on a machine downloads packages. */
 const BUILDS = { timeout: 900_000 };
 
+/** A worker then has fewer images to try out, and fewer pools to fill. */
+const BASH_ONLY = ['bash'];
+
 function offered(client: Client, name: string) {
   return until(`the template ${name}`, async () =>
     (await client.json('/v1/templates')).templates.find((each) => each.name === name),
@@ -42,7 +45,7 @@ async function startRegistry() {
 it('runs an image pulled by digest from a registry, with its VOLUME covered, wherever its tag moves', {
   ...BUILDS,
 }, async () => {
-  const deployment = deploy();
+  const deployment = deploy({ only: BASH_ONLY });
   const name = `${await startRegistry()}/team/tool`;
   const publish = async (edition: string) => {
     deployment.write(
@@ -78,25 +81,26 @@ it('runs an image pulled by digest from a registry, with its VOLUME covered, whe
 });
 
 describe("an operator's template", () => {
-  it.each([
-    ['pip: [cowsay==6.1]', { code: 'import cowsay; print(cowsay.__version__)' }, '6.1\n'],
-    ['npm: [is-odd@3.0.1]', { code: 'import isOdd from "is-odd"; console.log(isOdd(3))' }, 'true\n'],
-    ['apt: [sqlite3]', { code: 'sqlite3 :memory: "select 6 * 7"' }, '42\n'],
-  ])('takes three lines and one command, with no restart: %s', BUILDS, async (line, request, stdout) => {
-    const deployment = deploy();
+  it('takes three lines and one command, with no restart, for pip, npm and apt', BUILDS, async () => {
+    const deployment = deploy({ only: BASH_ONLY });
     const { client } = await deployment.serve();
-    deployment.write('fumehood.yaml', `templates:\n  mine:\n    ${line}\n`);
-    await succeeds(deployment, 'images', 'build', 'mine');
-    await offered(client, 'mine');
-    expect(await client.run({ template: 'mine', ...request })).toMatchObject({
-      status: 'succeeded',
-      template: 'mine',
-      stdout,
-    });
+    const examples = [
+      ['with-pip', 'pip: [cowsay==6.1]', 'import cowsay; print(cowsay.__version__)', '6.1\n'],
+      ['with-npm', 'npm: [is-odd@3.0.1]', 'import isOdd from "is-odd"; console.log(isOdd(3))', 'true\n'],
+      ['with-apt', 'apt: [sqlite3]', 'sqlite3 :memory: "select 6 * 7"', '42\n'],
+    ];
+    const entries = examples.map(([name, line]) => `  ${name}:\n    ${line}\n`);
+    deployment.write('fumehood.yaml', `templates:\n${entries.join('')}`);
+    await succeeds(deployment, 'images', 'build', ...examples.map(([name]) => name));
+    for (const [template, , code, stdout] of examples) {
+      await offered(client, template);
+      expect(await client.run({ template, code })).toMatchObject({ status: 'succeeded', template, stdout });
+    }
   });
 
   it('can be an image with no shell and no libc', BUILDS, async () => {
     const deployment = deploy({
+      only: BASH_ONLY,
       config: 'templates:\n  bare:\n    dockerfile: bare/Dockerfile\n    limits: { memoryMb: 20 }',
     });
     mkdirSync(join(deployment.dir, 'bare'));
@@ -129,7 +133,7 @@ describe("an operator's template", () => {
   });
 
   it('is not served if it lacks a language that it claims', BUILDS, async () => {
-    const deployment = deploy({ config: 'templates: { liar: { from: bash, languages: [python] } }' });
+    const deployment = deploy({ only: BASH_ONLY, config: 'templates: { liar: { from: bash, languages: [python] } }' });
     await succeeds(deployment, 'images', 'build', 'liar');
     const { client } = await deployment.serve();
     expect((await client.refusal({ template: 'liar', code: '' })).detail).toContain('Its image cannot run python');
@@ -163,7 +167,7 @@ it('lists each image as current, outdated, missing or not installed', async () =
 });
 
 it('keeps the last good config when the file gets a fault', async () => {
-  const deployment = deploy({ config: 'limits: { default: { timeoutMs: 4321 } }' });
+  const deployment = deploy({ only: BASH_ONLY, config: 'limits: { default: { timeoutMs: 4321 } }' });
   const { client, service } = await deployment.serve();
   deployment.write('fumehood.yaml', 'limits:\n  defaults: {}');
   await until('the complaint', () => service.logs.find(({ reason }) => String(reason).includes('fumehood.yaml:')));

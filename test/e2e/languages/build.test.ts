@@ -98,11 +98,11 @@ describe('a build', () => {
 });
 
 describe("the operator's compile budget", () => {
-  const withBudget = async (budget: string) =>
-    (await deploy({ templates: ['gcc', 'rust'], config: `limits:\n  compile: ${budget}` }).serve()).client;
+  const withBudget = async (template: string, budget: string) =>
+    (await deploy({ only: [template], config: `limits:\n  compile: ${budget}` }).serve()).client;
 
   it('stops a compiler in time', async () => {
-    const client = await withBudget('{ timeoutMs: 1500 }');
+    const client = await withBudget('rust', '{ timeoutMs: 1500 }');
     const execution = await client.run({
       language: 'rust',
       code: '#![allow(long_running_const_eval)]\nconst N: u8 = loop {};\nfn main() {}',
@@ -115,7 +115,7 @@ describe("the operator's compile budget", () => {
   });
 
   it('caps its memory and its disk', async () => {
-    const client = await withBudget('{ memoryMb: 96, diskMb: 4 }');
+    const client = await withBudget('gcc', '{ memoryMb: 96, diskMb: 4 }');
     const doubling = Array.from({ length: 30 }, (_, n) => `#define M${n + 1} M${n} M${n}`).join('\n');
     const hungry = await client.run({ language: 'c', code: `#define M0 1,\n${doubling}\nint all[] = {M30};` });
     expect(hungry).toMatchObject({
@@ -134,7 +134,7 @@ describe('the catalog', () => {
   });
 
   it('names the command that installs what is not there', async () => {
-    const { client } = await deploy().serve();
+    const { client } = await deploy({ only: ['bash'] }).serve();
     for (const [request, template] of [
       [{ language: 'c++' }, 'gcc'],
       [{ language: 'go' }, 'go'],
