@@ -7,6 +7,15 @@ x-service: &service
     driver: json-file
     options: { max-size: 20m, max-file: "5" }
 
+# For image builds. With no value here, each is passed on only if it is set.
+x-proxies: &proxies
+  HTTP_PROXY:
+  HTTPS_PROXY:
+  NO_PROXY:
+  http_proxy:
+  https_proxy:
+  no_proxy:
+
 x-fumehood: &fumehood
   <<: *service
   build:
@@ -14,6 +23,7 @@ x-fumehood: &fumehood
     dockerfile: deploy/Dockerfile
     network: ${FUMEHOOD_BUILD_NETWORK:-default}
     args:
+      <<: *proxies
       NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-node:24-trixie-slim}
   depends_on:
     redis: { condition: service_healthy }
@@ -56,9 +66,10 @@ services:
     networks: [edge, store, metrics]
     volumes:
       - api-data:/data
-      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage
+      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage:z
       - secrets:/run/fumehood:ro
-      - ./config:/etc/fumehood:ro
+      # With z, Docker labels the folder so that SELinux lets containers read it.
+      - ./config:/etc/fumehood:ro,z
     healthcheck: { <<: *healthcheck, start_period: 1m }
 
   worker:
@@ -73,7 +84,7 @@ services:
     # For the values of secrets, which the api must not have.
     env_file: [{ path: worker-secrets/env, required: false }]
     environment:
-      <<: *environment
+      <<: [*environment, *proxies]
       FUMEHOOD_DATA_DIR: /var/lib/fumehood
       FUMEHOOD_WORKER_CPUS: ${FUMEHOOD_WORKER_CPUS:-}
       FUMEHOOD_WORKER_MEMORY_MB: ${FUMEHOOD_WORKER_MEMORY_MB:-}
@@ -81,19 +92,16 @@ services:
       FUMEHOOD_RUNTIME: ${FUMEHOOD_RUNTIME:-}
       FUMEHOOD_DEBIAN_IMAGE: ${FUMEHOOD_DEBIAN_IMAGE:-}
       FUMEHOOD_NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-}
-      # For image builds.
-      HTTP_PROXY: ${HTTP_PROXY:-}
-      HTTPS_PROXY: ${HTTPS_PROXY:-}
-      NO_PROXY: ${NO_PROXY:-}
     networks: [store, metrics, egress]
     volumes:
       # This socket is root on the host. No other service may have it.
       - ${FUMEHOOD_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - worker-data:/var/lib/fumehood
-      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage
+      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage:z
+      # This has no z: SELinux does not confine the worker, and should keep other containers from these files.
       - ./worker-secrets/files:/run/secrets:ro
       - secrets:/run/fumehood:ro
-      - ./config:/etc/fumehood:ro
+      - ./config:/etc/fumehood:ro,z
     # The first start builds the images.
     healthcheck: { <<: *healthcheck, start_period: 20m }
 
@@ -107,7 +115,7 @@ services:
     volumes:
       - redis-data:/data
       - secrets:/run/fumehood
-      - ./deploy/redis:/etc/fumehood-redis:ro
+      - ./deploy/redis:/etc/fumehood-redis:ro,z
     healthcheck:
       test: [CMD-SHELL, "REDISCLI_AUTH=$$(cat /run/fumehood/redis-password) redis-cli ping | grep -q PONG"]
       interval: 2s
@@ -123,7 +131,7 @@ services:
     networks: [metrics, monitoring]
     volumes:
       - prometheus-data:/prometheus
-      - ./deploy/prometheus:/etc/fumehood-prometheus:ro
+      - ./deploy/prometheus:/etc/fumehood-prometheus:ro,z
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       interval: 5s
@@ -156,7 +164,7 @@ services:
     depends_on:
       prometheus: { condition: service_healthy }
     volumes:
-      - ./deploy/grafana:/etc/fumehood-grafana:ro
+      - ./deploy/grafana:/etc/fumehood-grafana:ro,z
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
       interval: 5s

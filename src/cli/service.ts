@@ -8,7 +8,7 @@ import type { Redis } from 'ioredis';
 import { type Api, createApi } from '../api/api.js';
 import { type CurrentConfig, liveConfig } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
-import type { Engine } from '../engine/engine.js';
+import { type Engine, HostUnfit } from '../engine/engine.js';
 import { LANGUAGE_NAMES } from '../languages/index.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import { logUnlessOutage } from '../store/errors.js';
@@ -177,6 +177,10 @@ async function openEngine(settings: Settings): Promise<WorkersEngine> {
   const engine = createEngine(settings, { deployment: await deploymentId(settings), worker: id });
   // A daemon may yet come up, so a worker waits for that. With none, no waiting will mend what the host lacks.
   if (settings.FUMEHOOD_ENGINE === 'bubblewrap') await engine.describe();
+  // Nor will waiting mend a daemon of the wrong kind. The worker reports any other failure, and tries again.
+  await engine.ping().catch((error: unknown) => {
+    if (error instanceof HostUnfit) throw error;
+  });
   return { id, engine };
 }
 

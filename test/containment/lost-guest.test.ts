@@ -38,6 +38,7 @@ it.runIf(engine.hasDaemon)('says engine_failed when the daemon is back by the ti
   const { proxy, container, endsWith } = await start();
   // What a restart leaves: a container that was killed, and no events from before.
   proxy.intercept = ({ url }, response) => url?.includes('/events') && response.end();
+  proxy.dropSubscriptions();
   await engine.kill(container);
   await endsWith('restarted');
 });

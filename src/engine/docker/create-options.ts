@@ -12,6 +12,8 @@ export interface HostChoices {
   mounts: Docker.MountSettings[];
   /** Skips Docker's network set-up, which doubles the rate of containers but leaves /etc/hosts to us. */
   skipNetworkSetup: boolean;
+  /** The daemon's default is no seccomp profile, so each container asks for the built-in one. */
+  requestsSeccomp: boolean;
 }
 
 /** The limits that can also be changed while a container runs. */
@@ -65,7 +67,8 @@ export function createOptions(
       IpcMode: 'private',
       ...{ CgroupnsMode: 'private' }, // Spread, because the library's types lack it.
       CapDrop: ['ALL'],
-      SecurityOpt: ['no-new-privileges'], // Docker's seccomp profile stays; the guest adds to it.
+      // Docker's seccomp profile stays; the guest adds to it.
+      SecurityOpt: ['no-new-privileges', ...(host.requestsSeccomp ? ['seccomp=builtin'] : [])],
       ReadonlyRootfs: true,
       Tmpfs: Object.fromEntries([...covers, ...writable]),
       Mounts: host.mounts,
