@@ -16,6 +16,8 @@ declare module 'fastify' {
 /** One log line and one count for each request. They name the route and not the URL, which is the caller's text. */
 export function observeRequests(app: FastifyInstance, metrics: Metrics): void {
   app.decorateRequest('executionId', undefined);
+  app.decorateRequest('sandbox', undefined);
+  app.decorateRequest('failureStatus', undefined);
   app.addHook('onRequest', async (request, reply) => {
     const began = performance.now();
     reply.header('x-request-id', request.id);
@@ -23,7 +25,7 @@ export function observeRequests(app: FastifyInstance, metrics: Metrics): void {
       const durationMs = performance.now() - began;
       const method = METHODS.has(request.method) ? request.method : 'other';
       const route = request.routeOptions.url ?? 'unknown';
-      const status = reply.raw.headersSent ? reply.statusCode : CALLER_GONE;
+      const status = reply.raw.headersSent ? (request.failureStatus ?? reply.statusCode) : CALLER_GONE;
       metrics.httpRequests.inc({ method, route, status });
       metrics.httpSeconds.observe({ method, route }, durationMs / 1000);
       const fields = {
@@ -31,8 +33,9 @@ export function observeRequests(app: FastifyInstance, metrics: Metrics): void {
         route,
         status,
         durationMs: Math.round(durationMs),
-        keyId: request.owner || undefined,
+        keyId: request.owner || request.sandbox?.keyId,
         executionId: request.executionId,
+        sandbox: request.sandbox?.shortId,
       };
       request.log[PROBES.has(route) ? 'debug' : 'info'](fields, 'request');
     });

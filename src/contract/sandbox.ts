@@ -11,6 +11,11 @@ export const USER = 'user';
 /** E2B's SDKs put it in a host name. It is also what keeps a public preview from being guessed. */
 export const SANDBOX_ID = /^[a-z0-9]{24}$/;
 
+/** Whoever has the whole id can open a sandbox's public previews, so logs hold only its start. */
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
 export const sandboxSizeSchema = limitsSchema
   .pick({ cpus: true, diskMb: true })
   .extend({ pids: z.int().min(8).max(8192), memoryMb: z.int().min(128), homeMb: z.int().min(1) });
@@ -110,6 +115,11 @@ export class SandboxError extends Error {
 /** E2B's SDKs tell a dead sandbox from an unreachable one by the words "was not found". */
 export function sandboxGone(why: string = 'It has ended, or never was.'): SandboxError {
   return new SandboxError('gone', `The sandbox was not found. ${why}`);
+}
+
+/** For a call into it. As on E2B, a paused sandbox reads as absent there. */
+export function sandboxIsPaused(): SandboxError {
+  return sandboxGone('It is paused: connect to it, to resume it.');
 }
 
 /** For a change that needs it to be running. */

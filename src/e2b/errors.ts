@@ -14,7 +14,8 @@ const ON_THE_WIRE: Record<SandboxErrorCode, [status: number, connectCode: string
   exhausted: [429, 'resource_exhausted'],
   unsupported: [501, 'unimplemented'],
   gone: [502, 'unavailable'],
-  unavailable: [503, 'unavailable'],
+  // The SDKs take Connect's `unavailable` to mean that the sandbox has ended. `aborted` also asks for a retry.
+  unavailable: [503, 'aborted'],
   timed_out: [504, 'deadline_exceeded'],
   no_space: [507, 'resource_exhausted'],
 };

@@ -1,14 +1,18 @@
 // The api's part in a call into a sandbox: check the token, and stream the call to the worker that has it.
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { Problem } from '../contract/problems.js';
 import { SandboxError, sandboxGone } from '../contract/sandbox.js';
 import { HEADERS } from '../sandbox/remote/calls.js';
-import { unreachable } from '../sandbox/remote/link.js';
+import { checkWorker } from '../sandbox/remote/link.js';
 import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
+import { StoreUnavailable } from '../store/redis.js';
 import type { Located } from '../store/sandboxes.js';
 import { endToEnd, isSameSecret, relay } from '../system/http.js';
+import { refusalReply } from './envd/refusal-reply.js';
 import { queryOf, type SandboxRoute } from './envd/route.js';
 import { SANDBOX_ROUTES } from './envd/routes.js';
-import { isSignedWith, type Signed } from './signature.js';
+import { noteSandbox } from './log-fields.js';
+import { type Signed, signerTest } from './signature.js';
 
 export const TRAFFIC_TOKEN_HEADER = 'e2b-traffic-access-token';
 
@@ -20,10 +24,11 @@ async function bySignature(request: FastifyRequest, query: URLSearchParams, sand
     signature: query.get('signature') ?? '',
     expiration: query.get('signature_expiration'),
   };
-  const sandbox = await sandboxes.locateByToken((token) => isSignedWith(token, signed));
-  if (!sandbox) throw new SandboxError('unauthenticated', 'The signature is not valid, or its sandbox has ended.');
   if (signed.expiration !== null && !(Number(signed.expiration) * 1000 >= Date.now()))
     throw new SandboxError('unauthenticated', 'signature is already expired');
+  const isSigner = signerTest(signed);
+  const sandbox = isSigner && (await sandboxes.locateByToken(isSigner));
+  if (!sandbox) throw new SandboxError('unauthenticated', 'The signature is not valid, or its sandbox has ended.');
   return sandbox;
 }
 
@@ -32,10 +37,27 @@ async function authorize(request: FastifyRequest, { opensWith }: SandboxRoute, s
   const query = queryOf(request.raw);
   if (opensWith === 'signature' && !access && query.has('signature')) return bySignature(request, query, sandboxes);
   if (typeof id !== 'string') throw new SandboxError('invalid', 'E2b-Sandbox-Id: this header must name the sandbox.');
+  noteSandbox(request, id);
   const sandbox = await sandboxes.locate(id);
   if (isSameSecret(access, sandbox.tokens.access)) return sandbox;
   if (opensWith === 'trafficToken' && isSameSecret(traffic, sandbox.tokens.traffic)) return sandbox;
   throw new SandboxError('unauthenticated', "X-Access-Token: this header must be the sandbox's envdAccessToken.");
+}
+
+/** Undefined for an error that a retry would meet again. */
+function asOutage(error: unknown): SandboxError | undefined {
+  if (error instanceof StoreUnavailable) return new SandboxError('unavailable', `${error.message} Try again shortly.`);
+  if (error instanceof Problem && error.status === 503) return new SandboxError('unavailable', error.message);
+  return error instanceof SandboxError && error.code === 'unavailable' ? error : undefined;
+}
+
+/** Any other error is thrown on, to the scope's handler. */
+function refuseInOutage(route: SandboxRoute, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const outage = asOutage(error);
+  if (!outage) throw error;
+  const { status, type, body } = refusalReply(route, outage);
+  request.failureStatus = 503;
+  reply.status(status).header('retry-after', '1').type(type).send(body);
 }
 
 /** `scope` must leave bodies unread. */
@@ -49,19 +71,28 @@ export function gatewayRoutes(scope: FastifyInstance, sandboxes: Sandboxes): voi
       // The schemas are here for the reference. The worker validates.
       schema: route.schema,
       validatorCompiler: () => () => true,
+      errorHandler: (error, request, reply) => refuseInOutage(route, error, request, reply),
       handler: async (request, reply) => {
         const sandbox = await authorize(request, route, sandboxes);
+        noteSandbox(request, sandbox.id, sandbox.owner);
         // The caller left during the look-up.
         if (request.raw.socket.destroyed) throw sandboxGone();
-        const headers = { ...endToEnd(request.headers), [HEADERS.sandbox]: sandbox.id };
+        const headers = {
+          ...endToEnd(request.headers),
+          [HEADERS.sandbox]: sandbox.id,
+          [HEADERS.requestId]: request.id,
+        };
         reply.raw.setHeader('x-request-id', request.id);
-        await relay(
-          request.raw,
-          reply.raw,
-          sandboxes.link.request(sandbox, request.method, request.url, headers),
-        ).catch((error: unknown) => {
-          if (!reply.raw.headersSent) throw unreachable(error);
-        });
+        const onward = sandboxes.link.request(sandbox, request.method, request.url, headers);
+        try {
+          await relay(request.raw, reply.raw, onward, (answer) => {
+            checkWorker(answer);
+            return { headers: answer.headers, steps: [] };
+          });
+        } catch (error) {
+          const isAwaited = !reply.raw.headersSent && !request.raw.socket.destroyed;
+          if (isAwaited) throw await sandboxes.explain(error, sandbox);
+        }
         return reply.hijack();
       },
     });

@@ -89,11 +89,15 @@ export class Commands {
     throw new SandboxError('not_found', `No running command has ${name}.`);
   }
 
+  /** All that the sandbox runs, the guest too. Undefined if they can't be listed. */
+  async countProcesses(): Promise<number | undefined> {
+    const listing = await this.guest.list('/proc', 2 * this.sandbox.pids + 1024).catch(() => undefined);
+    return listing?.entries.filter(({ name }) => /^\d+$/.test(name.toString())).length;
+  }
+
   /** Never rejects. */
   private async isCrowded(): Promise<boolean> {
-    const { pids } = this.sandbox;
-    const listing = await this.guest.list('/proc', 2 * pids + 1024).catch(() => undefined);
-    return (listing?.entries.filter(({ name }) => /^\d+$/.test(name.toString())).length ?? 0) > CROWDED_AT * pids;
+    return ((await this.countProcesses()) ?? 0) > CROWDED_AT * this.sandbox.pids;
   }
 
   private async existingFolder(path: string): Promise<string> {

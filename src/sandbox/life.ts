@@ -4,11 +4,12 @@ import {
   DEFAULT_TIMEOUT_MS,
   type Description,
   type Lifetime,
+  SandboxError,
   sandboxGone,
+  sandboxIsPaused,
   sandboxPaused,
 } from '../contract/sandbox.js';
-
-export type EndReason = 'killed' | 'timeout' | 'lost' | 'memory' | 'shutdown';
+import type { EndReason } from '../contract/sandbox-end.js';
 
 export interface LifeOptions extends Pick<Description, 'onTimeout' | 'autoResume'> {
   timeoutMs: number;
@@ -32,6 +33,8 @@ export class Life {
   private timer: NodeJS.Timeout | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private hasEnded = false;
+  /** When its worker stops. It is infinite until the worker has been told to. */
+  private stopsAt = Infinity;
 
   constructor(private readonly options: LifeOptions) {
     this.lifetime = { state: 'running', startedAt: Date.now(), endAt: 0, pausedMs: options.pausedMs };
@@ -46,8 +49,7 @@ export class Life {
   async enter(mayWake: boolean): Promise<AbortSignal> {
     if (!this.isRunning && mayWake && this.options.autoResume)
       await this.wake(Math.max(this.options.timeoutMs, DEFAULT_TIMEOUT_MS));
-    if (!this.isRunning)
-      throw this.hasEnded ? sandboxGone() : sandboxGone('It is paused: connect to it, to resume it.');
+    if (!this.isRunning) throw this.hasEnded ? sandboxGone() : sandboxIsPaused();
     return this.spell.signal;
   }
 
@@ -55,6 +57,7 @@ export class Life {
   setTimeout(ms: number): Promise<boolean> {
     return this.change(async () => {
       if (!this.isRunning) throw sandboxPaused();
+      if (Date.now() + ms > this.stopsAt) throw new SandboxError('conflict', this.shutdownNotice);
       this.schedule('running', ms);
     });
   }
@@ -67,7 +70,7 @@ export class Life {
     });
   }
 
-  /** It will run for at least `ms`. True if it was paused. */
+  /** It will run for at least `ms`, or until its worker stops. True if it was paused. */
   wake(ms: number): Promise<boolean> {
     return this.change(async () => {
       const left = this.isRunning ? this.lifetime.endAt - Date.now() : 0;
@@ -81,7 +84,21 @@ export class Life {
 
   /** False if it was paused already. */
   pause(): Promise<boolean> {
-    return this.change(() => this.pauseNow());
+    return this.change(async () => {
+      // This is not a conflict, which the SDKs would take to mean that it is paused already.
+      if (this.stopsAt < Infinity) throw new SandboxError('unavailable', `It cannot be paused. ${this.shutdownNotice}`);
+      await this.pauseNow();
+    });
+  }
+
+  /** Its worker stops at this time, so nothing later is promised from now on. A paused sandbox ends at once. */
+  endBy(stopsAt: number): void {
+    if (this.stopsAt < Infinity) return;
+    this.stopsAt = stopsAt;
+    const shorten = async (): Promise<void> =>
+      this.isRunning ? this.schedule('running', this.lifetime.endAt - Date.now()) : this.end('shutdown');
+    // It may have ended before its turn comes.
+    this.change(shorten).catch(() => {});
   }
 
   end(reason: EndReason): void {
@@ -91,6 +108,11 @@ export class Life {
     // First, so that a caller whose stream breaks finds the sandbox gone when it asks why.
     this.options.onEnd(reason);
     this.spell.abort();
+  }
+
+  private get shutdownNotice(): string {
+    const seconds = Math.max(0, Math.floor((this.stopsAt - Date.now()) / 1000));
+    return `Its worker is shutting down, and the sandbox ends in ${seconds} seconds. Save its files, and create another.`;
   }
 
   private async pauseNow(): Promise<void> {
@@ -121,14 +143,17 @@ export class Life {
 
   private schedule(state: Lifetime['state'], ms: number): void {
     const latest = this.lifetime.startedAt + this.options.maxLifetimeMs;
-    const endAt = Math.min(Date.now() + ms, latest);
+    const endAt = Math.min(Date.now() + ms, latest, this.stopsAt);
     const pauses = state === 'running' && this.options.onTimeout === 'pause' && endAt < latest;
     this.lifetime = { ...this.lifetime, state, endAt };
     clearTimeout(this.timer);
     const timer = setTimeout(() => {
       // A change that was under way may have set another timer.
-      const expire = async (): Promise<void> =>
-        this.timer !== timer ? undefined : pauses ? this.pauseNow() : this.end('timeout');
+      const expire = async (): Promise<void> => {
+        if (this.timer !== timer) return;
+        if (pauses && this.stopsAt === Infinity) await this.pauseNow();
+        else this.end(pauses || endAt === this.stopsAt ? 'shutdown' : 'timeout');
+      };
       this.change(expire).catch(() => {});
     }, endAt - Date.now());
     this.timer = timer;

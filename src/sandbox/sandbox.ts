@@ -18,7 +18,7 @@ import type { Life } from './life.js';
 import type { SandboxNetwork } from './network.js';
 import { PathGuard } from './path-guard.js';
 import { about, isRefusal } from './refusals.js';
-import { UsageLog } from './usage.js';
+import { type Reading, readUse, UsageLog } from './usage.js';
 import { Watchers } from './watchers.js';
 
 export interface SandboxOptions {
@@ -83,7 +83,17 @@ export class Sandbox {
   async prepare(network: NetworkRequest): Promise<void> {
     await this.network.set(network);
     await furnish(this.guest, this.commands, this.template);
-    if (this.template.warmsContext) void this.contexts.warmUp('python');
+  }
+
+  /** Calls need not wait for this. It never rejects. */
+  async warmUp(): Promise<void> {
+    if (this.template.warmsContext) await this.contexts.warmUp('python');
+  }
+
+  async read(): Promise<Reading> {
+    const [use, processes = Infinity] = await Promise.all([readUse(this.guest), this.commands.countProcesses()]);
+    // One of them is the guest.
+    return { ...use, hasProcesses: processes > 1 + this.contexts.waitingKernels };
   }
 
   /** To a server inside. */

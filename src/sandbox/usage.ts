@@ -29,6 +29,21 @@ async function readCpuMs(guest: Guest): Promise<number> {
   return numberIn(text, 'usage_usec') / 1e3 || Number(text) / 1e6 || 0;
 }
 
+/** What the worker needs to know to set a sandbox's memory limit. */
+export interface Reading {
+  /** With its files, and without the cache, which the kernel can drop. */
+  usedMb: number;
+  /** Since it started. */
+  cpuMs: number;
+  /** Whether it runs anything but the guest and its contexts' interpreters. */
+  hasProcesses: boolean;
+}
+
+export async function readUse(guest: Guest): Promise<Omit<Reading, 'hasProcesses'>> {
+  const [memory, cpuMs] = await Promise.all([readMemory(guest), readCpuMs(guest)]);
+  return { usedMb: Math.ceil(Math.max(0, memory.total - memory.cache) / MB), cpuMs };
+}
+
 export class UsageLog {
   readonly samples: Usage[] = [];
   /** Samples that were begun since the last that came through. */

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { HostSize } from '../contract/limits.js';
 import { defineScript, PREFIX, type Script, stored } from './redis.js';
 
-const LIFETIME_MS = 10_000;
+export const ADVERT_LIFETIME_MS = 10_000;
 const INDEX = `${PREFIX}workers`;
 
 const offerSchema = z.object({
@@ -63,7 +63,7 @@ export function smallestHost(workers: readonly Advert[]): HostSize {
 const ADVERTISE = `
 redis.call('SREM', '${INDEX}', ARGV[1])
 redis.call('SADD', '${INDEX}', ARGV[1])
-redis.call('SET', '${PREFIX}worker:' .. ARGV[1], ARGV[2], 'PX', ${LIFETIME_MS})`;
+redis.call('SET', '${PREFIX}worker:' .. ARGV[1], ARGV[2], 'PX', ${ADVERT_LIFETIME_MS})`;
 
 const LIST = `
 local live = {}

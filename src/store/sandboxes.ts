@@ -2,21 +2,25 @@
 // A sandbox whose record is gone is dead: its worker ends it, so a caller that was told so is never contradicted.
 //
 //   sandbox:ID                       hash    the record
-//   sandboxes                        set     every id, for signed URLs, which don't name theirs
+//   sandbox-end:ID                   hash    for a while after its end: whose it was, and why it ended
+//   sandboxes                        set     every id
 //   owner:OWNER:sandboxes            set
 //   sandbox-idempotency:OWNER:HASH   string  an id
 //   answering-since                  string  since when Redis has answered apis without a break
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { type Description, descriptionSchema, type Lifetime, lifetimeSchema } from '../contract/sandbox.js';
+import { type EndReason, endReasonSchema } from '../contract/sandbox-end.js';
 import { defineScript, PREFIX, type Script, StoreUnavailable } from './redis.js';
-import { advertSchema, type SandboxDoor } from './roster.js';
+import { ADVERT_LIFETIME_MS, advertSchema, type SandboxDoor } from './roster.js';
+import { CREATED_KEPT_MS, CREATED_STREAM, SandboxTokens } from './sandbox-tokens.js';
 
 const RECORD_VERSION = 1;
 /** For a worker to take it. */
 const PLACING_MS = 90_000;
 /** A record outlasts its sandbox by this, so that it is still there when a timeout turns into a pause. */
 const SLACK_MS = 10 * 60_000;
+const END_KEPT_MS = 15 * 60_000;
 const IDEMPOTENCY_MS = 24 * 60 * 60_000;
 /** After an outage, the time that workers get to sign in before their absence means anything. */
 const SETTLE_MS = 5000;
@@ -30,12 +34,17 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local function record(id) return P .. 'sandbox:' .. id end
 local function ownedBy(owner) return P .. 'owner:' .. owner .. ':sandboxes' end
 
-local function erase(id)
+-- The reason is written last, because a full Redis allows any write that follows a removal.
+local function erase(id, reason)
   local owner, idempotency = unpack(redis.call('HMGET', record(id), 'owner', 'idempotency'))
   if owner then redis.call('SREM', ownedBy(owner), id) end
   if idempotency and redis.call('GET', idempotency) == id then redis.call('DEL', idempotency) end
   redis.call('SREM', P .. 'sandboxes', id)
   redis.call('DEL', record(id))
+  if owner and reason then
+    redis.call('HSET', P .. 'sandbox-end:' .. id, 'owner', owner, 'reason', reason)
+    redis.call('PEXPIRE', P .. 'sandbox-end:' .. id, ${END_KEPT_MS})
+  end
 end
 
 -- Decided here, because a call can lie in a socket all through an outage.
@@ -44,7 +53,7 @@ local isSettled = now - (redis.call('GET', P .. 'answering-since') or now) > ${S
 local function isLive(id)
   local owner, worker = unpack(redis.call('HMGET', record(id), 'owner', 'worker'))
   if owner and (not worker or not isSettled or redis.call('EXISTS', P .. 'worker:' .. worker) == 1) then return true end
-  erase(id)
+  erase(id, 'worker_lost')
   return false
 end
 
@@ -76,6 +85,8 @@ redis.call('HSET', record(id), 'v', ${RECORD_VERSION}, 'owner', owner, 'accessTo
 redis.call('PEXPIRE', record(id), ${PLACING_MS})
 redis.call('SADD', ownedBy(owner), id)
 redis.call('SADD', P .. 'sandboxes', id)
+redis.call('XADD', '${CREATED_STREAM}', 'MINID', '~', now - ${CREATED_KEPT_MS}, '*', 'id', id)
+redis.call('PEXPIRE', '${CREATED_STREAM}', ${CREATED_KEPT_MS})
 if key then
   redis.call('SET', key, id, 'PX', ${IDEMPOTENCY_MS})
   redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', fingerprint)
@@ -92,11 +103,6 @@ local found = {}
 for _, id in ipairs(liveIn(ownedBy(ARGV[1]))) do table.insert(found, read(id)) end
 return found`,
 
-  tokens: `${PRELUDE}
-local found = {}
-for _, id in ipairs(liveIn(P .. 'sandboxes')) do table.insert(found, {id, redis.call('HGET', record(id), 'accessToken')}) end
-return found`,
-
   /** Its first write is one that a full Redis allows. */
   tend: `${PRELUDE}
 if redis.call('PEXPIRE', P .. 'answering-since', ${BREAK_MS}) == 0 then
@@ -105,15 +111,41 @@ end
 for _, id in ipairs(redis.call('SRANDMEMBER', P .. 'sandboxes', 20)) do isLive(id) end`,
 
   erase: `${PRELUDE}
-erase(ARGV[1])`,
+erase(ARGV[1], ARGV[2])`,
+
+  release: `${PRELUDE}
+local id, worker, reason = unpack(ARGV)
+if redis.call('HGET', record(id), 'worker') == worker then erase(id, reason) end`,
+
+  /** A worker that took the sandbox, but whose answer was lost, loses its claim here. */
+  offer: `${PRELUDE}
+local id, worker = unpack(ARGV)
+if redis.call('PEXPIRE', record(id), ${PLACING_MS}) == 0 then return 0 end
+redis.call('HDEL', record(id), 'worker', 'lifetime')
+redis.call('HSET', record(id), 'offeredTo', worker)
+return 1`,
+
+  end: `${PRELUDE}
+return redis.call('HMGET', P .. 'sandbox-end:' .. ARGV[1], 'owner', 'reason')`,
+
+  endIfWorkerSilent: `${PRELUDE}
+local id, mostMs = unpack(ARGV)
+local worker = redis.call('HGET', record(id), 'worker')
+if not worker then return nil end
+local silenceMs = ${ADVERT_LIFETIME_MS} - math.max(0, redis.call('PTTL', P .. 'worker:' .. worker))
+if not isSettled or silenceMs < tonumber(mostMs) then return silenceMs end
+erase(id, 'worker_lost')
+return nil`,
+
+  countKeys: `return redis.call('HLEN', '${PREFIX}keys')`,
 
   /** Its first write is one that a full Redis allows. */
   report: `${PRELUDE}
 local disowned = {}
 for i = 2, #ARGV, 3 do
   local id, lifetime, keepMs = unpack(ARGV, i, i + 2)
-  local owner, worker, known = unpack(redis.call('HMGET', record(id), 'owner', 'worker', 'lifetime'))
-  if not owner or (worker and worker ~= ARGV[1]) then
+  local owner, worker, offeredTo, known = unpack(redis.call('HMGET', record(id), 'owner', 'worker', 'offeredTo', 'lifetime'))
+  if not owner or (worker or offeredTo or ARGV[1]) ~= ARGV[1] then
     table.insert(disowned, id)
   elseif known ~= lifetime then
     redis.call('PEXPIRE', record(id), keepMs)
@@ -164,11 +196,13 @@ function toRecord(row: z.infer<typeof rowSchema>): SandboxRecord | undefined {
 }
 
 export class SandboxRecords {
+  readonly tokens: SandboxTokens;
   private readonly scripts: Record<keyof typeof SCRIPTS, Script>;
 
   constructor(redis: Redis) {
     const entries = Object.entries(SCRIPTS).map(([name, lua]) => [name, defineScript(redis, `${name}Sandbox`, lua)]);
     this.scripts = Object.fromEntries(entries);
+    this.tokens = new SandboxTokens(redis);
   }
 
   async reserve({
@@ -206,12 +240,35 @@ export class SandboxRecords {
     return rows.flatMap((row) => toRecord(row) ?? []);
   }
 
-  async accessTokens(): Promise<[id: string, token: string][]> {
-    return z.array(z.tuple([text, text])).parse(await this.scripts.tokens());
+  /** From now on, only this worker may take the sandbox. False if the record is gone. */
+  async offer(id: string, worker: string): Promise<boolean> {
+    return (await this.scripts.offer(id, worker)) === 1;
   }
 
-  async erase(id: string): Promise<void> {
-    await this.scripts.erase(id);
+  /** This is for apis, and takes no notice of who holds the sandbox. A worker calls `release`. */
+  async erase(id: string, reason?: EndReason): Promise<void> {
+    await this.scripts.erase(id, ...(reason ? [reason] : []));
+  }
+
+  /** Erases the record only if this worker holds it. */
+  async release(id: string, worker: string, reason: EndReason): Promise<void> {
+    await this.scripts.release(id, worker, reason);
+  }
+
+  /** Undefined if the sandbox never was, or ended long ago. */
+  async endOf(id: string): Promise<{ owner: string; reason: EndReason } | undefined> {
+    const found = z.tuple([text, endReasonSchema]).safeParse(await this.scripts.end(id)).data;
+    return found && { owner: found[0], reason: found[1] };
+  }
+
+  /** Returns how long its worker has been silent, or undefined if the record is now gone. */
+  async endIfWorkerSilent(id: string, mostMs: number): Promise<number | undefined> {
+    const silenceMs = await this.scripts.endIfWorkerSilent(id, mostMs);
+    return typeof silenceMs === 'number' ? silenceMs : undefined;
+  }
+
+  async hasSeveralKeys(): Promise<boolean> {
+    return z.number().parse(await this.scripts.countKeys()) > 1;
   }
 
   /** A worker's account of its sandboxes. Returns those that it must end. */

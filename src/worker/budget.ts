@@ -6,7 +6,6 @@ import { largestDiskMb } from '../contract/disk.js';
 import type { Header } from '../contract/execution.js';
 import type { HostSize } from '../contract/limits.js';
 import type { EngineProfile } from '../engine/engine.js';
-import { findLanguage } from '../languages/index.js';
 
 /** The rest is for the kernel, Docker and Fumehood itself. */
 const SHARE_OF_HOST_MEMORY = 0.75;
@@ -15,13 +14,22 @@ const SLACK = 1e-6;
 
 export type Cost = HostSize;
 
+/** Sandboxes' part of the budget. */
+export interface SandboxMemory {
+  /** The sum of the limits that the kernel enforces on them now. */
+  readonly heldMb: number;
+  /** What they would keep if their limits were lowered as far as they may be. */
+  readonly neededMb: number;
+  /** Lowers their limits, to have this much free if it can. */
+  reclaim(memoryMb: number): Promise<void>;
+}
+
 export class Budget {
   private total: Cost = { cpus: 0, memoryMb: 0 };
   private readonly spent: Cost = { cpus: 0, memoryMb: 0 };
   /** The most that one execution can have. Undefined until the engine has been met. */
   largest: HostSize | undefined;
-  /** What sandboxes really use. Their limits are not set aside, or a host could hold only a few. */
-  sandboxesMb = 0;
+  sandboxes: SandboxMemory = { heldMb: 0, neededMb: 0, reclaim: async () => {} };
 
   constructor(private readonly chosen: Partial<Cost>) {}
 
@@ -33,22 +41,44 @@ export class Budget {
     this.largest = { cpus: Math.min(this.total.cpus, host.cpus), memoryMb: this.total.memoryMb };
   }
 
+  get totalMemoryMb(): number {
+    return this.total.memoryMb;
+  }
+
   /** What running executions and sandboxes have left. Warm containers may use it. */
   get freeMemoryMb(): number {
-    return this.total.memoryMb - this.spent.memoryMb - this.sandboxesMb;
+    return this.total.memoryMb - this.spent.memoryMb - this.sandboxes.heldMb;
   }
 
-  get isOverdrawn(): boolean {
-    return this.sandboxesMb > this.total.memoryMb;
+  /** What would be free if sandboxes gave up all that they can spare. */
+  get obtainableMemoryMb(): number {
+    return Math.max(this.freeMemoryMb, this.total.memoryMb - this.spent.memoryMb - this.sandboxes.neededMb);
   }
 
+  /** True if the worker has neither an execution nor a sandbox. */
   get isIdle(): boolean {
-    return this.spent.memoryMb === 0 && this.largest !== undefined;
+    return this.spent.memoryMb === 0 && this.sandboxes.heldMb === 0 && this.largest !== undefined;
   }
 
   /** One that is larger than the whole budget gets it all, and runs alone. */
-  hasRoomFor({ cpus, memoryMb }: Cost): boolean {
-    return this.isIdle || (this.spent.cpus + cpus <= this.total.cpus + SLACK && memoryMb <= this.freeMemoryMb);
+  hasRoomFor(cost: Cost): boolean {
+    return this.isIdle || (this.hasCpusFor(cost) && cost.memoryMb <= this.freeMemoryMb);
+  }
+
+  /** Whether `makeRoomFor` is likely to succeed. */
+  canMakeRoomFor(cost: Cost): boolean {
+    return this.isIdle || (this.hasCpusFor(cost) && cost.memoryMb <= this.obtainableMemoryMb);
+  }
+
+  /** True if it would not fit even once every execution has ended. Only the end of a sandbox can then make room. */
+  isBlockedBySandboxes({ memoryMb }: Cost): boolean {
+    const { heldMb, neededMb } = this.sandboxes;
+    return heldMb > 0 && memoryMb > this.total.memoryMb - Math.min(heldMb, neededMb);
+  }
+
+  /** Takes back from sandboxes what they can spare, if that would be enough. Ask `hasRoomFor` afterwards. */
+  async makeRoomFor(cost: Cost): Promise<void> {
+    if (!this.hasRoomFor(cost) && this.canMakeRoomFor(cost)) await this.sandboxes.reclaim(cost.memoryMb);
   }
 
   /** Returns the way to give it back. */
@@ -59,6 +89,11 @@ export class Budget {
     };
     add(1);
     return () => add(-1);
+  }
+
+  /** Sandboxes take no cores from the budget, so a lone execution may have any number. */
+  private hasCpusFor({ cpus }: Cost): boolean {
+    return this.spent.memoryMb === 0 || this.spent.cpus + cpus <= this.total.cpus + SLACK;
   }
 }
 
@@ -72,8 +107,10 @@ export function compileBudgetOn(host: HostSize, { limits: { compile } }: Config)
   };
 }
 
-/** A compiler's second core is not counted: it has that only while no other container wants it. */
-export function costOf({ language, limits }: Header, config: Config): Cost {
-  const builds = findLanguage(language ?? '')?.build !== undefined;
-  return { cpus: limits.cpus, memoryMb: limits.memoryMb + (builds ? config.limits.compile.memoryMb : 0) };
+/**
+ * `compiles` is false for a request with a `command`, whatever its language, because no compiler starts for it.
+ * A compiler's second core is not counted: it has that only while no other container wants it.
+ */
+export function costOf({ limits }: Pick<Header, 'limits'>, compiles: boolean, config: Config): Cost {
+  return { cpus: limits.cpus, memoryMb: limits.memoryMb + (compiles ? config.limits.compile.memoryMb : 0) };
 }

@@ -7,6 +7,7 @@ import { callInto, sandboxOn, stdoutOf, useCluster } from '../support/e2b.js';
 import { engine } from '../support/engines.js';
 
 const cluster = useCluster({
+  workerCount: 2,
   only: ['base', 'bash'],
   config: `
 templates:
@@ -120,14 +121,16 @@ describe('a sandbox', () => {
 
 describe('the timeout', () => {
   it('ends it, not before its time, and can be made longer or shorter', async () => {
-    const [short, long] = [await create(), await create({ timeoutMs: 5000 })];
-    await long.setTimeout(100_000);
-    await short.setTimeout(6000);
-    const { endAt } = await short.getInfo();
-    await until('its end', async () => !(await short.isRunning()));
-    expect(Date.now()).toBeGreaterThanOrEqual(endAt.getTime());
-    await expect(short.getInfo()).rejects.toThrow(SandboxNotFoundError);
-    expect(await long.isRunning()).toBe(true);
+    const sandbox = await create({ template: 'bash', timeoutMs: 100_000 });
+    const askedAt = Date.now();
+    await sandbox.setTimeout(200_000);
+    expect((await sandbox.getInfo()).endAt.getTime()).toBeGreaterThanOrEqual(askedAt + 200_000);
+    const shortenedAt = Date.now();
+    await sandbox.setTimeout(1000);
+    await until('its end', async () => !(await sandbox.isRunning()));
+    expect(Date.now()).toBeGreaterThanOrEqual(shortenedAt + 1000);
+    await expect(sandbox.getInfo()).rejects.toThrow(SandboxNotFoundError);
+    await expect(sandbox.files.read('a')).rejects.toThrow('It ended because its timeout passed');
   });
 
   it('is only made longer by a connect, and never beyond a day', async () => {
@@ -282,7 +285,7 @@ describe('access', () => {
           headers: { 'x-fumehood-sandbox': sandbox.sandboxId, 'x-fumehood-secret': given },
         })
       ).status;
-    expect([await health(secret), await health('wrong'), await health('')]).toEqual([204, 502, 502]);
+    expect([await health(secret), await health('wrong'), await health('')]).toEqual([204, 421, 421]);
   });
 
   it('leaves no variable in Redis, and no token or whole id in a log', async () => {

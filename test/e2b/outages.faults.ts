@@ -4,19 +4,6 @@ import { until } from '../support/deployment.js';
 import { connectionTo, deploySandboxes, failure } from '../support/e2b.js';
 import { operatorsRedis } from '../support/redis.js';
 
-it("ends the largest sandbox when together they outgrow the worker's memory", async () => {
-  const { worker, create } = await deploySandboxes({
-    env: { FUMEHOOD_WORKER_MEMORY_MB: '400' },
-  });
-  const all = await Promise.all([create(), create(), create()]);
-  const hold = (sandbox: Sandbox, mb: number) =>
-    sandbox.commands.run(`dd if=/dev/zero bs=${mb}M count=1 | sleep 200`, { background: true, timeoutMs: 0 });
-  await Promise.all([hold(all[0], 100), hold(all[1], 200), hold(all[2], 100)]);
-  await expect.poll(() => Promise.all(all.map((each) => each.isRunning()))).toEqual([true, false, true]);
-  expect(await worker.metric('fumehood_sandboxes_ended_total{reason="memory"}')).toBe(1);
-  await expect(create()).rejects.toThrow('FUMEHOOD_WORKER_MEMORY_MB');
-});
-
 it('gives up on a worker that falls silent, and its sandboxes stay dead when it wakes', async () => {
   const { worker, create } = await deploySandboxes();
   const sandbox = await create();

@@ -1,4 +1,4 @@
-// E2B's own SDK, pointed at a deployment of two apis and two workers.
+// E2B's own SDK, pointed at a deployment of two apis and its workers.
 import { Sandbox, type SandboxOpts } from 'e2b';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { Deployment, type DeploymentOptions, deployBash, type Service } from './deployment.js';
@@ -34,14 +34,15 @@ export interface Cluster {
 }
 
 /** For a whole file. The fields are set before its first test. */
-export function useCluster(options: DeploymentOptions = {}) {
+export function useCluster({ workerCount = 1, ...options }: DeploymentOptions & { workerCount?: number } = {}) {
   const cluster = {} as Cluster;
   beforeAll(async () => {
     const deployment = new Deployment({ only: ['base'], ...options });
     cluster.deployment = deployment;
     const start = (role: 'api' | 'worker') => deployment.start(role);
     const apis = [await start('api')];
-    const [second, ...workers] = await Promise.all([start('api'), start('worker'), start('worker')]);
+    const starting = Array.from({ length: workerCount }, () => start('worker'));
+    const [second, ...workers] = await Promise.all([start('api'), ...starting]);
     apis.push(second);
     await Promise.all([...workers, ...apis].map((service) => service.ready()));
     const [connection, crossed] = [

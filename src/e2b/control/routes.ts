@@ -7,6 +7,7 @@ import { DEFAULT_TIMEOUT_MS, SandboxError } from '../../contract/sandbox.js';
 import type { Change } from '../../sandbox/remote/calls.js';
 import type { Sandboxes } from '../../sandbox/remote/sandboxes.js';
 import { errorSchema, refuseIfGiven } from '../errors.js';
+import { noteSandbox } from '../log-fields.js';
 import { listQuerySchema, pageOf } from './listing.js';
 import { networkUpdateSchema, toNetworkRequest } from './network.js';
 import { handleSchema, infoSchema, metricSchema, toHandle, toInfo, toMetric } from './replies.js';
@@ -39,17 +40,20 @@ function aboutOlder(operationId: string, current: string): object {
   return { ...about(operationId, `The older form of ${current}`), deprecated: true };
 }
 
+/** These routes answer 404 for a sandbox that has ended, where those into it answer 502. */
+function goneAsNotFound(error: unknown): never {
+  throw error instanceof SandboxError && error.code === 'gone' ? new SandboxError('not_found', error.message) : error;
+}
+
 export function controlRoutes(instance: FastifyInstance, { sandboxes, config, previewDomain }: ControlOptions): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
   const ask = (
     request: FastifyRequest<{ Params: z.infer<typeof params> }>,
     change: Change,
-  ): ReturnType<Sandboxes['ask']> =>
-    sandboxes.ask(request.owner, request.params.sandboxID, change).catch((error: unknown) => {
-      throw error instanceof SandboxError && error.code === 'gone'
-        ? new SandboxError('not_found', error.message)
-        : error;
-    });
+  ): ReturnType<Sandboxes['ask']> => {
+    noteSandbox(request, request.params.sandboxID);
+    return sandboxes.ask(request.owner, request.params.sandboxID, change, request.id).catch(goneAsNotFound);
+  };
 
   for (const [url, docs] of [
     ['/v2/sandboxes', about('createSandbox', 'Create a sandbox')],
@@ -64,7 +68,9 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
         const asked = toNewSandbox(request.body, request.headers['idempotency-key']);
         const { network: egress, allow_internet_access: isOpen } = request.body;
         const network = toNetworkRequest(egress ?? {}, isOpen === false ? false : undefined, config(), request.keyName);
-        return reply.status(201).send(toHandle(await sandboxes.create(request, { ...asked, network }), previewDomain));
+        const sandbox = await sandboxes.create(request, { ...asked, network }, request.id);
+        noteSandbox(request, sandbox.id);
+        return reply.status(201).send(toHandle(sandbox, previewDomain));
       },
     );
   }
@@ -126,7 +132,8 @@ export function controlRoutes(instance: FastifyInstance, { sandboxes, config, pr
     '/sandboxes/:sandboxID',
     { schema: { ...about('killSandbox', 'End a sandbox'), params, response: DONE }, config: { relievesLoad: true } },
     async (request, reply) => {
-      await ask(request, { action: 'kill' });
+      noteSandbox(request, request.params.sandboxID);
+      await sandboxes.kill(request.owner, request.params.sandboxID).catch(goneAsNotFound);
       return reply.status(204).send();
     },
   );

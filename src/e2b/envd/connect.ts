@@ -6,6 +6,7 @@ import { SandboxError } from '../../contract/sandbox.js';
 import { asRefusal } from '../../sandbox/refusals.js';
 import { connectError, connectErrorSchema, errorSchema, plainError } from '../errors.js';
 import { envelope, FLAG, HEADER_BYTES, openEnvelopes } from './envelopes.js';
+import { STREAM_TYPE } from './refusal-reply.js';
 import {
   type Call,
   checkUser,
@@ -20,7 +21,6 @@ import {
 } from './route.js';
 import { streamOut } from './streaming.js';
 
-const STREAM_TYPE = 'application/connect+json';
 const FRAMED =
   'Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the flag 2, and holds {} or {"error"}.';
 const KEEP_ALIVE_SECONDS = { usual: 50, least: 1, most: 90 };
@@ -67,7 +67,13 @@ function routeFor(method: Method<unknown, unknown>, isStream: boolean, serve: Sa
         },
       };
   const tag = service === 'process' ? 'sandbox commands' : 'sandbox files';
-  return { method: 'POST', url: `/${name}`, schema: described(tag, service + action, summary, schema), serve };
+  return {
+    method: 'POST',
+    url: `/${name}`,
+    rpc: isStream ? 'stream' : 'unary',
+    schema: described(tag, service + action, summary, schema),
+    serve,
+  };
 }
 
 export function unary<Request, Reply>(

@@ -26,6 +26,8 @@ export interface Call {
 export interface SandboxRoute {
   method: 'GET' | 'POST' | 'DELETE';
   url: string;
+  /** Set if it speaks the Connect protocol. */
+  rpc?: 'unary' | 'stream';
   /** What opens it, beside the access token. */
   opensWith?: 'signature' | 'trafficToken';
   /** It only asks after the sandbox, so it resumes none. An SDK asks whenever a stream breaks, as at a pause. */
@@ -48,7 +50,7 @@ export function described(tag: string, operationId: string, summary: string, res
     ...rest,
     response: {
       '4XX': refusal('A refusal.'),
-      '5XX': refusal('502: the sandbox has ended or is paused. 507: its disk is full.'),
+      '5XX': refusal('502: the sandbox has ended or is paused. 503: try again. 507: its disk is full.'),
       ...(rest.response as object),
     },
   };

@@ -30,6 +30,10 @@ export class Context {
     readonly cwd: string,
   ) {}
 
+  get isWaitingForCode(): boolean {
+    return this.kernel !== undefined && this.kernel.death === undefined && !this.isServing;
+  }
+
   /** Its kernel, which is started if none is alive. */
   async start(): Promise<Kernel> {
     if (this.closure) throw this.closure;

@@ -26,6 +26,11 @@ export class Contexts {
     for (const name of ['python', 'javascript']) this.defaultFor(supported(name));
   }
 
+  /** How many of their interpreters are alive and have no code to run. */
+  get waitingKernels(): number {
+    return [...this.all.values()].filter(({ isWaitingForCode }) => isWaitingForCode).length;
+  }
+
   /** Oldest first. */
   list(): ContextInfo[] {
     return [...this.all.values()].map(infoOf);

@@ -6,9 +6,18 @@ import { descriptionSchema, lifetimeSchema, sandboxErrorCodeSchema, usageSchema 
 
 export const CONTROL_PATH = '/internal/control';
 export const TUNNEL_PATH = '/internal/tunnel';
-export const HEADERS = { secret: 'x-fumehood-secret', sandbox: 'x-fumehood-sandbox', port: 'x-fumehood-port' } as const;
+export const HEADERS = {
+  secret: 'x-fumehood-secret',
+  sandbox: 'x-fumehood-sandbox',
+  port: 'x-fumehood-port',
+  requestId: 'x-fumehood-request-id',
+} as const;
+/** A worker answers with this status to a call that has another worker's secret. */
+export const MISDIRECTED = 421;
 
 const id = z.string();
+/** The api's id for the request, which the worker logs. */
+const requestId = z.string().optional();
 const ms = z.number().min(0);
 
 const createCallSchema = z.object({
@@ -20,6 +29,9 @@ const createCallSchema = z.object({
   env: z.record(z.string(), z.string()),
   timeoutMs: ms,
   pausedMs: ms,
+  requestId,
+  /** The deployment has other keys, so this one may not fill the worker. */
+  leavesRoom: z.boolean().optional(),
 });
 export type CreateCall = z.infer<typeof createCallSchema>;
 
@@ -32,7 +44,7 @@ export type Change = z.infer<typeof changeSchema>;
 
 export const callSchema = z.union([
   createCallSchema,
-  changeSchema.and(z.object({ id })),
+  changeSchema.and(z.object({ id, requestId })),
   z.object({ action: z.literal('install'), template: z.string() }),
 ]);
 export type Call = z.infer<typeof callSchema>;

@@ -2,12 +2,11 @@
 import { Agent, type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
-import { SandboxError, sandboxGone } from '../../contract/sandbox.js';
+import { SandboxError } from '../../contract/sandbox.js';
 import type { Roster, SandboxDoor } from '../../store/roster.js';
 import type { Located } from '../../store/sandboxes.js';
-import { codeOf } from '../../system/errors.js';
 import { type Repeating, repeat } from '../../system/repeat.js';
-import { type Call, CONTROL_PATH, HEADERS, refusalSchema, TUNNEL_PATH } from './calls.js';
+import { type Call, CONTROL_PATH, HEADERS, MISDIRECTED, refusalSchema, TUNNEL_PATH } from './calls.js';
 
 /** A create may have to start a container. E2B's SDKs give up after a minute. */
 const CALL_DEADLINE_MS = 55_000;
@@ -19,20 +18,17 @@ export interface Target {
   door: SandboxDoor;
 }
 
-/** What it means when a call to a worker fails. Where nothing listens, the process is gone, and its containers with it. */
-export function unreachable(error: unknown): SandboxError {
-  if (error instanceof SandboxError) return error;
-  if (codeOf(error) === 'ECONNREFUSED') return sandboxGone('Its worker has stopped.');
-  if (['ECONNRESET', 'EPIPE'].includes(codeOf(error) ?? ''))
-    return sandboxGone('During the call it was paused or ended, or its worker stopped.');
-  return new SandboxError(
-    'unavailable',
-    "The api cannot reach the sandbox's worker. The operator should check FUMEHOOD_WORKER_URL.",
-  );
+/** The code of the error for an address at which another worker answers, as when a new one has a dead one's port. */
+export const WRONG_WORKER = 'WRONG_WORKER';
+
+export function checkWorker({ statusCode }: IncomingMessage): void {
+  if (statusCode === MISDIRECTED)
+    throw Object.assign(new Error('Another worker has that address.'), { code: WRONG_WORKER });
 }
 
 async function refusalIn(response: IncomingMessage): Promise<SandboxError> {
   const refusal = refusalSchema.safeParse(await json(response).catch(() => undefined)).data;
+  checkWorker(response);
   return new SandboxError(
     refusal?.code ?? 'unavailable',
     refusal?.message ?? 'The worker failed. Its log has the cause.',
@@ -79,7 +75,7 @@ export class Link {
     }
   }
 
-  /** A connection to a port inside the sandbox. */
+  /** A connection to a port inside the sandbox. It fails as `call` does. */
   tunnel(sandbox: Located, port: number): Promise<Duplex> {
     const headers = { connection: 'upgrade', upgrade: 'tcp', [HEADERS.sandbox]: sandbox.id, [HEADERS.port]: port };
     return new Promise((resolve, reject) => {
@@ -94,8 +90,8 @@ export class Link {
             ),
           );
         })
-        .on('response', async (response) => reject(await refusalIn(response)))
-        .on('error', (error) => reject(unreachable(error)))
+        .on('response', (response) => refusalIn(response).then(reject, reject))
+        .on('error', reject)
         .end();
     });
   }
@@ -122,7 +118,8 @@ export class Link {
     for (const [worker, connections] of this.open) {
       if (await this.roster.isAlive(worker)) continue;
       this.absent.add(worker);
-      if (earlier.has(worker)) for (const each of connections) each.destroy(sandboxGone('Its worker has stopped.'));
+      if (earlier.has(worker))
+        for (const each of connections) each.destroy(new Error('The worker has left the roster.'));
     }
   }
 }

@@ -1,5 +1,5 @@
 // PORT-ID.DOMAIN leads to that port in that sandbox. What answers there is untrusted, so previews have a listener
-// of their own, which serves nothing else: they can never share an origin with the api.
+// of their own, and can never share an origin with the api.
 import {
   type ClientRequest,
   createServer,
@@ -7,6 +7,7 @@ import {
   type IncomingHttpHeaders,
   type IncomingMessage,
   type Server,
+  type ServerResponse,
 } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
@@ -17,6 +18,11 @@ import type { Sandboxes } from './sandboxes.js';
 const STATUS: Partial<Record<SandboxErrorCode, number>> = { invalid: 400, not_found: 404, denied: 403, exhausted: 429 };
 const REFUSAL_HEADERS = { 'content-type': 'text/plain; charset=utf-8', connection: 'close' };
 
+interface PreviewAddress {
+  id: string;
+  port: number;
+}
+
 export interface PreviewOptions {
   /** It may end in a port, which a proxy in front can have taken off. */
   domain: string;
@@ -24,6 +30,8 @@ export interface PreviewOptions {
   tokenHeader: string;
   maxConnections: number;
   stallTimeoutMs: number;
+  /** Returns true if it answers the request itself, in place of a server in the sandbox. */
+  intercept(address: PreviewAddress, request: IncomingMessage, response: ServerResponse): boolean;
 }
 
 function refusalOf(error: unknown): [status: number, text: string] {
@@ -58,19 +66,23 @@ function upgrade(viewer: Duplex, tunnel: Duplex, onward: ClientRequest): Promise
 export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOptions): Server {
   const withoutPort = (host: string): string => host.toLowerCase().replace(/:\d+$/, '');
 
-  const connect = async ({
-    headers: all,
-  }: IncomingMessage): Promise<{ tunnel: Duplex; headers: IncomingHttpHeaders }> => {
-    const [, port = '', id = '', domain] = /^(\d{1,5})-([a-z0-9]+)\.(.+)$/.exec(withoutPort(all.host ?? '')) ?? [];
+  const addressOf = ({ headers }: IncomingMessage): PreviewAddress => {
+    const [, port = '', id = '', domain] = /^(\d{1,5})-([a-z0-9]+)\.(.+)$/.exec(withoutPort(headers.host ?? '')) ?? [];
     if (domain !== withoutPort(options.domain) || Number(port) < 1 || Number(port) > 65_535)
       throw new SandboxError('not_found', `A preview's host is PORT-SANDBOX.${options.domain}`);
+    return { id, port: Number(port) };
+  };
+
+  const connect = async (request: IncomingMessage): Promise<{ tunnel: Duplex; headers: IncomingHttpHeaders }> => {
+    const all = request.headers;
+    const { id, port } = addressOf(request);
     const sandbox = await sandboxes.locate(id);
     const { isPublic, host } = sandbox.description.previews;
     const { [options.tokenHeader]: token, ...headers } = all;
     if (!isPublic && !isSameSecret(token, sandbox.tokens.traffic))
       throw new SandboxError('denied', `This sandbox's previews need its traffic token, in ${options.tokenHeader}.`);
-    const masked = host ? { host: host.replaceAll(/\$\{PORT\}/g, port), 'x-forwarded-host': all.host } : {};
-    return { tunnel: await sandboxes.link.tunnel(sandbox, Number(port)), headers: { ...headers, ...masked } };
+    const masked = host ? { host: host.replaceAll(/\$\{PORT\}/g, String(port)), 'x-forwarded-host': all.host } : {};
+    return { tunnel: await sandboxes.tunnel(sandbox, port), headers: { ...headers, ...masked } };
   };
 
   // A long upload or poll is the sandbox's business, and ends with it at the latest.
@@ -78,6 +90,7 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
     const { socket, method, url: path } = request;
     response.setTimeout(options.stallTimeoutMs, () => socket.writableLength > 0 && socket.destroy());
     try {
+      if (options.intercept(addressOf(request), request, response)) return;
       const { tunnel, headers } = await connect(request);
       if (socket.destroyed) return void tunnel.destroy();
       response.once('close', () => tunnel.destroy());

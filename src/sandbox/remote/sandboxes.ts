@@ -1,5 +1,6 @@
 // Sandboxes, from an api. Any api can serve any of them: Redis says which worker to ask.
 import { randomBytes, randomInt } from 'node:crypto';
+import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Config, policyOf } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
@@ -17,17 +18,20 @@ import {
   sandboxSizeSchema,
   withFoldersThatFit,
 } from '../../contract/sandbox.js';
+import { sandboxEnded } from '../../contract/sandbox-end.js';
 import { grantNetwork } from '../../policy/network.js';
 import { checkTemplate, lowered } from '../../policy/templates.js';
 import type { Caller } from '../../store/keys.js';
 import { type Advert, type Roster, serving, smallestHost, whyNoRuntime } from '../../store/roster.js';
 import type { Located, SandboxRecord, SandboxRecords } from '../../store/sandboxes.js';
 import { sha256 } from '../../system/sha256.js';
-import { type Answer, answerSchema, type Change } from './calls.js';
-import { type Link, unreachable } from './link.js';
-import { place, whyUnserved } from './placement.js';
+import { explainBrokenCall } from './broken-call.js';
+import { type Answer, answerSchema, type Change, type CreateCall } from './calls.js';
+import type { Link } from './link.js';
+import { place, targetsAmong } from './placement.js';
+import { beingBuilt, TemplateBuilds, whyUnserved } from './template-builds.js';
+import { TokenIndex } from './token-index.js';
 
-const TOKENS_PAUSE_MS = 50;
 const REPEAT_WAIT = { mostMs: 50_000, pauseMs: 50 };
 
 export interface NewSandbox extends Omit<Description, 'size'> {
@@ -75,17 +79,20 @@ function sizeFor(
 
 /** Another owner's sandbox reads as gone. */
 export class Sandboxes {
-  private nextTokens: ReturnType<SandboxRecords['accessTokens']> | undefined;
-  private tokensReadAt = -Infinity;
+  private readonly builds: TemplateBuilds;
+  private readonly tokens: TokenIndex;
 
   constructor(
     private readonly records: SandboxRecords,
     private readonly roster: Roster,
     readonly link: Link,
     private readonly config: CurrentConfig,
-  ) {}
+  ) {
+    this.builds = new TemplateBuilds(link);
+    this.tokens = new TokenIndex(records.tokens);
+  }
 
-  async create({ owner, keyName }: Caller, asked: NewSandbox): Promise<SandboxRecord> {
+  async create({ owner, keyName }: Caller, asked: NewSandbox, requestId: string): Promise<SandboxRecord> {
     const { env, network, timeoutMs, pausedMs, idempotency, ...rest } = asked;
     const config = this.config();
     const template = config.templates.get(asked.template);
@@ -94,19 +101,27 @@ export class Sandboxes {
       throw new SandboxError('not_found', `There is no template ${quoted(asked.template)}. There are: ${known}.`);
     }
     const policy = policyOf(config, keyName);
+    const most = policy.sandboxes ?? config.quotas.eachKey.sandboxes;
+    const quotaSource = policy.sandboxes === undefined ? 'quotas.eachKey.sandboxes' : 'its policy';
+    if (most === 0) {
+      throw new SandboxError(
+        'denied',
+        `This key may not have sandboxes (${quotaSource}). The operator can allow them under keys.${keyName}.sandboxes.`,
+      );
+    }
     checkTemplate(template, policy);
     // Its worker decides again. This spares a container.
     grantNetwork(network, template, policy, config);
     checkTimes(config, timeoutMs, pausedMs);
     if (timeoutMs === 0) throw new SandboxError('invalid', "A new sandbox's timeout must be at least a second.");
-    const everyWorker = await this.roster.list();
-    const refusal = await whyUnserved(template, everyWorker, this.link);
-    if (refusal) throw refusal;
+    const [everyWorker, hasSeveralKeys] = await Promise.all([this.roster.list(), this.records.hasSeveralKeys()]);
+    const builds = this.builds.request(template, everyWorker);
+    if (targetsAmong(serving(everyWorker, template.name)).length === 0)
+      throw whyUnserved(template, everyWorker, await builds);
     const workers = serving(everyWorker, template.name, policy.runtime);
     if (policy.runtime && workers.length === 0) throw new SandboxError('unavailable', whyNoRuntime(policy.runtime));
     const description = { ...rest, size: sizeFor(asked.size, template, config, policy, workers) };
 
-    const most = policy.sandboxes ?? config.quotas.eachKey.sandboxes;
     const tokens = { access: randomBytes(32).toString('hex'), traffic: randomBytes(32).toString('hex') };
     const [outcome, id] = await this.records.reserve({
       ...{
@@ -125,21 +140,28 @@ export class Sandboxes {
         'Idempotency-Key: it was used with another body. Use a new key for a new request.',
       );
     if (outcome === 'full')
-      throw new SandboxError(
-        'exhausted',
-        `This key may have ${most} sandboxes (${policy.sandboxes === undefined ? 'quotas.eachKey.sandboxes' : 'its policy'}). Kill one first.`,
-      );
+      throw new SandboxError('exhausted', `This key may have ${most} sandboxes (${quotaSource}). Kill one first.`);
+    const call: CreateCall = {
+      action: 'create',
+      id,
+      caller: { owner, keyName },
+      description,
+      network,
+      env: env(id),
+      timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS,
+      pausedMs: pausedMs ?? config.sandboxes.maxPausedMs,
+      requestId,
+      // A number in the key's own policy is the operator's decision on its share.
+      leavesRoom: hasSeveralKeys && policy.sandboxes === undefined,
+    };
     try {
-      const times = { timeoutMs: timeoutMs ?? DEFAULT_TIMEOUT_MS, pausedMs: pausedMs ?? config.sandboxes.maxPausedMs };
-      const { lifetime, worker } = await place(
-        { action: 'create', id, caller: { owner, keyName }, description, network, env: env(id), ...times },
-        workers,
-        this.link,
-      );
+      const { lifetime, worker } = await place(call, workers, this.link, this.records);
       return { id, owner, tokens, description, lifetime, worker };
     } catch (error) {
       // If this fails too, the record expires by itself.
       await this.records.erase(id).catch(() => {});
+      if (error instanceof SandboxError && error.code === 'unavailable' && (await builds).isBuilding)
+        throw new SandboxError('unavailable', `${error.message} ${beingBuilt(template)}`);
       throw error;
     }
   }
@@ -148,40 +170,62 @@ export class Sandboxes {
     return this.records.list(owner);
   }
 
-  /** For a caller that has a token in place of a key. Check the token next. */
-  async locate(id: string): Promise<Located> {
-    const found = SANDBOX_ID.test(id) ? await this.records.find(id) : undefined;
-    if (!found || found === 'placing') throw sandboxGone();
-    return found;
+  /** A caller that has a token in place of a key gives no `owner`, and its token must be checked next. */
+  async locate(id: string, owner?: string): Promise<Located> {
+    if (!SANDBOX_ID.test(id)) throw sandboxGone();
+    const found = await this.records.find(id);
+    if (found === 'placing') throw sandboxGone();
+    const known = found ?? (await this.records.endOf(id));
+    if (!known || (owner !== undefined && known.owner !== owner)) throw sandboxGone();
+    if ('reason' in known) throw sandboxEnded(known.reason);
+    return known;
   }
 
-  /** The sandbox whose access token passes. Anyone can ask, so callers share each reading of the tokens. */
+  /** The live sandbox whose access token passes. */
   async locateByToken(passes: (token: string) => boolean): Promise<Located | undefined> {
-    this.nextTokens ??= sleep(Math.max(0, this.tokensReadAt + TOKENS_PAUSE_MS - performance.now())).then(() => {
-      this.nextTokens = undefined;
-      this.tokensReadAt = performance.now();
-      return this.records.accessTokens();
-    });
-    const [id] = (await this.nextTokens).find(([, token]) => passes(token)) ?? [];
-    return id ? this.locate(id) : undefined;
+    const id = await this.tokens.find(passes);
+    const found = id === undefined ? undefined : await this.records.find(id);
+    return found === 'placing' ? undefined : found;
   }
 
-  /** Its worker is asked even to `look`, so that a dead one shows at once. */
-  async ask(owner: string, id: string, change: Change): Promise<SandboxRecord & Answer> {
-    const sandbox = await this.locate(id);
-    if (sandbox.owner !== owner) throw sandboxGone();
+  /** Its worker is asked even to `look`, so that a dead one shows soon. */
+  async ask(owner: string, id: string, change: Change, requestId: string): Promise<SandboxRecord & Answer> {
+    const sandbox = await this.locate(id, owner);
     if ('ms' in change) {
       const isOfPause = change.action === 'setPausedMs';
       checkTimes(this.config(), isOfPause ? undefined : change.ms, isOfPause ? change.ms : undefined);
     }
     try {
-      return { ...sandbox, ...answerSchema.parse(await this.link.call(sandbox, { ...change, id })) };
+      return { ...sandbox, ...answerSchema.parse(await this.link.call(sandbox, { ...change, id, requestId })) };
     } catch (error) {
-      throw unreachable(error);
-    } finally {
-      // Also if its worker did not answer: without a record it is dead, and frees its place in the quota.
-      if (change.action === 'kill') await this.records.erase(id);
+      throw await this.explain(error, sandbox);
     }
+  }
+
+  /** This succeeds even if the worker can't be reached, because a worker ends any sandbox that has no record. */
+  async kill(owner: string, id: string): Promise<void> {
+    const sandbox = await this.locate(id, owner);
+    try {
+      await this.link.call(sandbox, { action: 'kill', id });
+    } catch (error) {
+      if (error instanceof SandboxError && error.code === 'gone') throw error;
+    } finally {
+      await this.records.erase(id, 'killed');
+    }
+  }
+
+  /** A connection to a port inside the sandbox. */
+  async tunnel(sandbox: Located, port: number): Promise<Duplex> {
+    try {
+      return await this.link.tunnel(sandbox, port);
+    } catch (error) {
+      throw await this.explain(error, sandbox);
+    }
+  }
+
+  /** What to tell a caller whose call to this sandbox's worker failed. */
+  explain(error: unknown, sandbox: Located): Promise<SandboxError> {
+    return explainBrokenCall(error, sandbox, this.link, this.records);
   }
 
   private async whenPlaced(id: string): Promise<SandboxRecord> {

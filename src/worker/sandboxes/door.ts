@@ -3,15 +3,23 @@ import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import fastify, { type FastifyInstance } from 'fastify';
-import { SandboxError, sandboxPaused } from '../../contract/sandbox.js';
-import { leaveBodiesUnread, readMessage, type SandboxRoute, sendJson } from '../../e2b/envd/route.js';
+import { SandboxError, sandboxPaused, shortId } from '../../contract/sandbox.js';
+import { refusalReply } from '../../e2b/envd/refusal-reply.js';
+import { leaveBodiesUnread, readMessage, type SandboxRoute } from '../../e2b/envd/route.js';
 import { SANDBOX_ROUTES } from '../../e2b/envd/routes.js';
-import { plainError } from '../../e2b/errors.js';
 import { Allowance } from '../../sandbox/allowance.js';
 import { asRefusal } from '../../sandbox/refusals.js';
-import { type Answer, type Call, CONTROL_PATH, callSchema, HEADERS, TUNNEL_PATH } from '../../sandbox/remote/calls.js';
+import {
+  type Answer,
+  type Call,
+  CONTROL_PATH,
+  callSchema,
+  HEADERS,
+  MISDIRECTED,
+  TUNNEL_PATH,
+} from '../../sandbox/remote/calls.js';
 import type { Sandbox } from '../../sandbox/sandbox.js';
-import { breakOff, isSameSecret, keepEveryHeader, splice } from '../../system/http.js';
+import { breakOff, isSameSecret, keepEveryHeader, responseHead, splice } from '../../system/http.js';
 import type { Log } from '../../telemetry/log.js';
 import type { SandboxHost } from './host.js';
 
@@ -41,14 +49,16 @@ export class Door {
     leaveBodiesUnread(this.app);
     this.app.addHook('onRequest', async (request, reply) => {
       if (isSameSecret(request.headers[HEADERS.secret], this.secret)) return;
-      // An api gets this when a new worker has the port of one that died.
-      await reply.status(502).send({ code: 'gone', message: 'The sandbox was not found. Its worker has stopped.' });
+      // An api gets this when a new worker has the port of one that died, or when two workers give the same address.
+      await reply.status(MISDIRECTED).send({ code: 'unavailable', message: 'The call is for another worker.' });
     });
     this.app.post(CONTROL_PATH, async ({ raw }, reply) => {
+      let call: Call | undefined;
       try {
-        return await this.answer(await readMessage(callSchema, { request: raw, held: new Allowance(Infinity) }));
+        call = await readMessage(callSchema, { request: raw, held: new Allowance(Infinity) });
+        return await this.answer(call);
       } catch (error) {
-        const { code, message } = this.refusalFor(error);
+        const { code, message } = this.refusalFor(error, call && this.logFieldsOf(call));
         return reply.status(400).send({ code, message });
       }
     });
@@ -67,7 +77,8 @@ export class Door {
       this.install(call.template);
       return {};
     }
-    const { life, usage, network } = call.action === 'create' ? await this.host.create(call) : this.host.get(call.id);
+    const { life, usage, network } =
+      call.action === 'create' ? await this.host.create(call) : await this.host.get(call.id);
     let stateChanged = false;
     if (call.action === 'kill') life.end('killed');
     else if (call.action === 'pause') stateChanged = await life.pause();
@@ -85,7 +96,14 @@ export class Door {
     connection: ServerResponse | Duplex,
     mayWake: boolean,
   ): Promise<Sandbox> {
-    const sandbox = this.host.get(String(request.headers[HEADERS.sandbox]));
+    const sandbox = await this.host.get(String(request.headers[HEADERS.sandbox]));
+    // A probe needs no memory, and a call that will be refused should take none from other sandboxes.
+    if (mayWake) {
+      await sandbox.life.enter(true);
+      const endCall = await this.host.beginCall(sandbox);
+      if (connection.destroyed) endCall();
+      else connection.once('close', endCall);
+    }
     const spell = await sandbox.life.enter(mayWake);
     const count = (change: number): void => void this.calls.set(sandbox, (this.calls.get(sandbox) ?? 0) + change);
     if ((this.calls.get(sandbox) ?? 0) >= MOST_CALLS_AT_ONCE || connection.destroyed)
@@ -115,9 +133,9 @@ export class Door {
       await route.serve({ sandbox, request, response, params, signal: closed.signal, held });
     } catch (error) {
       if (response.destroyed) return;
-      const body = plainError(this.refusalFor(error));
+      const { status, type, body } = refusalReply(route, this.refusalFor(error, this.logFieldsFor(request)));
       if (response.headersSent) response.destroy();
-      else sendJson(response, body.code, body);
+      else response.writeHead(status, { 'content-type': type }).end(body);
     } finally {
       request.resume();
       // A reply that is still unread is in memory too.
@@ -129,25 +147,36 @@ export class Door {
   private async tunnel(request: IncomingMessage, socket: Duplex): Promise<void> {
     socket.on('error', () => {});
     if (request.url !== TUNNEL_PATH || !isSameSecret(request.headers[HEADERS.secret], this.secret))
-      return void socket.destroy();
+      return void socket.end(responseHead(MISDIRECTED, { connection: 'close' }), () => socket.destroy());
     try {
       const inside = await (await this.enter(request, socket, true)).connect(Number(request.headers[HEADERS.port]));
       if (socket.destroyed) return void inside.on('error', () => {}).destroy();
       socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: tcp\r\n\r\n');
       splice(socket, inside);
     } catch (error) {
-      const { code, message } = this.refusalFor(error);
+      const { code, message } = this.refusalFor(error, this.logFieldsFor(request));
       socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${JSON.stringify({ code, message })}`, () =>
         socket.destroy(),
       );
     }
   }
 
-  private refusalFor(error: unknown): SandboxError {
+  private logFieldsOf(call: Call): object {
+    if (call.action === 'install') return { template: call.template };
+    const keyId = call.action === 'create' ? call.caller.owner : this.host.ownerOf(call.id);
+    return { sandbox: shortId(call.id), keyId, requestId: call.requestId };
+  }
+
+  private logFieldsFor({ headers }: IncomingMessage): object {
+    const id = String(headers[HEADERS.sandbox]);
+    return { sandbox: shortId(id), keyId: this.host.ownerOf(id), requestId: headers[HEADERS.requestId] };
+  }
+
+  private refusalFor(error: unknown, logFields: object | undefined): SandboxError {
     try {
       return asRefusal(error);
     } catch (err) {
-      this.log.error({ err }, 'a call to a sandbox failed');
+      this.log.error({ err, ...logFields }, 'a call to a sandbox failed');
       return new SandboxError('unavailable', 'The worker failed. Its log has the cause.');
     }
   }

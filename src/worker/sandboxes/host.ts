@@ -1,29 +1,38 @@
-// A worker's sandboxes. They take no share of its CPU budget, and of its memory only what they really use.
+// A worker's sandboxes, from their admission to their end. They take no share of its CPU budget.
 import { policyOf } from '../../config/config.js';
 import type { CurrentConfig } from '../../config/live-config.js';
-import { MB } from '../../contract/disk.js';
-import { SandboxError, sandboxGone } from '../../contract/sandbox.js';
+import type { Template } from '../../config/template.js';
+import { SandboxError, type SandboxSize, shortId } from '../../contract/sandbox.js';
+import { type EndReason, sandboxEnded } from '../../contract/sandbox-end.js';
 import type { Egress } from '../../egress/egress.js';
+import { kernelMemoryMb } from '../../engine/hardening.js';
 import { Allowance, HELD_BYTES } from '../../sandbox/allowance.js';
-import { type EndReason, Life } from '../../sandbox/life.js';
+import { Life } from '../../sandbox/life.js';
 import { SandboxNetwork } from '../../sandbox/network.js';
 import type { CreateCall } from '../../sandbox/remote/calls.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
 import type { SandboxRecords } from '../../store/sandboxes.js';
 import { Alarm } from '../../system/alarm.js';
-import { within } from '../../system/deadline.js';
+import { MISSED, within } from '../../system/deadline.js';
 import { type Repeating, repeat } from '../../system/repeat.js';
 import type { Log } from '../../telemetry/log.js';
 import type { Metrics } from '../../telemetry/metrics.js';
 import type { Budget } from '../budget.js';
 import type { Loan, Loans } from '../pool/loans.js';
 import { OVERHEAD_MB } from '../pool/member.js';
+import { MemoryBalancer, type WarmPools } from './memory/balancer.js';
+import type { MemoryGrant } from './memory/grant.js';
 
 const REVIEW_EVERY_MS = 5000;
 /** One whose guest is starved must not hold up the look at the others. */
 const SAMPLE_WAIT_MS = 2000;
-/** A new one is placed only where it has this much to grow into, or all of its limit. */
-const ROOM_TO_GROW_MB = 256;
+/** A caller who asks why a container ended waits this long for the engine, which is within an SDK's health probe. */
+const EXAMINATION_WAIT_MS = 3000;
+/** Where there are several keys, none may take this last share of the worker's places or memory. */
+const SHARE_FOR_OTHER_KEYS = 0.1;
+
+/** The metric has fewer reasons than callers are told. Its `memory` is an alert that the worker's ran out. */
+const METRIC_REASONS: Partial<Record<EndReason, string>> = { worker_memory: 'memory', out_of_memory: 'lost' };
 
 export interface HostOptions {
   worker: string;
@@ -31,6 +40,7 @@ export interface HostOptions {
   most: number;
   records: SandboxRecords;
   budget: Budget;
+  pools: WarmPools;
   config: CurrentConfig;
   egress: Egress;
   metrics: Metrics;
@@ -40,126 +50,203 @@ export interface HostOptions {
   onEngineFailure(error: unknown): void;
 }
 
-function usedMb({ usage }: Sandbox): number {
-  return Math.ceil(usage.memoryBytes / MB) + OVERHEAD_MB;
+/** A sandbox, with what its worker has lent it. */
+interface Hosted {
+  sandbox: Sandbox;
+  loans: Loans;
+  lease: Loan;
+  grant: MemoryGrant;
+  /** Each of its lines names the sandbox, its key and the request that made it. */
+  log: Log;
+  /** It is ready for calls. Until then it is not reported, and its record stays open to other workers. */
+  isPlaced: boolean;
 }
 
 export class SandboxHost {
-  private readonly all = new Map<string, Sandbox>();
+  private readonly all = new Map<string, Hosted>();
+  /** The owner of each place that is taken, also by a sandbox that is still being made. */
+  private readonly places = new Map<string, string>();
+  /** Why each ended, until Redis has that. */
+  private readonly endings = new Map<string, Promise<EndReason>>();
   /** Those that are being made, and those whose containers are being handed back. */
   private readonly underWay = new Set<Promise<unknown>>();
   private readonly allowance = new Allowance(HELD_BYTES.worker);
   private readonly changed = new Alarm();
+  private readonly memory: MemoryBalancer;
   private readonly reviewing: Repeating;
-  private arriving = 0;
-  private isClosing = false;
+  /** When the grace period ends. It is undefined until the worker is told to stop. */
+  private stopsAt: number | undefined;
 
   constructor(private readonly options: HostOptions) {
-    const { log, metrics } = options;
+    const { budget, pools, log, metrics } = options;
+    this.memory = new MemoryBalancer(budget, pools, log);
     this.reviewing = repeat(
       REVIEW_EVERY_MS,
       () => this.review(),
       (err) => log.debug({ err }, 'a review of sandboxes failed'),
     );
     metrics.beforeScrape(async () => {
-      const running = [...this.all.values()].filter(({ life }) => life.isRunning).length;
+      const running = this.sandboxes.filter(({ life }) => life.isRunning).length;
       metrics.sandboxes.set({ state: 'running' }, running);
       metrics.sandboxes.set({ state: 'paused' }, this.all.size - running);
-      metrics.sandboxMemory.set([...this.all.values()].reduce((sum, { usage }) => sum + usage.memoryBytes, 0));
+      metrics.sandboxMemory.set(this.sandboxes.reduce((sum, { usage }) => sum + usage.memoryBytes, 0));
     });
   }
 
   get room(): number {
-    return this.isClosing ? 0 : Math.max(0, this.options.most - this.all.size - this.arriving);
+    return this.stopsAt === undefined ? Math.max(0, this.options.most - this.places.size) : 0;
   }
 
-  get(id: string): Sandbox {
-    const sandbox = this.all.get(id);
-    if (!sandbox) throw sandboxGone();
-    return sandbox;
+  /** For a sandbox that has ended, the error says why. */
+  async get(id: string): Promise<Sandbox> {
+    const hosted = this.all.get(id);
+    if (hosted) return hosted.sandbox;
+    const reason = await this.endings.get(id);
+    // An api that is told only that the sandbox is gone has still been told the truth.
+    throw sandboxEnded(reason ?? (await this.options.records.endOf(id).catch(() => undefined))?.reason);
+  }
+
+  /** Readies the sandbox's memory for a call. Returns the way to say that the call has ended. */
+  async beginCall({ id }: Sandbox): Promise<() => void> {
+    const grant = this.all.get(id)?.grant;
+    return grant ? this.memory.beginCall(grant) : () => {};
+  }
+
+  /** The id of the key that made it. */
+  ownerOf(id: string): string | undefined {
+    return this.places.get(id);
   }
 
   async create(call: CreateCall): Promise<Sandbox> {
-    const { budget, most, loansFor, config } = this.options;
+    const { loansFor, config } = this.options;
+    const template = config().templates.get(call.description.template);
     const { runtime } = policyOf(config(), call.caller.keyName);
-    const loans = this.isClosing ? undefined : loansFor(call.description.template, runtime);
-    if (!loans) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
-    if (this.room === 0)
-      throw new SandboxError('unavailable', `It has its ${most} already (FUMEHOOD_WORKER_SANDBOXES).`);
-    if (budget.freeMemoryMb < Math.min(ROOM_TO_GROW_MB, call.description.size.memoryMb))
-      throw new SandboxError('unavailable', 'The memory of the worker is full (FUMEHOOD_WORKER_MEMORY_MB).');
-    this.arriving++;
-    const sandbox = await this.track(this.open(call, loans).finally(() => this.arriving--));
+    const loans = this.stopsAt === undefined ? loansFor(call.description.template, runtime) : undefined;
+    if (!template || !loans) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
+    this.takePlace(call);
+    const opening = this.open(call, template, loans).catch((error: unknown) => {
+      this.places.delete(call.id);
+      throw error;
+    });
+    const hosted = await this.track(opening);
     try {
-      await sandbox.prepare(call.network);
-      // Until Redis has it, no api could find it.
-      await this.report([sandbox]);
+      await this.prepare(hosted, call, template);
     } catch (error) {
-      sandbox.life.end('lost');
+      hosted.sandbox.life.end('lost');
       throw error;
     }
     return this.get(call.id);
   }
 
-  /** A sandbox can't move to another worker, so each may live until `over`. */
-  async close(over: AbortSignal): Promise<void> {
-    this.isClosing = true;
+  /** A sandbox can't move to another worker. Those that are running may live until `over`, which is due at `stopsAt`. */
+  async close(over: AbortSignal, stopsAt: number): Promise<void> {
+    this.stopsAt = stopsAt;
     while (this.all.size + this.underWay.size > 0) {
-      if (over.aborted) for (const { life } of this.all.values()) life.end('shutdown');
+      for (const { life } of this.sandboxes) {
+        if (over.aborted) life.end('shutdown');
+        else life.endBy(stopsAt);
+      }
       await this.changed.sleep(REVIEW_EVERY_MS, over.aborted ? undefined : over);
     }
-    await this.reviewing.stop();
+    await Promise.all([this.reviewing.stop(), this.memory.stop()]);
   }
 
-  private async open(
-    { id, caller, description, env, timeoutMs, pausedMs }: CreateCall,
-    loans: Loans,
-  ): Promise<Sandbox> {
-    const { config, egress, metrics, log } = this.options;
-    const { size, onTimeout, autoResume } = description;
-    const template = config().templates.get(description.template);
-    if (!template) throw new SandboxError('unavailable', 'The worker no longer has that template.');
-    const { guest, freeze } = await this.lease(loans, size);
-    const life = new Life({
-      ...{ timeoutMs, pausedMs, onTimeout, autoResume, maxLifetimeMs: config().sandboxes.maxLifetimeMs },
-      freeze: async (isFrozen) => {
-        // It will count for this much all through the pause.
-        if (isFrozen) await within(SAMPLE_WAIT_MS, Promise.allSettled([sandbox.usage.sample()]));
-        guest.frozen = true;
-        await freeze(isFrozen);
-        guest.frozen = isFrozen;
-      },
-      // In an outage, the next review tells Redis.
-      onChange: () => this.report([sandbox]).catch(() => {}),
-      onEnd: (reason) => this.remove(sandbox, loans, reason),
+  private get sandboxes(): Sandbox[] {
+    return [...this.all.values()].map(({ sandbox }) => sandbox);
+  }
+
+  private takePlace({ id, caller, leavesRoom }: CreateCall): void {
+    const { most } = this.options;
+    if (this.room === 0)
+      throw new SandboxError('unavailable', `It has its ${most} already (FUMEHOOD_WORKER_SANDBOXES).`);
+    const owned = [...this.places.values()].filter((owner) => owner === caller.owner).length;
+    if (leavesRoom && owned >= Math.max(1, most - Math.ceil(most * SHARE_FOR_OTHER_KEYS))) {
+      throw new SandboxError(
+        'unavailable',
+        `This key has ${owned} of its ${most} places (FUMEHOOD_WORKER_SANDBOXES), and the rest are kept for other keys.`,
+      );
+    }
+    this.places.set(id, caller.owner);
+  }
+
+  private async open(call: CreateCall, template: Template, loans: Loans): Promise<Hosted> {
+    const { id, caller, requestId, leavesRoom, description } = call;
+    const { profile } = loans;
+    const claim = {
+      owner: caller.owner,
+      fullMb: description.size.memoryMb,
+      overheadMb: OVERHEAD_MB + kernelMemoryMb(profile),
+      canResize: profile.canResize,
+    };
+    const grant = await this.memory.admit(claim, leavesRoom ? SHARE_FOR_OTHER_KEYS : 0);
+    const lease = await this.lease(loans, description.size).catch((error: unknown) => {
+      this.memory.release(grant);
+      throw error;
     });
-    const sandbox: Sandbox = new Sandbox(id, {
+    const hosted: Hosted = {
+      sandbox: this.assemble(call, template, lease, () => hosted),
+      loans,
+      lease,
+      grant,
+      log: this.options.log.child({ sandbox: shortId(id), keyId: caller.owner, requestId }),
+      isPlaced: false,
+    };
+    this.all.set(id, hosted);
+    void lease.guest.loss.then(() => hosted.sandbox.life.end('lost'));
+    this.options.metrics.sandboxesStarted.inc({ template: template.name });
+    hosted.log.info({ template: template.name }, 'sandbox started');
+    return hosted;
+  }
+
+  private assemble(call: CreateCall, template: Template, { guest }: Loan, hosted: () => Hosted): Sandbox {
+    const { config, egress } = this.options;
+    const { id, caller, description, env, timeoutMs, pausedMs } = call;
+    const { size, onTimeout, autoResume } = description;
+    const life = new Life({
+      timeoutMs,
+      pausedMs,
+      onTimeout,
+      autoResume,
+      maxLifetimeMs: config().sandboxes.maxLifetimeMs,
+      freeze: (isFrozen) => (isFrozen ? this.freeze(hosted()) : this.thaw(hosted())),
+      // In an outage, the next review tells Redis.
+      onChange: () => this.report([hosted()]).catch(() => {}),
+      onEnd: (reason) => this.remove(hosted(), reason),
+    });
+    const subject = { caller, executionId: null, sandboxId: id };
+    return new Sandbox(id, {
       guest,
       life,
       template,
       size,
       env,
-      network: new SandboxNetwork({
-        guest,
-        template,
-        egress,
-        config,
-        subject: { caller, executionId: null, sandboxId: id },
-      }),
+      network: new SandboxNetwork({ guest, template, egress, config, subject }),
       policy: () => policyOf(config(), caller.keyName),
       allowance: new Allowance(HELD_BYTES.sandbox, this.allowance),
     });
-    this.all.set(id, sandbox);
-    this.account();
-    void guest.loss.then(() => life.end('lost'));
-    metrics.sandboxesStarted.inc({ template: template.name });
-    // The whole id opens its public previews.
-    log.info({ sandbox: id.slice(0, 8), template: template.name }, 'sandbox started');
-    return sandbox;
+  }
+
+  private async prepare(hosted: Hosted, { network, description }: CreateCall, template: Template): Promise<void> {
+    const { sandbox, lease, grant } = hosted;
+    await grant.attach({
+      setLimit: (memoryMb) => lease.resize({ ...description.size, memoryMb }),
+      read: () => sandbox.read(),
+    });
+    const hasSetUp = template.start !== undefined || template.files.length > 0;
+    const endCall = hasSetUp ? await this.memory.beginCall(grant) : undefined;
+    await sandbox.prepare(network).finally(endCall);
+    void sandbox.warmUp().then(() => {
+      grant.isStarting = false;
+    });
+    // Until Redis has it, no api could find it.
+    const { records, worker } = this.options;
+    const [disowned] = await records.report(worker, [{ id: sandbox.id, lifetime: sandbox.life.lifetime }]);
+    if (disowned) throw new SandboxError('unavailable', 'The worker took too long to start it.');
+    hosted.isPlaced = true;
   }
 
   /** A pooled container can have died unseen, so its guest must answer once. */
-  private async lease(loans: Loans, size: CreateCall['description']['size']): Promise<Loan> {
+  private async lease(loans: Loans, size: SandboxSize): Promise<Loan> {
     const take = async (): Promise<Loan> => {
       const lease = await loans.take(size, 'sandbox');
       await lease.guest.usedBytes('/tmp');
@@ -174,40 +261,65 @@ export class SandboxHost {
     }
   }
 
-  private remove(sandbox: Sandbox, loans: Loans, reason: EndReason): void {
-    const { records, metrics, log } = this.options;
-    this.all.delete(sandbox.id);
-    this.account();
-    // After its callers have been cut off, or a run that this ends could pass for one that finished.
-    queueMicrotask(() => sandbox.contexts.close());
-    // If this fails, the record expires, and meanwhile we answer that the sandbox is gone.
-    void this.track(Promise.allSettled([records.erase(sandbox.id), loans.giveBack(), sandbox.network.close()]));
-    metrics.sandboxesEnded.inc({ reason });
-    log.info({ sandbox: sandbox.id.slice(0, 8), reason }, 'sandbox ended');
+  private async freeze({ sandbox, lease, grant }: Hosted): Promise<void> {
+    // These figures stand all through the pause.
+    await within(SAMPLE_WAIT_MS, Promise.allSettled([sandbox.usage.sample(), grant.read()]));
+    lease.guest.frozen = true;
+    grant.isFrozen = true;
+    await lease.freeze(true);
   }
 
-  private async report(sandboxes: readonly Sandbox[]): Promise<void> {
+  private async thaw({ lease, grant }: Hosted): Promise<void> {
+    // Its processes go on at once, so its memory comes back first.
+    const endCall = await this.memory.beginCall(grant);
+    await lease.freeze(false).finally(endCall);
+    lease.guest.frozen = false;
+    grant.isFrozen = false;
+  }
+
+  private remove(hosted: Hosted, reason: EndReason): void {
+    const { sandbox, lease } = hosted;
+    this.all.delete(sandbox.id);
+    this.places.delete(sandbox.id);
+    // After its callers have been cut off, or a run that this ends could pass for one that finished.
+    queueMicrotask(() => sandbox.contexts.close());
+    const cause = reason === 'lost' && lease.guest.lost ? this.whyLost(hosted) : Promise.resolve(reason);
+    this.endings.set(sandbox.id, cause);
+    void this.track(cause.then((found) => this.cleanUp(hosted, found)));
+  }
+
+  private async whyLost({ lease, grant }: Hosted): Promise<EndReason> {
+    const found = await within(EXAMINATION_WAIT_MS, lease.examine()).catch(() => undefined);
+    if (found === MISSED || !found?.oomKilled) return 'lost';
+    return grant.isFull ? 'out_of_memory' : 'worker_memory';
+  }
+
+  private async cleanUp({ sandbox, loans, grant, log, isPlaced }: Hosted, reason: EndReason): Promise<void> {
+    const { records, worker, metrics } = this.options;
+    metrics.sandboxesEnded.inc({ reason: METRIC_REASONS[reason] ?? reason });
+    log.info({ reason }, 'sandbox ended');
+    await Promise.allSettled([
+      // If this fails, the record expires, and meanwhile we answer that the sandbox is gone.
+      isPlaced && records.release(sandbox.id, worker, reason),
+      loans.giveBack().finally(() => this.memory.release(grant)),
+      sandbox.network.close(),
+    ]);
+    this.endings.delete(sandbox.id);
+  }
+
+  private async report(hosted: readonly Hosted[]): Promise<void> {
     const { records, worker } = this.options;
-    const rows = sandboxes.map(({ id, life: { lifetime } }) => ({ id, lifetime }));
-    for (const id of await records.report(worker, rows)) this.all.get(id)?.life.end('lost');
+    const rows = hosted
+      .filter(({ isPlaced }) => isPlaced)
+      .map(({ sandbox }) => ({ id: sandbox.id, lifetime: sandbox.life.lifetime }));
+    for (const id of await records.report(worker, rows)) this.all.get(id)?.sandbox.life.end('lost');
   }
 
   private async review(): Promise<void> {
     if (this.all.size === 0) return;
-    const running = [...this.all.values()].filter(({ life }) => life.isRunning);
+    const running = this.sandboxes.filter(({ life }) => life.isRunning);
     await within(SAMPLE_WAIT_MS, Promise.allSettled(running.map(({ usage }) => usage.sample())));
-    this.account();
-    // Their limits add up to more than the worker has. If they come to use it, the largest goes, and not the host.
-    while (this.options.budget.isOverdrawn && this.all.size > 1) {
-      [...this.all.values()]
-        .reduce((largest, each) => (usedMb(each) > usedMb(largest) ? each : largest))
-        .life.end('memory');
-    }
     await this.report([...this.all.values()]);
-  }
-
-  private account(): void {
-    this.options.budget.sandboxesMb = [...this.all.values()].reduce((sum, each) => sum + usedMb(each), 0);
   }
 
   private track<T>(work: Promise<T>): Promise<T> {

@@ -1,0 +1,148 @@
+// The part of a worker's memory that one sandbox has now. The kernel enforces it, as the limit of its container.
+import pLimit from 'p-limit';
+import type { Reading } from '../../../sandbox/usage.js';
+import type { Activity, Claim } from './plan.js';
+
+/** A call that has been open for longer is a stream that is being followed, and no longer a sign of work. */
+const RECENT_CALL_MS = 30_000;
+/** A sandbox that uses this share of one core is working. */
+const BUSY_CPU_SHARE = 0.05;
+/** How old a reading may be while the sandbox has less than its whole limit. */
+const READING_KEPT_MS: Record<Activity, number> = { working: 200, starting: 200, background: 500, idle: 2000 };
+const READING_KEPT_AT_FULL_MS = 5000;
+/** A guest that takes longer than this to answer may be starved of memory. */
+export const READING_OVERDUE_MS = 900;
+/** After the engine has failed to change a limit, it is not asked again sooner. */
+const RETRY_AFTER_MS = 5000;
+
+export interface GrantedContainer {
+  setLimit(memoryMb: number): Promise<void>;
+  read(): Promise<Reading>;
+}
+
+export interface GrantOptions {
+  /** The id of the sandbox's key. */
+  owner: string;
+  fullMb: number;
+  /** What the container takes outside its limit. */
+  overheadMb: number;
+  canResize: boolean;
+}
+
+export class MemoryGrant implements Claim {
+  readonly fullMb: number;
+  /** While a change is under way, or after one has failed, this is the higher of the two limits. */
+  heldMb = 0;
+  isStarting = true;
+  /** A frozen container can't be read. */
+  isFrozen = false;
+
+  private container: GrantedContainer | undefined;
+  /** This is the lower of the two. */
+  private assuredMb = 0;
+  private readonly calls = new Set<{ beganAt: number }>();
+  private callEndedAt = -Infinity;
+  private reading: (Reading & { at: number }) | undefined;
+  private pendingRead: { beganAt: number; done: Promise<void> } | undefined;
+  private isComputing = false;
+  private failedAt = -Infinity;
+  private readonly inTurn = pLimit(1);
+
+  constructor(readonly options: GrantOptions) {
+    this.fullMb = options.fullMb;
+  }
+
+  get isFull(): boolean {
+    return this.assuredMb === this.fullMb;
+  }
+
+  get isAdjustable(): boolean {
+    return this.options.canResize && performance.now() - this.failedAt > RETRY_AFTER_MS;
+  }
+
+  /** One whose reading is overdue is taken to use all that it has. */
+  get usedMb(): number {
+    return this.isReadingOverdue ? this.heldMb : (this.reading?.usedMb ?? 0);
+  }
+
+  get activity(): Activity {
+    const now = performance.now();
+    if ([...this.calls].some(({ beganAt }) => now - beganAt < RECENT_CALL_MS)) return 'working';
+    if (this.isStarting) return 'starting';
+    if (this.isComputing && !this.isFrozen) return 'working';
+    const isQuiet = this.calls.size === 0 && !this.isComputing && !this.wasCalledSinceReading;
+    return isQuiet && !this.reading?.hasProcesses ? 'idle' : 'background';
+  }
+
+  get isDueForReading(): boolean {
+    return this.isReadingOlderThan(this.isFull ? READING_KEPT_AT_FULL_MS : READING_KEPT_MS[this.activity]);
+  }
+
+  isReadingOlderThan(ms: number): boolean {
+    return this.wasCalledSinceReading || performance.now() - (this.reading?.at ?? -Infinity) > ms;
+  }
+
+  /** Returns the way to say that the call has ended. */
+  beginCall(): () => void {
+    const call = { beganAt: performance.now() };
+    this.calls.add(call);
+    return () => {
+      this.calls.delete(call);
+      this.callEndedAt = performance.now();
+    };
+  }
+
+  /** The container has its whole limit so far, and nothing may run in it until this resolves. */
+  attach(container: GrantedContainer): Promise<void> {
+    return this.inTurn(async () => {
+      this.container = container;
+      if (!this.isFull) await container.setLimit(this.assuredMb);
+    });
+  }
+
+  /** A raise counts from the moment of this call, and a cut only once the engine has made it. */
+  async setLimit(memoryMb: number): Promise<void> {
+    this.heldMb = Math.max(this.heldMb, memoryMb);
+    this.assuredMb = Math.min(this.assuredMb, memoryMb);
+    await this.inTurn(async () => {
+      try {
+        await this.container?.setLimit(memoryMb);
+      } catch (error) {
+        this.failedAt = performance.now();
+        throw error;
+      }
+      this.heldMb = memoryMb;
+      this.assuredMb = memoryMb;
+    });
+  }
+
+  /** A change that failed may or may not have been made. Setting the higher limit again settles which is in force. */
+  get isUncertain(): boolean {
+    return this.assuredMb !== this.heldMb;
+  }
+
+  /** It never rejects, and doesn't wait for a reading that is overdue already. */
+  async read(): Promise<void> {
+    if (!this.container || !this.options.canResize || this.isFrozen || this.isReadingOverdue) return;
+    this.pendingRead ??= { beganAt: performance.now(), done: this.readFrom(this.container) };
+    await this.pendingRead.done;
+  }
+
+  private async readFrom(container: GrantedContainer): Promise<void> {
+    const at = performance.now();
+    // The CPU time of a call that has ended says nothing of what the sandbox does now.
+    const earlier = this.wasCalledSinceReading ? undefined : this.reading;
+    const reading = await container.read().catch(() => ({ usedMb: this.heldMb, cpuMs: 0, hasProcesses: true }));
+    this.pendingRead = undefined;
+    this.isComputing = earlier !== undefined && reading.cpuMs - earlier.cpuMs > (at - earlier.at) * BUSY_CPU_SHARE;
+    this.reading = { ...reading, at };
+  }
+
+  private get isReadingOverdue(): boolean {
+    return this.pendingRead !== undefined && performance.now() - this.pendingRead.beganAt > READING_OVERDUE_MS;
+  }
+
+  private get wasCalledSinceReading(): boolean {
+    return this.callEndedAt > (this.reading?.at ?? -Infinity);
+  }
+}
