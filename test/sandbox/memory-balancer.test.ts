@@ -24,6 +24,7 @@ function workerWith(memoryMb: number) {
   async function add({ fullMb = 2048, usedMb = 1, canResize = true, owner = 'a', keptShare = 0 } = {}) {
     const grant = await balancer.admit({ owner, fullMb, overheadMb: OVERHEAD_MB, canResize }, keptShare);
     const container = { limitMb: fullMb, usedMb, failure: undefined as 'before' | 'after' | undefined };
+    let readings = 0;
     await grant.attach({
       setLimit: async (limitMb) => {
         await nextTurn();
@@ -31,7 +32,8 @@ function workerWith(memoryMb: number) {
         peakMb = Math.max(peakMb, enforcedMb());
         if (container.failure) throw new Error('The engine failed.');
       },
-      read: async () => ({ usedMb: container.usedMb, cpuMs: 0, hasProcesses: false }),
+      // Each reading costs a real guest some CPU time, which must not pass for work.
+      read: async () => ({ usedMb: container.usedMb, cpuMs: 2 * readings++, hasProcesses: false }),
     });
     containers.add(container);
     peakMb = Math.max(peakMb, enforcedMb());

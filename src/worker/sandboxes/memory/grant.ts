@@ -7,6 +7,10 @@ import type { Activity, Claim } from './plan.js';
 const RECENT_CALL_MS = 30_000;
 /** A sandbox that uses this share of one core is working. */
 const BUSY_CPU_SHARE = 0.05;
+/** CPU use is judged over at least this long. */
+const CPU_WINDOW_MS = 400;
+/** This much CPU time is put down to each reading, which the guest answers from inside the sandbox. */
+const READING_CPU_MS = 5;
 /** How old a reading may be while the sandbox has less than its whole limit. */
 const READING_KEPT_MS: Record<Activity, number> = { working: 200, starting: 200, background: 500, idle: 2000 };
 const READING_KEPT_AT_FULL_MS = 5000;
@@ -45,6 +49,7 @@ export class MemoryGrant implements Claim {
   private reading: (Reading & { at: number }) | undefined;
   private pendingRead: { beganAt: number; done: Promise<void> } | undefined;
   private isComputing = false;
+  private cpuWindow: { beganAt: number; cpuMs: number } | undefined;
   private failedAt = -Infinity;
   private readonly inTurn = pLimit(1);
 
@@ -130,12 +135,23 @@ export class MemoryGrant implements Claim {
 
   private async readFrom(container: GrantedContainer): Promise<void> {
     const at = performance.now();
-    // The CPU time of a call that has ended says nothing of what the sandbox does now.
-    const earlier = this.wasCalledSinceReading ? undefined : this.reading;
     const reading = await container.read().catch(() => ({ usedMb: this.heldMb, cpuMs: 0, hasProcesses: true }));
     this.pendingRead = undefined;
-    this.isComputing = earlier !== undefined && reading.cpuMs - earlier.cpuMs > (at - earlier.at) * BUSY_CPU_SHARE;
+    this.judgeCpu(reading.cpuMs, at);
     this.reading = { ...reading, at };
+  }
+
+  private judgeCpu(cpuMs: number, at: number): void {
+    const window = this.cpuWindow;
+    // The CPU time of a call that has ended says nothing of what the sandbox does now.
+    if (!window || this.callEndedAt > window.beganAt) {
+      this.isComputing = false;
+    } else {
+      window.cpuMs += READING_CPU_MS;
+      if (at - window.beganAt < CPU_WINDOW_MS) return;
+      this.isComputing = cpuMs - window.cpuMs > (at - window.beganAt) * BUSY_CPU_SHARE;
+    }
+    this.cpuWindow = { beganAt: at, cpuMs };
   }
 
   private get isReadingOverdue(): boolean {
