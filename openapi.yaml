@@ -2795,7 +2795,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -2929,7 +2929,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3029,7 +3029,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3123,7 +3123,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3203,7 +3203,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3281,7 +3281,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3350,7 +3350,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3426,7 +3426,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3514,7 +3514,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3575,7 +3575,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3636,7 +3636,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3703,7 +3703,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3769,7 +3769,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3827,7 +3827,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3901,7 +3901,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -3968,7 +3968,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4043,7 +4043,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4100,7 +4100,7 @@ paths:
                       - message
                   - $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4158,7 +4158,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4248,7 +4248,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4327,7 +4327,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4389,7 +4389,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4435,7 +4435,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4470,7 +4470,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:
@@ -4505,7 +4505,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "502: the sandbox has ended or is paused. 507: its disk is full."
+          description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
           content:
             application/json:
               schema:

@@ -147,7 +147,7 @@ groups:
         expr: increase(fumehood_sandboxes_ended_total{reason="memory"}[15m]) > 0
         labels: { severity: warning }
         annotations:
-          summary: The worker at {{ $labels.instance }} ran out of memory, and ended a sandbox.
+          summary: The worker at {{ $labels.instance }} ran out of memory, and a sandbox ended for it.
           action: Lower FUMEHOOD_WORKER_SANDBOXES or sandboxes.memoryMb, or add a worker.
 
       - alert: FumehoodCallersThrottled

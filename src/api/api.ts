@@ -4,6 +4,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Redis } from 'ioredis';
 import type { CurrentConfig } from '../config/live-config.js';
 import { TRAFFIC_TOKEN_HEADER } from '../e2b/gateway.js';
+import { interpreterAtItsHost } from '../e2b/interpreter-host.js';
 import { Link } from '../sandbox/remote/link.js';
 import { createPreviewServer } from '../sandbox/remote/previews.js';
 import { Sandboxes } from '../sandbox/remote/sandboxes.js';
@@ -89,7 +90,12 @@ export async function createApi({ redis, objects, health, notices, config, ...op
   const app = await buildApp(services, options);
   const { previewDomain: domain } = options;
   const previews = domain
-    ? createPreviewServer(sandboxes, { ...options, domain, tokenHeader: TRAFFIC_TOKEN_HEADER })
+    ? createPreviewServer(sandboxes, {
+        ...options,
+        domain,
+        tokenHeader: TRAFFIC_TOKEN_HEADER,
+        intercept: interpreterAtItsHost(app),
+      })
     : undefined;
   metrics.beforeScrape(() => measureStore(metrics, redis, queues, services).catch(onError));
   const upkeep = new Upkeep(redis, queues, endings);

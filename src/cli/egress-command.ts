@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { Settings } from '../config/settings.js';
 import type { EgressEntry } from '../contract/egress-log.js';
+import { shortId } from '../contract/sandbox.js';
 import { EgressLog, type EgressQuery } from '../store/egress-log.js';
 import { print, printTable, tell } from './terminal.js';
 import { withRedis } from './with-redis.js';
@@ -33,7 +34,9 @@ async function read(log: EgressLog, key: string | undefined, query: EgressQuery)
     if (key !== undefined && key !== keyName) continue;
     for (let [cursor, left]: [string | undefined, number] = [undefined, query.limit]; left > 0; ) {
       const { entries, nextCursor } = await log.page(owner, { ...query, cursor, limit: left });
-      logs.push(entries.map((entry) => ({ key: keyName, ...entry })));
+      logs.push(
+        entries.map((entry) => ({ key: keyName, ...entry, sandboxId: entry.sandboxId && shortId(entry.sandboxId) })),
+      );
       [cursor, left] = nextCursor ? [nextCursor, left - entries.length] : [undefined, 0];
     }
   }
@@ -103,7 +106,7 @@ export function egressCommand(settings: () => Settings): Command {
     .description("show the proxy's decisions for every key, oldest first")
     .option('--key <name>', "only this key's")
     .option('--execution <id>', "only this execution's")
-    .option('--sandbox <id>', "only this sandbox's")
+    .option('--sandbox <id>', "only this sandbox's: its id, or the start of it that the log shows")
     .option('--denied', 'only denials')
     .option('--summary', 'count the denials by host, and print the rules that would allow them')
     .option('-n, --limit <count>', 'how many rows', parseLimit, 100)

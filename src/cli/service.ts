@@ -199,6 +199,7 @@ function startWorker(settings: Settings, shared: Shared, { id, engine }: Workers
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     mostSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,
+    shutdownGraceMs: settings.FUMEHOOD_SHUTDOWN_GRACE_MS,
     variable: settings.variable,
     onStep: step,
   });

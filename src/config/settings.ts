@@ -44,7 +44,7 @@ export const variablesSchema = z.object({
   FUMEHOOD_SHUTDOWN_GRACE_MS: whole(0, 3_600_000).default(30_000),
   FUMEHOOD_WORKER_CPUS: whole(1, 4096).optional(),
   FUMEHOOD_WORKER_MEMORY_MB: whole(256, 2 ** 30).optional(),
-  FUMEHOOD_WORKER_SANDBOXES: whole(0, 10_000).default(100),
+  FUMEHOOD_WORKER_SANDBOXES: whole(0, 10_000).default(128),
   FUMEHOOD_WORKER_HOST: z.string().default('127.0.0.1'),
   FUMEHOOD_WORKER_PORT: whole(0, 65_535).default(0),
   FUMEHOOD_WORKER_URL: z

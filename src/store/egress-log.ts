@@ -4,6 +4,7 @@
 //   egress-owners        hash    id → name of the keys that have a log, which outlives a revocation
 import type { Redis } from 'ioredis';
 import { type EgressEntry, egressEntrySchema } from '../contract/egress-log.js';
+import { shortId } from '../contract/sandbox.js';
 import type { Caller } from './keys.js';
 import { defineScript, PREFIX, type Script, stored } from './redis.js';
 
@@ -59,9 +60,10 @@ export class EgressLog {
   /** Newest first. */
   async page(
     owner: string,
-    { limit, cursor, ...filter }: EgressQuery,
+    { limit, cursor, sandboxId, ...filter }: EgressQuery,
   ): Promise<{ entries: EgressEntry[]; nextCursor: string | null }> {
     const isWanted = (entry: EgressEntry): boolean =>
+      (sandboxId === undefined || [entry.sandboxId, entry.sandboxId && shortId(entry.sandboxId)].includes(sandboxId)) &&
       Object.entries(filter).every(([name, value]) => value === undefined || Reflect.get(entry, name) === value);
     const entries: EgressEntry[] = [];
     let last = cursor;

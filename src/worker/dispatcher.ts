@@ -80,7 +80,7 @@ export class Dispatcher {
   private nextLine(): [string, Line] | undefined {
     const lanes = new Map(this.options.lanes().map((lane) => [queueFor(lane), lane]));
     for (const [queue, lane] of lanes) if (!this.lines.has(queue)) this.lines.set(queue, this.open(lane));
-    if (!this.options.budget.hasRoomFor(this.savingFor ?? this.options.usualCost())) return undefined;
+    if (!this.options.budget.canMakeRoomFor(this.savingFor ?? this.options.usualCost())) return undefined;
     return [...this.lines].find(([queue, { mayHaveJobs }]) => mayHaveJobs && lanes.has(queue));
   }
 
@@ -109,16 +109,12 @@ export class Dispatcher {
     this.savingFor = undefined;
     if (!ticket) return;
     const { budget, costOf, usualCost, handle } = this.options;
-    const costing = costOf(ticket).catch(this.options.onError);
-    let onAnswered = (): void => {};
-    const answered = new Promise<void>((resolve) => {
-      onAnswered = resolve;
-    });
-    // Any job fits an idle worker, so that one needn't wait to hear its size.
-    const early = budget.isIdle ? handle(ticket, line.lane, onAnswered) : undefined;
-    const cost = (await costing) ?? usualCost();
+    const cost = (await costOf(ticket).catch(this.options.onError)) ?? usualCost();
     line.mayHaveJobs = true;
-    if (!early && !budget.hasRoomFor(cost)) {
+    await budget.makeRoomFor(cost);
+    if (!budget.hasRoomFor(cost)) {
+      // A sandbox can live for hours, and smaller jobs must not wait behind this one for so long.
+      if (budget.isBlockedBySandboxes(cost)) return ticket.postpone();
       this.savingFor = cost;
       // To the front, so that it is the one that gets the room.
       this.lines = new Map([[queue, line], ...this.lines]);
@@ -128,14 +124,19 @@ export class Dispatcher {
     this.lines.delete(queue);
     this.lines.set(queue, line);
 
+    const wasIdle = budget.isIdle;
     const refund = budget.spend(cost);
-    const job = (early ?? handle(ticket, line.lane, onAnswered)).finally(() => this.running.delete(job));
+    let onAnswered = (): void => {};
+    const answered = new Promise<void>((resolve) => {
+      onAnswered = resolve;
+    });
+    const job = handle(ticket, line.lane, onAnswered).finally(() => this.running.delete(job));
     void Promise.race([answered, job]).then(() => {
       refund();
       this.alarm.ring();
     });
     this.running.add(job);
-    // Lets this job reach its container before we look for the next.
-    if (early) await sleep(HEAD_START_MS);
+    // This lets the job reach its container before we look for the next.
+    if (wasIdle) await sleep(HEAD_START_MS);
   }
 }

@@ -44,6 +44,7 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   /** What is left undefined comes from the host. */
   capacity: Partial<Cost>;
   mostSandboxes: number;
+  shutdownGraceMs: number;
   /** Reads a variable that holds a secret. */
   variable(name: string): string | undefined;
 }
@@ -125,7 +126,7 @@ export class Worker {
       this.checking.stop(),
       this.reaping.stop(),
       this.pools.close(),
-      this.sandboxes.close(sandboxesOver),
+      this.sandboxes.close(sandboxesOver, Date.now() + this.options.shutdownGraceMs),
     ]);
     await this.door.app.close();
     await Promise.all([this.yard.cleared(), this.readiness.proofs.settled()]);
@@ -156,7 +157,7 @@ export class Worker {
       usualCost: () => config().limits.default,
       costOf: async ({ id }) => {
         const size = await context.attempts.sizeOf(id);
-        return size && costOf(size.header, config());
+        return size && costOf(size.header, size.compiles, config());
       },
       handle: (ticket, { template, runtime }, onAnswered) => {
         const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
@@ -172,6 +173,10 @@ export class Worker {
     return new SandboxHost({
       ...{ worker: id, most: mostSandboxes, budget, config, metrics, log, egress },
       records: new SandboxRecords(redis),
+      pools: {
+        wantedMb: () => pools.all.reduce((sum, { target, memberMb }) => sum + target * memberMb, 0),
+        makeRoom: () => pools.makeRoom(),
+      },
       loansFor: (template, runtime) => {
         const [launcher, offer] = [readiness.launcherFor(template, runtime), readiness.stock.offers.get(template)];
         const mayStart = launcher && offer && !this.whyNotReady && !yard.isBackedUp;

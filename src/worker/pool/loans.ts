@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { BootedContainer } from '../../engine/boot.js';
-import type { Container, ContainerSize, Launcher } from '../../engine/engine.js';
+import type { Container, ContainerSize, EngineProfile, Launcher } from '../../engine/engine.js';
 import type { Lease, Purpose } from '../../execution/lease.js';
 import type { Offer } from '../../store/roster.js';
 import type { Metrics } from '../../telemetry/metrics.js';
@@ -17,7 +17,7 @@ export interface Lender {
   metrics: Metrics;
 }
 
-export type Loan = Lease & Pick<Container, 'freeze'>;
+export type Loan = Lease & Pick<Container, 'freeze' | 'resize'>;
 
 /** The containers of one execution or sandbox. None is ever lent again. */
 export class Loans {
@@ -33,6 +33,10 @@ export class Loans {
     private readonly offer: Offer,
     private readonly lender: Lender,
   ) {}
+
+  get profile(): EngineProfile {
+    return this.launcher.profile;
+  }
 
   get programHasRun(): boolean {
     return this.program?.hasRun === true;
@@ -85,7 +89,8 @@ export class Loans {
     if (pool && member && !isDeepStrictEqual(size, sizeOf(pool.spec.limits))) await container.resize(size);
     if (!launcher.profile.survivesOom) this.watchForOom({ container, guest }, purpose);
     const runtime = { ...launcher.profile, size, hadOom: container.hadOom };
-    return { guest, warm, waiting: member?.waiting, runtime, examine: container.examine, freeze: container.freeze };
+    const { examine, freeze, resize } = container;
+    return { guest, warm, waiting: member?.waiting, runtime, examine, freeze, resize };
   }
 
   /** The host's kill of one part of a container's kernel can leave the rest hanging, with nothing to show for it inside. */
