@@ -37,11 +37,12 @@ export function startBackgroundWork(parts: BackgroundParts): () => Promise<void>
     const onError = logUnlessOutage(log, `the api could not ${what}`);
     loops.push(repeat(pauseMs, async (stopping) => void (await task(stopping)), onError));
   };
-  // Storage that is not the deployment's own must be neither written nor swept.
+  // Storage that is not the deployment's own must be neither written nor swept. Full storage must be swept most of all.
+  const mayUseStorage = (): boolean => !health.redisFault && (health.storageFault?.fault ?? 'full') === 'full';
   const withStorage =
     (task: Task): Task =>
     async (stopping) =>
-      health.whyNotReady ?? task(stopping);
+      mayUseStorage() && task(stopping);
 
   let troubleAt = performance.now();
   every(PROMPTLY_MS, 'end overdue executions', async () => {
@@ -53,8 +54,10 @@ export function startBackgroundWork(parts: BackgroundParts): () => Promise<void>
   });
   every(PROMPTLY_MS, 'retract refused executions', () => parts.submissions.retractRefused());
   every(PROMPTLY_MS, 'remove expired executions', () => upkeep.removeExpired());
-  every(PROMPTLY_MS, 'resume executions that waited for room', () =>
-    upkeep.unpark((keyName) => storedMbOf(config(), keyName), health.capacityBytes),
+  every(
+    PROMPTLY_MS,
+    'resume executions that waited for room',
+    withStorage(() => upkeep.unpark((keyName) => storedMbOf(config(), keyName), health.capacityBytes)),
   );
   every(EACH_SECOND_MS, "erase revoked keys' executions", (stopping) => upkeep.eraseRevoked(stopping));
   every(EACH_SECOND_MS, 'add missing jobs', async () => {

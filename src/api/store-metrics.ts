@@ -2,7 +2,7 @@
 import type { Redis } from 'ioredis';
 import { requiredRuntimes } from '../config/config.js';
 import { type Queues, queueFor } from '../store/queues.js';
-import { PREFIX, stored } from '../store/redis.js';
+import { PREFIX, readInfo, stored } from '../store/redis.js';
 import { infoField } from '../store/redis-version.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Services } from './services.js';
@@ -35,8 +35,9 @@ async function measureQueues(metrics: Metrics, queues: Queues, { config }: Servi
 }
 
 async function measureBytes(metrics: Metrics, redis: Redis): Promise<void> {
-  const [info, storedBytes] = await stored(Promise.all([redis.info('memory'), redis.hget(`${PREFIX}usage`, 'stored')]));
+  metrics.storageBytes.set({ state: 'used' }, Number(await stored(redis.hget(`${PREFIX}usage`, 'stored'))));
+  const info = await readInfo(redis, 'memory');
+  if (!info) return;
   metrics.redisMemory.set({ state: 'used' }, Number(infoField(info, 'used_memory') ?? 0));
   metrics.redisMemory.set({ state: 'max' }, Number(infoField(info, 'maxmemory') ?? 0));
-  metrics.storageBytes.set({ state: 'used' }, Number(storedBytes));
 }

@@ -143,6 +143,8 @@ export type Output = z.infer<typeof outputSchema>;
 export interface ArtifactFile extends Pick<Artifact, 'path' | 'sizeBytes' | 'mimeType'> {
   /** Gives exactly `sizeBytes`, or throws. It can be called again, for as long as the container lives. */
   read(): AsyncIterable<Buffer>;
+  /** It has been read already, and no longer needs its container. */
+  isInMemory?: boolean;
 }
 
 export type ProducedOutput = Omit<Output, 'artifacts'> & { artifacts: ArtifactFile[] };

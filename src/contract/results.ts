@@ -41,3 +41,9 @@ export function faultResult(code: FaultCode, message: string): Result {
   result.outcome.error = { code, message, retryable: FAULT_IS_RETRYABLE[code] };
   return result;
 }
+
+/** The outcome stays, and says that what the program wrote was cut. */
+export function withoutOutput({ status, outcome }: Result): Result {
+  const cut = { stdoutTruncated: outcome.stdoutBytes > 0, stderrTruncated: outcome.stderrBytes > 0 };
+  return { status, outcome: { ...outcome, ...cut }, output: emptyResult(status).output };
+}

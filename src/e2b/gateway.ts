@@ -5,7 +5,7 @@ import { SandboxError, sandboxGone } from '../contract/sandbox.js';
 import { HEADERS } from '../sandbox/remote/calls.js';
 import { checkWorker } from '../sandbox/remote/link.js';
 import type { Sandboxes } from '../sandbox/remote/sandboxes.js';
-import { StoreUnavailable } from '../store/redis.js';
+import { StoreUnavailable } from '../store/errors.js';
 import type { Located } from '../store/sandboxes.js';
 import { endToEnd, isSameSecret, relay } from '../system/http.js';
 import { refusalReply } from './envd/refusal-reply.js';

@@ -42,6 +42,17 @@ export async function collectArtifacts(guest: Guest, plan: Plan, tmpChanged: boo
   return collector.found;
 }
 
+/** For a container that was lost after the search, and before its larger artifacts were read. */
+export function withoutUnreadArtifacts({ artifacts, artifactsSkipped }: Artifacts): Artifacts {
+  const unread = artifacts.filter(({ isInMemory }) => !isInMemory);
+  const skipped = unread.map(({ path }): SkippedArtifact => ({ path, reason: 'unreadable' }));
+  return {
+    artifacts: artifacts.filter(({ isInMemory }) => isInMemory),
+    artifactsTruncated: true,
+    artifactsSkipped: [...skipped, ...artifactsSkipped].slice(0, MOST.skippedListed),
+  };
+}
+
 class Collector {
   readonly found: Artifacts = { artifacts: [], artifactsTruncated: false, artifactsSkipped: [] };
   private readonly inputs: ReadonlyMap<string, Buffer>;
@@ -113,7 +124,10 @@ class Collector {
     }
   }
 
-  private async open(path: string, sizeBytes: number): Promise<Pick<ArtifactFile, 'sizeBytes' | 'read'>> {
+  private async open(
+    path: string,
+    sizeBytes: number,
+  ): Promise<Pick<ArtifactFile, 'sizeBytes' | 'read' | 'isInMemory'>> {
     if (this.bufferedBytes + sizeBytes > MAX_BUFFERED_BYTES) {
       // One byte shows that it can be read, while there is still time to list it as skipped.
       await this.guest.readFile(path, 1);
@@ -121,7 +135,7 @@ class Collector {
     }
     const content = await this.guest.readFile(path, sizeBytes);
     this.bufferedBytes += content.length;
-    return { sizeBytes: content.length, read: () => Readable.from([content]) };
+    return { sizeBytes: content.length, read: () => Readable.from([content]), isInMemory: true };
   }
 
   private skip(path: string, reason: SkippedArtifact['reason']): void {

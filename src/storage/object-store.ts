@@ -2,6 +2,7 @@ import { MISSED, within } from '../system/deadline.js';
 import {
   type ByteRange,
   type ListedObject,
+  ObjectMissing,
   type SizedStream,
   type Storage,
   StorageUnavailable,
@@ -12,19 +13,45 @@ const DEADLINE_MS = 20_000;
 /** A transfer gets more time for its size, at this rate. */
 const MIN_BYTES_PER_MS = 256;
 
+const OTHER_STORAGE =
+  "This process does not see the deployment's storage. Give every api and worker a FUMEHOOD_STORAGE_URL that leads " +
+  'to one shared folder or S3 bucket. If the old storage is gone for good, run: fumehood storage adopt';
+
 /** Storage as the service uses it. Every call has a deadline, because a network mount can hang for good. */
 export class ObjectStore {
   /** Called when a call finds that storage is unavailable. */
   onFault: () => void = () => {};
+  /**
+   * The object that marks the deployment's storage, once that is known. A mount that is lost leaves an empty folder, where
+   * writes succeed and everything is missing, so neither is believed without this object.
+   */
+  marker: string | undefined;
 
   constructor(private readonly storage: Storage) {}
 
-  put(key: string, content: Buffer | SizedStream): Promise<void> {
-    return this.guard(this.storage.put(key, content), sizeOf(content));
+  async put(key: string, content: Buffer | SizedStream): Promise<void> {
+    await this.guard(this.storage.put(key, content), sizeOf(content));
+    await this.checkMarker().catch(async (error: unknown) => {
+      await this.delete(key);
+      throw error;
+    });
   }
 
-  read(key: string, range: ByteRange): Promise<Buffer> {
-    return this.guard(this.collect(key, range), range.length);
+  async read(key: string, range: ByteRange): Promise<Buffer> {
+    try {
+      return await this.guard(this.collect(key, range), range.length);
+    } catch (error) {
+      if (error instanceof ObjectMissing) await this.checkMarker();
+      throw error;
+    }
+  }
+
+  async checkMarker(): Promise<void> {
+    if (this.marker === undefined) return;
+    const reading = this.collect(this.marker, { offset: 0, length: 1 }).catch((error: unknown) => {
+      throw error instanceof ObjectMissing ? new StorageUnavailable('misconfigured', OTHER_STORAGE) : error;
+    });
+    await this.guard(reading);
   }
 
   delete(key: string): Promise<void> {

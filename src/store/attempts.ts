@@ -139,10 +139,14 @@ export class Attempts {
     return this.report(attempt, { events: events.length > 0 && eventsArgument(attempt, events) });
   }
 
-  /** Stores `events` as a file, which takes the place of those in Redis. They must be all since the last such file. */
-  async progressInFile(attempt: Attempt, events: readonly NumberedEvent[]): Promise<Verdict> {
-    const file = await this.putFile(attempt, events, null);
-    const lastEventId = `${attempt.number}-${events.at(-1)?.sequence}`;
+  /** `events` must be all since the last such file. */
+  storeEvents(attempt: Attempt, events: readonly NumberedEvent[]): Promise<StoredFile> {
+    return this.putFile(attempt, events, null);
+  }
+
+  /** The file, whose last event has this number, takes the place of the events in Redis. Safe to repeat. */
+  progressInFile(attempt: Attempt, file: StoredFile, lastSequence: number): Promise<Verdict> {
+    const lastEventId = `${attempt.number}-${lastSequence}`;
     return this.report(attempt, { file: file.key, fileBytes: file.sizeBytes, lastEventId });
   }
 

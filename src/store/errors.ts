@@ -21,7 +21,7 @@ const REFUSALS: [pattern: RegExp, message: string][] = [
   [/\bNOREPLICAS\b/, 'Redis has too few replicas, and takes no writes.'],
   [/\bLOADING\b/, 'Redis is still loading its data.'],
   [/\bBUSY\b/, 'Redis is busy with a script.'],
-  [/\bNOAUTH\b|\bWRONGPASS\b|\bNOPERM\b/, "Redis refuses Fumehood's password or user."],
+  [/\bNOAUTH\b|\bWRONGPASS\b|\bNOPERM\b/, "Redis refuses Fumehood's password, or a command of its user."],
 ];
 const NO_ANSWER =
   /Stream isn't writeable|max retries|Connection is closed|connection (close|handoff)|Command timed out/;
@@ -38,6 +38,11 @@ export function toStoreError(error: unknown): Error {
   return new Error(`A call to Redis failed: ${words}`);
 }
 
+/** Redis has an access list, and it does not let Fumehood's user run that command. */
+export function isForbidden(error: unknown): boolean {
+  return error instanceof StoreUnavailable && /\bNOPERM\b/.test(String(error.cause));
+}
+
 /** An outage passes with no help from the code that met it, so the call is worth repeating. */
 export function isOutage(error: unknown): boolean {
   return error instanceof StoreUnavailable || error instanceof StoreFull || error instanceof StorageUnavailable;
@@ -50,10 +55,16 @@ export function logUnlessOutage(log: Pick<Log, 'error'>, message: string): (erro
   let lastReason: string | undefined;
   let loggedAt = -Infinity;
   return (error) => {
-    if (isOutage(error)) return;
+    // A permission can be missing for one command or one folder, which the health check would not notice.
+    const needsOperator =
+      isForbidden(error) || (error instanceof StorageUnavailable && error.fault === 'misconfigured');
+    if (isOutage(error) && !needsOperator) return;
     if (messageOf(error) === lastReason && performance.now() - loggedAt < REPEAT_AFTER_MS) return;
     lastReason = messageOf(error);
     loggedAt = performance.now();
-    log.error({ err: error }, message);
+    log.error(
+      { err: error, cause: error instanceof Error && error.cause ? messageOf(error.cause) : undefined },
+      message,
+    );
   };
 }

@@ -8,7 +8,7 @@ import { type Repeating, repeat } from '../system/repeat.js';
 import type { Log } from '../telemetry/log.js';
 import { logUnlessOutage, StoreUnavailable } from './errors.js';
 import { PROBES_FOLDER } from './object-keys.js';
-import { PREFIX, stored } from './redis.js';
+import { PREFIX, readInfo, stored } from './redis.js';
 import { infoField, isSupportedRedis, MIN_REDIS_VERSION } from './redis-version.js';
 import { checkStorageIdentity } from './storage-identity.js';
 
@@ -106,7 +106,7 @@ export class StoreHealth {
   }
 
   private async checkVersion(): Promise<void> {
-    const info = await stored(this.redis.info('server'));
+    const info = await readInfo(this.redis, 'server');
     const version = infoField(info, 'redis_version');
     this.isVersionChecked = true;
     this.versionFault = undefined;

@@ -3,9 +3,7 @@ import { isIP } from 'node:net';
 import { Redis, type RedisOptions } from 'ioredis';
 import { messageOf } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
-import { toStoreError } from './errors.js';
-
-export { StoreFull, StoreUnavailable } from './errors.js';
+import { isForbidden, toStoreError } from './errors.js';
 
 /** Every key and channel starts with this. */
 export const PREFIX = 'fumehood:';
@@ -89,6 +87,16 @@ export async function stored<T>(call: Promise<T>): Promise<T> {
     return await call;
   } catch (error) {
     throw toStoreError(error);
+  }
+}
+
+/** Empty if Fumehood's user may not ask, which a common access list has. */
+export async function readInfo(redis: Redis, section: 'server' | 'memory'): Promise<string> {
+  try {
+    return await stored(redis.info(section));
+  } catch (error) {
+    if (isForbidden(error)) return '';
+    throw error;
   }
 }
 

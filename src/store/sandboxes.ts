@@ -11,7 +11,8 @@ import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { type Description, descriptionSchema, type Lifetime, lifetimeSchema } from '../contract/sandbox.js';
 import { type EndReason, endReasonSchema } from '../contract/sandbox-end.js';
-import { defineScript, PREFIX, type Script, StoreUnavailable } from './redis.js';
+import { StoreUnavailable } from './errors.js';
+import { defineScript, PREFIX, type Script } from './redis.js';
 import { ADVERT_LIFETIME_MS, advertSchema, type SandboxDoor } from './roster.js';
 import { CREATED_KEPT_MS, CREATED_STREAM, SandboxTokens } from './sandbox-tokens.js';
 

@@ -4,16 +4,12 @@
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import type { ObjectStore } from '../storage/object-store.js';
-import { ObjectMissing, StorageUnavailable } from '../storage/storage.js';
 import { IDENTITY_FOLDER } from './object-keys.js';
 import { defineScript, PREFIX, stored } from './redis.js';
 
 export const IDENTITY_KEY: string = `${PREFIX}storage-identity`;
 
 const MARKER = Buffer.from('This object ties this storage to a Fumehood deployment. Do not delete it.\n');
-const OTHER_STORAGE =
-  "This process does not see the deployment's storage. Give every api and worker a FUMEHOOD_STORAGE_URL that leads " +
-  'to one shared folder or S3 bucket. If the old storage is gone for good, run: fumehood storage adopt';
 
 // The first write is one that a full Redis allows.
 const CLAIM = `
@@ -28,15 +24,8 @@ export async function checkStorageIdentity(redis: Redis, objects: ObjectStore): 
     const claim = defineScript(redis, 'claimStorage', CLAIM);
     marker = String(await claim(await findOrMakeMarker(objects)));
   }
-  await requireMarker(objects, marker);
-}
-
-export async function requireMarker(objects: ObjectStore, marker: string): Promise<void> {
-  try {
-    await objects.read(marker, { offset: 0, length: 1 });
-  } catch (error) {
-    throw error instanceof ObjectMissing ? new StorageUnavailable('misconfigured', OTHER_STORAGE) : error;
-  }
+  objects.marker = marker;
+  await objects.checkMarker();
 }
 
 /** Makes this storage the deployment's, in place of any other. */
@@ -50,6 +39,7 @@ async function findOrMakeMarker(objects: ObjectStore): Promise<string> {
     if (/\/[0-9a-f]{32}$/.test(key)) return key;
   }
   const key = `${IDENTITY_FOLDER}${randomBytes(16).toString('hex')}`;
+  objects.marker = key;
   await objects.put(key, MARKER);
   return key;
 }

@@ -21,7 +21,7 @@ import type { Caller } from './keys.js';
 import { newObjectKey } from './object-keys.js';
 import { type Queues, queueFor } from './queues.js';
 import { queuedExecution } from './records.js';
-import { defineExecutionScripts, type NamedScript, type ScriptArguments } from './scripts/define.js';
+import { defineExecutionScripts, type NamedScript } from './scripts/define.js';
 import { SUBMISSION_SCRIPTS } from './scripts/submissions.js';
 
 /** A larger request goes to storage. */
@@ -62,10 +62,6 @@ const createdSchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
   refusalSchema,
 ]);
-
-export function storedLimitArguments(storedMb: number, capacityBytes: number): ScriptArguments {
-  return { storedQuotaBytes: storedMb * MB, capacityBytes: Number.isFinite(capacityBytes) && capacityBytes };
-}
 
 function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submission, inputBytes: number): Problem {
   switch (refusal) {
@@ -153,12 +149,13 @@ export class Submissions {
     input: StoredInput,
     submission: Submission,
   ): Promise<z.infer<typeof createdSchema>> {
-    const { header, quotas, idempotency } = submission;
+    const { header, quotas, idempotency, capacityBytes } = submission;
     let mayBeRecorded = false;
     try {
       const answer = await this.scripts.create({
         ...input,
-        ...storedLimitArguments(submission.storedMb, submission.capacityBytes),
+        storedQuotaBytes: submission.storedMb * MB,
+        capacityBytes: Number.isFinite(capacityBytes) && capacityBytes,
         id,
         queue,
         owner: submission.owner,

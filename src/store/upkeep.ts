@@ -1,11 +1,11 @@
 // What an api does to executions with no caller asking. Any number of apis may do it at once.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
+import { MB } from '../contract/disk.js';
 import { describedSchema, ENDING_ARGUMENTS, type Endings } from './endings.js';
 import { QUEUE_PREFIX, type Queues } from './queues.js';
 import { defineExecutionScripts, type NamedScript } from './scripts/define.js';
 import { UPKEEP_SCRIPTS } from './scripts/upkeep.js';
-import { storedLimitArguments } from './submissions.js';
 
 const overdueSchema = z.array(z.tuple([z.enum(['queue_timeout', 'worker_lost', 'cancelled']), describedSchema]));
 const jobsSchema = z.array(z.tuple([z.string(), z.string(), z.number()]));
@@ -58,8 +58,11 @@ export class Upkeep {
 
   /** Gives jobs back to executions that waited for their key to get below its stored limit. */
   async unpark(storedMbOf: (keyName: string) => number, capacityBytes: number): Promise<void> {
-    for (const [owner, keyName] of ownersSchema.parse(await this.scripts.listParkedOwners())) {
-      const answer = await this.scripts.unpark({ owner, ...storedLimitArguments(storedMbOf(keyName), capacityBytes) });
+    const owners = await this.scripts.listParkedOwners({
+      capacityBytes: Number.isFinite(capacityBytes) && capacityBytes,
+    });
+    for (const [owner, keyName] of ownersSchema.parse(owners)) {
+      const answer = await this.scripts.unpark({ owner, storedQuotaBytes: storedMbOf(keyName) * MB });
       await this.addJobs(jobsSchema.parse(answer));
     }
   }

@@ -7,7 +7,7 @@ import type { Result } from '../contract/execution.js';
 import type { HostSize } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { ExecutionRequest } from '../contract/request.js';
-import { emptyResult, faultResult } from '../contract/results.js';
+import { emptyResult, faultResult, withoutOutput } from '../contract/results.js';
 import type { Egress } from '../egress/egress.js';
 import type { Gateway } from '../egress/gateway.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
@@ -102,8 +102,9 @@ export class Job {
       } catch (error) {
         if (error instanceof StoreUnavailable || error instanceof StoreFull) throw error;
         if (abandon.aborted && (await this.handBack(attempt))) return false;
-        // The result could not be stored, and the caller must still learn that.
-        await this.end(attempt, relay, this.resultOfFault(error), []);
+        // The output could not be stored. A cancelled run must not become an error that invites a retry.
+        const fault = this.resultOfFault(error);
+        await this.end(attempt, relay, result.status === 'cancelled' ? withoutOutput(result) : fault, []);
       }
       return true;
     } finally {
@@ -138,7 +139,16 @@ export class Job {
   private async end(attempt: Attempt, relay: Relay, result: Result, events: readonly NumberedEvent[]): Promise<void> {
     const { attempts, abandon } = this.context;
     const neverRan = result.status === 'error' && !this.loans.programHasRun && attempt.number === 1;
-    const saving = { attempts, attempt, events, neverRan, uncounted: this.isUncounted, cancel: relay.cancel, abandon };
+    const saving = {
+      attempts,
+      attempt,
+      events,
+      neverRan,
+      uncounted: this.isUncounted,
+      cancel: relay.cancel,
+      abandon,
+      log: this.log,
+    };
     if (!relay.superseded && (await saveResult(result, saving))) this.record(attempt, result);
     else this.log.info('the execution was erased, or ended elsewhere');
   }

@@ -1,6 +1,6 @@
 // A running attempt's line to the store: heartbeats and output go out, and cancellation comes back.
 import type { OutputEvent } from '../contract/events.js';
-import type { Attempt, Attempts, Verdict } from '../store/attempts.js';
+import type { Attempt, Attempts, StoredFile, Verdict } from '../store/attempts.js';
 import { eventBytes } from '../store/inline-output.js';
 import type { Notices } from '../store/notices.js';
 import { EventLog } from './event-log.js';
@@ -80,15 +80,19 @@ export class Relay {
     if (verdict === 'cancel' || verdict === 'superseded') this.onCancel();
   }
 
-  private plan(delayMs: number, send: () => Promise<void>): void {
+  private plan(delayMs: number, step: () => Promise<void>): void {
     if (this.hasEnded) return;
-    this.batchTimer = setTimeout(() => {
-      send().catch((error: unknown) => {
-        // In an outage the program runs on, and its events wait here.
-        this.onError(error);
-        this.plan(RETRY_MS, send);
-      });
-    }, delayMs);
+    this.batchTimer = setTimeout(() => this.runStep(step), delayMs);
+  }
+
+  private async runStep(step: () => Promise<void>): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      // In an outage the program runs on, and its events wait here.
+      this.onError(error);
+      this.plan(RETRY_MS, step);
+    }
   }
 
   private async sendToRedis(): Promise<void> {
@@ -107,9 +111,15 @@ export class Relay {
 
   private async sendToFile(): Promise<void> {
     const batch = this.log.sealFrom(this.filedCount);
-    const verdict = await this.attempts.progressInFile(this.attempt, batch);
-    this.filedCount += batch.length;
-    this.storedCount = this.filedCount;
+    const file = await this.attempts.storeEvents(this.attempt, batch);
+    // This is a step of its own, so that an outage of Redis does not have the same events stored again and again.
+    await this.runStep(() => this.announceFile(file, this.filedCount + batch.length));
+  }
+
+  private async announceFile(file: StoredFile, eventCount: number): Promise<void> {
+    const verdict = await this.attempts.progressInFile(this.attempt, file, eventCount);
+    this.filedCount = eventCount;
+    this.storedCount = eventCount;
     this.bytesInRedis = 0;
     this.afterBatch(verdict);
   }

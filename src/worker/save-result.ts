@@ -1,12 +1,15 @@
 // Stores a result whole: in its record if it is small, and otherwise in storage first and then in the record.
 import type { Result } from '../contract/execution.js';
+import { withoutUnreadArtifacts } from '../execution/artifacts.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import type { Attempt, Attempts, Ending, NumberedEvent, PreparedOutput } from '../store/attempts.js';
+import type { Log } from '../telemetry/log.js';
 import { throughOutage } from './through-outage.js';
 
 export interface Saving extends Pick<Ending, 'neverRan' | 'uncounted'> {
   attempts: Attempts;
   attempt: Attempt;
+  log: Log;
   /** All of the attempt's. */
   events: readonly NumberedEvent[];
   /** Ends the wait for storage. */
@@ -21,8 +24,8 @@ export async function saveResult(result: Result, saving: Saving): Promise<boolea
     return await save(result, saving);
   } catch (error) {
     if (!(error instanceof GuestLost || error instanceof GuestRefusal)) throw error;
-    // The container was lost while its artifacts were being read. The rest of the result still holds.
-    return save({ ...result, output: { ...result.output, artifacts: [], artifactsTruncated: true } }, saving);
+    saving.log.warn({ err: error }, 'a container was lost while its artifacts were read');
+    return save({ ...result, output: { ...result.output, ...withoutUnreadArtifacts(result.output) } }, saving);
   }
 }
 

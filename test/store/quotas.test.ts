@@ -5,6 +5,7 @@ import { all, problemOf } from '../support/client.js';
 import { until } from '../support/deployment.js';
 import { startRedis } from '../support/servers.js';
 import { CAN_MAKE_DISKS, folderStorage, smallDisk } from '../support/storage.js';
+import { resultOf } from './programs.js';
 import { ASYNC, HELLO, startRig } from './rig.js';
 
 const LARGE_TEXT = 'x'.repeat(600_000);
@@ -86,6 +87,20 @@ describe('the quota of stored bytes', () => {
       expect((await other.get(id)).stdout).toHaveLength(20_000);
     },
   );
+
+  it.runIf(CAN_MAKE_DISKS)("holds two keys' backlogs back before they fill the disk together", async () => {
+    const { client, worker, newKey, redis } = await startRig({ storage: await folderStorage(smallDisk(8)) });
+    for (const caller of [client, await newKey('other')]) for (let n = 0; n < 12; n++) await caller.submit(HELLO);
+    await until('the capacity', () => redis.hexists('fumehood:stored-limits', 'capacity'));
+    let ran = 0;
+    for (let attempt = await worker.tryToStart(); attempt; attempt = await worker.tryToStart(), ran++) {
+      const { status, outcome, output } = resultOf({ stdout: 'x'.repeat(400_000) });
+      const file = await worker.attempts.prepareFile(attempt, output, []);
+      await worker.attempts.finish(attempt, { status, outcome, neverRan: false, uncounted: false }, file);
+    }
+    // Each may have three quarters of what the other leaves, which comes to three sevenths of the disk.
+    expect(ran).toBeOneOf([16, 17, 18]);
+  });
 });
 
 describe('revoking a key', () => {

@@ -152,6 +152,17 @@ describe('the connection', () => {
   });
 });
 
+it('works as a user that may not ask INFO, and logs that it may not rewrite the file', async () => {
+  const server = await startRedis();
+  await server.redis.acl('SETUSER', 'app', 'on', '>secret', '~*', '&*', '+@all', '-@dangerous');
+  const env = { REDIS_URL: server.url.replace('//', '//app:secret@'), FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: '1000' };
+  const { client, api } = await startRig({ server, env });
+  await client.submit(HELLO);
+  expect(await readiness(api)).toBe('ready\n');
+  expect(await api.metric('fumehood_queue_depth{template="bash"}')).toBe(1);
+  await expect.poll(() => api.logs.map(({ msg }) => msg)).toContain("Redis's append-only file was not rewritten");
+});
+
 it('a job that is given back wakes the workers', async () => {
   const server = await startRedis();
   const redis = await connectForTest(server.url);

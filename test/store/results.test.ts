@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -8,6 +8,7 @@ import { ObjectStore } from '../../src/storage/object-store.js';
 import { ObjectSweeper } from '../../src/store/object-sweeper.js';
 import { all, executionOf, problemOf, type SentEvent, textOf } from '../support/client.js';
 import { until } from '../support/deployment.js';
+import { temporaryFolder } from '../support/servers.js';
 import { CAN_MAKE_DISKS, folderStorage, smallDisk, useBothKindsOfStorage } from '../support/storage.js';
 import { artifactOf } from './programs.js';
 import { ASYNC, HELLO, startRig } from './rig.js';
@@ -176,8 +177,14 @@ it('keeps the rest of a result whose container is lost while an artifact is read
     yield Buffer.alloc(300_000);
     throw new GuestLost('The container is gone.');
   }
-  const id = await worker.run('done\n', { artifacts: [{ ...artifactOf('blob', Buffer.alloc(400_000)), read }] });
-  expect(await client.get(id)).toMatchObject({ stdout: 'done\n', artifacts: [], artifactsTruncated: true });
+  const small = { ...artifactOf('small', Buffer.from('kept')), isInMemory: true };
+  const id = await worker.run('done\n', { artifacts: [small, { ...artifactOf('blob', Buffer.alloc(400_000)), read }] });
+  expect(await client.get(id)).toMatchObject({
+    stdout: 'done\n',
+    artifacts: [{ path: 'small', content: btoa('kept') }],
+    artifactsTruncated: true,
+    artifactsSkipped: [{ path: 'blob', reason: 'unreadable' }],
+  });
   expect(await storage.keys()).toEqual([]);
 });
 
@@ -217,6 +224,54 @@ it.runIf(CAN_MAKE_DISKS)('answers 503 while the disk is full, keeps nothing of t
   expect([await storage.keys(), await traces(redis)]).toEqual([[], []]);
   rmSync(join(disk, 'filler'));
   await until('acceptance', async () => (await client.post(LARGE_REQUEST, ASYNC)).ok);
+});
+
+it.runIf(CAN_MAKE_DISKS)('deletes what is erased while the disk is full, and so heals', async () => {
+  const disk = smallDisk(16);
+  const { client, worker, api } = await startRig({ storage: await folderStorage(disk) });
+  await client.submit(HELLO);
+  const id = await worker.run('x'.repeat(4_000_000));
+  expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(17 << 20))).toThrow('ENOSPC');
+  await problemOf(await client.post(LARGE_REQUEST, ASYNC), 503);
+  await expect.poll(async () => (await fetch(`${api.metricsUrl}/readyz`)).text()).toContain('is full');
+  await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' });
+  await until('acceptance', async () => (await client.post(LARGE_REQUEST, ASYNC)).ok);
+});
+
+it('takes the empty folder that a lost mount leaves for an outage, and loses nothing in it', async () => {
+  const root = join(temporaryFolder(), 'mount');
+  const { client, worker, storage } = await startRig({ storage: await folderStorage(root) });
+  await client.submit(HELLO);
+  const earlier = await worker.run(LARGE_TEXT);
+  await client.submit(LARGE_REQUEST);
+  const run = await worker.start();
+
+  renameSync(root, `${root}.away`);
+  mkdirSync(root);
+  const put = vi.spyOn(storage.storage, 'put');
+  const finishing = run.finish({ stdout: LARGE_TEXT });
+  await expect(worker.attempts.readInput(run.attempt)).rejects.toMatchObject({ name: 'StorageUnavailable' });
+  await problemOf(await client.fetch(`/v1/executions/${earlier}`), 503);
+  await until('a second try', () => put.mock.settledResults.filter(({ type }) => type === 'fulfilled').length > 1);
+  expect((await client.get(run.id)).status).toBe('running');
+
+  rmSync(root, { recursive: true });
+  renameSync(`${root}.away`, root);
+  await finishing;
+  for (const id of [earlier, run.id]) expect((await client.get(id)).stdout).toBe(LARGE_TEXT);
+});
+
+it("stores a running program's events once while Redis takes no writes", async () => {
+  const { client, worker, redis, storage } = await startRig();
+  await client.submit(HELLO);
+  const run = await worker.start();
+  await redis.config('SET', 'min-replicas-to-write', '1');
+  const announce = vi.spyOn(worker.attempts, 'progressInFile');
+  run.print(LARGE_TEXT);
+  await until('a third try', () => announce.mock.calls.length > 2);
+  expect(await storage.keys()).toHaveLength(1);
+  await redis.config('SET', 'min-replicas-to-write', '0');
+  await expect.poll(() => redis.hlen(`fumehood:execution:${run.id}:objects`)).toBe(1);
 });
 
 describe('a list', () => {

@@ -6,6 +6,7 @@ import { Attempts } from '../../src/store/attempts.js';
 import { Notices } from '../../src/store/notices.js';
 import { Consumer } from '../../src/store/queues.js';
 import { connectRedis, firstAttempt } from '../../src/store/redis.js';
+import { checkStorageIdentity } from '../../src/store/storage-identity.js';
 import { createLog } from '../../src/telemetry/log.js';
 import { Relay } from '../../src/worker/relay.js';
 import { saveResult } from '../../src/worker/save-result.js';
@@ -48,7 +49,9 @@ export async function connectForTest(url: string) {
 async function standInWorker(url: string, { storage }: TestStorage) {
   const redis = await connectForTest(url);
   const notices = new Notices(await connectForTest(url), ['cancel']);
-  const attempts = new Attempts(redis, new ObjectStore(storage));
+  const objects = new ObjectStore(storage);
+  await checkStorageIdentity(redis, objects);
+  const attempts = new Attempts(redis, objects);
   const consumer = new Consumer('execution.bash.any', redis, () => {});
   onTestFinished(() => consumer.close());
 
@@ -74,7 +77,7 @@ async function standInWorker(url: string, { storage }: TestStorage) {
     const finish = async (output: Partial<Result['output']> = {}, status?: Result['status']) => {
       relay.endOutput();
       const saving = { attempts, attempt, events: relay.log.events, neverRan: false, uncounted: false };
-      const signals = { cancel: relay.cancel, abandon: relay.cancel };
+      const signals = { cancel: relay.cancel, abandon: relay.cancel, log: createLog('silent') };
       return saveResult(resultOf({ stdout, ...output }, status), { ...saving, ...signals }).finally(() =>
         relay.close(),
       );

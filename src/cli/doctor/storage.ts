@@ -1,7 +1,6 @@
 import type { Settings } from '../../config/settings.js';
 import { MB } from '../../contract/disk.js';
 import { StorageUnavailable } from '../../storage/storage.js';
-import { requireMarker } from '../../store/storage-identity.js';
 import { messageOf } from '../../system/errors.js';
 import { openObjectStore } from '../wiring.js';
 import { type Finding, failed, ok, skipped } from './finding.js';
@@ -12,7 +11,8 @@ export async function examineStorage(settings: Settings, marker: string | null):
   if (marker === null) return skipped('storage', `The first service to start makes ${url} the deployment's storage`);
   try {
     const objects = await openObjectStore(settings);
-    await requireMarker(objects, marker);
+    objects.marker = marker;
+    await objects.checkMarker();
     const freeBytes = await objects.freeBytes();
     if (freeBytes === 0) return failed('storage', `The disk of ${url} is full`, 'Free some space on it.');
     return ok('storage', Number.isFinite(freeBytes) ? `${url}, with ${Math.floor(freeBytes / MB)} MiB free` : url);

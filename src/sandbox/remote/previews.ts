@@ -11,7 +11,7 @@ import {
 } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
-import { StoreUnavailable } from '../../store/redis.js';
+import { StoreUnavailable } from '../../store/errors.js';
 import { endToEnd, isSameSecret, keepEveryHeader, pipeAll, relay, responseHead, splice } from '../../system/http.js';
 import type { Sandboxes } from './sandboxes.js';
 

@@ -6,7 +6,7 @@
 //                         counts "waiting:QUEUE" and "waiting:QUEUE:OWNER"
 //   usage          hash   bytes of results as "stored" and "stored:OWNER", of requests in storage as "inputs" and
 //                         "inputs:OWNER", and in Redis as "redis:OWNER"
-//   stored-limits  hash   owner → how many bytes it may store, as an api last worked it out
+//   stored-limits  hash   owner → its quota in bytes, and "capacity" of storage, as an api last knew them
 
 /** BullMQ's limit. */
 const LOWEST_PRIORITY = 2_097_151;
@@ -128,20 +128,23 @@ end
 
 local function bytesInStorage(suffix) return counter(USAGE, 'stored' .. suffix) + counter(USAGE, 'inputs' .. suffix) end
 
--- Storage with no fixed size gives no capacityBytes.
-local function diskShare(owner)
-  if not args.capacityBytes then return math.huge end
-  return (args.capacityBytes - bytesInStorage('') + bytesInStorage(':' .. owner)) * ${KEY_SHARE}
+-- Storage with no fixed size has no capacity.
+local function diskShare(owner, capacityBytes)
+  if not capacityBytes then return math.huge end
+  return (capacityBytes - bytesInStorage('') + bytesInStorage(':' .. owner)) * ${KEY_SHARE}
 end
 
--- It binds only results. If it counted queued requests too, they could wait for room that only their start would free.
-local function storedLimit(owner)
-  return math.floor(math.min(tonumber(args.storedQuotaBytes), diskShare(owner)))
+-- Workers' scripts find the limits here. The removal lets a full Redis take the change.
+local function publishLimit(name, bytes)
+  if redis.call('HGET', P .. 'stored-limits', name) == (bytes or false) then return end
+  redis.call('HDEL', P .. 'stored-limits', name)
+  if bytes then redis.call('HSET', P .. 'stored-limits', name, bytes) end
 end
 
+-- Only results count here. If queued requests did too, they could wait for room that only their start would free.
 local function isAtStoredLimit(owner)
-  local limit = redis.call('HGET', P .. 'stored-limits', owner)
-  return limit and counter(USAGE, 'stored:' .. owner) >= tonumber(limit)
+  local quotaBytes, capacityBytes = unpack(redis.call('HMGET', P .. 'stored-limits', owner, 'capacity'))
+  return counter(USAGE, 'stored:' .. owner) >= math.min(tonumber(quotaBytes) or math.huge, diskShare(owner, capacityBytes))
 end
 `;
 

@@ -29,7 +29,7 @@ if args.concurrency and redis.call('SCARD', ofOwner(owner, 'open')) >= tonumber(
 local exceeded = exceededQueueQuota(owner, queuedBytes)
 if exceeded then return exceeded end
 if counter(USAGE, 'stored:' .. owner) >= tonumber(args.storedQuotaBytes) then return 'storedQuota' end
-if bytesInStorage(':' .. owner) + (args.inputFile and args.inputBytes or 0) >= diskShare(owner) then return 'diskShare' end
+if bytesInStorage(':' .. owner) + (args.inputFile and args.inputBytes or 0) >= diskShare(owner, args.capacityBytes) then return 'diskShare' end
 local room = roomForWork()
 if room < ${RESERVED_BYTES} then return redis.error_reply('OOM for new work') end
 if hasUsedRedisShare(owner, room) then return 'redisShare' end
@@ -49,7 +49,7 @@ if key then
   redis.call('HSET', record(id), 'idempotency', key, 'fingerprint', args.fingerprint)
 end
 if args.concurrency then redis.call('SADD', ofOwner(owner, 'open'), id) end
-redis.call('HSET', P .. 'stored-limits', owner, storedLimit(owner))
+publishLimit(owner, args.storedQuotaBytes)
 redis.call('ZADD', P .. 'deadlines', now + args.queueTimeoutMs, id)
 redis.call('ZADD', ofOwner(owner, 'executions'), micros, id)
 setStatus(id, 'queued')

@@ -69,8 +69,9 @@ end
 return {page[1], missing}
 `,
 
-  /** Returns {owner, key name} of each key that has parked executions. */
+  /** Notes storage's capacity, and returns {owner, key name} of each key that has parked executions. */
   listParkedOwners: `${PRELUDE}
+publishLimit('capacity', args.capacityBytes)
 local owners = {}
 for _, owner in ipairs(redis.call('SRANDMEMBER', P .. 'parked-owners', 100)) do
   local id = redis.call('ZRANGE', ofOwner(owner, 'parked'), 0, 0)[1]
@@ -82,8 +83,7 @@ return owners
   /** If the key has room again, returns the jobs to add for its oldest parked executions. */
   unpark: `${PRELUDE}
 local owner = args.owner
-redis.call('HDEL', P .. 'stored-limits', owner)
-redis.call('HSET', P .. 'stored-limits', owner, storedLimit(owner))
+publishLimit(owner, args.storedQuotaBytes)
 if isAtStoredLimit(owner) then return {} end
 local jobs = {}
 local oldest = redis.call('ZPOPMIN', ofOwner(owner, 'parked'), ${UNPARK_AT_ONCE})

@@ -11,6 +11,7 @@ import { Life } from '../../sandbox/life.js';
 import { SandboxNetwork } from '../../sandbox/network.js';
 import type { CreateCall } from '../../sandbox/remote/calls.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
+import { logUnlessOutage } from '../../store/errors.js';
 import type { SandboxRecords } from '../../store/sandboxes.js';
 import { Alarm } from '../../system/alarm.js';
 import { MISSED, within } from '../../system/deadline.js';
@@ -80,11 +81,7 @@ export class SandboxHost {
   constructor(private readonly options: HostOptions) {
     const { budget, pools, log, metrics } = options;
     this.memory = new MemoryBalancer(budget, pools, log);
-    this.reviewing = repeat(
-      REVIEW_EVERY_MS,
-      () => this.review(),
-      (err) => log.debug({ err }, 'a review of sandboxes failed'),
-    );
+    this.reviewing = repeat(REVIEW_EVERY_MS, () => this.review(), logUnlessOutage(log, 'a review of sandboxes failed'));
     metrics.beforeScrape(async () => {
       const running = this.sandboxes.filter(({ life }) => life.isRunning).length;
       metrics.sandboxes.set({ state: 'running' }, running);
@@ -210,7 +207,7 @@ export class SandboxHost {
       maxLifetimeMs: config().sandboxes.maxLifetimeMs,
       freeze: (isFrozen) => (isFrozen ? this.freeze(hosted()) : this.thaw(hosted())),
       // In an outage, the next review tells Redis.
-      onChange: () => this.report([hosted()]).catch(() => {}),
+      onChange: () => this.report([hosted()]).catch(logUnlessOutage(log, 'a change of a sandbox was not stored')),
       onEnd: (reason) => this.remove(hosted(), reason),
     });
     const subject = { caller, executionId: null, sandboxId: id };
