@@ -8,10 +8,15 @@ import { python } from '../languages/python.js';
 import { rust } from '../languages/rust.js';
 import { typescript } from '../languages/typescript.js';
 import { packageFile } from '../system/package-files.js';
-import type { Recipe, Template } from './template.js';
+import { NO_PACKAGES, type Packages, type Recipe, type Template } from './template.js';
 
 type Entry = Pick<Template, 'name' | 'description' | 'languages'> &
-  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential' | 'sandbox' | 'warmsContext'>>;
+  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential' | 'sandbox' | 'warmsContext'>> & {
+    /** Those of its Dockerfile's packages that a program may look for. They serve hints, and install nothing. */
+    packages?: Partial<Packages>;
+  };
+
+const DATA_LIBRARIES = ['numpy', 'pandas', 'matplotlib', 'scipy', 'pillow', 'openpyxl'];
 
 /** With `borrowed`, its context is those files of other images, in place of its own folder. */
 function builtIn(entry: Entry, parent?: Template, borrowed?: string[]): Template {
@@ -38,6 +43,8 @@ function builtIn(entry: Entry, parent?: Template, borrowed?: string[]): Template
     instructions: undefined,
     essential: false,
     ...entry,
+    baseDescription: entry.description,
+    packages: { ...NO_PACKAGES, ...parent?.packages, ...entry.packages },
     recipe,
   };
 }
@@ -53,6 +60,7 @@ export const GUEST_RECIPE: Recipe = {
 const PYTHON = builtIn({
   name: 'python',
   description: 'Python with pytest.',
+  packages: { apt: ['python3', 'python3-pip', 'python3-pytest'] },
   languages: [python, bash],
   essential: true,
 });
@@ -64,6 +72,7 @@ const ROOM_TO_COMPILE: Template['limits'] = { memoryMb: 512, pids: 128, diskMb: 
 const BASE = builtIn({
   name: 'base',
   description: 'For sandboxes: Bash, git, curl, Python with pip, Node.js with npm, make and a C compiler.',
+  packages: { apt: ['curl', 'gcc', 'git', 'make', 'python3', 'python3-pip'] },
   languages: [python, javascript, typescript, bash, c],
   limits: ROOM_TO_COMPILE,
   sandbox: {},
@@ -74,6 +83,7 @@ const CODE_INTERPRETER = builtIn(
     name: 'code-interpreter-v1',
     description:
       'For sandboxes: all that base has, with IPython, numpy, pandas, matplotlib, scipy, Pillow and openpyxl.',
+    packages: { apt: [...BASE.packages.apt, 'python3-pytest'], pip: [...DATA_LIBRARIES, 'ipython'] },
     languages: BASE.languages,
     limits: ROOM_TO_COMPILE,
     sandbox: {},
@@ -94,6 +104,7 @@ export const BUILT_IN_TEMPLATES: readonly Template[] = [
   builtIn({
     name: 'bash',
     description: 'Bash with the GNU tools, jq, bc and zip.',
+    packages: { apt: ['bc', 'bzip2', 'curl', 'file', 'gawk', 'jq', 'unzip', 'xxd', 'zip'] },
     languages: [bash],
     essential: true,
   }),
@@ -101,6 +112,7 @@ export const BUILT_IN_TEMPLATES: readonly Template[] = [
     {
       name: 'python-data',
       description: 'Python with numpy, pandas, matplotlib, scipy, Pillow, openpyxl and pytest.',
+      packages: { pip: DATA_LIBRARIES },
       languages: [python, bash],
       limits: { memoryMb: 512 },
       preload: ['numpy', 'pandas', 'matplotlib.pyplot'],
@@ -110,6 +122,7 @@ export const BUILT_IN_TEMPLATES: readonly Template[] = [
   builtIn({
     name: 'gcc',
     description: 'GCC for C and C++, with make.',
+    packages: { apt: ['gcc', 'g++', 'make'] },
     languages: [c, cpp, bash],
     limits: ROOM_TO_COMPILE,
   }),

@@ -1,29 +1,21 @@
 import { dirname } from 'node:path';
-import { isNode, LineCounter, parseDocument } from 'yaml';
-import { largestDiskMb } from '../contract/disk.js';
+import { isDeepStrictEqual } from 'node:util';
 import { overlap, parseRules } from '../contract/host-rules.js';
-import { pathOf, plainMessages } from '../contract/issues.js';
-import {
-  DEFAULT_LIMITS,
-  HIGHEST_LIMITS,
-  LIMIT_NAMES,
-  type Limits,
-  MAX_LIMITS,
-  maximumsOn,
-  overlay,
-  type SomeLimits,
-} from '../contract/limits.js';
+import { pathOf } from '../contract/issues.js';
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
-import { DEFAULT_SANDBOX_SETTINGS, type SandboxSettings } from '../contract/sandbox.js';
+import type { SandboxSettings } from '../contract/sandbox.js';
 import { OperatorError } from '../system/errors.js';
 import { type EgressConfig, resolveEgress, resolveSecret, type Secret } from './egress-config.js';
-import { EntryError } from './entry-error.js';
-import { type CompileLimits, type ConfigFile, fileSchema } from './file-schema.js';
+import { Faults, type Path } from './faults.js';
+import type { ConfigFile } from './file-schema.js';
+import { checkShape } from './file-shape.js';
+import { type LimitsConfig, resolveLimitsConfig, resolveSandboxSettings } from './limits-config.js';
 import { resolveTemplates } from './operator-templates.js';
-import { checkDefined, EVERY_KEY, type Policy, resolvePolicy } from './policy.js';
+import { checkDefined, checkPolicy, EVERY_KEY, type Policy, resolvePolicy } from './policy.js';
 import type { PoolSize, Template } from './template.js';
+import { type LineFault, withPlainSpaces, YamlFile } from './yaml-file.js';
 
-const COMPILE_LIMITS: CompileLimits = { timeoutMs: 60_000, memoryMb: 1024, cpus: 2, pids: 256, diskMb: 256 };
+const MAX_FAULTS_SHOWN = 100;
 
 const POOL: PoolSize = { min: 1, max: 8 };
 
@@ -32,7 +24,7 @@ export interface Config {
   sandboxes: SandboxSettings;
   pool: PoolSize;
   templates: ReadonlyMap<string, Template>;
-  limits: { default: Limits; max: Limits; compile: CompileLimits };
+  limits: LimitsConfig;
   egress: EgressConfig;
   secrets: ReadonlyMap<string, Secret>;
   /** By a key's name. Use `policyOf`. */
@@ -53,55 +45,37 @@ export function poolSize(base: PoolSize, { min, max }: Partial<PoolSize>): PoolS
   return { min: Math.min(min ?? base.min, max ?? Infinity), max: max ?? Math.max(base.max, min ?? 0) };
 }
 
-function checkSecretsOf({ name, network }: Template, secrets: Config['secrets'], file: ConfigFile): void {
-  const [own, path] = [file.templates?.[name]?.network?.secrets ?? [], ['templates', name, 'network', 'secrets']];
-  checkDefined(own, secrets, path);
-  const allowed = parseRules(network.allow);
-  const unused = own.findIndex((each) => !secrets.get(each)?.hosts.some((a) => allowed.some((b) => overlap(a, b))));
-  if (unused >= 0) throw new EntryError([...path, unused], 'is for hosts that are not in network.allow. Add them.');
+function checkPools(file: ConfigFile, faults: Faults): void {
+  const check = (path: Path, given: ConfigFile['pool']): void => {
+    if ((given?.min ?? 0) > (given?.max ?? Infinity)) faults.add(path, 'has a min above its max.');
+  };
+  check(['pool'], file.pool);
+  for (const [name, entry] of Object.entries(file.templates ?? {})) check(['templates', name, 'pool'], entry.pool);
 }
 
-function resolveConfig(file: ConfigFile, configDir: string): Config {
-  const max = overlay(MAX_LIMITS, file.limits?.max);
-  const check = (path: string[], given: SomeLimits | null | undefined, most: Partial<Limits>): void => {
-    const over = LIMIT_NAMES.find((name) => (given?.[name] ?? 0) > (most[name] ?? Infinity));
-    const remedy = most === HIGHEST_LIMITS ? 'Lower it.' : 'Lower it, or raise limits.max.';
-    if (over) throw new EntryError([...path, over], `is above the maximum, ${most[over]}. ${remedy}`);
-  };
-  check(['limits', 'max'], file.limits?.max, HIGHEST_LIMITS);
-  check(['limits', 'compile'], file.limits?.compile, HIGHEST_LIMITS);
-  const ceiling = maximumsOn(max, max);
-  check(['limits', 'default'], file.limits?.default, ceiling);
-  for (const [name, entry] of Object.entries(file.templates ?? {}))
-    check(['templates', name, 'limits'], entry.limits, ceiling);
-  for (const [name, entry] of Object.entries(file.keys ?? {})) check(['keys', name, 'limits'], entry?.limits, ceiling);
-
-  const compile = overlay(COMPILE_LIMITS, file.limits?.compile);
-  const fits = largestDiskMb(compile.memoryMb);
-  if ((file.limits?.compile?.diskMb ?? 0) > fits) {
-    throw new EntryError(
-      ['limits', 'compile', 'diskMb'],
-      `does not fit in the compiler's memory. Give at most ${fits}.`,
-    );
+function checkSecretsOf({ name, network }: Template, config: Config, file: ConfigFile, faults: Faults): void {
+  const own = file.templates?.[name]?.network?.secrets ?? [];
+  const path = ['templates', name, 'network'];
+  checkDefined(own, 'secrets', config, [...path, 'secrets'], faults);
+  const allowed = parseRules(network.allow);
+  for (const [index, secret] of own.entries()) {
+    const hosts = config.secrets.get(secret)?.hosts ?? [];
+    if (hosts.length === 0 || hosts.some((rule) => allowed.some((other) => overlap(rule, other)))) continue;
+    faults.add([...path, 'secrets', index], 'is for hosts that are not in network.allow. Add them.', path);
   }
-  const sizeOver = (base: PoolSize, given: Partial<PoolSize> | null | undefined, path: string[]): PoolSize => {
-    if ((given?.min ?? 0) > (given?.max ?? Infinity))
-      throw new EntryError([...path, 'pool'], 'has a min above its max.');
-    return poolSize(base, given ?? {});
-  };
-  const pool = sizeOver(POOL, file.pool, []);
-  for (const [name, entry] of Object.entries(file.templates ?? {})) sizeOver(pool, entry.pool, ['templates', name]);
+}
 
-  const templates = resolveTemplates(file.templates ?? {}, configDir);
-  const secrets = new Map(
-    Object.entries(file.secrets ?? {}).map(([name, entry]) => [name, resolveSecret(name, entry, configDir)]),
-  );
-  for (const template of templates.values()) checkSecretsOf(template, secrets, file);
-  const policyFor = (name: string): Policy =>
-    resolvePolicy(name, file.keys?.[name] ?? {}, file.keys?.[EVERY_KEY] ?? {}, { templates, secrets });
-  return {
-    egress: resolveEgress(file.egress ?? {}, configDir),
-    secrets,
+/** The result is fit for use only if nothing was added to `faults`. */
+function resolveConfig(file: ConfigFile, configDir: string, faults: Faults): Config {
+  const limits = resolveLimitsConfig(file, faults);
+  const policyFor = (name: string): Policy => resolvePolicy(file.keys?.[name] ?? {}, file.keys?.[EVERY_KEY] ?? {});
+  const config: Config = {
+    limits,
+    templates: resolveTemplates(file.templates ?? {}, configDir, faults),
+    egress: resolveEgress(file.egress ?? {}, configDir, faults),
+    secrets: new Map(
+      Object.entries(file.secrets ?? {}).map(([name, entry]) => [name, resolveSecret(name, entry, configDir, faults)]),
+    ),
     policies: {
       others: policyFor(EVERY_KEY),
       named: new Map(Object.keys(file.keys ?? {}).map((name) => [name, policyFor(name)])),
@@ -110,36 +84,55 @@ function resolveConfig(file: ConfigFile, configDir: string): Config {
       eachKey: { ...DEFAULT_QUOTAS.eachKey, ...file.quotas?.eachKey },
       all: { ...DEFAULT_QUOTAS.all, ...file.quotas?.all },
     },
-    sandboxes: { ...DEFAULT_SANDBOX_SETTINGS, ...file.sandboxes },
-    pool,
-    templates,
-    limits: {
-      default: overlay(DEFAULT_LIMITS, file.limits?.default),
-      max,
-      compile: { ...compile, diskMb: Math.min(compile.diskMb, fits) },
-    },
+    sandboxes: resolveSandboxSettings(file, limits.max),
+    pool: poolSize(POOL, file.pool ?? {}),
   };
+  checkPools(file, faults);
+  for (const template of config.templates.values()) checkSecretsOf(template, config, file, faults);
+  for (const [name, policy] of config.policies.named)
+    checkPolicy(name, file.keys?.[name] ?? {}, policy, config, faults);
+  return config;
 }
 
-export const DEFAULT_CONFIG: Config = resolveConfig({}, '.');
+export const DEFAULT_CONFIG: Config = resolveConfig({}, '.', new Faults());
 
-/** `file` is for messages, and for paths that are relative to it. */
+interface Examined {
+  /** Undefined if the text could not be read as YAML. */
+  config: Config | undefined;
+  faults: LineFault[];
+}
+
+function examine(yaml: string, configDir: string): Examined {
+  const source = new YamlFile(yaml);
+  if (source.data === undefined) return { config: undefined, faults: source.faults };
+  const faults = new Faults();
+  const config = resolveConfig(checkShape(source, faults), configDir, faults);
+  const located = faults.all.map(({ path, message }) => ({
+    line: source.lineOf(path),
+    message: `${pathOf(path) || 'the file'}: ${message}`,
+  }));
+  return { config, faults: [...source.faults, ...located] };
+}
+
+/** Odd spaces are fine in a text, so they are blamed only if plain ones would change the faults, and break nothing. */
+function withOddSpacesNamed(asWritten: Examined, yaml: string, configDir: string): LineFault[] {
+  const plain = withPlainSpaces(yaml);
+  if (!plain) return asWritten.faults;
+  const mended = examine(plain.text, configDir);
+  const isWorse = asWritten.config !== undefined && mended.config === undefined;
+  return isWorse || isDeepStrictEqual(mended.faults, asWritten.faults)
+    ? asWritten.faults
+    : [plain.fault, ...mended.faults];
+}
+
+/** `file` is for messages, and for paths that are relative to it. The error has a line for each fault. */
 export function parseConfig(yaml: string, file: string): Config {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(yaml, { lineCounter, prettyErrors: false });
-  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
-  const explain = ({ path, message }: { path: readonly PropertyKey[]; message: string }): string => {
-    const nodes = path.map((_, depth) => document.getIn(path.slice(0, depth + 1), true));
-    return `${at(nodes.findLast(isNode)?.range?.[0] ?? 0)}: ${pathOf(path) || 'the file'}: ${message}`;
-  };
-
-  const [syntaxError] = document.errors;
-  if (syntaxError) throw new OperatorError(`${at(syntaxError.pos[0])}: ${syntaxError.message}`);
-  const parsed = fileSchema.safeParse(document.toJS() ?? {}, { error: plainMessages });
-  if (!parsed.success) throw new OperatorError(parsed.error.issues.map(explain).join('\n'));
-  try {
-    return resolveConfig(parsed.data, dirname(file));
-  } catch (error) {
-    throw error instanceof EntryError ? new OperatorError(explain(error)) : error;
-  }
+  const examined = examine(yaml, dirname(file));
+  if (examined.config && examined.faults.length === 0) return examined.config;
+  const lines = withOddSpacesNamed(examined, yaml, dirname(file))
+    .sort((a, b) => a.line - b.line)
+    .map(({ line, message }) => `${file}:${line}: ${message.replace(/\r?\n/g, ' ')}`);
+  const hidden = lines.splice(MAX_FAULTS_SHOWN);
+  if (hidden.length > 0) lines.push(`There are ${hidden.length} more faults.`);
+  throw new OperatorError(lines.join('\n'));
 }

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { type HostRule, parseRules } from '../contract/host-rules.js';
 import { parseHost } from '../contract/hosts.js';
 import { DEFAULT_EGRESS_LIMITS, type EgressLimits, type EgressSection, type SecretEntry } from './egress-schema.js';
-import { EntryError } from './entry-error.js';
+import type { Faults, Path } from './faults.js';
 
 export type Source = { env: string } | { file: string };
 
@@ -35,30 +35,40 @@ export interface EgressConfig extends EgressLimits {
   addresses: ReadonlyMap<string, readonly string[]>;
 }
 
-function sourceOf({ env, file }: Pick<SecretEntry, 'env' | 'file'>, path: string[], configDir: string): Source {
+function sourceOf(
+  { env, file }: Pick<SecretEntry, 'env' | 'file'>,
+  path: Path,
+  configDir: string,
+  faults: Faults,
+): Source {
   if (env && !file) return { env };
   if (file && !env) return { file: resolve(configDir, file) };
-  throw new EntryError(path, 'needs one of env and file, to say where the value is.');
+  faults.add(path, 'needs one of env and file, to say where the value is.');
+  return { env: '' };
 }
 
-export function resolveSecret(name: string, entry: SecretEntry, configDir: string): Secret {
+export function resolveSecret(name: string, entry: SecretEntry, configDir: string, faults: Faults): Secret {
   const path = ['secrets', name];
   const hosts = parseRules(entry.hosts);
-  if (hosts.length === 0) throw new EntryError([...path, 'hosts'], 'must name the hosts that may have it.');
+  if (hosts.length === 0) faults.add([...path, 'hosts'], 'must name the hosts that may have it.');
   if (
     hosts.some((rule) => rule.hosts.kind === 'any' || (rule.hosts.kind === 'below' && !rule.hosts.name.includes('.')))
   )
-    throw new EntryError([...path, 'hosts'], 'would hand it to hosts that anyone can set up. Name them more closely.');
+    faults.add([...path, 'hosts'], 'would hand it to hosts that anyone can set up. Name them more closely.');
   const header = entry.header?.toLowerCase() ?? 'authorization';
   const username = entry.username ?? undefined;
   const scheme = username !== undefined ? 'Basic ' : header === 'authorization' ? 'Bearer ' : '';
   const format = entry.format ?? `${scheme}{value}`;
-  return { name, source: sourceOf(entry, path, configDir), hosts, header, format, username };
+  return { name, source: sourceOf(entry, path, configDir, faults), hosts, header, format, username };
 }
 
-export function resolveEgress({ proxy, caFile, addresses, ...limits }: EgressSection, configDir: string): EgressConfig {
+export function resolveEgress(
+  { proxy, caFile, addresses, ...limits }: EgressSection,
+  configDir: string,
+  faults: Faults,
+): EgressConfig {
   if (proxy && (proxy.username == null) !== (proxy.password == null))
-    throw new EntryError(['egress', 'proxy'], 'needs both username and password, or neither.');
+    faults.add(['egress', 'proxy'], 'needs both username and password, or neither.');
   return {
     ...DEFAULT_EGRESS_LIMITS,
     ...limits,
@@ -70,7 +80,7 @@ export function resolveEgress({ proxy, caFile, addresses, ...limits }: EgressSec
           login: proxy.password
             ? {
                 username: proxy.username ?? '',
-                password: sourceOf(proxy.password, ['egress', 'proxy', 'password'], configDir),
+                password: sourceOf(proxy.password, ['egress', 'proxy', 'password'], configDir, faults),
               }
             : undefined,
           resolvesNames: proxy.resolvesNames ?? false,

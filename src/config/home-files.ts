@@ -4,7 +4,7 @@ import { posix, resolve } from 'node:path';
 import { MB } from '../contract/disk.js';
 import { BUILD_DIR, WORK_DIR } from '../languages/language.js';
 import { messageOf } from '../system/errors.js';
-import { EntryError } from './entry-error.js';
+import type { Faults, Path } from './faults.js';
 import type { TemplateEntry } from './file-schema.js';
 import type { HomeFile } from './template.js';
 
@@ -13,14 +13,24 @@ const MOST = { files: 100, bytes: 4 * MB };
 /** An execution's home is /tmp, where these are too. */
 const TAKEN = [WORK_DIR, BUILD_DIR].map((folder) => posix.basename(folder));
 
-function readSource(file: string, path: string[]): Buffer {
+function readSource(file: string, path: Path, faults: Faults): Buffer {
   try {
     const info = statSync(file);
     if (!info.isFile() || info.size > MOST.bytes) throw new Error(`it must be a file of ${MOST.bytes} bytes at most.`);
     return readFileSync(file);
   } catch (error) {
-    throw new EntryError([...path, 'source'], `cannot be read: ${messageOf(error)}`);
+    faults.add([...path, 'source'], `cannot be read: ${messageOf(error)}`);
+    return Buffer.alloc(0);
   }
+}
+
+function whyNoPlaceFor(path: string, others: readonly string[]): string | undefined {
+  const names = path.split('/');
+  if (names.some((name) => /^\.{0,2}$|\0/.test(name) || Buffer.byteLength(name) > 255))
+    return 'must be the path of a file, relative to the home folder.';
+  if (TAKEN.includes(names[0] ?? '')) return `must not be in ${names[0]}, which executions use.`;
+  const clash = others.find((other) => other.startsWith(`${path}/`) || path.startsWith(`${other}/`));
+  return clash && `and ${clash} can't both be files.`;
 }
 
 /** The entry's, laid over those that it inherits. */
@@ -29,22 +39,23 @@ export function homeFilesOf(
   entries: TemplateEntry['files'],
   inherited: readonly HomeFile[],
   configDir: string,
+  faults: Faults,
 ): HomeFile[] {
   const files = new Map(inherited.map((file) => [file.path, file]));
   for (const [given, { content, source, executable }] of Object.entries(entries ?? {})) {
     const at = ['templates', template, 'files', given];
     const path = posix.normalize(given.replace(/^~\//, ''));
-    const names = path.split('/');
-    if (names.some((name) => /^\.{0,2}$|\0/.test(name) || Buffer.byteLength(name) > 255))
-      throw new EntryError(at, 'must be the path of a file, relative to the home folder.');
-    if (TAKEN.includes(names[0] ?? '')) throw new EntryError(at, `must not be in ${names[0]}, which executions use.`);
-    const clash = [...files.keys()].find((other) => other.startsWith(`${path}/`) || path.startsWith(`${other}/`));
-    if (clash) throw new EntryError(at, `and ${clash} can't both be files.`);
-    if ((content == null) === (source == null)) throw new EntryError(at, 'needs one of content and source.');
-    const bytes = source ? readSource(resolve(configDir, source), at) : Buffer.from(content ?? '');
-    files.set(path, { path, content: bytes, mode: executable ? 0o755 : 0o644 });
-    if (files.size > MOST.files || [...files.values()].reduce((sum, file) => sum + file.content.length, 0) > MOST.bytes)
-      throw new EntryError(at, `is past the ${MOST.files} files or ${MOST.bytes} bytes that a template may carry.`);
+    const misplaced = whyNoPlaceFor(path, [...files.keys()]);
+    if (misplaced) faults.add(at, misplaced);
+    if ((content == null) === (source == null)) faults.add(at, 'needs one of content and source.');
+    const bytes = source ? readSource(resolve(configDir, source), at, faults) : Buffer.from(content ?? '');
+    if (!misplaced) files.set(path, { path, content: bytes, mode: executable ? 0o755 : 0o644 });
+    const totalBytes = [...files.values()].reduce((sum, file) => sum + file.content.length, 0);
+    if (files.size > MOST.files || totalBytes > MOST.bytes) {
+      faults.add(at, `is past the ${MOST.files} files or ${MOST.bytes} bytes that a template may carry.`);
+      // The templates that build on this one would only repeat the fault.
+      return [];
+    }
   }
   return [...files.values()];
 }

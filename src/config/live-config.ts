@@ -6,7 +6,7 @@ const FRESH_FOR_MS = 1000;
 
 export type CurrentConfig = () => Config;
 
-function read(file: string): string {
+export function readConfigText(file: string): string {
   try {
     return readFileSync(file, 'utf8');
   } catch (error) {
@@ -20,7 +20,7 @@ function read(file: string): string {
  */
 export function liveConfig(file: string | undefined, onFault: (message: string) => void): CurrentConfig {
   if (!file) return () => DEFAULT_CONFIG;
-  let text = read(file);
+  let text = readConfigText(file);
   let config = parseConfig(text, file);
   let readAt = performance.now();
   let lastFault: string | undefined;
@@ -29,7 +29,7 @@ export function liveConfig(file: string | undefined, onFault: (message: string) 
     if (performance.now() - readAt < FRESH_FOR_MS) return config;
     readAt = performance.now();
     try {
-      const now = read(file);
+      const now = readConfigText(file);
       if (now !== text) config = parseConfig(now, file);
       text = now;
       lastFault = undefined;

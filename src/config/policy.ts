@@ -3,7 +3,7 @@ import { namesPrivateRange } from '../contract/addresses.js';
 import { type HostRule, overlap, parseRules, type Range } from '../contract/host-rules.js';
 import { type Limits, overlay } from '../contract/limits.js';
 import type { Secret } from './egress-config.js';
-import { EntryError } from './entry-error.js';
+import type { Faults, Path } from './faults.js';
 import type { PolicyEntry } from './file-schema.js';
 import type { Template } from './template.js';
 
@@ -42,44 +42,51 @@ function privateRangeIn({ hosts }: HostRule): Range[] {
   return hosts.kind === 'range' && namesPrivateRange(hosts) ? [hosts] : [];
 }
 
-export function checkDefined(names: readonly string[], known: ReadonlyMap<string, unknown>, path: string[]): void {
-  const index = names.findIndex((name) => !known.has(name));
-  if (index >= 0)
-    throw new EntryError([...path, index], `is not defined. There are: ${[...known.keys()].join(', ') || 'none'}.`);
+/** `path` leads to `names`, each of which must be an entry of `section`. */
+export function checkDefined(
+  names: readonly string[],
+  section: keyof Defined,
+  defined: Defined,
+  path: Path,
+  faults: Faults,
+): void {
+  const known = defined[section];
+  for (const [index, name] of names.entries()) {
+    if (known.has(name)) continue;
+    const message = `is not defined. There are: ${[...known.keys()].join(', ') || 'none'}.`;
+    faults.add([...path, index], message, [section, name]);
+  }
 }
 
-function check(path: string[], own: PolicyEntry, policy: Policy, { templates, secrets }: Defined): void {
-  checkDefined(own.templates ?? [], templates, [...path, 'templates']);
-  checkDefined(own.secrets ?? [], secrets, [...path, 'secrets']);
-  for (const [index, name] of (own.secrets ?? []).entries()) {
-    if (!secrets.get(name)?.hosts.some((rule) => policy.hosts.some((other) => overlap(rule, other))))
-      throw new EntryError(
-        [...path, 'secrets', index],
-        "is for hosts that this key cannot reach. Add them to the key's.",
-      );
+/** `own` is the key's entry in the file, and `policy` is what it resolves to. */
+export function checkPolicy(name: string, own: PolicyEntry, policy: Policy, defined: Defined, faults: Faults): void {
+  const path = ['keys', name];
+  checkDefined(own.templates ?? [], 'templates', defined, [...path, 'templates'], faults);
+  checkDefined(own.secrets ?? [], 'secrets', defined, [...path, 'secrets'], faults);
+  for (const [index, secret] of (own.secrets ?? []).entries()) {
+    const hosts = defined.secrets.get(secret)?.hosts ?? [];
+    if (hosts.length === 0 || hosts.some((rule) => policy.hosts.some((other) => overlap(rule, other)))) continue;
+    const message = "is for hosts that this key cannot reach. Add them to the key's.";
+    faults.add([...path, 'secrets', index], message, [...path, 'hosts'], ['keys', EVERY_KEY, 'hosts']);
   }
-  const stray = parseRules(own.privateRanges).findIndex((rule) => rule.port || privateRangeIn(rule).length === 0);
-  if (stray >= 0)
-    throw new EntryError(
-      [...path, 'privateRanges', stray],
-      'must be a non-public range, such as 10.1.0.0/16, with no port.',
-    );
+  for (const [index, rule] of parseRules(own.privateRanges).entries()) {
+    if (rule.port || privateRangeIn(rule).length === 0)
+      faults.add([...path, 'privateRanges', index], 'must be a non-public range, such as 10.1.0.0/16, with no port.');
+  }
   for (const field of ['commands', 'paths'] as const) {
     if (own[field]?.allow?.length && !own[field].deny?.length)
-      throw new EntryError(
-        [...path, field],
-        'has only exceptions, and denies nothing. To allow only those, add deny: ["*"].',
-      );
+      faults.add([...path, field], 'has only exceptions, and denies nothing. To allow only those, add deny: ["*"].');
   }
-  const relative = (pattern: string): boolean => /^(?!\/|~\/|\*\*\/).*\/./.test(pattern);
   for (const field of ['allow', 'deny'] as const) {
-    const index = own.paths?.[field]?.findIndex(relative) ?? -1;
-    if (index >= 0)
-      throw new EntryError([...path, 'paths', field, index], 'must be one name, or start with "/", "~/" or "**/".');
+    for (const [index, pattern] of (own.paths?.[field] ?? []).entries()) {
+      const isRelative = /^(?!\/|~\/|\*\*\/).*\/./.test(pattern);
+      if (isRelative)
+        faults.add([...path, 'paths', field, index], 'must be one name, or start with "/", "~/" or "**/".');
+    }
   }
 }
 
-export function resolvePolicy(name: string, own: PolicyEntry, shared: PolicyEntry, defined: Defined): Policy {
+export function resolvePolicy(own: PolicyEntry, shared: PolicyEntry): Policy {
   const field = <Name extends keyof PolicyEntry>(name: Name): NonNullable<PolicyEntry[Name]> | undefined =>
     own[name] ?? shared[name] ?? undefined;
   const patterns = (name: 'commands' | 'paths'): Patterns => ({
@@ -87,7 +94,7 @@ export function resolvePolicy(name: string, own: PolicyEntry, shared: PolicyEntr
     deny: field(name)?.deny ?? [],
   });
   const hosts = parseRules(field('hosts'));
-  const policy: Policy = {
+  return {
     templates: field('templates'),
     limits: overlay(overlay({}, shared.limits), own.limits),
     concurrency: field('concurrency'),
@@ -99,6 +106,4 @@ export function resolvePolicy(name: string, own: PolicyEntry, shared: PolicyEntr
     commands: patterns('commands'),
     paths: patterns('paths'),
   };
-  check(['keys', name], own, policy, defined);
-  return policy;
 }

@@ -8,6 +8,8 @@ export interface Packages {
   npm: readonly string[];
 }
 
+export const NO_PACKAGES: Packages = { apt: [], pip: [], npm: [] };
+
 /** How to get an image. `name` goes into its tag. */
 export type Recipe = { name: string } & (
   | { kind: 'dockerfile'; dockerfile: string; context: string; only?: readonly string[]; parent?: Recipe }
@@ -31,6 +33,10 @@ export interface HomeFile {
 export interface Template {
   name: string;
   description: string;
+  /** The description without the packages that the config file adds. */
+  baseDescription: string;
+  /** What its image is known to have once it is built from `recipe`, its parents' packages included. */
+  packages: Packages;
   recipe: Recipe;
   /** The first is the default. With none, it can only run a `command`. */
   languages: readonly Language[];

@@ -74,7 +74,8 @@ export function maximumsOn(host: HostSize, max: Limits): Limits {
   const memoryMb = Math.min(max.memoryMb, host.memoryMb);
   return {
     ...max,
-    totalTimeoutMs: Math.max(max.totalTimeoutMs, max.timeoutMs),
+    // One case can't have more time than all of them together.
+    timeoutMs: Math.min(max.timeoutMs, max.totalTimeoutMs),
     cpus: Math.min(max.cpus, host.cpus),
     memoryMb,
     diskMb: Math.min(max.diskMb, largestDiskMb(memoryMb)),
@@ -94,7 +95,8 @@ export function resolveLimits(asked: SomeLimits | null | undefined, defaults: Li
     }
     limits[name] = value ?? Math.min(defaults[name], max[name]);
   }
-  limits.totalTimeoutMs = asked?.totalTimeoutMs ?? Math.max(limits.totalTimeoutMs, limits.timeoutMs);
+  const longEnoughMs = Math.max(limits.totalTimeoutMs, limits.timeoutMs);
+  limits.totalTimeoutMs = asked?.totalTimeoutMs ?? Math.min(longEnoughMs, max.totalTimeoutMs);
 
   const fits = largestDiskMb(limits.memoryMb);
   if (limits.diskMb > fits && asked?.diskMb != null) {

@@ -1,7 +1,7 @@
 // The tool that runs code once. Its arguments have the API's names, because the hints speak of those.
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
-import type { EndedExecution } from '../client/index.js';
+import { ApiError, type EndedExecution } from '../client/index.js';
 import { list, text } from '../contract/fields.js';
 import { limitsSchema } from '../contract/limits.js';
 import { encodingSchema, MAX_FILES } from '../contract/request.js';
@@ -10,7 +10,7 @@ import { Answer, imageTypeOf, TEXT_BYTES } from './answer.js';
 import { Excerpt } from './excerpt.js';
 import { network } from './network.js';
 import { describeTemplate, listOf, templateNamed } from './templates.js';
-import { defineTool } from './tool.js';
+import { defineTool, type ToolContext } from './tool.js';
 
 const IMAGES = '**/*.{png,jpg,jpeg,gif,webp}';
 const MOST_OUTPUT_BYTES = 256 * 1024;
@@ -68,6 +68,19 @@ function addArtifacts(answer: Answer, { artifacts, artifactsSkipped }: EndedExec
     answer.say(`Files not shown (${notShown.length}): ${notShown.slice(0, MOST_FILES_NAMED).join(', ')}`);
 }
 
+/** The tool's own limit on output is a default, so it gives way to a lower maximum. */
+async function run(request: z.infer<typeof input>, { client, signal }: ToolContext): Promise<EndedExecution> {
+  const asked = { ...request, artifacts: [...(request.artifacts ?? []), IMAGES] };
+  try {
+    return await client.run({ ...asked, limits: { outputBytes: TEXT_BYTES, ...request.limits } }, { signal });
+  } catch (error) {
+    const isOverMaximum =
+      error instanceof ApiError && error.code === 'limit_out_of_range' && error.message.includes('limits.outputBytes');
+    if (!isOverMaximum || request.limits?.outputBytes !== undefined) throw error;
+    return client.run(asked, { signal });
+  }
+}
+
 export const runCode = defineTool({
   name: 'run_code',
   title: 'Run code once',
@@ -78,14 +91,7 @@ export const runCode = defineTool({
   input,
   annotations: { destructiveHint: false },
   async call(request, context) {
-    const execution = await context.client.run(
-      {
-        ...request,
-        artifacts: [...(request.artifacts ?? []), IMAGES],
-        limits: { outputBytes: TEXT_BYTES, ...request.limits },
-      },
-      { signal: context.signal },
-    );
+    const execution = await run(request, context);
     const { status, compile, stdout, stderr, hints, template } = execution;
     const answer = new Answer()
       .say(verdictOf(execution))

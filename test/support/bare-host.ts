@@ -1,0 +1,63 @@
+// The built CLI with a data folder of its own and no engine, for tests of what needs no container.
+import { execFile, spawn } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { packageFile } from '../../src/system/package-files.js';
+import { Service } from './deployment.js';
+
+type Env = Record<string, string>;
+
+export const CLI = packageFile('dist/cli/main.js');
+
+export class BareHost {
+  readonly dir = mkdtempSync(join(tmpdir(), 'fumehood-test-'));
+  readonly dataDir = join(this.dir, 'data');
+  readonly env: Env = {
+    PATH: process.env.PATH ?? '',
+    FUMEHOOD_DATA_DIR: this.dataDir,
+    FUMEHOOD_PORT: '0',
+    FUMEHOOD_METRICS_PORT: '0',
+    FUMEHOOD_PREVIEW_PORT: '0',
+    FUMEHOOD_SHUTDOWN_GRACE_MS: '0',
+  };
+  private readonly services: Service[] = [];
+
+  write(name: string, content: string | Buffer) {
+    const path = join(this.dir, name);
+    writeFileSync(path, content);
+    return path;
+  }
+
+  /** With no worker, whatever it accepts stays queued. */
+  startApi(env: Env = {}) {
+    const child = spawn(process.execPath, [CLI, 'api'], {
+      env: { ...this.env, ...env },
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    const service = new Service(child);
+    this.services.push(service);
+    return service.started();
+  }
+
+  cli(args: string[], env: Env = {}) {
+    return new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) => {
+      execFile(process.execPath, [CLI, ...args], { env: { ...this.env, ...env } }, (error, stdout, stderr) =>
+        resolve({ code: error?.code ?? 0, stdout, stderr }),
+      );
+    });
+  }
+
+  async close() {
+    await Promise.all(this.services.map((service) => service.stop()));
+    rmSync(this.dir, { recursive: true });
+  }
+}
+
+/** A host that lasts for one test. */
+export function bareHost() {
+  const host = new BareHost();
+  onTestFinished(() => host.close());
+  return host;
+}
