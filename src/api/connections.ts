@@ -1,6 +1,7 @@
 // With large replies sent in slices, these limits bound the memory that callers can hold in an api.
 
 import type { FastifyInstance } from 'fastify';
+import { allowHalfClose } from '../system/half-close.js';
 import { keepEveryHeader } from '../system/http.js';
 
 /** For a request to arrive whole. The wait for its answer is not bound by this. */
@@ -23,6 +24,7 @@ export interface ConnectionLimits {
 }
 
 export function boundConnections(app: FastifyInstance, { maxConnections, stallTimeoutMs }: ConnectionLimits): void {
+  allowHalfClose(app.server);
   Object.assign(keepEveryHeader(app.server), {
     maxConnections,
     headersTimeout: HEADERS_TIMEOUT_MS,

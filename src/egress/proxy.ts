@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { type Destination, parseDestination } from '../contract/hosts.js';
 import { codeOf } from '../system/errors.js';
+import { allowHalfClose, watchForHangUp } from '../system/half-close.js';
 import { keepEveryHeader } from '../system/http.js';
 import type { Authority } from './authority.js';
 import { HANDSHAKE_RECORD } from './client-hello.js';
@@ -53,7 +54,11 @@ export class HttpProxy {
       response.sendDate = false;
       forwarders.get(request.socket)?.forward(request, response);
     };
-    server.on('request', forward).on('checkExpectation', forward);
+    allowHalfClose(server).on('request', forward);
+    server.on('checkExpectation', (request, response) => {
+      watchForHangUp(response);
+      forward(request, response);
+    });
     server.on('upgrade', (request, client, early) => forwarders.get(client)?.openWebSocket(request, client, early));
     server.on('connect', (request, client, early) => {
       if (early.length > 0) client.unshift(early);

@@ -1,6 +1,6 @@
 import { createServer as createHttpServer } from 'node:http';
 import { connect, createServer } from 'node:net';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { KEY, PLACEHOLDER } from '../support/egress.js';
 import { MockHosts } from '../support/mock-hosts.js';
 import { exchange, hear, listening, PUBLIC, rig, WITH_SECRET } from './rig.js';
@@ -211,11 +211,17 @@ describe('limits', () => {
   });
 
   it('closes a connection that is idle, and one whose host the policy has lost', async () => {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'setInterval', 'clearInterval', 'performance'] });
+    onTestFinished(() => void vi.useRealTimers());
     const [idle, withdrawn] = [await rig(mock, { egress: { idleMs: 1000 } }), await rig(mock)];
     const streams = [await stream(idle), await stream(withdrawn), { heard: hear(idle.open()) }];
-    await expect.poll(() => streams[1].heard.text).toContain('first');
+    for (const { heard } of streams.slice(0, 2)) await expect.poll(() => heard.text).toContain('first');
     withdrawn.setPolicy({ hosts: [] });
-    await expect.poll(() => streams.map(({ heard }) => heard.isClosed)).toEqual([true, true, true]);
+    const closedAfterAWhile = async () => {
+      await vi.advanceTimersByTimeAsync(500);
+      return streams.map(({ heard }) => heard.isClosed);
+    };
+    await expect.poll(closedAfterAWhile).toEqual([true, true, true]);
     expect([await idle.reasons(), await withdrawn.reasons()]).toEqual([['idle'], ['no_rule']]);
   });
 
