@@ -9,6 +9,7 @@ import { listed } from '../policy/network.js';
 import type { Build } from './build.js';
 import type { FinishedRun } from './cases.js';
 import { explainFailedStart } from './failed-start.js';
+import { type Missing, provides } from './package-names.js';
 import type { Plan } from './planning/plan.js';
 import type { Report } from './supervise.js';
 
@@ -30,43 +31,50 @@ const SAYS = {
 };
 const READS_INPUT = ['stdin', 'readFileSync(0', 'System.in'];
 
-/** Each captures the name. */
-const MISSING = [
-  /: No module named '?([\w.]{1,100})/,
-  /Cannot find (?:module|package) '((?![./])[\w@/.-]{1,100})'/,
-  /fatal error: ([\w.+-]{1,50}\/[\w./+-]{1,100}): No such file or directory/,
+/** The pattern captures the name. */
+type MissingPattern = readonly [kind: Missing['kind'], pattern: RegExp];
+
+const MISSING: readonly MissingPattern[] = [
+  ['python module', /: No module named '?([\w.]{1,100})/],
+  ['node module', /Cannot find (?:module|package) '((?![./])[\w@/.-]{1,100})'/],
+  ['header', /fatal error: ([\w.+-]{1,50}\/[\w./+-]{1,100}): No such file or directory/],
   // A header with no folder is a library's only in angle brackets.
-  /fatal error: ([\w.+-]{1,100}): No such file or directory\n[ \d]{1,12}\| #include ?</,
-  /(?:no required module provides|module providing) package ([\w./-]{0,100}\w)/,
-  /no matching package named `([\w-]{1,100})` found/,
-  /(?:undeclared crate or module|unresolved module or unlinked crate|can't find crate for|missing crate) `(\w{1,100})`/,
+  ['header', /fatal error: ([\w.+-]{1,100}): No such file or directory\n[ \d]{1,12}\| #include ?</],
+  ['other', /(?:no required module provides|module providing) package ([\w./-]{0,100}\w)/],
+  ['other', /no matching package named `([\w-]{1,100})` found/],
+  [
+    'other',
+    /(?:undeclared crate or module|unresolved module or unlinked crate|can't find crate for|missing crate) `(\w{1,100})`/,
+  ],
   // Outside an import, javac says the same of a misspelt name.
-  /error: package ([a-z][\w.]{0,100}) does not exist\nimport /,
+  ['other', /error: package ([a-z][\w.]{0,100}) does not exist\nimport /],
 ];
-const COMMAND_NOT_FOUND = /line \d+: ([\w.+-]{1,100}): command not found/;
-const IN_PYTHON_DATA = /^(numpy|pandas|matplotlib|scipy|PIL|openpyxl)\b/;
+const COMMAND_NOT_FOUND: MissingPattern = ['command', /line \d+: ([\w.+-]{1,100}): command not found/];
 
 function lastWords({ bytes }: Report['stderr']): string {
   return bytes.subarray(-SEARCHED_BYTES).toString();
 }
 
-function missingPackage(
-  report: Report,
-  words: string,
-  argv: readonly string[],
-  { template, network }: Plan,
-): string | undefined {
-  const patterns = report.exitCode === 0 ? [COMMAND_NOT_FOUND] : [COMMAND_NOT_FOUND, ...MISSING];
-  const name =
-    report.startError === 'ENOENT'
-      ? argv[0]?.slice(0, 100)
-      : patterns.map((pattern) => pattern.exec(words)?.[1]).find(Boolean);
-  if (name === undefined) return undefined;
-  const remedy =
-    IN_PYTHON_DATA.test(name) && template.name !== 'python-data'
-      ? 'Send the request again with "template": "python-data", which has it.'
-      : `${network ? 'Install it first, if one of the allowed hosts serves it. Otherwise do' : 'It cannot be installed at run time. Do'} without it, send it in files, or ask the operator for a template that has it.`;
-  return `${JSON.stringify(name)} is not in the template "${template.name}". ${remedy}`;
+function whatIsMissing(report: Report, words: string, [program]: readonly string[]): Missing | undefined {
+  if (report.startError === 'ENOENT')
+    return program === undefined ? undefined : { kind: 'command', name: program.slice(0, 100) };
+  for (const [kind, pattern] of report.exitCode === 0 ? [COMMAND_NOT_FOUND] : [COMMAND_NOT_FOUND, ...MISSING]) {
+    const name = pattern.exec(words)?.[1];
+    if (name) return { kind, name };
+  }
+  return undefined;
+}
+
+function missingPackage(report: Report, words: string, argv: readonly string[], plan: Plan): string | undefined {
+  const missing = whatIsMissing(report, words, argv);
+  if (!missing) return undefined;
+  const cause = `${JSON.stringify(missing.name)} is not in the template "${plan.template.name}".`;
+  const other = plan.otherTemplates().find(({ packages }) => provides(packages, missing));
+  if (other) return `${cause} Send the request again with "template": "${other.name}", which has it.`;
+  const advice = plan.network
+    ? 'Install it first, if one of the allowed hosts serves it. Otherwise do'
+    : 'It cannot be installed at run time. Do';
+  return `${cause} ${advice} without it, send it in files, or ask the operator for a template that has it.`;
 }
 
 function wantedInput(words: string, { files: [source] }: Plan): boolean {

@@ -4,11 +4,22 @@ import { z } from 'zod';
 import { OperatorError } from '../system/errors.js';
 import { readIfPresent, replaceFile } from '../system/shared-files.js';
 
+const names = z.array(z.string()).readonly();
+
+/** What the config file said of a template when its image was made. */
+const contentsSchema = z.object({
+  description: z.string(),
+  packages: z.object({ apt: names, pip: names, npm: names }),
+});
+export type ImageContents = z.infer<typeof contentsSchema>;
+
 const entrySchema = z.looseObject({
   digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
   /** A hash of all that it was made from, which tells when it is out of date. */
   inputs: z.string(),
   lockedAt: z.string(),
+  /** The guest has none, and nor has an entry that version 0.1.0 wrote. */
+  contents: contentsSchema.optional(),
 });
 export type LockEntry = z.infer<typeof entrySchema>;
 

@@ -1,13 +1,15 @@
 // Which templates this worker can serve: those whose runtime is proved, and whose locked image is on the host
 // and has shown that it works there.
 import type { Config } from '../config/config.js';
-import type { Template } from '../config/template.js';
+import type { Packages, Template } from '../config/template.js';
 import { boot } from '../engine/boot.js';
 import { type Engine, ImageRefused, type Launcher } from '../engine/engine.js';
 import { environmentFor } from '../execution/environment.js';
 import { supervise } from '../execution/supervise.js';
 import { placeFiles } from '../execution/workspace.js';
-import type { ImageLock } from '../images/lock.js';
+import { contentsOf, contentsOfOutdated } from '../images/contents.js';
+import type { Installer } from '../images/installer.js';
+import type { ImageContents, ImageLock, LockEntry } from '../images/lock.js';
 import type { Offer } from '../store/roster.js';
 import { messageOf } from '../system/errors.js';
 import type { Verdict } from './proofs.js';
@@ -17,6 +19,8 @@ const TRIAL_TIMEOUT_MS = 30_000;
 
 export interface Stock {
   offers: ReadonlyMap<string, Offer>;
+  /** What the image of each offer is known to have. */
+  packages: ReadonlyMap<string, Packages>;
   faults: Record<string, string>;
 }
 
@@ -25,8 +29,13 @@ type Finding = { versions: Record<string, string> } | { fault: string };
 export class Inventory {
   /** By runtime, image and languages. */
   private readonly findings = new Map<string, Finding>();
+  /** The inputs of the locked image that each template was last compared with, and whether they matched. */
+  private readonly comparisons = new WeakMap<Template, { inputs: string; isCurrent: boolean }>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(
+    private readonly engine: Engine,
+    private readonly installer: Pick<Installer, 'inspect'>,
+  ) {}
 
   /** Asks the engine only about what is new, unless `thorough`. */
   async take(
@@ -36,10 +45,12 @@ export class Inventory {
     thorough: boolean,
   ): Promise<Stock> {
     const offers = new Map<string, Offer>();
+    const packages = new Map<string, Packages>();
     const faults: Record<string, string> = {};
     for (const template of config.templates.values()) {
-      const image = lock.templates[template.name]?.digest;
-      if (!image) continue;
+      const entry = lock.templates[template.name];
+      if (!entry) continue;
+      const image = entry.digest;
       const { launcher, failure = 'The proof is under way.' } = verdictOn(template.runtime) ?? {};
       if (!launcher) {
         faults[template.name] = `Its runtime, ${template.runtime ?? "the worker's own"}, is not proved. ${failure}`;
@@ -49,10 +60,31 @@ export class Inventory {
       let finding = this.findings.get(key);
       if (!finding || thorough) finding = await this.examine(launcher, template, image, finding);
       this.findings.set(key, finding);
-      if ('fault' in finding) faults[template.name] = finding.fault;
-      else offers.set(template.name, { template: template.name, image, versions: finding.versions });
+      if ('fault' in finding) {
+        faults[template.name] = finding.fault;
+        continue;
+      }
+      const contents = await this.contentsInUse(template, entry, thorough);
+      const { description } = contents;
+      offers.set(template.name, { template: template.name, image, description, versions: finding.versions });
+      packages.set(template.name, contents.packages);
     }
-    return { offers, faults };
+    return { offers, packages, faults };
+  }
+
+  private async contentsInUse(template: Template, entry: LockEntry, thorough: boolean): Promise<ImageContents> {
+    let comparison = this.comparisons.get(template);
+    // A comparison reads the template's whole build context, so it is not repeated until either side changes.
+    if (comparison?.inputs !== entry.inputs || (thorough && !comparison.isCurrent)) {
+      // An image stays in use when its Dockerfile can't be read here. `fumehood images` reports that.
+      const found = await this.installer.inspect(template).catch(() => undefined);
+      comparison = {
+        inputs: entry.inputs,
+        isCurrent: found?.state === 'current' && found.entry?.inputs === entry.inputs,
+      };
+      this.comparisons.set(template, comparison);
+    }
+    return comparison.isCurrent ? contentsOf(template) : contentsOfOutdated(template, entry);
   }
 
   private async examine(

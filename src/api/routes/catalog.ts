@@ -12,6 +12,8 @@ import type { Services } from '../services.js';
 
 interface Runnable {
   template: Template;
+  /** Of the image in use, which may be older than the config file. */
+  description: string;
   versions: Record<string, string>;
   fields: { image: string; defaultLimits: Limits; maxLimits: Limits };
 }
@@ -24,6 +26,7 @@ async function runnableTemplates({ fleet, config }: Services, keyName: string): 
     const { defaults, max } = limitsOf(template, config(), view.hostFor(template), policy);
     return {
       template,
+      description: offer.description ?? template.description,
       versions: offer.versions,
       fields: { image: offer.image, defaultLimits: resolveLimits({}, defaults, max), maxLimits: max },
     };
@@ -58,9 +61,9 @@ export function catalogRoutes(app: FastifyInstance, services: Services): void {
     '/v1/templates',
     describe('listTemplates', 'The templates that this key can run now', templatesSchema),
     async ({ keyName }) => ({
-      templates: (await runnableTemplates(services, keyName)).map(({ template, versions, fields }) => ({
+      templates: (await runnableTemplates(services, keyName)).map(({ template, description, versions, fields }) => ({
         name: template.name,
-        description: template.description,
+        description,
         instructions: template.instructions ?? null,
         network: template.network,
         languages: Object.entries(versions).map(([language, version]) => ({ name: language, version })),

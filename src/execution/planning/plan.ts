@@ -13,6 +13,7 @@ import { checkTemplate, lowered } from '../../policy/templates.js';
 import { decode } from './bytes.js';
 import { Globs } from './glob.js';
 import { checkNoClash, diskMbNeeded, type InputFile, workPath } from './input-files.js';
+import { type InstalledPackages, type OtherTemplate, otherTemplates } from './other-templates.js';
 import { planRuns, type Run } from './runs.js';
 import { chooseToolchain, type Toolchain } from './toolchain.js';
 
@@ -22,6 +23,8 @@ const MAX_PATHS_BYTES = 256 * 1024;
 export interface Plan {
   language: Language | undefined;
   template: Template;
+  /** Worked out only when a hint needs them. */
+  otherTemplates(): OtherTemplate[];
   limits: Limits;
   files: InputFile[];
   buildArgv: readonly string[] | undefined;
@@ -55,6 +58,7 @@ export function planExecution(
   config: Config,
   policy: Policy,
   hostFor: (template: Template) => HostSize,
+  installed: InstalledPackages = new Map(),
 ): Plan {
   const toolchain = chooseToolchain(request, config);
   const { language, template, code = '' } = toolchain;
@@ -73,6 +77,7 @@ export function planExecution(
   return {
     language,
     template,
+    otherTemplates: () => otherTemplates(request, toolchain, config, policy, installed),
     limits,
     files,
     buildArgv: request.command ? undefined : language?.build?.(sources),
