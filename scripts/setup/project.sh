@@ -1,8 +1,24 @@
 # The checkout itself: its dependencies and its compiled form. Each step is skipped while it is current.
 
+# These are the versions in which `require` can load an ES module. package.json and src/cli/main.ts agree.
+check_node() {
+  local needs='Fumehood needs Node 20.19 or a later 20, or 22.12 or later'
+  local remedy='Get one from https://nodejs.org.'
+  local version major minor
+  has node || die "$needs, and there is none on the PATH. $remedy"
+  version="$(node --version)"
+  IFS=. read -r major minor _ <<<"${version#v}"
+  case "$major" in
+    20) [ "$minor" -ge 19 ] ;;
+    22) [ "$minor" -ge 12 ] ;;
+    *) [ "$major" -gt 22 ] ;;
+  esac || die "$needs, and this is $version. $remedy"
+}
+
+# This runs as the file is read, so that no step has installed or started anything for a Node that can't use it.
+check_node
+
 ensure_dependencies() {
-  [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ] ||
-    die "Fumehood needs Node 20 or later, and this is $(node --version)."
   cmp -s package-lock.json node_modules/.installed-lock && return
   say "Installing npm dependencies"
   npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >&2

@@ -1,16 +1,65 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { Command } from 'commander';
-import { liveConfig } from '../config/live-config.js';
+import { type Config, parseConfig } from '../config/config.js';
+import { readConfigText } from '../config/live-config.js';
+import { EVERY_KEY } from '../config/policy.js';
 import type { Settings } from '../config/settings.js';
+import { linesOf } from '../config/yaml-file.js';
 import { whatIsMissing } from '../egress/egress.js';
-import { OperatorError } from '../system/errors.js';
+import { Keys } from '../store/keys.js';
+import { messageOf, OperatorError } from '../system/errors.js';
 import { print, tell } from './terminal.js';
+import { withRedis } from './with-redis.js';
 
-function check(file: string | undefined, settings: Settings): void {
+const MAX_KEYS_NAMED = 20;
+
+/** These leave the file valid, with a value that is probably not the one that was meant. */
+const ODD_CHARACTERS = [
+  [/\uFFFD/, 'this line has bytes that are not UTF-8. Save the file as UTF-8.'],
+  [/(?:: |- |\[ ?)[“‘„]/, 'a value here starts with a curly quote, which becomes part of it. Type a straight one.'],
+] as const;
+
+function warn(sentence: string): void {
+  tell(`warning: ${sentence}`);
+}
+
+function warnOfOddCharacters(text: string, file: string): void {
+  const lines = linesOf(text);
+  for (const [pattern, sentence] of ODD_CHARACTERS) {
+    const index = lines.findIndex((line) => pattern.test(line));
+    if (index >= 0) warn(`${file}:${index + 1}: ${sentence}`);
+  }
+}
+
+/** A policy under a misspelt name binds nobody, and leaves the key that was meant with more than it should have. */
+async function warnOfUnknownKeys({ policies }: Config, settings: Settings): Promise<void> {
+  // An api makes the default key as it starts.
+  const named = [...policies.named.keys()].filter((name) => name !== EVERY_KEY && name !== 'default');
+  if (named.length === 0) return;
+  const unchecked = 'the names under keys were not checked.';
+  if (!settings.REDIS_URL && !existsSync(join(settings.FUMEHOOD_DATA_DIR, 'redis')))
+    return warn(`${unchecked} REDIS_URL is not set, and the data folder holds no deployment.`);
+
+  await withRedis(settings, async (redis) => {
+    const existing = new Set((await new Keys(redis).list()).map(({ name }) => name));
+    const unbound = [...existing].filter((name) => !policies.named.has(name));
+    const more = unbound.length > MAX_KEYS_NAMED ? ' and more' : '';
+    const shown = unbound.slice(0, MAX_KEYS_NAMED).join(', ');
+    const candidates = shown && ` These keys have no policy of their own: ${shown}${more}.`;
+    for (const name of named.filter((each) => !existing.has(each)))
+      warn(`keys.${name}: there is no key of that name, so this policy binds nobody.${candidates}`);
+  }).catch((error: unknown) => warn(`${unchecked} ${messageOf(error)}`));
+}
+
+async function check(file: string | undefined, settings: Settings): Promise<void> {
   if (!file) throw new OperatorError('Name the file, or set FUMEHOOD_CONFIG.');
-  const config = liveConfig(file, () => {})();
-  // Not a fault of the file, which is often checked where the secrets are not.
-  for (const missing of whatIsMissing(config, settings.variable))
-    tell(`warning: a worker would not start here. ${missing}`);
+  const text = readConfigText(file);
+  const config = parseConfig(text, file);
+  warnOfOddCharacters(text, file);
+  // These are no faults of the file, which is often checked where the secrets and the keys are not.
+  for (const missing of whatIsMissing(config, settings.variable)) warn(`a worker would not start here. ${missing}`);
+  await warnOfUnknownKeys(config, settings);
   print(`${file} is valid.`);
 }
 

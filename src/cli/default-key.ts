@@ -5,13 +5,13 @@ import { generateKey, Keys } from '../store/keys.js';
 import { type Repeating, repeat } from '../system/repeat.js';
 import { readOrCreate } from '../system/shared-files.js';
 import type { Log } from '../telemetry/log.js';
-import { tell } from './terminal.js';
+import { stderrIsTerminal, tell } from './terminal.js';
 
 const SHORTEST_SAFE = 20;
 
 export interface DefaultKey {
   value: string;
-  /** Stands for the key between double quotes in a shell, and is the key itself only at the start that made it. */
+  /** Stands for the key between double quotes in a shell, and is the key itself only on a terminal, at the start that made it. */
   inShell: string;
 }
 
@@ -22,8 +22,12 @@ export async function loadDefaultKey(settings: Settings, log: Log): Promise<Defa
 
   const path = join(settings.FUMEHOOD_DATA_DIR, 'api-key');
   const { value, created } = await readOrCreate(path, generateKey);
-  if (created) tell(`Made the default API key. It is shown this once, and kept in ${path}\n\n  ${value}\n`);
-  return { value, inShell: created ? value : `$(cat '${path.replaceAll("'", "'\\''")}')` };
+  const command = `cat '${path.replaceAll("'", "'\\''")}'`;
+  // Anything but a terminal may be a log, which is kept for long and read by many.
+  const isShown = created && stderrIsTerminal();
+  if (isShown) tell(`Made the default API key. It is shown this once, and kept in ${path}\n\n  ${value}\n`);
+  else if (created) tell(`Made the default API key. To print it, run this where the api runs:\n\n  ${command}\n`);
+  return { value, inShell: isShown ? value : `$(${command})` };
 }
 
 /** Stores the key now and after every reconnection, because Redis may have come back empty. */

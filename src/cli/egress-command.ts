@@ -1,7 +1,13 @@
 import { Command, InvalidArgumentError } from 'commander';
+import { keysSectionWith } from '../config/add-hosts.js';
+import { type Config, parseConfig, policyOf } from '../config/config.js';
+import { readConfigText } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
+import { isPublic } from '../contract/addresses.js';
 import type { EgressEntry } from '../contract/egress-log.js';
+import { cutTo, parseRule, rulesSchema } from '../contract/host-rules.js';
 import { EgressLog, type EgressQuery } from '../store/egress-log.js';
+import { OperatorError } from '../system/errors.js';
 import { print, printTable, tell } from './terminal.js';
 import { withRedis } from './with-redis.js';
 
@@ -54,14 +60,40 @@ function tally(denials: readonly Row[]): Tally[] {
   return [...tallies.values()].sort((a, b) => b.count - a.count);
 }
 
-function printSummary(tallies: readonly Tally[]): void {
+/** By key, the hosts that its policy still lacks. To open a private address takes the operator's own hand. */
+function rulesToAdd(unlisted: readonly Tally[], config: Config): Map<string, string[]> {
+  const added = new Map<string, string[]>();
+  for (const { key, host } of unlisted) {
+    const rule = parseRule(host);
+    const { hosts } = policyOf(config, key);
+    if (!rule || cutTo(hosts, rule) === rule) continue;
+    if (rule.hosts.kind === 'range' && !isPublic(rule.hosts.first)) continue;
+    const rules = [...(added.get(key) ?? []), rule.text];
+    if (rulesSchema.safeParse([...hosts.map(({ text }) => text), ...rules]).success) added.set(key, rules);
+    else tell(`The list of hosts of the key "${key}" has no room for ${rule.text}.`);
+  }
+  return added;
+}
+
+function printKeysSection(unlisted: readonly Tally[], file: string | undefined): void {
+  if (!file) throw new OperatorError('FUMEHOOD_CONFIG is not set.');
+  const yaml = readConfigText(file);
+  const config = parseConfig(yaml, file);
+  const added = rulesToAdd(unlisted, config);
+  if (added.size === 0) return;
+  print('\n# This is the whole keys section of the config file, to paste in its place.');
+  print('# Programs chose the hosts that are marked as new. Delete those that you do not trust.');
+  print(keysSectionWith(added, yaml, config).trimEnd());
+}
+
+function printSummary(tallies: readonly Tally[], configFile: string | undefined): void {
   printTable([['KEY', 'HOST', 'REASON', 'COUNT', 'LAST'], ...tallies.map((each) => Object.values(each).map(String))]);
   const unlisted = tallies.filter(({ reason, host }) => reason === 'no_rule' && host !== '-');
-  if (unlisted.length === 0) return;
-  print('\n# Programs chose these names. Add those that you trust to the config file:\nkeys:');
-  for (const key of new Set(unlisted.map((each) => each.key))) {
-    print(`  ${JSON.stringify(key)}:\n    hosts:`);
-    for (const { host } of unlisted.filter((each) => each.key === key)) print(`      - ${JSON.stringify(host)}`);
+  try {
+    if (unlisted.length > 0) printKeysSection(unlisted, configFile);
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    tell(`The YAML that would allow these hosts is made from the config file. ${error.message}`);
   }
 }
 
@@ -77,7 +109,7 @@ function printEntries(rows: readonly Row[]): void {
   ]);
 }
 
-async function show(log: EgressLog, flags: Flags): Promise<void> {
+async function show(log: EgressLog, flags: Flags, configFile: string | undefined): Promise<void> {
   const rows = await read(log, flags.key, {
     executionId: flags.execution,
     sandboxId: flags.sandbox,
@@ -87,7 +119,7 @@ async function show(log: EgressLog, flags: Flags): Promise<void> {
   const [tallies, newest] = [flags.summary && tally(rows).slice(0, flags.limit), rows.slice(-flags.limit)];
   if (flags.json) print(JSON.stringify(tallies || newest, null, 2));
   else if (rows.length === 0) tell('The log has no such entries.');
-  else if (tallies) printSummary(tallies);
+  else if (tallies) printSummary(tallies, configFile);
   else printEntries(newest);
 }
 
@@ -105,9 +137,11 @@ export function egressCommand(settings: () => Settings): Command {
     .option('--execution <id>', "only this execution's")
     .option('--sandbox <id>', "only this sandbox's")
     .option('--denied', 'only denials')
-    .option('--summary', 'count the denials by host, and print the rules that would allow them')
+    .option('--summary', 'count the denials by host, and print the keys section that would allow them')
     .option('-n, --limit <count>', 'how many rows', parseLimit, 100)
     .option('--json', 'print JSON')
-    .action((flags: Flags) => withRedis(settings(), (redis) => show(new EgressLog(redis), flags)));
+    .action((flags: Flags) =>
+      withRedis(settings(), (redis) => show(new EgressLog(redis), flags, settings().FUMEHOOD_CONFIG)),
+    );
   return command;
 }

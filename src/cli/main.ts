@@ -1,36 +1,17 @@
 #!/usr/bin/env node
-// The one place that reads the environment.
-
-import { Command } from 'commander';
-import { readSettings, type Settings } from '../config/settings.js';
-import { VERSION } from '../system/package-files.js';
-import { mcpCommand } from './remote/mcp-command.js';
-import { runCommand } from './remote/run-command.js';
-import { sandboxesCommand } from './remote/sandboxes-command.js';
+// An old Node fails to load our libraries with an error that doesn't say why, so they are imported after the check.
 import { tell } from './terminal.js';
 
-const settings = (): Settings => readSettings(process.env);
+const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+// These are the versions in which `require` can load an ES module. package.json and scripts/setup/project.sh agree.
+const isSupported = (major === 20 && minor >= 19) || (major === 22 && minor >= 12) || major > 22;
 
-const remote = [runCommand(settings, (name) => process.env[name]), sandboxesCommand(settings), mcpCommand(settings)];
-// Loading the libraries for Docker and Redis takes longer than a whole `fumehood run`.
-const isRemote = remote.some((command) => command.name() === process.argv[2]);
-const operator = isRemote ? undefined : await import('./operator-commands.js');
-
-const program = new Command('fumehood')
-  .description('Runs code written by AI agents, each run in a single-use hardened container.')
-  .version(VERSION)
-  // Or `fumehood run tool.sh --version` would print ours, as if it were the output of the program.
-  .enablePositionalOptions()
-  .addHelpText('after', '\nSettings are environment variables: see docs/configuration.md.');
-for (const command of operator?.operatorCommands(settings) ?? [])
-  program.addCommand(command.helpGroup('Run the service:'));
-for (const command of remote) program.addCommand(command.helpGroup('Use a running service:'));
-
-try {
-  await program.parseAsync();
-} catch (error) {
-  const words = operator?.wordsFor(error);
-  if (words === undefined) throw error;
-  tell(`error: ${words}`);
-  process.exit(1);
+if (isSupported) {
+  await import('./program.js');
+} else {
+  tell(
+    `error: Fumehood needs Node 20.19 or a later 20, or 22.12 or later, and this is v${process.versions.node}. ` +
+      'Get one from https://nodejs.org.',
+  );
+  process.exitCode = 1;
 }

@@ -4,6 +4,10 @@ export function tell(text: string): void {
   process.stderr.write(`${text}\n`);
 }
 
+export function stderrIsTerminal(): boolean {
+  return process.stderr.isTTY === true;
+}
+
 export function step(sentence: string): void {
   tell(`==> ${sentence}`);
 }

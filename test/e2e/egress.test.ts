@@ -50,6 +50,27 @@ describe('an allowed host', () => {
     expect(mock.saw('?node')).toMatchObject([{ headers: { authorization: `Bearer ${KEY}` } }]);
   });
 
+  it('answers a program that half-closes, and lets go of one that hangs up', async () => {
+    const allow = [bench.plain('open')];
+    // There are more hang-ups than a container may have connections, so the last call needs them to be noticed.
+    const code = `
+import os, socket, urllib.parse
+proxy = urllib.parse.urlparse(os.environ["HTTP_PROXY"])
+def ask(path):
+    connection = socket.create_connection((proxy.hostname, proxy.port))
+    connection.sendall(f"GET http://${allow[0]}{path} HTTP/1.1\\r\\n\\r\\n".encode())
+    return connection
+for _ in range(70):
+    with ask("/endless") as connection, connection.makefile("rb") as reply:
+        while reply.readline() != b"first\\n": pass
+        reply.readline()
+connection = ask("/hello")
+connection.shutdown(socket.SHUT_WR)
+print(connection.makefile().read().splitlines()[-1])`;
+    const result = await bench.client.python(code, { network: { allow }, limits: { timeoutMs: 60_000 } });
+    expect(result).toMatchObject({ stdout: 'hello\n', stderr: '' });
+  });
+
   it("is the template's when the request names none, in every case of an execution", async () => {
     const code = `import urllib.request as r; print(r.urlopen("https://${bench.secure('api')}/hello?urllib").read().decode())`;
     const result = await bench.client.python(code, { cases: [{}, {}] });
@@ -88,8 +109,10 @@ describe('another host', () => {
     expect(listing.stdout).toMatch(/default +ex_\w+ +outside\.invalid +443 +denied +no_rule/);
     const { stdout } = await bench.deployment.cli(['egress', 'log', '--summary', '--execution', result.id]);
     expect(stdout).toMatch(/default +outside\.invalid +no_rule +2 /);
-    expect(parse(stdout.slice(stdout.indexOf('#')))).toEqual({
-      keys: { default: { hosts: ['outside.invalid', 'outside.invalid:8443'] } },
+    const { default: before } = parse(egressConfig(mock)).keys;
+    expect(parse(stdout.slice(stdout.indexOf('#'))).keys.default).toEqual({
+      ...before,
+      hosts: [...before.hosts, 'outside.invalid', 'outside.invalid:8443'],
     });
   });
 

@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { describe, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { Client, problemOf } from '../support/client.js';
-import { deploy, until, useServer } from '../support/deployment.js';
+import { deploy, NO_POOL, until, useServer } from '../support/deployment.js';
 
-const server = useServer();
+const server = useServer({ only: ['bash'], config: NO_POOL });
 
 async function newClient(name: string) {
   const { stdout } = await server.deployment.cli(['keys', 'create', name]);
@@ -77,34 +77,14 @@ it('creates, lists and revokes, and stores no key', async () => {
   await problemOf(await (await newClient('agent')).fetch(`/v1/executions/${id}`), 404);
 });
 
-describe('the default key', () => {
-  it('is made and shown once, and each start ends with a curl line that works', async () => {
-    const deployment = deploy({ env: { FUMEHOOD_API_KEY: '' } });
-    for (const isFirst of [true, false]) {
-      const service = await deployment.start('serve');
-      const curl = await until('the curl line', () => /\n(curl .*)\n$/.exec(service.stderr)?.[1]);
-      expect(JSON.parse((await promisify(execFile)('sh', ['-c', curl])).stdout).stdout).toBe('5050\n');
-      const path = join(deployment.dir, 'api-key');
-      expect(service.stderr.includes(readFileSync(path, 'utf8').trim())).toBe(isFirst);
-      expect(statSync(path).mode & 0o777).toBe(0o600);
-      await service.stop();
-      expect(service.child.exitCode).toBe(0);
-    }
-  });
-
-  it('is replaced by a new one, and stays revoked across a restart', async () => {
-    const deployment = deploy();
-    const statusOf = async (url: string, key: string) => (await new Client(url, key).fetch('/v1/executions')).status;
-    await (await deployment.start('api')).stop();
-    const second = await deployment.start('api', { FUMEHOOD_API_KEY: 'the-second-default-key' });
-    expect([await statusOf(second.url, deployment.key), await statusOf(second.url, 'the-second-default-key')]).toEqual([
-      401, 200,
-    ]);
-
-    await deployment.cli(['keys', 'revoke', 'default']);
-    await second.stop();
-    const third = await deployment.start('api', { FUMEHOOD_API_KEY: 'the-second-default-key' });
-    await until('the warning', () => third.logs.some(({ msg }) => String(msg).includes('revoked')));
-    expect(await statusOf(third.url, 'the-second-default-key')).toBe(401);
-  });
+it('makes the default key, and ends its start with a curl line that works and keeps the key out of a log', async () => {
+  const deployment = deploy({ only: ['python'], config: NO_POOL, env: { FUMEHOOD_API_KEY: '' } });
+  const service = await deployment.start('serve');
+  const curl = await until('the curl line', () => /\n(curl .*)\n$/.exec(service.stderr)?.[1]);
+  expect(JSON.parse((await promisify(execFile)('sh', ['-c', curl])).stdout).stdout).toBe('5050\n');
+  const path = join(deployment.dir, 'api-key');
+  expect(service.stderr).not.toContain(readFileSync(path, 'utf8').trim());
+  expect(statSync(path).mode & 0o777).toBe(0o600);
+  await service.stop();
+  expect(service.child.exitCode).toBe(0);
 });

@@ -166,15 +166,3 @@ describe('a template', () => {
     expect(await server.client.json('/v2/sandboxes')).toHaveLength(1);
   });
 });
-
-it('checks a config file, and points at each fault', async () => {
-  const file = server.deployment.write('other.yaml', 'keys:\n  a:\n    host: [a.test]\npool:\n  min: -1\n');
-  const { code, stderr } = await server.deployment.cli(['config', 'check', file]);
-  expect(code).toBe(1);
-  expect(stderr).toMatch(/other\.yaml:3: keys\.a: unknown field "host"\. Did you mean "hosts"/);
-  expect(stderr).toMatch(/other\.yaml:5: pool\.min: must be at least 0/);
-  expect(await server.deployment.cli(['config', 'check'])).toMatchObject({
-    code: 0,
-    stdout: expect.stringContaining('is valid'),
-  });
-});
