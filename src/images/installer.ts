@@ -7,6 +7,7 @@ import { OperatorError } from '../system/errors.js';
 import { sha256 } from '../system/sha256.js';
 import { exclusively } from '../system/shared-files.js';
 import { buildContext } from './build-context.js';
+import { contentsOf } from './contents.js';
 import { type ImageLock, type LockEntry, lockPath, readLock, writeLock } from './lock.js';
 
 const OTHER_INSTALL_WAIT_MS = 2 * 60 * 60_000;
@@ -151,7 +152,7 @@ export class Installer {
     const lock = await readLock(this.options.dataDir);
     const locked = { digest, inputs, lockedAt: new Date().toISOString() };
     if (target === GUEST) lock.guest = locked;
-    else lock.templates[target.name] = locked;
+    else lock.templates[target.name] = { ...locked, contents: contentsOf(target) };
     await writeLock(this.options.dataDir, lock);
   }
 

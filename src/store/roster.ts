@@ -10,6 +10,8 @@ const INDEX = `${PREFIX}workers`;
 const offerSchema = z.object({
   template: z.string(),
   image: z.string(),
+  /** Of this image, which may be older than the config file. A worker of version 0.1.0 gives none. */
+  description: z.string().optional(),
   /** By language. */
   versions: z.record(z.string(), z.string()),
 });

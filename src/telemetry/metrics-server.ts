@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
+import { allowHalfClose } from '../system/half-close.js';
 import type { Metrics } from './metrics.js';
 
 /** `whyNotReady` is for this process alone, which gives a worker a health check too. */
@@ -18,6 +19,6 @@ export async function serveMetrics(
     else if (path === '/readyz') answer(whyNotReady() ? 503 : 200, `${whyNotReady() ?? 'ready'}\n`);
     else answer(404, 'This port serves /metrics, /healthz and /readyz.\n');
   });
-  await once(server.listen(address), 'listening');
+  await once(allowHalfClose(server).listen(address), 'listening');
   return server;
 }

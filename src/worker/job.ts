@@ -12,6 +12,7 @@ import type { Egress } from '../egress/egress.js';
 import type { Gateway } from '../egress/gateway.js';
 import { EngineError, type Launcher } from '../engine/engine.js';
 import { type ExecutionContext, execute } from '../execution/execute.js';
+import type { InstalledPackages } from '../execution/planning/other-templates.js';
 import { planExecution } from '../execution/planning/plan.js';
 import { GuestLost, GuestRefusal } from '../guest/connection.js';
 import { textsOf } from '../policy/network.js';
@@ -38,6 +39,7 @@ export interface JobContext extends Lender {
   notices: Notices;
   config: CurrentConfig;
   egress: Egress;
+  installed(): InstalledPackages;
   log: Log;
   /** The worker is stopping, and its grace period is over. */
   abandon: AbortSignal;
@@ -159,7 +161,7 @@ export class Job {
       const { caller, id: executionId } = attempt;
       const [config, { egress }] = [this.context.config(), this.context];
       const policy = policyOf(config, caller.keyName);
-      const plan = planExecution(request, config, policy, () => this.host);
+      const plan = planExecution(request, config, policy, () => this.host, this.context.installed());
       if ((policy.runtime ?? runtime) !== runtime)
         throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);
       if (plan.network) egress.check(plan.network);

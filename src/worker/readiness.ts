@@ -26,7 +26,7 @@ export interface ReadinessOptions extends Omit<ProofsOptions, 'onVerdict'> {
 export class Readiness {
   readonly proofs: Proofs;
   /** Kept while not ready, so that the api goes on queueing for these templates. */
-  stock: Stock = { offers: new Map(), faults: {} };
+  stock: Stock = { offers: new Map(), packages: new Map(), faults: {} };
   whyNotReady: string | undefined = 'The worker is starting.';
 
   private readonly inventory: Inventory;
@@ -38,7 +38,7 @@ export class Readiness {
   private failures = 0;
 
   constructor(private readonly options: ReadinessOptions) {
-    this.inventory = new Inventory(options.engine);
+    this.inventory = new Inventory(options.engine, options.installer);
     this.proofs = new Proofs({ ...options, onVerdict: () => this.onVerdict() });
   }
 
@@ -130,7 +130,7 @@ export class Readiness {
     runtimes.push(...requiredRuntimes(config));
     proofs.keepOnly(runtimes);
     for (const runtime of runtimes) await proofs.keep(runtime, guest);
-    const { offers, faults } = await this.inventory.take(
+    const { offers, packages, faults } = await this.inventory.take(
       (runtime) => proofs.verdictOn(runtime),
       config,
       lock,
@@ -138,7 +138,7 @@ export class Readiness {
     );
     // After a doubt, what was found is no reason to refuse work that could wait for the new proofs.
     if (this.launcher !== launcher) return;
-    this.restock({ offers, faults: { ...faults, ...this.installFaults } });
+    this.restock({ offers, packages, faults: { ...faults, ...this.installFaults } });
     this.set(offers.size > 0 ? undefined : whyNothingIsOffered(faults));
   }
 
@@ -175,7 +175,8 @@ export class Readiness {
   }
 
   private restock(stock: Stock): void {
-    const summary = ({ offers, faults }: Stock): string => JSON.stringify([[...offers], faults]);
+    const summary = ({ offers, packages, faults }: Stock): string =>
+      JSON.stringify([[...offers], [...packages], faults]);
     if (summary(stock) === summary(this.stock)) return;
     for (const [template, reason] of Object.entries(stock.faults)) {
       if (this.stock.faults[template] === reason) continue;

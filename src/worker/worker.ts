@@ -142,6 +142,7 @@ export class Worker {
       ...{ notices, config, metrics, log, pools, yard, egress },
       attempts: new Attempts(redis, objects),
       abandon: this.abandon.signal,
+      installed: () => readiness.stock.packages,
       onEngineFailure: (reason) => this.doubt(reason),
     };
     return new Dispatcher({

@@ -115,7 +115,7 @@ async function examineTemplate(
     if (!launcher) return skipped(subject, 'Its image is there, but its runtime is not proved');
 
     const alone = { ...config, templates: new Map([[name, template]]) };
-    const { offers, faults } = await new Inventory(engine).take(
+    const { offers, faults } = await new Inventory(engine, installer).take(
       () => ({ launcher }),
       alone,
       await readLock(dataDir),

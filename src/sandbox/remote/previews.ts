@@ -12,6 +12,7 @@ import {
 import type { Duplex } from 'node:stream';
 import { SandboxError, type SandboxErrorCode } from '../../contract/sandbox.js';
 import { StoreUnavailable } from '../../store/errors.js';
+import { allowHalfClose } from '../../system/half-close.js';
 import { endToEnd, isSameSecret, keepEveryHeader, pipeAll, relay, responseHead, splice } from '../../system/http.js';
 import type { Sandboxes } from './sandboxes.js';
 
@@ -124,5 +125,5 @@ export function createPreviewServer(sandboxes: Sandboxes, options: PreviewOption
     }
   });
   server.maxConnections = options.maxConnections;
-  return keepEveryHeader(server);
+  return allowHalfClose(keepEveryHeader(server));
 }

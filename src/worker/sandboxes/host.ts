@@ -207,7 +207,8 @@ export class SandboxHost {
       maxLifetimeMs: config().sandboxes.maxLifetimeMs,
       freeze: (isFrozen) => (isFrozen ? this.freeze(hosted()) : this.thaw(hosted())),
       // In an outage, the next review tells Redis.
-      onChange: () => this.report([hosted()]).catch(logUnlessOutage(log, 'a change of a sandbox was not stored')),
+      onChange: () =>
+        this.report([hosted()]).catch(logUnlessOutage(this.options.log, 'a change of a sandbox was not stored')),
       onEnd: (reason) => this.remove(hosted(), reason),
     });
     const subject = { caller, executionId: null, sandboxId: id };
