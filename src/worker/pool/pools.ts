@@ -8,7 +8,7 @@ import type { WantedPool } from './wanted.js';
 import type { Yard } from './yard.js';
 
 const REVIEW_EVERY_MS = 1000;
-/** Most programs are over by then, and have had the cores to themselves. */
+/** Most programs are over by then, and have had a core to themselves. */
 const LONGEST_PAUSE_MS = 1000;
 
 export interface PoolsOptions {
@@ -67,7 +67,7 @@ export class Pools {
     }
   }
 
-  /** Holds refills back for a short execution. Returns the way to end that early. */
+  /** Keeps refills off one core, for a short execution. Returns the way to end that early. */
   pause(): () => void {
     let isPaused = true;
     const resume = (): void => {
@@ -119,15 +119,20 @@ export class Pools {
     this.makeRoom();
   }
 
+  /** Starting a container is all CPU, so refills get the cores that executions leave idle, and half of all at most. */
+  private coresForRefills(cores: number): number {
+    // While warm executions run, the worker keeps a core for passing on their output and results.
+    const forWarmExecutions = this.pauses === 0 ? 0 : this.pauses + 1;
+    return Math.min(Math.ceil(cores / 2), cores - this.waiters - forWarmExecutions);
+  }
+
   private refill(): void {
     const { yard, log, freeMemoryMb } = this.options;
-    while (this.pauses === 0 && !yard.isBackedUp) {
+    while (!yard.isBackedUp) {
       const [pool] = this.pools
         .filter(({ shortfall, memberMb }) => shortfall > 0 && this.memoryMb + memberMb <= freeMemoryMb())
         .sort((a, b) => a.ready + a.starting - (b.ready + b.starting));
-      const cores = pool?.spec.launcher.profile.cpus ?? 0;
-      // Starting a container is all CPU, so half the cores at most.
-      if (!pool || this.growing.size >= Math.min(Math.ceil(cores / 2), cores - this.waiters)) return;
+      if (!pool || this.growing.size >= this.coresForRefills(pool.spec.launcher.profile.cpus)) return;
       const growth = pool
         .grow()
         .catch((err: unknown) =>
