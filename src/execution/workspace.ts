@@ -12,10 +12,18 @@ const ENTRIES_AT_ONCE = 20_000;
 const MAX_PASSES = 64;
 const WRITABLE = Object.entries({ '/tmp': 0o1777, '/home/user': 0o755, '/dev/shm': 0o1777 });
 
-/** A file with an absolute path. */
-export type PlacedFile = InputFile;
+/** A caller sends only regular files, with names in UTF-8. A build can leave more than that. */
+export interface TreeEntry extends InputFile {
+  /** It is a regular file by default. A link's `content` is its target, which only the container ever resolves. */
+  kind?: 'file' | 'folder' | 'link';
+  /** With latin1, `path` has one character for each byte of the name. */
+  pathEncoding?: 'utf8' | 'latin1';
+}
 
-export function under(folder: string, files: readonly InputFile[]): PlacedFile[] {
+/** An entry with an absolute path. */
+export type PlacedFile = TreeEntry;
+
+export function under(folder: string, files: readonly TreeEntry[]): PlacedFile[] {
   return files.map((file) => ({ ...file, path: `${folder}/${file.path}` }));
 }
 
@@ -28,10 +36,14 @@ export async function inBatches<T, R>(items: readonly T[], transfer: (item: T) =
 }
 
 export async function placeFiles(guest: Guest, files: readonly PlacedFile[]): Promise<void> {
-  await Promise.all([
-    guest.makeFolder(WORK_DIR),
-    inBatches(files, ({ path, content, mode }) => guest.writeFile(path, content, mode)),
-  ]);
+  await Promise.all([guest.makeFolder(WORK_DIR), inBatches(files, (file) => place(guest, file))]);
+}
+
+function place(guest: Guest, { path, pathEncoding, kind, content, mode }: PlacedFile): Promise<void> {
+  const name = Buffer.from(path, pathEncoding);
+  if (kind === 'folder') return guest.makeFolder(name, mode);
+  if (kind === 'link') return guest.makeLink(name, content);
+  return guest.writeFile(name, content, mode);
 }
 
 /** The guest works in order. Files that need no credit are whole before it reads what follows, so nobody need wait. */
@@ -44,7 +56,7 @@ function bytesOf(path: string): Buffer {
   return Buffer.from(path, 'latin1');
 }
 
-/** The guest sets each file that it writes a second back, so every later write changes this. */
+/** The guest sets each file and link that it writes a second back, so every later write changes this. */
 function stampOf({ kind, mode, sizeBytes, modifiedNs }: FolderEntry): string {
   return kind === 'folder' ? `folder ${mode}` : `${kind} ${mode} ${sizeBytes} ${modifiedNs}`;
 }
@@ -85,7 +97,7 @@ export async function rememberFiles(guest: Guest, files: readonly PlacedFile[]):
     if (intact.size === stamps.size) return;
     await placeFiles(
       guest,
-      files.filter(({ path }) => !intact.has(Buffer.from(path).toString('latin1'))),
+      files.filter(({ path, pathEncoding }) => !intact.has(Buffer.from(path, pathEncoding).toString('latin1'))),
     );
     stamps = new Map();
     await rememberAll();

@@ -4,6 +4,8 @@ import { type Frame, ProtocolViolation } from './protocol.js';
 export interface FolderEntry {
   name: Buffer;
   kind: 'file' | 'folder' | 'other';
+  /** A symbolic link, whose kind is `other`. */
+  isLink: boolean;
   mode: number;
   sizeBytes: number;
   modifiedNs: bigint;
@@ -26,6 +28,8 @@ export interface FileInfo {
 const NAME_OFFSET = 20;
 const TARGET_OFFSET = 64;
 const KINDS: Record<number, FolderEntry['kind']> = { 8: 'file', 4: 'folder' };
+const LINK_TYPE = 10;
+const MAX_LINK_BYTES = 4095;
 /** A program can set any time, and RFC 3339 has no form for those after the year 9999. */
 const LATEST_MS = 253_402_300_799_000;
 
@@ -37,10 +41,17 @@ export function readEntry({ payload }: Frame): FolderEntry {
   return {
     name,
     kind: KINDS[mode >> 12] ?? 'other',
+    isLink: mode >> 12 === LINK_TYPE,
     mode: mode & 0o7777,
     sizeBytes: Number(payload.readBigInt64BE(4)),
     modifiedNs: payload.readBigInt64BE(12),
   };
+}
+
+export function readLinkTarget({ payload }: Frame): Buffer {
+  if (payload.length === 0 || payload.length > MAX_LINK_BYTES || payload.includes(0))
+    throw new ProtocolViolation("a link's target is malformed");
+  return Buffer.from(payload);
 }
 
 export function readInfo({ payload }: Frame): FileInfo {

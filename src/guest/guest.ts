@@ -1,7 +1,7 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { openSink, openSource } from './channels.js';
 import { Connection, GuestRefusal, outOfPlace } from './connection.js';
-import { type FileInfo, type FolderEntry, readEntry, readInfo } from './file-info.js';
+import { type FileInfo, type FolderEntry, readEntry, readInfo, readLinkTarget } from './file-info.js';
 import { type LiveCommand, type LiveProcess, startProcess } from './live-process.js';
 import { type Command, type GuestProcess, type HeldProcess, hold, type SpawnRequest, spawn } from './process.js';
 import {
@@ -120,6 +120,16 @@ export class Guest {
   /** Makes the folders above the new path too. */
   rename(from: GuestPath, to: GuestPath): Promise<void> {
     return this.done(this.ask(FrameType.rename, encodeFields(from, to)));
+  }
+
+  /** The text of a symbolic link, which is not followed. */
+  readLink(path: GuestPath): Promise<Buffer> {
+    return this.answer(this.ask(FrameType.readLink, encodeFields(path)), FrameType.info, readLinkTarget);
+  }
+
+  /** Makes a symbolic link, and the folders above it. */
+  makeLink(path: GuestPath, target: Buffer): Promise<void> {
+    return this.done(this.ask(FrameType.makeLink, encodeFields(path, target)));
   }
 
   inotify(): Inotify {

@@ -1,6 +1,6 @@
 // The worker's end of the frames that native/protocol.h describes.
 
-export const PROTOCOL_VERSION = 2;
+export const PROTOCOL_VERSION = 3;
 export const HEADER_BYTES = 9;
 export const MAX_REQUEST_BYTES = 1024 * 1024;
 export const CHUNK_BYTES = 64 * 1024;
@@ -31,6 +31,8 @@ export const FrameType = {
   tunnel: 48,
   listen: 49,
   accept: 50,
+  readLink: 51,
+  makeLink: 52,
   hello: 32,
   done: 33,
   failed: 34,

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "sinks.h"
@@ -86,6 +87,26 @@ void file_rename(uint32_t id, struct payload *request) {
   struct stat info;
   int error = lstat(from, &info) < 0 ? errno : make_parents(to);
   send_result(id, error || rename(from, to) == 0 ? error : errno);
+}
+
+void file_read_link(uint32_t id, struct payload *request) {
+  char target[PATH_MAX];
+  ssize_t length = readlink(take_text(request), target, sizeof target);
+  if (length < 0) send_result(id, errno);
+  else send_frame(FRAME_INFO, id, target, (size_t)length);
+}
+
+void file_make_link(uint32_t id, struct payload *request) {
+  char *path = take_text(request);
+  const char *target = take_text(request);
+  int error = make_parents(path);
+  if (error || symlink(target, path) < 0) return send_result(id, error ? error : errno);
+  /* It is set a second back, as a file is in sinks.c, so that a link which takes its place has another time. */
+  struct timespec times[2];
+  clock_gettime(CLOCK_REALTIME, &times[0]);
+  times[0].tv_sec--;
+  times[1] = times[0];
+  send_result(id, utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0 ? errno : 0);
 }
 
 void file_space(uint32_t id, struct payload *request) {

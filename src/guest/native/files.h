@@ -12,5 +12,7 @@ void file_list(uint32_t id, struct payload *request);
 void file_remove(uint32_t id, struct payload *request);
 void file_stat(uint32_t id, struct payload *request);
 void file_rename(uint32_t id, struct payload *request);
+void file_read_link(uint32_t id, struct payload *request);
+void file_make_link(uint32_t id, struct payload *request);
 /* Of the file system that holds the path. */
 void file_space(uint32_t id, struct payload *request);

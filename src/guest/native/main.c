@@ -40,6 +40,8 @@ static void handle(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_SIGNAL_FAMILY: family_signal(request); break;
     case FRAME_STAT: file_stat(id, request); break;
     case FRAME_RENAME: file_rename(id, request); break;
+    case FRAME_READ_LINK: file_read_link(id, request); break;
+    case FRAME_MAKE_LINK: file_make_link(id, request); break;
     case FRAME_SPACE: file_space(id, request); break;
     case FRAME_WATCH: watch_open(id); break;
     case FRAME_WATCH_ADD: watch_add(id, request); break;

@@ -4,7 +4,7 @@
  * A text is a u32 length, the bytes, and a NUL. The worker chooses every id. */
 #pragma once
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 #define HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -39,6 +39,8 @@ enum frame_type {
   FRAME_TUNNEL = 48, /* u32 port. After DONE, its streams have the ids of a process's stdin and stdout */
   FRAME_LISTEN = 49, /* nothing. Opens a free port on loopback. Answered by STARTED, with its number */
   FRAME_ACCEPT = 50, /* nothing. Answered as TUNNEL is, once a program has connected to that port. One at a time */
+  FRAME_READ_LINK = 51, /* path. Answered by INFO, with the link's own text */
+  FRAME_MAKE_LINK = 52, /* path; the link's text. Makes the folders above the path */
 
   /* From the guest. */
   FRAME_HELLO = 32,   /* u32 protocol version */
