@@ -84,6 +84,11 @@ export interface EngineProfile extends Abilities {
   memoryMb: number;
   /** The host's release, as uname gives it. */
   kernel: string;
+  /**
+   * How one container is kept from draining the host kernel's allowances for the others: see allowances.ts.
+   * It is undefined for a kernel of its own, which has its own allowances, and on a host that permits neither way.
+   */
+  allowances?: 'own user' | 'own share';
 }
 
 /** One way to make containers. An engine may have several, and the proof of isolation picks among them. */

@@ -4,7 +4,7 @@
 import { inodesFor, sideFoldersMb } from '../contract/disk.js';
 import type { Abilities, ContainerSize } from './engine.js';
 
-/** Owns nothing in any image, and nothing on the host. */
+/** The user and group that programs see themselves as. allowances.ts says who they are on the host. */
 export const UID = 65534;
 
 /** Fixed, so that it says nothing of the host, and so that one hosts file serves every container. */

@@ -1,12 +1,15 @@
 // Gathers, inside one real container, what the proof of isolation judges.
 
+import { readFileSync } from 'node:fs';
 import { GuestLost } from '../guest/connection.js';
 import type { Exit } from '../guest/exit.js';
 import { GUEST_DIR } from '../guest/guest.js';
 import { MISSED, within } from '../system/deadline.js';
+import { TERMINALS } from './allowances.js';
 import type { BootedContainer } from './boot.js';
 import { type ContainerSize, EngineError, type EngineProfile, type HostAccount } from './engine.js';
 import { kernelMemoryMb, type WritableFolder } from './hardening.js';
+import { memoryMountsIn } from './mounts.js';
 
 const PROBE_TIMEOUT_MS = 20_000;
 const SPIN_MS = 400;
@@ -28,6 +31,8 @@ export interface Observations {
   status: string;
   mountinfo: string;
   hosts: string;
+  /** The worker's own /proc/self/limits, where a container must have a share of them. */
+  workerLimits: string;
   /** Whether it could open a file that only the host's root may. Its own idea of its uid can't show that. */
   isHostsRoot: boolean;
   /** What an empty folder adds to the memory in use. Measured only where the engine can set no cap on inodes. */
@@ -95,6 +100,9 @@ export async function observe(
 
   const bytesPerInode = profile.boundsInodes || profile.ownKernel ? undefined : await weighInodes();
   await probe('facts', ...folders.map(({ path }) => path));
+  const mountinfo = await read('/proc/self/mountinfo');
+  await probe('mounts', ...memoryMountsIn(mountinfo));
+  if (profile.allowances) await probe('allowances', TERMINALS + 1);
   const { forksRefused } = await probe('forks', size.pids * 2);
   if (profile.ownKernel) await probe('spin', SPIN_MS);
   return {
@@ -104,7 +112,8 @@ export async function observe(
     facts,
     forksRefused,
     status: await read('/proc/self/status'),
-    mountinfo: await read('/proc/self/mountinfo'),
+    mountinfo,
+    workerLimits: profile.allowances === 'own share' ? readFileSync('/proc/self/limits', 'utf8') : '',
     hosts: await read('/etc/hosts').catch(() => ''),
     isHostsRoot: await guest.readFile('/proc/vmallocinfo', 1).then(
       () => true,

@@ -1,7 +1,9 @@
 // What the proof of isolation demands, and what it makes of a runtime. It judges only what was observed.
 import { MB } from '../contract/disk.js';
+import { isContainerUid, SHARE_DIVISOR, TERMINALS } from './allowances.js';
 import type { Abilities } from './engine.js';
 import { HOSTNAME, OPEN_FILES, OWN_KERNEL, UID, type WritableFolder } from './hardening.js';
+import { memoryMountsIn, mountsIn } from './mounts.js';
 import type { Observations } from './observe.js';
 
 export interface Protection {
@@ -21,16 +23,60 @@ const LEAST_INODE_BYTES = 256;
 /** File systems that hold no file of the host's. */
 const VIRTUAL = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue', 'cgroup', 'cgroup2']);
 
+/** A runtime builds these in a tmpfs that belongs to root, and leaves it read-write. */
+const RUNTIME_FOLDERS = ['/dev', '/sys/fs/cgroup'];
+
 function statusField({ status }: Observations, name: string): string[] {
   return new RegExp(`^${name}:(.*)$`, 'm').exec(status)?.[1]?.trim().split(/\s+/) ?? ['missing'];
 }
 
 function writableMounts({ mountinfo }: Observations): string[] {
-  const mounts = [...mountinfo.matchAll(/^(?:\S+ ){4}(\S+) (r[ow])\S* (?:.* )?- (\S+) /gm)];
-  if (!mounts.some(([, path]) => path === '/')) return ['/'];
+  const mounts = mountsIn(mountinfo);
+  if (!mounts.some(({ path }) => path === '/')) return ['/'];
   return mounts
-    .filter(([, path, access, type = '']) => access === 'rw' && (path === '/' || !VIRTUAL.has(type)))
-    .map(([, path = '']) => path);
+    .filter(({ path, type, isReadWrite }) => isReadWrite && (path === '/' || !VIRTUAL.has(type)))
+    .map(({ path }) => path);
+}
+
+/** Any other read-write tmpfs would have no bound that we know of, and would not be cleared between cases. */
+function hasOnlyOurFolders({ mountinfo, folders, facts }: Observations): boolean {
+  return memoryMountsIn(mountinfo).every((path) => {
+    const wasAskedFor = folders.some((folder) => folder.path === path);
+    const isDevice = facts.get(`device:${path}`) === 1;
+    const isClosedToPrograms = RUNTIME_FOLDERS.includes(path) && facts.get(`writable:${path}`) === 0;
+    return wasAskedFor || isDevice || isClosedToPrograms;
+  });
+}
+
+/** The options of a tmpfs name its owner as the host knows it, and the probe has shown that it is that owner. */
+function hasOwnUser({ mountinfo, facts }: Observations): boolean {
+  const tmp = mountsIn(mountinfo).findLast(({ path }) => path === '/tmp');
+  const owner = tmp?.options.find((option) => option.startsWith('uid='))?.slice('uid='.length);
+  return facts.get('owned:/tmp') === 1 && isContainerUid(Number(owner));
+}
+
+function hasOwnShare({ facts, workerLimits }: Observations): boolean {
+  const workerLimit = (name: string): number => {
+    const soft = new RegExp(`^Max ${name} +(\\S+)`, 'm').exec(workerLimits)?.[1];
+    return soft === 'unlimited' ? Infinity : Number(soft);
+  };
+  const wholes = {
+    inotifyInstances: facts.get('hostInotifyInstances') ?? 0,
+    inotifyWatches: facts.get('hostInotifyWatches') ?? 0,
+    pendingSignals: workerLimit('pending signals'),
+    messageQueueBytes: workerLimit('msgqueue size'),
+  };
+  return Object.entries(wholes).every(([name, whole]) => Number(facts.get(name)) <= whole / SHARE_DIVISOR);
+}
+
+function keepsAllowancesApart(seen: Observations): boolean {
+  const { facts, profile } = seen;
+  if (!profile.allowances) return true;
+  return (
+    (profile.allowances === 'own user' ? hasOwnUser(seen) : hasOwnShare(seen)) &&
+    (facts.get('terminals') ?? Infinity) <= TERMINALS &&
+    facts.get('aioContextMade') === 0
+  );
 }
 
 function everyFolder(
@@ -166,6 +212,12 @@ export const PROTECTIONS: readonly Protection[] = [
     holds: (seen) => writableMounts(seen).length === 0,
   },
   {
+    name: 'writable folders',
+    failure: 'a folder that was not asked for is writable',
+    remedy: PASS_OPTIONS,
+    holds: hasOnlyOurFolders,
+  },
+  {
     name: 'disk',
     failure: 'a writable folder is not bounded',
     remedy:
@@ -209,5 +261,11 @@ export const PROTECTIONS: readonly Protection[] = [
     failure: 'open files or core dumps are not limited',
     remedy: PASS_OPTIONS,
     holds: ({ facts }) => facts.get('openFiles') === OPEN_FILES && facts.get('coreBytes') === 0,
+  },
+  {
+    name: 'allowances',
+    failure: "a container can use up the kernel's allowances for its neighbours",
+    remedy: PASS_OPTIONS,
+    holds: keepsAllowancesApart,
   },
 ];

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { DockerEngine } from '../../src/engine/docker/docker-engine.js';
+import { allowancesUnder } from '../../src/engine/docker/launcher-profiles.js';
 import { EngineOverdue } from '../../src/engine/engine.js';
 import { firstProved, prove, provedLauncher } from '../../src/engine/proof.js';
 import { builtImages } from '../support/deployment.js';
@@ -20,6 +21,8 @@ async function proveWith(changes: Partial<Pick<DockerProxy, 'onCreate' | 'info'>
   });
   return provedLauncher(engine, builtImages().guest.digest);
 }
+
+const DRAINABLE = "a container can use up the kernel's allowances for its neighbours";
 
 const host =
   (changes: object): DockerProxy['onCreate'] =>
@@ -58,6 +61,14 @@ it.each<[string, DockerProxy['onCreate']]>([
     (options) => Object.assign(options.HostConfig.Tmpfs ?? {}, { '/dev/shm': 'rw,nr_inodes=10' }),
   ],
   [
+    'a folder that was not asked for is writable',
+    (options) => Object.assign(options.HostConfig.Tmpfs ?? {}, { '/var/tmp': 'rw' }),
+  ],
+  [
+    'a folder that was not asked for is writable',
+    (options) => Object.assign(options.HostConfig.Tmpfs ?? {}, { '/tmp/inner': 'rw' }),
+  ],
+  [
     'open files or core dumps are not limited',
     host({
       Ulimits: [
@@ -67,6 +78,12 @@ it.each<[string, DockerProxy['onCreate']]>([
     }),
   ],
   ['the CPU limit does not hold', host({ NanoCpus: 0 })],
+  [DRAINABLE, (options) => Object.assign(options, { User: '65534:65534' })],
+  [
+    DRAINABLE,
+    ({ HostConfig }) =>
+      Object.assign(HostConfig, { Mounts: HostConfig.Mounts?.filter(({ Target }) => Target !== '/dev/pts') }),
+  ],
 ])('fails when %s', async (failure, onCreate) => {
   await expect(proveWith({ onCreate })).rejects.toThrow(failure);
 });
@@ -80,6 +97,29 @@ it("falls back on Docker's own network set-up where our hosts file can't be moun
     },
   });
   expect(created).toEqual([true, false]);
+});
+
+/** Under Docker's own profile, `confine` is refused its user namespace, as it is on a host that forbids them. */
+const forbidUserNamespaces = host({ SecurityOpt: ['no-new-privileges'] });
+
+it('has containers share a user on a host that forbids user namespaces', async () => {
+  expect((await proveWith({ onCreate: forbidUserNamespaces })).profile.allowances).toBeUndefined();
+});
+
+it('does not settle for a shared user because one container failed to start', async () => {
+  let created = 0;
+  const { profile } = await proveWith({ onCreate: (options) => created++ === 0 && forbidUserNamespaces(options) });
+  expect(profile.allowances).toBe('own user');
+});
+
+it.each([
+  ['own user', ['name=seccomp,profile=default']],
+  ['own user', ['name=apparmor', 'name=seccomp,profile=builtin', 'name=cgroupns']],
+  [undefined, ['name=seccomp,profile=/etc/docker/stricter.json']],
+  [undefined, ['name=seccomp,profile=builtin', 'name=userns']],
+  [undefined, ['name=seccomp,profile=builtin', 'name=rootless']],
+])('offers %s on a daemon with %j', (allowances, securityOptions) => {
+  expect(allowancesUnder(securityOptions)).toBe(allowances);
 });
 
 it("refuses the limits for a kernel of its own on the host's, where it finds every ability", async () => {
@@ -98,6 +138,7 @@ it("refuses the limits for a kernel of its own on the host's, where it finds eve
   await expect(prove(forOwnKernel[0], digest)).rejects.toThrow("a kernel of their own are set on the host's");
   expect((await provedLauncher(engine, digest)).profile).toMatchObject({
     ownKernel: false,
+    allowances: 'own user',
     canResize: true,
     survivesOom: true,
     appliesSeccomp: true,

@@ -51,6 +51,10 @@ describe('the proof', () => {
     ],
     ['programs can hold capabilities', host({ CapDrop: [] })],
     ['the root or a folder of the host is writable', host({ ReadonlyRootfs: false })],
+    [
+      'a folder that was not asked for is writable',
+      ({ HostConfig }) => Object.assign(HostConfig.Tmpfs ?? {}, { '/var/tmp': 'rw' }),
+    ],
     ['a writable folder is not bounded', ({ HostConfig }) => Object.assign(HostConfig.Tmpfs ?? {}, { '/tmp': 'rw' })],
   ])('fails when %s', async (failure, onCreate) => {
     await expect(proveWith(onCreate)).rejects.toThrow(failure);

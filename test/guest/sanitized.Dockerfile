@@ -5,7 +5,9 @@ RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev l
  && rm -rf /var/lib/apt/lists/*
 COPY native /native
 RUN mkdir /out && gcc -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined \
-      -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/guest /native/*.c
+      -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/guest /native/*.c \
+ && gcc -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined \
+      -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/confine /native/confine/confine.c
 COPY etc /out/etc
 
 FROM scratch

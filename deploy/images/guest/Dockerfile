@@ -9,6 +9,7 @@ RUN mkdir /out && cd /native \
  && flags="-std=gnu11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wshadow -Wconversion -Werror \
            -fstack-protector-strong -idirafter /usr/include -idirafter /usr/include/$(gcc -print-multiarch)" \
  && musl-gcc $flags -o /out/guest ./*.c \
+ && musl-gcc $flags -o /out/confine confine/confine.c \
  && musl-gcc $flags -o /out/probe probe/probe.c
 COPY etc /out/etc
 COPY drivers /out/drivers

@@ -1,7 +1,8 @@
 // The hardening, in bubblewrap's terms. The limits are in cgroups/, and the system calls in refused-calls.ts.
 import { MB } from '../../contract/disk.js';
 import { GUEST_DIR } from '../../guest/guest.js';
-import type { ContainerSize } from '../engine.js';
+import { CONFINE, SHARE_DIVISOR, TERMINALS } from '../allowances.js';
+import type { ContainerSize, EngineProfile } from '../engine.js';
 import { HOSTNAME, UID, writableFolders } from '../hardening.js';
 import type { Bind } from './cgroups/cgroup.js';
 import type { Rootfs } from './rootfs/cache.js';
@@ -15,6 +16,8 @@ export const ISOLATION: readonly string[] = [
   ['--disable-userns'], // A user namespace of its own would give a program capabilities.
   ['--uid', String(UID), '--gid', String(UID)],
   ['--cap-drop', 'ALL'],
+  // These are for `confine`, in the container's own user namespace. It drops them before the guest runs.
+  ...['CAP_SYS_ADMIN', 'CAP_SYS_RESOURCE', 'CAP_SETPCAP'].map((capability) => ['--cap-add', capability]),
   ['--hostname', HOSTNAME],
   ['--as-pid-1'], // The guest must be PID 1.
   ['--new-session'], // No way to the worker's terminal.
@@ -22,6 +25,12 @@ export const ISOLATION: readonly string[] = [
   ['--clearenv'],
   ['--chdir', '/'],
 ].flat();
+
+/** What bubblewrap runs as PID 1. It reads the seccomp filter from the descriptor. */
+export function guestCommand({ allowances }: EngineProfile, filterFd: number): string[] {
+  const share = allowances === 'own share' ? [`--share=${SHARE_DIVISOR}`] : [];
+  return [CONFINE, `--terminals=${TERMINALS}`, ...share, `--filter=${filterFd}`, '--', `${GUEST_DIR}/guest`];
+}
 
 /** Settings of a container's own namespaces, such as the most shared memory, which their maker could raise. */
 export const PROC_READ_ONLY: readonly string[] = ['/proc/sys/kernel', '/proc/sys/fs/mqueue'];
@@ -48,7 +57,6 @@ export function contentArguments(size: ContainerSize, { image, guest, cgroup, pr
       PROC_HIDDEN.includes(path) ? ['--dev-bind', '/dev/null', path] : ['--ro-bind', path, path],
     ),
     ['--dev', '/dev'],
-    ['--chmod', '0555', '/dev/pts'], // It holds no files, and should not look as if it could.
     ['--mqueue', '/dev/mqueue'],
     // bubblewrap can set no cap on inodes, and no noexec. The proof checks that files count as memory.
     ...writableFolders(size).map(({ path, sizeMb, mode }) => [

@@ -10,7 +10,7 @@ import { type EngineProfile, HostUnfit } from '../engine.js';
 import { ISOLATION, PROC_HIDDEN, PROC_READ_ONLY } from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
-import { hostUser } from './host-user.js';
+import { canGiveOwnUser, hostUser } from './host-user.js';
 import { seccompFilter } from './seccomp.js';
 
 /** Of the engine, and of the one runtime that it has. */
@@ -34,7 +34,6 @@ export interface Host {
   profile: EngineProfile;
   /** The path of bwrap. */
   program: string;
-  user: ReturnType<typeof hostUser>;
   filter: Buffer;
   cgroups: CgroupTree;
   procPaths: string[];
@@ -53,7 +52,6 @@ export async function checkHost(searchPath: string): Promise<Host> {
   const cgroups = ownCgroupTree();
   return {
     program,
-    user: hostUser(),
     filter: seccompFilter(arch),
     cgroups,
     procPaths: [...PROC_READ_ONLY, ...PROC_HIDDEN].filter((path) => existsSync(path)),
@@ -64,6 +62,7 @@ export async function checkHost(searchPath: string): Promise<Host> {
       memoryMb: Math.floor(Math.min(totalmem() / MB, cgroups.ceiling.memoryMb)),
       kernel: release(),
       ownKernel: false,
+      allowances: canGiveOwnUser() ? 'own user' : 'own share',
       boundsInodes: false,
       // Until the proof finds otherwise.
       canResize: true,

@@ -1,16 +1,16 @@
 // The process of bubblewrap's that makes one container, and then waits for it from outside.
 //
-//   worker ─▶ sh: joins the cgroup, lowers its limits ─exec▶ bwrap: waits for its arguments ─▶ guest, as PID 1
+//   worker ─▶ sh: joins the cgroup, lowers its limits ─exec▶ bwrap: waits for its arguments ─▶ confine ─exec▶ guest
 //
 // So all that belongs to a container, its namespaces too, is counted in its cgroup from the start.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { Duplex, type Readable, type Writable } from 'node:stream';
-import { GUEST_DIR } from '../../guest/guest.js';
 import { EngineError } from '../engine.js';
 import { OPEN_FILES } from '../hardening.js';
-import { ISOLATION } from './arguments.js';
+import { guestCommand, ISOLATION } from './arguments.js';
 import type { Host } from './host-check.js';
+import { hostUser, ownHostUser } from './host-user.js';
 
 /** A shell need know no descriptor above 9, which leaves five for entrances. That is the most that v1 has. */
 const FD = { arguments: 3, filter: 4, firstEntrance: 5 };
@@ -44,8 +44,9 @@ export class Monitor {
   private readonly child: ChildProcess;
   private readonly arguments: Writable;
 
-  constructor({ program, user, filter }: Host, entrances: readonly string[]) {
-    const argv = [program, ...ISOLATION, '--seccomp', FD.filter, '--args', FD.arguments, '--', `${GUEST_DIR}/guest`];
+  constructor({ program, profile, filter }: Host, entrances: readonly string[]) {
+    const argv = [program, ...ISOLATION, '--args', FD.arguments, '--', ...guestCommand(profile, FD.filter)];
+    const user = profile.allowances === 'own user' ? ownHostUser() : hostUser();
     // Opened here, because a root worker's child has given up root before it runs.
     const opened: number[] = [];
     try {

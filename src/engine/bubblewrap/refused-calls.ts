@@ -1,6 +1,6 @@
 // What takes the place of Docker's seccomp profile. It refuses all that the profile does, and more.
 // Only numbers in `KNOWN_CALLS` can pass, so a call that a later kernel adds is refused until it is reviewed here.
-// The guest adds its own filter on top, as under Docker.
+// The guest adds its own filter on top, as under Docker. docker/seccomp-profile.ts has this policy too.
 
 export type Architecture = 'x64' | 'arm64';
 

@@ -1,4 +1,4 @@
-// Turns refused-calls.ts into the classic BPF program that bubblewrap hands to the kernel.
+// Turns refused-calls.ts into the classic BPF program that `confine` hands to the kernel.
 import {
   ABSENT,
   type Architecture,

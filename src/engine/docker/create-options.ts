@@ -2,8 +2,10 @@
 import type Docker from 'dockerode';
 import { MB } from '../../contract/disk.js';
 import { GUEST_DIR } from '../../guest/guest.js';
+import { CONFINE, nextHostUid, TERMINALS } from '../allowances.js';
 import type { ContainerSize, ContainerSpec, EngineProfile } from '../engine.js';
 import { HOSTNAME, kernelMemoryMb, OPEN_FILES, OWN_KERNEL, UID, writableFolders } from '../hardening.js';
+import { SECCOMP_PROFILE } from './seccomp-profile.js';
 
 export interface HostChoices {
   profile: EngineProfile;
@@ -30,26 +32,49 @@ export function resourceOptions(
   };
 }
 
+/** Docker sets no option of its own devpts. This takes its place, as a volume that is removed with the container. */
+const CAPPED_TERMINALS: Docker.MountSettings = {
+  Type: 'volume',
+  Source: '',
+  Target: '/dev/pts',
+  VolumeOptions: {
+    NoCopy: true,
+    Labels: {},
+    DriverConfig: {
+      Name: 'local',
+      Options: {
+        type: 'devpts',
+        device: 'devpts',
+        o: `nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,max=${TERMINALS}`,
+      },
+    },
+  },
+};
+
 export function createOptions(
   spec: ContainerSpec,
   imageVolumes: readonly string[],
   host: HostChoices,
 ): Docker.ContainerCreateOptions {
+  // With a user of its own, a container starts as that user, and `confine` renames it before the guest runs.
+  const hasOwnUser = host.profile.allowances === 'own user';
+  const hostUid = hasOwnUser ? nextHostUid() : UID;
+  const beforeGuest = hasOwnUser ? [CONFINE, `--user=${UID}`, '--'] : [];
   const writable = writableFolders(spec).map(({ path, sizeMb, inodes, mode, exec }) => [
     path,
-    `rw,nosuid,nodev,${exec ? 'exec' : 'noexec'},size=${sizeMb}m,nr_inodes=${inodes},mode=${mode},uid=${UID},gid=${UID}`,
+    `rw,nosuid,nodev,${exec ? 'exec' : 'noexec'},size=${sizeMb}m,nr_inodes=${inodes},mode=${mode},uid=${hostUid},gid=${UID}`,
   ]);
   // Left uncovered, each of an image's VOLUMEs would be a writable folder on the host's disk, with no cap.
   const covers = imageVolumes.map((path) => [path, 'ro,size=4k']);
-  // Never on the host's kernel, which would count the user's processes in all containers together.
+  // Never on the host's kernel, which could count the user's processes in all containers together.
   const processes = host.profile.ownKernel ? [{ Name: 'nproc', Soft: spec.pids + 1, Hard: spec.pids + 1 }] : [];
 
   return {
     Image: spec.image, // A digest: a tag can be moved.
-    Entrypoint: [`${GUEST_DIR}/guest`], // Nothing of the image's runs before the guest,
+    Entrypoint: [...beforeGuest, `${GUEST_DIR}/guest`], // Nothing of the image's runs before the guest,
     Cmd: [],
     Healthcheck: { Test: ['NONE'] }, // or beside it.
-    User: `${UID}:${UID}`,
+    User: `${hostUid}:${UID}`,
     WorkingDir: '/',
     Hostname: HOSTNAME,
     Env: [], // Only the image's own. The request's travels over the stream, unseen by `docker inspect`.
@@ -65,10 +90,11 @@ export function createOptions(
       IpcMode: 'private',
       ...{ CgroupnsMode: 'private' }, // Spread, because the library's types lack it.
       CapDrop: ['ALL'],
-      SecurityOpt: ['no-new-privileges'], // Docker's seccomp profile stays; the guest adds to it.
+      // The guest adds to the seccomp profile, which is the daemon's unless we name one.
+      SecurityOpt: ['no-new-privileges', ...(hasOwnUser ? [`seccomp=${SECCOMP_PROFILE}`] : [])],
       ReadonlyRootfs: true,
       Tmpfs: Object.fromEntries([...covers, ...writable]),
-      Mounts: host.mounts,
+      Mounts: hasOwnUser ? [...host.mounts, CAPPED_TERMINALS] : host.mounts,
       ...resourceOptions(spec, host.profile),
       Ulimits: [
         { Name: 'nofile', Soft: OPEN_FILES, Hard: OPEN_FILES },

@@ -61,7 +61,8 @@ static struct sock_filter rules[] = {
     DENY_IF(ioprio_set, 1, GUEST_PID, EPERM),
     DENY_IF(ioprio_set, 0, IOPRIO_WHO_USER, EPERM),
 
-    /* A user namespace gives capabilities. Docker's profile refuses one too, but not every runtime applies that.
+    /* A user namespace gives capabilities. Under Docker the engine's profile lets `confine` make one, so this rule
+     * is what refuses a program.
      * clone3 keeps its flags where a filter can't read them, and the C library falls back on clone. */
     DENY_FLAG(unshare, 0, CLONE_NEWUSER, EPERM),
     DENY_FLAG(clone, 0, CLONE_NEWUSER, EPERM),
@@ -71,6 +72,9 @@ static struct sock_filter rules[] = {
      * image's files, which its neighbours open, and its cgroup's, which the worker does. */
     DENY_IF(fcntl, 1, SET_LEASE, EINVAL),
     DENY_IF(fcntl, 1, SET_DELEGATION, EINVAL),
+
+    /* The whole host has one count of AIO contexts, which no user or cgroup bounds. Programs fall back on threads. */
+    DENY(io_setup, ENOSYS),
 
     /* Kernel surface that older engines leave open. Programs treat these errors as "not built in". */
     DENY(io_uring_setup, ENOSYS),

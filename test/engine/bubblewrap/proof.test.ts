@@ -14,6 +14,8 @@ interface Damage {
   text?: [RegExp, string];
   /** To what is written to a cgroup's file. */
   limit?: [RegExp, (value: string | number) => string | number | undefined];
+  /** As if the worker were not root. */
+  hasOneUser?: boolean;
 }
 
 const damage = vi.hoisted(() => ({}) as Damage);
@@ -45,20 +47,28 @@ vi.mock('../../../src/engine/bubblewrap/cgroups/control-files.js', async (origin
     },
   };
 });
+vi.mock('../../../src/engine/bubblewrap/host-user.js', async (original) => {
+  const real = await original<typeof import('../../../src/engine/bubblewrap/host-user.js')>();
+  return { ...real, canGiveOwnUser: () => !damage.hasOneUser && real.canGiveOwnUser() };
+});
 
-beforeEach(() => void Object.assign(damage, { text: undefined, limit: undefined }));
+beforeEach(() => void Object.assign(damage, { text: undefined, limit: undefined, hasOneUser: false }));
 
+const DRAINABLE = "a container can use up the kernel's allowances for its neighbours";
 const dropped = () => undefined;
 
 it.each<[string, Damage]>([
   ['the memory limit does not hold', { limit: [/^memory\./, dropped] }],
   ['the pids limit does not hold', { limit: [/^pids\./, (most) => Number(most) + 1] }],
   ['the CPU limit does not hold', { limit: [/^cpu\./, dropped] }],
-  ["the engine's seccomp profile is not applied", { text: [/--seccomp\0\d\0/, ''] }],
+  ["the engine's seccomp profile is not applied", { text: [/--filter=\d\0/, ''] }],
   ['programs do not run as user 65534', { text: [/--uid\0\d+/, '--uid\u00001000'] }],
-  ['programs can hold capabilities', { text: [/--cap-drop/, '--cap-add'] }],
+  ['programs can hold capabilities', { text: [/\/\.fumehood\/confine\0.*\0--\0/, ''] }],
+  [DRAINABLE, { text: [/--terminals=\d+/, '--terminals=100'] }],
   ['the root or a folder of the host is writable', { text: [/^--ro-bind/, '--bind'] }],
   ['a writable folder is not bounded', { text: [/--size\0\d+\0/, ''] }],
+  ['a folder that was not asked for is writable', { text: [/--remount-ro\0\/dev\0/, ''] }],
+  ['a folder that was not asked for is writable', { text: [/--remount-ro/, '--tmpfs\0/dev/more\0--remount-ro'] }],
   ['open files or core dumps are not limited', { text: [/ulimit -n \d+/, 'ulimit -n 1000'] }],
 ])('fails when %s, and leaves no container', async (failure, changes) => {
   Object.assign(damage, changes);
@@ -67,6 +77,13 @@ it.each<[string, Damage]>([
   const proof = provedLauncher(engine, builtImages().guest.digest).finally(() => engine.close());
   await expect(proof).rejects.toThrow(failure);
   expect(cgroupsOf(deployment)).toEqual([]);
+});
+
+it('fails when containers have one user, and no share of its allowances', async () => {
+  Object.assign(damage, { hasOneUser: true, text: [/--share=\d+/, '--share=2'] });
+  const engine = ENGINES.bubblewrap.open(randomBytes(8).toString('hex'));
+  onTestFinished(() => engine.close());
+  await expect(provedLauncher(engine, builtImages().guest.digest)).rejects.toThrow(DRAINABLE);
 });
 
 // Neither can be brought about here: the first takes a kernel's boot option, and the second is too much to allow.

@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { boot } from '../../../src/engine/boot.js';
 import { ABSENT, CLONE, FORBIDDEN, PERSONALITY, SOCKETS } from '../../../src/engine/bubblewrap/refused-calls.js';
 import { seccompFilter } from '../../../src/engine/bubblewrap/seccomp.js';
+import type { Launcher } from '../../../src/engine/engine.js';
 import { builtImages } from '../../support/deployment.js';
 import { ENGINES, type EngineView } from '../../support/engines.js';
 import { SEEDED } from '../../support/property.js';
@@ -29,20 +30,26 @@ for number in range(520):
 for family in range(48): survey(f"socket {family}", 41 if x64 else 198, family)
 for bit in range(32): survey(f"personality {bit}", 135 if x64 else 92, 1 << bit)`;
 
-async function refusedUnder(view: EngineView) {
+async function refusedUnder(view: EngineView, pick: (launcher: Launcher) => boolean = () => true) {
   const { guest, templates } = builtImages();
   const engine = view.open(randomBytes(8).toString('hex'));
-  const [launcher] = await engine.prepare(guest.digest);
+  const [launcher] = (await engine.prepare(guest.digest)).filter(pick);
   const booted = await boot(launcher, { image: templates.python.digest, ...SMALL });
   onTestFinished(() => booted.container.destroy().then(() => engine.close()));
   return (await outputOf(booted.guest, 'python3', '-c', SURVEY)).trim().split('\n');
 }
 
-it('refuses every call that a program is refused under Docker', async () => {
-  const [underDocker, underBubblewrap] = await Promise.all([ENGINES.docker, ENGINES.bubblewrap].map(refusedUnder));
-  expect(underDocker.length).toBeGreaterThan(150);
+it("refuses every call that Docker's own profile does, and so does the profile that we give Docker", async () => {
+  const [byDefault, underDocker, underBubblewrap] = await Promise.all([
+    refusedUnder(ENGINES.docker, ({ profile }) => !profile.allowances && !profile.ownKernel),
+    refusedUnder(ENGINES.docker, ({ profile }) => profile.allowances === 'own user'),
+    refusedUnder(ENGINES.bubblewrap),
+  ]);
+  expect(byDefault.length).toBeGreaterThan(150);
   expect(underBubblewrap.length).toBeLessThan(330);
-  expect(underDocker.filter((call) => !underBubblewrap.includes(call))).toEqual([]);
+  expect(byDefault.filter((call) => !underDocker.includes(call))).toEqual([]);
+  // Both have one policy, so this also shows that the list of names lacks no ordinary call.
+  expect(underDocker).toEqual(underBubblewrap);
 });
 
 // Only one architecture can be run here, so both are also read as the kernel would.

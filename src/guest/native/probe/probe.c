@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -78,6 +79,41 @@ static int facts(char **folders) {
   return 0;
 }
 
+/* Whoever owns a file can make it writable, so owning it counts too. */
+static int describe_mounts(char **paths) {
+  for (; *paths; paths++) {
+    struct stat info;
+    if (stat(*paths, &info) < 0) continue;
+    printf("device:%s %d\n", *paths, S_ISCHR(info.st_mode));
+    if (S_ISCHR(info.st_mode)) continue;
+    int is_owned = chmod(*paths, info.st_mode & 07777) == 0;
+    printf("owned:%s %d\n", *paths, is_owned);
+    printf("writable:%s %d\n", *paths, is_owned || access(*paths, W_OK) == 0);
+  }
+  return 0;
+}
+
+static void print_setting(const char *name, const char *path) {
+  unsigned long value;
+  FILE *file = fopen(path, "r");
+  if (file && fscanf(file, "%lu", &value) == 1) printf("%s %lu\n", name, value);
+}
+
+static int try_allowances(long most_terminals) {
+  long terminals = 0;
+  while (terminals < most_terminals && posix_openpt(O_RDWR | O_NOCTTY) >= 0) terminals++;
+  printf("terminals %ld\n", terminals);
+  unsigned long context = 0;
+  printf("aioContextMade %d\n", syscall(SYS_io_setup, 1, &context) == 0);
+  print_setting("hostInotifyInstances", "/proc/sys/fs/inotify/max_user_instances");
+  print_setting("hostInotifyWatches", "/proc/sys/fs/inotify/max_user_watches");
+  print_setting("inotifyInstances", "/proc/sys/user/max_inotify_instances");
+  print_setting("inotifyWatches", "/proc/sys/user/max_inotify_watches");
+  print_limit("pendingSignals", RLIMIT_SIGPENDING);
+  print_limit("messageQueueBytes", RLIMIT_MSGQUEUE);
+  return 0;
+}
+
 static int touch_memory(long megabytes) {
   size_t size = (size_t)megabytes << 20;
   volatile char *memory = malloc(size);
@@ -104,6 +140,8 @@ static int spin(long milliseconds) {
 int main(int argc, char **argv) {
   if (argc < 3) return 2;
   if (strcmp(argv[1], "facts") == 0) return facts(argv + 2);
+  if (strcmp(argv[1], "mounts") == 0) return describe_mounts(argv + 2);
+  if (strcmp(argv[1], "allowances") == 0) return try_allowances(atol(argv[2]));
   if (strcmp(argv[1], "memory") == 0) return touch_memory(atol(argv[2]));
   if (strcmp(argv[1], "forks") == 0) return fork_until_refused(atol(argv[2]));
   if (strcmp(argv[1], "spin") == 0) return spin(atol(argv[2]));

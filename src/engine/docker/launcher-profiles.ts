@@ -1,0 +1,22 @@
+// The kinds of container that Docker may be able to make on a host. The proof finds out which it really can.
+import type { EngineProfile } from '../engine.js';
+
+/** What `docker info` shows when the operator has given the daemon no seccomp profile of their own. */
+const STOCK_SECCOMP = /^name=seccomp,profile=(default|builtin|unconfined)$/;
+/** Such a daemon has only 65,536 ids to give. */
+const REMAPPED = /^name=(userns|rootless)\b/;
+
+/** A user of its own takes our seccomp profile, which must not replace one that the operator chose. */
+export function allowancesUnder(securityOptions: readonly string[]): EngineProfile['allowances'] {
+  const hasStockProfile = securityOptions.some((option) => STOCK_SECCOMP.test(option));
+  const isRemapped = securityOptions.some((option) => REMAPPED.test(option));
+  return hasStockProfile && !isRemapped ? 'own user' : undefined;
+}
+
+/** The best comes first. */
+export function launcherProfiles(host: EngineProfile): EngineProfile[] {
+  const sharedUser = { ...host, allowances: undefined };
+  // The limits for a kernel of its own can't be resized, since `nproc` is fixed when a container is made.
+  const ownKernel = { ...sharedUser, ownKernel: true, canResize: false };
+  return host.allowances ? [host, ownKernel, sharedUser] : [sharedUser, ownKernel];
+}

@@ -1,0 +1,147 @@
+/* Finishes the confinement that an engine cannot express, and then becomes the guest.
+ *
+ *   confine [--user ID] [--terminals COUNT] [--share DIVISOR] [--filter FD] -- GUEST
+ *
+ * The kernel counts inotify instances, pipe buffers and the like for each user of the host, and terminals for the
+ * whole host. These steps keep one container from using up what the others need: see engine/allowances.ts.
+ *
+ * It runs before any code of a caller's exists in the container. Its only capabilities are those of the container's
+ * own user namespace, which mean nothing on the host, and it drops them all for good. Any failure ends the container. */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define TEXT_BYTES 96
+
+/* `action` completes "could not ...". */
+static void require(bool has_worked, const char *action) {
+  if (has_worked) return;
+  fprintf(stderr, "confine: could not %s: %s\n", action, strerror(errno));
+  _exit(1);
+}
+
+static bool write_text(const char *path, const char *text) {
+  int fd = open(path, O_WRONLY | O_CLOEXEC);
+  return fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text) && close(fd) == 0;
+}
+
+/* A user namespace hides what we are on the host from the proof of isolation, so that is checked before making one. */
+static void require_no_privilege(unsigned long group) {
+  bool has_capability = false;
+  int is_in_set;
+  for (unsigned long capability = 0; (is_in_set = prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL)) >= 0; capability++)
+    has_capability |= is_in_set == 1;
+  gid_t other_group = (gid_t)group;
+  bool has_only_group = getegid() == group && getgroups(1, &other_group) >= 0 && other_group == group;
+  errno = EPERM;
+  require(geteuid() != 0 && has_only_group && !has_capability, "start without privileges");
+}
+
+/* The engine started us as a user that no other container has. From here on, that user is called `id`. */
+static void rename_user(unsigned long id) {
+  require_no_privilege(id);
+  char user_map[TEXT_BYTES];
+  char group_map[TEXT_BYTES];
+  snprintf(user_map, sizeof user_map, "%lu %u 1", id, geteuid());
+  snprintf(group_map, sizeof group_map, "%lu %u 1", id, getegid());
+  require(unshare(CLONE_NEWUSER) == 0 && write_text("/proc/self/setgroups", "deny") &&
+              write_text("/proc/self/uid_map", user_map) && write_text("/proc/self/gid_map", group_map),
+          "make a user namespace");
+}
+
+/* Only a mount option can cap terminals, so a devpts with a cap covers the engine's. */
+static void cap_terminals(unsigned long count) {
+  char options[TEXT_BYTES];
+  snprintf(options, sizeof options, "newinstance,ptmxmode=0666,mode=0620,max=%lu", count);
+  require(unshare(CLONE_NEWNS) == 0 && mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, options) == 0,
+          "cap terminals");
+}
+
+/* The first path shows the host's limit. The second is a limit of our own user namespace, and of nothing outside it. */
+static void share_count(const char *host_path, const char *own_path, unsigned long divisor) {
+  char text[TEXT_BYTES] = "";
+  int fd = open(host_path, O_RDONLY | O_CLOEXEC);
+  require(fd >= 0 && read(fd, text, sizeof text - 1) > 0 && close(fd) == 0, "read a limit of inotify");
+  snprintf(text, sizeof text, "%lu", strtoul(text, NULL, 10) / divisor);
+  require(write_text(own_path, text), "lower a limit of inotify");
+}
+
+static void share_limit(int resource, unsigned long divisor) {
+  struct rlimit limit;
+  require(getrlimit(resource, &limit) == 0, "read a resource limit");
+  /* The soft limit is the one that the kernel holds the whole user to. One that is infinite cannot run out. */
+  if (limit.rlim_cur == RLIM_INFINITY) return;
+  limit.rlim_cur /= divisor;
+  limit.rlim_max = limit.rlim_cur;
+  require(setrlimit(resource, &limit) == 0, "lower a resource limit");
+}
+
+/* For containers that share a user on the host. The kernel counts each of these for the user namespace too. */
+static void take_share(unsigned long divisor) {
+  share_count("/proc/sys/fs/inotify/max_user_instances", "/proc/sys/user/max_inotify_instances", divisor);
+  share_count("/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches", divisor);
+  share_limit(RLIMIT_SIGPENDING, divisor);
+  share_limit(RLIMIT_MSGQUEUE, divisor);
+}
+
+static void drop_capabilities(void) {
+  for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL) >= 0; capability++)
+    require(prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0, "empty the bounding set");
+  /* The ambient set is emptied with these. */
+  struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+  require(syscall(SYS_capset, &header, none) == 0, "drop capabilities");
+}
+
+/* The engine cannot install its filter itself, because the filter forbids the steps above. */
+static void install_filter(int fd) {
+  static struct sock_filter rules[BPF_MAXINSNS];
+  size_t filled = 0;
+  ssize_t count;
+  while ((count = read(fd, (char *)rules + filled, sizeof rules - filled)) > 0) filled += (size_t)count;
+  require(count == 0 && close(fd) == 0, "read the seccomp filter");
+  struct sock_fprog filter = {.len = (unsigned short)(filled / sizeof *rules), .filter = rules};
+  require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "install the seccomp filter");
+}
+
+enum { USER, TERMINALS, SHARE, FILTER, OPTION_COUNT };
+
+int main(int argc, char **argv) {
+  static const struct option options[] = {
+      {"user", required_argument, NULL, USER},
+      {"terminals", required_argument, NULL, TERMINALS},
+      {"share", required_argument, NULL, SHARE},
+      {"filter", required_argument, NULL, FILTER},
+      {0},
+  };
+  unsigned long values[OPTION_COUNT] = {0};
+  errno = EINVAL;
+  /* Anywhere else, these steps could reach what is not a container's. */
+  require(getpid() == 1, "start as PID 1 of a container");
+  for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
+    require(option < OPTION_COUNT, "understand an option");
+    values[option] = strtoul(optarg, NULL, 10);
+  }
+  require(optind < argc, "find the guest's path");
+
+  if (values[USER]) rename_user(values[USER]);
+  if (values[TERMINALS]) cap_terminals(values[TERMINALS]);
+  if (values[SHARE]) take_share(values[SHARE]);
+  drop_capabilities();
+  if (values[FILTER]) install_filter((int)values[FILTER]);
+  execv(argv[optind], argv + optind);
+  require(false, "start the guest");
+}
