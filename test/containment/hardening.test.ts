@@ -12,8 +12,8 @@ const server = useServer({
   config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }\npool: { max: 0 }',
 });
 
-/** What a program is told when it names root. */
-const NOT_ROOT = engine.hasRoot ? 'EPERM' : 'EINVAL';
+/** What a program is told when it names root. Allowances of its own put it in a user namespace, which has no root. */
+const notRoot = (): string => (server.service.profile.allowances ? 'EINVAL' : 'EPERM');
 
 /** What a Python expression gives, or the name of its errno. */
 async function tried(expressions: string[], more: object = {}) {
@@ -76,14 +76,14 @@ describe('privileges', () => {
         'os.setuid(0)',
         'os.setgid(0)',
       ]),
-    ).toEqual([Array(6).fill(65_534), [], NOT_ROOT, NOT_ROOT]);
+    ).toEqual([Array(6).fill(65_534), [], notRoot(), notRoot()]);
   });
 
   it('has no capability, even in reserve', async () => {
     const { stdout } = await server.client.bash('grep ^Cap /proc/self/status | cut -f2 | sort -u');
     expect(stdout).toBe('0000000000000000\n');
     expect(await tried(['os.chown("main.py", 0, 0)', 'os.chroot("/tmp")', 'socket.sethostname("x")'])).toEqual([
-      NOT_ROOT,
+      notRoot(),
       'EPERM',
       'EPERM',
     ]);

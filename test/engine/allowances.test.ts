@@ -7,9 +7,9 @@ import { boot } from '../../src/engine/boot.js';
 import type { Engine, Launcher } from '../../src/engine/engine.js';
 import { provedLauncher } from '../../src/engine/proof.js';
 import type { Guest } from '../../src/guest/guest.js';
-import { outputOf } from '../engine/containers.js';
 import { builtImages } from '../support/deployment.js';
 import { ENGINES } from '../support/engines.js';
+import { outputOf } from './containers.js';
 
 const PROGRAM = readFileSync(new URL('allowances.py', import.meta.url), 'utf8');
 const SIZE = { memoryMb: 512, cpus: 1, pids: 128, diskMb: 64 };
