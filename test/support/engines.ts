@@ -1,11 +1,10 @@
 // Each engine as tests see it: through other eyes than the product's, with the docker command or the host's /proc.
 import { execFile } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { BubblewrapEngine } from '../../src/engine/bubblewrap/bubblewrap-engine.js';
 import { foldersOf, UNIFIED } from '../../src/engine/bubblewrap/cgroups/membership.js';
-import { hostUser } from '../../src/engine/bubblewrap/host-user.js';
 import { RootfsCache } from '../../src/engine/bubblewrap/rootfs/cache.js';
 import { readAccount } from '../../src/engine/docker/account.js';
 import { Daemon } from '../../src/engine/docker/daemon.js';
@@ -18,8 +17,6 @@ export interface EngineView {
   name: string;
   hasDaemon: boolean;
   keepsSetuidBits: boolean;
-  /** Otherwise a container has only its own user, who owns every file. */
-  hasRoot: boolean;
   open(deployment: string, worker?: string): Engine;
   /** In any state. */
   containersOf(deployment: string, worker?: string): Promise<string[]>;
@@ -43,7 +40,6 @@ const dockerView: EngineView = {
   name: 'docker',
   hasDaemon: true,
   keepsSetuidBits: true,
-  hasRoot: true,
   open: (deployment, worker = 'test') => new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker }),
   containersOf,
   frozenOf: (deployment) => dockerPs(deployment, 'status=paused'),
@@ -52,7 +48,11 @@ const dockerView: EngineView = {
   cpuMsOf: async (container) => (await readAccount(await Daemon.connect(DOCKER), container)).cpuMs,
   touch: (container, path) => docker('exec', container, 'touch', path),
   kill: (container) => docker('kill', container),
-  remove: (_deployment, container) => docker('rm', '--force', container),
+  // The daemon may still be carrying out a removal for a worker that has exited.
+  remove: (_deployment, container) =>
+    docker('rm', '--force', container).catch((error: Error) => {
+      if (!/is already in progress|No such container/.test(error.message)) throw error;
+    }),
 };
 
 function rootfsDir() {
@@ -107,7 +107,6 @@ const bubblewrapView: EngineView = {
   name: 'bubblewrap',
   hasDaemon: false,
   keepsSetuidBits: false,
-  hasRoot: false,
   open: (deployment, worker = 'test') =>
     new BubblewrapEngine({
       cache: new RootfsCache(rootfsDir()),
@@ -136,8 +135,10 @@ const bubblewrapView: EngineView = {
     Number(control(container, 'cpuacct.usage')) / 1e6 ||
     Number(/usage_usec (\d+)/.exec(control(container, 'cpu.stat'))?.[1]) / 1e3,
   // As the one user that its file systems know.
-  touch: (container, path) =>
-    promisify(execFile)('touch', [`/proc/${guestOf(container)}/root${path}`], hostUser() ?? {}),
+  touch: (container, path) => {
+    const { uid, gid } = statSync(`/proc/${guestOf(container)}/root/tmp`);
+    return promisify(execFile)('touch', [`/proc/${guestOf(container)}/root${path}`], { uid, gid });
+  },
   kill: async (container) => process.kill(Number(guestOf(container)), 'SIGKILL'),
   remove: (deployment, container) => bubblewrapView.open(deployment).remove(container),
 };

@@ -88,6 +88,7 @@ async function* examineRuntime(
 function abilitiesInWords(profile: EngineProfile): string {
   return [
     profile.ownKernel ? 'a kernel for each container' : "on the host's kernel",
+    !profile.ownKernel && profile.allowances !== 'own user' && 'containers share one user on the host',
     !profile.canResize && 'no resizing',
     !profile.survivesOom && 'an OOM takes the container',
     !profile.appliesSeccomp && "our seccomp filter, without the engine's",

@@ -18,6 +18,7 @@ import { examine, hadOom } from './examine.js';
 import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
 import { type CheckedHost, checkHost, refusePodman } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
+import { launcherProfiles } from './launcher-profiles.js';
 
 export interface DockerEngineOptions {
   docker: DockerSettings;
@@ -57,9 +58,8 @@ export class DockerEngine implements Engine {
     const { guest, etc } = await installGuest(daemon, guestImage, volume, { name, labels }).finally(() =>
       this.inUse.delete(name),
     );
-    // The limits for a kernel of its own can't be resized, since `nproc` is fixed when a container is made.
-    const profiles = [profile, { ...profile, ownKernel: true, canResize: false }];
     const common = { labels, requestsSeccomp };
+    const profiles = launcherProfiles(profile);
     const ways: HostChoices[] = [
       ...profiles.map((each) => ({ ...common, profile: each, mounts: [guest, ...etc], skipNetworkSetup: true })),
       ...profiles.map((each) => ({ ...common, profile: each, mounts: [guest], skipNetworkSetup: false })),

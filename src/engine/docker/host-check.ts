@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { MB } from '../../contract/disk.js';
 import { EngineError, type EngineProfile, HostUnfit } from '../engine.js';
+import { allowancesUnder } from './launcher-profiles.js';
 
 /** Engine 23. Earlier ones would parse the word `builtin` as a profile in JSON. */
 const BUILTIN_SECCOMP_API = 42;
@@ -62,6 +63,7 @@ export function checkHost(answer: unknown, api: number, runtime: string | undefi
     memoryMb: Math.floor(info.MemTotal / MB),
     kernel: info.KernelVersion,
     ownKernel: false,
+    allowances: allowancesUnder(info.SecurityOptions ?? []),
     // Until the proof finds otherwise.
     canResize: true,
     survivesOom: true,
