@@ -1,5 +1,4 @@
-import { policyOf } from '../config/config.js';
-import { storedMbOf } from '../config/stored-quota.js';
+import { policyOf, storedMbOf } from '../config/config.js';
 import { Problem } from '../contract/problems.js';
 import { type ExecutionRequest, QUEUE_TIMEOUT_MS, RETENTION_MS } from '../contract/request.js';
 import { planExecution } from '../execution/planning/plan.js';

@@ -1,6 +1,6 @@
 // The work that every api does with no caller asking. Each task has its own loop, so one that fails holds up no other.
 import type { Redis } from 'ioredis';
-import { storedMbOf } from '../config/stored-quota.js';
+import { storedMbOf } from '../config/config.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import { logUnlessOutage } from '../store/errors.js';
 import type { Migration } from '../store/migration.js';

@@ -35,6 +35,11 @@ export function policyOf({ policies }: Config, keyName: string): Policy {
   return policies.named.get(keyName) ?? policies.others;
 }
 
+/** A key's quota of stored bytes, in MiB. */
+export function storedMbOf(config: Config, keyName: string): number {
+  return policyOf(config, keyName).storedMb ?? config.quotas.eachKey.storedMb;
+}
+
 /** Those that keys require. */
 export function requiredRuntimes({ policies }: Config): string[] {
   return [...new Set([policies.others, ...policies.named.values()].flatMap(({ runtime }) => runtime ?? []))];

@@ -82,6 +82,7 @@ const policySchema = z.strictObject({
   limits: someLimitsSchema.nullish(),
   concurrency: z.int().min(1).max(1_000_000).nullish(),
   sandboxes: keyQuotasSchema.shape.sandboxes.nullish(),
+  storedMb: keyQuotasSchema.shape.storedMb.nullish(),
   hosts: rulesSchema.nullish(),
   privateRanges: rulesSchema.nullish(),
   secrets: secretNamesSchema.nullish(),

@@ -24,6 +24,8 @@ export interface Policy {
   concurrency: number | undefined;
   /** In place of the quota. */
   sandboxes: number | undefined;
+  /** In place of the quota. */
+  storedMb: number | undefined;
   hosts: readonly HostRule[];
   /** The non-public addresses that its hosts may have. */
   privateRanges: readonly Range[];
@@ -99,6 +101,7 @@ export function resolvePolicy(own: PolicyEntry, shared: PolicyEntry): Policy {
     limits: overlay(overlay({}, shared.limits), own.limits),
     concurrency: field('concurrency'),
     sandboxes: field('sandboxes'),
+    storedMb: field('storedMb'),
     hosts,
     privateRanges: parseRules(field('privateRanges')).flatMap(privateRangeIn),
     secrets: field('secrets') ?? [],

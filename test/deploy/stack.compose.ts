@@ -7,7 +7,7 @@ import { containersOf, docker } from '../support/docker.js';
 
 const stack = useStack((stack) => stack.up('--scale', 'worker=3'));
 
-it('runs code with the key that it made and showed, and Prometheus sees that run', async () => {
+it('runs code with the key that it made and kept out of its log, and Prometheus sees that run', async () => {
   const client = await stack.connect();
   expect(await stack.compose('logs', 'api')).toContain(client.key);
   expect(await (await fetch(`${client.url}/readyz`)).json()).toEqual({ status: 'ready', workers: 3 });

@@ -49,7 +49,7 @@ describe('the quota of stored bytes', () => {
     await client.fetch(`/v1/executions/${ids[0]}`, { method: 'DELETE' });
     expect(await worker.run(LARGE_TEXT)).toBe(ids[2]);
     expect(await worker.tryToStart()).toBeUndefined();
-    deployment.write('fumehood.yaml', 'quotas: { eachKey: { storedMb: 10 } }');
+    deployment.write('fumehood.yaml', `${config}\nkeys: { default: { storedMb: 10 } }`);
     expect([await worker.run(LARGE_TEXT), await worker.run(LARGE_TEXT)]).toEqual(ids.slice(3));
     for (const id of ids.slice(1)) expect(await client.get(id)).toMatchObject({ stdout: LARGE_TEXT, attempts: 1 });
   });
