@@ -9,7 +9,7 @@ const stack = useStack((stack) => stack.up('--scale', 'worker=3'));
 
 it('runs code with the key that it made and kept out of its log, and Prometheus sees that run', async () => {
   const client = await stack.connect();
-  expect(await stack.compose('logs', 'api')).toContain(client.key);
+  expect(await stack.compose('logs', 'api')).not.toContain(client.key);
   expect(await (await fetch(`${client.url}/readyz`)).json()).toEqual({ status: 'ready', workers: 3 });
   expect((await client.python('print(sum(range(101)))')).stdout).toBe('5050\n');
   await expect
