@@ -14,7 +14,8 @@ import { GUEST_DIR } from '../guest/guest.js';
 export const CONFINE = `${GUEST_DIR}/confine`;
 
 /** The kernel's default leaves 3,072 for all containers, which is this many for each of 96. */
-export const TERMINALS = 32;
+/** A worker's default 128 sandboxes then can't reach the 1,024 of 4,096 terminals that Linux keeps for the host. */
+export const TERMINALS = 24;
 
 /** A share is one part in this many. With the kernel's defaults, it is 16 inotify instances and one message queue. */
 export const SHARE_DIVISOR = 8;

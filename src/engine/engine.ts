@@ -93,6 +93,8 @@ export interface EngineProfile extends Abilities {
 
 /** One way to make containers. An engine may have several, and the proof of isolation picks among them. */
 export interface Launcher {
+  /** Set if it stands in for one with allowances, which the host refused. */
+  whyNoAllowances?: string;
   readonly profile: EngineProfile;
   start(spec: ContainerSpec): Promise<Container>;
 }

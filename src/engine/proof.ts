@@ -1,5 +1,6 @@
 // Docker drops a limit that the host can't enforce, with only a warning. So a worker believes nothing that
 // it asked for until it has seen it hold in a real container.
+import { messageOf } from '../system/errors.js';
 import { boot } from './boot.js';
 import { type ContainerSize, type Engine, EngineError, EngineOverdue, type Launcher } from './engine.js';
 import { writableFolders } from './hardening.js';
@@ -45,7 +46,7 @@ export async function prove(launcher: Launcher, guestImage: string): Promise<Lau
 }
 
 /** On the host's kernel, with nothing to keep containers' allowances apart. */
-function sharesAllowances({ profile }: Launcher): boolean {
+export function sharesAllowances({ profile }: Launcher): boolean {
   return !profile.ownKernel && !profile.allowances;
 }
 
@@ -81,7 +82,7 @@ async function provedOrElse(better: Launcher, fallback: Launcher, guestImage: st
     return await prove(better, guestImage);
   } catch (error) {
     if (error instanceof EngineOverdue || error instanceof ProofFailed) throw error;
-    return fallback;
+    return { ...fallback, whyNoAllowances: messageOf(error) };
   }
 }
 

@@ -1,7 +1,7 @@
 // The proof of isolation for each runtime that this worker needs: made, repeated, and withdrawn when it fails.
 import { isDeepStrictEqual } from 'node:util';
 import type { Engine, Launcher } from '../engine/engine.js';
-import { firstProved, prove } from '../engine/proof.js';
+import { firstProved, prove, sharesAllowances } from '../engine/proof.js';
 import { messageOf } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -110,6 +110,9 @@ export class Proofs {
     // The worker's own is reported as the reason why it is not ready.
     else if (key && verdict.failure !== earlier?.failure)
       log.error({ runtime: key, reason: verdict.failure }, 'a runtime is not proved');
+    if (launcher && sharesAllowances(launcher)) {
+      log.warn({ reason: launcher.whyNoAllowances }, 'containers share one user on this host: see docs/allowances.md');
+    }
     onVerdict();
   }
 

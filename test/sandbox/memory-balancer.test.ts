@@ -1,5 +1,5 @@
 // The worker's memory budget, with stand-ins for containers that record the limit that a kernel would enforce.
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { DEFAULT_CONFIG } from '../../src/config/config.js';
@@ -23,7 +23,12 @@ function workerWith(memoryMb: number) {
 
   async function add({ fullMb = 2048, usedMb = 1, canResize = true, owner = 'a', keptShare = 0 } = {}) {
     const grant = await balancer.admit({ owner, fullMb, overheadMb: OVERHEAD_MB, canResize }, keptShare);
-    const container = { limitMb: fullMb, usedMb, failure: undefined as 'before' | 'after' | undefined };
+    const container = {
+      limitMb: fullMb,
+      usedMb,
+      isSilent: false,
+      failure: undefined as 'before' | 'after' | undefined,
+    };
     let readings = 0;
     await grant.attach({
       setLimit: async (limitMb) => {
@@ -33,7 +38,10 @@ function workerWith(memoryMb: number) {
         if (container.failure) throw new Error('The engine failed.');
       },
       // Each reading costs a real guest some CPU time, which must not pass for work.
-      read: async () => ({ usedMb: container.usedMb, cpuMs: 2 * readings++, hasProcesses: false }),
+      read: async () => {
+        if (container.isSilent) await new Promise(() => {});
+        return { usedMb: container.usedMb, cpuMs: 2 * readings++, hasProcesses: false };
+      },
     });
     containers.add(container);
     peakMb = Math.max(peakMb, enforcedMb());
@@ -43,7 +51,7 @@ function workerWith(memoryMb: number) {
       containers.delete(container);
       balancer.release(grant);
     };
-    return { container, call: () => balancer.beginCall(grant), end };
+    return { container, grant, call: () => balancer.beginCall(grant), end };
   }
   return { budget, add, enforcedMb, peakMb: () => peakMb };
 }
@@ -100,6 +108,56 @@ describe('a worker', () => {
     };
     await expect(fill()).rejects.toThrow('kept for other keys');
     await addFor('second');
+  });
+
+  it("keeps that memory for them while one key's sandboxes grow", async () => {
+    const { add, budget, enforcedMb } = workerWith(6144);
+    const all = [];
+    while (all.length < 5) all.push(await add({ owner: 'first', keptShare: 0.1 }));
+    // Each fills all that it is given with files, again and again.
+    for (let round = 0; round < 4; round++) {
+      for (const { container, grant, call } of all) {
+        const endCall = await call();
+        container.usedMb = container.limitMb;
+        endCall();
+        await grant.read();
+      }
+    }
+    expect(enforcedMb()).toBeGreaterThan(5400);
+    expect(enforcedMb()).toBeLessThanOrEqual(0.9 * 6144);
+    expect(budget.hasRoomFor({ cpus: 1, memoryMb: 512 })).toBe(true);
+    const other = await add({ owner: 'second', keptShare: 0.1 });
+    await other.call();
+    expect(other.container.limitMb).toBeGreaterThan(128);
+  });
+
+  it('has a hundred sandboxes that are called at once take turns, each with room for a program', async () => {
+    const { add, peakMb } = workerWith(6144);
+    const all = [];
+    while (all.length < 100) all.push(await add());
+    const limitsMb = all.map(async ({ container, call }) => {
+      const endCall = await call();
+      const { limitMb } = container;
+      await sleep(20);
+      endCall();
+      return limitMb;
+    });
+    expect(Math.min(...(await Promise.all(limitsMb)))).toBeGreaterThanOrEqual(65);
+    expect(peakMb()).toBeLessThanOrEqual(6144);
+  });
+
+  it('raises a sandbox whose guest does not answer by one step, and not to its whole limit', async () => {
+    const { add } = workerWith(3000);
+    const [silent, busy] = [await add(), await add()];
+    await add();
+    await busy.call();
+    const { limitMb } = silent.container;
+    silent.container.isSilent = true;
+    void silent.grant.read();
+    await expect.poll(() => silent.container.limitMb).toBeGreaterThan(limitMb);
+    const afterOneStep = silent.grant.usedMb;
+    for (let pass = 0; pass < 5; pass++) await (await add()).call();
+    expect([afterOneStep, silent.grant.usedMb]).toEqual([limitMb, limitMb]);
   });
 });
 

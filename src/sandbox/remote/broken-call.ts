@@ -15,6 +15,8 @@ import { type Link, WRONG_WORKER } from './link.js';
  */
 const DEAD_AFTER_SILENCE_MS = 3500;
 const LOOK_EVERY_MS = 200;
+/** Silence that began earlier may have been Redis's own. A live worker reports within this long once Redis answers. */
+const MIN_WATCH_MS = 2400;
 const ANSWER_WAIT_MS = 2000;
 
 function isPortClosed(error: unknown): boolean {
@@ -32,9 +34,10 @@ function cannotReach(): SandboxError {
 /** Waits until the worker has reported again, or has been silent for long enough to have its sandbox erased. */
 async function awaitHeartbeat(sandbox: Located, records: SandboxRecords): Promise<void> {
   let earlierSilenceMs = 0;
-  const deadline = performance.now() + DEAD_AFTER_SILENCE_MS + LOOK_EVERY_MS;
-  while (performance.now() < deadline) {
-    const silenceMs = await records.endIfWorkerSilent(sandbox.id, DEAD_AFTER_SILENCE_MS);
+  // Looks are counted and not time, since a look can be slow for the same reason as the worker's report.
+  for (let watchedMs = 0; watchedMs <= DEAD_AFTER_SILENCE_MS + LOOK_EVERY_MS; watchedMs += LOOK_EVERY_MS) {
+    const fatalSilenceMs = watchedMs < MIN_WATCH_MS ? Number.MAX_SAFE_INTEGER : DEAD_AFTER_SILENCE_MS;
+    const silenceMs = await records.endIfWorkerSilent(sandbox.id, fatalSilenceMs);
     if (silenceMs === undefined || silenceMs < earlierSilenceMs) return;
     earlierSilenceMs = silenceMs;
     await sleep(LOOK_EVERY_MS);

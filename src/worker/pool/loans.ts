@@ -22,6 +22,7 @@ export type Loan = Lease & Pick<Container, 'freeze' | 'resize'>;
 /** The containers of one execution or sandbox. None is ever lent again. */
 export class Loans {
   private readonly taken: Promise<BootedContainer>[] = [];
+  private readonly removals: Promise<void>[] = [];
   private resumeRefills: (() => void) | undefined;
   private program: Lease | undefined;
   private mayUsePool = true;
@@ -63,8 +64,13 @@ export class Loans {
   async giveBack(): Promise<void> {
     const { yard, metrics } = this.lender;
     this.resumeRefills?.();
-    await Promise.allSettled(this.taken.map(async (booting) => yard.discard(await booting)));
+    await Promise.allSettled(this.taken.map(async (booting) => this.removals.push(yard.discard(await booting))));
     metrics.containers.dec({ state: this.state }, this.taken.length);
+  }
+
+  /** Call it after `giveBack`. */
+  async removed(): Promise<void> {
+    await Promise.all(this.removals);
   }
 
   private async obtain(size: ContainerSize, purpose: Purpose): Promise<Loan> {

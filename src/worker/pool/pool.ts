@@ -132,7 +132,7 @@ export class Pool {
     member.take();
     this.members = this.members.filter((other) => other !== member);
     member.booting.then(
-      (booted) => this.yard.discard(booted),
+      (booted) => void this.yard.discard(booted),
       () => {},
     );
   }

@@ -9,7 +9,7 @@ const REMOVALS_AT_ONCE = 4;
 const MOST_UNREMOVED = 32;
 
 export class Yard {
-  private readonly discarded: BootedContainer[] = [];
+  private readonly discarded: { container: BootedContainer['container']; onGone(): void }[] = [];
   private readonly removers = new Set<Promise<void>>();
 
   constructor(
@@ -36,11 +36,16 @@ export class Yard {
     return booted;
   }
 
-  /** Its processes end and its memory is free at once. Only Docker's bookkeeping waits its turn. */
-  discard(booted: BootedContainer): void {
-    booted.guest.close();
-    this.discarded.push(booted);
-    this.removeNext();
+  /**
+   * Unless it is frozen, its processes end and its memory is free at once, and only Docker's bookkeeping waits its turn.
+   * Resolves when that is done too, and never rejects.
+   */
+  discard({ guest, container }: BootedContainer): Promise<void> {
+    guest.close();
+    return new Promise((onGone) => {
+      this.discarded.push({ container, onGone });
+      this.removeNext();
+    });
   }
 
   async cleared(): Promise<void> {
@@ -48,8 +53,9 @@ export class Yard {
   }
 
   private removeNext(): void {
-    const container = this.removers.size < REMOVALS_AT_ONCE ? this.discarded.shift()?.container : undefined;
-    if (!container) return;
+    const next = this.removers.size < REMOVALS_AT_ONCE ? this.discarded.shift() : undefined;
+    if (!next) return;
+    const { container, onGone } = next;
     const removal = container
       .destroy()
       .catch((err: unknown) => {
@@ -60,6 +66,7 @@ export class Yard {
         this.removers.delete(removal);
         this.removeNext();
         this.onRemoved();
+        onGone();
       });
     this.removers.add(removal);
   }

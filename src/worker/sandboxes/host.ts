@@ -260,8 +260,9 @@ export class SandboxHost {
   }
 
   private async freeze({ sandbox, lease, grant }: Hosted): Promise<void> {
-    // These figures stand all through the pause.
-    await within(SAMPLE_WAIT_MS, Promise.allSettled([sandbox.usage.sample(), grant.read()]));
+    // These figures stand all through the pause. The limit can be lowered by the second, so that is taken last.
+    await within(SAMPLE_WAIT_MS, Promise.allSettled([sandbox.usage.sample()]));
+    await within(SAMPLE_WAIT_MS, grant.read());
     lease.guest.frozen = true;
     grant.isFrozen = true;
     await lease.freeze(true);
@@ -299,7 +300,11 @@ export class SandboxHost {
     await Promise.allSettled([
       // If this fails, the record expires, and meanwhile we answer that the sandbox is gone.
       isPlaced && records.release(sandbox.id, worker, reason),
-      loans.giveBack().finally(() => this.memory.release(grant)),
+      // A frozen container does not notice that its stream has closed, and keeps its memory until it is removed.
+      loans
+        .giveBack()
+        .then(() => (grant.isFrozen ? loans.removed() : undefined))
+        .finally(() => this.memory.release(grant)),
       sandbox.network.close(),
     ]);
     this.endings.delete(sandbox.id);

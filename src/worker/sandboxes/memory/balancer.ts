@@ -3,6 +3,7 @@
 // The limits that the kernel enforces never add up to more than the budget, however fast a program allocates: one is
 // raised only with memory that is free, or that lowering another has already freed. Measurements decide who gets the
 // memory, but the bound doesn't depend on them.
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { SandboxError } from '../../../contract/sandbox.js';
 import { within } from '../../../system/deadline.js';
@@ -19,6 +20,11 @@ const FRESH_READING_MS = 200;
 const READING_WAIT_MS = READING_OVERDUE_MS + 100;
 /** If the engine is slower than this, a call goes ahead with the limit that its sandbox has. */
 const BALANCE_WAIT_MS = 5000;
+/** Other readings are used by the next pass, so that a slow guest does not delay other sandboxes' calls. */
+const ROUTINE_READING_WAIT_MS = 25;
+/** A call waits this long at most for other sandboxes' calls to end, and then goes ahead with what its own has. */
+const TURN_WAIT_MS = 20_000;
+const TURN_CHECK_MS = 50;
 /** A new sandbox is placed only where it has this much to grow into, or all of its limit. */
 const ROOM_TO_GROW_MB = 256;
 /** The most of the budget that warm containers get at sandboxes' expense. It is less while sandboxes are at work. */
@@ -38,6 +44,8 @@ export class MemoryBalancer implements SandboxMemory {
   private readonly grants = new Set<MemoryGrant>();
   /** These are executions, and sandboxes that can't be resized, which wait for memory to be freed. */
   private readonly demands = new Set<{ memoryMb: number }>();
+  /** By owner, the share of the budget that it must leave to other keys. */
+  private readonly keptShares = new Map<string, number>();
   private readonly inTurn = pLimit(1);
   private readonly balancing: Repeating;
   private nextPass: Promise<void> | undefined;
@@ -70,7 +78,8 @@ export class MemoryBalancer implements SandboxMemory {
     const { budget } = this;
     const { owner, fullMb, overheadMb, canResize } = options;
     const grant = new MemoryGrant(options);
-    const isPlentiful = (): boolean => budget.freeMemoryMb - this.supply.reserveMb >= fullMb + overheadMb;
+    this.keptShares.set(owner, keptShare);
+    const isPlentiful = (): boolean => this.supply.freeMb - this.supply.reserveMb >= fullMb + overheadMb;
     if (!isPlentiful())
       await this.read((each) => each.activity !== 'idle' && each.isReadingOlderThan(FRESH_READING_MS));
 
@@ -112,6 +121,12 @@ export class MemoryBalancer implements SandboxMemory {
     const endCall = grant.beginCall();
     this.calledAt = performance.now();
     if (!grant.isFull) await within(BALANCE_WAIT_MS, this.balance());
+    // When many are called at once, they take turns. Otherwise each would start with too little, and be killed.
+    const deadline = performance.now() + TURN_WAIT_MS;
+    while (grant.isCramped && this.willFreeMemoryFor(grant) && performance.now() < deadline) {
+      await sleep(TURN_CHECK_MS);
+      await within(BALANCE_WAIT_MS, this.balance());
+    }
     return endCall;
   }
 
@@ -136,7 +151,29 @@ export class MemoryBalancer implements SandboxMemory {
     const poolShare = isAtWork ? MAX_POOL_SHARE.atWork : MAX_POOL_SHARE.atRest;
     const poolMb = Math.min(this.pools.wantedMb(), Math.floor(this.budget.totalMemoryMb * poolShare));
     const demandedMb = [...this.demands].reduce((sum, { memoryMb }) => sum + memoryMb, 0);
-    return { freeMb: this.budget.freeMemoryMb, reserveMb: poolMb + demandedMb };
+    const freeMb = Math.min(this.budget.freeMemoryMb, this.nearestToItsShare()?.leftMb ?? Infinity);
+    return { freeMb, reserveMb: poolMb + demandedMb };
+  }
+
+  /** The key whose sandboxes can grow least before they reach what is kept for other keys. */
+  private nearestToItsShare(): { owner: string; leftMb: number } | undefined {
+    const leftByOwner = new Map<string, number>();
+    for (const { options, heldMb } of this.grants) {
+      const keptShare = this.keptShares.get(options.owner);
+      if (!keptShare) continue;
+      const leftMb = leftByOwner.get(options.owner) ?? Math.floor(this.budget.totalMemoryMb * (1 - keptShare));
+      leftByOwner.set(options.owner, leftMb - heldMb - options.overheadMb);
+    }
+    const [nearest] = [...leftByOwner].sort(([, a], [, b]) => a - b);
+    return nearest && { owner: nearest[0], leftMb: nearest[1] };
+  }
+
+  /** Whether another sandbox has memory that it will give up when its work, or the look that follows it, is over. */
+  private willFreeMemoryFor(grant: MemoryGrant): boolean {
+    if (!this.grants.has(grant) || !grant.isAdjustable) return false;
+    return [...this.grants].some(
+      (other) => other !== grant && other.isAdjustable && !other.isCramped && other.mayGoIdle,
+    );
   }
 
   private total(sizeOf: (grant: MemoryGrant) => number, owner?: string): number {
@@ -161,7 +198,7 @@ export class MemoryBalancer implements SandboxMemory {
     const all = (): MemoryGrant[] => [...this.grants];
     const uncertain = all().filter((grant) => grant.isUncertain && grant.isAdjustable);
     await this.apply(uncertain.map((claim) => ({ claim, toMb: claim.heldMb })));
-    await this.read((grant) => grant.isDueForReading);
+    await this.read((grant) => grant.isDueForReading, ROUTINE_READING_WAIT_MS);
 
     // Each is read just before its limit is lowered. If it has less to spare than it seemed, others must be read too.
     const confirmed = new Set<MemoryGrant>();
@@ -177,11 +214,21 @@ export class MemoryBalancer implements SandboxMemory {
     const raising = this.apply(planRaises(all(), this.supply));
     this.pools.makeRoom();
     await raising;
+    await this.raiseFromKeptShare();
     this.warnIfShort();
   }
 
-  private async read(isWanted: (grant: MemoryGrant) => boolean): Promise<void> {
-    await within(READING_WAIT_MS, Promise.all([...this.grants].filter(isWanted).map((grant) => grant.read())));
+  /** What one key had to leave free goes to the other keys' sandboxes as they need it, which is up to their floors. */
+  private async raiseFromKeptShare(): Promise<void> {
+    const largestOwner = this.nearestToItsShare()?.owner;
+    const others = [...this.grants].filter(({ options }) => largestOwner && options.owner !== largestOwner);
+    const raising = this.apply(planRaises(others, { freeMb: this.budget.freeMemoryMb, reserveMb: Infinity }));
+    if (others.length > 0) this.pools.makeRoom();
+    await raising;
+  }
+
+  private async read(isWanted: (grant: MemoryGrant) => boolean, waitMs: number = READING_WAIT_MS): Promise<void> {
+    await within(waitMs, Promise.all([...this.grants].filter(isWanted).map((grant) => grant.read())));
   }
 
   private async apply(changes: readonly Change<MemoryGrant>[]): Promise<void> {

@@ -1,7 +1,7 @@
 // The part of a worker's memory that one sandbox has now. The kernel enforces it, as the limit of its container.
 import pLimit from 'p-limit';
 import type { Reading } from '../../../sandbox/usage.js';
-import type { Activity, Claim } from './plan.js';
+import { type Activity, type Claim, HEADROOM_MB } from './plan.js';
 
 /** A call that has been open for longer is a stream that is being followed, and no longer a sign of work. */
 const RECENT_CALL_MS = 30_000;
@@ -47,7 +47,7 @@ export class MemoryGrant implements Claim {
   private readonly calls = new Set<{ beganAt: number }>();
   private callEndedAt = -Infinity;
   private reading: (Reading & { at: number }) | undefined;
-  private pendingRead: { beganAt: number; done: Promise<void> } | undefined;
+  private pendingRead: { beganAt: number; heldMb: number; done: Promise<void> } | undefined;
   private isComputing = false;
   private cpuWindow: { beganAt: number; cpuMs: number } | undefined;
   private failedAt = -Infinity;
@@ -65,9 +65,9 @@ export class MemoryGrant implements Claim {
     return this.options.canResize && performance.now() - this.failedAt > RETRY_AFTER_MS;
   }
 
-  /** One whose reading is overdue is taken to use all that it has. */
+  /** One whose reading is overdue is taken to use all that it had when it was asked, so it is raised one step at most. */
   get usedMb(): number {
-    return this.isReadingOverdue ? this.heldMb : (this.reading?.usedMb ?? 0);
+    return (this.isReadingOverdue ? this.pendingRead?.heldMb : this.reading?.usedMb) ?? 0;
   }
 
   get activity(): Activity {
@@ -85,6 +85,16 @@ export class MemoryGrant implements Claim {
 
   isReadingOlderThan(ms: number): boolean {
     return this.wasCalledSinceReading || performance.now() - (this.reading?.at ?? -Infinity) > ms;
+  }
+
+  /** It has too little above its use for an ordinary program, and less than its own limit. */
+  get isCramped(): boolean {
+    return this.assuredMb < Math.min(this.fullMb, this.usedMb + HEADROOM_MB.working / 2);
+  }
+
+  /** It is working, or has not been read since it was. */
+  get mayGoIdle(): boolean {
+    return !this.isFrozen && (this.activity === 'working' || this.wasCalledSinceReading);
   }
 
   /** Returns the way to say that the call has ended. */
@@ -129,13 +139,15 @@ export class MemoryGrant implements Claim {
   /** It never rejects, and doesn't wait for a reading that is overdue already. */
   async read(): Promise<void> {
     if (!this.container || !this.options.canResize || this.isFrozen || this.isReadingOverdue) return;
-    this.pendingRead ??= { beganAt: performance.now(), done: this.readFrom(this.container) };
+    this.pendingRead ??= { beganAt: performance.now(), heldMb: this.heldMb, done: this.readFrom(this.container) };
     await this.pendingRead.done;
   }
 
   private async readFrom(container: GrantedContainer): Promise<void> {
     const at = performance.now();
-    const reading = await container.read().catch(() => ({ usedMb: this.heldMb, cpuMs: 0, hasProcesses: true }));
+    // With this figure, one that can't be read is neither lowered nor raised again and again.
+    const usedMb = Math.max(this.reading?.usedMb ?? 0, this.heldMb - HEADROOM_MB.background);
+    const reading = await container.read().catch(() => ({ usedMb, cpuMs: 0, hasProcesses: true }));
     this.pendingRead = undefined;
     this.judgeCpu(reading.cpuMs, at);
     this.reading = { ...reading, at };

@@ -13,7 +13,7 @@ const ACTIVITIES = ['idle', 'starting', 'background', 'working'] as const;
  */
 export type Activity = (typeof ACTIVITIES)[number];
 
-const HEADROOM_MB: Record<Activity, number> = { idle: 32, starting: 64, background: 128, working: 128 };
+export const HEADROOM_MB: Record<Activity, number> = { idle: 32, starting: 64, background: 128, working: 128 };
 /** A smaller gain is not worth a call to the engine. */
 const MIN_RAISE = { mb: 16, shareOfHeadroom: 1 / 8 };
 
