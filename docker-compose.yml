@@ -38,12 +38,6 @@ x-environment: &environment
   FUMEHOOD_CONFIG: /etc/fumehood/fumehood.yaml
   FUMEHOOD_LOG_LEVEL: ${FUMEHOOD_LOG_LEVEL:-}
   FUMEHOOD_STORAGE_URL: ${FUMEHOOD_STORAGE_URL:-file:///storage}
-  # These are for storage in S3. Each is passed on only if it is set.
-  AWS_ENDPOINT_URL:
-  AWS_REGION:
-  AWS_ACCESS_KEY_ID:
-  AWS_SECRET_ACCESS_KEY:
-  AWS_SESSION_TOKEN:
 
 x-healthcheck: &healthcheck
   test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]

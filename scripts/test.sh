@@ -4,7 +4,7 @@
 . scripts/setup/python.sh
 . scripts/setup/s3.sh
 
-# Most tests start a Redis of their own, which is much quicker as a process than as a container.
+# The tests of the store need Redis as a process, and the others start much sooner with it.
 has redis-server || install_packages redis-server
 ensure_all
 ensure_redis_base

@@ -142,7 +142,6 @@ groups:
           summary: Executions of {{ $labels.template }} are queued, and none is being started.
           action: If the workers are full, add one. Otherwise run `fumehood images list` on them, and build that template.
 
-      # A counter first appears at 1, which increase() does not count. The second half finds that first one.
       - alert: FumehoodSandboxesOutOfMemory
         expr: increase(fumehood_sandboxes_ended_total{reason="memory"}[15m]) > 0
         labels: { severity: warning }

@@ -1,5 +1,6 @@
 // Writes the config file's `keys` section again with more hosts, and with all else that it had.
 import { Document, isAlias, isMap, isSeq, type Node, Scalar, visit, YAMLMap, YAMLSeq } from 'yaml';
+import { OperatorError } from '../system/errors.js';
 import { type Config, policyOf } from './config.js';
 import { Faults } from './faults.js';
 import { checkShape } from './file-shape.js';
@@ -15,11 +16,31 @@ function usesAnchors(node: Node): boolean {
   return isFound;
 }
 
+/** The name of an anchor in the section that the rest of the file uses. */
+function anchorUsedElsewhere(document: Document, section: Node): string | undefined {
+  const inside = new Set<Node>();
+  visit(section, { Node: (_key, node) => void inside.add(node) });
+  let name: string | undefined;
+  visit(document, {
+    Alias: (_key, alias) => {
+      const target = alias.resolve(document);
+      if (!inside.has(alias) && target && inside.has(target)) name ??= alias.source;
+    },
+  });
+  return name;
+}
+
 /** The section as it was written. If it uses anchors it is spelt out, since a change to one would reach other keys. */
 function keysSectionOf(yaml: string): YAMLMap {
   const source = new YamlFile(yaml);
   const written = source.document?.get('keys', true);
   if (isMap(written) && !usesAnchors(written)) return written;
+  const anchor = source.document && isMap(written) && anchorUsedElsewhere(source.document, written);
+  if (anchor) {
+    throw new OperatorError(
+      `Its keys section defines &${anchor}, which another section uses and pasting would remove. Move it to an x- field.`,
+    );
+  }
   const { keys } = checkShape(source, new Faults());
   const speltOut = new Document(keys ?? {}, { aliasDuplicateObjects: false }).contents;
   return isMap(speltOut) ? speltOut : new YAMLMap();

@@ -70,11 +70,14 @@ function missingPackage(report: Report, words: string, argv: readonly string[], 
   if (!missing) return undefined;
   const cause = `${JSON.stringify(missing.name)} is not in the template "${plan.template.name}".`;
   const other = plan.otherTemplates().find(({ packages }) => provides(packages, missing));
-  if (other) return `${cause} Send the request again with "template": "${other.name}", which has it.`;
+  if (other?.isInstalled) return `${cause} Send the request again with "template": "${other.name}", which has it.`;
   const advice = plan.network
     ? 'Install it first, if one of the allowed hosts serves it. Otherwise do'
     : 'It cannot be installed at run time. Do';
-  return `${cause} ${advice} without it, send it in files, or ask the operator for a template that has it.`;
+  const request = other
+    ? `to install the template "${other.name}", which has it: fumehood images build ${other.name}`
+    : 'for a template that has it.';
+  return `${cause} ${advice} without it, send it in files, or ask the operator ${request}`;
 }
 
 function wantedInput(words: string, { files: [source] }: Plan): boolean {

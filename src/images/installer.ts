@@ -83,7 +83,13 @@ export class Installer {
   /** Does nothing if the lock's image is present and current. Returns the digest. */
   async install(target: Installable, how: InstallOptions): Promise<string> {
     const { state, entry } = await this.inspect(target);
-    if (entry && state === 'current' && !how.fresh) return entry.digest;
+    if (entry && state === 'current' && !how.fresh) {
+      if (target !== GUEST && !('contents' in entry && entry.contents)) {
+        // The image is what the recipe says, so an entry that lacks its contents can get them now.
+        await this.holdingLock(how, () => this.record(target, entry, entry.digest));
+      }
+      return entry.digest;
+    }
 
     const prepared = await this.prepare(recipeOf(target));
     // Workers that start together wait for one build, and then find its image.
@@ -148,7 +154,7 @@ export class Installer {
     return exclusively(lockPath(this.options.dataDir), { waitMs: OTHER_INSTALL_WAIT_MS, signal }, work);
   }
 
-  private async record(target: Installable, { inputs }: Prepared, digest: string): Promise<void> {
+  private async record(target: Installable, { inputs }: Pick<Prepared, 'inputs'>, digest: string): Promise<void> {
     const lock = await readLock(this.options.dataDir);
     const locked = { digest, inputs, lockedAt: new Date().toISOString() };
     if (target === GUEST) lock.guest = locked;

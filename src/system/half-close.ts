@@ -90,7 +90,8 @@ export function watchForHangUp(response: ServerResponse): void {
     if (!hasByteToSpare(response) && sinceRequestMs > JUST_AFTER_MS) socket.destroy();
     else probeClient(socket, response, response.headersSent ? 0 : Math.max(0, QUICK_REPLY_MS - sinceRequestMs));
   };
-  socket.once('end', onFin);
+  // Each pipelined request adds a listener, and Node's warning of a leak would let a caller write to the log.
+  socket.setMaxListeners(0).once('end', onFin);
   response.once('close', () => socket.off('end', onFin));
 }
 

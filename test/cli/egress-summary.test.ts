@@ -78,6 +78,13 @@ it('gives a host to no other key that shares an anchor', async () => {
   expect(hostsOf('evals')).toEqual(['b.test:8443']);
 });
 
+it('prints no YAML that would take an anchor from another section', async () => {
+  const { section, stderr } = await summaryUnder(
+    'keys: { bot: { hosts: &known [old.test] } }\nsecrets: { TOKEN: { env: T, hosts: *known } }',
+  );
+  expect([section, stderr]).toEqual(['', expect.stringContaining('defines &known')]);
+});
+
 it('offers neither a host that is allowed by now, nor a private address', async () => {
   const { stdout, section } = await summaryUnder('keys: { bot: { hosts: ["*"] }, evals: { hosts: ["b.test:8443"] } }');
   expect(stdout).toMatch(/bot +10\.1\.2\.3:5432 +no_rule/);

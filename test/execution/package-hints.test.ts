@@ -21,7 +21,7 @@ const config = parseConfig(
   'f.yaml',
 );
 
-/** The template that the hint names, if it names one. */
+/** The template that the hint names, or the command that would install one. */
 function suggested(language: string, stderr: string, { key = 'any', absent = [] as string[] } = {}) {
   const templates = [...config.templates.values()].filter(({ name }) => !absent.includes(name));
   const installed = new Map(templates.map(({ name, packages }) => [name, packages]));
@@ -30,7 +30,7 @@ function suggested(language: string, stderr: string, { key = 'any', absent = [] 
   const report = { exitCode: 1, stdout: { bytes: Buffer.alloc(0) }, stderr: { bytes: Buffer.from(stderr) } };
   const [hint] = hintsForRuns([{ run: plan.runs[0], report } as FinishedRun], plan, false);
   expect(hint.code).toBe('missing_package');
-  return /"template": "(.+?)"/.exec(hint.message)?.[1];
+  return /"template": "(.+?)"/.exec(hint.message)?.[1] ?? /fumehood images build .*/.exec(hint.message)?.[0];
 }
 
 const noModule = (name: string) => `ModuleNotFoundError: No module named '${name}'`;
@@ -55,9 +55,11 @@ it.each([
   ['bash', 'main.sh: line 1: numpy: command not found', undefined],
 ])('in %s, %j leads to %s', (language, stderr, template) => expect(suggested(language, stderr)).toBe(template));
 
-it('names only a template that is installed', () => {
+it('prefers a template that is installed, and otherwise says how to install one', () => {
   expect(suggested('python', noModule('pandas'), { absent: ['python-data'] })).toBe('code-interpreter-v1');
-  expect(suggested('python', noModule('pandas'), { absent: ['python-data', 'code-interpreter-v1'] })).toBeUndefined();
+  expect(suggested('python', noModule('pandas'), { absent: ['python-data', 'code-interpreter-v1'] })).toBe(
+    'fumehood images build python-data',
+  );
 });
 
 it('names only a template that the key may use, with its runtime and its network', () => {

@@ -82,6 +82,7 @@ it('leaves a job to the worker that has its image', async () => {
   const lacking = await deployment.start('worker', {
     FUMEHOOD_DATA_DIR: deployBash().dir,
     REDIS_URL: redisUrlOf(deployment),
+    FUMEHOOD_STORAGE_URL: `file://${deployment.dir}/storage`,
   });
   await lacking.ready();
   expect((await client.bash('echo served')).stdout).toBe('served\n');

@@ -183,7 +183,7 @@ export class MockDocker {
 }
 
 /** Starts one container on the mock, as a worker would. */
-export async function startContainer(engine: DockerEngine) {
-  const [launcher] = await engine.prepare(IMAGE);
+export async function startContainer(engine: DockerEngine, { hasOwnUser = true } = {}) {
+  const [launcher] = (await engine.prepare(IMAGE)).filter(({ profile }) => hasOwnUser || !profile.allowances);
   return launcher.start({ image: IMAGE, memoryMb: 64, cpus: 1, pids: 16, diskMb: 4 });
 }

@@ -13,10 +13,12 @@ export type InstalledPackages = ReadonlyMap<string, Packages>;
 
 export interface OtherTemplate {
   name: string;
+  /** What its image has, or for one that is not installed, what its recipe would put there. */
   packages: Packages;
+  isInstalled: boolean;
 }
 
-/** Those that are installed, and that would accept this request from this key. Any meant for sandboxes come last. */
+/** Those that would accept this request from this key. Installed ones come first, and those for sandboxes after the rest. */
 export function otherTemplates(
   request: ExecutionRequest,
   { language, template: own }: Toolchain,
@@ -38,8 +40,10 @@ export function otherTemplates(
     .filter((template) => template !== own && !whyBarred(template, policy) && getsItsNetwork(template))
     .filter((template) => request.command || hasLanguage(template))
     .sort((a, b) => Number(a.sandbox !== undefined) - Number(b.sandbox !== undefined))
-    .flatMap(({ name }) => {
-      const packages = installed.get(name);
-      return packages ? { name, packages } : [];
-    });
+    .map(({ name, packages }) => ({
+      name,
+      packages: installed.get(name) ?? packages,
+      isInstalled: installed.has(name),
+    }))
+    .sort((a, b) => Number(b.isInstalled) - Number(a.isInstalled));
 }

@@ -1,4 +1,3 @@
-/** @module-tag slow */
 // Code in the shapes that models give it.
 import { describe, it } from 'vitest';
 import { filesOf, said, useToolchains } from './toolchains.js';

@@ -3,16 +3,17 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
 import { DockerImages } from '../../../src/engine/docker/docker-images.js';
+import { SECCOMP_PROFILE } from '../../../src/engine/docker/seccomp-profile.js';
 import { HostUnfit } from '../../../src/engine/engine.js';
 import { packageFile } from '../../../src/system/package-files.js';
 import { IMAGE, MockDocker, startContainer } from '../../support/mock-docker.js';
 
 describe("the daemon's default seccomp profile", () => {
-  async function securityOptionsUnder(ApiVersion: string, reported: string[]) {
+  async function securityOptionsUnder(ApiVersion: string, reported: string[], hasOwnUser = false) {
     const docker = await MockDocker.open();
     docker.version = { ApiVersion };
     docker.securityOptions = reported;
-    await startContainer(docker.engine());
+    await startContainer(docker.engine(), { hasOwnUser });
     return JSON.parse(docker.lastRequestTo('/containers/create').body).HostConfig.SecurityOpt;
   }
 
@@ -25,6 +26,13 @@ describe("the daemon's default seccomp profile", () => {
 
   it.each(['default', 'builtin', '/etc/docker/stricter.json'])('stays where it is %s', async (profile) => {
     expect(await securityOptionsUnder('1.47', [`name=seccomp,profile=${profile}`])).toEqual(['no-new-privileges']);
+  });
+
+  it("gives way to ours for a container with a user of its own, unless it is the operator's", async () => {
+    const under = (profile: string) => securityOptionsUnder('1.47', [`name=seccomp,profile=${profile}`], true);
+    for (const profile of ['unconfined', 'builtin'])
+      expect(await under(profile)).toEqual(['no-new-privileges', `seccomp=${SECCOMP_PROFILE}`]);
+    expect(await under('/etc/docker/stricter.json')).toEqual(['no-new-privileges']);
   });
 
   it('is refused where it is unconfined and the engine has no name for the built-in one', async () => {
