@@ -3,8 +3,6 @@ import type { Redis } from 'ioredis';
 import type { Settings } from '../config/settings.js';
 import { Endings } from '../store/endings.js';
 import { Keys } from '../store/keys.js';
-import { Queues } from '../store/queues.js';
-import { Upkeep } from '../store/upkeep.js';
 import { messageOf } from '../system/errors.js';
 import { print, printTable, tell } from './terminal.js';
 import { withRedis } from './with-redis.js';
@@ -15,6 +13,8 @@ function withKeys(settings: Settings, use: (keys: Keys) => Promise<void>): Promi
 
 /** An api would do this within a second, but none may be running. Apis delete the files from storage. */
 async function eraseRevokedExecutions(redis: Redis): Promise<void> {
+  // BullMQ takes longer to load than the other commands take to run.
+  const [{ Queues }, { Upkeep }] = await Promise.all([import('../store/queues.js'), import('../store/upkeep.js')]);
   const queues = new Queues(redis, (error) => tell(`warning: ${messageOf(error)}`));
   try {
     await new Upkeep(redis, queues, new Endings(queues, () => {})).eraseRevoked();

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import type { Redis } from 'ioredis';
-import { type Api, createApi } from '../api/api.js';
+import type { Api } from '../api/api.js';
 import { type CurrentConfig, liveConfig } from '../config/live-config.js';
 import type { Settings } from '../config/settings.js';
 import { type Engine, HostUnfit } from '../engine/engine.js';
@@ -21,7 +21,7 @@ import { createLog, type Log } from '../telemetry/log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { serveMetrics } from '../telemetry/metrics-server.js';
 import { zeroExecutionCounters } from '../telemetry/zero-counters.js';
-import { Worker } from '../worker/worker.js';
+import type { Worker } from '../worker/worker.js';
 import { type DefaultKey, keepDefaultKeyStored, loadDefaultKey } from './default-key.js';
 import { listening, urlAt, urlOf } from './ports.js';
 import { listenForShutdown } from './signals.js';
@@ -107,6 +107,8 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
     if (roles.api) {
       key = await loadDefaultKey(settings, log);
       closers.push(keepDefaultKeyStored(redis, key, log).stop);
+      // Each role loads only its own code.
+      const { createApi } = await import('../api/api.js');
       api = await createApi({
         ...shared,
         maxBodyBytes: settings.FUMEHOOD_MAX_BODY_BYTES,
@@ -119,7 +121,7 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
       const previews = { ...address, port: settings.FUMEHOOD_PREVIEW_PORT };
       if (api.previews) await listening('FUMEHOOD_PREVIEW', previews, once(api.previews.listen(previews), 'listening'));
     }
-    if (own) worker = startWorker(settings, shared, own);
+    if (own) worker = await startWorker(settings, shared, own);
     if (worker && settings.FUMEHOOD_WORKER_SANDBOXES > 0) await openDoor(worker, settings, redis);
     log.info(
       {
@@ -184,7 +186,8 @@ async function openEngine(settings: Settings): Promise<WorkersEngine> {
   return { id, engine };
 }
 
-function startWorker(settings: Settings, shared: Shared, { id, engine }: WorkersEngine): Worker {
+async function startWorker(settings: Settings, shared: Shared, { id, engine }: WorkersEngine): Promise<Worker> {
+  const { Worker } = await import('../worker/worker.js');
   // On a large host V8 lets garbage grow to four times what is live. That memory is for programs.
   setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
   return new Worker({

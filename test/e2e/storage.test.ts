@@ -76,7 +76,7 @@ it.runIf(process.platform === 'linux')(
   'a stalled listener is sent a slice of a large result, not its whole tail',
   async () => {
     const { service, client } = await deployBash().serve();
-    const { id } = await client.bash('head -c 9000000 /dev/zero', { limits: { outputBytes: 4 << 20 } });
+    const { id } = await client.bash('yes 0123456 | head -c 9000000', { limits: { outputBytes: 4 << 20 } });
     const events = await all(client.events(id));
     expect(textOf(events)).toHaveLength(6 << 20);
     expect(Math.max(...events.map(({ data }) => data.text?.length ?? 0))).toBeLessThanOrEqual(65_536);

@@ -3,6 +3,7 @@ import { onTestFinished } from 'vitest';
 import type { Result } from '../../src/contract/execution.js';
 import { ObjectStore } from '../../src/storage/object-store.js';
 import { Attempts } from '../../src/store/attempts.js';
+import { Keys } from '../../src/store/keys.js';
 import { Notices } from '../../src/store/notices.js';
 import { Consumer } from '../../src/store/queues.js';
 import { connectRedis, firstAttempt } from '../../src/store/redis.js';
@@ -33,8 +34,8 @@ export async function startRig({ config, env, ...given }: RigOptions = {}) {
   const api = await deployment.start('api');
   const client = deployment.client(api);
   await until('the default key', async () => (await client.fetch('/v1/executions')).status !== 401);
-  const newKey = async (name: string) =>
-    new Client(api.url, (await deployment.cli(['keys', 'create', name])).stdout.trim());
+  const keys = new Keys(await connectForTest(server.url));
+  const newKey = async (name: string) => new Client(api.url, await keys.create(name));
   const worker = await standInWorker(server.url, storage);
   return { ...server, storage, deployment, api, client, newKey, worker };
 }

@@ -1,4 +1,4 @@
-import Docker from 'dockerode';
+import type Docker from 'dockerode';
 import { MISSED, within } from '../../system/deadline.js';
 import { codeOf, messageOf } from '../../system/errors.js';
 import { EngineError, EngineOverdue } from '../engine.js';
@@ -36,11 +36,12 @@ export class Daemon {
   private readonly client: Docker;
 
   private constructor(
+    Client: typeof Docker,
     readonly endpoint: Endpoint,
     /** The minor number: 45 for API 1.45. */
     readonly api: number,
   ) {
-    this.client = new Docker({
+    this.client = new Client({
       // Spelled out, or the library would fill them in from the environment.
       host: undefined,
       ca: undefined,
@@ -57,9 +58,11 @@ export class Daemon {
   /** `vet` sees the daemon's version before anything else does, and may throw. */
   static async connect(settings: DockerSettings, vet?: (version: Docker.DockerVersion) => void): Promise<Daemon> {
     const endpoint = findEndpoint(settings);
-    const version = await new Daemon(endpoint, 0).call('give its version', (docker) => docker.version(), 5000);
+    // The library is large, and an api or a command about keys never needs it.
+    const { default: Client } = await import('dockerode');
+    const version = await new Daemon(Client, endpoint, 0).call('give its version', (docker) => docker.version(), 5000);
     vet?.(version);
-    return new Daemon(endpoint, chooseApi(version));
+    return new Daemon(Client, endpoint, chooseApi(version));
   }
 
   /** `action` completes "Docker could not …". The library's own time-outs can hang, so this one is a race. */

@@ -48,11 +48,10 @@ async function stateOf({ daemon, id }: WatchedContainer): Promise<State> {
   return (await daemon.call('inspect a container', (docker) => docker.getContainer(id).inspect(), CALL_MS)).State;
 }
 
-/** Engines before 24 set the flag only when the container ends. */
+/** Engines before 24 set the flag only when the container ends, and miss it if the news of the OOM comes after that. */
 async function knowsOfOom(container: WatchedContainer): Promise<boolean> {
   const { daemon, events, id } = container;
-  const { OOMKilled, Running } = await stateOf(container);
-  return OOMKilled || (Running && (await events.actionsOf(daemon, id)).has('oom'));
+  return (await stateOf(container)).OOMKilled || (await events.actionsOf(daemon, id)).has('oom');
 }
 
 /** For a stream that ended at the far side. */

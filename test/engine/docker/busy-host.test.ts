@@ -44,6 +44,14 @@ it('knows of an OOM in a running container, on an engine that sets no flag for i
   expect([await container.hadOom(false), await neighbour.hadOom(false)]).toEqual([true, false]);
 });
 
+it('knows of an OOM that the daemon heard of only after the exit', async () => {
+  const { docker, container, exit } = await start();
+  docker.emit(container.id, 'die');
+  await exit();
+  docker.emit(container.id, 'oom');
+  expect(await container.examine()).toMatchObject({ engineFault: undefined, oomKilled: true });
+});
+
 it('catches up on what happened while its subscription was cut', async () => {
   const { docker, container, crowdOut } = await start();
   await expect.poll(() => docker.subscribers.size, SOON).toBe(1);
