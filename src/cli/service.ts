@@ -52,6 +52,8 @@ interface WorkersEngine {
 }
 
 export async function runService(roles: Roles, settings: Settings): Promise<void> {
+  // On a large host V8 lets garbage grow to four times what is live. That memory is for programs.
+  setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
   const log = createLog(settings.FUMEHOOD_LOG_LEVEL);
   const config = liveConfig(settings.FUMEHOOD_CONFIG, (reason) =>
     log.error({ reason }, 'the config file has a fault, so the last good one stays'),
@@ -188,8 +190,6 @@ async function openEngine(settings: Settings): Promise<WorkersEngine> {
 
 async function startWorker(settings: Settings, shared: Shared, { id, engine }: WorkersEngine): Promise<Worker> {
   const { Worker } = await import('../worker/worker.js');
-  // On a large host V8 lets garbage grow to four times what is live. That memory is for programs.
-  setFlagsFromString('--heap-growing-percent=30 --semi-space-growth-factor=1');
   return new Worker({
     ...shared,
     id,
