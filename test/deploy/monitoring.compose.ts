@@ -9,15 +9,8 @@ import { parse } from 'yaml';
 import { blocks } from '../docs/pages.js';
 import { LONG_MS, type Series, useOutsideAddress, useStack } from '../support/compose.js';
 import { until } from '../support/deployment.js';
-import { metricsOf, PANEL_QUERIES, RULE_QUERIES, RULES, selectorsOf } from './queries.js';
+import { PANEL_QUERIES, RULE_QUERIES, RULES, selectorsOf } from './queries.js';
 
-/** Faults that this run does not cause. alerts.test.yml has stories for them. */
-const UNPROVOKED = [
-  'fumehood_container_failures_total',
-  'fumehood_http_requests_total{status=~"500|503", route!="/readyz"}',
-  'fumehood_isolation_proofs_total{outcome="failed"}',
-  'fumehood_sandboxes_ended_total{reason="memory"}',
-];
 const SLOWLY = { interval: 1000, timeout: 150_000 };
 
 const host = createServer((_request, response) => response.end('hello'));
@@ -114,27 +107,19 @@ it('finds workers as they are added and removed, and raises the alarm when none 
     .toBe(1);
 });
 
-it('has series for each selector of each panel and alert, or at least the metric where no fault gave it one', async () => {
+it('has series for each selector of each panel and alert, also for faults that have not happened', async () => {
   const queries = [...PANEL_QUERIES, ...RULE_QUERIES];
   const empty: string[] = [];
   for (const selector of new Set(queries.flatMap(({ expr }) => selectorsOf(expr))))
     if ((await history(selector)).length === 0) empty.push(selector);
-  expect(empty.sort()).toEqual(UNPROVOKED);
-
-  // With the workers stopped, so are the descriptions of their metrics.
-  await stack.up();
-  const described = async () => Object.keys(await stack.prometheus('metadata'));
-  await expect.poll(described, SLOWLY).toEqual(expect.arrayContaining(empty.flatMap(metricsOf)));
+  expect(empty).toEqual([]);
 });
 
-it.each(PANEL_QUERIES.filter(({ expr }) => !selectorsOf(expr).some((each) => UNPROVOKED.includes(each))))(
-  'draws a line in $owner, with the labels of its legend',
-  async ({ expr, shown }) => {
-    const lines = (await history(expr)).filter(({ values }) => values?.some(([, value]) => Number.isFinite(+value)));
-    expect(lines).not.toEqual([]);
-    for (const { metric } of lines) expect(Object.keys(metric)).toEqual(expect.arrayContaining(shown));
-  },
-);
+it.each(PANEL_QUERIES)('draws a line in $owner, with the labels of its legend', async ({ expr, shown }) => {
+  const lines = (await history(expr)).filter(({ values }) => values?.some(([, value]) => Number.isFinite(+value)));
+  expect(lines).not.toEqual([]);
+  for (const { metric } of lines) expect(Object.keys(metric)).toEqual(expect.arrayContaining(shown));
+});
 
 it('accepts every query, and finds nothing for a misspelt metric', async () => {
   for (const { expr } of [...PANEL_QUERIES, ...RULE_QUERIES]) expect(await history(expr)).toBeInstanceOf(Array);

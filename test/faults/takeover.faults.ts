@@ -37,5 +37,5 @@ it('keeps only the second result when a frozen worker wakes after its job was ta
     worker.logs.some(({ msg }) => msg === 'the execution was erased, or ended elsewhere'),
   );
   expect(await client.get(id)).toEqual(result);
-  expect(await worker.scrape()).not.toContain('fumehood_executions_total{');
+  expect(await worker.scrape()).not.toMatch(/^fumehood_executions_total\S* [1-9]/m);
 });

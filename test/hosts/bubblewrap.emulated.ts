@@ -8,7 +8,8 @@ import { packageFile } from '../../src/system/package-files.js';
 import { type Client, hintCodes } from '../support/client.js';
 import { Deployment, type Service } from '../support/deployment.js';
 import { connectionTo, SMALL, stdoutOf } from '../support/e2b.js';
-import { copyToMachine, freePort, inMachine, tunnelToMachine } from '../support/machine.js';
+import { copyToMachine, inMachine, tunnelToMachine } from '../support/machine.js';
+import { freePort } from '../support/servers.js';
 import { useS3Server } from '../support/storage.js';
 
 /** An emulated processor is slow. */

@@ -81,8 +81,8 @@ export class Stack {
   }
 
   async close() {
-    await this.compose('--profile', 'grafana', 'down', '--volumes', '--rmi', 'local');
-    // Compose leaves the image of a stack that has only a worker.
+    await this.compose('--profile', 'grafana', 'down', '--volumes');
+    // Compose's own --rmi removes related images side by side, and fails when one removal takes another's image.
     const left = await docker('images', '--format', '{{.Repository}}', '--filter', `reference=${this.project}-*`);
     for (const image of left.split('\n').filter(Boolean)) await docker('rmi', image);
     rmSync(this.checkout, { recursive: true });

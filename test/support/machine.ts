@@ -1,7 +1,6 @@
 // The ways into the emulated machine, which scripts/with-machine.sh boots.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
 import { promisify } from 'node:util';
 
 const COMMAND_DEADLINE_MS = 120_000;
@@ -38,14 +37,6 @@ export async function copyToMachine(from: string, paths: string[], to: string) {
   });
   const endings = await Promise.all([tar, ssh].map((child) => once(child, 'exit')));
   if (endings.some(([code]) => code !== 0)) throw new Error(`The copy to ${to} failed.`);
-}
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
 }
 
 /** Gives one port of the machine's loopback to ours, and one of ours to the machine's. Returns the way to end that. */
