@@ -178,9 +178,9 @@ describe('from a login', () => {
   });
 
   it("root's containers pass the proof too", async () => {
-    // The same images, copied and not unpacked again.
+    // The same images, copied and not unpacked again. A worker trusts only a cache that is its own.
     const copy =
-      'cp -a /var/lib/fumehood /var/cache/ && chmod 755 /var/cache/fumehood /var/cache/fumehood/rootfs{,/v1}';
+      'cp -a --no-preserve=ownership /var/lib/fumehood /var/cache/ && chmod 755 /var/cache/fumehood /var/cache/fumehood/rootfs{,/v1}';
     await inMachine('root', copy, SLOW_MS);
     const report = await saidBy(
       'root',
