@@ -84,9 +84,10 @@ function printKeysSection(unlisted: readonly Tally[], file: string | undefined):
   const config = parseConfig(yaml, file);
   const added = rulesToAdd(unlisted, config);
   if (added.size === 0) return;
+  const section = keysSectionWith(added, yaml, config);
   print('\n# This is the whole keys section of the config file, to paste in its place.');
   print('# Programs chose the hosts that are marked as new. Delete those that you do not trust.');
-  print(keysSectionWith(added, yaml, config).trimEnd());
+  print(section.trimEnd());
 }
 
 function printSummary(tallies: readonly Tally[], configFile: string | undefined): void {
