@@ -9,6 +9,6 @@ export default defineConfig(({ mode }) => ({
     hookTimeout: 180_000,
     expect: { poll: { timeout: 90_000, interval: 50 } },
     // Each file has its own deployment, and all of them share one Docker daemon. Much of their time is waiting.
-    maxWorkers: 4,
+    maxWorkers: 3,
   },
 }));
