@@ -46,6 +46,8 @@ describe('a warm container', () => {
 
   it('is replaced when it dies', async () => {
     await warmPool(server.service, 'bash');
+    // The container of the last test may still be on its way out.
+    await expect.poll(() => containersOf(server.deployment.id)).toHaveLength(1);
     const dead = await containersOf(server.deployment.id);
     await docker('kill', ...dead);
     await expect
