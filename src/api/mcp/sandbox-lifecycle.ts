@@ -72,7 +72,7 @@ export const sandboxCreateTool = defineTool({
     return new ToolResultBuilder()
       .addText(`sandboxId: ${sandbox.id}`)
       .addText(
-        `The working directory is ${SANDBOX_HOME}. That, /workspace, /mnt/data and /tmp can be written. The system is read-only, even with sudo.`,
+        `The working directory is ${SANDBOX_HOME}. That and /tmp can be written. So can /workspace and /mnt/data, unless the template keeps files there. The system is read-only, even with sudo.`,
       )
       .addSection('Network', hosts && describeNetworkAccess(hosts))
       .addSection('Its template', template && describeTemplate(template))

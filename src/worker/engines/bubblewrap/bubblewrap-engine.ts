@@ -14,7 +14,7 @@ import { listCgroupNames, removeCgroup } from './cgroups/lifecycle.js';
 import { withEngineErrors } from './errors.js';
 import { BUBBLEWRAP, type BubblewrapHost, checkBubblewrapHost } from './host-check.js';
 import type { Rootfs, RootfsCache } from './rootfs/cache.js';
-import { addMountPoints } from './rootfs/mount-points.js';
+import { MountPoints } from './rootfs/mount-points.js';
 import { SlotPreparer } from './slot-preparer.js';
 
 export interface BubblewrapEngineOptions {
@@ -42,6 +42,7 @@ export class BubblewrapEngine implements Engine {
   private readonly slots: SlotPreparer;
   /** This caches the unpacked images. The key is a digest, so an entry is never out of date. */
   private readonly images = new Map<string, Rootfs>();
+  private readonly mountPoints = new MountPoints();
   /** The name of every cgroup of this deployment starts with this. */
   private readonly deploymentPrefix: string;
 
@@ -116,7 +117,7 @@ export class BubblewrapEngine implements Engine {
 
   private async start(host: BubblewrapHost, guest: Rootfs, spec: ContainerSpec): Promise<Container> {
     const image = await this.getRootfs(spec.image);
-    await addMountPoints(image, spec.folders ?? []);
+    await this.mountPoints.ensure(image, spec.folders ?? []);
     const { cgroup, bwrap, container } = await this.slots.take(host, spec);
     bwrap.launch(mountArguments(spec, { image, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
     return container;

@@ -8,8 +8,17 @@ import type { Rootfs } from './cache.js';
 
 const FOLDER_MODE = 0o755;
 
-export async function addMountPoints(image: Rootfs, folders: readonly string[]): Promise<void> {
-  await Promise.all(folders.map((folder) => addMountPoint(image, folder)));
+export class MountPoints {
+  /** This holds the folders that each image is known to have, so that most starts do not touch the disk. */
+  private readonly known = new WeakMap<Rootfs, Set<string>>();
+
+  async ensure(image: Rootfs, folders: readonly string[]): Promise<void> {
+    const known = this.known.get(image) ?? new Set<string>();
+    this.known.set(image, known);
+    const missing = folders.filter((folder) => !known.has(folder));
+    await Promise.all(missing.map((folder) => addMountPoint(image, folder)));
+    for (const folder of missing) known.add(folder);
+  }
 }
 
 /** This takes one name at a time and follows no link, because a link in an image could lead anywhere on the host. */
