@@ -23,6 +23,10 @@ components:
       in: header
       name: X-Access-Token
       description: A sandbox's envdAccessToken.
+    volumeToken:
+      type: http
+      scheme: bearer
+      description: A volume's token.
   schemas:
     EgressEntry:
       type: object
@@ -773,6 +777,12 @@ components:
             - type: string
               maxLength: 64
             - type: "null"
+        snapshot:
+          description: A sandbox's snapshot, by id or name. The program runs on its template, with its files where they were.
+          anyOf:
+            - type: string
+              maxLength: 512
+            - type: "null"
         stdin:
           description: Without it, the program reads end-of-file at once.
           type:
@@ -1452,9 +1462,10 @@ components:
       properties:
         templateID:
           default: base
+          description: A template, or a snapshot.
           type: string
           minLength: 1
-          maxLength: 256
+          maxLength: 512
         timeout:
           description: "Seconds until it ends or pauses. Default: 300."
           anyOf:
@@ -1497,7 +1508,7 @@ components:
             - boolean
             - "null"
         autoPauseMemory:
-          description: A pause always keeps the memory, so this must not be false.
+          description: If false, that pause keeps only its files.
           type:
             - boolean
             - "null"
@@ -1610,7 +1621,24 @@ components:
         iam:
           description: Not supported.
         volumeMounts:
-          description: Not supported.
+          description: Volumes, by name, and where to put each.
+          anyOf:
+            - minItems: 0
+              maxItems: 8
+              type: array
+              items:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    pattern: ^[\w-]{1,128}$
+                  path:
+                    type: string
+                    maxLength: 255
+                required:
+                  - name
+                  - path
+            - type: "null"
     Problem:
       type: object
       properties:
@@ -1747,6 +1775,40 @@ components:
           type: integer
         memoryMB:
           type: integer
+        restored:
+          description: The last time that it got a new container, and lost its processes. E2B has no such field.
+          type: object
+          properties:
+            at:
+              type: string
+              format: date-time
+            filesSavedAt:
+              type: string
+              format: date-time
+              description: The time that the restored files date from.
+            cause:
+              type: string
+              enum:
+                - killed
+                - timeout
+                - paused
+                - rebooted
+                - moved
+                - out_of_memory
+                - worker_memory
+                - lost
+                - shutdown
+                - worker_lost
+                - save_failed
+              description: Why the container before had ended.
+            keptAllFiles:
+              type: boolean
+              description: If false, changes after filesSavedAt are lost.
+          required:
+            - at
+            - filesSavedAt
+            - cause
+            - keptAllFiles
         envdAccessToken:
           type: string
           description: Opens the sandbox, as X-Access-Token.
@@ -1784,6 +1846,40 @@ components:
           type: integer
         memoryMB:
           type: integer
+        restored:
+          description: The last time that it got a new container, and lost its processes. E2B has no such field.
+          type: object
+          properties:
+            at:
+              type: string
+              format: date-time
+            filesSavedAt:
+              type: string
+              format: date-time
+              description: The time that the restored files date from.
+            cause:
+              type: string
+              enum:
+                - killed
+                - timeout
+                - paused
+                - rebooted
+                - moved
+                - out_of_memory
+                - worker_memory
+                - lost
+                - shutdown
+                - worker_lost
+                - save_failed
+              description: Why the container before had ended.
+            keptAllFiles:
+              type: boolean
+              description: If false, changes after filesSavedAt are lost.
+          required:
+            - at
+            - filesSavedAt
+            - cause
+            - keptAllFiles
         state:
           type: string
           enum:
@@ -1869,6 +1965,27 @@ components:
           required:
             - onTimeout
             - autoResume
+        volumeMounts:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              path:
+                type: string
+            required:
+              - name
+              - path
+        stored:
+          type: boolean
+          description: It has no container now, and so no processes. E2B has no such field.
+        filesSavedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+          description: What a crash now would go back to. E2B has no such field.
       required:
         - sandboxID
         - templateID
@@ -1887,6 +2004,23 @@ components:
         - metadata
         - network
         - lifecycle
+        - volumeMounts
+        - stored
+        - filesSavedAt
+    SnapshotInfo:
+      type: object
+      properties:
+        snapshotID:
+          type: string
+          description: Serves as a new sandbox's templateID, and as an execution's snapshot.
+        names:
+          type: array
+          items:
+            type: string
+          description: Empty if it was given no name.
+      required:
+        - snapshotID
+        - names
     Templates:
       type: object
       properties:
@@ -2064,6 +2198,80 @@ components:
                 diskMb: 3537
                 artifactBytes: 33554432
                 outputBytes: 4194304
+    Volume:
+      type: object
+      properties:
+        volumeID:
+          type: string
+        name:
+          type: string
+      required:
+        - volumeID
+        - name
+    VolumeEntry:
+      type: object
+      properties:
+        name:
+          type: string
+        path:
+          type: string
+        type:
+          type: string
+          enum:
+            - file
+            - directory
+            - symlink
+            - unknown
+        size:
+          type: number
+        mode:
+          type: integer
+        uid:
+          type: integer
+          description: Only kept and shown here. In a sandbox, every file is its user's.
+        gid:
+          type: integer
+        atime:
+          type: string
+          format: date-time
+        mtime:
+          type: string
+          format: date-time
+        ctime:
+          type: string
+          format: date-time
+          description: The same as mtime.
+        target:
+          type: string
+      required:
+        - name
+        - path
+        - type
+        - size
+        - mode
+        - uid
+        - gid
+        - atime
+        - mtime
+        - ctime
+    VolumeHandle:
+      type: object
+      properties:
+        volumeID:
+          type: string
+        name:
+          type: string
+        token:
+          type: string
+          description: Opens its files under /volumecontent, as a bearer token.
+        domain:
+          type: string
+          description: A name that leads nowhere, so that an SDK needs E2B_VOLUME_API_URL.
+      required:
+        - volumeID
+        - name
+        - token
+        - domain
 paths:
   /healthz:
     get:
@@ -4761,7 +4969,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: Must not be false.
+                  description: If false, a paused sandbox loses its processes, and keeps its files.
                   type:
                     - boolean
                     - "null"
@@ -4821,7 +5029,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: Must not be false.
+                  description: If false, a paused sandbox loses its processes, and keeps its files.
                   type:
                     - boolean
                     - "null"
@@ -4882,7 +5090,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: Must not be false.
+                  description: If false, a paused sandbox loses its processes, and keeps its files.
                   type:
                     - boolean
                     - "null"
@@ -5021,7 +5229,7 @@ paths:
   /sandboxes/{sandboxID}/pause:
     post:
       operationId: pauseSandbox
-      summary: Freeze a sandbox. 409 if it is paused already
+      summary: Freeze a sandbox, and save its files. 409 if it is paused already
       tags:
         - sandboxes
       requestBody:
@@ -5033,7 +5241,7 @@ paths:
               type: object
               properties:
                 memory:
-                  description: Must not be false.
+                  description: If false, a paused sandbox loses its processes, and keeps its files.
                   type:
                     - boolean
                     - "null"
@@ -5274,10 +5482,323 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/snapshots:
+    post:
+      operationId: createSnapshot
+      summary: Save a sandbox's files and variables, to create others from
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                name:
+                  description: NAME or NAME:TAG. A snapshot that has it already is replaced.
+                  anyOf:
+                    - type: string
+                      maxLength: 512
+                    - type: "null"
+                memory:
+                  description: "Has no effect: a snapshot has files and variables, and no processes."
+                  type:
+                    - boolean
+                    - "null"
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "201":
+          description: It is stored.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SnapshotInfo"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /snapshots:
+    get:
+      operationId: listSnapshots
+      summary: This key's snapshots, the newest first. X-Next-Token leads to the next page
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: sandboxID
+          required: false
+          description: Only those that were made of this sandbox.
+        - schema:
+            type: string
+          in: query
+          name: name
+          required: false
+          description: A name or an id, with or without its tag.
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{16}$
+          in: query
+          name: nextToken
+          required: false
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/SnapshotInfo"
+                description: A page.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{snapshotID}:
+    delete:
+      operationId: deleteSnapshot
+      summary: Delete a snapshot. With no tag, a name stands for all of its tags
+      tags:
+        - sandboxes
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: snapshotID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /sandboxes/{sandboxID}/fork:
+    post:
+      operationId: forkSandbox
+      summary: Create sandboxes with this one's files, variables, network rules and volumes
+      tags:
+        - sandboxes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                timeout:
+                  description: "Seconds until each fork ends or pauses. Default: 300."
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                    - type: "null"
+                count:
+                  description: "Default: 1."
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      maximum: 100
+                    - type: "null"
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "201":
+          description: Each fork succeeds or fails alone.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    sandbox:
+                      $ref: "#/components/schemas/SandboxHandle"
+                    error:
+                      $ref: "#/components/schemas/SandboxError"
+                description: Each fork succeeds or fails alone.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /volumes:
+    post:
+      operationId: createVolume
+      summary: Create a volume
+      tags:
+        - volumes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  pattern: ^[\w-]{1,128}$
+              required:
+                - name
+      responses:
+        "201":
+          description: It is empty.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    get:
+      operationId: listVolumes
+      summary: This key's volumes
+      tags:
+        - volumes
+      responses:
+        "200":
+          description: All of them, by name.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/Volume"
+                description: All of them, by name.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /volumes/{volumeID}:
+    get:
+      operationId: getVolume
+      summary: A volume, with its token
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      responses:
+        "200":
+          description: The volume.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeHandle"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    delete:
+      operationId: deleteVolume
+      summary: Delete a volume and its files. 409 while a sandbox mounts it
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
   /templates/aliases/{name}:
     get:
       operationId: findTemplate
-      summary: Whether this key can create sandboxes from a template of this name
+      summary: Whether this key can create sandboxes from a template or a snapshot of this name
       tags:
         - sandboxes
       parameters:
@@ -5314,6 +5835,488 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/SandboxError"
+  /volumecontent/{volumeID}/dir:
+    get:
+      operationId: listVolumeFolder
+      summary: A folder's entries
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: number
+          in: query
+          name: depth
+          required: false
+          description: "Default: 1."
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "200":
+          description: Depth first, by name.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  $ref: "#/components/schemas/VolumeEntry"
+                description: Depth first, by name.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+    post:
+      operationId: makeVolumeFolder
+      summary: Make a folder
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: number
+          in: query
+          name: uid
+          required: false
+        - schema:
+            type: number
+          in: query
+          name: gid
+          required: false
+        - schema:
+            type: number
+          in: query
+          name: mode
+          required: false
+          description: In decimal, so 420 for rw-r--r--.
+        - schema:
+            type: string
+          in: query
+          name: force
+          required: false
+          description: Makes missing folders, and accepts a path that exists.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "201":
+          description: The folder.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeEntry"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+  /volumecontent/{volumeID}/file:
+    get:
+      operationId: readVolumeFile
+      summary: A file's bytes
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "200":
+          description: The bytes.
+          content:
+            application/octet-stream:
+              schema: {}
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+    put:
+      operationId: writeVolumeFile
+      summary: Write a file, whose bytes are the body
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: number
+          in: query
+          name: uid
+          required: false
+        - schema:
+            type: number
+          in: query
+          name: gid
+          required: false
+        - schema:
+            type: number
+          in: query
+          name: mode
+          required: false
+          description: In decimal, so 420 for rw-r--r--.
+        - schema:
+            type: string
+          in: query
+          name: force
+          required: false
+          description: Makes missing folders, and accepts a path that exists.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "201":
+          description: It is stored.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeEntry"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+  /volumecontent/{volumeID}/path:
+    get:
+      operationId: getVolumePath
+      summary: A file, folder or link
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "200":
+          description: The entry.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeEntry"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+    patch:
+      operationId: updateVolumePath
+      summary: Set an entry's mode or owner
+      tags:
+        - volumes
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                uid:
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                      maximum: 4294967295
+                    - type: "null"
+                gid:
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                      maximum: 4294967295
+                    - type: "null"
+                mode:
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                      maximum: 4095
+                    - type: "null"
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "200":
+          description: The entry.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/VolumeEntry"
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
+    delete:
+      operationId: removeVolumePath
+      summary: Remove a file, or a folder with all that is in it
+      tags:
+        - volumes
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: path
+          required: true
+          description: From the volume's top folder.
+        - schema:
+            type: string
+          in: path
+          name: volumeID
+          required: true
+      security:
+        - volumeToken: []
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: A refusal.
+        5XX:
+          description: "503: try again."
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    description: Such as not_found.
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+                description: "503: try again."
 servers:
   - url: /
 security:

@@ -19,13 +19,14 @@ import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { Submissions } from '../core/store/submissions.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import type { Log } from '../core/telemetry/log.js';
+import { TreeStore } from '../core/trees/tree-store.js';
 import { type AppOptions, buildApp } from './app.js';
 import { startBackgroundTasks } from './background-tasks.js';
 import { TRAFFIC_TOKEN_HEADER } from './compat/e2b/gateway.js';
 import { interceptInterpreterHost } from './compat/e2b/interpreter-host.js';
 import { Fleet } from './fleet.js';
 import { createPreviewServer } from './sandboxes/previews.js';
-import { SandboxService } from './sandboxes/sandbox-service.js';
+import { createSandboxServices } from './sandboxes/wiring.js';
 import { WorkerClient } from './sandboxes/worker-client.js';
 import type { Services } from './services.js';
 import { refreshStoreMetrics } from './store-metrics.js';
@@ -64,7 +65,18 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const registry = new WorkerRegistry(redis);
   const sandboxRecords = new SandboxRecords(redis);
   const workerClient = new WorkerClient(registry);
-  const sandboxes = new SandboxService(sandboxRecords, registry, workerClient, config);
+  const keys = new ApiKeyStore(redis);
+  const trees = new TreeStore(redis, objects);
+  const sandboxServices = createSandboxServices({
+    redis,
+    records: sandboxRecords,
+    registry,
+    workerClient,
+    keys,
+    trees,
+    config,
+    draining: draining.signal,
+  });
   const endedExecutions = new EndedExecutions(queues, (executionId, language, status, fault) => {
     metrics.countEndedExecution(language, status, fault);
     log.info({ executionId, status, fault }, 'execution ended');
@@ -81,11 +93,12 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const services: Services = {
     config,
     health,
-    keys: new ApiKeyStore(redis),
+    keys,
+    trees,
     records: new ExecutionRecords(redis, objects, migration, onError),
     egressLog: new EgressLog(redis),
     submissions,
-    sandboxes,
+    ...sandboxServices,
     pubSub,
     fleet: new Fleet(registry),
     draining: draining.signal,
@@ -94,7 +107,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const app = await buildApp(services, options);
   const { previewDomain: domain } = options;
   const previews = domain
-    ? createPreviewServer(sandboxes, {
+    ? createPreviewServer(services.sandboxes, {
         ...options,
         domain,
         tokenHeader: TRAFFIC_TOKEN_HEADER,

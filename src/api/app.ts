@@ -10,8 +10,11 @@ import type { Metrics } from '../core/telemetry/metrics.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
 import { registerControlRoutes } from './compat/e2b/control-routes.js';
 import { registerGatewayRoutes } from './compat/e2b/gateway.js';
+import { registerSnapshotRoutes } from './compat/e2b/snapshot-routes.js';
 import { registerTemplateRoutes } from './compat/e2b/template-routes.js';
 import { registerUnsupportedRoutes } from './compat/e2b/unsupported-routes.js';
+import { registerVolumeContentRoutes } from './compat/e2b/volume-content-routes.js';
+import { registerVolumeRoutes } from './compat/e2b/volume-routes.js';
 import { registerEgressLogRoute } from './egress-log-route.js';
 import { registerCreateExecutionRoute } from './executions/create-route.js';
 import { registerExecutionRoutes } from './executions/routes.js';
@@ -25,6 +28,9 @@ import { logAndCountRequests } from './http/request-telemetry.js';
 import { registerMcpRoutes } from './mcp/routes.js';
 import type { Services } from './services.js';
 import { registerCatalogRoutes } from './templates/routes.js';
+
+/** A snapshot's id is a part of a path, and is longer than Fastify allows by default. */
+const MAX_PARAM_LENGTH = 512;
 
 export interface AppOptions extends ConnectionLimits {
   log: FastifyBaseLogger;
@@ -43,7 +49,7 @@ export async function buildApp(
     genReqId: () => `req_${randomBytes(8).toString('hex')}`,
     bodyLimit: maxBodyBytes,
     return503OnClosing: false,
-    routerOptions: { ignoreTrailingSlash: true },
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: MAX_PARAM_LENGTH },
     frameworkErrors: sendProblem,
   });
   app.setValidatorCompiler<z.ZodType>(({ schema, httpPart }) => (data: unknown) => {
@@ -90,9 +96,12 @@ export async function buildApp(
       readBodiesAsJson(scope);
       requireKey(scope, services);
       registerControlRoutes(scope, { ...services, previewDomain });
-      registerTemplateRoutes(scope, services.config);
+      registerSnapshotRoutes(scope, { ...services, previewDomain });
+      registerVolumeRoutes(scope, services.volumes);
+      registerTemplateRoutes(scope, services);
       registerUnsupportedRoutes(scope);
     });
   });
+  await app.register((scope) => registerVolumeContentRoutes(scope, services));
   return app;
 }

@@ -17,7 +17,8 @@ const LONG_INTERVAL_MS = 10 * 60_000;
 /** After a Redis outage, workers get this long to show that they are alive before any is taken to be lost. */
 const OUTAGE_RECOVERY_MS = 15_000;
 
-export interface BackgroundTaskOptions extends Pick<Services, 'config' | 'egressLog' | 'health' | 'submissions'> {
+export interface BackgroundTaskOptions
+  extends Pick<Services, 'config' | 'egressLog' | 'health' | 'submissions' | 'trees'> {
   redis: Redis;
   objects: ObjectStore;
   maintenance: Maintenance;
@@ -67,6 +68,7 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
     for (const executionId of await maintenance.addMissingJobs()) log.warn({ executionId }, 'a missing job was added');
   });
   schedule(MEDIUM_INTERVAL_MS, 'look after the records of sandboxes', () => sandboxRecords.heartbeatAndPrune());
+  schedule(MEDIUM_INTERVAL_MS, 'let go of saved files', () => options.trees.records.collect());
   scheduleWithStorage(MEDIUM_INTERVAL_MS, 'migrate executions', (stopping) => migration.catchUp(stopping));
   scheduleWithStorage(MEDIUM_INTERVAL_MS, 'delete from storage', (stopping) => sweeper.emptyTrash(stopping));
   scheduleWithStorage(LONG_INTERVAL_MS, 'sweep storage', async (stopping) => {

@@ -5,8 +5,13 @@ import type { ExecutionRecords } from '../core/store/execution-records.js';
 import type { StoreHealth } from '../core/store/health.js';
 import type { PubSub } from '../core/store/pub-sub.js';
 import type { Submissions } from '../core/store/submissions.js';
+import type { TreeStore } from '../core/trees/tree-store.js';
 import type { Fleet } from './fleet.js';
+import type { SandboxCreator } from './sandboxes/sandbox-creator.js';
 import type { SandboxService } from './sandboxes/sandbox-service.js';
+import type { Snapshots } from './sandboxes/snapshots.js';
+import type { VolumeContent } from './volumes/volume-content.js';
+import type { VolumeService } from './volumes/volume-service.js';
 
 /** The routes are given these as their dependencies. */
 export interface Services {
@@ -16,7 +21,12 @@ export interface Services {
   records: ExecutionRecords;
   egressLog: EgressLog;
   submissions: Submissions;
+  trees: TreeStore;
   sandboxes: SandboxService;
+  sandboxCreator: SandboxCreator;
+  snapshots: Snapshots;
+  volumes: VolumeService;
+  volumeContent: VolumeContent;
   pubSub: PubSub;
   fleet: Fleet;
   /** This aborts when the api begins to stop. From then on it takes no new request. */

@@ -5,7 +5,9 @@ import { codeOf, OperatorError } from '../core/system/errors.js';
 import type { Roles } from '../server/parts.js';
 import type { Settings } from '../server/settings.js';
 import { EngineError } from '../worker/engines/engine.js';
+import { backupCommand, restoreCommand } from './backup/commands.js';
 import { configCommand } from './config-command.js';
+import { drainCommand } from './drain-command.js';
 import { egressCommand } from './egress-command.js';
 import { imagesCommand } from './images-command.js';
 import { keysCommand } from './keys-command.js';
@@ -30,6 +32,9 @@ export function operatorCommands(settings: () => Settings): Command[] {
     serviceCommand('worker', 'run a worker, which takes executions from the queue', { api: false, worker: true }),
     imagesCommand(settings),
     keysCommand(settings),
+    drainCommand(settings),
+    backupCommand(settings),
+    restoreCommand(settings),
     storageCommand(settings),
     configCommand(settings),
     egressCommand(settings),

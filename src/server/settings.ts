@@ -36,6 +36,14 @@ export const variablesSchema = z.object({
     .default('http://127.0.0.1:8080'),
   FUMEHOOD_DATA_DIR: absolutePath.optional(),
   FUMEHOOD_STORAGE_URL: storageUrl.optional(),
+  FUMEHOOD_ENCRYPTION_KEY: z
+    .string()
+    .transform((keys) => keys.split(/[\s,]+/).filter(Boolean))
+    .refine(
+      (keys) => keys.length > 0 && keys.every(({ length }) => length >= 32),
+      'must be 32 characters or more, or several such keys with commas between them. Make one with: openssl rand -hex 32',
+    )
+    .optional(),
   FUMEHOOD_CONFIG: absolutePath.optional(),
   FUMEHOOD_MAX_BODY_BYTES: wholeNumber(1024, 256 * MB).default(32 * MB),
   FUMEHOOD_MAX_CONNECTIONS: wholeNumber(1, 1_000_000).default(16_384),

@@ -55,7 +55,7 @@ export async function startWorker(
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     maxSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,
     prebuildTemplates: settings.FUMEHOOD_PREBUILD_TEMPLATES.split(/[\s,]+/).filter((name) => name && name !== 'none'),
-    shutdownGraceMs: settings.FUMEHOOD_SHUTDOWN_GRACE_MS,
+    encryptionKeys: settings.FUMEHOOD_ENCRYPTION_KEY ?? [],
     readVariable: settings.readVariable,
     onStep: printStep,
   });

@@ -34,6 +34,8 @@ export interface DispatcherOptions {
   defaultCost(): ResourceCost;
   /** Resolves to undefined for a job that has nothing left to run. */
   costOf(job: ClaimedJob): Promise<ResourceCost | undefined>;
+  /** This is called for a job that cannot have its memory until a sandbox has given up its container. */
+  onBlockedBySandboxes(): void;
   onStoreFull(): void;
   onError(error: unknown): void;
   /**
@@ -140,7 +142,10 @@ export class Dispatcher {
   /** Returns a job that does not fit to its queue. */
   private putBack(job: ClaimedJob, queue: WatchedQueue, cost: ResourceCost): Promise<void> {
     // A sandbox can live for hours, and smaller jobs must not wait behind this one for so long.
-    if (this.options.budget.isBlockedBySandboxes(cost)) return job.postpone();
+    if (this.options.budget.isBlockedBySandboxes(cost)) {
+      this.options.onBlockedBySandboxes();
+      return job.postpone();
+    }
     this.awaitedCost = cost;
     // The queue goes to the front, so that this job is the one that gets the room.
     this.queues = new Map([[queue.name, queue], ...this.queues]);

@@ -1,6 +1,7 @@
 // Wires a worker's parts together, runs its background tasks, and shuts it all down in order.
 // To follow one execution from start to finish, read executions/run-execution.ts.
 import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
 import type { Redis } from 'ioredis';
 import type { ObjectStore } from '../core/storage/object-store.js';
 import { AttemptStore } from '../core/store/attempts.js';
@@ -8,11 +9,14 @@ import { EgressLog } from '../core/store/egress-log.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { StoreHealth } from '../core/store/health.js';
 import type { PubSub } from '../core/store/pub-sub.js';
+import { SandboxLeases } from '../core/store/sandbox-leases.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
+import { VolumeRecords } from '../core/store/volume-records.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import { type RepeatingTask, repeat } from '../core/system/repeat.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
 import { zeroWorkerCounters } from '../core/telemetry/zero-counters.js';
+import { TreeStore } from '../core/trees/tree-store.js';
 import { costOf, ResourceBudget, type ResourceCost } from './budget.js';
 import { Dispatcher } from './dispatcher.js';
 import { Egress } from './egress/egress.js';
@@ -29,6 +33,7 @@ import { startContainer } from './pool/start-container.js';
 import { Readiness, type ReadinessOptions } from './readiness.js';
 import { Reaper } from './reaper.js';
 import { SandboxHost } from './sandboxes/host.js';
+import { Sealer } from './sandboxes/saving/sealer.js';
 import { WorkerServer } from './sandboxes/worker-server.js';
 import { updateWorkerMetrics } from './worker-metrics.js';
 
@@ -38,6 +43,8 @@ const REAP_INTERVAL_MS = 5000;
 /** The queues are polled every second, so if Redis has refused no claim for this long, it has room again. */
 const STORE_FULL_FOR_MS = 3000;
 const STORE_FULL_MESSAGE = 'Redis is over its maxmemory, so no job can be taken. Erase results, or raise it.';
+const CORDONED_MESSAGE =
+  'The worker is cordoned. It takes work again after a restart, or after: fumehood drain --uncordon';
 
 export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   id: string;
@@ -52,7 +59,8 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   maxSandboxes: number;
   /** The templates to build once the worker is ready, so that their first sandboxes need not wait. */
   prebuildTemplates: readonly string[];
-  shutdownGraceMs: number;
+  /** The operator's secrets that encrypt sandboxes' settings. With none, a key in storage does. */
+  encryptionKeys: readonly string[];
   /** Reads an environment variable that holds a secret. */
   readVariable(name: string): string | undefined;
 }
@@ -80,6 +88,7 @@ export class Worker {
   /** Aborts when the grace period for running jobs is over. */
   private readonly abandon = new AbortController();
   private storeFullAt = -Infinity;
+  private isCordoned = false;
 
   constructor(private readonly options: WorkerOptions) {
     const { id, engine, redis, metrics, log } = options;
@@ -95,7 +104,11 @@ export class Worker {
     this.dispatcher = this.createDispatcher();
     this.sandboxes = this.createSandboxHost();
     this.builds = new BackgroundBuilds(options, this.stopping.signal);
-    this.server = new WorkerServer(this.sandboxes, (template) => this.builds.request(template), log);
+    this.server = new WorkerServer(
+      this.sandboxes,
+      { install: (template) => this.builds.request(template), setCordoned: (value) => this.setCordoned(value) },
+      log,
+    );
     this.registerMetrics();
 
     const reaper = new Reaper(
@@ -119,12 +132,13 @@ export class Worker {
   get whyNotReady(): string | undefined {
     if (performance.now() - this.storeFullAt < STORE_FULL_FOR_MS) return STORE_FULL_MESSAGE;
     if (this.stopping.signal.aborted) return 'The worker is shutting down.';
+    if (this.isCordoned) return CORDONED_MESSAGE;
     return this.readiness.whyNotReady ?? this.options.health.storageFault?.message;
   }
 
   /**
    * Running jobs may finish until `graceOver` aborts. Then they are stopped, and go back to their queues.
-   * Sandboxes may live until `sandboxesOver` aborts.
+   * Calls into sandboxes may go on until `sandboxesOver` aborts. Every sandbox is saved and handed back.
    */
   async stop(graceOver: AbortSignal, sandboxesOver: AbortSignal): Promise<void> {
     this.stopping.abort();
@@ -136,7 +150,7 @@ export class Worker {
       this.readinessTask.stop(),
       this.reaperTask.stop(),
       this.pools.close(),
-      this.sandboxes.close(sandboxesOver, Date.now() + this.options.shutdownGraceMs),
+      this.sandboxes.close(sandboxesOver),
     ]);
     await this.server.app.close();
     await Promise.all([this.removals.drained(), this.readiness.proofs.settled()]);
@@ -168,6 +182,7 @@ export class Worker {
       removals,
       egress,
       attempts: new AttemptStore(redis, objects),
+      trees: new TreeStore(redis, objects),
       abandon: this.abandon.signal,
       installedPackages: () => readiness.inventory.packages,
       onEngineFailure: (reason) => this.invalidateProofs(reason),
@@ -176,7 +191,8 @@ export class Worker {
       redis,
       pubSub,
       budget,
-      queueKeys: () => (removals.isBackedUp || health.storageFault ? [] : readiness.queueKeys),
+      queueKeys: () => (removals.isBackedUp || health.storageFault || this.isCordoned ? [] : readiness.queueKeys),
+      onBlockedBySandboxes: () => void this.sandboxes.storeOneFrozen(),
       onStoreFull: () => {
         if (this.whyNotReady !== STORE_FULL_MESSAGE) log.error(STORE_FULL_MESSAGE);
         this.storeFullAt = performance.now();
@@ -199,7 +215,7 @@ export class Worker {
 
   private createSandboxHost(): SandboxHost {
     const { readiness, budget, pools, removals, egress } = this;
-    const { id, redis, config, metrics, log, maxSandboxes } = this.options;
+    const { id, redis, objects, config, metrics, log, maxSandboxes, encryptionKeys } = this.options;
     return new SandboxHost({
       worker: id,
       maxSandboxes,
@@ -209,6 +225,10 @@ export class Worker {
       log,
       egress,
       records: new SandboxRecords(redis),
+      leases: new SandboxLeases(redis),
+      volumes: new VolumeRecords(redis),
+      trees: new TreeStore(redis, objects),
+      sealer: new Sealer(objects, encryptionKeys),
       pools: {
         desiredMb: () => pools.all.reduce((sum, { target, containerMb }) => sum + target * containerMb, 0),
         makeRoom: () => pools.makeRoom(),
@@ -247,6 +267,14 @@ export class Worker {
     });
   }
 
+  /** Resolves when apis can see the change. */
+  private setCordoned(isCordoned: boolean): Promise<void> {
+    this.isCordoned = isCordoned;
+    this.options.log.info(isCordoned ? 'the worker is cordoned' : 'the worker takes work again');
+    this.dispatcher.wake();
+    return this.publishStatus();
+  }
+
   private invalidateProofs(reason: string): void {
     this.readiness.invalidateProofs(reason);
     this.readinessTask.runNow();
@@ -273,6 +301,7 @@ export class Worker {
     return this.registry.publish({
       v: 1,
       id: this.options.id,
+      host: hostname(),
       whyNotReady: this.whyNotReady ?? null,
       isStarting: this.readiness.isStarting && !this.stopping.signal.aborted,
       largest: this.budget.maxExecutionSize ?? null,

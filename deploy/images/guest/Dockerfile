@@ -1,10 +1,11 @@
 # The files that every container gets at /.fumehood. The build context is src/guest.
 ARG DEBIAN_IMAGE=debian:13-slim
 FROM ${DEBIAN_IMAGE} AS build
-RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev linux-libc-dev musl-tools \
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev libxxhash-dev linux-libc-dev musl-tools \
  && rm -rf /var/lib/apt/lists/*
 COPY native /native
-# musl keeps it small and static, so that it runs in any image. The kernel's headers come after musl's.
+# musl keeps it small and static, so that it runs in any image. The kernel's headers come after musl's, as does xxHash,
+# which is all in its header.
 RUN mkdir /out && cd /native \
  && flags="-std=gnu11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wshadow -Wconversion -Werror \
            -fstack-protector-strong -idirafter /usr/include -idirafter /usr/include/$(gcc -print-multiarch)" \

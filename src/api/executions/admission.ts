@@ -2,7 +2,7 @@
 import { policyOf, storedMbOf } from '../../core/config/config.js';
 import type { Policy } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
-import { Problem } from '../../core/contract/problems.js';
+import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import { DEFAULT_QUEUE_TIMEOUT_MS, DEFAULT_RETENTION_MS, type ExecutionRequest } from '../../core/contract/request.js';
 import { planExecution } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
@@ -10,6 +10,7 @@ import type { Caller } from '../../core/store/api-keys.js';
 import type { SubmitResult } from '../../core/store/submissions.js';
 import { whyNoRuntime } from '../../core/store/worker-registry.js';
 import { sha256 } from '../../core/system/sha256.js';
+import type { Tree } from '../../core/trees/tree.js';
 import type { FleetSnapshot } from '../fleet.js';
 import type { Services } from '../services.js';
 
@@ -37,18 +38,40 @@ function checkTemplateInstalled(snapshot: FleetSnapshot, template: Template, { r
   if (runtime && snapshot.lacksTemplate(template, runtime)) throw new Problem('not_ready', whyNoRuntime(runtime));
 }
 
+/** Returns the template and the files of the snapshot that the request starts from, if it names one. */
+async function findStartingPoint(
+  { snapshot: name, template }: ExecutionRequest,
+  caller: Caller,
+  { snapshots, trees }: Services,
+): Promise<{ template: string; tree: Tree } | undefined> {
+  if (name == null) return undefined;
+  const found = await snapshots.find(caller, name);
+  if (!found)
+    throw new Problem('invalid_request', `snapshot: there is no ${quoteForMessage(name)}. GET /snapshots lists them.`);
+  if (template != null && template.trim().toLowerCase() !== found.template) {
+    throw new Problem(
+      'invalid_request',
+      `template: the snapshot's template is "${found.template}". Leave this field out.`,
+    );
+  }
+  return { template: found.template, tree: await trees.records.get(found.tree) };
+}
+
 export async function admitExecution(
   request: ExecutionRequest,
   caller: AdmissionContext,
-  { config, fleet, health, submissions }: Services,
+  services: Services,
 ): Promise<SubmitResult> {
+  const { config, fleet, health, submissions } = services;
   const snapshot = await fleet.recent();
   const policy = policyOf(config(), caller.keyName);
+  const start = await findStartingPoint(request, caller, services);
   const { language, template, limits, network, outputEncoding, buildArgv } = planExecution(
-    request,
+    start ? { ...request, template: start.template } : request,
     config(),
     policy,
     snapshot.hostSizeFor,
+    { tree: start?.tree },
   );
   if (snapshot.lacksTemplate(template, policy.runtime)) {
     // A worker may have installed the template since the cached snapshot was taken.
@@ -70,6 +93,7 @@ export async function admitExecution(
       network: network ? { allow: ruleTexts(network.allow), secrets: [...network.secrets] } : undefined,
     },
     compiles: buildArgv !== undefined,
+    tree: start?.tree.id,
     queueTimeoutMs: request.queueTimeoutMs ?? DEFAULT_QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
     retentionMs: request.retentionMs ?? DEFAULT_RETENTION_MS,
     quotas: config().quotas,

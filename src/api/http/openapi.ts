@@ -105,6 +105,7 @@ export async function registerOpenApi(app: FastifyInstance): Promise<void> {
             name: 'X-Access-Token',
             description: "A sandbox's envdAccessToken.",
           },
+          volumeToken: { type: 'http', scheme: 'bearer', description: "A volume's token." },
         },
       },
     },

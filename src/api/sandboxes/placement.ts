@@ -1,15 +1,21 @@
-// Finds a worker for a new sandbox. The api asks workers directly, and not through a queue: the caller is
-// waiting, a full fleet should say so at once, and the answer proves that the worker can be reached.
+// Finds a worker for a sandbox that is new or stored. The api asks workers directly, and not through a queue: the caller
+// is waiting, a full fleet should say so at once, and the answer proves that the worker can be reached.
+import { policyOf } from '../../core/config/config.js';
+import type { CurrentConfig } from '../../core/config/live-config.js';
+import type { Template } from '../../core/config/template.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
 import { type CreateCall, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
+import type { Caller } from '../../core/store/api-keys.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
-import type { WorkerStatus } from '../../core/store/worker-registry.js';
-import type { WorkerClient, WorkerTarget } from './worker-client.js';
+import { whyNoRuntime, workersServing } from '../../core/store/worker-registry.js';
+import type { ServedTemplate, TemplateWait } from '../templates/template-wait.js';
+import { requireSandboxQuota } from './sandbox-limits.js';
+import { readySandboxWorkers, type WorkerClient, type WorkerTarget } from './worker-client.js';
 
 /**
  * These codes blame the request, but the cause may be one worker's own config file or image, so others are still tried.
  */
-const REQUEST_ERROR_CODES: readonly SandboxErrorCode[] = ['invalid', 'denied', 'conflict'];
+const REQUEST_ERROR_CODES: readonly SandboxErrorCode[] = ['invalid', 'denied', 'conflict', 'no_space', 'timed_out'];
 /**
  * Once a worker has blamed the request, no other is tried after this long from the start of the placement. A template's
  * start command can be slow to fail on each of them.
@@ -17,13 +23,6 @@ const REQUEST_ERROR_CODES: readonly SandboxErrorCode[] = ['invalid', 'denied', '
 const RETRY_WINDOW_MS = 10_000;
 /** A worker that last reported no room is still asked, most likely last, since its status may be out of date. */
 const MIN_WEIGHT = 0.01;
-
-/** Returns the workers that are ready and that host sandboxes, whether or not they have room for another. */
-export function readySandboxWorkers(workers: readonly WorkerStatus[]): WorkerTarget[] {
-  return workers.flatMap(({ id, sandboxes, whyNotReady }) =>
-    sandboxes && whyNotReady === null ? { worker: id, endpoint: sandboxes } : [],
-  );
-}
 
 /**
  * A worker with more room is more likely to come first. The order is random because the workers' statuses are seconds
@@ -43,29 +42,55 @@ function describeFailure(error: unknown): string {
   return error.code === 'gone' ? 'It ended while it was starting.' : error.message;
 }
 
-export async function placeSandbox(
-  call: CreateCall,
-  workers: readonly WorkerStatus[],
-  workerClient: WorkerClient,
-  records: SandboxRecords,
-): Promise<WorkerReply & { worker: string }> {
-  const startedAt = performance.now();
-  let requestError: SandboxError | undefined;
-  let lastFailure = '';
-  for (const target of shuffleByRoom(readySandboxWorkers(workers))) {
-    if (requestError && performance.now() - startedAt > RETRY_WINDOW_MS) break;
-    // From now on only this worker may take the sandbox, so one that was asked earlier and answers late cannot.
-    const recordExists = await records.assignTo(call.id, target.worker);
-    if (!recordExists) {
-      throw new SandboxError('unavailable', 'The sandbox was removed before a worker had taken it. Try again.');
-    }
-    try {
-      const reply = workerReplySchema.parse(await workerClient.call(target, call));
-      return { ...reply, worker: target.worker };
-    } catch (error) {
-      if (error instanceof SandboxError && REQUEST_ERROR_CODES.includes(error.code)) requestError = error;
-      else lastFailure = describeFailure(error);
-    }
+/** `workers` are those that have the template and the key's runtime. */
+export interface Candidates extends ServedTemplate, Pick<CreateCall, 'leavesRoom'> {}
+
+export class Placement {
+  constructor(
+    private readonly records: SandboxRecords,
+    private readonly templateWait: TemplateWait,
+    private readonly workerClient: WorkerClient,
+    private readonly config: CurrentConfig,
+  ) {}
+
+  /** This waits if the template is still being built. */
+  async findWorkers(template: Template, { owner, keyName }: Caller, isAbandoned: () => boolean): Promise<Candidates> {
+    const policy = policyOf(this.config(), keyName);
+    const maxWaiting = requireSandboxQuota(this.config(), keyName).maxSandboxes;
+    const [served, hasSeveralKeys] = await Promise.all([
+      this.templateWait.untilServed(template, { owner, isAbandoned, maxWaiting }),
+      this.records.hasSeveralKeys(),
+    ]);
+    const workers = workersServing(served.workers, template.name, policy.runtime);
+    if (policy.runtime && workers.length === 0) throw new SandboxError('unavailable', whyNoRuntime(policy.runtime));
+    // If the key's own policy gives a number of sandboxes, the operator has already decided the key's share.
+    return { ...served, workers, leavesRoom: hasSeveralKeys && policy.sandboxes === undefined };
   }
-  throw requestError ?? new SandboxError('unavailable', `No worker could take the sandbox. ${lastFailure}`);
+
+  /** For a stored sandbox, `placer` is the token of this api's claim on it. */
+  async place(
+    { workers, leavesRoom }: Candidates,
+    call: Omit<CreateCall, 'epoch' | 'leavesRoom'>,
+    placer?: string,
+  ): Promise<WorkerReply & { worker: string; epoch: number }> {
+    const startedAt = performance.now();
+    let requestError: SandboxError | undefined;
+    let lastFailure = '';
+    for (const target of shuffleByRoom(readySandboxWorkers(workers))) {
+      if (requestError && performance.now() - startedAt > RETRY_WINDOW_MS) break;
+      // From now on only this worker may take the sandbox, so one that was asked earlier and answers late cannot.
+      const epoch = await this.records.assignTo(call.id, target.worker, placer);
+      if (epoch === undefined) {
+        throw new SandboxError('unavailable', 'The sandbox was removed before a worker had taken it. Try again.');
+      }
+      try {
+        const reply = workerReplySchema.parse(await this.workerClient.call(target, { ...call, epoch, leavesRoom }));
+        return { ...reply, worker: target.worker, epoch };
+      } catch (error) {
+        if (error instanceof SandboxError && REQUEST_ERROR_CODES.includes(error.code)) requestError = error;
+        else lastFailure = describeFailure(error);
+      }
+    }
+    throw requestError ?? new SandboxError('unavailable', `No worker could take the sandbox. ${lastFailure}`);
+  }
 }

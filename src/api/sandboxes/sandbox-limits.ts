@@ -1,7 +1,8 @@
 // The limits that the config file, the key's policy and the workers' hosts put on a sandbox.
-import type { Config } from '../../core/config/config.js';
+import { type Config, policyOf } from '../../core/config/config.js';
 import type { Policy } from '../../core/config/policy.js';
 import { sandboxSizeOf, type Template } from '../../core/config/template.js';
+import { quoteForMessage } from '../../core/contract/problems.js';
 import { fitFoldersToMemory, SandboxError, type SandboxSize, sandboxSizeSchema } from '../../core/contract/sandbox.js';
 import { capToPolicy } from '../../core/policy/templates.js';
 import { smallestHost, type WorkerStatus } from '../../core/store/worker-registry.js';
@@ -15,7 +16,8 @@ export interface SandboxQuota {
 }
 
 /** Returns how many sandboxes the key may have at once, and throws if it may have none. */
-export function requireSandboxQuota(config: Config, policy: Policy, keyName: string): SandboxQuota {
+export function requireSandboxQuota(config: Config, keyName: string): SandboxQuota {
+  const policy = policyOf(config, keyName);
   const maxSandboxes = policy.sandboxes ?? config.quotas.eachKey.sandboxes;
   const source = policy.sandboxes === undefined ? 'quotas.eachKey.sandboxes' : 'its policy';
   if (maxSandboxes === 0) {
@@ -25,6 +27,23 @@ export function requireSandboxQuota(config: Config, policy: Policy, keyName: str
     );
   }
   return { maxSandboxes, source };
+}
+
+export function sandboxQuotaReached({ maxSandboxes, source }: SandboxQuota): SandboxError {
+  return new SandboxError(
+    'exhausted',
+    `This key may have ${maxSandboxes} sandboxes running (${source}). Kill or pause one first.`,
+  );
+}
+
+export function requireTemplate(config: Config, name: string): Template {
+  const template = config.templates.get(name);
+  if (template) return template;
+  const names = [...config.templates.keys()].join(', ');
+  throw new SandboxError(
+    'not_found',
+    `There is no template or snapshot ${quoteForMessage(name)}. The templates are: ${names}.`,
+  );
 }
 
 function checkAtMost(name: string, value: number, max: number, unit: string): void {

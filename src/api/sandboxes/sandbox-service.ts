@@ -1,144 +1,74 @@
-// Creates, finds and changes sandboxes. Any api can serve any sandbox, because its record in Redis names the worker
-// that holds it. The calls to that worker go through worker-client.ts.
-import { randomBytes, randomInt } from 'node:crypto';
+// Finds, reaches and changes sandboxes. Any api can serve any sandbox, because its record in Redis names the worker that
+// holds it, or says that none does. The calls to that worker go through worker-client.ts.
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Config, policyOf } from '../../core/config/config.js';
+import pLimit from 'p-limit';
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import type { Policy } from '../../core/config/policy.js';
-import type { Template } from '../../core/config/template.js';
-import type { NetworkRequest } from '../../core/contract/network.js';
-import { quoteForMessage } from '../../core/contract/problems.js';
 import {
   DEFAULT_SANDBOX_TIMEOUT_MS,
+  pausedSandboxGone,
   SANDBOX_ID_PATTERN,
   SandboxError,
-  type SandboxSpec,
   sandboxGone,
 } from '../../core/contract/sandbox.js';
 import { sandboxEnded } from '../../core/contract/sandbox-end.js';
-import {
-  type CreateCall,
-  type SandboxChange,
-  type WorkerReply,
-  workerReplySchema,
-} from '../../core/contract/worker-calls.js';
-import { grantNetwork } from '../../core/policy/network.js';
-import { checkTemplateAllowed } from '../../core/policy/templates.js';
-import type { Caller } from '../../core/store/api-keys.js';
-import type { LocatedSandbox, SandboxRecord, SandboxRecords } from '../../core/store/sandbox-records.js';
-import { type WorkerRegistry, whyNoRuntime, workersServing } from '../../core/store/worker-registry.js';
-import { sha256 } from '../../core/system/sha256.js';
-import { TemplateBuilds, templateBeingBuilt } from '../templates/template-builds.js';
-import { TemplateWait, type Waiter } from '../templates/template-wait.js';
-import { placeSandbox } from './placement.js';
-import {
-  checkPausedRetention,
-  checkTimeout,
-  type RequestedSize,
-  requireSandboxQuota,
-  resolveSize,
-  type SandboxQuota,
-} from './sandbox-limits.js';
+import { type SandboxChange, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
+import type { FoundSandbox, LocatedSandbox, SandboxRecords } from '../../core/store/sandbox-records.js';
+import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
+import type { VolumeRecords } from '../../core/store/volume-records.js';
+import { withTimeout } from '../../core/system/deadline.js';
+import type { SandboxRestorer } from './restorer.js';
+import { checkPausedRetention, checkTimeout } from './sandbox-limits.js';
+import { lifetimeAfter } from './stored-changes.js';
 import { TokenIndex } from './token-index.js';
 import type { WorkerClient } from './worker-client.js';
 import { explainWorkerFailure } from './worker-failure.js';
 
-/** A create that repeats an idempotency key waits this long for the first one to be placed on a worker. */
-const PLACEMENT_WAIT_MS = 50_000;
-const PLACEMENT_POLL_INTERVAL_MS = 50;
-const ID_LENGTH = 24;
-const TOKEN_BYTES = 32;
+/** A call waits this long for its sandbox to move, or for a worker that can take it. The SDKs give up after 60 s. */
+const MAX_WAIT_MS = 50_000;
+const POLL_INTERVAL_MS = { inTransit: 25, noWorker: 500 };
+const VOLUME_SYNC_TIMEOUT_MS = 20_000;
+const MAX_CONCURRENT_SYNCS = 16;
 
-export interface NewSandbox extends Omit<SandboxSpec, 'size'> {
-  size: RequestedSize;
-  /** Returns the environment variables for the sandbox with this id. They go to the worker, and are never stored. */
-  env(id: string): Record<string, string>;
-  network: NetworkRequest;
-  timeoutMs: number | undefined;
-  pausedMs: number | undefined;
-  /** This has the caller's Idempotency-Key, and the text by which a repeat of the same request is recognized. */
-  idempotency: { key: string; request: string } | undefined;
+export type ChangedSandbox = SandboxRecord & Omit<WorkerReply, 'network'> & Partial<Pick<WorkerReply, 'network'>>;
+
+export interface SandboxServiceOptions {
+  records: SandboxRecords;
+  volumes: VolumeRecords;
+  restorer: SandboxRestorer;
+  workerClient: WorkerClient;
+  config: CurrentConfig;
+  /** This aborts when the api begins to shut down, and calls then stop waiting for a worker. */
+  draining: AbortSignal;
 }
 
-/** What a create needs of its HTTP request if it has to wait for the template to be built. */
-interface WaitingCall extends Pick<Waiter, 'isAbandoned'> {
-  recheckKey(): Promise<void>;
+/** Bounds how long one call waits, over all the times that it looks at its sandbox. */
+class CallWait {
+  private readonly deadline = performance.now() + MAX_WAIT_MS;
+
+  constructor(
+    private readonly draining: AbortSignal,
+    readonly requestId?: string,
+  ) {}
+
+  readonly isOver = (): boolean => this.draining.aborted || performance.now() > this.deadline;
+
+  async pause(ms: number, why: string): Promise<void> {
+    if (this.isOver()) throw new SandboxError('unavailable', `${why} Its files are kept. Try again.`);
+    await sleep(ms);
+  }
 }
 
 /** To a caller, a sandbox of another owner looks the same as one that is gone. */
 export class SandboxService {
-  private readonly templateWait: TemplateWait;
+  readonly workerClient: WorkerClient;
+  private readonly records: SandboxRecords;
   private readonly tokenIndex: TokenIndex;
 
-  constructor(
-    private readonly records: SandboxRecords,
-    registry: WorkerRegistry,
-    readonly workerClient: WorkerClient,
-    private readonly config: CurrentConfig,
-  ) {
-    this.templateWait = new TemplateWait(registry, new TemplateBuilds(workerClient));
-    this.tokenIndex = new TokenIndex(records.tokens);
-  }
-
-  async create(
-    { owner, keyName }: Caller,
-    request: NewSandbox,
-    requestId: string,
-    waiting: WaitingCall,
-  ): Promise<SandboxRecord> {
-    const { env, network, timeoutMs, pausedMs, idempotency, ...spec } = request;
-    const config = this.config();
-    const template = requireTemplate(config, request.template);
-    const policy = policyOf(config, keyName);
-    const quota = requireSandboxQuota(config, policy, keyName);
-    checkNewSandbox(request, template, policy, config);
-
-    const [{ workers: allWorkers, buildStatus, hasWaited }, hasSeveralKeys] = await Promise.all([
-      this.templateWait.untilServed(template, {
-        owner,
-        isAbandoned: waiting.isAbandoned,
-        maxWaiting: quota.maxSandboxes,
-      }),
-      this.records.hasSeveralKeys(),
-    ]);
-    if (hasWaited) {
-      // The key or the config file may have changed during the wait, so every check is made again.
-      await waiting.recheckKey();
-      return this.create({ owner, keyName }, request, requestId, waiting);
-    }
-    const workers = workersServing(allWorkers, template.name, policy.runtime);
-    if (policy.runtime && workers.length === 0) throw new SandboxError('unavailable', whyNoRuntime(policy.runtime));
-    const description = { ...spec, size: resolveSize(request.size, template, config, policy, workers) };
-
-    const tokens = { access: newToken(), traffic: newToken() };
-    const { id, isRepeat } = await this.reserve({ owner, tokens, description }, quota, idempotency);
-    if (isRepeat) return this.waitUntilPlaced(id);
-
-    const call: CreateCall = {
-      action: 'create',
-      id,
-      caller: { owner, keyName },
-      description,
-      network,
-      env: env(id),
-      timeoutMs: timeoutMs ?? DEFAULT_SANDBOX_TIMEOUT_MS,
-      pausedMs: pausedMs ?? config.sandboxes.maxPausedMs,
-      requestId,
-      // If the key's own policy gives a number of sandboxes, the operator has already decided the key's share.
-      leavesRoom: hasSeveralKeys && policy.sandboxes === undefined,
-    };
-    try {
-      const { lifetime, worker } = await placeSandbox(call, workers, this.workerClient, this.records);
-      return { id, owner, tokens, description, lifetime, worker };
-    } catch (error) {
-      // If this fails too, the record expires by itself.
-      await this.records.erase(id).catch(() => {});
-      if (error instanceof SandboxError && error.code === 'unavailable' && (await buildStatus).isBuilding) {
-        throw new SandboxError('unavailable', `${error.message} ${templateBeingBuilt(template)}`);
-      }
-      throw error;
-    }
+  constructor(private readonly options: SandboxServiceOptions) {
+    this.workerClient = options.workerClient;
+    this.records = options.records;
+    this.tokenIndex = new TokenIndex(options.records.tokens);
   }
 
   list(owner: string): Promise<SandboxRecord[]> {
@@ -146,7 +76,7 @@ export class SandboxService {
   }
 
   /** Without `owner` this finds anyone's sandbox, so the caller's token must be checked next. */
-  async locate(id: string, owner?: string): Promise<LocatedSandbox> {
+  async locate(id: string, owner?: string): Promise<FoundSandbox> {
     if (!SANDBOX_ID_PATTERN.test(id)) throw sandboxGone();
     const found = await this.records.find(id);
     if (found === 'placing') throw sandboxGone();
@@ -158,49 +88,109 @@ export class SandboxService {
   }
 
   /** Returns the live sandbox whose access token matches. */
-  async locateByToken(matches: (token: string) => boolean): Promise<LocatedSandbox | undefined> {
+  async locateByToken(matches: (token: string) => boolean): Promise<FoundSandbox | undefined> {
     const id = await this.tokenIndex.find(matches);
     const found = id === undefined ? undefined : await this.records.find(id);
     return found === 'placing' ? undefined : found;
   }
 
-  /** Even a `look`, which changes nothing, goes to the worker, so that a dead worker is noticed soon. */
-  async change(
-    owner: string,
-    id: string,
-    change: SandboxChange,
-    requestId: string,
-  ): Promise<SandboxRecord & WorkerReply> {
-    const sandbox = await this.locate(id, owner);
-    if (change.action === 'setPausedMs') checkPausedRetention(this.config(), change.ms);
-    else if ('ms' in change) checkTimeout(this.config(), change.ms);
-    try {
-      const reply = await this.workerClient.call(sandbox, { ...change, id, requestId });
-      return { ...sandbox, ...workerReplySchema.parse(reply) };
-    } catch (error) {
-      throw await this.explainFailure(error, sandbox);
+  /**
+   * Opens a call into the sandbox, which is first restored if no worker holds it. `open` must have sent nothing that
+   * takes effect if it fails, because it is called again if the sandbox has left that worker.
+   */
+  async reach<T>(sandbox: FoundSandbox, open: (located: LocatedSandbox) => Promise<T>, requestId?: string): Promise<T> {
+    const wait = new CallWait(this.options.draining, requestId);
+    for (let found = sandbox; ; found = await this.locate(found.id)) {
+      const isPaused = found.lifetime.state === 'paused';
+      if (found.isInTransit) {
+        await wait.pause(POLL_INTERVAL_MS.inTransit, 'The sandbox is still being moved.');
+      } else if (found.worker === undefined) {
+        if (isPaused && (!found.description.autoResume || found.storedFor === 'rebooted')) throw pausedSandboxGone();
+        await this.restore(found, isPaused ? DEFAULT_SANDBOX_TIMEOUT_MS : 0, wait);
+      } else {
+        try {
+          return await open(found);
+        } catch (error) {
+          await this.throwUnlessMoved(error, found, wait);
+        }
+      }
     }
   }
 
-  /** This succeeds even if the worker can't be reached, because a worker ends any sandbox that has no record. */
+  /** If a worker holds the sandbox, even a `look` goes to it, so that a dead worker is noticed soon. */
+  async change(owner: string, id: string, change: SandboxChange, requestId?: string): Promise<ChangedSandbox> {
+    const wait = new CallWait(this.options.draining, requestId);
+    let hasResumed = false;
+    for (;;) {
+      const found = await this.locate(id, owner);
+      if (change.action === 'setPausedMs') checkPausedRetention(this.options.config(), change.ms);
+      else if ('ms' in change) checkTimeout(this.options.config(), change.ms);
+      if (found.isInTransit) {
+        await wait.pause(POLL_INTERVAL_MS.inTransit, 'The sandbox is still being moved.');
+      } else if (found.worker !== undefined) {
+        const reply = await this.workerClient
+          .call(found, { ...change, id, requestId })
+          .then(workerReplySchema.parse, (error: unknown) => this.throwUnlessMoved(error, found, wait));
+        if (reply) return { ...found, ...reply, stateChanged: reply.stateChanged || hasResumed };
+      } else {
+        const lifetime = lifetimeAfter(change, found, this.options.config());
+        if (lifetime === 'restore') {
+          const isRestored = await this.restore(found, change.action === 'wake' ? change.ms : 0, wait);
+          hasResumed ||= isRestored && found.lifetime.state === 'paused';
+        } else if (lifetime === found.lifetime || (await this.records.changeStored(found, lifetime))) {
+          return { ...found, lifetime, stateChanged: lifetime.state !== found.lifetime.state, usage: [] };
+        }
+      }
+    }
+  }
+
+  /**
+   * A worker ends any sandbox that has no record, so this succeeds even if the worker can't be reached. A sandbox with
+   * volumes is the exception, because its worker must first save what it wrote to them.
+   */
   async kill(owner: string, id: string): Promise<void> {
     const sandbox = await this.locate(id, owner);
-    try {
-      await this.workerClient.call(sandbox, { action: 'kill', id });
-    } catch (error) {
-      if (error instanceof SandboxError && error.code === 'gone') throw error;
-    } finally {
-      await this.records.erase(id, 'killed');
+    if (sandbox.description.volumeMounts?.length) {
+      await this.change(owner, id, { action: 'kill' });
+    } else if (sandbox.worker !== undefined) {
+      const failure = await this.workerClient.call(sandbox, { action: 'kill', id }).catch((error: unknown) => error);
+      const isGone = failure instanceof SandboxError && failure.code === 'gone';
+      if (isGone && !(await this.records.find(id))) throw failure;
     }
+    await this.records.erase(id, 'killed');
+  }
+
+  /** Stores the owner's sandbox that has been frozen longest, which then no longer counts. Returns false if none is. */
+  async storeOneFrozen(owner: string): Promise<boolean> {
+    const pausedAt = ({ lifetime }: SandboxRecord): number => lifetime.endAt - lifetime.pausedMs;
+    const [oldest] = (await this.list(owner))
+      .filter(({ worker, lifetime }) => worker !== undefined && lifetime.state === 'paused' && !lifetime.isUnsaved)
+      .sort((a, b) => pausedAt(a) - pausedAt(b));
+    if (!oldest) return false;
+    return this.change(owner, oldest.id, { action: 'store' }).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /**
+   * Has each running sandbox that mounts the volume save its changes, and take in those of others. One that fails, or is
+   * slow, is passed over: its worker goes on trying, and tells its caller.
+   */
+  async syncMountsOf(volumeId: string): Promise<void> {
+    const sync = async (id: string): Promise<void> => {
+      const found = await this.records.find(id);
+      if (!found || found === 'placing' || found.worker === undefined || found.lifetime.state === 'paused') return;
+      await this.workerClient.call(found, { action: 'syncVolumes', id });
+    };
+    const ids = await this.options.volumes.sandboxesOf(volumeId);
+    const syncing = pLimit(MAX_CONCURRENT_SYNCS).map(ids, (id) => sync(id).catch(() => {}));
+    await withTimeout(VOLUME_SYNC_TIMEOUT_MS, syncing);
   }
 
   /** Opens a connection to a port inside the sandbox. */
-  async tunnel(sandbox: LocatedSandbox, port: number): Promise<Duplex> {
-    try {
-      return await this.workerClient.tunnel(sandbox, port);
-    } catch (error) {
-      throw await this.explainFailure(error, sandbox);
-    }
+  tunnel(sandbox: FoundSandbox, port: number): Promise<Duplex> {
+    return this.reach(sandbox, (located) => this.workerClient.tunnel(located, port));
   }
 
   /** Returns what to tell a caller whose call to this sandbox's worker failed. */
@@ -208,66 +198,28 @@ export class SandboxService {
     return explainWorkerFailure(error, sandbox, this.workerClient, this.records);
   }
 
-  /**
-   * Writes the new sandbox's record. For a repeat of an earlier request, it returns the earlier sandbox's id instead.
-   */
-  private async reserve(
-    record: Pick<SandboxRecord, 'owner' | 'tokens' | 'description'>,
-    { maxSandboxes, source }: SandboxQuota,
-    idempotency: NewSandbox['idempotency'],
-  ): Promise<{ id: string; isRepeat: boolean }> {
-    const [outcome, id] = await this.records.reserve({
-      ...record,
-      id: newSandboxId(),
-      maxSandboxes,
-      idempotency: idempotency ? { key: sha256(idempotency.key), fingerprint: sha256(idempotency.request) } : undefined,
-    });
-    if (outcome === 'conflict') {
-      throw new SandboxError(
-        'conflict',
-        'Idempotency-Key: it was used with another body. Use a new key for a new request.',
-      );
-    }
-    if (outcome === 'full') {
-      throw new SandboxError('exhausted', `This key may have ${maxSandboxes} sandboxes (${source}). Kill one first.`);
-    }
-    return { id, isRepeat: outcome === 'repeated' };
+  /** Returns if the call is worth making again, because the sandbox is no longer with the worker that failed it. */
+  private async throwUnlessMoved(error: unknown, sandbox: LocatedSandbox, wait: CallWait): Promise<undefined> {
+    const failure = await this.explainFailure(error, sandbox);
+    if (failure.code !== 'gone' && failure.code !== 'unavailable') throw failure;
+    const now = await this.records.find(sandbox.id);
+    const hasMoved =
+      typeof now === 'object' && (now.isInTransit || now.worker === undefined || now.epoch !== sandbox.epoch);
+    if (!hasMoved || wait.isOver()) throw failure;
+    return undefined;
   }
 
-  private async waitUntilPlaced(id: string): Promise<SandboxRecord> {
-    const deadline = performance.now() + PLACEMENT_WAIT_MS;
-    while (performance.now() < deadline) {
-      const found = await this.records.find(id);
-      if (!found) break;
-      if (found !== 'placing') return found;
-      await sleep(PLACEMENT_POLL_INTERVAL_MS);
+  /** During a deploy there can be a while with no worker, so the call waits for one. */
+  private async restore(sandbox: SandboxRecord, timeoutMs: number, wait: CallWait): Promise<boolean> {
+    const makeRoom = (): Promise<boolean> => this.storeOneFrozen(sandbox.owner);
+    const request = { timeoutMs, makeRoom, requestId: wait.requestId, isAbandoned: wait.isOver };
+    try {
+      if (await this.options.restorer.restore(sandbox, request)) return true;
+      await wait.pause(POLL_INTERVAL_MS.inTransit, 'The sandbox is still being moved.');
+    } catch (error) {
+      if (!(error instanceof SandboxError) || error.code !== 'unavailable') throw error;
+      await wait.pause(POLL_INTERVAL_MS.noWorker, `The sandbox cannot be restored yet. ${error.message}`);
     }
-    throw new SandboxError('unavailable', 'An earlier call with this Idempotency-Key got no sandbox. Try again.');
+    return false;
   }
-}
-
-function requireTemplate(config: Config, name: string): Template {
-  const template = config.templates.get(name);
-  if (template) return template;
-  const names = [...config.templates.keys()].join(', ');
-  throw new SandboxError('not_found', `There is no template ${quoteForMessage(name)}. There are: ${names}.`);
-}
-
-function checkNewSandbox(request: NewSandbox, template: Template, policy: Policy, config: Config): void {
-  const { network, timeoutMs, pausedMs } = request;
-  checkTemplateAllowed(template, policy);
-  // The worker decides on the network again. Checking here too saves it a container for a request that it would refuse.
-  grantNetwork(network, template, policy, config);
-  if (timeoutMs !== undefined) checkTimeout(config, timeoutMs);
-  if (pausedMs !== undefined) checkPausedRetention(config, pausedMs);
-  if (timeoutMs === 0) throw new SandboxError('invalid', "A new sandbox's timeout must be at least a second.");
-}
-
-/** The id has only digits and lower-case letters, because it is part of the host names of previews. */
-function newSandboxId(): string {
-  return Array.from({ length: ID_LENGTH }, () => randomInt(36).toString(36)).join('');
-}
-
-function newToken(): string {
-  return randomBytes(TOKEN_BYTES).toString('hex');
 }

@@ -1,5 +1,6 @@
 // An api's HTTP client for the workers. It adds the worker's secret to each request, and closes the connections of
 // workers that have died. The next hop is the worker's internal server (worker/sandboxes/worker-server.ts).
+import { once } from 'node:events';
 import { Agent, type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
@@ -13,17 +14,44 @@ import {
   workerErrorSchema,
 } from '../../core/contract/worker-calls.js';
 import type { LocatedSandbox } from '../../core/store/sandbox-records.js';
-import type { WorkerEndpoint, WorkerRegistry } from '../../core/store/worker-registry.js';
+import type { WorkerEndpoint, WorkerRegistry, WorkerStatus } from '../../core/store/worker-registry.js';
 import { type RepeatingTask, repeat } from '../../core/system/repeat.js';
 
 /** This is long because a create may have to start a container, but under the minute after which E2B's SDKs give up. */
 const CALL_TIMEOUT_MS = 55_000;
+/** These calls can move a sandbox's files, which takes as long as they are large. They go on if their caller gives up. */
+const TRANSFER_ACTIONS: readonly WorkerCall['action'][] = [
+  'restore',
+  'pause',
+  'pauseWithoutMemory',
+  'save',
+  'saveAll',
+  'drain',
+];
+const TRANSFER_TIMEOUT_MS = 10 * 60_000;
 const IDLE_TIMEOUT_MS = 30_000;
 const LIVENESS_CHECK_INTERVAL_MS = 2000;
 
 export interface WorkerTarget {
   worker: string;
   endpoint: WorkerEndpoint;
+}
+
+/** Returns the workers that are ready and that host sandboxes, whether or not they have room for another. */
+export function readySandboxWorkers(workers: readonly WorkerStatus[]): WorkerTarget[] {
+  return workers.flatMap(({ id, sandboxes, whyNotReady }) =>
+    sandboxes && whyNotReady === null ? { worker: id, endpoint: sandboxes } : [],
+  );
+}
+
+/** Resolves when the request has a connection. Until then, nothing of it has reached the worker. */
+export async function whenConnected(outgoing: ClientRequest): Promise<ClientRequest> {
+  const [socket] = await once(outgoing, 'socket');
+  if (!socket.connecting) return outgoing;
+  return new Promise((resolve, reject) => {
+    outgoing.once('error', reject);
+    socket.once('connect', () => resolve(outgoing));
+  });
 }
 
 /** An error has this code when another worker answers at the address, as when a new one has a dead one's port. */
@@ -81,7 +109,8 @@ export class WorkerClient {
    */
   async call(target: WorkerTarget, call: WorkerCall): Promise<unknown> {
     const outgoing = this.request(target, 'POST', CONTROL_PATH, {});
-    const timer = setTimeout(() => outgoing.destroy(new Error('no answer')), CALL_TIMEOUT_MS);
+    const timeoutMs = TRANSFER_ACTIONS.includes(call.action) ? TRANSFER_TIMEOUT_MS : CALL_TIMEOUT_MS;
+    const timer = setTimeout(() => outgoing.destroy(new Error('no answer')), timeoutMs);
     try {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
         outgoing.on('response', resolve).on('error', reject).end(JSON.stringify(call));

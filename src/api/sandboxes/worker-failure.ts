@@ -34,14 +34,22 @@ function workerUnreachable(): SandboxError {
   );
 }
 
-/** Waits until the worker has reported again, or has been silent for long enough to have its sandbox erased. */
+function callWasCut(): SandboxError {
+  return new SandboxError(
+    'unavailable',
+    "The sandbox's worker stopped during this call, which may or may not have been carried out. " +
+      'The next call restores the sandbox from its last save.',
+  );
+}
+
+/** Waits until the worker has reported again, or has been silent for long enough to lose its sandbox. */
 async function waitForHeartbeatOrDeath(sandbox: LocatedSandbox, records: SandboxRecords): Promise<void> {
   let previousSilenceMs = 0;
   // This counts polls and not real time, because a poll can be slow for the same reason as the worker's report.
   for (let watchedMs = 0; watchedMs <= DEAD_AFTER_SILENCE_MS + POLL_INTERVAL_MS; watchedMs += POLL_INTERVAL_MS) {
     const fatalSilenceMs = watchedMs < MIN_WATCH_MS ? Number.MAX_SAFE_INTEGER : DEAD_AFTER_SILENCE_MS;
     const silenceMs = await records.endIfWorkerSilent(sandbox.id, fatalSilenceMs);
-    // No figure means that the record is gone, and a smaller one that the worker has reported.
+    // No figure means that the sandbox has no worker now, and a smaller one that the worker has reported.
     if (silenceMs === undefined || silenceMs < previousSilenceMs) return;
     previousSilenceMs = silenceMs;
     await sleep(POLL_INTERVAL_MS);
@@ -77,6 +85,7 @@ export async function explainWorkerFailure(
   const cause = wasReset ? await findCauseOfReset(sandbox, workerClient) : error;
   if (cause instanceof SandboxError) return cause;
   if (isPortClosed(cause)) await waitForHeartbeatOrDeath(sandbox, records);
-  if (await records.find(sandbox.id)) return workerUnreachable();
+  const found = await records.find(sandbox.id);
+  if (found) return found !== 'placing' && found.worker === undefined ? callWasCut() : workerUnreachable();
   return sandboxEnded((await records.endOf(sandbox.id))?.reason);
 }

@@ -6,7 +6,7 @@
 import type { Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { type WorkerRegistry, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
-import { readySandboxWorkers } from '../sandboxes/placement.js';
+import { readySandboxWorkers } from '../sandboxes/worker-client.js';
 import { type BuildStatus, type TemplateBuilds, templateUnavailable } from './template-builds.js';
 
 const FIRST_WAIT_MS = 55_000;

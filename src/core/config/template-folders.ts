@@ -1,28 +1,19 @@
 // A template's `folders`: the further places where its sandboxes can write.
 import { z } from 'zod';
-import { GUEST_DIR } from '../contract/guest-dir.js';
-import { SANDBOX_FOLDERS, SANDBOX_HOME } from '../contract/sandbox.js';
+import { SANDBOX_HOME } from '../contract/sandbox.js';
+import { isInside, MOUNT_POINT_PATTERN, RESERVED_FOLDERS, WRITABLE_FOLDERS } from '../policy/mounts.js';
 import type { ConfigIssues } from './config-issues.js';
 
 export const MAX_FOLDERS = 16;
 
-const WRITABLE_FOLDERS = ['/tmp', SANDBOX_HOME, ...SANDBOX_FOLDERS];
-/** The engine has mounts of its own in these. */
-const RESERVED_FOLDERS = ['/dev', '/etc', '/proc', '/sys', GUEST_DIR];
-
-/** A name has no colon, comma or space, because those separate the paths and the options that an engine is given. */
 export const folderSchema = z
   .string()
   .max(255)
   .regex(
-    /^(\/(?!\.\.?(?:\/|$))[\w.-]+){1,8}\/?$/,
+    MOUNT_POINT_PATTERN,
     'must be an absolute path such as /data, of up to 8 names of letters, digits, "_", "." and "-".',
   )
   .transform((path) => path.replace(/\/$/, ''));
-
-function isInside(path: string, folder: string): boolean {
-  return path.startsWith(`${folder}/`);
-}
 
 function whyUnusable(path: string, others: readonly string[]): string | undefined {
   const reserved = RESERVED_FOLDERS.find((folder) => path === folder || isInside(path, folder));

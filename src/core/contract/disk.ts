@@ -29,3 +29,13 @@ export function maxDiskMb(memoryMb: number): number {
   const { homeMb, shmMb } = auxiliaryFoldersMb(memoryMb);
   return Math.floor(((memoryMb - RESERVE_MB) * 7) / 8) - homeMb - shmMb;
 }
+
+/** Returns how large a folder must be for files of this size and number. */
+export function diskMbFor({ bytes, entries }: { bytes: number; entries: number }): number {
+  return Math.ceil(Math.max(bytes / MB, entries / INODES_PER_MB));
+}
+
+/** Returns how much more memory it takes to raise `maxDiskMb` by this much. */
+export function memoryMbToHold(diskMb: number): number {
+  return Math.ceil((diskMb * 8) / 7);
+}

@@ -32,7 +32,7 @@ export const networkSchema = z.strictObject({
     .describe("Names of the operator's secrets. Default: those of the template's whose hosts it may reach."),
 });
 
-/** A sandbox's network request has more fields. It is sent from an api to a worker, and is never stored. */
+/** A sandbox's network request has more fields. It is stored only in encrypted form. */
 export const sandboxNetworkSchema = z.object({
   ...networkSchema.shape,
   /** These hosts are denied on every port. An address range also denies the names that resolve into it. */

@@ -17,6 +17,9 @@ export const keyQuotasSchema = queueQuotasSchema.extend({
   requestsPerSecond: z.number().min(0.001).max(1_000_000),
   requestBurst: countSchema.max(1_000_000),
   sandboxes: z.int().min(0).max(10_000),
+  storedSandboxes: countSchema.max(10_000),
+  snapshots: z.int().min(0).max(10_000),
+  volumes: z.int().min(0).max(10_000),
   storedMb: countSchema.max(2 ** 30),
 });
 
@@ -33,6 +36,9 @@ export const DEFAULT_QUOTAS: Quotas = {
     requestsPerSecond: 1000,
     requestBurst: 10_000,
     sandboxes: 100,
+    storedSandboxes: 1000,
+    snapshots: 1000,
+    volumes: 100,
     storedMb: 10_240,
   },
   all: { queuedExecutions: 100_000, queuedBytes: 512 * MB },
@@ -72,12 +78,16 @@ export function queueFull(
 /** A key can store up to its quota, or less if the disk or Redis would have too little room left for other keys. */
 export const STORED_LIMIT_NAMES = ['storedQuota', 'diskShare', 'redisShare'] as const;
 
-export function storedLimitReached(name: (typeof STORED_LIMIT_NAMES)[number], storedMb: number): Problem {
+export type StoredLimitName = (typeof STORED_LIMIT_NAMES)[number];
+
+export function storedLimitReached(name: StoredLimitName, storedMb: number): Problem {
   const causes = {
-    storedQuota: `This key's results have reached its quota of ${storedMb} MiB (storedMb).`,
-    diskShare: "This key's results and queued requests have reached its share of the storage folder's disk.",
-    redisShare: "This key's executions have reached its share of Redis's memory.",
+    storedQuota: `This key's results and saved files have reached its quota of ${storedMb} MiB (storedMb).`,
+    diskShare:
+      "This key's results, saved files and queued requests have reached its share of the storage folder's disk.",
+    redisShare: "This key's records have reached its share of Redis's memory.",
   };
-  const remedy = 'Erase results that you have fetched, ask for a shorter retentionMs, or wait for some to expire.';
+  const remedy =
+    'Erase results that you have fetched, ask for a shorter retentionMs, or delete sandboxes, snapshots or volumes.';
   return new Problem('storage_quota', `${causes[name]} ${remedy}`, STORAGE_RETRY_AFTER_SECONDS);
 }

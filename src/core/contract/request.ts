@@ -54,6 +54,13 @@ export const requestSchema = z
       .nullish()
       .describe("An argv array, run with no shell in place of the language's own steps."),
     template: z.string().max(64).nullish().describe("A name from /v1/templates. Default: the language's."),
+    snapshot: z
+      .string()
+      .max(512)
+      .nullish()
+      .describe(
+        "A sandbox's snapshot, by id or name. The program runs on its template, with its files where they were.",
+      ),
     stdin: textSchema.nullish().describe('Without it, the program reads end-of-file at once.'),
     stdinEncoding: encodingSchema.nullish().describe('The encoding of stdin, here and in the cases. Default: utf8.'),
     args: argsSchema.nullish(),

@@ -5,6 +5,7 @@ import { auxiliaryFoldersMb, maxDiskMb } from './disk.js';
 import { limitsSchema } from './limits.js';
 
 const HOUR_MS = 60 * 60_000;
+const DAY_MS = 24 * HOUR_MS;
 /** A sandbox's folders get at most this share of the room that an execution's would have in the same memory. */
 const MAX_FOLDER_SHARE = 0.9;
 
@@ -41,11 +42,16 @@ export const sandboxSettingsSchema = sandboxSizeSchema.extend({
   maxLifetimeMs: z
     .int()
     .min(1000)
-    .max(7 * 24 * HOUR_MS),
+    .max(7 * DAY_MS),
   maxPausedMs: z
     .int()
     .min(1000)
-    .max(7 * 24 * HOUR_MS),
+    .max(365 * DAY_MS),
+  maxFrozenMs: z
+    .int()
+    .min(0)
+    .max(7 * DAY_MS),
+  saveIntervalMs: z.int().min(100).max(DAY_MS),
 });
 export type SandboxSettings = z.infer<typeof sandboxSettingsSchema>;
 
@@ -55,11 +61,15 @@ export const DEFAULT_SANDBOX_SETTINGS: SandboxSettings = {
   pids: 512,
   homeMb: 1024,
   diskMb: 512,
-  maxLifetimeMs: 24 * HOUR_MS,
-  maxPausedMs: HOUR_MS,
+  maxLifetimeMs: DAY_MS,
+  maxPausedMs: 30 * DAY_MS,
+  maxFrozenMs: HOUR_MS,
+  saveIntervalMs: 3 * 60_000,
 };
 
 export const DEFAULT_SANDBOX_TIMEOUT_MS = 5 * 60_000;
+/** A command reaches the guest in one frame with these variables, so they must leave room for the command's own. */
+const MAX_ENV_BYTES = 512 * 1024;
 
 /**
  * Shrinks the home folder and /tmp in proportion, until they fit in the sandbox's memory with some to spare. Files
@@ -72,6 +82,9 @@ export function fitFoldersToMemory(size: SandboxSize): SandboxSize {
   return { ...size, homeMb: scale(size.homeMb), diskMb: scale(size.diskMb) };
 }
 
+export const volumeMountSchema = z.object({ id: z.string(), name: z.string(), path: z.string() });
+export type VolumeMount = z.infer<typeof volumeMountSchema>;
+
 /** The spec is what is fixed when a sandbox is created. */
 export const sandboxSpecSchema = z.object({
   template: z.string(),
@@ -81,8 +94,33 @@ export const sandboxSpecSchema = z.object({
   /** Whether a call to the sandbox resumes it if it is paused. */
   autoResume: z.boolean(),
   previews: z.object({ isPublic: z.boolean(), host: z.string().nullable() }),
+  /** Whether a pause at its timeout gives up its processes at once. */
+  pausesWithoutMemory: z.boolean().optional(),
+  /** This is the id of the snapshot that it was created from, which was of a sandbox of `template`. */
+  snapshot: z.string().optional(),
+  volumeMounts: z.array(volumeMountSchema).optional(),
 });
 export type SandboxSpec = z.infer<typeof sandboxSpecSchema>;
+
+/** These say why a sandbox's container ended. sandbox-end.ts explains each, and says which of them end the sandbox. */
+export const endReasonSchema = z.enum([
+  'killed',
+  'timeout',
+  'paused',
+  'rebooted',
+  'moved',
+  'out_of_memory',
+  'worker_memory',
+  'lost',
+  'shutdown',
+  'worker_lost',
+  'save_failed',
+]);
+export type EndReason = z.infer<typeof endReasonSchema>;
+
+/** This describes how a sandbox got a new container, with its saved files and none of its processes. */
+const restorationSchema = z.object({ at: z.number(), filesSavedAt: z.number(), cause: endReasonSchema });
+export type Restoration = z.infer<typeof restorationSchema>;
 
 /** Times are in milliseconds, by the clock of the sandbox's worker. */
 export const lifetimeSchema = z.object({
@@ -92,6 +130,14 @@ export const lifetimeSchema = z.object({
   endAt: z.number(),
   /** The longest that the sandbox may stay paused. */
   pausedMs: z.number(),
+  /** The limit on how long it may run counts from this time, once it has been resumed. */
+  resumedAt: z.number().optional(),
+  /** This is its latest restoration. */
+  restored: restorationSchema.optional(),
+  /** Its worker is about to hand it back, so calls should wait for that. */
+  isMoving: z.boolean().optional(),
+  /** It is paused, but its files have not been saved yet. */
+  isUnsaved: z.boolean().optional(),
 });
 export type Lifetime = z.infer<typeof lifetimeSchema>;
 
@@ -121,6 +167,8 @@ export const sandboxErrorCodeSchema = z.enum([
   /** The sandbox itself is unknown, has ended, or is paused. */
   'gone',
   'unavailable',
+  /** The sandbox has lost changes that the call took for granted. */
+  'rolled_back',
 ]);
 export type SandboxErrorCode = z.infer<typeof sandboxErrorCodeSchema>;
 
@@ -151,4 +199,25 @@ export function pausedSandboxGone(): SandboxError {
 /** This is the error for a change that needs the sandbox to be running. */
 export function pausedSandboxConflict(): SandboxError {
   return new SandboxError('conflict', 'The sandbox is paused. Connect to it, to resume it.');
+}
+
+/** This is the error for a call that reaches a worker which is handing the sandbox back, or has just done so. */
+export function sandboxMoving(): SandboxError {
+  return new SandboxError('unavailable', 'The sandbox is leaving its container. Try again, and it will be restored.');
+}
+
+export function checkEnvironmentSize(env: Readonly<Record<string, string>>): void {
+  if (Buffer.byteLength(Object.entries(env).join()) <= MAX_ENV_BYTES) return;
+  throw new SandboxError('invalid', `envVars: they are over ${MAX_ENV_BYTES} bytes in all. Write the data to a file.`);
+}
+
+/** Returns the time at which a sandbox that is running has run for as long as it may without a pause. */
+export function latestEndOf({ startedAt, resumedAt }: Lifetime, maxLifetimeMs: number): number {
+  return (resumedAt ?? startedAt) + maxLifetimeMs;
+}
+
+/** Returns the lifetime with another limit on pauses. A pause that has begun counts from its beginning. */
+export function withPausedMs(lifetime: Lifetime, pausedMs: number): Lifetime {
+  const { state, endAt } = lifetime;
+  return { ...lifetime, pausedMs, endAt: state === 'paused' ? endAt - lifetime.pausedMs + pausedMs : endAt };
 }

@@ -2,7 +2,13 @@
 // releases, so fields are only ever added.
 import { z } from 'zod';
 import { sandboxNetworkSchema } from './network.js';
-import { lifetimeSchema, sandboxErrorCodeSchema, sandboxSpecSchema, usageSampleSchema } from './sandbox.js';
+import {
+  endReasonSchema,
+  lifetimeSchema,
+  sandboxErrorCodeSchema,
+  sandboxSpecSchema,
+  usageSampleSchema,
+} from './sandbox.js';
 
 export const CONTROL_PATH = '/internal/control';
 export const TUNNEL_PATH = '/internal/tunnel';
@@ -21,12 +27,18 @@ const requestId = z.string().optional();
 const durationMsSchema = z.number().min(0);
 
 const createCallSchema = z.object({
-  action: z.literal('create'),
+  /** With `restore`, the sandbox starts with saved files: those that its record points to, or a volume's. */
+  action: z.enum(['create', 'restore']),
   id,
+  epoch: z.number().default(0),
   caller: z.object({ owner: z.string(), keyName: z.string() }),
   description: sandboxSpecSchema,
-  network: sandboxNetworkSchema,
+  /** Without this, the sandbox has the rules that were saved with its files. */
+  network: sandboxNetworkSchema.optional(),
+  /** These are added to any variables that were saved with its files. */
   env: z.record(z.string(), z.string()),
+  /** This is set if the sandbox has had a container before. It says how that ended, and how the sandbox's life stood. */
+  previous: z.object({ lifetime: lifetimeSchema, cause: endReasonSchema }).optional(),
   timeoutMs: durationMsSchema,
   pausedMs: durationMsSchema,
   requestId,
@@ -35,16 +47,44 @@ const createCallSchema = z.object({
 });
 export type CreateCall = z.infer<typeof createCallSchema>;
 
-/** `look` changes nothing, and only reads the sandbox's state. `wake` resumes it, and has it run for at least `ms`. */
+/**
+ * `look` changes nothing, and only reads the sandbox's state. `wake` resumes it, and has it run for at least `ms`.
+ * `dropMemory` ends a paused sandbox's freeze at its caller's wish, and `store` does so to make room. `save` saves its
+ * files, and `syncVolumes` only its volumes.
+ */
 const changeSchema = z.union([
-  z.object({ action: z.enum(['look', 'usage', 'pause', 'kill']) }),
+  z.object({
+    action: z.enum([
+      'look',
+      'usage',
+      'pause',
+      'pauseWithoutMemory',
+      'dropMemory',
+      'store',
+      'save',
+      'syncVolumes',
+      'kill',
+    ]),
+  }),
   z.object({ action: z.enum(['setTimeout', 'setPausedMs', 'wake']), ms: durationMsSchema }),
   z.object({ action: z.literal('setNetwork'), network: sandboxNetworkSchema }),
 ]);
 export type SandboxChange = z.infer<typeof changeSchema>;
 
+/**
+ * These are about all of a worker's sandboxes. `saveAll` leaves them running, and `drain` hands them back. With `cordon`
+ * the worker also takes no more work, until `uncordon`.
+ */
+const operatorCallSchema = z.object({ action: z.enum(['saveAll', 'drain', 'cordon', 'uncordon']) });
+export type OperatorCall = z.infer<typeof operatorCallSchema>;
+
+/** Each failure names a sandbox by the start of its id, and gives the cause. */
+export const operatorReplySchema = z.object({ saved: z.number(), failures: z.array(z.string()) });
+export type OperatorReply = z.infer<typeof operatorReplySchema>;
+
 export const workerCallSchema = z.union([
   createCallSchema,
+  operatorCallSchema,
   changeSchema.and(z.object({ id, requestId })),
   z.object({ action: z.literal('install'), template: z.string() }),
 ]);

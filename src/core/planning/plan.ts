@@ -7,15 +7,18 @@ import type { Template } from '../config/template.js';
 import { type HostSize, LIMIT_NAMES, type Limits, maxLimitsOnHost, resolveLimits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../contract/request.js';
+import { SANDBOX_HOME } from '../contract/sandbox.js';
 import type { Language, Sources } from '../languages/language.js';
 import { whyCommandDenied } from '../policy/commands.js';
 import { type GrantedNetwork, grantNetwork } from '../policy/network.js';
 import { capToPolicy, checkTemplateAllowed } from '../policy/templates.js';
+import type { Tree } from '../trees/tree.js';
 import { decodeContent } from './bytes.js';
 import { Globs } from './glob.js';
 import { checkNoPathConflicts, diskMbNeeded, type InputFile, normalizeWorkPath } from './input-files.js';
 import { findOtherTemplates, type InstalledPackages, type OtherTemplate } from './other-templates.js';
 import { type PlannedRun, planRuns } from './runs.js';
+import { limitsWithRoomFor, type PlannedSnapshot, planSnapshot } from './snapshot.js';
 import { chooseToolchain, type Toolchain } from './toolchain.js';
 
 /** This limit keeps a compiler's command line within one frame of the guest protocol. */
@@ -27,6 +30,8 @@ export interface ExecutionPlan {
   /** This is a function because only a hint needs the list, and most executions get none. */
   otherTemplates(): OtherTemplate[];
   limits: Limits;
+  /** This is set if the program starts from a snapshot. */
+  snapshot: PlannedSnapshot | undefined;
   files: InputFile[];
   buildArgv: readonly string[] | undefined;
   /** Each run appends its own arguments to this. */
@@ -53,20 +58,21 @@ export function templateLimits(
   return { defaults, max };
 }
 
-/** Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it. */
+/** Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it.
+ * `tree` is that of the request's snapshot. */
 export function planExecution(
   request: ExecutionRequest,
   config: Config,
   policy: Policy,
   hostSizeFor: (template: Template) => HostSize,
-  installed: InstalledPackages = new Map(),
+  { installed = new Map(), tree }: { installed?: InstalledPackages; tree?: Tree } = {},
 ): ExecutionPlan {
   const toolchain = chooseToolchain(request, config);
   const { language, template, code = '' } = toolchain;
   checkTemplateAllowed(template, policy);
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);
-  const limits = resolveLimits(request.limits, defaults, max);
+  const limits = resolveLimits(request.limits, tree ? limitsWithRoomFor(tree, defaults) : defaults, max);
   const files = planFiles(request, toolchain, limits);
 
   // The ./ keeps a file name from being read as an option, or as a compiler's @file.
@@ -80,10 +86,12 @@ export function planExecution(
     template,
     otherTemplates: () => findOtherTemplates(request, toolchain, config, policy, installed),
     limits,
+    snapshot: tree && planSnapshot(tree, limits, diskMbNeeded([...files, ...template.files])),
     files,
     buildArgv: request.command ? undefined : language?.build?.(sources),
     runArgv: request.command ?? language?.run(sources, limits) ?? [],
-    env: request.env ?? {},
+    // What was installed in a sandbox is found through its home folder.
+    env: tree ? { HOME: template.env.HOME ?? SANDBOX_HOME, ...request.env } : (request.env ?? {}),
     network: network.allow.length > 0 ? network : undefined,
     runs,
     hasCases: request.cases != null,

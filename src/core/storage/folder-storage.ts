@@ -83,7 +83,7 @@ export class FolderStorage implements Storage {
     const folder = await opendir(join(this.root, prefix)).catch(ignoreMissing);
     for await (const { name } of folder ?? []) {
       const info = await stat(join(this.root, prefix, name)).catch(ignoreMissing);
-      if (info?.isFile()) yield { key: prefix + name, modifiedAt: info.mtime };
+      if (info?.isFile()) yield { key: prefix + name, sizeBytes: info.size, modifiedAt: info.mtime };
     }
   }
 

@@ -121,8 +121,8 @@ export class S3Storage implements Storage {
     const query = { Bucket: bucket, Prefix: root + prefix, Delimiter: '/' };
     try {
       for await (const page of paginateListObjectsV2({ client: this.client }, query)) {
-        for (const { Key, LastModified } of page.Contents ?? []) {
-          if (Key && LastModified) yield { key: Key.slice(root.length), modifiedAt: LastModified };
+        for (const { Key, Size = 0, LastModified } of page.Contents ?? []) {
+          if (Key && LastModified) yield { key: Key.slice(root.length), sizeBytes: Size, modifiedAt: LastModified };
         }
       }
     } catch (error) {

@@ -15,6 +15,7 @@ export interface ByteRange {
 
 export interface ListedObject {
   key: string;
+  sizeBytes: number;
   modifiedAt: Date;
 }
 

@@ -67,12 +67,16 @@ export class ApiKeyStore {
     const admitted = admitReplySchema.parse(reply);
     if (!admitted) return undefined;
     const [owner, waitMs] = admitted;
+    const keyName = await this.nameOf(owner);
+    return keyName === undefined ? undefined : { owner, keyName, waitMs };
+  }
+
+  async nameOf(owner: string): Promise<string | undefined> {
     if (!this.namesById.has(owner)) {
       const records = await this.list();
       this.namesById = new Map(records.map(({ id, name }) => [id, name]));
     }
-    const keyName = this.namesById.get(owner);
-    return keyName === undefined ? undefined : { owner, keyName, waitMs };
+    return this.namesById.get(owner);
   }
 
   /** Returns the new key, which can never be read again. */

@@ -32,6 +32,8 @@ export interface Attempt {
   recordVersion: number;
   /** The request as JSON, or the object that holds it. `AttemptStore.readInput` reads either. */
   input: string | StoredFile;
+  /** This is the id of the tree of the snapshot that it starts from. */
+  tree: string | undefined;
   spec: ExecutionSpec;
   caller: Caller;
   requestId: string;
@@ -113,6 +115,7 @@ const startedRecordSchema = z.object({
   released: z.coerce.number().default(0),
   input: z.string().default(''),
   inputFile: z.string().optional(),
+  tree: z.string().optional(),
   inputBytes: z.coerce.number().default(0),
   header: z.string(),
   owner: z.string(),
@@ -259,6 +262,7 @@ function toAttempt(id: string, record: z.infer<typeof startedRecordSchema>): Att
     lost: record.attempts - 1 - record.released,
     recordVersion: record.v,
     input: record.inputFile ? { key: record.inputFile, sizeBytes: record.inputBytes } : record.input,
+    tree: record.tree,
     spec: JSON.parse(record.header),
     caller: { owner: record.owner, keyName: record.keyName },
     requestId: record.requestId,

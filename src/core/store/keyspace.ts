@@ -20,6 +20,7 @@ export const redisKeys = {
    * - With an idempotency key: `idempotency` (the Redis key that points here), `fingerprint` (the hash of the body) and
    *   `repeated` (set once a caller has repeated the request).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
+   *   If it starts from a snapshot, also `tree`.
    * - While they are counted in `accounts` or `usage`: `queuedBytes`, `turn`, `reserved` and `openBytes`.
    * - Once it has started: `claim` (the token of the current attempt), `startedAt`, `released` (how many attempts were
    *   handed back) and `cancel` (set once a caller has cancelled it).
@@ -81,9 +82,9 @@ export const redisKeys = {
   /**
    * Hash of counters of bytes, each of which is deleted at zero:
    *
-   * - `stored` and `stored:OWNER`: results, in Redis and in storage together.
+   * - `stored` and `stored:OWNER`: results and trees, in Redis and in storage together.
    * - `inputs` and `inputs:OWNER`: requests in storage.
-   * - `redis:OWNER`: open records and results in Redis.
+   * - `redis:OWNER`: all of its records in Redis.
    */
   usage: `${KEY_PREFIX}usage`,
   /**
@@ -115,13 +116,18 @@ export const redisKeys = {
   // Sandboxes
 
   /**
-   * Hash: a sandbox's record. It is deleted when the sandbox ends. Failing that, it expires 10 minutes after the end
-   * that its worker last reported, or after 90 seconds if no worker takes it.
+   * Hash: a sandbox's record, until the sandbox ends.
    *
-   * - From its creation: `v` (the format), `owner`, `accessToken`, `trafficToken` and `description` (the SandboxSpec as
-   *   JSON), and with an idempotency key also `idempotency` and `fingerprint`, as in an execution's record.
-   * - Once an api has chosen a worker: `offeredTo` (that worker's id).
-   * - Once that worker has taken it: `worker` and `lifetime` (JSON).
+   * - From its creation: `v` (the format), `owner`, `accessToken`, `trafficToken`, `description` (the SandboxSpec as
+   *   JSON), `volumes` (their ids as JSON) and `chargedBytes` (its part of `usage`). With an idempotency key it also has
+   *   `idempotency` and `fingerprint`, as an execution's record does.
+   * - While an api is finding it a worker: `placingUntil`, and for a stored sandbox `placer` (that attempt's token).
+   * - Once an api has chosen a worker: `offeredTo` (that worker's id) and `epoch`. Each write by a worker names both.
+   * - Once a worker has taken it: `lifetime` (JSON) and `sealed` (its variables and network rules, encrypted).
+   * - While a worker holds it: `worker`, and `mounted:VOLUME` (the trees that the worker merges against, as JSON).
+   * - Once it has been saved: `tree` and `savedAt`. While no worker holds it, also `storedFor` (the reason).
+   *
+   * Format 1 has no `epoch`, which counts as 0, and none of the fields about saving. It expires until a worker reports.
    */
   sandbox: (id: string) => `${KEY_PREFIX}sandbox:${id}`,
   /** Hash: the `owner` of an ended sandbox, and the `reason` for its end. It expires after 15 minutes. */
@@ -132,10 +138,44 @@ export const redisKeys = {
   sandboxes: `${KEY_PREFIX}sandboxes`,
   /** Set: the part of `sandboxes` that belongs to one owner. */
   ownerSandboxes: (owner: string) => `${KEY_PREFIX}owner:${owner}:sandboxes`,
+  /** Set: the part of `ownerSandboxes` that is paused, and that no worker holds. */
+  ownerStoredSandboxes: (owner: string) => `${KEY_PREFIX}owner:${owner}:stored-sandboxes`,
+  /** Sorted set: the id of every sandbox, scored by the time at which an api must look at it. */
+  sandboxDeadlines: `${KEY_PREFIX}sandbox-deadlines`,
   /** Stream: the `id` of each sandbox that was created in the last 5 minutes, in order. */
   sandboxesCreated: `${KEY_PREFIX}sandboxes-created`,
   /** String: the time since which Redis has answered apis without a break. It expires unless an api renews it. */
   answeringSince: `${KEY_PREFIX}answering-since`,
+
+  // Snapshots and volumes
+
+  /** Hash: a snapshot's `v`, `spec` (JSON), and `tree`, `sealed` and `savedAt` as in a sandbox, until it is deleted. */
+  snapshot: (owner: string, reference: string) => `${KEY_PREFIX}snapshot:${owner}:${reference}`,
+  /** Sorted set: the "name:tag" of each of an owner's snapshots, scored by creation in microseconds. */
+  ownerSnapshots: (owner: string) => `${KEY_PREFIX}owner:${owner}:snapshots`,
+  /** Hash: a volume's `v`, `owner`, `name` and `token`, and its `tree` once it has files, until it is deleted. */
+  volume: (id: string) => `${KEY_PREFIX}volume:${id}`,
+  /** Set: the ids of the sandboxes that mount a volume. */
+  volumeSandboxes: (id: string) => `${KEY_PREFIX}volume:${id}:sandboxes`,
+  /** Hash: the name → id of each of an owner's volumes. */
+  ownerVolumes: (owner: string) => `${KEY_PREFIX}owner:${owner}:volumes`,
+
+  // Trees of saved files
+
+  /** Hash: a tree's `owner`, and `tree` (the Tree as JSON), for as long as it has a holder. */
+  tree: (id: string) => `${KEY_PREFIX}tree:${id}`,
+  /** Set: the keys of the records that hold a tree. */
+  treeHolders: (id: string) => `${KEY_PREFIX}tree:${id}:holders`,
+  /** Set: the ids of trees that may have lost their last holder, until an api has looked. */
+  unheldTrees: `${KEY_PREFIX}unheld-trees`,
+  /** Hash: a pack's id → how many trees use it, while any does. */
+  packUsers: `${KEY_PREFIX}pack-users`,
+  /** Sorted set: the ids of packs that no tree uses, scored by when that began, until an api has deleted them. */
+  packTrash: `${KEY_PREFIX}pack-trash`,
+  /** Hash: an open draft's `owner`, and a field `tree:ID` for each tree that it holds. */
+  draft: (id: string) => `${KEY_PREFIX}draft:${id}`,
+  /** Sorted set: the ids of open drafts, scored by the time at which an api closes them. */
+  drafts: `${KEY_PREFIX}drafts`,
 
   // Workers
 
@@ -158,6 +198,8 @@ export const redisKeys = {
 
   /** String: the key of the object that marks the deployment's storage. It is kept for good. */
   storageIdentity: `${KEY_PREFIX}storage-identity`,
+  /** String: a mark that a backup is being made, so nothing is deleted from storage. It expires unless it is renewed. */
+  backup: `${KEY_PREFIX}backup`,
   /** String: a mark that the append-only file was rewritten recently. It expires when the next rewrite is due. */
   lastAofRewrite: `${KEY_PREFIX}last-rewrite`,
   /** This key never exists. The health check sends it a PEXPIRE to learn whether Redis takes writes. */

@@ -1,11 +1,15 @@
 // The keys of all objects in storage. keyspace.ts lists the keys in Redis.
 //
 //   executions/ID.KIND.RANDOM   an execution's input, output, or events while it runs
+//   packs/DRAFTNUMBER           a part of the saved files of sandboxes, snapshots or volumes
+//   keys/ID                     a key that encrypts sandboxes' variables and network rules
 //   identity/RANDOM             marks this storage as a deployment's
 //   probes/RANDOM               written and deleted by a health check
 import { randomBytes } from 'node:crypto';
 
 export const EXECUTIONS_FOLDER = 'executions/';
+export const PACKS_FOLDER = 'packs/';
+export const KEYS_FOLDER = 'keys/';
 export const IDENTITY_FOLDER = 'identity/';
 export const PROBES_FOLDER = 'probes/';
 
@@ -17,4 +21,14 @@ export function newObjectKey(executionId: string, kind: 'input' | 'events' | 'ou
 /** Returns undefined for a key that `newObjectKey` did not make. */
 export function executionIdIn(key: string): string | undefined {
   return /^executions\/(ex_[0-9a-f]{24})\./.exec(key)?.[1];
+}
+
+export function packKey(id: string): string {
+  return PACKS_FOLDER + id;
+}
+
+/** Returns the ids of a pack and of the draft that wrote it, or undefined for a key that is not a pack's. */
+export function packIn(key: string): { id: string; draft: string } | undefined {
+  const [, draft, number] = /^packs\/([0-9a-f]{24})([0-9a-f]{8})\b/.exec(key) ?? [];
+  return draft ? { id: draft + number, draft } : undefined;
 }

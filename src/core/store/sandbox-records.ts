@@ -1,42 +1,35 @@
-// Which sandboxes exist, and which worker holds each. That worker is the authority on all that goes on inside.
-// A sandbox whose record is gone is dead: its worker ends it, so a caller that was told so is never contradicted.
+// Which sandboxes exist, and which worker holds each, as apis see it. sandbox-leases.ts is the workers' side.
+// The record owns the sandbox. One that no worker holds is "stored", and one whose record is gone is dead.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
-import { type Lifetime, lifetimeSchema, type SandboxSpec, sandboxSpecSchema } from '../contract/sandbox.js';
-import { type EndReason, endReasonSchema } from '../contract/sandbox-end.js';
+import { STORED_LIMIT_NAMES } from '../contract/quotas.js';
+import { type EndReason, endReasonSchema, type Lifetime } from '../contract/sandbox.js';
 import { RedisUnavailableError } from './errors.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';
 import { withStoreErrors } from './redis.js';
+import { type SandboxRecord, sandboxRowSchema, toSandboxRecord } from './sandbox-rows.js';
 import { SandboxTokens } from './sandbox-tokens.js';
 import { WORKER_STATUS_TTL_MS, type WorkerEndpoint, workerStatusSchema } from './worker-registry.js';
 
-/** A record outlasts its sandbox's timeout by this long, so that it is still there when the timeout causes a pause. */
-const RECORD_GRACE_MS = 10 * 60_000;
-
-export interface AccessTokens {
-  /** This token opens the sandbox itself. */
-  access: string;
-  /** This token opens the sandbox's previews. */
-  traffic: string;
-}
-
-export interface SandboxRecord {
-  id: string;
-  owner: string;
-  tokens: AccessTokens;
-  description: SandboxSpec;
-  lifetime: Lifetime;
-  worker: string;
-}
-
+/** This is a sandbox that a worker holds. */
 export interface LocatedSandbox extends SandboxRecord {
+  worker: string;
   endpoint: WorkerEndpoint;
 }
 
+export type FoundSandbox = LocatedSandbox | (SandboxRecord & { worker: undefined });
+
+/** This is the record of a snapshot or of a sandbox, whose files and settings a new sandbox starts with. */
+export interface SandboxSource {
+  key: string;
+  /** If this is given, the record must still point to this tree. */
+  tree?: string;
+}
+
 export interface Reservation extends Pick<SandboxRecord, 'id' | 'owner' | 'tokens' | 'description'> {
-  /** How many sandboxes the owner may have. */
-  maxSandboxes: number;
+  quotas: Pick<ReserveArguments, 'maxSandboxes' | 'maxStored' | 'storedQuotaBytes'>;
+  source?: SandboxSource;
   /** The hashes of the caller's idempotency key and of the request's body. */
   idempotency: { key: string; fingerprint: string } | undefined;
 }
@@ -44,28 +37,39 @@ export interface Reservation extends Pick<SandboxRecord, 'id' | 'owner' | 'token
 interface ReserveArguments {
   id: string;
   owner: string;
+  /** How many sandboxes the owner may have, apart from those that are paused and stored. */
   maxSandboxes: number;
+  /** How many of those it may have. */
+  maxStored: number;
+  storedQuotaBytes: number;
   accessToken: string;
   trafficToken: string;
   spec: string;
+  volumes: string[];
+  source?: string;
+  sourceTree?: string;
   idempotencyHash?: string;
   fingerprint?: string;
 }
 
-interface ReportedSandbox {
+export interface RestoreClaim {
   id: string;
-  lifetime: string;
+  /** This token is unique to one attempt at placing the sandbox. */
+  placer: string;
   ttlMs: number;
+  /** Only the first call gives these two. */
+  epoch?: number;
+  maxSandboxes?: number;
 }
 
 const scripts = {
   reserve: loadScript<ReserveArguments>('sandboxes/reserve'),
   find: loadScript<{ id: string }>('sandboxes/find'),
   list: loadScript<{ owner: string }>('sandboxes/list'),
-  assign: loadScript<{ id: string; worker: string }>('sandboxes/assign'),
-  report: loadScript<{ worker: string; sandboxes: ReportedSandbox[] }>('sandboxes/report'),
+  assign: loadScript<{ id: string; worker: string; placer?: string }>('sandboxes/assign'),
+  beginRestore: loadScript<RestoreClaim>('sandboxes/begin-restore'),
+  changeStored: loadScript<{ id: string; epoch: number; lifetime: string }>('sandboxes/change-stored'),
   erase: loadScript<{ id: string; reason?: EndReason }>('sandboxes/erase'),
-  release: loadScript<{ id: string; worker: string; reason: EndReason }>('sandboxes/release'),
   endIfWorkerSilent: loadScript<{ id: string; maxSilenceMs: number; workerStatusTtlMs: number }>(
     'sandboxes/end-if-worker-silent',
   ),
@@ -73,9 +77,18 @@ const scripts = {
 };
 
 const text = z.string();
-const rowSchema = z.tuple([text, text, text, text, text, text.nullable(), text.nullable()]);
-const findReplySchema = z.tuple([rowSchema, text.nullable()]).nullable();
-const reserveReplySchema = z.tuple([z.enum(['reserved', 'repeated', 'conflict', 'full']), text]);
+const findReplySchema = z.tuple([sandboxRowSchema, text.nullable()]).nullable();
+const reserveOutcomeSchema = z.enum([
+  'reserved',
+  'repeated',
+  'conflict',
+  'full',
+  'tooManyStored',
+  'sourceChanged',
+  ...STORED_LIMIT_NAMES,
+]);
+export type ReserveOutcome = z.infer<typeof reserveOutcomeSchema>;
+const restoreOutcomeSchema = z.enum(['placing', 'full', 'changed']);
 const endSchema = z.tuple([text, endReasonSchema]).transform(([owner, reason]) => ({ owner, reason }));
 
 export class SandboxRecords {
@@ -86,53 +99,67 @@ export class SandboxRecords {
   }
 
   /** Returns the outcome and an id. For 'repeated' and 'conflict', the id is that of the earlier sandbox. */
-  async reserve(reservation: Reservation): Promise<z.infer<typeof reserveReplySchema>> {
+  async reserve(reservation: Reservation): Promise<[ReserveOutcome, string]> {
     const reply = await scripts.reserve(this.redis, {
+      ...reservation.quotas,
       id: reservation.id,
       owner: reservation.owner,
-      maxSandboxes: reservation.maxSandboxes,
       accessToken: reservation.tokens.access,
       trafficToken: reservation.tokens.traffic,
       spec: JSON.stringify(reservation.description),
+      volumes: (reservation.description.volumeMounts ?? []).map(({ id }) => id),
+      source: reservation.source?.key,
+      sourceTree: reservation.source?.tree,
       idempotencyHash: reservation.idempotency?.key,
       fingerprint: reservation.idempotency?.fingerprint,
     });
-    return reserveReplySchema.parse(reply);
+    return z.tuple([reserveOutcomeSchema, text]).parse(reply);
   }
 
-  /** Returns 'placing' while no worker has taken the sandbox, and undefined if it is dead. */
-  async find(id: string): Promise<LocatedSandbox | 'placing' | undefined> {
+  /** Returns 'placing' until a worker has first taken the sandbox, and undefined if it is dead. */
+  async find(id: string): Promise<FoundSandbox | 'placing' | undefined> {
     const reply = findReplySchema.parse(await scripts.find(this.redis, { id }));
     if (!reply) return undefined;
     const [row, workerStatusJson] = reply;
-    const record = toRecord(row);
+    const record = toSandboxRecord(row);
     if (!record) return 'placing';
+    const { worker } = record;
+    if (worker === undefined) return { ...record, worker };
     const endpoint = workerStatusJson ? workerStatusSchema.parse(JSON.parse(workerStatusJson)).sandboxes : undefined;
     if (!endpoint) {
       throw new RedisUnavailableError("The sandbox's worker has not been heard from since Redis was reached.");
     }
-    return { ...record, endpoint };
+    return { ...record, worker, endpoint };
   }
 
-  /** Returns the owner's sandboxes that a worker holds. */
+  /** Returns the owner's sandboxes that a worker holds or has held. */
   async list(owner: string): Promise<SandboxRecord[]> {
-    const rows = z.array(rowSchema).parse(await scripts.list(this.redis, { owner }));
-    return rows.flatMap((row) => toRecord(row) ?? []);
+    const rows = z.array(sandboxRowSchema).parse(await scripts.list(this.redis, { owner }));
+    return rows.flatMap((row) => toSandboxRecord(row) ?? []);
   }
 
-  /** From now on, only this worker may take the sandbox. Returns false if the record is gone. */
-  async assignTo(id: string, worker: string): Promise<boolean> {
-    return (await scripts.assign(this.redis, { id, worker })) === 1;
+  /**
+   * From now on, only this worker may take the sandbox. Returns the new epoch, or undefined if the record is gone or
+   * `placer` has lost its claim.
+   */
+  async assignTo(id: string, worker: string, placer?: string): Promise<number | undefined> {
+    const epoch = await scripts.assign(this.redis, { id, worker, placer });
+    return typeof epoch === 'number' ? epoch : undefined;
   }
 
-  /** Erases the record, whichever worker holds it. This is for apis: a worker calls `release`. */
+  /** Claims the right to place a stored sandbox, renews it, or with a `ttlMs` of 0 gives it up. */
+  async claimRestore(claim: RestoreClaim): Promise<z.infer<typeof restoreOutcomeSchema>> {
+    return restoreOutcomeSchema.parse(await scripts.beginRestore(this.redis, claim));
+  }
+
+  /** Returns false if the sandbox is no longer stored as it was found. */
+  async changeStored({ id, epoch }: SandboxRecord, lifetime: Lifetime): Promise<boolean> {
+    return (await scripts.changeStored(this.redis, { id, epoch, lifetime: JSON.stringify(lifetime) })) === 1;
+  }
+
+  /** Erases the record, whichever worker holds it. */
   async erase(id: string, reason?: EndReason): Promise<void> {
     await scripts.erase(this.redis, { id, reason });
-  }
-
-  /** Erases the record only if this worker holds it. */
-  async release(id: string, worker: string, reason: EndReason): Promise<void> {
-    await scripts.release(this.redis, { id, worker, reason });
   }
 
   /** Returns why the sandbox ended, or undefined if it never existed or ended long ago. */
@@ -141,7 +168,7 @@ export class SandboxRecords {
     return endSchema.safeParse(fields).data;
   }
 
-  /** Returns how long the sandbox's worker has been silent, or undefined if the record is now gone. */
+  /** Returns how long the sandbox's worker has been silent, or undefined if the sandbox now has no worker. */
   async endIfWorkerSilent(id: string, maxSilenceMs: number): Promise<number | undefined> {
     const args = { id, maxSilenceMs, workerStatusTtlMs: WORKER_STATUS_TTL_MS };
     const silenceMs = await scripts.endIfWorkerSilent(this.redis, args);
@@ -153,32 +180,8 @@ export class SandboxRecords {
     return (await withStoreErrors(this.redis.hlen(redisKeys.apiKeys))) > 1;
   }
 
-  /** Stores the lifetimes of a worker's sandboxes. Returns the ids of those that the worker must end. */
-  async report(worker: string, sandboxes: readonly { id: string; lifetime: Lifetime }[]): Promise<string[]> {
-    const reported = sandboxes.map(({ id, lifetime }) => ({
-      id,
-      lifetime: JSON.stringify(lifetime),
-      ttlMs: Math.max(0, lifetime.endAt - Date.now()) + RECORD_GRACE_MS,
-    }));
-    return z.array(text).parse(await scripts.report(this.redis, { worker, sandboxes: reported }));
-  }
-
-  /** An api calls this every second. It notes that Redis is answering, and erases a few records of dead workers. */
+  /** An api calls this every second. It notes that Redis is answering, and settles a few sandboxes that no worker does. */
   async heartbeatAndPrune(): Promise<void> {
     await scripts.heartbeatAndPrune(this.redis, {});
   }
-}
-
-/** Returns undefined until a worker has taken the sandbox. */
-function toRecord(row: z.infer<typeof rowSchema>): SandboxRecord | undefined {
-  const [id, owner, access, traffic, specJson, lifetimeJson, worker] = row;
-  if (!lifetimeJson || !worker) return undefined;
-  return {
-    id,
-    owner,
-    worker,
-    tokens: { access, traffic },
-    description: sandboxSpecSchema.parse(JSON.parse(specJson)),
-    lifetime: lifetimeSchema.parse(JSON.parse(lifetimeJson)),
-  };
 }

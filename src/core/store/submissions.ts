@@ -39,6 +39,8 @@ export interface Submission extends Caller {
   request: ExecutionRequest;
   /** Whether the execution also needs a compiler's container. */
   compiles: boolean;
+  /** The tree of the snapshot that it starts from, which its record then holds until it ends. */
+  tree?: string;
   queueTimeoutMs: number;
   retentionMs: number;
   quotas: Record<'eachKey' | 'all', QueueQuotas>;
@@ -68,6 +70,7 @@ interface CreateArguments extends Caller, StoredInput {
   spec: string;
   language: string | null;
   compiles: boolean;
+  tree?: string;
   queueTimeoutMs: number;
   retentionMs: number;
   idempotencyHash?: string;
@@ -88,7 +91,7 @@ const scripts = {
   erase: loadScript<{ id: string; owner: string }>('executions/erase'),
 };
 
-const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, 'concurrency', 'revoked']);
+const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, 'concurrency', 'revoked', 'snapshotGone']);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
   refusalSchema,
@@ -194,6 +197,7 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     spec: JSON.stringify(spec),
     language: spec.language,
     compiles: submission.compiles,
+    tree: submission.tree,
     ...input,
     queueTimeoutMs: submission.queueTimeoutMs,
     retentionMs: submission.retentionMs,
@@ -213,6 +217,8 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
   switch (refusal) {
     case 'revoked':
       return new Problem('unauthorized', 'The API key was revoked while this request arrived.');
+    case 'snapshotGone':
+      return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
     case 'concurrency':
       return new Problem(
         'concurrency_limit',

@@ -33,6 +33,8 @@ export type WorkerEndpoint = z.infer<typeof workerEndpointSchema>;
 export const workerStatusSchema = z.object({
   v: z.literal(1),
   id: z.string(),
+  /** The name of the machine or container, by which an operator can tell workers apart. */
+  host: z.string().optional(),
   /** This is null when the worker is ready. */
   whyNotReady: z.string().nullable(),
   /** The worker is not ready yet, but has met no fault, so a caller can wait for it. */

@@ -48,8 +48,15 @@ export class Metrics {
   readonly proofs = this.counter('isolation_proofs_total', 'Proofs of isolation made.', ['runtime', 'outcome']);
   readonly sandboxes = this.gauge('sandboxes', "This worker's sandboxes.", ['state']);
   readonly sandboxMemory = this.gauge('sandbox_memory_bytes', 'What they use together, with their files.', []);
-  readonly sandboxesStarted = this.counter('sandboxes_started_total', 'Sandboxes created.', ['template']);
-  readonly sandboxesEnded = this.counter('sandboxes_ended_total', 'Sandboxes ended.', ['reason']);
+  readonly sandboxesStarted = this.counter('sandboxes_started_total', 'Sandboxes created or restored.', ['template']);
+  readonly sandboxesEnded = this.counter('sandboxes_ended_total', 'Sandboxes whose containers ended.', ['reason']);
+  readonly saves = this.counter('sandbox_saves_total', "Saves of a sandbox's files or of a volume.", ['outcome']);
+  readonly savedBytes = this.counter(
+    'sandbox_saved_bytes_total',
+    "New content that saves of sandboxes' files stored.",
+    [],
+  );
+  readonly restores = this.counter('sandbox_restores_total', 'Stored sandboxes brought back.', ['files']);
   readonly egressConnections = this.counter('egress_connections_total', 'Connections that programs asked for.', [
     'decision',
     'reason',

@@ -1,13 +1,11 @@
 #include "family.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+
+#include "proc_stat.h"
 
 #define MAX_MEMBERS 8192
 #define MAX_PASSES 64
@@ -23,19 +21,9 @@ static bool is_member(pid_t pid) {
 }
 
 static bool belongs_to_family(pid_t pid, pid_t leader) {
-  char text[256];
-  snprintf(text, sizeof text, "/proc/%d/stat", pid);
-  int fd = open(text, O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return false;
-  ssize_t count = read(fd, text, sizeof text - 1);
-  close(fd);
-  text[count > 0 ? count : 0] = 0;
-  /* The command name is in parentheses and may hold any character, so parse from the last ")". */
-  const char *after_name = strrchr(text, ')');
-  int parent;
-  int session;
-  if (!after_name || sscanf(after_name, ") %*c %d %*d %d", &parent, &session) != 2) return false;
-  return pid == leader || session == leader || is_member(parent) || is_member(session);
+  struct proc_stat process;
+  if (!read_proc_stat(pid, &process)) return false;
+  return pid == leader || process.session == leader || is_member(process.parent) || is_member(process.session);
 }
 
 /* Scans /proc once, and returns whether it found new members. Each is stopped as soon as it is found, so that none can

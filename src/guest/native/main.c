@@ -16,12 +16,15 @@
 #include "clock.h"
 #include "family.h"
 #include "files.h"
+#include "hold.h"
 #include "launcher.h"
 #include "process.h"
 #include "reaper.h"
 #include "seccomp.h"
 #include "sinks.h"
 #include "sources.h"
+#include "tree_export.h"
+#include "tree_import.h"
 #include "tunnel.h"
 #include "watch.h"
 #include "wire.h"
@@ -29,11 +32,22 @@
 #define MAX_POLL_MS 60000
 #define STAND_INS_DIR "/.fumehood/bin"
 
+static void add_credit(uint32_t id, uint32_t bytes) {
+  source_add_credit(id, bytes);
+  tree_export_add_credit(id, bytes);
+}
+
 static void dispatch_frame(uint8_t type, uint32_t id, struct payload *request) {
   switch (type) {
-    case FRAME_DATA: sink_write(id, request->at, request->left); break;
-    case FRAME_END: sink_end(id); break;
-    case FRAME_CREDIT: source_add_credit(id, take_u32(request)); break;
+    case FRAME_DATA:
+      sink_write(id, request->at, request->left);
+      tree_import_write(id, request->at, request->left);
+      break;
+    case FRAME_END:
+      sink_end(id);
+      tree_import_end(id);
+      break;
+    case FRAME_CREDIT: add_credit(id, take_u32(request)); break;
     case FRAME_SPAWN: process_spawn(id, request); break;
     case FRAME_RESUME: process_resume(id, request); break;
     case FRAME_SIGNAL: process_signal(id, (int)take_u32(request)); break;
@@ -45,6 +59,8 @@ static void dispatch_frame(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_CLOSE:
       sink_abort(id);
       source_abort(id);
+      tree_export_abort(id);
+      tree_import_abort(id);
       break;
     case FRAME_RESIZE: process_resize(id, request); break;
     case FRAME_SIGNAL_FAMILY: family_signal(request); break;
@@ -58,6 +74,16 @@ static void dispatch_frame(uint8_t type, uint32_t id, struct payload *request) {
     case FRAME_TUNNEL: tunnel_open(id, request); break;
     case FRAME_LISTEN: tunnel_listen(id); break;
     case FRAME_ACCEPT: tunnel_accept(id); break;
+    case FRAME_HOLD:
+      processes_hold();
+      send_result(id, 0);
+      break;
+    case FRAME_RELEASE:
+      processes_release();
+      send_result(id, 0);
+      break;
+    case FRAME_EXPORT: tree_export_begin(id, request); break;
+    case FRAME_IMPORT: tree_import_begin(id, request); break;
     default: fatal("unknown frame type");
   }
 }
@@ -142,6 +168,7 @@ int main(void) {
     tunnels_prepare_poll(slots + SLOT_LISTENER);
     /* If a source is due at once, hold the queued frames back, so that its data goes out in the same write. */
     if (wake_at > now_us()) flush_frames();
+    if (tree_export_is_due()) wake_at = 0;
     if (poll(slots, SLOT_COUNT, poll_timeout_ms(wake_at < deadline ? wake_at : deadline)) < 0) continue;
 
     struct signalfd_siginfo child;
@@ -150,5 +177,6 @@ int main(void) {
     sources_handle_poll(slots + SLOT_FIRST_SOURCE);
     tunnels_handle_poll(slots + SLOT_LISTENER);
     if (slots[SLOT_REQUESTS].revents) read_requests();
+    tree_export_step();
   }
 }

@@ -5,7 +5,7 @@
  * id. */
 #pragma once
 
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 #define FRAME_HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -18,7 +18,7 @@
 enum frame_type {
   /* Both ends send these, for a stream. */
   FRAME_DATA = 1,   /* bytes */
-  FRAME_END = 2,    /* from the guest: i64 count of all the bytes it read */
+  FRAME_END = 2,    /* from the guest, unless it ends an export: i64 count of all the bytes it read */
   FRAME_CREDIT = 3, /* u32 count of further bytes that may be sent */
 
   /* The worker sends these. */
@@ -44,6 +44,11 @@ enum frame_type {
   FRAME_ACCEPT = 50, /* nothing. Answered as TUNNEL is, once a program has connected to that port. One at a time */
   FRAME_READ_LINK = 51, /* path. Answered by INFO, with the link's own text */
   FRAME_MAKE_LINK = 52, /* path; the link's text. Creates the path's missing parents */
+  FRAME_HOLD = 53,    /* nothing. Answered once every process has stopped */
+  FRAME_RELEASE = 54, /* nothing. The processes that HOLD stopped go on */
+  FRAME_EXPORT = 55,  /* u32 flags, area; base, which is cut from each path; list of roots; list of folders not to enter;
+                       * the id of the first new pack; the sorted ids of usable packs. Opens a stream of tree.h's records */
+  FRAME_IMPORT = 56,  /* u32 area; base, which is put before each path. DATA with tree.h's records and END follow */
 
   /* The guest sends these. */
   FRAME_HELLO = 32,   /* u32 protocol version */

@@ -14,7 +14,7 @@ _Noreturn void fatal(const char *reason) {
   _exit(70);
 }
 
-static uint8_t *take_bytes(struct payload *payload, size_t length) {
+uint8_t *take_bytes(struct payload *payload, size_t length) {
   if (length > payload->left) fatal("a frame is shorter than its fields");
   uint8_t *start = payload->at;
   payload->at += length;
@@ -25,6 +25,11 @@ static uint8_t *take_bytes(struct payload *payload, size_t length) {
 uint32_t take_u32(struct payload *payload) {
   const uint8_t *at = take_bytes(payload, 4);
   return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
+}
+
+int64_t take_i64(struct payload *payload) {
+  uint64_t high = take_u32(payload);
+  return (int64_t)(high << 32 | take_u32(payload));
 }
 
 char *take_text(struct payload *payload) {
@@ -50,6 +55,11 @@ uint8_t *put_u32(uint8_t *at, uint32_t value) {
 
 uint8_t *put_i64(uint8_t *at, int64_t value) {
   return put_u32(put_u32(at, (uint32_t)((uint64_t)value >> 32)), (uint32_t)value);
+}
+
+uint8_t *put_text(uint8_t *at, const char *text) {
+  size_t length = strlen(text);
+  return mempcpy(put_u32(at, (uint32_t)length), text, length + 1);
 }
 
 /* The write may block. That is safe, because the worker always reads, and slows a stream by withholding credit. */

@@ -9,8 +9,9 @@ import type { AcquiredContainer } from './acquired-container.js';
 import { enforcedLimits, environmentFor } from './environment.js';
 import type { LiveOutput } from './output/capture.js';
 import { sameOutput } from './output/compare.js';
+import type { SnapshotFiles } from './snapshot-files.js';
 import { exitAfterGuestLoss, type ProcessLaunch, type ProcessReport, supervise } from './supervise.js';
-import { type PlacedFile, snapshotFiles } from './workspace.js';
+import { type PlacedFile, rememberFiles } from './workspace.js';
 
 /** All the cases together may keep this much output. Once it is used up, each still keeps `MIN_OUTPUT_BYTES`. */
 const SHARED_OUTPUT_BYTES = 8 * MB;
@@ -30,6 +31,7 @@ interface RunCasesOptions {
   emit(event: OutputEvent): void;
   /** The first run resumes this interpreter, if there is one, in place of starting a process. */
   waiting: ProcessLaunch['waiting'];
+  snapshot?: SnapshotFiles;
 }
 
 /** Returns the runs that took place, in order. The rest of the plan's runs were skipped. */
@@ -37,10 +39,11 @@ export async function runCases(
   container: AcquiredContainer,
   plan: ExecutionPlan,
   files: readonly PlacedFile[],
-  { cancel, emit, waiting }: RunCasesOptions,
+  { cancel, emit, waiting, snapshot }: RunCasesOptions,
 ): Promise<FinishedRun[]> {
   const env = environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime), plan.env);
-  const restoreFiles = plan.runs.length > 1 ? await snapshotFiles(container.guest, files) : undefined;
+  const restoreFiles =
+    plan.runs.length > 1 ? await (snapshot?.rememberFiles() ?? rememberFiles(container.guest, files)) : undefined;
   const finished: FinishedRun[] = [];
   const startedAt = performance.now();
   let keptBytes = 0;

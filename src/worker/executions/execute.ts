@@ -5,6 +5,7 @@ import { type ExecutionResult, emptyResult } from '../../core/contract/results.j
 import { BUILD_DIR, WORK_DIR } from '../../core/languages/language.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { GrantedNetwork } from '../../core/policy/network.js';
+import type { TreeReader } from '../../core/trees/reader.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway } from '../egress/gateway.js';
 import type { GuestClient } from '../guest-client/guest.js';
@@ -14,12 +15,14 @@ import { assembleResult, failedBuildResult } from './assemble-result.js';
 import { type BuildResult, runBuild } from './build.js';
 import { runCases } from './cases.js';
 import { EXECUTION_HOME } from './environment.js';
+import { SnapshotFiles } from './snapshot-files.js';
 import { useOrStopWaitingInterpreter } from './waiting-interpreter.js';
 import { fitInOneWindow, type PlacedFile, placeFiles, prefixPaths } from './workspace.js';
 
 /** Whoever supplies the context destroys the containers and closes the gateways that it hands out. */
 export interface ExecutionContext {
   acquire: AcquireContainer;
+  treeReader: TreeReader;
   openGateway(guest: GuestClient, network: GrantedNetwork): Promise<EgressGateway>;
   cancel: AbortSignal;
   emit(event: OutputEvent): void;
@@ -29,35 +32,38 @@ export interface ExecutionContext {
 export async function execute(
   plan: ExecutionPlan,
   compileBudget: CompileLimits,
-  { acquire, openGateway, cancel, emit }: ExecutionContext,
+  { acquire, treeReader, openGateway, cancel, emit }: ExecutionContext,
 ): Promise<ExecutionResult> {
   const startedAt = performance.now();
+  const size = { ...plan.limits, ...plan.snapshot?.space };
 
   // Build, if the language compiles. The program's own container starts while the compiler works.
   let build: BuildResult | undefined;
   let acquiring: Promise<AcquiredContainer> | undefined;
   if (plan.buildArgv) {
     const buildContainer = await acquire(compileBudget, 'build');
-    acquiring = mayGoUnawaited(acquire(plan.limits, 'run'));
+    acquiring = mayGoUnawaited(acquire(size, 'run'));
     build = await runBuild(buildContainer, plan, plan.buildArgv, compileBudget, cancel);
     if (!build.products) return failedBuildResult(build, plan, compileBudget);
   }
 
   // Get the program's container, with a gateway to the hosts that it may reach.
-  const container = await (acquiring ?? acquire(plan.limits, 'run'));
+  const container = await (acquiring ?? acquire(size, 'run'));
   const gateway = plan.network ? await openGateway(container.guest, plan.network) : undefined;
   plan = { ...plan, env: { ...(gateway?.env ?? NO_RETRY_VARIABLES), ...plan.env } };
 
   // Place the files. The waiting interpreter is dealt with first: if its shim failed, it would run them too early.
   const files = filesToPlace(plan, build, gateway);
   const waiting = await useOrStopWaitingInterpreter(container, plan);
+  const snapshot = plan.snapshot && new SnapshotFiles(container.guest, treeReader, plan.snapshot, files);
+  if (snapshot) await snapshot.restore();
   const placing = placeFiles(container.guest, files);
   if (!fitInOneWindow(files) || cancel.aborted) await placing;
   const startMs = performance.now() - startedAt - (build?.report.wallMs ?? 0);
   if (cancel.aborted) return emptyResult('cancelled');
 
   // Run the program once for each case, and judge the runs.
-  const [runs] = await Promise.all([runCases(container, plan, files, { cancel, emit, waiting }), placing]);
+  const [runs] = await Promise.all([runCases(container, plan, files, { cancel, emit, waiting, snapshot }), placing]);
   const denials = gateway?.connections.denials ?? [];
   const { warm } = container;
   const result = assembleResult(plan, { runs, build, denials, warm, startMs, wasCancelled: cancel.aborted });
@@ -80,7 +86,8 @@ function filesToPlace(
   gateway: EgressGateway | undefined,
 ): PlacedFile[] {
   return [
-    ...prefixPaths(EXECUTION_HOME, plan.template.files),
+    // A snapshot has the template's files already, with any changes.
+    ...prefixPaths(EXECUTION_HOME, plan.snapshot ? [] : plan.template.files),
     ...prefixPaths(WORK_DIR, plan.files),
     ...prefixPaths(BUILD_DIR, build?.products ?? []),
     ...(gateway?.files ?? []),

@@ -1,6 +1,7 @@
 // Turns a failure of the service, as opposed to one of the program, into a result that the caller can read.
 import { Problem } from '../../core/contract/problems.js';
 import { type ExecutionResult, emptyResult, serviceErrorResult } from '../../core/contract/results.js';
+import { SandboxError } from '../../core/contract/sandbox.js';
 import { ObjectNotFoundError, StorageUnavailableError } from '../../core/storage/storage.js';
 import { OperatorError } from '../../core/system/errors.js';
 import { EngineError } from '../engines/engine.js';
@@ -33,6 +34,7 @@ export function reportFault(job: Job, error: unknown): ExecutionResult {
     );
   }
   job.log.error({ err: error }, 'an execution failed through a fault of ours');
+  if (error instanceof SandboxError) return serviceErrorResult('storage_failed', error.message);
   if (error instanceof ObjectNotFoundError) {
     return serviceErrorResult('storage_failed', 'Its request is missing from storage.');
   }

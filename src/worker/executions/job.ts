@@ -9,6 +9,7 @@ import type { PubSub } from '../../core/store/pub-sub.js';
 import type { ClaimedJob } from '../../core/store/queues.js';
 import type { InstalledTemplate } from '../../core/store/worker-registry.js';
 import type { Log } from '../../core/telemetry/log.js';
+import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
 import { type ContainerSources, JobContainers } from '../pool/job-containers.js';
@@ -20,6 +21,7 @@ const CLEANUP_DELAY_MS = 5;
 /** The parts of the worker that all jobs share. */
 export interface JobContext extends ContainerSources {
   attempts: AttemptStore;
+  trees: TreeStore;
   pubSub: PubSub;
   config: CurrentConfig;
   egress: Egress;

@@ -20,7 +20,7 @@ async function runExecution(job: Job): Promise<void> {
       const request = await readRequest(active);
       const earlyResult = resultWithoutRunning(active, request);
       if (earlyResult) return earlyResult;
-      const { plan, compileBudget } = planRequest(job, attempt, request);
+      const { plan, compileBudget } = await planRequest(job, attempt, request);
       // `execute` gets a container, builds, places the files, runs, judges and collects the artifacts.
       return withContainers(active, plan, (context) => execute(plan, compileBudget, context));
     });

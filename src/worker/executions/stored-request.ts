@@ -24,14 +24,19 @@ export async function readRequest({ job, attempt, publisher }: ActiveAttempt): P
 }
 
 /** Throws if this worker's host or its present config does not allow the request. */
-export function planRequest(
+export async function planRequest(
   { context, target }: Job,
   attempt: Attempt,
   request: ExecutionRequest,
-): { plan: ExecutionPlan; compileBudget: CompileLimits } {
+): Promise<{ plan: ExecutionPlan; compileBudget: CompileLimits }> {
+  const treeId = attempt.tree;
+  const tree = treeId ? await retryDuringOutage(() => context.trees.records.get(treeId), context.abandon) : undefined;
   const config = context.config();
   const policy = policyOf(config, attempt.caller.keyName);
-  const plan = planExecution(request, config, policy, () => target.maxSize, context.installedPackages());
+  const plan = planExecution(request, config, policy, () => target.maxSize, {
+    installed: context.installedPackages(),
+    tree,
+  });
   if (policy.runtime !== undefined && policy.runtime !== target.launcher.profile.runtime) {
     throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);
   }

@@ -33,6 +33,7 @@ export async function withContainers(
 function executionContextOf({ job, attempt, publisher, gateways }: ActiveAttempt): ExecutionContext {
   return {
     acquire: job.containers.acquire,
+    treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };
       const gateway = await job.context.egress.openGateway(guest, network, subject);

@@ -63,15 +63,23 @@ export function fitInOneWindow(files: readonly PlacedFile[]): boolean {
   return files.length <= MAX_CONCURRENT_TRANSFERS && files.every(({ content }) => content.length <= WINDOW_BYTES);
 }
 
+/** Removes all that is in these folders, and gives those that every container has their first modes. */
+export async function emptyFolders(guest: GuestClient, paths: readonly string[]): Promise<void> {
+  for (const path of paths) {
+    await guest.makeFolder(path, WRITABLE_FOLDERS.find((folder) => folder.path === path)?.mode);
+    await new StartingState(guest, []).removeChanges(path, new Set());
+  }
+}
+
 /** Call this before the first run. The function that it returns undoes all that a run did to the writable folders. */
-export async function snapshotFiles(guest: GuestClient, files: readonly PlacedFile[]): Promise<() => Promise<void>> {
-  const snapshot = new Snapshot(guest, files);
-  await snapshot.record();
-  return () => snapshot.restore();
+export async function rememberFiles(guest: GuestClient, files: readonly PlacedFile[]): Promise<() => Promise<void>> {
+  const state = new StartingState(guest, files);
+  await state.record();
+  return () => state.restore();
 }
 
 /** Its paths are latin1, with one character for each byte, because a program's file names need not be UTF-8. */
-class Snapshot {
+class StartingState {
   private readonly fingerprints = new Map<string, string>();
 
   constructor(
@@ -108,7 +116,7 @@ class Snapshot {
   }
 
   /** Removes each entry under the folder that is new or has changed, and adds the paths of the others to `intact`. */
-  private async removeChanges(folder: string, intact: Set<string>): Promise<void> {
+  async removeChanges(folder: string, intact: Set<string>): Promise<void> {
     const intactFolders = new Set<string>();
     for (let pass = 0; pass < MAX_PASSES; pass++) {
       const { entries, complete } = await this.guest.list(Buffer.from(folder, 'latin1'), MAX_ENTRIES_PER_LISTING);

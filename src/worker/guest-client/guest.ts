@@ -10,6 +10,7 @@
 // - process.ts runs a program with fixed input and bounded output, as an execution does. live-process.ts runs one with
 //   open-ended streams, as a sandbox does.
 // - exit.ts, file-info.ts and inotify.ts parse the payloads of replies, and linux.ts names signals and error numbers.
+// - tree-export.ts encodes the request for a whole tree of files.
 // - kernel-files.ts adds nothing to the protocol. It reads /proc and cgroup files through a GuestClient.
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { receiveStream, sendStream } from './bounded-streams.js';
@@ -33,10 +34,12 @@ import {
   ProtocolViolationError,
   readI64s,
   readU32,
+  TREE_WINDOW_BYTES,
   UNBOUNDED,
   WRITE_TRUE_TIME,
 } from './protocol.js';
 import { openSocket } from './socket.js';
+import { encodeExportRequest, type TreeArea, type TreeExportRequest } from './tree-export.js';
 
 const REPLY_DEADLINE_MS = 30_000;
 /** The guest sends its hello unasked, with an id that no request uses. */
@@ -214,6 +217,27 @@ export class GuestClient {
   makeFolder(path: GuestPath, mode: number = DEFAULT_FOLDER_MODE): Promise<void> {
     const pathWithSlash = Buffer.concat([Buffer.from(path), Buffer.from('/')]);
     return this.expectDone(this.sendRequest(FrameType.mkdir, encodeFields(mode, pathWithSlash)));
+  }
+
+  /** Stops every process, until `releaseProcesses`. A process that starts in between is not stopped. */
+  holdProcesses(): Promise<void> {
+    return this.expectDone(this.sendRequest(FrameType.hold, Buffer.alloc(0)));
+  }
+
+  releaseProcesses(): Promise<void> {
+    return this.expectDone(this.sendRequest(FrameType.release, Buffer.alloc(0)));
+  }
+
+  /** Opens a stream of the records of a tree (core/trees/records.ts). Only one may be open at a time. */
+  exportTree(request: TreeExportRequest): Readable {
+    const id = this.sendRequest(FrameType.export, encodeExportRequest(request));
+    return openSource(this.connection, id, TREE_WINDOW_BYTES);
+  }
+
+  /** Opens a stream that makes files from the records of a tree. Only one may be open at a time. */
+  importTree({ area, base }: TreeArea): Writable {
+    const id = this.sendRequest(FrameType.import, encodeFields(area, base));
+    return openSink(this.connection, id, TREE_WINDOW_BYTES);
   }
 
   close(reason: string = 'The container was closed.'): void {

@@ -38,7 +38,10 @@ const ERRNO_NAMES: Record<number, string> = {
   36: 'ENAMETOOLONG',
   39: 'ENOTEMPTY',
   40: 'ELOOP',
+  74: 'EBADMSG',
+  95: 'ENOTSUP',
   111: 'ECONNREFUSED',
+  116: 'ESTALE',
 };
 
 export function errnoName(errno: number): string {

@@ -8,11 +8,11 @@ import { CHUNK_BYTES, encodeFields, FrameType, ProtocolViolationError, readU32, 
 function ignoreError(): void {}
 
 /** The source must have been requested as UNBOUNDED. Destroying the stream closes the descriptor in the guest. */
-export function openSource(connection: GuestConnection, id: number): Readable {
+export function openSource(connection: GuestConnection, id: number, windowBytes: number = WINDOW_BYTES): Readable {
   let uncreditedBytes = 0;
   let isOpen = true;
   const grantCredit = (): void => {
-    if (!isOpen || uncreditedBytes < WINDOW_BYTES / 2) return;
+    if (!isOpen || uncreditedBytes < windowBytes / 2) return;
     connection.send(FrameType.credit, id, encodeFields(uncreditedBytes));
     uncreditedBytes = 0;
   };
@@ -28,7 +28,7 @@ export function openSource(connection: GuestConnection, id: number): Readable {
     if (frame.type === FrameType.end) return { result: undefined };
     if (frame.type !== FrameType.data || frame.payload.length === 0) unexpectedFrame(frame);
     uncreditedBytes += frame.payload.length;
-    if (uncreditedBytes > WINDOW_BYTES) throw new ProtocolViolationError('a stream ran past its credit');
+    if (uncreditedBytes > windowBytes) throw new ProtocolViolationError('a stream ran past its credit');
     if (source.destroyed) return undefined;
     const wantsMore = source.push(frame.payload);
     if (wantsMore) grantCredit();
@@ -46,13 +46,13 @@ export function openSource(connection: GuestConnection, id: number): Readable {
 }
 
 /** The stream finishes when the guest has written every byte and closed the descriptor. */
-export function openSink(connection: GuestConnection, id: number): Writable {
+export function openSink(connection: GuestConnection, id: number, windowBytes: number = WINDOW_BYTES): Writable {
   let inFlightBytes = 0;
   let isOpen = true;
   let pendingWrite: { unsent: Buffer; done(error?: Error): void } | undefined;
   const sendMore = (): void => {
-    while (pendingWrite && pendingWrite.unsent.length > 0 && inFlightBytes < WINDOW_BYTES) {
-      const chunk = pendingWrite.unsent.subarray(0, Math.min(CHUNK_BYTES, WINDOW_BYTES - inFlightBytes));
+    while (pendingWrite && pendingWrite.unsent.length > 0 && inFlightBytes < windowBytes) {
+      const chunk = pendingWrite.unsent.subarray(0, Math.min(CHUNK_BYTES, windowBytes - inFlightBytes));
       connection.send(FrameType.data, id, chunk);
       inFlightBytes += chunk.length;
       pendingWrite.unsent = pendingWrite.unsent.subarray(chunk.length);

@@ -1,7 +1,7 @@
 // Encodes and parses the frames between a worker and its guest. src/guest/native/protocol.h describes each frame's
 // payload, and a test checks that the numbers in the two files agree.
 
-export const PROTOCOL_VERSION = 3;
+export const PROTOCOL_VERSION = 4;
 /** A frame's header is a u32 payload length, a u8 type and a u32 id. All integers are big-endian. */
 export const FRAME_HEADER_BYTES = 9;
 const TYPE_OFFSET = 4;
@@ -12,6 +12,8 @@ export const MAX_REQUEST_BYTES = 1024 * 1024;
 export const CHUNK_BYTES = 64 * 1024;
 /** This much of one stream may be in flight before its reader must grant more credit. */
 export const WINDOW_BYTES = 256 * 1024;
+/** A tree has a wider window, because it is large and nothing has to be buffered for it in the guest. */
+export const TREE_WINDOW_BYTES = 2 * 1024 * 1024;
 /** As the limit on a stream or a file's bytes, this value asks for all of them. */
 export const UNBOUNDED = 0xffff_ffff;
 /**
@@ -48,6 +50,10 @@ export const FrameType = {
   accept: 50,
   readLink: 51,
   makeLink: 52,
+  hold: 53,
+  release: 54,
+  export: 55,
+  import: 56,
 
   // The guest sends these.
   hello: 32,

@@ -30,7 +30,8 @@ export async function findSandboxFolders(guest: GuestClient, template: Template)
   return usable;
 }
 
-async function hidesNothing(guest: GuestClient, path: string, emptyDepth: number): Promise<boolean> {
+/** Tells whether a folder can be mounted at the path, without hiding anything of the image's. */
+export async function hidesNothing(guest: GuestClient, path: string, emptyDepth: number = 0): Promise<boolean> {
   const state = await stateOf(guest, path);
   if (state !== 'folder') return state === 'absent';
   const listing = await guest.list(path, MAX_EMPTY_FOLDERS).catch(toErrorCode);

@@ -14,15 +14,14 @@ const READY_POLL_INTERVAL_MS = 25;
 const MAX_OUTPUT_TAIL_CHARS = 500;
 const START_TAG = 'start';
 
-export async function applyTemplate(guest: GuestClient, commands: SandboxCommands, template: Template): Promise<void> {
+export async function writeTemplateFiles(guest: GuestClient, template: Template): Promise<void> {
   await inBatches(prefixPaths(SANDBOX_HOME, template.files), ({ path, content, mode }) =>
     guest.writeFile(path, content, mode).catch(toPathError(path)),
   );
-  await runStartCommand(guest, commands, template);
 }
 
 /** If the template names a port, this waits until the port is open, and throws if the command fails first. */
-async function runStartCommand(
+export async function runStartCommand(
   guest: GuestClient,
   commands: SandboxCommands,
   { name, start }: Template,

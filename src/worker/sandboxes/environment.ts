@@ -1,5 +1,5 @@
 // The environment variables that every process of a sandbox gets, unless its template or its caller sets others.
-import { SANDBOX_HOME, SANDBOX_USER, type SandboxSize } from '../../core/contract/sandbox.js';
+import { type Restoration, SANDBOX_HOME, SANDBOX_USER, type SandboxSize } from '../../core/contract/sandbox.js';
 import { threadCountVariables } from '../executions/environment.js';
 
 export function defaultEnvironment(size: SandboxSize): Record<string, string> {
@@ -14,5 +14,15 @@ export function defaultEnvironment(size: SandboxSize): Record<string, string> {
     PAGER: 'cat',
     GIT_TERMINAL_PROMPT: '0',
     ...threadCountVariables(size),
+  };
+}
+
+/** E2B's SDKs drop the fields of a reply that they don't know, so a caller can also read these through any command. */
+export function restorationVariables(restored: Restoration | undefined): Record<string, string> {
+  if (!restored) return {};
+  return {
+    FUMEHOOD_RESTORED_AT: new Date(restored.at).toISOString(),
+    FUMEHOOD_FILES_SAVED_AT: new Date(restored.filesSavedAt).toISOString(),
+    FUMEHOOD_RESTORE_CAUSE: restored.cause,
   };
 }

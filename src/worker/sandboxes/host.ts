@@ -1,10 +1,11 @@
 // The registry of a worker's sandboxes. The life of each one is in run-sandbox.ts.
 // Sandboxes take memory from the worker's budget, but no share of its CPUs.
+import pLimit from 'p-limit';
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import { SandboxError } from '../../core/contract/sandbox.js';
-import { sandboxEnded } from '../../core/contract/sandbox-end.js';
-import type { CreateCall } from '../../core/contract/worker-calls.js';
+import { pausedSandboxGone, SandboxError, sandboxMoving } from '../../core/contract/sandbox.js';
+import { isFinal, sandboxEnded } from '../../core/contract/sandbox-end.js';
+import type { CreateCall, OperatorReply } from '../../core/contract/worker-calls.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
@@ -17,20 +18,30 @@ import type { ResourceBudget } from '../budget.js';
 import type { Egress } from '../egress/egress.js';
 import type { JobContainers } from '../pool/job-containers.js';
 import { BufferQuota, MAX_BUFFERED_BYTES } from './buffer-quota.js';
-import type { HostedSandbox, NewSandbox } from './hosted-sandbox.js';
+import type { HostedSandbox } from './hosted-sandbox.js';
 import { MemoryBalancer, type WarmPools } from './memory/balancer.js';
+import { describeNewSandbox, type NewSandbox } from './new-sandbox.js';
+import { moveBeforeStopping, saveEach } from './operator-calls.js';
 import { runSandbox, type SandboxContext } from './run-sandbox.js';
-import type { Sandbox } from './sandbox.js';
-import { SandboxSlots } from './slots.js';
+import type { SavingStores } from './saving/context.js';
+import type { Sealer } from './saving/sealer.js';
+import { SandboxSlots, WorkerFullError } from './slots.js';
 import { SAMPLE_TIMEOUT_MS } from './usage.js';
 
 const REPORT_INTERVAL_MS = 5000;
+const SHORTAGE_CHECK_INTERVAL_MS = 500;
+/** Each save or restore holds about 20 MiB of buffers. */
+const MAX_TRANSFERS = 8;
+const MAX_AUTOSAVES = 2;
+/** A call waits this long for Redis to hear that a sandbox's container has ended. It is within an SDK's health probe. */
+const HAND_BACK_TIMEOUT_MS = 4000;
 
-export interface SandboxHostOptions {
+export interface SandboxHostOptions extends SavingStores {
   /** The worker's id. */
   worker: string;
   maxSandboxes: number;
-  records: SandboxRecords;
+  records: Pick<SandboxRecords, 'find' | 'endOf'>;
+  sealer: Sealer;
   budget: ResourceBudget;
   pools: WarmPools;
   config: CurrentConfig;
@@ -46,26 +57,37 @@ export interface SandboxHostOptions {
 
 export class SandboxHost {
   private readonly context: SandboxContext;
-  /** Counts the calls of runSandbox under way, so it includes sandboxes that are being created or cleaned up. */
-  private activeRuns = 0;
+  /** These are the calls of runSandbox under way, so they include sandboxes that are being created or cleaned up. */
+  private readonly runs = new Map<NewSandbox, Promise<void>>();
   /** This wakes `close` whenever a sandbox gets its container, or a run is over. */
   private readonly changed = new Wakeup();
-  private readonly reporting: RepeatingTask;
+  private readonly abandon = new AbortController();
+  private readonly tasks: RepeatingTask[];
+  private pendingStore: Promise<boolean> | undefined;
   private isClosing = false;
 
   constructor(private readonly options: SandboxHostOptions) {
     const { maxSandboxes, budget, pools, log, metrics } = options;
+    const memory = new MemoryBalancer(budget, pools, log);
     this.context = {
       ...options,
+      memory,
       slots: new SandboxSlots(maxSandboxes),
-      memory: new MemoryBalancer(budget, pools, log),
       bufferQuota: new BufferQuota(MAX_BUFFERED_BYTES.worker),
+      limitTransfers: pLimit(MAX_TRANSFERS),
+      limitAutosaves: pLimit(MAX_AUTOSAVES),
       live: new Map(),
       ended: new Map(),
-      report: (sandboxes) => this.report(sandboxes),
+      abandon: this.abandon.signal,
     };
     const onError = logUnlessOutage(log, 'a review of sandboxes failed');
-    this.reporting = repeat(REPORT_INTERVAL_MS, () => this.sampleAndReport(), onError);
+    const relieveShortage = async (): Promise<void> => {
+      if (memory.isShort) await this.storeOneFrozen();
+    };
+    this.tasks = [
+      repeat(REPORT_INTERVAL_MS, () => this.sampleAndReport(), onError),
+      repeat(SHORTAGE_CHECK_INTERVAL_MS, relieveShortage, onError),
+    ];
     metrics.beforeScrape(async () => this.updateGauges());
   }
 
@@ -74,32 +96,79 @@ export class SandboxHost {
   }
 
   /** Resolves when the sandbox is ready for calls. */
-  async create(call: CreateCall): Promise<Sandbox> {
+  async create(call: CreateCall): Promise<HostedSandbox> {
     const { containersFor, foldersFor, config } = this.options;
     const template = config().templates.get(call.description.template);
     const { runtime } = policyOf(config(), call.caller.keyName);
-    const containers = this.isClosing ? undefined : containersFor(call.description.template, runtime);
+    const containers = containersFor(call.description.template, runtime);
     if (!template || !containers) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
-    await this.start({ call, template, containers, folders: foldersFor(template.name) });
-    return this.get(call.id);
+    // A worker that stalled can be given a sandbox again before it has noticed that it lost it.
+    const earlier = this.context.live.get(call.id);
+    if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
+
+    const folders = foldersFor(template.name);
+    const request = await describeNewSandbox({ call, template, containers, folders }, this.context);
+    for (;;) {
+      try {
+        await this.start(request);
+        return await this.get(call.id);
+      } catch (error) {
+        if (!(error instanceof WorkerFullError && (await this.storeOneFrozen()))) throw error;
+      }
+    }
   }
 
-  /** If the sandbox has ended, this throws an error that says why. */
-  async get(id: string): Promise<Sandbox> {
-    const { live, ended, records } = this.context;
-    const hosted = live.get(id);
-    if (hosted) return hosted.sandbox;
-    const reason = await ended.get(id)?.findEndReason();
-    if (reason) throw sandboxEnded(reason);
-    // If Redis cannot give the reason, it is still true that the sandbox is gone.
-    const storedEnd = await records.endOf(id).catch(() => undefined);
-    throw sandboxEnded(storedEnd?.reason);
+  /** If the sandbox has no container here, this throws an error that says what became of it. */
+  async get(id: string): Promise<HostedSandbox> {
+    const hosted = this.context.live.get(id);
+    if (hosted && !hosted.isRecorded) await hosted.whenReady.catch(() => {});
+    if (hosted && !hosted.ended.aborted) return hosted;
+    throw await this.explainAbsence(id);
+  }
+
+  /** Tells whether the sandbox has a container here that still answers. */
+  has(id: string): boolean {
+    return this.context.live.get(id)?.container.guest.lost === false;
+  }
+
+  /** A caller that hears "not found" throws its sandbox away, so that is said only if it is known. */
+  async explainAbsence(id: string): Promise<SandboxError> {
+    const { records } = this.options;
+    const reason = await this.context.ended.get(id)?.findEndReason();
+    if (reason && isFinal(reason)) return sandboxEnded(reason);
+    await this.whenHandedBack(id);
+    try {
+      const found = await records.find(id);
+      if (!found || found === 'placing') return sandboxEnded(reason ?? (await records.endOf(id))?.reason);
+      return found.lifetime.state === 'paused' && !found.description.autoResume ? pausedSandboxGone() : sandboxMoving();
+    } catch {
+      return sandboxMoving();
+    }
+  }
+
+  async whenHandedBack(id: string): Promise<void> {
+    const hosted = this.context.ended.get(id);
+    if (hosted) await withTimeout(HAND_BACK_TIMEOUT_MS, hosted.whenHandedBack);
   }
 
   /** Raises the sandbox's memory limit for a call. Returns a function to be called when the call has ended. */
-  async beginCall({ id }: Sandbox): Promise<() => void> {
-    const grant = this.context.live.get(id)?.grant;
-    return grant ? this.context.memory.beginCall(grant) : () => {};
+  beginCall({ grant }: HostedSandbox): Promise<() => void> {
+    return this.context.memory.beginCall(grant);
+  }
+
+  /**
+   * Frees the slot and the memory of the sandbox that has been frozen longest, whose files are saved already. Returns
+   * false if none is frozen. Callers that come meanwhile share the result.
+   */
+  storeOneFrozen(): Promise<boolean> {
+    this.pendingStore ??= this.storeOldestFrozen().finally(() => {
+      this.pendingStore = undefined;
+    });
+    return this.pendingStore;
+  }
+
+  saveAll(action: 'saveAll' | 'drain'): Promise<OperatorReply> {
+    return saveEach(this.hosted, action);
   }
 
   /** Returns the id of the API key that created the sandbox. */
@@ -108,66 +177,78 @@ export class SandboxHost {
   }
 
   /**
-   * Resolves when every sandbox has ended and been cleaned up, including those that are still being created. A sandbox
-   * cannot move to another worker, so a running one may live until `graceOver` aborts, which is due at `stopsAt`.
+   * Saves every sandbox and hands it back, including those that are still being created. Calls that are under way may go
+   * on until `graceOver` aborts.
    */
-  async close(graceOver: AbortSignal, stopsAt: number): Promise<void> {
+  async close(graceOver: AbortSignal): Promise<void> {
     this.isClosing = true;
-    while (this.activeRuns > 0) {
-      for (const { lifecycle } of this.sandboxes) {
-        if (graceOver.aborted) lifecycle.end('shutdown');
-        else lifecycle.endBy(stopsAt);
-      }
-      await this.changed.sleep(REPORT_INTERVAL_MS, graceOver.aborted ? undefined : graceOver);
+    if (graceOver.aborted) this.abandon.abort();
+    graceOver.addEventListener('abort', () => this.abandon.abort());
+    const moving = new Map<HostedSandbox, Promise<void>>();
+    while (this.runs.size > 0) {
+      for (const hosted of this.hosted) moving.set(hosted, moving.get(hosted) ?? moveBeforeStopping(hosted, graceOver));
+      await this.changed.sleep(REPORT_INTERVAL_MS);
     }
-    await Promise.all([this.reporting.stop(), this.context.memory.stop()]);
+    await Promise.all([...this.tasks.map((task) => task.stop()), this.context.memory.stop()]);
   }
 
-  private get sandboxes(): Sandbox[] {
-    return [...this.context.live.values()].map(({ sandbox }) => sandbox);
+  private get hosted(): HostedSandbox[] {
+    return [...this.context.live.values()];
   }
 
   /** Resolves when the sandbox is ready, and leaves the rest of its life running in the background. */
   private start(request: NewSandbox): Promise<void> {
     return new Promise((resolve, reject) => {
+      if (this.isClosing) throw new SandboxError('unavailable', 'The worker is shutting down.');
       let hasStarted = false;
-      const onStarted = (ready: Promise<void>): void => {
+      const onStarted = (hosted: HostedSandbox): void => {
         hasStarted = true;
-        ready.then(resolve, reject);
+        hosted.whenReady.then(resolve, reject);
         this.changed.notify();
       };
-      this.activeRuns++;
-      void runSandbox(request, this.context, onStarted)
-        .catch((err: unknown) => {
-          if (hasStarted) this.options.log.error({ err }, 'a sandbox could not be cleaned up');
-          else reject(err);
-        })
-        .finally(() => {
-          this.activeRuns--;
-          this.changed.notify();
-        });
+      const finish = (): void => {
+        this.runs.delete(request);
+        this.changed.notify();
+      };
+      const run = runSandbox(request, this.context, onStarted).then(finish, (err: unknown) => {
+        finish();
+        if (hasStarted) this.options.log.error({ err }, 'a sandbox could not be cleaned up');
+        else reject(err);
+      });
+      this.runs.set(request, run);
     });
   }
 
-  private async sampleAndReport(): Promise<void> {
-    const { live } = this.context;
-    if (live.size === 0) return;
-    const running = this.sandboxes.filter(({ lifecycle }) => lifecycle.isRunning);
-    await withTimeout(SAMPLE_TIMEOUT_MS, Promise.allSettled(running.map(({ usage }) => usage.sample())));
-    await this.report([...live.values()]);
+  private async storeOldestFrozen(): Promise<boolean> {
+    const untilOf = ({ sandbox }: HostedSandbox): number => sandbox.lifecycle.frozenUntil ?? Infinity;
+    const [oldest] = this.hosted.filter((each) => untilOf(each) < Infinity).sort((a, b) => untilOf(a) - untilOf(b));
+    if (!oldest) return false;
+    await oldest.sandbox.lifecycle.dropMemory('paused').catch(() => {});
+    // Its memory is free only when the engine has removed its container.
+    if (oldest.ended.aborted)
+      await withTimeout(HAND_BACK_TIMEOUT_MS, this.runs.get(oldest.request) ?? Promise.resolve());
+    return true;
   }
 
-  /** Stores the sandboxes' lifetimes in Redis, and ends each one whose record is gone or is another worker's. */
-  private async report(sandboxes: readonly HostedSandbox[]): Promise<void> {
-    const { records, worker, live } = this.context;
-    const statuses = sandboxes.filter(({ isRecorded }) => isRecorded).map(({ status }) => status);
-    const disowned = await records.report(worker, statuses);
-    for (const id of disowned) live.get(id)?.sandbox.lifecycle.end('lost');
+  /** Stores the sandboxes' lifetimes in Redis, and ends each one whose record is gone or is of another epoch. */
+  private async sampleAndReport(): Promise<void> {
+    const { leases, worker } = this.context;
+    const running = this.hosted.filter(({ sandbox }) => sandbox.lifecycle.isRunning);
+    await withTimeout(SAMPLE_TIMEOUT_MS, Promise.allSettled(running.map(({ sandbox }) => sandbox.usage.sample())));
+    const recorded = this.hosted.filter(({ isRecorded }) => isRecorded);
+    if (recorded.length === 0) return;
+    const disowned = await leases.report(
+      worker,
+      recorded.map(({ status }) => status),
+    );
+    for (const { id, sandbox } of recorded) {
+      if (disowned.includes(id)) sandbox.lifecycle.end('lost');
+    }
   }
 
   private updateGauges(): void {
     const { metrics } = this.options;
-    const { sandboxes } = this;
+    const sandboxes = this.hosted.map(({ sandbox }) => sandbox);
     const running = sandboxes.filter(({ lifecycle }) => lifecycle.isRunning).length;
     metrics.sandboxes.set({ state: 'running' }, running);
     metrics.sandboxes.set({ state: 'paused' }, sandboxes.length - running);

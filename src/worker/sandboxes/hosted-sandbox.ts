@@ -1,39 +1,44 @@
-// Ties a Sandbox to the container and the memory that its worker has given it: a pause freezes the container, and
-// the loss of the container ends the sandbox.
-import { policyOf } from '../../core/config/config.js';
+// Ties a Sandbox to what its worker has given it: a container, memory, and a lease on its record. A pause freezes the
+// container, and the loss of the container hands the sandbox back.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { LimitFunction } from 'p-limit';
+import { policyOf, storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { Policy } from '../../core/config/policy.js';
-import type { Template } from '../../core/config/template.js';
-import { type Lifetime, shortId } from '../../core/contract/sandbox.js';
-import type { EndReason } from '../../core/contract/sandbox-end.js';
-import type { CreateCall } from '../../core/contract/worker-calls.js';
+import { MB } from '../../core/contract/disk.js';
+import type { NetworkRequest } from '../../core/contract/network.js';
+import { type EndReason, type Lifetime, SandboxError, shortId } from '../../core/contract/sandbox.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
-import { logUnlessOutage } from '../../core/store/errors.js';
+import { LeaseLostError, type SandboxLease, type SandboxReport } from '../../core/store/sandbox-leases.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import type { Log } from '../../core/telemetry/log.js';
+import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { Egress } from '../egress/egress.js';
-import { writableFolders } from '../engines/hardening.js';
-import type { HeldContainer, JobContainers } from '../pool/job-containers.js';
+import { type WritableFolder, writableFolders } from '../engines/hardening.js';
+import type { HeldContainer } from '../pool/job-containers.js';
+import { toTreeError } from '../trees/errors.js';
 import { BufferQuota, MAX_BUFFERED_BYTES } from './buffer-quota.js';
+import { restorationVariables } from './environment.js';
+import { SandboxNotices } from './hints/notices.js';
 import { findSandboxTemplateWith } from './hints/other-template.js';
 import { SandboxLifecycle } from './lifecycle.js';
 import type { MemoryBalancer } from './memory/balancer.js';
 import type { MemoryGrant } from './memory/grant.js';
 import { SandboxNetwork } from './network.js';
+import type { NewSandbox } from './new-sandbox.js';
 import { Sandbox } from './sandbox.js';
+import type { SavingContext, SavingStores } from './saving/context.js';
+import { MountedVolume } from './saving/mounted-volume.js';
+import { OwnFiles } from './saving/own-files.js';
+import { SandboxSaver } from './saving/saver.js';
+import type { Sealer } from './saving/sealer.js';
 import { SAMPLE_TIMEOUT_MS } from './usage.js';
 
 /** A caller who asks why a container ended waits this long for the engine, which is within an SDK's health probe. */
 const DIAGNOSIS_TIMEOUT_MS = 3000;
-
-/** An api's request for a sandbox, with its template and the source of its container. */
-export interface NewSandbox {
-  call: CreateCall;
-  template: Template;
-  containers: JobContainers;
-  /** These are the further writable folders that the template's image has room for. */
-  folders: readonly string[];
-}
+/** Once apis have been told that a sandbox is moving, a call that they had already routed arrives within this time. */
+const CALL_IN_FLIGHT_MS = 100;
+const MAX_LAST_CALL_MS = 2000;
 
 export interface HostedSandboxOptions {
   request: NewSandbox;
@@ -43,51 +48,96 @@ export interface HostedSandboxOptions {
   onEnd(): void;
 }
 
-export interface HostedSandboxContext {
+export interface HostedSandboxContext extends SavingStores {
+  /** The worker's id. */
+  worker: string;
   memory: MemoryBalancer;
   /** The worker's quota, of which each sandbox's own is a part. */
   bufferQuota: BufferQuota;
+  limitTransfers: LimitFunction;
+  sealer: Sealer;
   config: CurrentConfig;
   installedPackages(): InstalledPackages;
   egress: Egress;
+  metrics: Metrics;
   log: Log;
-  /** Stores these sandboxes' lifetimes in Redis. */
-  report(sandboxes: readonly HostedSandbox[]): Promise<void>;
 }
 
 export class HostedSandbox {
   readonly id: string;
+  readonly lease: SandboxLease;
   readonly sandbox: Sandbox;
   readonly container: HeldContainer;
   readonly grant: MemoryGrant;
-  /** Each line of this log names the sandbox, its key and the request that created it. */
+  readonly ownFiles: OwnFiles;
+  readonly saver: SandboxSaver;
+  /** These are the writable folders whose files outlive the container, which is all but /dev/shm. */
+  readonly savedFolders: string[];
+  /** Each line of this log names the sandbox, its key and the request that gave it this container. */
   readonly log: Log;
+  /** Resolves when apis can find the sandbox, or rejects with the reason why it could not be set up. */
+  whenReady: Promise<void> = Promise.resolve();
   /** Resolves with the reason that the lifecycle was given, which `findEndReason` can make more exact. */
   readonly whenEnded: Promise<EndReason>;
+  /** Resolves when the sandbox's record no longer names this worker, or the worker has given up on that. */
+  readonly whenHandedBack: Promise<void>;
+  markHandedBack: () => void = () => {};
   /** Until this is set, the sandbox is left out of reports to Redis, so its record stays open to other workers. */
   isRecorded = false;
   private markEnded: (reason: EndReason) => void = () => {};
+  private readonly ending = new AbortController();
   private endReason: Promise<EndReason> | undefined;
 
   constructor(
     private readonly options: HostedSandboxOptions,
     private readonly context: HostedSandboxContext,
   ) {
-    const { id, caller, requestId } = options.request.call;
+    const { call, containers, folders, volumeFolders } = options.request;
+    const { id, epoch, caller, requestId, description } = call;
     this.id = id;
+    this.lease = { id, epoch, worker: context.worker };
     this.container = options.container;
     this.grant = options.grant;
     this.log = context.log.child({ sandbox: shortId(id), keyId: caller.owner, requestId });
     this.whenEnded = new Promise((resolve) => {
       this.markEnded = resolve;
     });
-    this.sandbox = this.createSandbox();
+    this.whenHandedBack = new Promise((resolve) => {
+      this.markHandedBack = resolve;
+    });
+
+    const writable = writableFolders(
+      { ...description.size, folders: [...folders, ...volumeFolders] },
+      containers.profile,
+    );
+    const mounts = description.volumeMounts ?? [];
+    const notices = new SandboxNotices();
+    const saving = this.createSavingContext();
+    this.savedFolders = writable.map(({ path }) => path).filter((path) => path !== '/dev/shm');
+    this.ownFiles = new OwnFiles(
+      saving,
+      () => this.sandbox.files,
+      this.savedFolders,
+      mounts.map(({ path }) => path),
+    );
+    const mounted = mounts.map((mount, index) => new MountedVolume(mount, index + 1, saving));
+    this.saver = new SandboxSaver({ ...context, ...saving, own: this.ownFiles, mounted, notices });
+    this.sandbox = this.createSandbox(writable, notices);
     void this.container.guest.whenLost.then(() => this.sandbox.lifecycle.end('lost'));
   }
 
+  get request(): NewSandbox {
+    return this.options.request;
+  }
+
+  /** This aborts when the container ends. */
+  get ended(): AbortSignal {
+    return this.ending.signal;
+  }
+
   /** What a report to Redis says about this sandbox. */
-  get status(): { id: string; lifetime: Lifetime } {
-    return { id: this.id, lifetime: this.sandbox.lifecycle.lifetime };
+  get status(): SandboxReport {
+    return { id: this.id, epoch: this.lease.epoch, lifetime: this.sandbox.lifecycle.lifetime };
   }
 
   /** Resolves after the sandbox has ended. The engine is asked at most once, however many callers want to know. */
@@ -98,20 +148,84 @@ export class HostedSandbox {
     return this.endReason;
   }
 
-  private createSandbox(): Sandbox {
+  /** Encrypts the settings that the sandbox needs in order to be restored. */
+  seal({ isNetworkInherited }: { isNetworkInherited: boolean }): Promise<string> {
+    const { call, env, network } = this.options.request;
+    const settings = { env, network: isNetworkInherited ? network : this.sandbox.network.rules };
+    return this.context.sealer
+      .seal(call.caller.owner, settings)
+      .catch(toTreeError('Its settings could not be stored.'));
+  }
+
+  /** The call is acknowledged only once Redis has the rules, so that no restore brings back earlier ones. */
+  async setNetwork(network: NetworkRequest): Promise<void> {
+    await this.sandbox.network.set(network);
+    await this.record(await this.seal({ isNetworkInherited: false }));
+  }
+
+  /** This is for a save that no caller is waiting for. */
+  tellOfSaveFailure(error: unknown): void {
+    if (this.container.guest.lost) return;
+    // The message can quote a caller, so the log gets only its cause.
+    const isExplained = error instanceof SandboxError;
+    const cause = isExplained ? error.cause : error;
+    this.log.warn(
+      cause instanceof SandboxError ? { code: cause.code } : { err: cause },
+      'a sandbox could not be saved',
+    );
+    // A caller can do nothing about an outage, and the next save makes up for it.
+    if (isExplained && error.code !== 'unavailable') this.sandbox.notices.add(error.message);
+  }
+
+  private async record(sealed?: string): Promise<void> {
+    const reporting = this.context.leases.report(this.lease.worker, [{ ...this.status, sealed }]);
+    const [disowned] = await reporting.catch(toTreeError('The change could not be stored.'));
+    if (!disowned) return;
+    this.sandbox.lifecycle.end('lost');
+    throw new LeaseLostError();
+  }
+
+  private createSavingContext(): SavingContext {
+    const { trees, leases, volumes, config, memory } = this.context;
+    const { caller, description } = this.options.request.call;
+    const { grant, lease } = this;
+    return {
+      trees,
+      leases,
+      volumes,
+      lease,
+      guest: this.container.guest,
+      owner: caller.owner,
+      maxBytes: description.size.memoryMb * MB,
+      storedMb: () => storedMbOf(config(), caller.keyName),
+      withMemoryFor: async (newMb, work) => {
+        if (!this.isRecorded) return work();
+        grant.expectedMb = grant.usedMb + newMb;
+        const endCall = await memory.beginCall(grant);
+        return work().finally(() => {
+          grant.expectedMb = 0;
+          endCall();
+        });
+      },
+    };
+  }
+
+  private createSandbox(folders: readonly WritableFolder[], notices: SandboxNotices): Sandbox {
     const { config, egress, bufferQuota, installedPackages } = this.context;
-    const { call, template, containers, folders } = this.options.request;
+    const { call, template, env } = this.options.request;
     const { guest } = this.container;
     const subject = { caller: call.caller, executionId: null, sandboxId: call.id };
     const policy = (): Policy => policyOf(config(), call.caller.keyName);
+    const lifecycle = this.createLifecycle();
     return new Sandbox(call.id, {
       guest,
-      lifecycle: this.createLifecycle(),
+      lifecycle,
       template,
       size: call.description.size,
-      env: call.env,
+      env: { ...restorationVariables(lifecycle.lifetime.restored), ...env },
       network: new SandboxNetwork({ guest, template, egress, config, subject }),
-      folders: writableFolders({ ...call.description.size, folders }, containers.profile),
+      folders,
+      notices,
       policy,
       findTemplateWith: (missing) =>
         findSandboxTemplateWith(missing, template, config(), policy(), installedPackages()),
@@ -120,19 +234,25 @@ export class HostedSandbox {
   }
 
   private createLifecycle(): SandboxLifecycle {
-    const { config, log, report } = this.context;
-    const { description, timeoutMs, pausedMs } = this.options.request.call;
+    const { description, timeoutMs } = this.options.request.call;
     return new SandboxLifecycle({
+      ...this.context.config().sandboxes,
+      ...description,
       timeoutMs,
-      pausedMs,
-      onTimeout: description.onTimeout,
-      autoResume: description.autoResume,
-      maxLifetimeMs: config().sandboxes.maxLifetimeMs,
+      lifetime: firstLifetimeOf(this.options.request),
+      saver: this.saver,
       setFrozen: (isFrozen) => (isFrozen ? this.freeze() : this.thaw()),
-      // If Redis is down, the host's next periodic report stores the change.
-      onChange: () => report([this]).catch(logUnlessOutage(log, 'a change of a sandbox was not stored')),
+      letCallsEnd: () => this.letCallsEnd(),
+      record: () => this.record(),
+      onSaveFailure: (error) => this.tellOfSaveFailure(error),
       onEnd: (reason) => this.handleEnd(reason),
     });
+  }
+
+  private async letCallsEnd(): Promise<void> {
+    const deadline = performance.now() + MAX_LAST_CALL_MS;
+    do await sleep(CALL_IN_FLIGHT_MS);
+    while (this.grant.hasCalls && performance.now() < deadline);
   }
 
   private async freeze(): Promise<void> {
@@ -157,6 +277,7 @@ export class HostedSandbox {
 
   private handleEnd(reason: EndReason): void {
     this.options.onEnd();
+    this.ending.abort();
     // The contexts close only after callers have been cut off, or a run that this ends could pass for a finished one.
     queueMicrotask(() => this.sandbox.contexts.close());
     this.markEnded(reason);
@@ -168,4 +289,14 @@ export class HostedSandbox {
     // A sandbox that was held below its own limit ran out because its worker was short of memory.
     return this.grant.isFull ? 'out_of_memory' : 'worker_memory';
   }
+}
+
+/** A sandbox that is restored keeps its start, and one that was only moved also keeps the time that it has run for. */
+function firstLifetimeOf({ call, saved }: NewSandbox): Omit<Lifetime, 'state' | 'endAt'> {
+  const { previous, pausedMs } = call;
+  const now = Date.now();
+  if (!previous || !saved) return { startedAt: now, pausedMs };
+  const { state, startedAt, resumedAt } = previous.lifetime;
+  const restored = { at: now, filesSavedAt: saved.savedAt, cause: previous.cause };
+  return { startedAt, pausedMs, restored, resumedAt: state === 'paused' ? now : resumedAt };
 }

@@ -1,42 +1,47 @@
-// One sandbox's life on its worker. Start at runSandbox: the functions below it are its steps, in order.
-import { SandboxError } from '../../core/contract/sandbox.js';
-import type { EndReason } from '../../core/contract/sandbox-end.js';
-import type { SandboxRecords } from '../../core/store/sandbox-records.js';
-import type { Metrics } from '../../core/telemetry/metrics.js';
+// A sandbox's life in one container. Start at runSandbox: the functions below it are its steps, in order.
+import type { LimitFunction } from 'p-limit';
+import { type EndReason, SandboxError } from '../../core/contract/sandbox.js';
+import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { ContainerSize } from '../engines/engine.js';
 import { kernelMemoryMb } from '../engines/hardening.js';
+import { retryDuringOutage } from '../executions/retry-during-outage.js';
 import type { HeldContainer, JobContainers } from '../pool/job-containers.js';
 import { CONTAINER_OVERHEAD_MB } from '../pool/warm-container.js';
-import { HostedSandbox, type HostedSandboxContext, type NewSandbox } from './hosted-sandbox.js';
+import { HostedSandbox, type HostedSandboxContext } from './hosted-sandbox.js';
 import type { MemoryGrant } from './memory/grant.js';
+import { checkVolumeFolders, type NewSandbox } from './new-sandbox.js';
+import { startBackgroundSaving } from './saving/background.js';
+import { setUpSandbox } from './set-up.js';
 import { type SandboxSlots, SHARE_FOR_OTHER_KEYS } from './slots.js';
 
 /** The metric has fewer reasons than callers are told. Its `memory` alerts the operator that the worker ran out. */
-const METRIC_REASONS: Partial<Record<EndReason, string>> = { worker_memory: 'memory', out_of_memory: 'lost' };
+const METRIC_REASONS: Partial<Record<EndReason, string>> = {
+  worker_memory: 'memory',
+  out_of_memory: 'lost',
+  save_failed: 'lost',
+};
 
 /** The parts of the worker that all of its sandboxes share. */
 export interface SandboxContext extends HostedSandboxContext {
-  /** The worker's id. */
-  worker: string;
   slots: SandboxSlots;
-  /** The sandboxes that calls can reach, by id. */
+  /** The sandboxes that have a container, by id. */
   live: Map<string, HostedSandbox>;
-  /** A sandbox stays here from its end until it is cleaned up, by when Redis can say why it ended. */
+  /** A sandbox stays here from the end of its container until that is cleaned up, by when Redis knows of it. */
   ended: Map<string, HostedSandbox>;
-  records: SandboxRecords;
-  metrics: Metrics;
+  limitAutosaves: LimitFunction;
+  /** This aborts when the worker is shutting down, and its grace period is over. */
+  abandon: AbortSignal;
   onEngineFailure(error: unknown): void;
 }
 
 /**
- * Runs a sandbox, and resolves when it has ended and all that it held is released. It rejects if the sandbox gets no
- * container. Otherwise it calls `onStarted`, whose `ready` resolves when apis can find the sandbox, or rejects with
- * the reason why it could not be set up.
+ * Runs a sandbox, and resolves when its container has ended and all that it held is released. It rejects if the sandbox
+ * gets no container. Otherwise it calls `onStarted`.
  */
 export async function runSandbox(
   request: NewSandbox,
   context: SandboxContext,
-  onStarted: (ready: Promise<void>) => void,
+  onStarted: (hosted: HostedSandbox) => void,
 ): Promise<void> {
   const { slots, memory } = context;
   slots.take(request.call);
@@ -54,10 +59,10 @@ export async function runSandbox(
   }
 
   // The set-up is not awaited, because a sandbox that ends in the middle of it must be released at once.
-  const ready = applyNetworkAndTemplate(hosted, request, context)
-    .then(() => recordInRedis(hosted, context))
+  hosted.whenReady = setUpSandbox(hosted, request, context)
+    .then(() => recordInRedis(hosted, request, context))
     .catch((error: unknown) => abandonSetUp(hosted, error));
-  onStarted(ready);
+  onStarted(hosted);
 
   // Meanwhile worker-server.ts serves calls to the sandbox, and lifecycle.ts pauses, resumes and finally ends it.
   await hosted.whenEnded;
@@ -66,28 +71,32 @@ export async function runSandbox(
   await releaseEverything(hosted, request, reason, context);
 }
 
-function grantMemory({ call, containers }: NewSandbox, { memory }: SandboxContext): Promise<MemoryGrant> {
+function grantMemory({ call, containers, filesMb }: NewSandbox, { memory }: SandboxContext): Promise<MemoryGrant> {
   const { profile } = containers;
   const options = {
     owner: call.caller.owner,
     fullMb: call.description.size.memoryMb,
     overheadMb: CONTAINER_OVERHEAD_MB + kernelMemoryMb(profile),
     canResize: profile.canResize,
+    filesMb,
   };
   return memory.admit(options, call.leavesRoom ? SHARE_FOR_OTHER_KEYS : 0);
 }
 
-async function acquireContainer(
-  { call, containers, folders }: NewSandbox,
-  context: SandboxContext,
-): Promise<HeldContainer> {
-  const size = { ...call.description.size, folders };
+async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<HeldContainer> {
+  const { call, containers, folders, volumeFolders } = request;
+  const size = { ...call.description.size, folders: [...folders, ...volumeFolders] };
+  const acquire = async (): Promise<HeldContainer> => {
+    await checkVolumeFolders(request);
+    return acquireAndProbe(containers, size);
+  };
   try {
-    return await acquireAndProbe(containers, size).catch((error: unknown) => {
-      if (!containers.shouldRetryWithoutPool()) throw error;
-      return acquireAndProbe(containers, size);
+    return await acquire().catch((error: unknown) => {
+      if (error instanceof SandboxError || !containers.shouldRetryWithoutPool()) throw error;
+      return acquire();
     });
   } catch (error) {
+    if (error instanceof SandboxError) throw error;
     context.onEngineFailure(error);
     throw new SandboxError('unavailable', 'The worker could not start a container. Its log has the cause.');
   }
@@ -107,37 +116,30 @@ function register(
   context: SandboxContext,
 ): HostedSandbox {
   const hosted = new HostedSandbox({ request, grant, container, onEnd: () => unregister(hosted, context) }, context);
+  const { previous } = request.call;
   context.live.set(hosted.id, hosted);
   context.metrics.sandboxesStarted.inc({ template: request.template.name });
-  hosted.log.info({ template: request.template.name }, 'sandbox started');
+  hosted.log.info({ template: request.template.name, restoredAfter: previous?.cause }, 'sandbox started');
   return hosted;
 }
 
-async function applyNetworkAndTemplate(
-  { sandbox, container, grant }: HostedSandbox,
-  { call, template }: NewSandbox,
-  { memory }: SandboxContext,
-): Promise<void> {
-  // The container starts with its full memory limit, so nothing may run in it before the grant is enforced.
-  await grant.attach({
-    setLimit: (memoryMb) => container.resize({ ...call.description.size, memoryMb }),
-    read: () => sandbox.readActivity(),
-  });
-  // Writing the template's files and running its start command need memory, as a call does.
-  const needsMemory = template.start !== undefined || template.files.length > 0;
-  const endCall = needsMemory ? await memory.beginCall(grant) : undefined;
-  await sandbox.prepare(call.network).finally(endCall);
-  void sandbox.warmUp().then(() => {
-    grant.isStarting = false;
-  });
-}
-
 /** No api can find a sandbox until its record in Redis names this worker. */
-async function recordInRedis(hosted: HostedSandbox, { records, worker }: SandboxContext): Promise<void> {
-  const [disowned] = await records.report(worker, [hosted.status]);
+async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, context: SandboxContext): Promise<void> {
+  // Rules that the sandbox inherited are kept as they were, even if they could not be granted this time.
+  const sealed = await hosted.seal({ isNetworkInherited: !call.network });
+  hosted.sandbox.lifecycle.begin();
+  const [disowned] = await context.leases.report(hosted.lease.worker, [{ ...hosted.status, sealed }]);
   // The api has given up waiting, and has erased the record or offered it to another worker.
   if (disowned) throw new SandboxError('unavailable', 'The worker took too long to start it.');
   hosted.isRecorded = true;
+  if (call.previous) context.metrics.restores.inc({ files: keepsAllFiles(call.previous.cause) ? 'all' : 'last_save' });
+  startBackgroundSaving({
+    saver: hosted.saver,
+    saveIntervalMs: () => context.config().sandboxes.saveIntervalMs,
+    limitAutosaves: context.limitAutosaves,
+    onFailure: (error) => hosted.tellOfSaveFailure(error),
+    ended: hosted.ended,
+  });
 }
 
 function abandonSetUp(hosted: HostedSandbox, error: unknown): never {
@@ -161,16 +163,22 @@ async function releaseEverything(
   reason: EndReason,
   context: SandboxContext,
 ): Promise<void> {
-  const { records, worker, metrics, ended } = context;
-  metrics.sandboxesEnded.inc({ reason: METRIC_REASONS[reason] ?? reason });
-  hosted.log.info({ reason }, 'sandbox ended');
+  const { metrics, ended } = context;
+  const isStored = keepsAllFiles(reason);
+  metrics.sandboxesEnded.inc({ reason: isStored ? 'stored' : (METRIC_REASONS[reason] ?? reason) });
+  hosted.log.info({ reason }, isStored ? 'sandbox stored' : 'sandbox ended');
   await Promise.allSettled([
-    // If this fails, the record expires by itself, and until then the worker answers that the sandbox is gone.
-    hosted.isRecorded ? records.release(hosted.id, worker, reason) : undefined,
+    handBack(hosted, reason, context),
     releaseContainerAndMemory(containers, hosted.grant, context),
     hosted.sandbox.network.close(),
   ]);
-  ended.delete(hosted.id);
+  if (ended.get(hosted.id) === hosted) ended.delete(hosted.id);
+}
+
+/** Until this succeeds, or the worker is gone, the record names this worker, and the sandbox cannot be restored. */
+async function handBack(hosted: HostedSandbox, reason: EndReason, { leases, abandon }: SandboxContext): Promise<void> {
+  const lifetime = hosted.isRecorded ? hosted.status.lifetime : undefined;
+  await retryDuringOutage(() => leases.release(hosted.lease, reason, lifetime), abandon).finally(hosted.markHandedBack);
 }
 
 async function releaseContainerAndMemory(

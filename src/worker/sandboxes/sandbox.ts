@@ -3,12 +3,11 @@
 import type { Duplex } from 'node:stream';
 import type { Policy } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
-import type { NetworkRequest } from '../../core/contract/network.js';
 import type { RunEvent } from '../../core/contract/run-event.js';
 import { SandboxError, type SandboxSize } from '../../core/contract/sandbox.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { SIGINT, SIGKILL } from '../guest-client/linux.js';
-import { applyTemplate } from './apply-template.js';
+import { runStartCommand, writeTemplateFiles } from './apply-template.js';
 import type { BufferQuota } from './buffer-quota.js';
 import { SandboxCommands } from './commands/commands.js';
 import { CommandTimeouts } from './commands/timeouts.js';
@@ -22,11 +21,12 @@ import { PathGuard } from './files/path-guard.js';
 import { FolderWatchers } from './files/watchers.js';
 import { withHints } from './hints/collector.js';
 import type { HintContext } from './hints/messages.js';
+import type { SandboxNotices } from './hints/notices.js';
 import type { SandboxLifecycle } from './lifecycle.js';
 import type { SandboxNetwork } from './network.js';
 import { type ActivityReading, readMemoryAndCpu, UsageLog } from './usage.js';
 
-export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTemplateWith'> {
+export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTemplateWith' | 'notices'> {
   guest: GuestClient;
   lifecycle: SandboxLifecycle;
   template: Template;
@@ -59,6 +59,7 @@ export class Sandbox {
   readonly watchers: FolderWatchers;
   readonly contexts: CodeContexts;
   readonly usage: UsageLog;
+  readonly notices: SandboxNotices;
   private readonly guest: GuestClient;
   private readonly template: Template;
   private readonly timeouts: CommandTimeouts;
@@ -66,11 +67,22 @@ export class Sandbox {
 
   constructor(
     readonly id: string,
-    { guest, lifecycle, template, size, folders, env, network, policy, bufferQuota, findTemplateWith }: SandboxOptions,
+    options: SandboxOptions,
   ) {
+    const { guest, lifecycle, template, size, folders, env, network, notices, policy, bufferQuota } = options;
+    const { findTemplateWith } = options;
     const defaultEnv = defaultEnvironment(size);
     this.timeouts = new CommandTimeouts(guest);
-    this.hints = { template: template.name, size, folders, network, timeouts: this.timeouts, findTemplateWith };
+    this.hints = {
+      template: template.name,
+      size,
+      folders,
+      network,
+      notices,
+      timeouts: this.timeouts,
+      findTemplateWith,
+    };
+    this.notices = notices;
     this.guest = guest;
     this.template = template;
     this.lifecycle = lifecycle;
@@ -90,10 +102,12 @@ export class Sandbox {
     this.contexts = new CodeContexts(kernelStarter(this.commands, guest));
   }
 
-  /** Applies the network rules and the template. This must finish before the sandbox's first call. */
-  async prepare(network: NetworkRequest): Promise<void> {
-    await this.network.set(network);
-    await applyTemplate(this.guest, this.commands, this.template);
+  writeTemplateFiles(): Promise<void> {
+    return writeTemplateFiles(this.guest, this.template);
+  }
+
+  runStartCommand(): Promise<void> {
+    return runStartCommand(this.guest, this.commands, this.template);
   }
 
   /** Starts Python's kernel early, if the template asks for that. Calls need not wait, and it never rejects. */

@@ -5,6 +5,13 @@ import type { CreateCall } from '../../core/contract/worker-calls.js';
 /** Where a deployment has several API keys, none of them may take this last share of a worker's slots or memory. */
 export const SHARE_FOR_OTHER_KEYS = 0.1;
 
+/** The worker has no slot or no memory for another sandbox, which storing a frozen one may change. */
+export class WorkerFullError extends SandboxError {
+  constructor(message: string) {
+    super('unavailable', message);
+  }
+}
+
 export class SandboxSlots {
   /** Maps a sandbox's id to its owner. A sandbox has its slot from before its container is started. */
   private readonly owners = new Map<string, string>();
@@ -22,8 +29,10 @@ export class SandboxSlots {
   /** Throws if the worker is full, or if the caller's key already has its share. */
   take({ id, caller, leavesRoom }: CreateCall): void {
     const { total } = this;
+    if (this.owners.has(id))
+      throw new SandboxError('unavailable', 'It is still starting that sandbox for an earlier call.');
     if (this.free === 0) {
-      throw new SandboxError('unavailable', `It has its ${total} already (FUMEHOOD_WORKER_SANDBOXES).`);
+      throw new WorkerFullError(`It has its ${total} already (FUMEHOOD_WORKER_SANDBOXES).`);
     }
     const owned = [...this.owners.values()].filter((owner) => owner === caller.owner).length;
     const maxPerKey = Math.max(1, total - Math.ceil(total * SHARE_FOR_OTHER_KEYS));

@@ -2,19 +2,20 @@
 // request must carry the secret that the worker publishes with its status in Redis. There are three kinds:
 //
 // - A call into a sandbox, such as a command, goes on to its handler, which envd/routes.ts lists.
-// - A control call creates, pauses or otherwise changes a sandbox, through host.ts and the sandbox's lifecycle.
+// - A control call creates, pauses or otherwise changes a sandbox, through control-calls.ts. Some are about the worker.
 // - A tunnel joins the api to a port inside a sandbox, for previews.
 import { randomBytes } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
 import { errorReplyFor } from '../../core/contract/e2b/error-reply.js';
-import { pausedSandboxConflict, SandboxError, shortId } from '../../core/contract/sandbox.js';
+import { SandboxError, shortId } from '../../core/contract/sandbox.js';
 import {
   CONTROL_PATH,
   INTERNAL_HEADERS,
   type InstallReply,
   MISDIRECTED_STATUS,
+  type OperatorReply,
   TUNNEL_PATH,
   type WorkerCall,
   type WorkerReply,
@@ -24,6 +25,7 @@ import { isSameSecret, keepEveryHeader, resetConnection, responseHead, spliceStr
 import { leaveBodiesUnread } from '../../core/system/raw-requests.js';
 import type { Log } from '../../core/telemetry/log.js';
 import { BufferQuota } from './buffer-quota.js';
+import { applyControlCall } from './control-calls.js';
 import type { BoundRoute } from './envd/bind-handlers.js';
 import { readMessage } from './envd/request-body.js';
 import { BOUND_ROUTES } from './envd/routes.js';
@@ -35,15 +37,21 @@ const MAX_CALLS_PER_SANDBOX = 2048;
 /** This is above the api's own limit, because the api adds headers to each request that it forwards. */
 const MAX_HEADER_BYTES = 64 * 1024;
 
+export interface WorkerControls {
+  /** Begins to build a template and returns its progress, or throws the reason why it cannot. */
+  install(template: string): string;
+  /** A worker that is cordoned takes no new executions and no new sandboxes. */
+  setCordoned(isCordoned: boolean): Promise<void>;
+}
+
 export class WorkerServer {
   readonly secret = randomBytes(32).toString('hex');
   readonly app: FastifyInstance;
   private readonly openCallCounts = new WeakMap<Sandbox, number>();
 
-  /** `install` begins to build a template and returns its progress, or throws the reason why it cannot. */
   constructor(
     private readonly host: SandboxHost,
-    private readonly install: (template: string) => string,
+    private readonly controls: WorkerControls,
     private readonly log: Log,
   ) {
     this.app = fastify({
@@ -93,7 +101,8 @@ export class WorkerServer {
       await route.serve({ sandbox, request, response, params, signal: closed.signal, buffers });
     } catch (error) {
       if (response.destroyed) return;
-      const failure = this.toCallerError(error, this.logFieldsOfRequest(request));
+      const failure = await this.explain(error, sandboxIdOf(request), this.logFieldsOfRequest(request));
+      if (response.destroyed) return;
       const { status, contentType, body } = errorReplyFor(route, failure);
       if (response.headersSent) response.destroy();
       else response.writeHead(status, { 'content-type': contentType }).end(body);
@@ -108,44 +117,24 @@ export class WorkerServer {
   private async serveControlCall(
     request: IncomingMessage,
     reply: FastifyReply,
-  ): Promise<Partial<WorkerReply> | InstallReply | FastifyReply> {
+  ): Promise<WorkerReply | InstallReply | OperatorReply | FastifyReply> {
     let call: WorkerCall | undefined;
     try {
       call = await readMessage(workerCallSchema, { request, buffers: new BufferQuota(Infinity) });
       return await this.applyControlCall(call);
     } catch (error) {
-      const { code, message } = this.toCallerError(error, call ? this.logFieldsOfControlCall(call) : {});
+      const id = call && 'id' in call && !('description' in call) ? call.id : undefined;
+      const { code, message } = await this.explain(error, id, call ? this.logFieldsOfControlCall(call) : {});
       return reply.status(400).send({ code, message });
     }
   }
 
-  private async applyControlCall(call: WorkerCall): Promise<Partial<WorkerReply> | InstallReply> {
-    if (call.action === 'install') return { progress: this.install(call.template) };
-    const sandbox = call.action === 'create' ? await this.host.create(call) : await this.host.get(call.id);
-    const { lifecycle, usage, network } = sandbox;
-    let stateChanged = false;
-    switch (call.action) {
-      case 'kill':
-        lifecycle.end('killed');
-        break;
-      case 'pause':
-        stateChanged = await lifecycle.pause();
-        break;
-      case 'setTimeout':
-      case 'setPausedMs':
-      case 'wake':
-        stateChanged = await lifecycle[call.action](call.ms);
-        break;
-      case 'setNetwork':
-        if (!lifecycle.isRunning) throw pausedSandboxConflict();
-        await network.set(call.network);
-        break;
-      case 'usage':
-        if (usage.samples.length === 0 && lifecycle.isRunning) await usage.sample();
-        break;
-    }
-    const samples = call.action === 'usage' ? usage.samples : [];
-    return { lifetime: lifecycle.lifetime, stateChanged, usage: samples, network: network.rules };
+  private async applyControlCall(call: WorkerCall): Promise<WorkerReply | InstallReply | OperatorReply> {
+    if ('id' in call) return applyControlCall(this.host, call);
+    if (call.action === 'install') return { progress: this.controls.install(call.template) };
+    if (call.action === 'saveAll' || call.action === 'drain') return this.host.saveAll(call.action);
+    await this.controls.setCordoned(call.action === 'cordon');
+    return { saved: 0, failures: [] };
   }
 
   private async serveTunnel(request: IncomingMessage, socket: Duplex): Promise<void> {
@@ -164,7 +153,7 @@ export class WorkerServer {
       socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: tcp\r\n\r\n');
       spliceStreams(socket, sandboxSocket);
     } catch (error) {
-      const { code, message } = this.toCallerError(error, this.logFieldsOfRequest(request));
+      const { code, message } = await this.explain(error, sandboxIdOf(request), this.logFieldsOfRequest(request));
       const body = JSON.stringify({ code, message });
       socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${body}`, () => socket.destroy());
     }
@@ -179,12 +168,13 @@ export class WorkerServer {
     connection: ServerResponse | Duplex,
     { mayResume }: { mayResume: boolean },
   ): Promise<Sandbox> {
-    const sandbox = await this.host.get(String(request.headers[INTERNAL_HEADERS.sandbox]));
+    const hosted = await this.host.get(sandboxIdOf(request));
+    const { sandbox } = hosted;
     // A health check has no `mayResume`: it neither wakes a sandbox nor reserves memory for it.
     if (mayResume) {
       // This check comes first, so that a call which will be refused takes no memory from other sandboxes.
       await sandbox.lifecycle.ensureRunning(true);
-      const endCall = await this.host.beginCall(sandbox);
+      const endCall = await this.host.beginCall(hosted);
       if (connection.destroyed) endCall();
       else connection.once('close', endCall);
     }
@@ -207,14 +197,21 @@ export class WorkerServer {
   }
 
   private logFieldsOfControlCall(call: WorkerCall): object {
-    if (call.action === 'install') return { template: call.template };
-    const keyId = call.action === 'create' ? call.caller.owner : this.host.ownerOf(call.id);
+    if (!('id' in call)) return call;
+    const keyId = 'caller' in call ? call.caller.owner : this.host.ownerOf(call.id);
     return { sandbox: shortId(call.id), keyId, requestId: call.requestId };
   }
 
-  private logFieldsOfRequest({ headers }: IncomingMessage): object {
-    const id = String(headers[INTERNAL_HEADERS.sandbox]);
+  private logFieldsOfRequest(request: IncomingMessage): object {
+    const { headers } = request;
+    const id = sandboxIdOf(request);
     return { sandbox: shortId(id), keyId: this.host.ownerOf(id), requestId: headers[INTERNAL_HEADERS.requestId] };
+  }
+
+  /** A container that has ended is not yet a sandbox that has, so the host is asked which it is. */
+  private async explain(error: unknown, id: string | undefined, logFields: object): Promise<SandboxError> {
+    const failure = this.toCallerError(error, logFields);
+    return failure.code === 'gone' && id !== undefined && !this.host.has(id) ? this.host.explainAbsence(id) : failure;
   }
 
   /** An unexpected error is logged, and the caller is told only that the worker failed. */
@@ -226,4 +223,8 @@ export class WorkerServer {
       return new SandboxError('unavailable', 'The worker failed. Its log has the cause.');
     }
   }
+}
+
+function sandboxIdOf({ headers }: IncomingMessage): string {
+  return String(headers[INTERNAL_HEADERS.sandbox]);
 }

@@ -8,7 +8,7 @@ import type { Launcher } from '../../../src/worker/engines/engine.js';
 import { findProvedLauncher } from '../../../src/worker/engines/proof/proof.js';
 import type { AcquiredContainer } from '../../../src/worker/executions/acquired-container.js';
 import { runBuild } from '../../../src/worker/executions/build.js';
-import { placeFiles, prefixPaths, snapshotFiles } from '../../../src/worker/executions/workspace.js';
+import { placeFiles, prefixPaths, rememberFiles } from '../../../src/worker/executions/workspace.js';
 import { builtImages } from '../../support/deployment.js';
 import { engine as view } from '../../support/engines.js';
 import { outputOf, SMALL } from '../engines/containers.js';
@@ -39,7 +39,7 @@ async function buildAndPlace(script: string) {
   const files = prefixPaths(BUILD_DIR, products ?? []);
   await placeFiles(guest, files);
   const bash = (line: string): Promise<string> => outputOf(guest, 'bash', '-c', `cd ${BUILD_DIR}; ${line}`);
-  return { left: report.stdout.bytes.toString(), bash, restore: await snapshotFiles(guest, files) };
+  return { left: report.stdout.bytes.toString(), bash, restore: await rememberFiles(guest, files) };
 }
 
 it('carries links and empty folders, follows no link, and restores them for the next case', async () => {

@@ -26,7 +26,7 @@ function suggested(language: string, stderr: string, { key = 'any', absent = [] 
   const templates = [...config.templates.values()].filter(({ name }) => !absent.includes(name));
   const installed = new Map(templates.map(({ name, packages }) => [name, packages]));
   const host = () => ({ cpus: 2, memoryMb: 4096 });
-  const plan = planExecution({ language, code: '1' }, config, policyOf(config, key), host, installed);
+  const plan = planExecution({ language, code: '1' }, config, policyOf(config, key), host, { installed });
   const report = { exitCode: 1, stdout: { bytes: Buffer.alloc(0) }, stderr: { bytes: Buffer.from(stderr) } };
   const [hint] = hintsForRuns([{ run: plan.runs[0], report } as FinishedRun], plan, false);
   expect(hint.code).toBe('missing_package');

@@ -1,9 +1,8 @@
 // E2B's control plane: the routes that take an API key, and that create, list and change sandboxes. Each translates
-// its request into a call to `SandboxService` (api/sandboxes/sandbox-service.ts).
-import type { FastifyInstance, FastifyRequest, FastifySchema } from 'fastify';
+// its request into a call to a class of api/sandboxes/.
+import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import type { CurrentConfig } from '../../../core/config/live-config.js';
 import {
   sandboxHandleSchema,
   sandboxInfoSchema,
@@ -16,35 +15,26 @@ import {
   newSandboxSchema,
   secondsSchema,
 } from '../../../core/contract/e2b/control-requests.js';
-import { rejectIfGiven, restErrorSchema } from '../../../core/contract/e2b/errors.js';
+import { rejectIfGiven } from '../../../core/contract/e2b/errors.js';
 import { DEFAULT_SANDBOX_TIMEOUT_MS, SandboxError } from '../../../core/contract/sandbox.js';
-import type { SandboxChange } from '../../../core/contract/worker-calls.js';
-import type { ApiKeyStore } from '../../../core/store/api-keys.js';
-import { recheckKey } from '../../http/auth.js';
-import type { SandboxService } from '../../sandboxes/sandbox-service.js';
+import { checkTimeout } from '../../sandboxes/sandbox-limits.js';
 import { filterAndPaginate } from './listing.js';
 import { addSandboxToLog } from './log-fields.js';
 import { toNetworkRequest } from './network.js';
 import { toSandboxHandle, toSandboxInfo, toSandboxMetric } from './replies.js';
-import { checkKeepsMemory, toNewSandbox } from './requests.js';
-
-interface ControlOptions {
-  sandboxes: SandboxService;
-  config: CurrentConfig;
-  keys: ApiKeyStore;
-  previewDomain: string | undefined;
-  /** This aborts when the api begins to shut down. */
-  draining: AbortSignal;
-}
-
-type OperationDocs = Pick<FastifySchema, 'tags' | 'operationId' | 'summary' | 'deprecated'>;
-
-const ERROR_RESPONSES = {
-  '4XX': restErrorSchema.describe('A refusal.'),
-  '5XX': restErrorSchema.describe('501: not supported. 503: try again.'),
-};
-const NO_CONTENT_RESPONSES = { 204: z.undefined().describe('Done.'), ...ERROR_RESPONSES };
-const paramsSchema = z.object({ sandboxID: z.string() });
+import { fromSnapshot, toNewSandbox } from './requests.js';
+import {
+  type ControlOptions,
+  changeSandbox,
+  ERROR_RESPONSES,
+  NO_CONTENT_RESPONSES,
+  type OperationDocs,
+  operation,
+  optionalBody,
+  paramsSchema,
+  rethrowGoneAsNotFound,
+  waitingCallOf,
+} from './route-parts.js';
 
 export function registerControlRoutes(app: FastifyInstance, options: ControlOptions): void {
   registerCreate(app, options);
@@ -59,10 +49,8 @@ export function registerControlRoutes(app: FastifyInstance, options: ControlOpti
   registerMetrics(app, options);
 }
 
-function registerCreate(
-  app: FastifyInstance,
-  { sandboxes, config, keys, previewDomain, draining }: ControlOptions,
-): void {
+function registerCreate(app: FastifyInstance, options: ControlOptions): void {
+  const { sandboxCreator, snapshots, volumes, config, previewDomain } = options;
   const variants = [
     { url: '/v2/sandboxes', docs: operation('createSandbox', 'Create a sandbox') },
     { url: '/sandboxes', docs: olderOperation('createSandboxV1', 'POST /v2/sandboxes') },
@@ -76,15 +64,17 @@ function registerCreate(
     };
     app.withTypeProvider<ZodTypeProvider>().post(url, { schema }, async (request, reply) => {
       const { body, keyName } = request;
-      const newSandbox = toNewSandbox(body, request.headers['idempotency-key']);
+      const asked = toNewSandbox(body, request.headers['idempotency-key']);
+      const snapshot = config().templates.has(body.templateID)
+        ? undefined
+        : await snapshots.find(request, body.templateID);
+      const newSandbox = snapshot ? fromSnapshot(asked, snapshot, request) : asked;
+      const volumeMounts = await volumes.resolveMounts(request.owner, body.volumeMounts ?? []);
       // Older SDKs send `true` whether or not their user asked for it, so only `false` counts here.
       const allowInternetAccess = body.allow_internet_access === false ? false : undefined;
       const network = toNetworkRequest(body.network ?? {}, allowInternetAccess, config(), keyName);
-      const waiting = {
-        isAbandoned: (): boolean => reply.raw.destroyed || draining.aborted,
-        recheckKey: (): Promise<void> => recheckKey(request, { keys, config }),
-      };
-      const sandbox = await sandboxes.create(request, { ...newSandbox, network }, request.id, waiting);
+      const call = waitingCallOf(request, reply, options);
+      const sandbox = await sandboxCreator.create(request, { ...newSandbox, network, volumeMounts }, call);
       addSandboxToLog(request, sandbox.id);
       return reply.status(201).send(toSandboxHandle(sandbox, previewDomain));
     });
@@ -140,10 +130,11 @@ function registerConnect(app: FastifyInstance, { sandboxes, config, previewDomai
     };
     app.withTypeProvider<ZodTypeProvider>().post(url, { schema }, async (request, reply) => {
       const { timeout, memory, cpuCount, memoryMB } = request.body;
-      checkKeepsMemory(memory);
       rejectIfGiven(cpuCount ?? memoryMB, 'resizing a sandbox');
       const defaultMs = Math.min(DEFAULT_SANDBOX_TIMEOUT_MS, config().sandboxes.maxLifetimeMs);
       const ms = timeout == null ? defaultMs : timeout * 1000;
+      checkTimeout(config(), ms);
+      if (memory === false) await changeSandbox(sandboxes, request, { action: 'dropMemory' });
       const sandbox = await changeSandbox(sandboxes, request, { action: 'wake', ms });
       const wasPaused = sandbox.stateChanged;
       if (mustBePaused && !wasPaused) throw new SandboxError('conflict', 'The sandbox is running already.');
@@ -191,14 +182,14 @@ function registerSetTimeout(app: FastifyInstance, { sandboxes }: ControlOptions)
 
 function registerPause(app: FastifyInstance, { sandboxes }: ControlOptions): void {
   const schema = {
-    ...operation('pauseSandbox', 'Freeze a sandbox. 409 if it is paused already'),
+    ...operation('pauseSandbox', 'Freeze a sandbox, and save its files. 409 if it is paused already'),
     params: paramsSchema,
     body: optionalBody(connectSchema.pick({ memory: true })),
     response: NO_CONTENT_RESPONSES,
   };
   app.withTypeProvider<ZodTypeProvider>().post('/sandboxes/:sandboxID/pause', { schema }, async (request, reply) => {
-    checkKeepsMemory(request.body.memory);
-    const { stateChanged } = await changeSandbox(sandboxes, request, { action: 'pause' });
+    const action = request.body.memory === false ? 'pauseWithoutMemory' : 'pause';
+    const { stateChanged } = await changeSandbox(sandboxes, request, { action });
     if (!stateChanged) throw new SandboxError('conflict', 'The sandbox is paused already.');
     return reply.status(204).send();
   });
@@ -250,29 +241,6 @@ function registerMetrics(app: FastifyInstance, { sandboxes }: ControlOptions): v
       .map((sample) => toSandboxMetric(sample, description.size))
       .filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end);
   });
-}
-
-function changeSandbox(
-  sandboxes: SandboxService,
-  request: FastifyRequest<{ Params: z.infer<typeof paramsSchema> }>,
-  change: SandboxChange,
-): ReturnType<SandboxService['change']> {
-  addSandboxToLog(request, request.params.sandboxID);
-  return sandboxes.change(request.owner, request.params.sandboxID, change, request.id).catch(rethrowGoneAsNotFound);
-}
-
-/** For a sandbox that has ended, the control plane answers 404, whereas the routes into a sandbox answer 502. */
-function rethrowGoneAsNotFound(error: unknown): never {
-  throw error instanceof SandboxError && error.code === 'gone' ? new SandboxError('not_found', error.message) : error;
-}
-
-/** A request with no body is validated as if it had sent `{}`. */
-function optionalBody<T extends z.ZodType>(schema: T): z.ZodPrefault<T> {
-  return z.prefault(schema, {} as z.input<T>);
-}
-
-function operation(operationId: string, summary: string): OperationDocs {
-  return { tags: ['sandboxes'], operationId, summary };
 }
 
 /** Documents a path that older SDKs call in place of the current one. */

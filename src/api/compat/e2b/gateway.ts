@@ -6,14 +6,14 @@ import type { SandboxRoute } from '../../../core/contract/e2b/envd/route.js';
 import { SANDBOX_ROUTES } from '../../../core/contract/e2b/envd/routes.js';
 import { errorReplyFor } from '../../../core/contract/e2b/error-reply.js';
 import { Problem } from '../../../core/contract/problems.js';
-import { SandboxError, sandboxGone } from '../../../core/contract/sandbox.js';
+import { pausedSandboxGone, SandboxError, sandboxGone } from '../../../core/contract/sandbox.js';
 import { INTERNAL_HEADERS } from '../../../core/contract/worker-calls.js';
 import { RedisUnavailableError } from '../../../core/store/errors.js';
-import type { LocatedSandbox } from '../../../core/store/sandbox-records.js';
+import type { FoundSandbox } from '../../../core/store/sandbox-records.js';
 import { endToEndHeaders, isSameSecret, proxyRequest } from '../../../core/system/http.js';
 import { queryOf } from '../../../core/system/raw-requests.js';
 import type { SandboxService } from '../../sandboxes/sandbox-service.js';
-import { throwIfWrongWorker } from '../../sandboxes/worker-client.js';
+import { throwIfWrongWorker, whenConnected } from '../../sandboxes/worker-client.js';
 import { addSandboxToLog } from './log-fields.js';
 import { type SignedUrlFields, signatureMatcher } from './signed-urls.js';
 
@@ -34,6 +34,11 @@ export function registerGatewayRoutes(scope: FastifyInstance, sandboxes: Sandbox
       handler: async (request, reply) => {
         const sandbox = await authorize(request, route, sandboxes);
         addSandboxToLog(request, sandbox.id, sandbox.owner);
+        if (route.isProbe && (sandbox.worker === undefined || sandbox.isInTransit)) {
+          // A health check restores nothing. A sandbox that the next call will restore counts as running.
+          if (sandbox.lifetime.state === 'paused') throw pausedSandboxGone();
+          return reply.status(204).send();
+        }
         await forwardToWorker(request, reply, sandbox, sandboxes);
         return reply.hijack();
       },
@@ -45,7 +50,7 @@ async function authorize(
   request: FastifyRequest,
   { alternativeAuth }: SandboxRoute,
   sandboxes: SandboxService,
-): Promise<LocatedSandbox> {
+): Promise<FoundSandbox> {
   const id = request.headers['e2b-sandbox-id'];
   const accessToken = request.headers['x-access-token'];
   const trafficToken = request.headers[TRAFFIC_TOKEN_HEADER];
@@ -65,7 +70,7 @@ async function authorizeBySignature(
   request: FastifyRequest,
   query: URLSearchParams,
   sandboxes: SandboxService,
-): Promise<LocatedSandbox> {
+): Promise<FoundSandbox> {
   const fields: SignedUrlFields = {
     path: query.get('path') ?? '',
     operation: request.method === 'GET' ? 'read' : 'write',
@@ -85,18 +90,28 @@ async function authorizeBySignature(
 async function forwardToWorker(
   request: FastifyRequest,
   reply: FastifyReply,
-  sandbox: LocatedSandbox,
+  sandbox: FoundSandbox,
   sandboxes: SandboxService,
 ): Promise<void> {
-  // The caller may have hung up while its sandbox was being looked up.
-  if (request.raw.socket.destroyed) throw sandboxGone();
   const headers = {
     ...endToEndHeaders(request.headers),
     [INTERNAL_HEADERS.sandbox]: sandbox.id,
     [INTERNAL_HEADERS.requestId]: request.id,
   };
   reply.raw.setHeader('x-request-id', request.id);
-  const workerRequest = sandboxes.workerClient.request(sandbox, request.method, request.url, headers);
+  const { located, workerRequest } = await sandboxes.reach(
+    sandbox,
+    async (target) => {
+      const outgoing = sandboxes.workerClient.request(target, request.method, request.url, headers);
+      return { located: target, workerRequest: await whenConnected(outgoing) };
+    },
+    request.id,
+  );
+  // The caller may have hung up while its sandbox was being looked up or restored.
+  if (request.raw.socket.destroyed) {
+    workerRequest.on('error', () => {}).destroy();
+    throw sandboxGone();
+  }
   try {
     await proxyRequest(request.raw, reply.raw, workerRequest, (workerResponse) => {
       throwIfWrongWorker(workerResponse);
@@ -104,7 +119,7 @@ async function forwardToWorker(
     });
   } catch (error) {
     const canStillReply = !reply.raw.headersSent && !request.raw.socket.destroyed;
-    if (canStillReply) throw await sandboxes.explainFailure(error, sandbox);
+    if (canStillReply) throw await sandboxes.explainFailure(error, located);
   }
 }
 

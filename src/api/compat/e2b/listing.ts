@@ -1,6 +1,6 @@
 // Filters and paginates a key's sandboxes. This is done in memory, since a quota bounds how many there are.
 import type { ListQuery } from '../../../core/contract/e2b/control-requests.js';
-import type { SandboxRecord } from '../../../core/store/sandbox-records.js';
+import type { SandboxRecord } from '../../../core/store/sandbox-rows.js';
 
 const TIMESTAMP_DIGITS = 16;
 
@@ -20,7 +20,7 @@ function matchesFilters({ description, lifetime }: SandboxRecord, query: ListQue
   const earliestStart = query.startedAfter ? Date.parse(query.startedAfter) : 0;
   return (
     (query.state === undefined || query.state.includes(lifetime.state)) &&
-    (query.template === undefined || query.template === description.template) &&
+    (query.template === undefined || [description.template, description.snapshot].includes(query.template)) &&
     lifetime.startedAt >= earliestStart &&
     metadataPairs.every(([name, value]) => description.metadata[decodeAgain(name)] === decodeAgain(value))
   );

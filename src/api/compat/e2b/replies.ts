@@ -5,10 +5,14 @@ import type {
   SandboxIdentity,
   SandboxInfo,
   SandboxMetric,
+  SnapshotInfo,
 } from '../../../core/contract/e2b/control-replies.js';
 import type { NetworkRequest } from '../../../core/contract/network.js';
-import type { SandboxSize, UsageSample } from '../../../core/contract/sandbox.js';
-import type { SandboxRecord } from '../../../core/store/sandbox-records.js';
+import type { Restoration, SandboxSize, UsageSample } from '../../../core/contract/sandbox.js';
+import { keepsAllFiles } from '../../../core/contract/sandbox-end.js';
+import type { SandboxRecord } from '../../../core/store/sandbox-rows.js';
+import type { SnapshotRecord } from '../../../core/store/snapshot-records.js';
+import { snapshotIdOf } from '../../sandboxes/snapshots.js';
 import { toEgressInfo } from './network.js';
 
 /** The SDKs enable features by the version of envd, E2B's agent. This version has every feature that we serve. */
@@ -16,17 +20,27 @@ const ENVD_VERSION = '0.6.4';
 /** If a reply had no domain at all, the SDK would build the addresses of previews on E2B's own domain. */
 const PLACEHOLDER_DOMAIN = 'previews-are-off.invalid';
 
-function identityOf({ id, description }: SandboxRecord, domain: string | undefined): SandboxIdentity {
-  const { template, size } = description;
+function toRestorationInfo({ at, filesSavedAt, cause }: Restoration): SandboxIdentity['restored'] {
+  return {
+    at: new Date(at).toISOString(),
+    filesSavedAt: new Date(filesSavedAt).toISOString(),
+    cause,
+    keptAllFiles: keepsAllFiles(cause),
+  };
+}
+
+function identityOf({ id, description, lifetime }: SandboxRecord, domain: string | undefined): SandboxIdentity {
+  const { template, snapshot, size } = description;
   return {
     sandboxID: id,
-    templateID: template,
+    templateID: snapshot ?? template,
     alias: template,
     clientID: 'fumehood',
     envdVersion: ENVD_VERSION,
     domain: domain ?? PLACEHOLDER_DOMAIN,
     cpuCount: Math.ceil(size.cpus),
     memoryMB: size.memoryMb,
+    restored: lifetime.restored && toRestorationInfo(lifetime.restored),
   };
 }
 
@@ -43,7 +57,7 @@ export function toSandboxInfo(
   sandbox: SandboxRecord & { network?: NetworkRequest },
   domain: string | undefined,
 ): SandboxInfo {
-  const { size, metadata, previews, onTimeout, autoResume } = sandbox.description;
+  const { size, metadata, previews, onTimeout, autoResume, volumeMounts = [] } = sandbox.description;
   const { state, startedAt, endAt, pausedMs } = sandbox.lifetime;
   return {
     ...identityOf(sandbox, domain),
@@ -61,7 +75,15 @@ export function toSandboxInfo(
       maskRequestHost: previews.host ?? undefined,
     },
     lifecycle: { onTimeout, autoResume },
+    volumeMounts: volumeMounts.map(({ name, path }) => ({ name, path })),
+    stored: sandbox.worker === undefined,
+    filesSavedAt: sandbox.savedAt === undefined ? null : new Date(sandbox.savedAt).toISOString(),
   };
+}
+
+export function toSnapshotInfo(snapshot: Pick<SnapshotRecord, 'reference' | 'isNamed'>, keyName: string): SnapshotInfo {
+  const snapshotID = snapshotIdOf(snapshot, keyName);
+  return { snapshotID, names: snapshot.isNamed ? [snapshotID.slice(0, snapshotID.indexOf(':'))] : [] };
 }
 
 export function toSandboxMetric(usage: UsageSample, size: SandboxSize): SandboxMetric {

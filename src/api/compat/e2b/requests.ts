@@ -1,38 +1,35 @@
-// Converts E2B's request for a new sandbox into our own, and refuses the options that we cannot honour.
+// Converts E2B's requests for a new sandbox into our own, and refuses the options that we cannot honour.
+import type { Config } from '../../../core/config/config.js';
 import type { NewSandboxBody } from '../../../core/contract/e2b/control-requests.js';
 import { rejectIfGiven, unsupportedError } from '../../../core/contract/e2b/errors.js';
-import { SandboxError } from '../../../core/contract/sandbox.js';
-import type { NewSandbox } from '../../sandboxes/sandbox-service.js';
+import { checkEnvironmentSize, SandboxError } from '../../../core/contract/sandbox.js';
+import type { Caller } from '../../../core/store/api-keys.js';
+import { redisKeys } from '../../../core/store/keyspace.js';
+import type { SandboxRecord } from '../../../core/store/sandbox-rows.js';
+import type { NewSandbox } from '../../sandboxes/sandbox-creator.js';
+import { type FoundSnapshot, snapshotIdOf } from '../../sandboxes/snapshots.js';
 
-/** A command reaches the guest in one frame with these variables, so they must leave room for the command's own. */
-const MAX_ENV_BYTES = 512 * 1024;
-
-/** E2B can pause a sandbox without keeping its memory. Our pause freezes the container, so it always keeps it. */
-export function checkKeepsMemory(memory: boolean | null | undefined): void {
-  if (memory === false) {
-    throw unsupportedError("pausing or resuming without a sandbox's memory", 'A pause is a freeze, and keeps it.');
-  }
-}
+type AskedSandbox = Omit<NewSandbox, 'network'>;
 
 function rejectUnsupportedOptions(body: NewSandboxBody): void {
   const { network } = body;
   if (body.mcp != null) throw unsupportedError("E2B's MCP gateway");
   rejectIfGiven(body.iam, 'workload identity (iam)');
-  rejectIfGiven(body.volumeMounts, 'volumes');
   rejectIfGiven(network?.httpsPorts, 'network.httpsPorts', 'Serve plain HTTP inside the sandbox.');
   if (network?.exposeLocalhostPorts === false) {
     throw unsupportedError('hiding localhost ports', 'A sandbox has no other interface.');
   }
-  if (body.autoPause) checkKeepsMemory(body.autoPauseMemory);
 }
 
-export function toNewSandbox(body: NewSandboxBody, idempotencyKey: string | undefined): Omit<NewSandbox, 'network'> {
+export function toNewSandbox(body: NewSandboxBody, idempotencyKey: string | undefined): AskedSandbox {
   const { templateID, network, envVars, timeout, pausedRetentionSeconds } = body;
   rejectUnsupportedOptions(body);
-  if (Buffer.byteLength(Object.entries(envVars ?? {}).join()) > MAX_ENV_BYTES) {
+  checkEnvironmentSize(envVars ?? {});
+  const pausesWithoutMemory = body.autoPause && body.autoPauseMemory === false ? true : undefined;
+  if (pausesWithoutMemory && body.autoResume?.enabled) {
     throw new SandboxError(
       'invalid',
-      `envVars: they are over ${MAX_ENV_BYTES} bytes in all. Write the data to a file.`,
+      'autoResume: a sandbox that pauses without its memory must be resumed by connecting.',
     );
   }
   return {
@@ -43,8 +40,39 @@ export function toNewSandbox(body: NewSandboxBody, idempotencyKey: string | unde
     timeoutMs: timeout == null ? undefined : timeout * 1000,
     pausedMs: pausedRetentionSeconds == null ? undefined : pausedRetentionSeconds * 1000,
     onTimeout: body.autoPause ? 'pause' : 'kill',
+    pausesWithoutMemory,
     autoResume: body.autoResume?.enabled ?? false,
     previews: { isPublic: network?.allowPublicTraffic ?? true, host: network?.maskRequestHost ?? null },
     idempotency: idempotencyKey ? { key: idempotencyKey, request: JSON.stringify(body) } : undefined,
+  };
+}
+
+/** The sandbox has the size of the one that the snapshot was made of, unless the request asks for another. */
+export function fromSnapshot(asked: AskedSandbox, snapshot: FoundSnapshot, { owner, keyName }: Caller): AskedSandbox {
+  return {
+    ...asked,
+    template: snapshot.template,
+    snapshot: snapshotIdOf(snapshot, keyName),
+    size: { cpus: asked.size.cpus ?? snapshot.size.cpus, memoryMb: asked.size.memoryMb ?? snapshot.size.memoryMb },
+    source: { key: redisKeys.snapshot(owner, snapshot.reference), tree: snapshot.tree },
+  };
+}
+
+/** A fork is like its source in everything but its id, its tokens and its timeout. */
+export function toFork(
+  { id, description, lifetime }: SandboxRecord,
+  timeoutMs: number | undefined,
+  config: Config,
+): NewSandbox {
+  const { cpus, memoryMb } = description.size;
+  return {
+    ...description,
+    size: { cpus, memoryMb },
+    source: { key: redisKeys.sandbox(id) },
+    env: (forkId) => ({ E2B_SANDBOX_ID: forkId }),
+    network: undefined,
+    timeoutMs,
+    pausedMs: Math.min(lifetime.pausedMs, config.sandboxes.maxPausedMs),
+    idempotency: undefined,
   };
 }

@@ -10,27 +10,12 @@ interface UnsupportedFeature {
 
 const UNSUPPORTED_FEATURES: UnsupportedFeature[] = [
   {
-    feature: 'snapshots',
-    alternative: 'Pause the sandbox, or download its files.',
-    urls: ['/sandboxes/:sandboxID/snapshots', '/snapshots'],
-  },
-  {
-    feature: 'forking a sandbox',
-    alternative: 'Create another, and copy the files.',
-    urls: ['/sandboxes/:sandboxID/fork'],
-  },
-  {
-    feature: 'volumes',
-    alternative: 'Write the files into each sandbox.',
-    urls: ['/volumes', '/volumes/*', '/volumecontent/*'],
-  },
-  {
     feature: 'managing secrets through the api',
     alternative: "The operator defines them in Fumehood's config file.",
     urls: ['/secrets', '/secrets/*'],
   },
   {
-    feature: 'template builds or snapshots',
+    feature: 'template builds',
     alternative: "The operator defines templates in Fumehood's config file, and GET /v1/templates lists them.",
     urls: ['/templates', '/templates/*', '/v2/templates', '/v2/templates/*', '/v3/templates', '/default-templates'],
   },

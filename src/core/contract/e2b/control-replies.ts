@@ -1,5 +1,7 @@
 // The replies of E2B's control plane. The Python SDK fails on a missing field, so some are here only to satisfy it.
 import { z } from 'zod';
+import { endReasonSchema } from '../sandbox.js';
+import { restErrorSchema } from './errors.js';
 
 const egressInfoSchema = z.object({
   allowOut: z.array(z.string()).optional(),
@@ -19,6 +21,15 @@ const identitySchema = z.object({
   domain: z.string().describe('A preview is at PORT-SANDBOXID.DOMAIN.'),
   cpuCount: z.int(),
   memoryMB: z.int(),
+  restored: z
+    .object({
+      at: z.iso.datetime(),
+      filesSavedAt: z.iso.datetime().describe('The time that the restored files date from.'),
+      cause: endReasonSchema.describe('Why the container before had ended.'),
+      keptAllFiles: z.boolean().describe('If false, changes after filesSavedAt are lost.'),
+    })
+    .optional()
+    .describe('The last time that it got a new container, and lost its processes. E2B has no such field.'),
 });
 export type SandboxIdentity = z.infer<typeof identitySchema>;
 
@@ -46,9 +57,25 @@ export const sandboxInfoSchema = z
       .extend({ allowPublicTraffic: z.boolean(), maskRequestHost: z.string().optional() })
       .describe('A list leaves out the rules for egress.'),
     lifecycle: z.object({ onTimeout: z.enum(['kill', 'pause']), autoResume: z.boolean() }),
+    volumeMounts: z.array(z.object({ name: z.string(), path: z.string() })),
+    stored: z.boolean().describe('It has no container now, and so no processes. E2B has no such field.'),
+    filesSavedAt: z.iso.datetime().nullable().describe('What a crash now would go back to. E2B has no such field.'),
   })
   .meta({ id: 'SandboxInfo' });
 export type SandboxInfo = z.infer<typeof sandboxInfoSchema>;
+
+export const snapshotInfoSchema = z
+  .object({
+    snapshotID: z.string().describe("Serves as a new sandbox's templateID, and as an execution's snapshot."),
+    names: z.array(z.string()).describe('Empty if it was given no name.'),
+  })
+  .meta({ id: 'SnapshotInfo' });
+export type SnapshotInfo = z.infer<typeof snapshotInfoSchema>;
+
+export const forkResultSchema = z.object({
+  sandbox: sandboxHandleSchema.optional(),
+  error: restErrorSchema.optional(),
+});
 
 export const sandboxMetricSchema = z.object({
   timestamp: z.iso.datetime(),

@@ -5,6 +5,7 @@ import { boundedRecord, environmentSchema, textSchema } from '../fields.js';
 import { hostRuleSchema, hostRulesSchema } from '../host-rules.js';
 import { headerNameSchema, headerValueSchema, secretNamesSchema } from '../network.js';
 import { unsupportedFieldSchema } from './errors.js';
+import { volumeMountsSchema } from './volumes.js';
 
 const rulesByHostSchema = z.record(
   hostRuleSchema,
@@ -37,14 +38,14 @@ const optionalBooleanSchema = z.boolean().nullish();
 
 export const newSandboxSchema = z
   .object({
-    templateID: z.string().min(1).max(256).default('base'),
+    templateID: z.string().min(1).max(512).default('base').describe('A template, or a snapshot.'),
     timeout: secondsSchema.nullish().describe('Seconds until it ends or pauses. Default: 300.'),
     metadata: boundedRecord(textSchema.min(1).max(256), textSchema.max(4096), 64).nullish(),
     envVars: environmentSchema.nullish(),
     cpuCount: z.int().min(1).nullish(),
     memoryMB: z.int().min(128).nullish(),
     autoPause: optionalBooleanSchema.describe('At its timeout it pauses, and does not end.'),
-    autoPauseMemory: optionalBooleanSchema.describe('A pause always keeps the memory, so this must not be false.'),
+    autoPauseMemory: optionalBooleanSchema.describe('If false, that pause keeps only its files.'),
     autoResume: z
       .object({ enabled: optionalBooleanSchema })
       .nullish()
@@ -67,16 +68,38 @@ export const newSandboxSchema = z
       .nullish(),
     mcp: unsupportedFieldSchema,
     iam: unsupportedFieldSchema,
-    volumeMounts: unsupportedFieldSchema,
+    volumeMounts: volumeMountsSchema.nullish().describe('Volumes, by name, and where to put each.'),
   })
   .meta({ id: 'NewSandbox', examples: [{ templateID: 'base', timeout: 600 }] });
 export type NewSandboxBody = z.infer<typeof newSandboxSchema>;
 
 export const connectSchema = z.object({
   timeout: secondsSchema.nullish().describe('It will run for at least this many seconds. Default: 300.'),
-  memory: optionalBooleanSchema.describe('Must not be false.'),
+  memory: optionalBooleanSchema.describe('If false, a paused sandbox loses its processes, and keeps its files.'),
   cpuCount: unsupportedFieldSchema,
   memoryMB: unsupportedFieldSchema,
+});
+
+export const newSnapshotSchema = z.object({
+  name: z.string().max(512).nullish().describe('NAME or NAME:TAG. A snapshot that has it already is replaced.'),
+  memory: optionalBooleanSchema.describe('Has no effect: a snapshot has files and variables, and no processes.'),
+});
+
+export const forkSchema = z.object({
+  timeout: secondsSchema.min(1).nullish().describe('Seconds until each fork ends or pauses. Default: 300.'),
+  count: z.int().min(1).max(100).nullish().describe('Default: 1.'),
+});
+
+const pageSizeSchema = z.coerce.number({ error: 'must be a whole number.' }).int().min(1).max(1000).default(100);
+
+export const snapshotQuerySchema = z.object({
+  sandboxID: z.string().optional().describe('Only those that were made of this sandbox.'),
+  name: z.string().optional().describe('A name or an id, with or without its tag.'),
+  limit: pageSizeSchema,
+  nextToken: z
+    .string()
+    .regex(/^\d{16}$/, 'must be the X-Next-Token of the page before.')
+    .optional(),
 });
 
 export const listQuerySchema = z.object({
@@ -88,7 +111,7 @@ export const listQuerySchema = z.object({
   template: z.string().optional(),
   startedAfter: z.iso.datetime({ offset: true, local: true }).optional(),
   order: z.enum(['asc', 'desc']).default('desc').describe('By the time of the start.'),
-  limit: z.coerce.number({ error: 'must be a whole number.' }).int().min(1).max(1000).default(100),
+  limit: pageSizeSchema,
   nextToken: z
     .string()
     .regex(/^\d{16}[a-z0-9]{24}$/, 'must be the X-Next-Token of the page before.')

@@ -10,6 +10,8 @@ const WIRE_CODES: Record<SandboxErrorCode, { status: number; connectCode: string
   not_found: { status: 404, connectCode: 'not_found' },
   exists: { status: 409, connectCode: 'already_exists' },
   conflict: { status: 409, connectCode: 'failed_precondition' },
+  // The status is not 409, which the SDKs take to mean that a sandbox is paused already.
+  rolled_back: { status: 412, connectCode: 'failed_precondition' },
   exhausted: { status: 429, connectCode: 'resource_exhausted' },
   unsupported: { status: 501, connectCode: 'unimplemented' },
   gone: { status: 502, connectCode: 'unavailable' },

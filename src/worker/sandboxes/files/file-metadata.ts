@@ -19,6 +19,14 @@ export class FileMetadata {
   /** `identityAt` returns undefined for a path with no file. */
   constructor(private readonly identityAt: (path: string) => Promise<string | undefined>) {}
 
+  get isEmpty(): boolean {
+    return this.entries.size === 0;
+  }
+
+  peek(identity: string): Metadata | undefined {
+    return this.entries.get(identity)?.metadata;
+  }
+
   /** This also records the file's current path, which is where `forgetRemovedFiles` will look for it. */
   get(identity: string, path: string): Metadata | undefined {
     const entry = this.entries.get(identity);

@@ -10,6 +10,7 @@ import { SandboxError } from '../../../core/contract/sandbox.js';
 import { inBatches } from '../../executions/workspace.js';
 import type { FileInfo } from '../../guest-client/file-info.js';
 import type { GuestClient, GuestPath } from '../../guest-client/guest.js';
+import type { SavedMetadata } from '../../trees/restore.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import { FileMetadata, type Metadata } from './file-metadata.js';
@@ -35,9 +36,7 @@ function requireFolder(entry: FileEntry): FileEntry {
 }
 
 export class SandboxFiles {
-  private readonly metadata = new FileMetadata(
-    async (path) => (await this.find(path).catch(() => undefined))?.identity,
-  );
+  readonly metadata = new FileMetadata(async (path) => (await this.find(path).catch(() => undefined))?.identity);
   private readonly limitWrites = pLimit(MAX_CONCURRENT_WRITES);
 
   constructor(
@@ -45,7 +44,7 @@ export class SandboxFiles {
     private readonly guard: PathGuard,
   ) {}
 
-  /** Returns undefined if nothing is at the path. This is the only public method that skips the key's path rules. */
+  /** Returns undefined if nothing is at the path. This is the only call of a caller's that skips the key's path rules. */
   async find(requestedPath: string): Promise<FileEntry | undefined> {
     const path = absolutePath(requestedPath);
     return this.describe(path, path, ['ENOENT', 'ENOTDIR']);
@@ -148,6 +147,14 @@ export class SandboxFiles {
     await this.guard.check(absolutePath(requestedPath), { followLastLink: false });
     const entry = await this.find(requestedPath);
     if (entry) await this.guest.remove(entry.path).catch(toPathError(entry.path));
+  }
+
+  /** Attaches saved metadata to the files that were restored, which have new identities. */
+  async restoreMetadata(saved: readonly SavedMetadata[]): Promise<void> {
+    await inBatches(saved, async ({ path, metadata }) => {
+      const entry = await this.describe(path.toString(), path, ['EACCES']);
+      if (entry) this.metadata.set(entry.identity, entry.path, metadata);
+    });
   }
 
   /** Returns the sorted names in one folder of a listing. A folder below `root` that is gone or unreadable has none. */

@@ -9,6 +9,7 @@ import { findMissingDependency } from '../../hints/missing-dependency.js';
 import type { MissingDependency } from '../../hints/package-names.js';
 import type { CommandTimeouts } from '../commands/timeouts.js';
 import type { SandboxNetwork } from '../network.js';
+import type { SandboxNotices } from './notices.js';
 
 const CONNECTION_REFUSED = /Connection refused|ECONNREFUSED|Failed to connect/i;
 const PROXY_REFUSED = /\b403\b/;
@@ -24,6 +25,7 @@ export interface HintContext {
   size: SandboxSize;
   folders: readonly WritableFolder[];
   network: Pick<SandboxNetwork, 'allowedHosts' | 'denialSince'>;
+  notices: SandboxNotices;
   timeouts: Pick<CommandTimeouts, 'explainClosedPort'>;
   /** Returns the name of another template for sandboxes that has the dependency, and that the key may use. */
   findTemplateWith(missing: MissingDependency): string | undefined;
@@ -51,6 +53,7 @@ export function hintsFor(outcome: Outcome, context: HintContext): string[] {
     explainReadOnly(outcome, errors, context),
     explainMissingPackage(outcome, errors, context),
     explainClosedPort(errors, context),
+    ...context.notices.take(outcome.hasFailed),
   ].filter((hint) => hint !== undefined);
 }
 

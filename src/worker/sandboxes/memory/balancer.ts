@@ -10,8 +10,9 @@ import { withTimeout } from '../../../core/system/deadline.js';
 import { type RepeatingTask, repeat } from '../../../core/system/repeat.js';
 import type { Log } from '../../../core/telemetry/log.js';
 import type { ResourceBudget, SandboxMemory } from '../../budget.js';
+import { WorkerFullError } from '../slots.js';
 import { type GrantOptions, MemoryGrant, READING_OVERDUE_MS } from './grant.js';
-import { type LimitChange, type MemorySupply, minLimitMb, planCuts, planRaises } from './plan.js';
+import { HEADROOM_MB, type LimitChange, type MemorySupply, minLimitMb, planCuts, planRaises } from './plan.js';
 
 const BALANCE_INTERVAL_MS = 250;
 /** Where memory is short, a new sandbox is admitted only on readings that are this recent. */
@@ -73,6 +74,12 @@ export class MemoryBalancer implements SandboxMemory {
     return this.sumMb(minLimitMb);
   }
 
+  /** Whether a sandbox that is working lacks its headroom, which only a shortage of the worker's can cause. */
+  get isShort(): boolean {
+    const hasNoneToGive = this.budget.obtainableMemoryMb < HEADROOM_MB.working;
+    return hasNoneToGive && [...this.grants].some((grant) => grant.activity === 'working' && grant.lacksHeadroom);
+  }
+
   /**
    * Grants memory to a new sandbox, or throws if the worker has too little. `shareForOthers` is the share of the
    * budget that a key with over half of it must leave to other keys.
@@ -87,7 +94,7 @@ export class MemoryBalancer implements SandboxMemory {
       await this.takeReadings((other) => other.activity !== 'idle' && other.isReadingOlderThan(FRESH_READING_MS));
     }
 
-    const minMb = canResize ? Math.min(ROOM_TO_GROW_MB, fullMb) : fullMb;
+    const minMb = canResize ? Math.min(ROOM_TO_GROW_MB + grant.expectedMb, fullMb) : fullMb;
     // Like an execution, a sandbox that is larger than the whole budget gets it all.
     const costMb = Math.min(budget.totalMemoryMb, minMb + overheadMb);
     this.checkRoomFor(costMb, owner, shareForOthers);
@@ -271,5 +278,5 @@ export class MemoryBalancer implements SandboxMemory {
 }
 
 function memoryIsFull(): SandboxError {
-  return new SandboxError('unavailable', 'The memory of the worker is full (FUMEHOOD_WORKER_MEMORY_MB).');
+  return new WorkerFullError('The memory of the worker is full (FUMEHOOD_WORKER_MEMORY_MB).');
 }

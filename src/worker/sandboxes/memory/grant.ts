@@ -33,6 +33,8 @@ export interface GrantOptions {
   /** The memory that the container costs the host outside its limit. */
   overheadMb: number;
   canResize: boolean;
+  /** The memory that its saved files and its volumes will take. */
+  filesMb?: number;
 }
 
 export class MemoryGrant implements MemoryClaim {
@@ -42,6 +44,8 @@ export class MemoryGrant implements MemoryClaim {
   isStarting = true;
   /** A frozen container can't be read. */
   isFrozen = false;
+  /** While the worker writes saved files into the container, it counts as using at least this much. */
+  expectedMb: number;
 
   private container: GrantedContainer | undefined;
   /** While a change is under way, or after one has failed, this is the lower of the old and the new limit. */
@@ -57,6 +61,11 @@ export class MemoryGrant implements MemoryClaim {
 
   constructor(readonly options: GrantOptions) {
     this.fullMb = options.fullMb;
+    this.expectedMb = options.filesMb ?? 0;
+  }
+
+  get hasCalls(): boolean {
+    return this.calls.size > 0;
   }
 
   get isFull(): boolean {
@@ -72,7 +81,7 @@ export class MemoryGrant implements MemoryClaim {
    * therefore raised by one step at most.
    */
   get usedMb(): number {
-    return (this.isReadingOverdue ? this.pendingRead?.heldMb : this.reading?.usedMb) ?? 0;
+    return Math.max(this.expectedMb, (this.isReadingOverdue ? this.pendingRead?.heldMb : this.reading?.usedMb) ?? 0);
   }
 
   get activity(): Activity {

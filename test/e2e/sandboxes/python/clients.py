@@ -22,6 +22,9 @@ class SyncClient:
     def named(self, name, module=e2b):
         return getattr(module, name)
 
+    def blocking(self, value):
+        return value
+
     def close(self):
         pass
 

@@ -19,32 +19,6 @@ def each_is_refused(kind, what, *calls):
             call()
 
 
-def test_snapshots_and_forks(sdk, sandbox):
-    each_is_refused(
-        SandboxException,
-        "snapshots",
-        sandbox.create_snapshot,
-        sandbox.list_snapshots().next_items,
-        sdk.Sandbox.list_snapshots().next_items,
-    )
-    each_is_refused(Exception, "template builds or snapshots", lambda: sdk.Sandbox.delete_snapshot("team/name:tag"))
-    each_is_refused(SandboxException, "forking", sandbox.fork, lambda: sdk.Sandbox.fork(sandbox.sandbox_id, count=2))
-
-
-def test_volumes(sdk, create):
-    volumes = sdk.named("Volume")
-    each_is_refused(
-        e2b.VolumeException,
-        "volumes",
-        volumes.list,
-        lambda: volumes.create("v"),
-        lambda: volumes.connect("v"),
-        lambda: volumes.get_info("v"),
-        lambda: volumes.destroy("v"),
-    )
-    each_is_refused(SandboxException, "volumes", lambda: create(volume_mounts={"/mnt": "v"}))
-
-
 def test_secrets(sdk):
     secrets = sdk.named("Secret")
     each_is_refused(
@@ -71,7 +45,6 @@ def test_template_builds(sdk):
         lambda: templates.build_in_background(recipe, "mine"),
         lambda: templates.get_build_status(build),
         lambda: templates.get_info("mine"),
-        lambda: templates.delete("mine"),
         lambda: templates.get_tags("mine"),
         lambda: templates.assign_tags("mine:a", "b"),
         lambda: templates.remove_tags("mine", "b"),
@@ -94,7 +67,6 @@ def test_r_and_java(interpreter, language):
         ({"iam": {"tokens": {"t": {"audience": HOST, "token_type": "JWT-SVID"}}}}, "workload identity"),
         ({"network": {"https_ports": [8443]}}, "network.httpsPorts"),
         ({"network": {"expose_localhost_ports": False}}, "hiding localhost ports"),
-        ({"lifecycle": {"on_timeout": {"action": "pause", "mode": "filesystem"}}}, "pausing or resuming without"),
     ],
 )
 def test_options_of_create(create, options, what):
@@ -106,14 +78,7 @@ def test_there_is_no_mcp_token(sandbox):
         sandbox.get_mcp_token()
 
 
-def test_a_pause_without_memory_and_a_resume_at_another_size(sandbox):
-    each_is_refused(
-        SandboxException,
-        "pausing or resuming without",
-        lambda: sandbox.pause(mode="filesystem"),
-        lambda: sandbox.pause(keep_memory=False),
-        lambda: sandbox.connect(on_resume="reboot"),
-    )
+def test_a_resume_at_another_size(sandbox):
     each_is_refused(
         SandboxException,
         "resizing",

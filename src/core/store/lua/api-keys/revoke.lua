@@ -1,10 +1,13 @@
--- Revokes an API key, and with it the key's executions and sandboxes.
+-- Revokes an API key, and with it the key's executions, sandboxes, snapshots and volumes.
 --
 -- Arguments:
 --   name   the key's name
 -- Reply: 1, or 0 if there is no such key.
 
 --- @include "clock"
+--- @include "sandbox"
+--- @include "snapshot"
+--- @include "volume"
 
 local recordJson = redis.call('HGET', redisKeys.apiKeys, args.name)
 if not recordJson then
@@ -19,9 +22,16 @@ redis.call('SADD', redisKeys.revokedApiKeys, apiKey.hash)
 -- From now on no worker runs the key's executions. maintenance/erase-revoked.lua erases them in batches.
 redis.call('HSET', redisKeys.revokedOwners, apiKey.id, nowMs)
 
--- Sandboxes' tokens must not outlive the key. A worker ends any sandbox that has no record.
+-- The tokens of sandboxes and volumes must not outlive the key. A worker ends any sandbox that has no record.
+shouldDeferDeletion = true
 for _, id in ipairs(redis.call('SMEMBERS', redisKeys.ownerSandboxes(apiKey.id))) do
-  redis.call('DEL', redisKeys.sandbox(id))
+  eraseSandbox(id)
 end
 redis.call('DEL', redisKeys.ownerSandboxes(apiKey.id))
+for _, reference in ipairs(redis.call('ZRANGE', redisKeys.ownerSnapshots(apiKey.id), 0, -1)) do
+  eraseSnapshot(apiKey.id, reference)
+end
+for _, id in ipairs(redis.call('HVALS', redisKeys.ownerVolumes(apiKey.id))) do
+  eraseVolume(id)
+end
 return 1

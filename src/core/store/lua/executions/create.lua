@@ -10,6 +10,7 @@
 --   spec               its ExecutionSpec, as JSON
 --   language?          the name of its language
 --   compiles?          set if it also needs a compiler's container
+--   tree?              the tree of the snapshot that it starts from
 --   input?             the request as JSON, if it is small
 --   inputFile?         otherwise, the key of the request in storage
 --   inputBytes         the size of the request
@@ -22,7 +23,7 @@
 --   maxOwnerBytes      how many bytes the owner may have queued
 --   maxTotalQueued     how many executions all owners may have queued
 --   maxTotalBytes      how many bytes all owners may have queued
---   storedQuotaBytes   how many bytes of results the owner may keep
+--   storedQuotaBytes   how many bytes the owner may store
 --   capacityBytes?     the size of storage, if it has one
 -- Reply:
 --   { 'created' | 'repeated' | 'conflict', id, priority, the time }, or the name of the reason for a refusal, or nil if
@@ -33,6 +34,7 @@
 --- @include "objects"
 --- @include "queue"
 --- @include "record"
+--- @include "trees"
 --- @include "usage"
 
 local id = args.id
@@ -66,7 +68,7 @@ local function findExceededQuota()
   if getCounter(redisKeys.accounts, 'bytes') + queuedBytes > tonumber(args.maxTotalBytes) then
     return 'all.queuedBytes'
   end
-  if resultBytesOf(owner) >= tonumber(args.storedQuotaBytes) then
+  if storedBytesOf(owner) >= tonumber(args.storedQuotaBytes) then
     return 'storedQuota'
   end
   local inputFileBytes = args.inputFile and args.inputBytes or 0
@@ -96,6 +98,7 @@ local function writeRecord()
   if args.language then
     setFields(id, 'language', args.language)
   end
+  replaceTree(redisKeys.execution(id), args.tree or false)
   if args.inputFile then
     attachInputFile(id, args.inputFile, args.inputBytes)
   else
@@ -122,6 +125,9 @@ if earlierId and redis.call('EXISTS', redisKeys.execution(earlierId)) == 1 then
   return replyToRepeat(earlierId)
 end
 
+if args.tree and not isTreeOf(owner, args.tree) then
+  return 'snapshotGone'
+end
 local exceededQuota = findExceededQuota()
 if exceededQuota then
   return exceededQuota

@@ -5,6 +5,7 @@
 --- @include "objects"
 --- @include "queue"
 --- @include "record"
+--- @include "trees"
 --- @include "usage"
 
 -- Returns the idempotency key that points to this execution, or false if there is none or a newer execution has it.
@@ -29,6 +30,7 @@ local function closeExecution(id)
     discardObject(id, inputFile)
     chargeInputFile(owner, -inputBytes)
   end
+  replaceTree(redisKeys.execution(id), false)
   redis.call('ZREM', redisKeys.deadlines, id)
   redis.call('SREM', redisKeys.ownerOpen(owner), id)
   redis.call('ZREM', redisKeys.ownerParked(owner), id)
@@ -45,7 +47,7 @@ local function retainUntil(id, expiresAt)
   for _, objectBytes in ipairs(redis.call('HVALS', redisKeys.executionObjects(id))) do
     storedBytes = storedBytes + objectBytes
   end
-  chargeResult(owner, storedBytes, redisBytes)
+  chargeStored(owner, storedBytes, redisBytes)
   local expiration = table.concat({ owner, id, status, storedBytes, redisBytes }, ':')
   setFields(id, 'expiration', expiration)
   redis.call('ZADD', redisKeys.expirations, expiresAt, expiration)
@@ -91,7 +93,7 @@ end
 local function expireExecution(expiration)
   local owner, id, status, storedBytes, redisBytes = expiration:match('^(.*):([^:]+):([^:]+):(%d+):(%d+)$')
   if redis.call('ZREM', redisKeys.expirations, expiration) == 1 then
-    chargeResult(owner, -storedBytes, -redisBytes)
+    chargeStored(owner, -storedBytes, -redisBytes)
   end
   deleteExecution(owner, id, status)
 end

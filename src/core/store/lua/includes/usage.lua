@@ -58,8 +58,8 @@ local function refundOpenRecord(id)
   end
 end
 
--- The amounts are negative when the result is removed.
-local function chargeResult(owner, storedBytes, redisBytes)
+-- This counts a result or a tree. The amounts are negative when it is removed.
+local function chargeStored(owner, storedBytes, redisBytes)
   addToCounter(redisKeys.usage, 'stored', storedBytes)
   addToCounter(redisKeys.usage, 'stored:' .. owner, storedBytes)
   addToCounter(redisKeys.usage, 'redis:' .. owner, redisBytes)
@@ -71,12 +71,12 @@ local function chargeInputFile(owner, bytes)
   addToCounter(redisKeys.usage, 'inputs:' .. owner, bytes)
 end
 
-local function resultBytesOf(owner)
+local function storedBytesOf(owner)
   return getCounter(redisKeys.usage, 'stored:' .. owner)
 end
 
 local function storageBytesOf(owner)
-  return resultBytesOf(owner) + getCounter(redisKeys.usage, 'inputs:' .. owner)
+  return storedBytesOf(owner) + getCounter(redisKeys.usage, 'inputs:' .. owner)
 end
 
 -- Returns how many bytes of the disk the owner may fill. Storage with no fixed size has no `capacityBytes`.
@@ -100,9 +100,9 @@ local function saveStoredLimit(name, bytes)
   end
 end
 
--- Only results count here. If queued requests did too, they could wait for room that only their own start would free.
+-- Queued requests don't count here. If they did, they could wait for room that only their own start would free.
 local function isAtStoredLimit(owner)
   local quotaBytes, capacityBytes = unpack(redis.call('HMGET', redisKeys.storedLimits, owner, 'capacity'))
   local limitBytes = math.min(tonumber(quotaBytes) or math.huge, diskShareOf(owner, capacityBytes))
-  return resultBytesOf(owner) >= limitBytes
+  return storedBytesOf(owner) >= limitBytes
 end

@@ -1,4 +1,4 @@
--- Erases a sandbox's record if its worker has not published its status for too long.
+-- Takes a sandbox from its worker if that has not published its status for too long.
 --
 -- Arguments:
 --   id                  the sandbox's id
@@ -18,5 +18,5 @@ local silenceMs = args.workerStatusTtlMs - remainingTtlMs
 if not isPastOutageGrace or silenceMs < tonumber(args.maxSilenceMs) then
   return silenceMs
 end
-eraseSandbox(args.id, 'worker_lost')
+loseContainer(args.id, 'worker_lost')
 return nil

@@ -1,4 +1,4 @@
--- Reads a sandbox's record and its worker's status. A sandbox whose worker is lost is erased.
+-- Reads a sandbox's record and its worker's status. A sandbox whose worker is lost is first stored or erased.
 --
 -- Arguments:
 --   id   the sandbox's id

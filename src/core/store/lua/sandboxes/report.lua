@@ -2,21 +2,27 @@
 --
 -- Arguments:
 --   worker      the worker's id
---   sandboxes   a JSON array of { id, lifetime: its Lifetime as JSON text, ttlMs: how long to keep its record }
--- Reply: the ids of the sandboxes that the worker must end, because their record is gone or is another worker's.
+--   sandboxes   a JSON array of { id, epoch, lifetime: its Lifetime as JSON text, sealed?: its new sealed settings }
+-- Reply: the ids of the sandboxes that the worker must end, because their record is gone or is of another epoch.
+
+--- @include "sandbox"
 
 local disownedIds = {}
 for _, sandbox in ipairs(cjson.decode(args.sandboxes)) do
-  local recordKey = redisKeys.sandbox(sandbox.id)
-  local fields = redis.call('HMGET', recordKey, 'owner', 'worker', 'offeredTo', 'lifetime')
-  local owner, holder, assignee, storedLifetime = unpack(fields)
-  local rightfulWorker = holder or assignee
-  if not owner or (rightfulWorker and rightfulWorker ~= args.worker) then
-    table.insert(disownedIds, sandbox.id)
-  elseif storedLifetime ~= sandbox.lifetime then
-    -- A full Redis allows PEXPIRE, and then accepts the write that follows.
-    redis.call('PEXPIRE', recordKey, sandbox.ttlMs)
-    redis.call('HSET', recordKey, 'worker', args.worker, 'lifetime', sandbox.lifetime)
+  local id = sandbox.id
+  local holder, storedLifetime = getSandboxFields(id, 'worker', 'lifetime')
+  if not isRightfulWorker(id, args.worker, sandbox.epoch) then
+    table.insert(disownedIds, id)
+  elseif not holder or storedLifetime ~= sandbox.lifetime or sandbox.sealed then
+    redis.call('HDEL', redisKeys.sandbox(id), 'placer', 'placingUntil', 'storedFor')
+    -- A record of format 1 was made to expire.
+    redis.call('PERSIST', redisKeys.sandbox(id))
+    setSandboxFields(id, 'worker', args.worker, 'lifetime', sandbox.lifetime)
+    if sandbox.sealed then
+      setSandboxFields(id, 'sealed', sandbox.sealed)
+      chargeSandboxFields(id)
+    end
+    indexSandbox(id)
   end
 end
 return disownedIds

@@ -1,22 +1,28 @@
--- Creates the record of a sandbox that no worker has yet, unless the request repeats an earlier one or the owner has
--- too many sandboxes.
+-- Creates the record of a sandbox that no worker has yet, unless the request repeats an earlier one or exceeds a limit.
 --
 -- Arguments:
 --   id                 the new sandbox's id
 --   owner              the API key's id
---   maxSandboxes       how many sandboxes the owner may have
+--   maxSandboxes       how many sandboxes the owner may have, apart from those that are paused and stored
+--   maxStored          how many of those it may have
+--   storedQuotaBytes   how much the owner may store
 --   accessToken        the token that opens the sandbox
 --   trafficToken       the token that opens its previews
 --   spec               its SandboxSpec, as JSON
+--   volumes            a JSON array of the ids of the volumes that it mounts
+--   source?            the key of the snapshot's or the sandbox's record whose files it starts with
+--   sourceTree?        the tree that this record must still have
 --   idempotencyHash?   the hash of the caller's idempotency key
 --   fingerprint?       the hash of the request's body, given with idempotencyHash
--- Reply: { 'reserved' | 'full', id }, or { 'repeated' | 'conflict', the earlier sandbox's id }.
+-- Reply: { 'reserved' | the name of the reason for a refusal, id }, or { 'repeated' | 'conflict', the earlier id }.
 
 --- @include "clock"
 --- @include "sandbox"
 
-local SANDBOX_RECORD_VERSION = 1
+local SANDBOX_RECORD_VERSION = 2
 local IDEMPOTENCY_TTL_MS = 24 * 60 * 60 * 1000
+-- The record is erased after this long unless the api asks a worker to take it.
+local UNASSIGNED_TTL_MS = 90 * 1000
 -- The stream of new sandboxes goes back this far. A reader with an older cursor must scan all sandboxes again.
 local CREATED_STREAM_RETENTION_MS = 5 * 60 * 1000
 
@@ -24,14 +30,25 @@ local id = args.id
 local owner = args.owner
 local recordKey = redisKeys.sandbox(id)
 local idempotencyKey = args.idempotencyHash and redisKeys.sandboxIdempotency(owner, args.idempotencyHash)
+local volumes = cjson.decode(args.volumes)
 
--- The set may still hold dead sandboxes. They are looked for only when it seems full, because that is slow.
-local function isOwnerFull()
-  local maxSandboxes = tonumber(args.maxSandboxes)
-  if redis.call('SCARD', redisKeys.ownerSandboxes(owner)) < maxSandboxes then
-    return false
+local function findRefusal()
+  if hasAllSandboxes(owner, args.maxSandboxes) then
+    return 'full'
   end
-  return #liveSandboxesOf(owner) >= maxSandboxes
+  if redis.call('SCARD', redisKeys.ownerStoredSandboxes(owner)) >= tonumber(args.maxStored) then
+    return 'tooManyStored'
+  end
+  for _, volume in ipairs(volumes) do
+    if redis.call('HGET', redisKeys.volume(volume), 'owner') ~= owner then
+      return 'sourceChanged'
+    end
+  end
+  local tree = args.source and redis.call('HGET', args.source, 'tree')
+  if args.source and not (tree and isTreeOf(owner, tree) and tree == (args.sourceTree or tree)) then
+    return 'sourceChanged'
+  end
+  return findStoredLimit(owner, args.storedQuotaBytes)
 end
 
 local earlierId = idempotencyKey and redis.call('GET', idempotencyKey)
@@ -39,8 +56,12 @@ if earlierId and keepIfAlive(earlierId) then
   local isSameRequest = getSandboxFields(earlierId, 'fingerprint') == args.fingerprint
   return { isSameRequest and 'repeated' or 'conflict', earlierId }
 end
-if isOwnerFull() then
-  return { 'full', id }
+if redisRoomBelow(1) + getCounter(redisKeys.accounts, 'reserved') <= 0 then
+  return redis.error_reply('OOM for new work')
+end
+local refusal = findRefusal()
+if refusal then
+  return { refusal, id }
 end
 
 redis.call(
@@ -49,11 +70,22 @@ redis.call(
   'owner', owner,
   'accessToken', args.accessToken,
   'trafficToken', args.trafficToken,
-  'description', args.spec
+  'description', args.spec,
+  'volumes', args.volumes,
+  'placingUntil', nowMs + UNASSIGNED_TTL_MS
 )
-redis.call('PEXPIRE', recordKey, PLACEMENT_TTL_MS)
+if args.source then
+  local tree, sealed, savedAt = unpack(redis.call('HMGET', args.source, 'tree', 'sealed', 'savedAt'))
+  replaceTree(recordKey, tree)
+  setSandboxFields(id, 'sealed', sealed, 'savedAt', savedAt)
+end
+for _, volume in ipairs(volumes) do
+  redis.call('SADD', redisKeys.volumeSandboxes(volume), id)
+end
 redis.call('SADD', redisKeys.ownerSandboxes(owner), id)
 redis.call('SADD', redisKeys.sandboxes, id)
+chargeSandboxFields(id)
+indexSandbox(id)
 redis.call('XADD', redisKeys.sandboxesCreated, 'MINID', '~', nowMs - CREATED_STREAM_RETENTION_MS, '*', 'id', id)
 redis.call('PEXPIRE', redisKeys.sandboxesCreated, CREATED_STREAM_RETENTION_MS)
 if idempotencyKey then

@@ -1,0 +1,49 @@
+// Works out what a change means for a sandbox that no worker holds. Most need no container, and so no restore.
+import type { Config } from '../../core/config/config.js';
+import {
+  type Lifetime,
+  latestEndOf,
+  pausedSandboxConflict,
+  SandboxError,
+  withPausedMs,
+} from '../../core/contract/sandbox.js';
+import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import type { SandboxChange } from '../../core/contract/worker-calls.js';
+import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
+
+/** Returns the sandbox's new lifetime, which is the same object if nothing changes, or 'restore' if it needs a worker. */
+export function lifetimeAfter(change: SandboxChange, sandbox: SandboxRecord, config: Config): Lifetime | 'restore' {
+  const { lifetime } = sandbox;
+  const isPaused = lifetime.state === 'paused';
+  switch (change.action) {
+    case 'wake':
+      return 'restore';
+    case 'setNetwork':
+      if (isPaused) throw pausedSandboxConflict();
+      return 'restore';
+    case 'setTimeout':
+      if (isPaused) throw pausedSandboxConflict();
+      return {
+        ...lifetime,
+        endAt: Math.min(Date.now() + change.ms, latestEndOf(lifetime, config.sandboxes.maxLifetimeMs)),
+      };
+    case 'setPausedMs':
+      return withPausedMs(lifetime, change.ms);
+    case 'pause':
+    case 'pauseWithoutMemory':
+      checkNothingLost(sandbox);
+      return isPaused ? lifetime : { ...lifetime, state: 'paused', endAt: Date.now() + lifetime.pausedMs };
+    case 'save':
+      checkNothingLost(sandbox);
+      return lifetime;
+    default:
+      return lifetime;
+  }
+}
+
+/** A pause or a snapshot promises the files as the caller left them, so it must not succeed on older ones. */
+function checkNothingLost({ storedFor, savedAt }: SandboxRecord): void {
+  if (!storedFor || keepsAllFiles(storedFor)) return;
+  const loss = describeRestoration({ cause: storedFor, filesSavedAt: savedAt ?? 0 });
+  throw new SandboxError('rolled_back', `${loss} Connect to it to go on from there.`);
+}

@@ -1,0 +1,42 @@
+// Wires together the parts of an api that serve sandboxes, snapshots and volumes.
+import type { Redis } from 'ioredis';
+import type { SandboxRecords } from '../../core/store/sandbox-records.js';
+import { SnapshotRecords } from '../../core/store/snapshot-records.js';
+import { VolumeRecords } from '../../core/store/volume-records.js';
+import type { WorkerRegistry } from '../../core/store/worker-registry.js';
+import type { Services } from '../services.js';
+import { TemplateBuilds } from '../templates/template-builds.js';
+import { TemplateWait } from '../templates/template-wait.js';
+import { VolumeContent } from '../volumes/volume-content.js';
+import { VolumeService } from '../volumes/volume-service.js';
+import { Placement } from './placement.js';
+import { SandboxRestorer } from './restorer.js';
+import { SandboxCreator } from './sandbox-creator.js';
+import { SandboxService } from './sandbox-service.js';
+import { Snapshots } from './snapshots.js';
+import type { WorkerClient } from './worker-client.js';
+
+interface SandboxParts extends Pick<Services, 'config' | 'keys' | 'trees' | 'draining'> {
+  redis: Redis;
+  records: SandboxRecords;
+  registry: WorkerRegistry;
+  workerClient: WorkerClient;
+}
+
+export function createSandboxServices(
+  parts: SandboxParts,
+): Pick<Services, 'sandboxes' | 'sandboxCreator' | 'snapshots' | 'volumes' | 'volumeContent'> {
+  const { redis, records, registry, workerClient, keys, config } = parts;
+  const volumes = new VolumeRecords(redis);
+  const templateWait = new TemplateWait(registry, new TemplateBuilds(workerClient));
+  const placement = new Placement(records, templateWait, workerClient, config);
+  const restorer = new SandboxRestorer(records, keys, placement, config);
+  const sandboxes = new SandboxService({ ...parts, volumes, restorer });
+  return {
+    sandboxes,
+    sandboxCreator: new SandboxCreator(records, placement, sandboxes, config),
+    snapshots: new Snapshots(new SnapshotRecords(redis), sandboxes, config),
+    volumes: new VolumeService(volumes, config),
+    volumeContent: new VolumeContent({ ...parts, volumes, sandboxes }),
+  };
+}

@@ -1,0 +1,28 @@
+// A backup is a tar file with these entries, in this order:
+//
+//   manifest.json   the format's version, and when and by which release it was made
+//   redis.jsonl     a line for each key
+//   storage/KEY     each object
+//   sha256          the hash of the names and the contents of all the entries before it
+import { z } from 'zod';
+import { EXECUTIONS_FOLDER, IDENTITY_FOLDER, KEYS_FOLDER, PACKS_FOLDER } from '../../core/store/object-keys.js';
+
+export const BACKUP_VERSION = 1;
+export const ENTRY_NAMES = { manifest: 'manifest.json', redis: 'redis.jsonl', checksum: 'sha256' };
+export const OBJECTS_PREFIX = 'storage/';
+export const BACKED_UP_FOLDERS: readonly string[] = [IDENTITY_FOLDER, KEYS_FOLDER, EXECUTIONS_FOLDER, PACKS_FOLDER];
+
+export const manifestSchema = z.object({ v: z.number(), createdAt: z.iso.datetime(), release: z.string() });
+export type Manifest = z.infer<typeof manifestSchema>;
+
+export interface BackupTotals {
+  keys: number;
+  objects: number;
+  bytes: number;
+}
+
+/** A file that a folder's storage is still writing ends in ".draft", and is no object yet. */
+export function isBackedUp(key: string): boolean {
+  const [, folder = ''] = /^(\w+\/)\w[\w.-]*$/.exec(key) ?? [];
+  return BACKED_UP_FOLDERS.includes(folder) && !key.endsWith('.draft');
+}

@@ -1,0 +1,73 @@
+// What Redis keeps about a tree. The schema is a storage format. records.ts explains the parts of a tree.
+import { z } from 'zod';
+import { MB } from '../contract/disk.js';
+
+/** A pack of which less than this share is still used is written again, so that deleted content leaves storage. */
+const MIN_USED_SHARE = 0.5;
+const SMALL_PACK_BYTES = MB;
+/** Each small change leaves a small pack. Once there are more than this, they are written again as one. */
+const MAX_SMALL_PACKS = 32;
+/** A guest is sent the ids of the packs that it may use, and they must fit in one frame. */
+export const MAX_KEPT_PACKS = 16_384;
+/** A file takes whole pages of a tmpfs. */
+const PAGE_BYTES = 4096;
+/** An entry takes this much of the kernel's memory. */
+const INODE_BYTES = 1024;
+
+const packSchema = z.object({
+  id: z.string(),
+  bytes: z.number(),
+  /** This is how much of the pack the tree uses. */
+  usedBytes: z.number(),
+});
+export type TreePack = z.infer<typeof packSchema>;
+
+/** A footprint is the space that files take in a container. */
+const footprintSchema = z.object({ bytes: z.number(), entries: z.number() });
+export type Footprint = z.infer<typeof footprintSchema>;
+
+export const treeSchema = z.object({
+  v: z.literal(1),
+  id: z.string(),
+  /** These packs hold the content. */
+  packs: z.array(packSchema),
+  /** These hold the index, in order. Each block's content has its own hash there, which is checked when it is read. */
+  index: z.array(z.object({ id: z.string(), bytes: z.number(), sha256: z.string() })),
+  /** The folders that were saved, by their paths. A volume has one, whose path is empty. */
+  roots: z.record(z.string(), footprintSchema),
+  /** The guest's hash of the whole tree, by which it is known to be unchanged. A volume's tree has none. */
+  digest: z.string().optional(),
+});
+export type Tree = z.infer<typeof treeSchema>;
+
+/** Returns the packs that the tree's successor may go on using. What it needs from the others is stored again. */
+export function packsWorthKeeping(packs: readonly TreePack[]): TreePack[] {
+  const wellUsed = packs.filter(({ bytes, usedBytes }) => usedBytes >= bytes * MIN_USED_SHARE);
+  const large = wellUsed.filter(({ bytes }) => bytes >= SMALL_PACK_BYTES);
+  return (wellUsed.length - large.length > MAX_SMALL_PACKS ? large : wellUsed).slice(0, MAX_KEPT_PACKS);
+}
+
+export function toWholePages(bytes: number): number {
+  return Math.ceil(bytes / PAGE_BYTES) * PAGE_BYTES;
+}
+
+export function sumFootprints(footprints: readonly Footprint[]): Footprint {
+  return {
+    bytes: footprints.reduce((sum, { bytes }) => sum + bytes, 0),
+    entries: footprints.reduce((sum, { entries }) => sum + entries, 0),
+  };
+}
+
+export function footprintOf(tree: Pick<Tree, 'roots'> | undefined): Footprint {
+  return sumFootprints(Object.values(tree?.roots ?? {}));
+}
+
+/** Returns how much of a container's memory the files take. */
+export function memoryMbFor({ bytes, entries }: Footprint): number {
+  return Math.ceil((bytes + entries * INODE_BYTES) / MB);
+}
+
+/** Returns the folders that hold anything. Each root counts itself as one entry. */
+export function usedRootsOf({ roots }: Pick<Tree, 'roots'>): string[] {
+  return Object.entries(roots).flatMap(([path, { entries }]) => (entries > 1 ? path : []));
+}

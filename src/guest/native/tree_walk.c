@@ -1,0 +1,111 @@
+#include "tree_walk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define NO_MODE ((mode_t)-1)
+
+struct level {
+  struct level *parent;
+  size_t path_length;
+  /* If the walk has changed the folder's mode, this is the one to put back. */
+  mode_t original_mode;
+  char **names;
+  size_t count;
+  size_t next;
+};
+
+char walk_path[PATH_MAX];
+static struct level *level;
+static bool may_lend;
+/* This is the mode that the entry at `walk_path` had before `walk_open` changed it. */
+static mode_t original_mode = NO_MODE;
+
+void walk_begin(const char *root, bool may_change_modes) {
+  walk_path[0] = 0;
+  strncat(walk_path, root, sizeof walk_path - 1);
+  may_lend = may_change_modes;
+}
+
+static void give_back_permission(mode_t *mode) {
+  if (*mode != NO_MODE) chmod(walk_path, *mode);
+  *mode = NO_MODE;
+}
+
+int walk_open(const struct stat *info) {
+  mode_t needed = S_ISDIR(info->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+  if ((info->st_mode & needed) != needed && may_lend && chmod(walk_path, (info->st_mode & 07777) | needed) == 0) {
+    original_mode = info->st_mode & 07777;
+  }
+  int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+  int fd = open(walk_path, flags | O_NOATIME);
+  /* Only the owner may ask for O_NOATIME, and the top of a mount can be root's. */
+  if (fd < 0 && errno == EPERM) fd = open(walk_path, flags);
+  return fd < 0 ? -errno : fd;
+}
+
+static int compare_names(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+
+static int read_names(DIR *folder) {
+  size_t capacity = 0;
+  for (const struct dirent *entry; (errno = 0, entry = readdir(folder));) {
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
+    if (level->count == capacity) {
+      capacity = 2 * capacity + 16;
+      char **larger = realloc(level->names, capacity * sizeof *larger);
+      if (!larger) return ENOMEM;
+      level->names = larger;
+    }
+    if (!(level->names[level->count] = strdup(entry->d_name))) return ENOMEM;
+    level->count++;
+  }
+  return errno;
+}
+
+int walk_enter(int fd) {
+  struct level *inner = malloc(sizeof *inner);
+  DIR *folder = inner ? fdopendir(fd) : NULL;
+  if (!folder) {
+    int error = errno;
+    free(inner);
+    close(fd);
+    return error;
+  }
+  *inner = (struct level){.parent = level, .path_length = strlen(walk_path), .original_mode = original_mode};
+  original_mode = NO_MODE;
+  level = inner;
+  int error = read_names(folder);
+  closedir(folder);
+  if (level->count) qsort(level->names, level->count, sizeof *level->names, compare_names);
+  return error;
+}
+
+static void leave_folder(void) {
+  struct level *left = level;
+  walk_path[left->path_length] = 0;
+  give_back_permission(&left->original_mode);
+  for (size_t i = 0; i < left->count; i++) free(left->names[i]);
+  level = left->parent;
+  free(left->names);
+  free(left);
+}
+
+int walk_next(void) {
+  give_back_permission(&original_mode);
+  while (level && level->next == level->count) leave_folder();
+  if (!level) return WALK_OVER;
+  const char *name = level->names[level->next++];
+  if (level->path_length + 1 + strlen(name) >= sizeof walk_path) return ENAMETOOLONG;
+  walk_path[level->path_length] = '/';
+  strcpy(walk_path + level->path_length + 1, name);
+  return 0;
+}
+
+void walk_abort(void) {
+  give_back_permission(&original_mode);
+  while (level) leave_folder();
+}

@@ -1,0 +1,78 @@
+// Gathers what a sandbox starts from: an api's request, its template, and any files and settings that were saved.
+import type { Template } from '../../core/config/template.js';
+import type { NetworkRequest } from '../../core/contract/network.js';
+import { quoteForMessage } from '../../core/contract/problems.js';
+import { checkEnvironmentSize, SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
+import type { CreateCall } from '../../core/contract/worker-calls.js';
+import { isInside } from '../../core/policy/mounts.js';
+import type { SavedSandbox } from '../../core/store/sandbox-leases.js';
+import { footprintOf, memoryMbFor, usedRootsOf } from '../../core/trees/tree.js';
+import { retryWhileStale } from '../../core/trees/volume-commit.js';
+import { hidesNothing } from '../images/sandbox-folders.js';
+import type { JobContainers } from '../pool/job-containers.js';
+import { toTreeError } from '../trees/errors.js';
+import type { SavingStores } from './saving/context.js';
+import type { Sealer } from './saving/sealer.js';
+
+export interface NewSandbox {
+  call: CreateCall;
+  template: Template;
+  containers: JobContainers;
+  /** These are the further writable folders that the template's image has room for, and any that saved files need. */
+  folders: readonly string[];
+  /** These are the paths of volumes that are in no writable folder, and so need one each. */
+  volumeFolders: readonly string[];
+  saved: SavedSandbox | undefined;
+  env: Record<string, string>;
+  network: NetworkRequest;
+  /** This is how much of the sandbox's memory its saved files and its volumes will take. */
+  filesMb: number;
+}
+
+export async function describeNewSandbox(
+  request: Pick<NewSandbox, 'call' | 'template' | 'containers' | 'folders'>,
+  stores: SavingStores & { sealer: Sealer },
+): Promise<NewSandbox> {
+  const { call } = request;
+  const mounts = call.description.volumeMounts ?? [];
+  const toError = toTreeError('The saved state cannot be used.');
+  const saved = call.action === 'restore' ? await stores.leases.readSaved(call.id).catch(toError) : undefined;
+  if (call.previous && !saved) throw new SandboxError('unavailable', 'The sandbox ended before it was restored.');
+  const settings = saved && (await stores.sealer.open(call.caller.owner, saved.sealed).catch(toError));
+  const env = { ...settings?.env, ...call.env };
+  if (settings && call.network) checkEnvironmentSize(env);
+
+  // A folder that the operator has since taken out of the template is still there for the files that are in it.
+  const savedFolders = saved ? usedRootsOf(saved.tree).filter((path) => path !== '/tmp' && path !== SANDBOX_HOME) : [];
+  const folders = [...new Set([...request.folders, ...savedFolders])];
+  const writable = ['/tmp', SANDBOX_HOME, ...folders];
+  const volumeFolders = mounts
+    .map(({ path }) => path)
+    .filter((path) => !writable.some((folder) => path === folder || isInside(path, folder)));
+
+  let filesMb = memoryMbFor(footprintOf(saved?.tree));
+  for (const { id } of mounts) filesMb += await retryWhileStale(() => volumeMbOf(id, stores)).catch(toError);
+  return { ...request, folders, volumeFolders, saved, env, network: call.network ?? settings?.network ?? {}, filesMb };
+}
+
+async function volumeMbOf(id: string, { volumes, trees }: SavingStores): Promise<number> {
+  const treeId = (await volumes.find(id))?.tree;
+  return treeId ? memoryMbFor(footprintOf(await trees.records.get(treeId))) : 0;
+}
+
+/** A caller's path is tried in an ordinary container first, so that the engine is never given one that it can't mount. */
+export async function checkVolumeFolders({ call, containers, folders, volumeFolders }: NewSandbox): Promise<void> {
+  if (volumeFolders.length === 0) return;
+  const { guest } = await containers.acquire({ ...call.description.size, folders }, 'sandbox');
+  try {
+    for (const path of volumeFolders) {
+      if (await hidesNothing(guest, path)) continue;
+      throw new SandboxError(
+        'invalid',
+        `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}. Choose a path such as /mnt/volume.`,
+      );
+    }
+  } finally {
+    await containers.destroyAll();
+  }
+}

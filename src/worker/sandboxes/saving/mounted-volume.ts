@@ -1,0 +1,148 @@
+// A sandbox's copy of a volume. No file system of the host is ever mounted in a container, so the worker keeps the two in
+// step: it merges the sandbox's changes into the volume, and writes other people's changes into the copy.
+import { quoteForMessage } from '../../../core/contract/problems.js';
+import { SandboxError, type VolumeMount } from '../../../core/contract/sandbox.js';
+import { type VolumeRecord, volumeNotFound } from '../../../core/store/volume-records.js';
+import type { TreeDraft } from '../../../core/trees/draft.js';
+import { memoryMbFor, type Tree } from '../../../core/trees/tree.js';
+import { commitVolumeFiles, retryWhileStale, volumeFootprintOf } from '../../../core/trees/volume-commit.js';
+import {
+  haveSameEntries,
+  loadVolumeFiles,
+  ROOT_PATH,
+  type VolumeFiles,
+  VolumeFilesBuilder,
+} from '../../../core/trees/volume-files.js';
+import { mergeVolume } from '../../../core/trees/volume-merge.js';
+import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
+import { exportTree, importTree, summarizeTree, type TreeSummary } from '../../trees/transfer.js';
+import { isSyscallError } from '../errors.js';
+import type { SavingContext } from './context.js';
+import { limitFor, type SaveOrigin, withDraftFor } from './limits.js';
+import { recordsToTurn } from './volume-changes.js';
+
+interface Version {
+  /** This is undefined for a volume that has never had a file. */
+  tree: Tree | undefined;
+  files: VolumeFiles;
+}
+
+export class MountedVolume {
+  private readonly scope: TreeScope;
+  /** This is what the copy held when the volume last had all of its changes. The sandbox's record holds this tree. */
+  private base: Tree | undefined;
+  /** These are the copy's hashes from when it last matched the volume. They are undefined once that is in doubt. */
+  private summary: TreeSummary | undefined;
+  private isMounted = false;
+
+  constructor(
+    readonly mount: VolumeMount,
+    area: number,
+    private readonly context: SavingContext,
+  ) {
+    this.scope = { area, base: mount.path, roots: [mount.path], skipped: [] };
+  }
+
+  /** This needs no hold. A shallow look misses writes through mmap, which change no time. */
+  async isOutOfStep(depth: keyof TreeSummary): Promise<boolean> {
+    if (!this.summary || (await this.findVolume()).tree !== this.base?.id) return true;
+    return (await summarizeTree(this.context.guest, this.scope, depth)) !== this.summary[depth];
+  }
+
+  /** The sandbox's processes must be held. Returns how many files were kept under another name, for a conflict. */
+  async sync(origin: SaveOrigin): Promise<number> {
+    this.summary = undefined;
+    await this.ensureFolder();
+    return withDraftFor(this.context, origin, async (draft) => {
+      const { files: local, summary } = await this.exportCopy(draft);
+      const { merged, conflicts } = await retryWhileStale(() => this.push(draft, local));
+      const records = recordsToTurn(local, merged.files);
+      const newMb = memoryMbFor(volumeFootprintOf(merged.files)) - memoryMbFor(volumeFootprintOf(local));
+      const { guest, trees, withMemoryFor } = this.context;
+      if (records.length === 0) this.summary = summary;
+      else await withMemoryFor(Math.max(0, newMb), () => importTree(guest, trees.reader, this.scope, [records]));
+      this.base = merged.tree;
+      this.isMounted = true;
+      return conflicts;
+    });
+  }
+
+  /** The folder need not be a mount point, so a program can move it away. That must not empty the volume. */
+  private async ensureFolder(): Promise<void> {
+    const { guest } = this.context;
+    const { path } = this.mount;
+    const info = await guest.stat(path).catch((error: unknown) => {
+      if (!isSyscallError(error, 'ENOENT')) throw error;
+    });
+    if (info?.linkTarget || (info && info.kind !== 'folder')) {
+      throw new SandboxError('invalid', `${quoteForMessage(path)} must be a folder, and not a file or a link.`);
+    }
+    if (info) return;
+    await guest.makeFolder(path);
+    this.base = undefined;
+  }
+
+  private async exportCopy(draft: TreeDraft): Promise<{ files: VolumeFiles; summary: TreeSummary }> {
+    const { context, scope, base } = this;
+    const builder = new VolumeFilesBuilder();
+    const limit = limitFor(draft, base, context);
+    draft.reuse(base?.packs ?? []);
+    const summary = await exportTree(context.guest, {
+      ...scope,
+      flags: EXPORT_FLAGS.held,
+      draft,
+      limit,
+      onRecord: (record) => builder.add(record),
+    });
+    const { files } = builder;
+    if (!files.has(ROOT_PATH)) throw new SandboxError('unavailable', 'Its folder was moved meanwhile. Try again.');
+    if (!this.isMounted && files.size > 1) {
+      throw new SandboxError('invalid', `${quoteForMessage(this.mount.path)} is not empty. Choose another path.`);
+    }
+    if (draft.newBytes > 0 && volumeFootprintOf(files).bytes > limit.maxBytes) throw limit.error();
+    return { files, summary };
+  }
+
+  /** Merges the copy's changes into the volume. Returns the volume as it is then. */
+  private async push(draft: TreeDraft, local: VolumeFiles): Promise<{ merged: Version; conflicts: number }> {
+    const { trees, volumes, lease } = this.context;
+    const found = await this.findVolume();
+    const base = await this.load(this.base, local);
+    const isCurrent = found.tree === base.tree?.id;
+    const remote = isCurrent
+      ? base
+      : await this.load(found.tree ? await trees.records.get(found.tree) : undefined, local);
+    draft.reuse(remote.tree?.packs ?? []);
+
+    let merged = remote;
+    let conflicts = 0;
+    let nextBase = base.tree;
+    if (!haveSameEntries(base.files, local)) {
+      const merge = mergeVolume({ base: base.files, local, remote: remote.files });
+      conflicts = merge.conflicts;
+      merged = await commitVolumeFiles(draft, trees.reader, merge.merged);
+      // If the other changes then fail to reach the copy, the next merge must not take them for deleted.
+      const hasAll = haveSameEntries(local, merged.files);
+      nextBase = hasAll ? merged.tree : (await commitVolumeFiles(draft, trees.reader, local)).tree;
+    }
+    // The earlier base is still held, in case Redis makes the change and its answer is lost.
+    const held = [base.tree, nextBase, merged.tree].flatMap((tree) => tree?.id ?? []);
+    await volumes.update(found, merged.tree?.id, { ...lease, trees: held });
+    this.base = nextBase;
+    return { merged, conflicts };
+  }
+
+  /** A volume with no tree counts as having an empty folder, just like the copy's own. */
+  private async load(tree: Tree | undefined, local: VolumeFiles): Promise<Version> {
+    const files = await loadVolumeFiles(this.context.trees.reader, tree);
+    const root = files.get(ROOT_PATH) ?? local.get(ROOT_PATH);
+    if (root) files.set(ROOT_PATH, root);
+    return { tree, files };
+  }
+
+  private async findVolume(): Promise<VolumeRecord> {
+    const found = await this.context.volumes.find(this.mount.id);
+    if (found?.owner !== this.context.owner) throw volumeNotFound();
+    return found;
+  }
+}

@@ -1,0 +1,110 @@
+// Saves and restores the files of a sandbox's writable folders, apart from its volumes.
+import type { TreeDraft } from '../../../core/trees/draft.js';
+import { DamagedTreeError } from '../../../core/trees/errors.js';
+import {
+  encodeRecord,
+  parseBlockLocation,
+  parseEntryPath,
+  payloadOf,
+  RecordType,
+  type TreeRecord,
+  typeOf,
+} from '../../../core/trees/records.js';
+import { type Footprint, footprintOf, packsWorthKeeping, type Tree, toWholePages } from '../../../core/trees/tree.js';
+import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
+import { OWN_AREA, restoreTree } from '../../trees/restore.js';
+import { exportTree } from '../../trees/transfer.js';
+import type { SandboxFiles } from '../files/files.js';
+import type { SavingContext } from './context.js';
+import { limitFor } from './limits.js';
+
+/** A capture has read the files, and `OwnFiles.commit` makes it the sandbox's saved state. */
+export interface Capture extends Pick<Tree, 'roots' | 'digest'> {
+  at: number;
+}
+
+export class OwnFiles {
+  private readonly scope: TreeScope;
+  /** This is the tree that the sandbox's record points to. */
+  private saved: Tree | undefined;
+
+  constructor(
+    private readonly context: SavingContext,
+    private readonly files: () => Pick<SandboxFiles, 'metadata' | 'restoreMetadata'>,
+    folders: readonly string[],
+    volumePaths: readonly string[],
+  ) {
+    const roots = folders.filter((path) => !volumePaths.includes(path));
+    this.scope = { ...OWN_AREA, roots, skipped: volumePaths };
+  }
+
+  async restore(tree: Tree, writable: readonly string[]): Promise<void> {
+    const { guest, trees } = this.context;
+    await this.files().restoreMetadata(await restoreTree(guest, trees.reader, tree, writable));
+    this.saved = tree;
+  }
+
+  /**
+   * Stores new content while the sandbox's processes run on, so that a capture in the same draft has little left to do.
+   * Returns a capture itself if nothing has changed.
+   */
+  async copyAhead(draft: TreeDraft): Promise<Capture | undefined> {
+    const at = Date.now();
+    const digest = await this.export(draft, 0, () => {});
+    return this.isUnchanged(draft, digest) ? { at, digest, roots: {} } : undefined;
+  }
+
+  /** The sandbox's processes must be held. */
+  async capture(draft: TreeDraft): Promise<Capture> {
+    const at = Date.now();
+    const { metadata } = this.files();
+    const roots: Tree['roots'] = {};
+    let footprint: Footprint | undefined;
+    const add = (record: TreeRecord): void => {
+      const type = typeOf(record);
+      if (type === RecordType.identity) {
+        const pairs = metadata.peek(payloadOf(record).toString('hex'));
+        if (pairs) draft.addRecord(encodeRecord(RecordType.metadata, Buffer.from(JSON.stringify(pairs))));
+        return;
+      }
+      const path = type === RecordType.entry ? parseEntryPath(record) : undefined;
+      if (path !== undefined && this.scope.roots.includes(path)) {
+        footprint = { bytes: 0, entries: 0 };
+        roots[path] = footprint;
+      }
+      if (!footprint) throw new DamagedTreeError('an entry is in no folder');
+      if (path !== undefined) footprint.entries++;
+      if (type === RecordType.block) footprint.bytes += toWholePages(parseBlockLocation(record).length);
+      draft.addRecord(record);
+    };
+    const digest = await this.export(draft, EXPORT_FLAGS.held | (metadata.isEmpty ? 0 : EXPORT_FLAGS.identities), add);
+    const limit = limitFor(draft, this.saved, this.context);
+    if (footprintOf({ roots }).bytes > limit.maxBytes) throw limit.error();
+    return { at, digest, roots };
+  }
+
+  async commit(draft: TreeDraft, { at, digest, roots }: Capture): Promise<void> {
+    const { leases, lease } = this.context;
+    const tree = this.saved && this.isUnchanged(draft, digest) ? this.saved : await draft.commit({ roots, digest });
+    try {
+      await leases.save(lease, tree, at);
+      this.saved = tree;
+    } catch (error) {
+      // Redis may have made the change without answering, so the next save relies on neither tree.
+      if (this.saved) this.saved = { ...this.saved, packs: [], digest: undefined };
+      throw error;
+    }
+  }
+
+  /** Content is also new when it has moved out of a pack that was not worth keeping. */
+  private isUnchanged(draft: TreeDraft, digest: string | undefined): boolean {
+    return digest === this.saved?.digest && draft.newBytes === 0;
+  }
+
+  private async export(draft: TreeDraft, flags: number, onRecord: (record: TreeRecord) => void): Promise<string> {
+    const { context, scope, saved } = this;
+    draft.reuse(packsWorthKeeping(saved?.packs ?? []));
+    const limit = limitFor(draft, saved, context);
+    return (await exportTree(context.guest, { ...scope, flags, draft, limit, onRecord })).deep;
+  }
+}

@@ -1,0 +1,159 @@
+// Saves one sandbox's files and volumes, one save at a time. Its processes are held meanwhile, so what is saved is how
+// the files were at one moment, as after a power cut.
+import pLimit, { type LimitFunction } from 'p-limit';
+import { quoteForMessage } from '../../../core/contract/problems.js';
+import type { Metrics } from '../../../core/telemetry/metrics.js';
+import type { TreeDraft } from '../../../core/trees/draft.js';
+import { toTreeError } from '../../trees/errors.js';
+import type { TreeSummary } from '../../trees/transfer.js';
+import { isSyscallError } from '../errors.js';
+import type { SandboxNotices } from '../hints/notices.js';
+import type { SavingContext } from './context.js';
+import { type SaveOrigin, withDraftFor } from './limits.js';
+import type { MountedVolume } from './mounted-volume.js';
+import type { Capture, OwnFiles } from './own-files.js';
+
+const toSaveError = toTreeError("The sandbox's files could not be saved.");
+
+export interface SaverOptions extends SavingContext {
+  own: OwnFiles;
+  mounted: readonly MountedVolume[];
+  notices: SandboxNotices;
+  metrics: Metrics;
+  /** This bounds how many saves and restores the worker runs at once, and with that their memory. */
+  limitTransfers: LimitFunction;
+}
+
+export class SandboxSaver {
+  private readonly oneAtATime = pLimit(1);
+  /** From a pause until the resume, the processes stay held, and the container may be frozen. */
+  private isSuspended = false;
+
+  constructor(private readonly options: SaverOptions) {}
+
+  get hasVolumes(): boolean {
+    return this.options.mounted.length > 0;
+  }
+
+  /** Nothing runs in the sandbox yet, so this needs no hold. */
+  async mountVolumes(): Promise<void> {
+    for (const volume of this.options.mounted) {
+      const whatFailed = `The volume ${quoteForMessage(volume.mount.name)} could not be mounted.`;
+      await this.options.limitTransfers(() => volume.sync('worker')).catch(toTreeError(whatFailed));
+    }
+  }
+
+  /** Saves everything, and lets the processes go on. */
+  save(origin: SaveOrigin): Promise<void> {
+    return this.inTurn(async () => {
+      await this.whileHeld(() => this.syncAll(this.options.mounted, origin));
+      await this.saveOwn(origin, (draft) => this.whileHeld(() => this.options.own.capture(draft)));
+    });
+  }
+
+  /**
+   * Saves everything, or only the volumes. Whether or not that succeeds, the processes stay held until `resume`. It can be
+   * called again, in a container that is not frozen.
+   */
+  suspend(origin: SaveOrigin, what: 'all' | 'volumes'): Promise<void> {
+    return this.inTurn(async () => {
+      const { guest, own, mounted } = this.options;
+      this.isSuspended = true;
+      await guest.holdProcesses();
+      // A volume that cannot be saved must not keep the other files from being saved.
+      await this.syncAll(mounted, origin).finally(async () => {
+        if (what === 'all') await this.saveOwn(origin, (draft) => own.capture(draft));
+      });
+    });
+  }
+
+  resume(): Promise<void> {
+    return this.oneAtATime(async () => {
+      this.isSuspended = false;
+      await this.options.guest.releaseProcesses();
+    });
+  }
+
+  /** Saves the files if they have changed. The processes are held only for what changes while the rest is copied. */
+  autosave(): Promise<void> {
+    return this.inTurn(async () => {
+      if (this.isSuspended) return;
+      const { own } = this.options;
+      const capture = (draft: TreeDraft): Promise<Capture> => this.whileHeld(() => own.capture(draft));
+      try {
+        await this.saveOwn('worker', async (draft) => (await own.copyAhead(draft)) ?? capture(draft));
+      } catch (error) {
+        // A program can trip the first pass, by replacing a folder with a file as it is entered.
+        const cause = error instanceof Error ? error.cause : undefined;
+        if (!isSyscallError(cause, 'ENOTDIR', 'ELOOP', 'EINVAL', 'EISDIR', 'ESPIPE', 'ENXIO')) throw error;
+        await this.saveOwn('worker', capture);
+      }
+    });
+  }
+
+  /** Brings in step each volume that is not. */
+  syncVolumes(depth: keyof TreeSummary): Promise<void> {
+    return this.oneAtATime(async () => {
+      if (this.isSuspended) return;
+      const due: MountedVolume[] = [];
+      for (const volume of this.options.mounted) {
+        // If the look fails, the sync does too, and says why.
+        if (await volume.isOutOfStep(depth).catch(() => true)) due.push(volume);
+      }
+      if (due.length > 0) await this.options.limitTransfers(() => this.whileHeld(() => this.syncAll(due, 'worker')));
+    });
+  }
+
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    return this.oneAtATime(() => this.options.limitTransfers(work));
+  }
+
+  private async whileHeld<T>(work: () => Promise<T>): Promise<T> {
+    const { guest } = this.options;
+    // The guest handles requests in order, so the work need not wait for these replies. It fails if they do.
+    guest.holdProcesses().catch(() => {});
+    try {
+      return await work();
+    } finally {
+      guest.releaseProcesses().catch(() => {});
+    }
+  }
+
+  private saveOwn(origin: SaveOrigin, capture: (draft: TreeDraft) => Promise<Capture>): Promise<void> {
+    const saving = withDraftFor(this.options, origin, async (draft) => {
+      await this.options.own.commit(draft, await capture(draft));
+      this.options.metrics.savedBytes.inc(draft.newBytes);
+    });
+    return this.counted(saving).catch(toSaveError);
+  }
+
+  /** Every volume is tried, and then the first failure is thrown. */
+  private async syncAll(volumes: readonly MountedVolume[], origin: SaveOrigin): Promise<void> {
+    const failures: unknown[] = [];
+    for (const volume of volumes) {
+      const { name, path } = volume.mount;
+      const conflicts = await this.counted(volume.sync(origin))
+        .catch(toTreeError(`The volume ${quoteForMessage(name)} could not be saved or brought up to date.`))
+        .catch((error: unknown) => void failures.push(error));
+      if (conflicts) {
+        this.options.notices.add(
+          `Some files in ${path} were also changed outside this sandbox. The other versions are kept beside them, ` +
+            'with ".conflict-" and a number after their names.',
+        );
+      }
+    }
+    if (failures.length > 0) throw failures[0];
+  }
+
+  private async counted<T>(saving: Promise<T>): Promise<T> {
+    const { metrics, guest } = this.options;
+    try {
+      const result = await saving;
+      metrics.saves.inc({ outcome: 'saved' });
+      return result;
+    } catch (error) {
+      if (!guest.lost) metrics.saves.inc({ outcome: 'failed' });
+      throw error;
+    }
+  }
+}

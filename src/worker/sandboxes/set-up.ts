@@ -1,0 +1,62 @@
+// Makes a new container ready for a sandbox's first call: its memory limit, network, files, volumes and start command.
+import { Problem } from '../../core/contract/problems.js';
+import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import { toTreeError } from '../trees/errors.js';
+import type { HostedSandbox } from './hosted-sandbox.js';
+import type { NewSandbox } from './new-sandbox.js';
+import type { SandboxContext } from './run-sandbox.js';
+
+export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, context: SandboxContext): Promise<void> {
+  const { sandbox, container, grant } = hosted;
+  const { call, template } = request;
+  // The container starts with its full memory limit, so nothing may run in it before the grant is enforced.
+  await grant.attach({
+    setLimit: (memoryMb) => container.resize({ ...call.description.size, memoryMb }),
+    read: () => sandbox.readActivity(),
+  });
+  // Writing files and running the template's start command need memory, as a call does.
+  const needsMemory = call.action === 'restore' || template.start !== undefined || template.files.length > 0;
+  const endCall = needsMemory ? await context.memory.beginCall(grant) : undefined;
+  try {
+    await applyNetwork(hosted, request);
+    await placeFiles(hosted, request, context);
+    await sandbox.runStartCommand();
+  } finally {
+    grant.expectedMb = 0;
+    endCall?.();
+  }
+  tellOfRestoration(hosted);
+  void sandbox.warmUp().then(() => {
+    grant.isStarting = false;
+  });
+}
+
+/** Saved rules that the key's policy no longer allows must not keep the caller from its files. */
+async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSandbox): Promise<void> {
+  try {
+    await sandbox.network.set(network);
+  } catch (error) {
+    if (call.network || !(error instanceof Problem)) throw error;
+    await sandbox.network.set({ allow: [], secrets: [] });
+    sandbox.notices.add(`This sandbox has no network now, because its rules are no longer allowed. ${error.message}`);
+  }
+}
+
+/** The template's files are not written again, because the saved ones include them, with any changes. */
+async function placeFiles(hosted: HostedSandbox, { saved }: NewSandbox, context: SandboxContext): Promise<void> {
+  if (saved) {
+    await context
+      .limitTransfers(() => hosted.ownFiles.restore(saved.tree, hosted.savedFolders))
+      .catch(toTreeError('The saved files could not be restored.'));
+  } else {
+    await hosted.sandbox.writeTemplateFiles();
+  }
+  await hosted.saver.mountVolumes();
+}
+
+function tellOfRestoration({ sandbox }: HostedSandbox): void {
+  const { restored } = sandbox.lifecycle.lifetime;
+  if (!restored) return;
+  if (keepsAllFiles(restored.cause)) sandbox.notices.addForFailure(describeRestoration(restored));
+  else sandbox.notices.add(describeRestoration(restored));
+}

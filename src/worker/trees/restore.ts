@@ -1,0 +1,44 @@
+// Puts a sandbox's saved files into a new container, for a sandbox or for an execution.
+import { z } from 'zod';
+import type { TreeReader } from '../../core/trees/reader.js';
+import { parseEntryPath, payloadOf, RecordType, type TreeRecord, typeOf } from '../../core/trees/records.js';
+import type { Tree } from '../../core/trees/tree.js';
+import type { GuestClient } from '../guest-client/guest.js';
+import type { TreeArea } from '../guest-client/tree-export.js';
+import { importTree } from './transfer.js';
+
+/** A container's own files are its first area, and have their whole paths in a tree. */
+export const OWN_AREA: TreeArea = { area: 0, base: '' };
+
+const metadataSchema = z.record(z.string(), z.string());
+
+/** These are the pairs that a caller attached to a file. */
+export interface SavedMetadata {
+  path: Buffer;
+  metadata: Record<string, string>;
+}
+
+/** A root that is not among `writable` is left out, so the container must have each one that holds anything. */
+export async function restoreTree(
+  guest: GuestClient,
+  reader: TreeReader,
+  tree: Tree,
+  writable: readonly string[],
+): Promise<SavedMetadata[]> {
+  const missingRoots = Object.keys(tree.roots).filter((root) => !writable.includes(root));
+  const saved: SavedMetadata[] = [];
+  let path = '';
+  const isForGuest = (record: TreeRecord): boolean => {
+    const type = typeOf(record);
+    if (type === RecordType.entry) path = parseEntryPath(record);
+    if (type !== RecordType.metadata) return !missingRoots.includes(path);
+    const metadata = metadataSchema.parse(JSON.parse(payloadOf(record).toString()));
+    saved.push({ path: Buffer.from(path, 'latin1'), metadata });
+    return false;
+  };
+  async function* recordsForGuest(): AsyncGenerator<TreeRecord[]> {
+    for await (const records of reader.index(tree)) yield records.filter(isForGuest);
+  }
+  await importTree(guest, reader, OWN_AREA, recordsForGuest());
+  return saved;
+}
