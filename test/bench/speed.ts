@@ -10,6 +10,7 @@ import { checkedMs, fromCallers, median, printRates, printRatio, printTimes } fr
 import { HELLO_OUTPUT, PYTHON_HELLO, runHello } from './hello.js';
 import { interleave, ROUNDS } from './interleave.js';
 import { SANDBOX_SECTIONS } from './sandboxes.js';
+import { SAVING_SECTIONS } from './saving.js';
 import { STORAGE_SECTIONS } from './storage.js';
 import { BenchTarget } from './target.js';
 
@@ -174,6 +175,7 @@ print(totals.sum())`;
     }),
 
   ...SANDBOX_SECTIONS,
+  ...SAVING_SECTIONS,
   ...STORAGE_SECTIONS,
   ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,

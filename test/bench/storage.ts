@@ -30,7 +30,7 @@ async function moveArtifact(target: BenchTarget, mb: number) {
 }
 
 /** Returns each service's peak resident memory, in MiB. */
-async function peaksDuring(services: Service[], work: Promise<unknown>) {
+export async function peaksDuring(services: Service[], work: Promise<unknown>) {
   const peaks = services.map(() => 0);
   await sampleDuring(work, 10, () => {
     for (const [index, { child }] of services.entries()) {

@@ -75,6 +75,24 @@ export class FolderStorage implements Storage {
     return file.createReadStream({ ...bounds, highWaterMark: READ_CHUNK_BYTES });
   }
 
+  async readInto(key: string, offset: number, target: Buffer): Promise<number> {
+    const file = await open(join(this.root, key)).catch(ignoreMissing);
+    if (!file) throw new ObjectNotFoundError(key);
+    try {
+      let filledBytes = 0;
+      while (filledBytes < target.length) {
+        const { bytesRead } = await file
+          .read(target.subarray(filledBytes), { position: offset + filledBytes })
+          .catch(throwStorageError);
+        if (bytesRead === 0) break;
+        filledBytes += bytesRead;
+      }
+      return filledBytes;
+    } finally {
+      await file.close();
+    }
+  }
+
   async delete(key: string): Promise<void> {
     await rm(join(this.root, key), { force: true }).catch(throwStorageError);
   }

@@ -41,13 +41,13 @@ export class ObjectStore {
     });
   }
 
-  async read(key: string, range: ByteRange): Promise<Buffer> {
-    try {
-      return await this.guard(this.readIntoBuffer(key, range), range.length);
-    } catch (error) {
-      if (error instanceof ObjectNotFoundError) await this.checkMarker();
-      throw error;
-    }
+  read(key: string, range: ByteRange): Promise<Buffer> {
+    return this.guardRead(this.readIntoBuffer(key, range), range.length);
+  }
+
+  /** Fills `target` from `offset` on, and returns how many bytes the object had for it. */
+  readInto(key: string, offset: number, target: Buffer): Promise<number> {
+    return this.guardRead(this.storage.readInto(key, offset, target), target.length);
   }
 
   /** Throws if the marker is known and this storage does not have it. */
@@ -89,6 +89,15 @@ export class ObjectStore {
       throw new StorageUnavailableError('unreachable', 'Storage broke off in the middle of an object.', error);
     });
     return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
+  }
+
+  private async guardRead<T>(reading: Promise<T>, sizeBytes: number): Promise<T> {
+    try {
+      return await this.guard(reading, sizeBytes);
+    } catch (error) {
+      if (error instanceof ObjectNotFoundError) await this.checkMarker();
+      throw error;
+    }
   }
 
   /** Applies the timeout to a call, and reports to `onFault` if storage is unavailable. */

@@ -107,6 +107,17 @@ export class S3Storage implements Storage {
     }
   }
 
+  async readInto(key: string, offset: number, target: Buffer): Promise<number> {
+    const stream = await this.get(key, { offset, length: target.length });
+    let filledBytes = 0;
+    try {
+      for await (const chunk of stream) filledBytes += chunk.copy(target, filledBytes);
+    } catch (error) {
+      throw toStorageError(error);
+    }
+    return filledBytes;
+  }
+
   async delete(key: string): Promise<void> {
     try {
       await this.client.send(new DeleteObjectCommand(this.bucketAndKeyOf(key)));

@@ -25,6 +25,8 @@ export interface Storage {
   put(key: string, content: Buffer | SizedStream): Promise<void>;
   /** Throws `ObjectNotFoundError` if there is no such object. */
   get(key: string, range?: ByteRange): Promise<Readable>;
+  /** Like `get`, but fills `target` from `offset` on. Returns how many bytes the object had for it. */
+  readInto(key: string, offset: number, target: Buffer): Promise<number>;
   /** Deleting a missing object is not an error. */
   delete(key: string): Promise<void>;
   /** `prefix` is a folder, with its closing slash. */

@@ -9,7 +9,10 @@ import { DamagedTreeError } from './errors.js';
 import {
   BLOCK_FIELDS_BYTES,
   type BlockLocation,
+  MAX_RECORD_PAYLOAD_BYTES,
+  PACK_BYTES,
   parseBlockLocation,
+  RECORD_HEADER_BYTES,
   RecordParser,
   RecordType,
   type TreeRecord,
@@ -18,10 +21,11 @@ import {
 import type { Tree } from './tree.js';
 
 /** About this much content is read at a time. */
-const BATCH_BYTES = 2 * MB;
+const BATCH_BYTES = 4 * MB;
 /** Two blocks with no more than this between them are read in one request. */
 const MAX_GAP_BYTES = 256 * 1024;
 const MAX_CONCURRENT_READS = 8;
+const MAX_SPARE_BUFFERS = 4;
 
 /** A block to read, and the place in a buffer where it is wanted. */
 interface WantedBlock extends BlockLocation {
@@ -34,12 +38,15 @@ interface PackRead extends ByteRange {
 }
 
 export class TreeReader {
+  /** Large buffers are used again, because making one for each read keeps the garbage collector busy. */
+  private readonly spareBuffers: Buffer[] = [];
+
   constructor(private readonly objects: ObjectStore) {}
 
   /** Yields the records of the index, a pack at a time. */
   async *index(tree: Tree): AsyncGenerator<TreeRecord[]> {
     for (const { id, bytes, sha256 } of tree.index) {
-      const pack = await this.read(id, { offset: 0, length: bytes });
+      const pack = await this.read(id, 0, Buffer.allocUnsafe(bytes));
       if (createHash('sha256').update(pack).digest('hex') !== sha256) {
         throw new DamagedTreeError('their list does not match its checksum');
       }
@@ -47,12 +54,19 @@ export class TreeReader {
     }
   }
 
-  /** Yields the records as a guest takes them, with each block's content. One batch is read ahead. */
+  /**
+   * Yields the records as a guest takes them, with each block's content. One batch is read ahead, and two buffers take
+   * turns, so a batch is valid only until the next is asked for.
+   */
   async *withContent(lists: AsyncIterable<TreeRecord[]> | Iterable<TreeRecord[]>): AsyncGenerator<Buffer> {
+    const buffers: Buffer[] = [];
     let previous: Promise<Buffer> | undefined;
     for await (const records of lists) {
       for (const batch of splitIntoBatches(records)) {
-        const next = this.fill(batch);
+        const free = buffers.length === 2 ? buffers.shift() : undefined;
+        const buffer = free && free.length >= batch.totalBytes ? free : newBatchBuffer(batch.totalBytes);
+        buffers.push(buffer);
+        const next = this.fill(batch, buffer.subarray(0, batch.totalBytes));
         // The consumer may stop before it gets to this batch.
         next.catch(() => {});
         if (previous) yield await previous;
@@ -74,8 +88,7 @@ export class TreeReader {
     return wanted.map(({ block, at, length }) => ({ block, content: buffer.subarray(at, at + length) }));
   }
 
-  private async fill({ records, locations, totalBytes }: Batch): Promise<Buffer> {
-    const buffer = Buffer.allocUnsafe(totalBytes);
+  private async fill({ records, locations }: Batch, buffer: Buffer): Promise<Buffer> {
     const wanted: WantedBlock[] = [];
     let at = 0;
     for (const [index, record] of records.entries()) {
@@ -94,19 +107,25 @@ export class TreeReader {
 
   private async readInto(buffer: Buffer, wanted: readonly WantedBlock[]): Promise<void> {
     await pLimit(MAX_CONCURRENT_READS).map(planReads(wanted), async (read) => {
-      const bytes = await this.read(read.pack, read);
+      const isLarge = read.length > MAX_GAP_BYTES;
+      const scratch = isLarge
+        ? (this.spareBuffers.pop() ?? Buffer.allocUnsafe(PACK_BYTES))
+        : Buffer.allocUnsafe(read.length);
+      const bytes = await this.read(read.pack, read.offset, scratch.subarray(0, read.length));
       for (const { at, packOffset, length } of read.blocks) {
         bytes.copy(buffer, at, packOffset - read.offset, packOffset - read.offset + length);
       }
+      if (isLarge && this.spareBuffers.length < MAX_SPARE_BUFFERS) this.spareBuffers.push(scratch);
     });
   }
 
-  private async read(pack: string, { offset, length }: ByteRange): Promise<Buffer> {
-    const bytes = await this.objects.read(packKey(pack), { offset, length }).catch((error: unknown) => {
+  /** Returns `target`, once it is full. */
+  private async read(pack: string, offset: number, target: Buffer): Promise<Buffer> {
+    const filledBytes = await this.objects.readInto(packKey(pack), offset, target).catch((error: unknown) => {
       throw error instanceof ObjectNotFoundError ? new DamagedTreeError('storage lacks a part of them') : error;
     });
-    if (bytes.length !== length) throw new DamagedTreeError('a part of them is cut short in storage');
-    return bytes;
+    if (filledBytes !== target.length) throw new DamagedTreeError('a part of them is cut short in storage');
+    return target;
   }
 }
 
@@ -115,6 +134,11 @@ interface Batch {
   /** This has an item for each record, which is undefined unless the record is a block's. */
   locations: (BlockLocation | undefined)[];
   totalBytes: number;
+}
+
+/** The buffer for a full batch is large enough for any other. */
+function newBatchBuffer(bytes: number): Buffer {
+  return Buffer.allocUnsafe(bytes < BATCH_BYTES ? bytes : BATCH_BYTES + RECORD_HEADER_BYTES + MAX_RECORD_PAYLOAD_BYTES);
 }
 
 function* splitIntoBatches(records: readonly TreeRecord[]): Generator<Batch> {

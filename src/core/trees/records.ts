@@ -89,11 +89,13 @@ export function encodeRecord(type: number, payload: Buffer): TreeRecord {
   return record;
 }
 
-/** Cuts a byte stream into records. It copies only those that span two chunks. */
+/** Cuts a byte stream into records. Only one that spans two chunks is copied, and into a buffer that is used again. */
 export class RecordParser {
-  private unfinished: Buffer[] = [];
+  /** One of these holds the unfinished record, and the other the last one that was finished. */
+  private buffers: (Buffer | undefined)[] = [];
   private unfinishedBytes = 0;
 
+  /** The records are valid until the next call. */
   push(chunk: Buffer): TreeRecord[] {
     const records: TreeRecord[] = [];
     for (let offset = 0; offset < chunk.length; ) {
@@ -111,18 +113,25 @@ export class RecordParser {
     if (this.unfinishedBytes > 0) throw new DamagedTreeError('it ends in the middle of a record');
   }
 
+  private get unfinished(): Buffer {
+    this.buffers[0] ??= Buffer.allocUnsafe(RECORD_HEADER_BYTES + MAX_RECORD_PAYLOAD_BYTES);
+    return this.buffers[0];
+  }
+
   /** Until the header is whole, this counts only to the header's end. */
   private get missingBytes(): number {
-    if (this.unfinishedBytes < RECORD_HEADER_BYTES) return RECORD_HEADER_BYTES - this.unfinishedBytes;
-    return recordBytesAt(Buffer.concat(this.unfinished, RECORD_HEADER_BYTES), 0) - this.unfinishedBytes;
+    const hasHeader = this.unfinishedBytes >= RECORD_HEADER_BYTES;
+    return (hasHeader ? recordBytesAt(this.unfinished, 0) : RECORD_HEADER_BYTES) - this.unfinishedBytes;
   }
 
   private addPiece(piece: Buffer): TreeRecord | undefined {
-    this.unfinished.push(piece);
-    this.unfinishedBytes += piece.length;
+    const { unfinished } = this;
+    this.unfinishedBytes += piece.copy(unfinished, this.unfinishedBytes);
     if (this.missingBytes > 0) return undefined;
+    const record = unfinished.subarray(0, this.unfinishedBytes);
+    this.buffers = [this.buffers[1], unfinished];
     this.unfinishedBytes = 0;
-    return Buffer.concat(this.unfinished.splice(0));
+    return record;
   }
 }
 

@@ -1,7 +1,15 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../core/system/errors.js';
 import { errnoName } from './linux.js';
-import { encodeFrame, type Frame, FrameParser, FrameType, ProtocolViolationError, readU32 } from './protocol.js';
+import {
+  encodeFrame,
+  encodeFrameHeader,
+  type Frame,
+  FrameParser,
+  FrameType,
+  ProtocolViolationError,
+  readU32,
+} from './protocol.js';
 
 /** The guest ended, hung or broke the protocol. Its container can take no more requests. */
 export class GuestLostError extends Error {
@@ -27,6 +35,7 @@ export type FrameHandler<T> = (frame: Frame) => { result: T } | undefined;
 interface Exchange {
   receive(frame: Frame): void;
   fail(error: Error): void;
+  isBulk: boolean;
 }
 
 /**
@@ -43,7 +52,7 @@ export class GuestConnection {
   });
 
   constructor(private readonly stream: Duplex) {
-    const parser = new FrameParser();
+    const parser = new FrameParser((id) => this.exchanges.get(id)?.isBulk === true);
     stream.on('data', (chunk: Buffer) => {
       try {
         for (const frame of parser.push(chunk)) this.dispatch(frame);
@@ -68,16 +77,23 @@ export class GuestConnection {
 
   send(type: number, id: number, payload: Buffer = Buffer.alloc(0)): void {
     if (this.lostError) return;
-    // Corking joins all the frames that are sent in one tick into one write.
-    if (!this.stream.writableCorked) {
-      this.stream.cork();
-      process.nextTick(() => this.stream.uncork());
-    }
+    this.corkForThisTick();
     this.stream.write(encodeFrame({ type, id, payload }));
   }
 
-  /** Passes each frame with this id to `handler`, until that returns a result or the guest reports a failure. */
-  expect<T>(id: number, handler: FrameHandler<T>): Promise<T> {
+  /** Sends a stream's data without copying it, so the caller must not change it until the guest has read it. */
+  sendBulk(id: number, payload: Buffer): void {
+    if (this.lostError) return;
+    this.corkForThisTick();
+    this.stream.write(encodeFrameHeader({ type: FrameType.data, id, payload }));
+    this.stream.write(payload);
+  }
+
+  /**
+   * Passes each frame with this id to `handler`, until that returns a result or the guest reports a failure. With `isBulk`,
+   * data comes in the pieces that the engine delivers, which are not copied.
+   */
+  expect<T>(id: number, handler: FrameHandler<T>, isBulk: boolean = false): Promise<T> {
     return new Promise<T>((resolve, reject) => {
       if (this.lostError) throw this.lostError;
       const receive = (frame: Frame): void => {
@@ -86,7 +102,7 @@ export class GuestConnection {
         this.exchanges.delete(id);
         resolve(outcome.result);
       };
-      this.exchanges.set(id, { receive, fail: reject });
+      this.exchanges.set(id, { receive, fail: reject, isBulk });
     });
   }
 
@@ -101,6 +117,13 @@ export class GuestConnection {
     this.resolveClosed(this.lostError);
     for (const id of this.exchanges.keys()) this.fail(id, this.lostError);
     this.stream.destroy();
+  }
+
+  /** Corking joins all the frames that are sent in one tick into one write. */
+  private corkForThisTick(): void {
+    if (this.stream.writableCorked) return;
+    this.stream.cork();
+    process.nextTick(() => this.stream.uncork());
   }
 
   private dispatch(frame: Frame): void {

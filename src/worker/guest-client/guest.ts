@@ -34,7 +34,6 @@ import {
   ProtocolViolationError,
   readI64s,
   readU32,
-  TREE_WINDOW_BYTES,
   UNBOUNDED,
   WRITE_TRUE_TIME,
 } from './protocol.js';
@@ -231,13 +230,13 @@ export class GuestClient {
   /** Opens a stream of the records of a tree (core/trees/records.ts). Only one may be open at a time. */
   exportTree(request: TreeExportRequest): Readable {
     const id = this.sendRequest(FrameType.export, encodeExportRequest(request));
-    return openSource(this.connection, id, TREE_WINDOW_BYTES);
+    return openSource(this.connection, id, true);
   }
 
   /** Opens a stream that makes files from the records of a tree. Only one may be open at a time. */
   importTree({ area, base }: TreeArea): Writable {
     const id = this.sendRequest(FrameType.import, encodeFields(area, base));
-    return openSink(this.connection, id, TREE_WINDOW_BYTES);
+    return openSink(this.connection, id, true);
   }
 
   close(reason: string = 'The container was closed.'): void {

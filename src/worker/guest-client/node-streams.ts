@@ -1,14 +1,27 @@
 // Wraps the guest's streams as Node streams, for data of any length. A source is a stream from the guest, and a sink is
 // one to it. Credit is granted only as fast as the reader consumes, so memory use stays constant.
+//
+// A tree of files is a bulk stream: it has a wider window, and its bytes are passed on without being copied.
 import { Readable, Writable } from 'node:stream';
 import { type GuestConnection, unexpectedFrame } from './connection.js';
-import { CHUNK_BYTES, encodeFields, FrameType, ProtocolViolationError, readU32, WINDOW_BYTES } from './protocol.js';
+import {
+  CHUNK_BYTES,
+  encodeFields,
+  FrameType,
+  ProtocolViolationError,
+  readU32,
+  TREE_WINDOW_BYTES,
+  WINDOW_BYTES,
+} from './protocol.js';
+
+const BULK_PIECES_AHEAD = 16;
 
 /** This listener keeps an unused stream's error from crashing the worker. Whoever uses the stream still sees it. */
 function ignoreError(): void {}
 
 /** The source must have been requested as UNBOUNDED. Destroying the stream closes the descriptor in the guest. */
-export function openSource(connection: GuestConnection, id: number, windowBytes: number = WINDOW_BYTES): Readable {
+export function openSource(connection: GuestConnection, id: number, isBulk: boolean = false): Readable {
+  const windowBytes = isBulk ? TREE_WINDOW_BYTES : WINDOW_BYTES;
   let uncreditedBytes = 0;
   let isOpen = true;
   const grantCredit = (): void => {
@@ -17,23 +30,29 @@ export function openSource(connection: GuestConnection, id: number, windowBytes:
     uncreditedBytes = 0;
   };
   const source = new Readable({
-    highWaterMark: CHUNK_BYTES,
+    // In object mode, Node does not join the pieces that are waiting into a new buffer.
+    objectMode: isBulk,
+    highWaterMark: isBulk ? BULK_PIECES_AHEAD : CHUNK_BYTES,
     read: grantCredit,
     destroy: (error, done) => {
       if (isOpen) connection.send(FrameType.close, id);
       done(error);
     },
   });
-  const ended = connection.expect<void>(id, (frame) => {
-    if (frame.type === FrameType.end) return { result: undefined };
-    if (frame.type !== FrameType.data || frame.payload.length === 0) unexpectedFrame(frame);
-    uncreditedBytes += frame.payload.length;
-    if (uncreditedBytes > windowBytes) throw new ProtocolViolationError('a stream ran past its credit');
-    if (source.destroyed) return undefined;
-    const wantsMore = source.push(frame.payload);
-    if (wantsMore) grantCredit();
-    return undefined;
-  });
+  const ended = connection.expect<void>(
+    id,
+    (frame) => {
+      if (frame.type === FrameType.end) return { result: undefined };
+      if (frame.type !== FrameType.data || frame.payload.length === 0) unexpectedFrame(frame);
+      uncreditedBytes += frame.payload.length;
+      if (uncreditedBytes > windowBytes) throw new ProtocolViolationError('a stream ran past its credit');
+      if (source.destroyed) return undefined;
+      const wantsMore = source.push(frame.payload);
+      if (wantsMore) grantCredit();
+      return undefined;
+    },
+    isBulk,
+  );
   ended
     .finally(() => {
       isOpen = false;
@@ -46,18 +65,21 @@ export function openSource(connection: GuestConnection, id: number, windowBytes:
 }
 
 /** The stream finishes when the guest has written every byte and closed the descriptor. */
-export function openSink(connection: GuestConnection, id: number, windowBytes: number = WINDOW_BYTES): Writable {
+export function openSink(connection: GuestConnection, id: number, isBulk: boolean = false): Writable {
+  const windowBytes = isBulk ? TREE_WINDOW_BYTES : WINDOW_BYTES;
   let inFlightBytes = 0;
   let isOpen = true;
   let pendingWrite: { unsent: Buffer; done(error?: Error): void } | undefined;
   const sendMore = (): void => {
     while (pendingWrite && pendingWrite.unsent.length > 0 && inFlightBytes < windowBytes) {
       const chunk = pendingWrite.unsent.subarray(0, Math.min(CHUNK_BYTES, windowBytes - inFlightBytes));
-      connection.send(FrameType.data, id, chunk);
+      if (isBulk) connection.sendBulk(id, chunk);
+      else connection.send(FrameType.data, id, chunk);
       inFlightBytes += chunk.length;
       pendingWrite.unsent = pendingWrite.unsent.subarray(chunk.length);
     }
-    if (!pendingWrite || pendingWrite.unsent.length > 0) return;
+    // Bulk data is not copied, so its write is done only when the guest has read it.
+    if (!pendingWrite || pendingWrite.unsent.length > 0 || (isBulk && inFlightBytes > 0)) return;
     const { done } = pendingWrite;
     pendingWrite = undefined;
     done();

@@ -77,14 +77,17 @@ export class ProtocolViolationError extends Error {
   override name = 'ProtocolViolationError';
 }
 
-export function encodeFrame({ type, id, payload }: Frame): Buffer {
+export function encodeFrameHeader({ type, id, payload }: Frame): Buffer {
   if (payload.length > MAX_REQUEST_BYTES) throw new RangeError('The frame is larger than the guest accepts.');
-  const frame = Buffer.allocUnsafe(FRAME_HEADER_BYTES + payload.length);
-  frame.writeUInt32BE(payload.length, 0);
-  frame.writeUInt8(type, TYPE_OFFSET);
-  frame.writeUInt32BE(id, ID_OFFSET);
-  payload.copy(frame, FRAME_HEADER_BYTES);
-  return frame;
+  const header = Buffer.allocUnsafe(FRAME_HEADER_BYTES);
+  header.writeUInt32BE(payload.length, 0);
+  header.writeUInt8(type, TYPE_OFFSET);
+  header.writeUInt32BE(id, ID_OFFSET);
+  return header;
+}
+
+export function encodeFrame(frame: Frame): Buffer {
+  return Buffer.concat([encodeFrameHeader(frame), frame.payload]);
 }
 
 /**
@@ -127,10 +130,23 @@ export class FrameParser {
   /** This is undefined while the header is still being filled. */
   private payload: Buffer | undefined;
   private filledBytes = 0;
+  /** This many bytes of the current frame are still to be passed on as they arrive. */
+  private bulkBytes = 0;
+
+  /** Data for which `isBulk` is true is not copied. Each piece of it that arrives is passed on as a frame of its own. */
+  constructor(private readonly isBulk: (id: number) => boolean = () => false) {}
 
   *push(chunk: Buffer): Generator<Frame> {
     let offset = 0;
     while (true) {
+      if (this.bulkBytes > 0) {
+        const piece = chunk.subarray(offset, offset + this.bulkBytes);
+        if (piece.length === 0) return;
+        offset += piece.length;
+        this.bulkBytes -= piece.length;
+        yield this.toFrame(piece);
+        continue;
+      }
       const target = this.payload ?? this.header;
       const copied = chunk.copy(target, this.filledBytes, offset);
       offset += copied;
@@ -139,12 +155,23 @@ export class FrameParser {
       this.filledBytes = 0;
       if (this.payload) {
         this.payload = undefined;
-        yield { type: this.header.readUInt8(TYPE_OFFSET), id: this.header.readUInt32BE(ID_OFFSET), payload: target };
+        yield this.toFrame(target);
       } else {
-        const length = this.header.readUInt32BE(0);
-        if (length > CHUNK_BYTES) throw new ProtocolViolationError('a frame is too long');
-        this.payload = Buffer.allocUnsafe(length);
+        this.beginPayload();
       }
     }
+  }
+
+  private beginPayload(): void {
+    const { header } = this;
+    const length = header.readUInt32BE(0);
+    if (length > CHUNK_BYTES) throw new ProtocolViolationError('a frame is too long');
+    const isBulk = header.readUInt8(TYPE_OFFSET) === FrameType.data && this.isBulk(header.readUInt32BE(ID_OFFSET));
+    if (isBulk && length > 0) this.bulkBytes = length;
+    else this.payload = Buffer.allocUnsafe(length);
+  }
+
+  private toFrame(payload: Buffer): Frame {
+    return { type: this.header.readUInt8(TYPE_OFFSET), id: this.header.readUInt32BE(ID_OFFSET), payload };
   }
 }

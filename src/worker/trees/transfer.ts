@@ -1,7 +1,7 @@
 // Moves trees of files between a container and storage, as streams. The guest may have been taken over, so what it sends
 // is bounded, and its blocks can point to no content but its own.
 import type { Readable, Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+import { finished } from 'node:stream/promises';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import { DamagedTreeError } from '../../core/trees/errors.js';
@@ -117,7 +117,19 @@ export function importTree(
   lists: AsyncIterable<TreeRecord[]> | Iterable<TreeRecord[]>,
 ): Promise<void> {
   const sink = guest.importTree(area);
-  return withTransferTimeout(sink, () => pipeline(reader.withContent(lists), sink));
+  return withTransferTimeout(sink, async () => {
+    try {
+      // Each write must be done before the next batch is asked for, which `pipeline` does not promise.
+      for await (const batch of reader.withContent(lists)) {
+        await new Promise<void>((resolve, reject) =>
+          sink.write(batch, (error) => (error ? reject(sink.errored ?? error) : resolve())),
+        );
+      }
+      await finished(sink.end());
+    } finally {
+      sink.destroy();
+    }
+  });
 }
 
 async function withTransferTimeout(stream: Readable | Writable, transfer: () => Promise<void>): Promise<void> {

@@ -3,11 +3,13 @@
 //   worker ─▶ sh: joins the cgroup, lowers its limits ─exec▶ bwrap: waits for its arguments ─▶ confine ─exec▶ guest
 //
 // The shell joins the cgroup first, so all that belongs to a container, even its namespaces, counts from the start.
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, constants, openSync } from 'node:fs';
 import { Duplex, type Readable, type Writable } from 'node:stream';
 import { EngineError } from '../engine.js';
 import { MAX_OPEN_FILES } from '../hardening.js';
+import { writeThrough } from '../write-through.js';
 import { guestCommand, ISOLATION_ARGUMENTS } from './arguments.js';
 import type { BubblewrapHost } from './host-check.js';
 import { allocateHostUser, sharedHostUser } from './host-user.js';
@@ -103,7 +105,7 @@ export class BwrapProcess {
   private createStream(stdin: Writable, stdout: Readable): Duplex {
     const stream = new Duplex({
       read: () => stdout.resume(),
-      writev: (chunks, done) => stdin.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), () => done()),
+      writev: (chunks, done) => writeThrough(stdin, chunks, () => done()),
       destroy: (error, done) => {
         for (const pipe of [stdin, stdout, this.argumentsPipe]) pipe.destroy();
         done(error);

@@ -4,6 +4,7 @@ import http from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
+import { writeThrough } from '../write-through.js';
 import type { DockerDaemon } from './daemon.js';
 import { Demultiplexer } from './demux.js';
 
@@ -29,7 +30,7 @@ export async function attach(daemon: DockerDaemon, id: string): Promise<Attachme
   let wasCut = false;
   const stream = new Duplex({
     read: () => socket.resume(),
-    writev: (chunks, done) => socket.write(Buffer.concat(chunks.map(({ chunk }) => chunk)), done),
+    writev: (chunks, done) => writeThrough(socket, chunks, done),
     destroy: (error, done) => {
       socket.destroy();
       done(error);
