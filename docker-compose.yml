@@ -29,8 +29,8 @@ x-fumehood: &fumehood
     redis: { condition: service_healthy }
   read_only: true
   cap_drop: [ALL]
-  # Longer than FUMEHOOD_SHUTDOWN_GRACE_MS, so that running executions can end.
-  stop_grace_period: 45s
+  # Longer than FUMEHOOD_SHUTDOWN_GRACE_MS, so that running executions can end, and sandboxes can be saved after that.
+  stop_grace_period: 5m
 
 x-environment: &environment
   REDIS_URL: redis://redis:6379
@@ -75,7 +75,7 @@ services:
     group_add: [node]
     # SELinux would keep the container from the socket.
     security_opt: [no-new-privileges:true, label:disable]
-    # For the values of secrets, which the api must not have.
+    # For the values of secrets and FUMEHOOD_ENCRYPTION_KEY, which the api must not have.
     env_file: [{ path: worker-secrets/env, required: false }]
     environment:
       <<: [*environment, *proxies]

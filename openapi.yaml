@@ -4969,7 +4969,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: If false, a paused sandbox loses its processes, and keeps its files.
+                  description: If false, only its files are kept across the pause, and not its processes.
                   type:
                     - boolean
                     - "null"
@@ -5029,7 +5029,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: If false, a paused sandbox loses its processes, and keeps its files.
+                  description: If false, only its files are kept across the pause, and not its processes.
                   type:
                     - boolean
                     - "null"
@@ -5090,7 +5090,7 @@ paths:
                       minimum: 0
                     - type: "null"
                 memory:
-                  description: If false, a paused sandbox loses its processes, and keeps its files.
+                  description: If false, only its files are kept across the pause, and not its processes.
                   type:
                     - boolean
                     - "null"
@@ -5241,7 +5241,7 @@ paths:
               type: object
               properties:
                 memory:
-                  description: If false, a paused sandbox loses its processes, and keeps its files.
+                  description: If false, only its files are kept across the pause, and not its processes.
                   type:
                     - boolean
                     - "null"

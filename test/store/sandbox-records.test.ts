@@ -82,13 +82,13 @@ it("erases a lost worker's sandboxes, but not just after an outage of Redis", as
   await registry.remove('lost');
   await records.heartbeatAndPrune();
   await expect(records.find('a')).rejects.toThrow(RedisUnavailableError);
-  expect(await records.endIfWorkerSilent('a', 0)).toBe(10_000);
+  expect(await records.takeFromSilentWorker('a', 0)).toBe(10_000);
 
   await endOutageGrace();
   await records.heartbeatAndPrune();
   expect(await records.endOf('a')).toEqual({ owner: OWNER, reason: 'worker_lost' });
-  expect(await records.endIfWorkerSilent('b', 20_000)).toBeTypeOf('number');
-  expect(await records.endIfWorkerSilent('b', 0)).toBeUndefined();
+  expect(await records.takeFromSilentWorker('b', 20_000)).toBeTypeOf('number');
+  expect(await records.takeFromSilentWorker('b', 0)).toBeUndefined();
   expect(await records.list(OWNER)).toEqual([]);
 });
 

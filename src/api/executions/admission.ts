@@ -33,9 +33,9 @@ function fingerprintOf(request: ExecutionRequest): string {
 }
 
 /** `field` is the part of the request that chose the template, which the error names. */
-function checkTemplateInstalled(snapshot: FleetSnapshot, template: Template, { runtime }: Policy, field: string): void {
-  if (snapshot.lacksTemplate(template)) throw snapshot.notInstalledProblem(template, field);
-  if (runtime && snapshot.lacksTemplate(template, runtime)) throw new Problem('not_ready', whyNoRuntime(runtime));
+function checkTemplateInstalled(fleet: FleetSnapshot, template: Template, { runtime }: Policy, field: string): void {
+  if (fleet.lacksTemplate(template)) throw fleet.notInstalledProblem(template, field);
+  if (runtime && fleet.lacksTemplate(template, runtime)) throw new Problem('not_ready', whyNoRuntime(runtime));
 }
 
 /** Returns the template and the files of the snapshot that the request starts from, if it names one. */
@@ -63,18 +63,18 @@ export async function admitExecution(
   services: Services,
 ): Promise<SubmitResult> {
   const { config, fleet, health, submissions } = services;
-  const snapshot = await fleet.recent();
+  const recentFleet = await fleet.recent();
   const policy = policyOf(config(), caller.keyName);
   const start = await findStartingPoint(request, caller, services);
   const { language, template, limits, network, outputEncoding, buildArgv } = planExecution(
     start ? { ...request, template: start.template } : request,
     config(),
     policy,
-    snapshot.hostSizeFor,
+    recentFleet.hostSizeFor,
     { tree: start?.tree },
   );
-  if (snapshot.lacksTemplate(template, policy.runtime)) {
-    // A worker may have installed the template since the cached snapshot was taken.
+  if (recentFleet.lacksTemplate(template, policy.runtime)) {
+    // A worker may have installed the template since the fleet was last read.
     checkTemplateInstalled(await fleet.current(), template, policy, request.template ? 'template' : 'language');
   }
   // No execution is accepted while storage is failing, because any program may produce a result that needs it.

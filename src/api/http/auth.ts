@@ -1,5 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Problem } from '../../core/contract/problems.js';
+import type { Quotas } from '../../core/contract/quotas.js';
 import type { Services } from '../services.js';
 
 declare module 'fastify' {
@@ -54,11 +55,15 @@ export function requireKey(scope: FastifyInstance, { keys, config }: Services): 
     request.owner = admitted.owner;
     request.keyName = admitted.keyName;
     if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
-    throw new Problem(
-      'rate_limited',
-      `This key may make ${rate.requestsPerSecond} requests a second, after a burst of ${rate.requestBurst} ` +
-        '(quotas.eachKey). Wait as long as Retry-After says.',
-      Math.ceil(admitted.waitMs / 1000),
-    );
+    throw rateLimited(rate, admitted.waitMs);
   });
+}
+
+export function rateLimited(rate: Quotas['eachKey'], waitMs: number): Problem {
+  return new Problem(
+    'rate_limited',
+    `This key may make ${rate.requestsPerSecond} requests a second, after a burst of ${rate.requestBurst} ` +
+      '(quotas.eachKey). Wait as long as Retry-After says.',
+    Math.ceil(waitMs / 1000),
+  );
 }

@@ -8,7 +8,7 @@ import type { ApiKeyStore } from '../../core/store/api-keys.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
 import type { Placement } from './placement.js';
-import { requireSandboxQuota, sandboxQuotaReached } from './sandbox-limits.js';
+import { capSizeToPolicy, requireSandboxQuota, sandboxQuotaReached } from './sandbox-limits.js';
 
 /** If an api dies while it restores a sandbox, another can take over after this long. */
 const CLAIM_TTL_MS = 10_000;
@@ -45,7 +45,10 @@ export class SandboxRestorer {
         `The sandbox's files are kept, but its template "${description.template}" is no longer in the config file. The operator can put it back.`,
       );
     }
-    checkTemplateAllowed(template, policyOf(config, keyName));
+    // The key's policy may have tightened since the sandbox was created.
+    const policy = policyOf(config, keyName);
+    checkTemplateAllowed(template, policy);
+    const size = capSizeToPolicy(description.size, policy);
     const quota = requireSandboxQuota(config, keyName);
     const candidates = await this.placement.findWorkers(template, caller, request.isAbandoned);
 
@@ -61,7 +64,7 @@ export class SandboxRestorer {
         action: 'restore' as const,
         id,
         caller,
-        description,
+        description: { ...description, size },
         env: {},
         previous: { lifetime, cause: storedFor ?? 'worker_lost' },
         timeoutMs: Math.max(request.timeoutMs, remainingMs),

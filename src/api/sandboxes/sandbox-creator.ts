@@ -7,7 +7,7 @@ import type { Policy } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
-import { quoteForMessage } from '../../core/contract/problems.js';
+import { keyRevoked, quoteForMessage } from '../../core/contract/problems.js';
 import { storedLimitReached } from '../../core/contract/quotas.js';
 import {
   DEFAULT_SANDBOX_TIMEOUT_MS,
@@ -126,6 +126,7 @@ export class SandboxCreator {
     const reservation: Reservation = {
       ...record,
       id: newSandboxId(),
+      keyName,
       quotas: { maxSandboxes, maxStored: config.quotas.eachKey.storedSandboxes, storedQuotaBytes },
       idempotency: idempotency ? { key: sha256(idempotency.key), fingerprint: sha256(idempotency.request) } : undefined,
     };
@@ -161,8 +162,10 @@ function toRefusal(outcome: Exclude<ReserveOutcome, 'reserved' | 'repeated'>, co
     case 'tooManyStored':
       return new SandboxError(
         'exhausted',
-        `This key has ${config.quotas.eachKey.storedSandboxes} paused sandboxes in storage (quotas.eachKey.storedSandboxes). Kill one first.`,
+        `This key may have ${config.quotas.eachKey.storedSandboxes} paused sandboxes in storage (quotas.eachKey.storedSandboxes). Kill one first.`,
       );
+    case 'revoked':
+      return keyRevoked();
     case 'sourceChanged':
       return new SandboxError('unavailable', 'What it was to start from was deleted or replaced meanwhile. Try again.');
     default:

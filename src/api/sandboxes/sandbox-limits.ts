@@ -76,7 +76,10 @@ export function resolveSize(
   checkAtMost('CPU', requested.cpus ?? 0, maxOf('cpus'), 'cores');
   checkAtMost('memory', requested.memoryMb ?? 0, maxOf('memoryMb'), 'MiB');
 
-  const uncapped = sandboxSizeOf(template, config.sandboxes, host, requested);
+  return capSizeToPolicy(sandboxSizeOf(template, config.sandboxes, host, requested), policy);
+}
+
+export function capSizeToPolicy(uncapped: SandboxSize, policy: Policy): SandboxSize {
   const capped = capToPolicy(uncapped, policy);
   const size = capped.memoryMb < uncapped.memoryMb ? fitFoldersToMemory(capped) : capped;
   if (sandboxSizeSchema.safeParse(size).success) return size;

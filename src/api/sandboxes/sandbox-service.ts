@@ -11,7 +11,7 @@ import {
   SandboxError,
   sandboxGone,
 } from '../../core/contract/sandbox.js';
-import { sandboxEnded } from '../../core/contract/sandbox-end.js';
+import { keepsAllFiles, sandboxEnded } from '../../core/contract/sandbox-end.js';
 import { type SandboxChange, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
 import type { FoundSandbox, LocatedSandbox, SandboxRecords } from '../../core/store/sandbox-records.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
@@ -134,10 +134,11 @@ export class SandboxService {
         if (reply) return { ...found, ...reply, stateChanged: reply.stateChanged || hasResumed };
       } else {
         const lifetime = lifetimeAfter(change, found, this.options.config());
+        const storedFor = change.action === 'pauseWithoutMemory' ? 'rebooted' : undefined;
         if (lifetime === 'restore') {
           const isRestored = await this.restore(found, change.action === 'wake' ? change.ms : 0, wait);
           hasResumed ||= isRestored && found.lifetime.state === 'paused';
-        } else if (lifetime === found.lifetime || (await this.records.changeStored(found, lifetime))) {
+        } else if (lifetime === found.lifetime || (await this.records.changeStored(found, lifetime, storedFor))) {
           return { ...found, lifetime, stateChanged: lifetime.state !== found.lifetime.state, usage: [] };
         }
       }
@@ -151,8 +152,15 @@ export class SandboxService {
   async kill(owner: string, id: string): Promise<void> {
     const sandbox = await this.locate(id, owner);
     if (sandbox.description.volumeMounts?.length) {
-      await this.change(owner, id, { action: 'kill' });
-    } else if (sandbox.worker !== undefined) {
+      const { storedFor } = await this.change(owner, id, { action: 'kill' });
+      await this.records.erase(id, 'killed');
+      if (!storedFor || keepsAllFiles(storedFor)) return;
+      throw new SandboxError(
+        'rolled_back',
+        'The sandbox has ended. It had lost its container before, so its last writes to volumes may be missing.',
+      );
+    }
+    if (sandbox.worker !== undefined) {
       const failure = await this.workerClient.call(sandbox, { action: 'kill', id }).catch((error: unknown) => error);
       const isGone = failure instanceof SandboxError && failure.code === 'gone';
       if (isGone && !(await this.records.find(id))) throw failure;

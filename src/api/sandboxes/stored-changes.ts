@@ -1,13 +1,7 @@
 // Works out what a change means for a sandbox that no worker holds. Most need no container, and so no restore.
 import type { Config } from '../../core/config/config.js';
-import {
-  type Lifetime,
-  latestEndOf,
-  pausedSandboxConflict,
-  SandboxError,
-  withPausedMs,
-} from '../../core/contract/sandbox.js';
-import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import { type Lifetime, latestEndOf, pausedSandboxConflict, withPausedMs } from '../../core/contract/sandbox.js';
+import { keepsAllFiles, sandboxRolledBack } from '../../core/contract/sandbox-end.js';
 import type { SandboxChange } from '../../core/contract/worker-calls.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
 
@@ -41,9 +35,9 @@ export function lifetimeAfter(change: SandboxChange, sandbox: SandboxRecord, con
   }
 }
 
-/** A pause or a snapshot promises the files as the caller left them, so it must not succeed on older ones. */
-function checkNothingLost({ storedFor, savedAt }: SandboxRecord): void {
-  if (!storedFor || keepsAllFiles(storedFor)) return;
-  const loss = describeRestoration({ cause: storedFor, filesSavedAt: savedAt ?? 0 });
-  throw new SandboxError('rolled_back', `${loss} Connect to it to go on from there.`);
+function checkNothingLost({ storedFor, savedAt = 0, lifetime: { restored } }: SandboxRecord): void {
+  const remedy = 'Connect to it to go on from there.';
+  if (restored?.isUntold) throw sandboxRolledBack(restored, remedy);
+  if (storedFor && !keepsAllFiles(storedFor))
+    throw sandboxRolledBack({ cause: storedFor, filesSavedAt: savedAt }, remedy);
 }

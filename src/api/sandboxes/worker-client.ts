@@ -1,6 +1,5 @@
 // An api's HTTP client for the workers. It adds the worker's secret to each request, and closes the connections of
 // workers that have died. The next hop is the worker's internal server (worker/sandboxes/worker-server.ts).
-import { once } from 'node:events';
 import { Agent, type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
@@ -17,13 +16,15 @@ import type { LocatedSandbox } from '../../core/store/sandbox-records.js';
 import type { WorkerEndpoint, WorkerRegistry, WorkerStatus } from '../../core/store/worker-registry.js';
 import { type RepeatingTask, repeat } from '../../core/system/repeat.js';
 
-/** This is long because a create may have to start a container, but under the minute after which E2B's SDKs give up. */
+/** This is long because a create may have to start a container, and it is under the minute after which E2B's SDKs give up. */
 const CALL_TIMEOUT_MS = 55_000;
 /** These calls can move a sandbox's files, which takes as long as they are large. They go on if their caller gives up. */
 const TRANSFER_ACTIONS: readonly WorkerCall['action'][] = [
   'restore',
   'pause',
   'pauseWithoutMemory',
+  'dropMemory',
+  'store',
   'save',
   'saveAll',
   'drain',
@@ -45,12 +46,12 @@ export function readySandboxWorkers(workers: readonly WorkerStatus[]): WorkerTar
 }
 
 /** Resolves when the request has a connection. Until then, nothing of it has reached the worker. */
-export async function whenConnected(outgoing: ClientRequest): Promise<ClientRequest> {
-  const [socket] = await once(outgoing, 'socket');
-  if (!socket.connecting) return outgoing;
+export function whenConnected(outgoing: ClientRequest): Promise<ClientRequest> {
   return new Promise((resolve, reject) => {
-    outgoing.once('error', reject);
-    socket.once('connect', () => resolve(outgoing));
+    outgoing.on('error', reject).once('socket', (socket) => {
+      if (socket.connecting) socket.once('connect', () => resolve(outgoing));
+      else if (!socket.destroyed) resolve(outgoing);
+    });
   });
 }
 

@@ -48,7 +48,7 @@ async function waitForHeartbeatOrDeath(sandbox: LocatedSandbox, records: Sandbox
   // This counts polls and not real time, because a poll can be slow for the same reason as the worker's report.
   for (let watchedMs = 0; watchedMs <= DEAD_AFTER_SILENCE_MS + POLL_INTERVAL_MS; watchedMs += POLL_INTERVAL_MS) {
     const fatalSilenceMs = watchedMs < MIN_WATCH_MS ? Number.MAX_SAFE_INTEGER : DEAD_AFTER_SILENCE_MS;
-    const silenceMs = await records.endIfWorkerSilent(sandbox.id, fatalSilenceMs);
+    const silenceMs = await records.takeFromSilentWorker(sandbox.id, fatalSilenceMs);
     // No figure means that the sandbox has no worker now, and a smaller one that the worker has reported.
     if (silenceMs === undefined || silenceMs < previousSilenceMs) return;
     previousSilenceMs = silenceMs;

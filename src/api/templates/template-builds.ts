@@ -5,8 +5,7 @@ import { SandboxError } from '../../core/contract/sandbox.js';
 import { installReplySchema } from '../../core/contract/worker-calls.js';
 import { type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
-import type { WorkerClient, WorkerTarget } from '../sandboxes/worker-client.js';
-import { readySandboxWorkers } from '../sandboxes/worker-client.js';
+import { readySandboxWorkers, type WorkerClient, type WorkerTarget } from '../sandboxes/worker-client.js';
 
 /** A worker's answer is reused for this long, so that a stream of creates doesn't become a stream of calls. */
 const STATUS_TTL_MS = 5000;

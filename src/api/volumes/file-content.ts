@@ -1,5 +1,7 @@
 // Turns a stream of bytes into the blocks of a volume's file, and back. The hash is the one that a guest uses.
 import { createXXHash128 } from 'hash-wasm';
+import { SandboxError } from '../../core/contract/sandbox.js';
+import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import { DamagedTreeError } from '../../core/trees/errors.js';
 import type { TreeReader } from '../../core/trees/reader.js';
@@ -8,6 +10,8 @@ import type { VolumeEntry } from '../../core/trees/volume-files.js';
 
 /** At 64 KiB each, a slow caller keeps this many blocks in memory. */
 const BLOCKS_PER_READ = 16;
+/** An upload that sends nothing for this long is ended, because it holds one of its key's few places. */
+const IDLE_TIMEOUT_MS = 60_000;
 const ZEROS = Buffer.alloc(BLOCK_BYTES);
 
 const hasher = await createXXHash128();
@@ -19,7 +23,13 @@ function hashOf(content: Buffer): Buffer {
 async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const block = Buffer.allocUnsafe(BLOCK_BYTES);
   let filledBytes = 0;
-  for await (const chunk of chunks) {
+  const iterator = chunks[Symbol.asyncIterator]();
+  for (;;) {
+    const next = await withTimeout(IDLE_TIMEOUT_MS, iterator.next());
+    if (next === TIMED_OUT)
+      throw new SandboxError('timed_out', `The upload sent nothing for ${IDLE_TIMEOUT_MS / 1000} s.`);
+    if (next.done) break;
+    const chunk = next.value;
     for (let offset = 0; offset < chunk.length; ) {
       const copiedBytes = chunk.copy(block, filledBytes, offset);
       offset += copiedBytes;

@@ -1,6 +1,6 @@
 // Reads and writes a volume's files with no sandbox. Sandboxes that mount the volume are brought in step around each call,
 // so that a caller who works on one side and then looks from the other finds its own changes.
-import pLimit, { type LimitFunction } from 'p-limit';
+
 import { storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { MB } from '../../core/contract/disk.js';
@@ -8,11 +8,13 @@ import { storedLimitReached } from '../../core/contract/quotas.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import type { ApiKeyStore } from '../../core/store/api-keys.js';
 import { type VolumeRecord, type VolumeRecords, volumeNotFound } from '../../core/store/volume-records.js';
+import { KeyedLimit } from '../../core/system/keyed-limit.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import { BLOCK_BYTES } from '../../core/trees/records.js';
+import { retryWhileStale } from '../../core/trees/retry-while-stale.js';
 import type { Tree } from '../../core/trees/tree.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
-import { commitVolumeFiles, retryWhileStale } from '../../core/trees/volume-commit.js';
+import { commitVolumeFiles } from '../../core/trees/volume-commit.js';
 import {
   loadVolumeFiles,
   newEntry,
@@ -44,28 +46,41 @@ interface LoadedTree {
   files: VolumeFiles;
 }
 
-/** This is the work that is under way for one volume or one key. */
-interface Lane {
-  limit: LimitFunction;
-  users: number;
-  /** These bytes are not counted against the key's quota yet. */
-  uploadedBytes: number;
+/** These count the bytes of one key's uploads. Those of uploads that have ended are in its stored bytes by now. */
+interface UploadCounts {
+  receivedBytes: number;
+  endedBytes: number;
 }
 
 export class VolumeContent {
   private readonly cache = new Map<string, LoadedTree>();
-  private readonly lanes = new Map<string, Lane>();
+  private readonly uploadsByOwner = new KeyedLimit<UploadCounts>(MAX_UPLOADS_PER_KEY, () => ({
+    receivedBytes: 0,
+    endedBytes: 0,
+  }));
+  private readonly commitsByVolume = new KeyedLimit(1, () => undefined);
 
   constructor(private readonly options: VolumeContentOptions) {}
 
-  async read({ id }: VolumeRecord): Promise<VolumeFiles> {
-    await this.options.sandboxes.syncMountsOf(id);
-    return (await retryWhileStale(() => this.load(id))).files;
+  async read(volume: VolumeRecord): Promise<VolumeFiles> {
+    return (await this.loadLatest(volume)).files;
   }
 
   async readFile(volume: VolumeRecord, path: string): Promise<{ sizeBytes: bigint; chunks: AsyncIterable<Buffer> }> {
-    const entry = requireEntry(await this.read(volume), path, 'file');
-    return { sizeBytes: entry.sizeBytes, chunks: readContent(this.options.trees.reader, entry) };
+    const { trees } = this.options;
+    const { tree, files } = await this.loadLatest(volume);
+    const entry = requireEntry(files, path, 'file');
+    // A draft keeps the content from being deleted, if the file is replaced during a long download.
+    async function* chunks(): AsyncGenerator<Buffer> {
+      const draft = await trees.openDraft(volume.owner, undefined);
+      try {
+        if (tree) await draft.hold(tree);
+        yield* readContent(trees.reader, entry);
+      } finally {
+        await draft.close();
+      }
+    }
+    return { sizeBytes: entry.sizeBytes, chunks: chunks() };
   }
 
   /** `edit` changes the map that it is given. It is called again if another writer gets in first. */
@@ -88,30 +103,36 @@ export class VolumeContent {
     body: AsyncIterable<Buffer>,
     options: WriteOptions,
   ): Promise<VolumeEntry> {
-    return this.inLane(`key ${volume.owner}`, MAX_UPLOADS_PER_KEY, (lane) =>
-      this.withDraft(volume, async (draft, checkRoom) => {
+    return this.uploadsByOwner.run(volume.owner, (counts) => {
+      // The draft's room is read once, so what the key's other uploads add after that is counted here.
+      const countedBytes = counts.endedBytes;
+      let ownBytes = 0;
+      let blockCount = 0;
+      const upload = this.withDraft(volume, async (draft, checkRoom) => {
         const { tree, files } = await retryWhileStale(() => this.load(volume.id));
         // A write that will be refused is refused before its body is read.
         writeFile(new Map(files), path, { blocks: [], sizeBytes: 0n }, options);
-        checkRoom(lane.uploadedBytes);
+        checkRoom(counts.receivedBytes - countedBytes);
         const stored = tree && (await draft.hold(tree)) ? files.get(path)?.blocks : undefined;
-        let blockCount = 0;
-        let newBytes = 0;
-        try {
-          const content = await storeContent(draft, body, stored ?? [], (bytes) => {
-            newBytes += bytes;
-            lane.uploadedBytes += bytes;
-            checkRoom(lane.uploadedBytes);
-            if (++blockCount * BLOCK_BYTES > MAX_FILE_MB * MB) {
-              throw new SandboxError('no_space', `A file in a volume may have ${MAX_FILE_MB} MiB at most.`);
-            }
-          });
-          return await this.commit(volume.id, draft, (latest) => writeFile(latest, path, content, options));
-        } finally {
-          lane.uploadedBytes -= newBytes;
-        }
-      }),
-    );
+        const content = await storeContent(draft, body, stored ?? [], (newBytes) => {
+          ownBytes += newBytes;
+          counts.receivedBytes += newBytes;
+          checkRoom(counts.receivedBytes - countedBytes);
+          if (++blockCount * BLOCK_BYTES > MAX_FILE_MB * MB) {
+            throw new SandboxError('no_space', `A file in a volume may have ${MAX_FILE_MB} MiB at most.`);
+          }
+        });
+        return this.commit(volume.id, draft, (latest) => writeFile(latest, path, content, options));
+      });
+      return upload.finally(() => {
+        counts.endedBytes += ownBytes;
+      });
+    });
+  }
+
+  private async loadLatest({ id }: VolumeRecord): Promise<LoadedTree> {
+    await this.options.sandboxes.syncMountsOf(id);
+    return retryWhileStale(() => this.load(id));
   }
 
   private async withDraft<T>(
@@ -143,7 +164,7 @@ export class VolumeContent {
       this.remember(committed.tree.id, committed);
       return result;
     };
-    return this.inLane(`volume ${id}`, 1, () => retryWhileStale(attempt));
+    return this.commitsByVolume.run(id, () => retryWhileStale(attempt));
   }
 
   private async load(id: string): Promise<LoadedTree & { found: VolumeRecord }> {
@@ -168,16 +189,5 @@ export class VolumeContent {
   private remember(treeId: string, loaded: LoadedTree): void {
     this.cache.set(treeId, loaded);
     for (const oldest of [...this.cache.keys()].slice(0, -MAX_CACHED_TREES)) this.cache.delete(oldest);
-  }
-
-  private async inLane<T>(name: string, concurrency: number, work: (lane: Lane) => Promise<T>): Promise<T> {
-    const lane = this.lanes.get(name) ?? { limit: pLimit(concurrency), users: 0, uploadedBytes: 0 };
-    this.lanes.set(name, lane);
-    lane.users++;
-    try {
-      return await lane.limit(() => work(lane));
-    } finally {
-      if (--lane.users === 0) this.lanes.delete(name);
-    }
   }
 }

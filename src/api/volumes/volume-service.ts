@@ -1,8 +1,9 @@
 // Creates, finds and deletes volumes. volume-content.ts reads and writes their files.
 import { randomBytes } from 'node:crypto';
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import { quoteForMessage } from '../../core/contract/problems.js';
+import { keyRevoked, quoteForMessage } from '../../core/contract/problems.js';
 import { SandboxError, type VolumeMount } from '../../core/contract/sandbox.js';
+import type { Caller } from '../../core/store/api-keys.js';
 import { type VolumeRecord, type VolumeRecords, volumeNotFound } from '../../core/store/volume-records.js';
 import { isSameSecret } from '../../core/system/http.js';
 
@@ -15,7 +16,7 @@ export class VolumeService {
     private readonly config: CurrentConfig,
   ) {}
 
-  async create(owner: string, name: string): Promise<VolumeRecord> {
+  async create({ owner, keyName }: Caller, name: string): Promise<VolumeRecord> {
     const maxVolumes = this.config().quotas.eachKey.volumes;
     const volume = {
       id: `vol_${randomBytes(12).toString('hex')}`,
@@ -23,7 +24,8 @@ export class VolumeService {
       name,
       token: randomBytes(32).toString('hex'),
     };
-    const outcome = await this.records.create(volume, maxVolumes);
+    const outcome = await this.records.create(volume, keyName, maxVolumes);
+    if (outcome === 'revoked') throw keyRevoked();
     if (outcome === 'created') return volume;
     if (outcome === 'taken')
       throw new SandboxError('invalid', `name: there is a volume ${quoteForMessage(name)} already.`);

@@ -47,7 +47,8 @@ async function backUp(redis: Redis, objects: ObjectStore, file: string): Promise
     throw new OperatorError('This Redis holds no deployment. Check REDIS_URL and FUMEHOOD_DATA_DIR.');
   await objects.checkMarker();
   const { failures } = await callWorkers(redis, await new WorkerRegistry(redis).list(), 'saveAll');
-  for (const failure of failures) printToStderr(`warning: the backup has an earlier save, or none, for ${failure}`);
+  for (const failure of failures) printToStderr(`error: the backup has an earlier save, or none, for ${failure}`);
+  if (failures.length > 0) process.exitCode = 1;
 
   const { writeBackup } = await import('./write-backup.js');
   if (file === '-') return report('Backed up', await writeBackup(redis, objects, process.stdout));
@@ -76,7 +77,10 @@ async function restore(redis: Redis, objects: ObjectStore, file: string, mayRepl
   }
   const input = file === '-' ? process.stdin : createReadStream(file);
   try {
-    const { manifest, totals } = await restoreBackup(redis, objects, input);
+    const { manifest, totals, revokedNames } = await restoreBackup(redis, objects, input, () =>
+      checkServiceStopped(redis),
+    );
+    for (const name of revokedNames) printToStderr(`The API key ${name} has been revoked since, and stays revoked.`);
     report(`Restored, as of ${manifest.createdAt},`, totals);
   } catch (error) {
     throw toFileError(error, `${file} cannot be read`);

@@ -5,7 +5,6 @@ import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Redis } from 'ioredis';
 import { pack } from 'tar-stream';
-import { MB } from '../../core/contract/disk.js';
 import type { ObjectStore } from '../../core/storage/object-store.js';
 import { type ListedObject, ObjectNotFoundError } from '../../core/storage/storage.js';
 import { redisKeys } from '../../core/store/keyspace.js';
@@ -20,10 +19,10 @@ import {
   isBackedUp,
   type Manifest,
   OBJECTS_PREFIX,
+  slicesOf,
 } from './archive.js';
 import { DELETION_HOLD_MS, dumpRedis } from './redis-dump.js';
 
-const SLICE_BYTES = 4 * MB;
 const RENEW_INTERVAL_MS = 5000;
 
 export async function writeBackup(redis: Redis, objects: ObjectStore, output: Writable): Promise<BackupTotals> {
@@ -86,20 +85,18 @@ async function whileDeletionIsStopped(redis: Redis, work: () => Promise<void>): 
 async function* readObjects(
   objects: ObjectStore,
 ): AsyncGenerator<{ object: ListedObject; chunks: AsyncIterable<Buffer> }> {
-  const readSlice = ({ key }: ListedObject, offset: number): Promise<Buffer> =>
-    objects.read(key, { offset, length: SLICE_BYTES });
-  async function* slices(object: ListedObject, first: Buffer): AsyncGenerator<Buffer> {
+  async function* joined(first: Buffer, rest: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     yield first;
-    for (let offset = SLICE_BYTES; offset < object.sizeBytes; offset += SLICE_BYTES)
-      yield await readSlice(object, offset);
+    yield* rest;
   }
   for (const folder of BACKED_UP_FOLDERS) {
     for await (const object of objects.list(folder)) {
-      if (!isBackedUp(object.key) || object.sizeBytes === 0) continue;
-      const first = await readSlice(object, 0).catch((error: unknown) => {
+      if (!isBackedUp(object.key)) continue;
+      const slices = slicesOf(objects, object);
+      const first = await slices.next().catch((error: unknown) => {
         if (!(error instanceof ObjectNotFoundError)) throw error;
       });
-      if (first) yield { object, chunks: slices(object, first) };
+      if (first && !first.done) yield { object, chunks: joined(first.value, slices) };
     }
   }
 }

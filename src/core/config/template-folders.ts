@@ -1,7 +1,7 @@
 // A template's `folders`: the further places where its sandboxes can write.
 import { z } from 'zod';
 import { SANDBOX_HOME } from '../contract/sandbox.js';
-import { isInside, MOUNT_POINT_PATTERN, RESERVED_FOLDERS, WRITABLE_FOLDERS } from '../policy/mounts.js';
+import { isInside, MOUNT_POINT_PATTERN, RESERVED_FOLDERS, SAVED_FOLDERS } from '../policy/mounts.js';
 import type { ConfigIssues } from './config-issues.js';
 
 export const MAX_FOLDERS = 16;
@@ -34,7 +34,7 @@ export function resolveFolders(
 ): string[] {
   const folders = new Set(inherited);
   for (const [index, path] of added.entries()) {
-    const reason = whyUnusable(path, [...WRITABLE_FOLDERS, ...folders]);
+    const reason = whyUnusable(path, [...SAVED_FOLDERS, ...folders]);
     if (reason) issues.add(['templates', name, 'folders', index], reason);
     else if (path !== '/tmp' && path !== SANDBOX_HOME) folders.add(path);
   }

@@ -81,3 +81,7 @@ export function quoteForMessage(text: string): string {
   const shortened = text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH).toWellFormed()}…` : text;
   return JSON.stringify(shortened);
 }
+
+export function keyRevoked(): Problem {
+  return new Problem('unauthorized', 'The API key was revoked while this request arrived.');
+}

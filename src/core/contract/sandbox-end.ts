@@ -1,12 +1,12 @@
 // Explains why a sandbox's container ended. Only a kill or a timeout ends the sandbox with it. After any other reason
 // the sandbox is restored from its last save, and it ends only if it has none.
-import { type EndReason, type Restoration, type SandboxError, sandboxGone } from './sandbox.js';
+import { type EndReason, type Restoration, SandboxError, sandboxGone } from './sandbox.js';
 
 /** Each explanation follows the word "because". */
 const EXPLANATIONS: Record<EndReason, string> = {
   killed: 'it was killed.',
   timeout: 'its timeout passed, or it stayed paused for too long.',
-  paused: 'it was paused for longer than its worker could keep it frozen.',
+  paused: 'it was paused, and its worker could keep it frozen no longer.',
   rebooted: 'it was paused or resumed without its memory.',
   moved: 'its worker was stopped or drained.',
   out_of_memory: 'it ran out of memory. Files count as memory.',
@@ -35,4 +35,9 @@ export function describeRestoration({ cause, filesSavedAt }: Omit<Restoration, '
     ? 'All of its files were kept.'
     : `Its files are as they were at ${new Date(filesSavedAt).toISOString()}, and later changes are lost.`;
   return `The sandbox lost its processes, and the variables of its code contexts, because ${EXPLANATIONS[cause]} ${files}`;
+}
+
+/** A pause or a snapshot promises the files as the caller left them, so it must not succeed unremarked on older ones. */
+export function sandboxRolledBack(loss: Omit<Restoration, 'at'>, remedy: string): SandboxError {
+  return new SandboxError('rolled_back', `${describeRestoration(loss)} ${remedy}`);
 }

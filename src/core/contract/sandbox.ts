@@ -119,7 +119,13 @@ export const endReasonSchema = z.enum([
 export type EndReason = z.infer<typeof endReasonSchema>;
 
 /** This describes how a sandbox got a new container, with its saved files and none of its processes. */
-const restorationSchema = z.object({ at: z.number(), filesSavedAt: z.number(), cause: endReasonSchema });
+const restorationSchema = z.object({
+  at: z.number(),
+  filesSavedAt: z.number(),
+  cause: endReasonSchema,
+  /** Files were lost, and the caller has had no reply that says so. */
+  isUntold: z.boolean().optional(),
+});
 export type Restoration = z.infer<typeof restorationSchema>;
 
 /** Times are in milliseconds, by the clock of the sandbox's worker. */

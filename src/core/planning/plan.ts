@@ -58,8 +58,10 @@ export function templateLimits(
   return { defaults, max };
 }
 
-/** Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it.
- * `tree` is that of the request's snapshot. */
+/**
+ * Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it, and
+ * `tree` is that of the request's snapshot.
+ */
 export function planExecution(
   request: ExecutionRequest,
   config: Config,

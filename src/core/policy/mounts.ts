@@ -4,7 +4,8 @@ import { GUEST_DIR } from '../contract/guest-dir.js';
 import { quoteForMessage } from '../contract/problems.js';
 import { SANDBOX_FOLDERS, SANDBOX_HOME, SandboxError } from '../contract/sandbox.js';
 
-export const WRITABLE_FOLDERS: readonly string[] = ['/tmp', SANDBOX_HOME, ...SANDBOX_FOLDERS];
+/** Every sandbox can write to these, and its files there are saved. */
+export const SAVED_FOLDERS: readonly string[] = ['/tmp', SANDBOX_HOME, ...SANDBOX_FOLDERS];
 /** The engine has mounts of its own in these. */
 export const RESERVED_FOLDERS: readonly string[] = ['/dev', '/etc', '/proc', '/sys', GUEST_DIR];
 /** A name has no colon, comma or space, because those separate the paths and the options that an engine is given. */
@@ -31,7 +32,7 @@ function whyUnusable(path: string, writable: readonly string[], earlier: readonl
 
 export function checkVolumePaths(paths: readonly string[], templateFolders: readonly string[]): void {
   for (const [index, path] of paths.entries()) {
-    const reason = whyUnusable(path, [...WRITABLE_FOLDERS, ...templateFolders], paths.slice(0, index));
+    const reason = whyUnusable(path, [...SAVED_FOLDERS, ...templateFolders], paths.slice(0, index));
     if (reason) throw new SandboxError('invalid', `volumeMounts: ${quoteForMessage(path)} ${reason}`);
   }
 }

@@ -36,7 +36,7 @@ export interface RateLimit {
 const scripts = {
   put: loadScript<{ id: string; name: string; hash: string; record: string; mayReplace: boolean }>('api-keys/put'),
   revoke: loadScript<{ name: string }>('api-keys/revoke'),
-  admit: loadScript<RateLimit & { hash: string }>('api-keys/admit'),
+  admit: loadScript<RateLimit & { hash?: string; owner?: string }>('api-keys/admit'),
 };
 
 const admitReplySchema = z.tuple([z.string(), z.number()]).nullable();
@@ -69,6 +69,12 @@ export class ApiKeyStore {
     const [owner, waitMs] = admitted;
     const keyName = await this.nameOf(owner);
     return keyName === undefined ? undefined : { owner, keyName, waitMs };
+  }
+
+  /** Counts a request that came with a token of the owner's. Returns how long it must wait, which is 0 if it is admitted. */
+  async admitOwner(owner: string, { requestsPerSecond, requestBurst }: RateLimit): Promise<number> {
+    const reply = await scripts.admit(this.redis, { owner, requestsPerSecond, requestBurst });
+    return admitReplySchema.parse(reply)?.[1] ?? 0;
   }
 
   async nameOf(owner: string): Promise<string | undefined> {

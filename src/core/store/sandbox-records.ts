@@ -28,6 +28,7 @@ export interface SandboxSource {
 }
 
 export interface Reservation extends Pick<SandboxRecord, 'id' | 'owner' | 'tokens' | 'description'> {
+  keyName: string;
   quotas: Pick<ReserveArguments, 'maxSandboxes' | 'maxStored' | 'storedQuotaBytes'>;
   source?: SandboxSource;
   /** The hashes of the caller's idempotency key and of the request's body. */
@@ -37,6 +38,7 @@ export interface Reservation extends Pick<SandboxRecord, 'id' | 'owner' | 'token
 interface ReserveArguments {
   id: string;
   owner: string;
+  keyName: string;
   /** How many sandboxes the owner may have, apart from those that are paused and stored. */
   maxSandboxes: number;
   /** How many of those it may have. */
@@ -68,10 +70,12 @@ const scripts = {
   list: loadScript<{ owner: string }>('sandboxes/list'),
   assign: loadScript<{ id: string; worker: string; placer?: string }>('sandboxes/assign'),
   beginRestore: loadScript<RestoreClaim>('sandboxes/begin-restore'),
-  changeStored: loadScript<{ id: string; epoch: number; lifetime: string }>('sandboxes/change-stored'),
+  changeStored: loadScript<{ id: string; epoch: number; lifetime: string; storedFor?: EndReason }>(
+    'sandboxes/change-stored',
+  ),
   erase: loadScript<{ id: string; reason?: EndReason }>('sandboxes/erase'),
-  endIfWorkerSilent: loadScript<{ id: string; maxSilenceMs: number; workerStatusTtlMs: number }>(
-    'sandboxes/end-if-worker-silent',
+  takeFromSilentWorker: loadScript<{ id: string; maxSilenceMs: number; workerStatusTtlMs: number }>(
+    'sandboxes/take-from-silent-worker',
   ),
   heartbeatAndPrune: loadScript('sandboxes/heartbeat-and-prune'),
 };
@@ -85,6 +89,7 @@ const reserveOutcomeSchema = z.enum([
   'full',
   'tooManyStored',
   'sourceChanged',
+  'revoked',
   ...STORED_LIMIT_NAMES,
 ]);
 export type ReserveOutcome = z.infer<typeof reserveOutcomeSchema>;
@@ -104,6 +109,7 @@ export class SandboxRecords {
       ...reservation.quotas,
       id: reservation.id,
       owner: reservation.owner,
+      keyName: reservation.keyName,
       accessToken: reservation.tokens.access,
       trafficToken: reservation.tokens.traffic,
       spec: JSON.stringify(reservation.description),
@@ -153,8 +159,8 @@ export class SandboxRecords {
   }
 
   /** Returns false if the sandbox is no longer stored as it was found. */
-  async changeStored({ id, epoch }: SandboxRecord, lifetime: Lifetime): Promise<boolean> {
-    return (await scripts.changeStored(this.redis, { id, epoch, lifetime: JSON.stringify(lifetime) })) === 1;
+  async changeStored({ id, epoch }: SandboxRecord, lifetime: Lifetime, storedFor?: EndReason): Promise<boolean> {
+    return (await scripts.changeStored(this.redis, { id, epoch, lifetime: JSON.stringify(lifetime), storedFor })) === 1;
   }
 
   /** Erases the record, whichever worker holds it. */
@@ -169,9 +175,9 @@ export class SandboxRecords {
   }
 
   /** Returns how long the sandbox's worker has been silent, or undefined if the sandbox now has no worker. */
-  async endIfWorkerSilent(id: string, maxSilenceMs: number): Promise<number | undefined> {
+  async takeFromSilentWorker(id: string, maxSilenceMs: number): Promise<number | undefined> {
     const args = { id, maxSilenceMs, workerStatusTtlMs: WORKER_STATUS_TTL_MS };
-    const silenceMs = await scripts.endIfWorkerSilent(this.redis, args);
+    const silenceMs = await scripts.takeFromSilentWorker(this.redis, args);
     return typeof silenceMs === 'number' ? silenceMs : undefined;
   }
 

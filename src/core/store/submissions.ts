@@ -4,7 +4,7 @@ import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { MB } from '../contract/disk.js';
 import type { Execution, ExecutionSpec } from '../contract/execution.js';
-import { Problem } from '../contract/problems.js';
+import { keyRevoked, Problem } from '../contract/problems.js';
 import {
   QUEUE_QUOTA_NAMES,
   type QueueQuotas,
@@ -216,7 +216,7 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
 function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submission, inputBytes: number): Problem {
   switch (refusal) {
     case 'revoked':
-      return new Problem('unauthorized', 'The API key was revoked while this request arrived.');
+      return keyRevoked();
     case 'snapshotGone':
       return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
     case 'concurrency':

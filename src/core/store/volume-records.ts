@@ -34,12 +34,12 @@ interface UpdateArguments {
 }
 
 const scripts = {
-  create: loadScript<Omit<VolumeRecord, 'tree'> & { maxVolumes: number }>('volumes/create'),
+  create: loadScript<Omit<VolumeRecord, 'tree'> & { keyName: string; maxVolumes: number }>('volumes/create'),
   erase: loadScript<{ id: string; owner: string }>('volumes/erase'),
   update: loadScript<UpdateArguments>('volumes/update'),
 };
 
-const createOutcomeSchema = z.enum(['created', 'taken', 'full']);
+const createOutcomeSchema = z.enum(['created', 'taken', 'full', 'revoked']);
 
 export function volumeNotFound(): SandboxError {
   return new SandboxError('not_found', 'There is no such volume.');
@@ -48,8 +48,12 @@ export function volumeNotFound(): SandboxError {
 export class VolumeRecords {
   constructor(private readonly redis: Redis) {}
 
-  async create(volume: Omit<VolumeRecord, 'tree'>, maxVolumes: number): Promise<z.infer<typeof createOutcomeSchema>> {
-    return createOutcomeSchema.parse(await scripts.create(this.redis, { ...volume, maxVolumes }));
+  async create(
+    volume: Omit<VolumeRecord, 'tree'>,
+    keyName: string,
+    maxVolumes: number,
+  ): Promise<z.infer<typeof createOutcomeSchema>> {
+    return createOutcomeSchema.parse(await scripts.create(this.redis, { ...volume, keyName, maxVolumes }));
   }
 
   /** This finds anyone's volume, so the owner or the token must be checked next. */

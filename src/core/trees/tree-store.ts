@@ -17,13 +17,18 @@ export class TreeStore {
     this.reader = new TreeReader(objects);
   }
 
+  /** The caller must close the draft. */
+  openDraft(owner: string, quotaBytes: number | undefined): Promise<TreeDraft> {
+    return TreeDraft.open(this.records, this.objects, owner, quotaBytes);
+  }
+
   /** A tree that `write` commits is deleted afterwards, unless `write` has also given it to a record. */
   async withDraft<T>(
     owner: string,
     quotaBytes: number | undefined,
     write: (draft: TreeDraft) => Promise<T>,
   ): Promise<T> {
-    const draft = await TreeDraft.open(this.records, this.objects, owner, quotaBytes);
+    const draft = await this.openDraft(owner, quotaBytes);
     return write(draft).finally(() => draft.close());
   }
 }

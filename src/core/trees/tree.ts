@@ -8,7 +8,7 @@ const SMALL_PACK_BYTES = MB;
 /** Each small change leaves a small pack. Once there are more than this, they are written again as one. */
 const MAX_SMALL_PACKS = 32;
 /** A guest is sent the ids of the packs that it may use, and they must fit in one frame. */
-export const MAX_KEPT_PACKS = 16_384;
+const MAX_KEPT_PACKS = 16_384;
 /** A file takes whole pages of a tmpfs. */
 const PAGE_BYTES = 4096;
 /** An entry takes this much of the kernel's memory. */

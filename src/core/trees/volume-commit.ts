@@ -1,7 +1,6 @@
 // Writes a volume's map of files as a new tree.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { TreeDraft } from './draft.js';
-import { StaleTreeError } from './errors.js';
 import type { TreeReader } from './reader.js';
 import { type Block, encodeRecord, RecordType, type TreeRecord } from './records.js';
 import { type Footprint, packsWorthKeeping, type Tree, toWholePages } from './tree.js';
@@ -17,9 +16,8 @@ import {
 
 /** At 64 KiB each, this many blocks are 4 MiB at most. */
 const BLOCKS_PER_READ = 64;
-const MAX_RETRY_MS = 30_000;
-const FIRST_PAUSE_MS = 10;
-const MAX_PAUSE_MS = 1000;
+/** Other calls get their turn after this many entries. */
+const ENTRIES_PER_TURN = 1000;
 
 export interface CommittedVolume {
   tree: Tree;
@@ -44,6 +42,7 @@ export async function commitVolumeFiles(
       written.add(record);
       draft.addRecord(record);
     }
+    if (written.files.size % ENTRIES_PER_TURN === 0) await nextTurn();
   }
   const tree = await draft.commit({ roots: { [ROOT_PATH]: volumeFootprintOf(written.files) } });
   return { tree, files: written.files };
@@ -96,17 +95,4 @@ function encodeOwner({ uid, gid }: NonNullable<VolumeEntry['owner']>): TreeRecor
   const payload = Buffer.alloc(8);
   payload.writeUInt32BE(gid, payload.writeUInt32BE(uid));
   return encodeRecord(RecordType.owner, payload);
-}
-
-/** Repeats a change of a volume for as long as others get in first. The pauses are random, so that writers draw apart. */
-export async function retryWhileStale<T>(change: () => Promise<T>): Promise<T> {
-  const deadline = performance.now() + MAX_RETRY_MS;
-  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
-    try {
-      return await change();
-    } catch (error) {
-      if (!(error instanceof StaleTreeError) || performance.now() > deadline) throw error;
-    }
-    await sleep(Math.random() * pauseMs);
-  }
 }

@@ -147,7 +147,9 @@ export function hasSameContent(a: VolumeEntry, b: VolumeEntry): boolean {
 }
 
 function hasSameXattrs(a: VolumeEntry, b: VolumeEntry): boolean {
-  return a.xattrs.length === b.xattrs.length && a.xattrs.every((xattr) => b.xattrs.some((each) => each.equals(xattr)));
+  if (a.xattrs.length !== b.xattrs.length) return false;
+  const sorted = b.xattrs.toSorted(Buffer.compare);
+  return a.xattrs.toSorted(Buffer.compare).every((xattr, index) => sorted[index]?.equals(xattr));
 }
 
 /** Returns the entries as an export orders them: depth first, by the bytes of their names. */

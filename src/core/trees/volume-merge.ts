@@ -12,6 +12,8 @@ import {
 } from './volume-files.js';
 
 const MAX_NAME_BYTES = 255;
+/** This is room for ".conflict-" and any number that a volume's entries can reach. */
+const SUFFIX_BYTES = 16;
 
 export interface MergeInput {
   /** This is what the sandbox's copy held when it was last brought up to date. */
@@ -45,8 +47,9 @@ export function mergeVolume({ base, local, remote }: MergeInput): MergeResult {
       if (folder) merged.set(path, folder);
     }
   }
+  const lastNumbers = new Map<string, number>();
   for (const entry of displaced) {
-    const path = conflictPathFor(entry.path, merged);
+    const path = conflictPathFor(entry.path, merged, lastNumbers);
     merged.set(path, { ...entry, path, linkedTo: undefined });
   }
   return { merged, conflicts: displaced.length };
@@ -71,13 +74,16 @@ function withLaterTime(remote: VolumeEntry | undefined, local: VolumeEntry | und
   return isLocalLater ? { ...remote, modifiedNs: local.modifiedNs } : remote;
 }
 
-/** Returns the first free one of NAME.conflict-1, NAME.conflict-2 and so on. A long name is cut to make room. */
-function conflictPathFor(path: string, files: VolumeFiles): string {
+/**
+ * Returns the first free one of NAME.conflict-1, NAME.conflict-2 and so on. A long name is cut to make room, so many can
+ * have the same stem. `lastNumbers` keeps the search for each from starting over.
+ */
+function conflictPathFor(path: string, files: VolumeFiles, lastNumbers: Map<string, number>): string {
   const folder = `${parentOf(path)}/`;
-  for (let number = 1; ; number++) {
-    const suffix = `.conflict-${number}`;
-    const room = Math.min(MAX_NAME_BYTES, MAX_PATH_BYTES - folder.length) - suffix.length;
-    const candidate = folder + nameOf(path).slice(0, Math.max(0, room)) + suffix;
-    if (!files.has(candidate)) return candidate;
-  }
+  const room = Math.min(MAX_NAME_BYTES, MAX_PATH_BYTES - folder.length) - SUFFIX_BYTES;
+  const stem = `${folder}${nameOf(path).slice(0, Math.max(0, room))}.conflict-`;
+  let number = (lastNumbers.get(stem) ?? 0) + 1;
+  while (files.has(`${stem}${number}`)) number++;
+  lastNumbers.set(stem, number);
+  return `${stem}${number}`;
 }

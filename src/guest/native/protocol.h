@@ -44,7 +44,7 @@ enum frame_type {
   FRAME_ACCEPT = 50, /* nothing. Answered as TUNNEL is, once a program has connected to that port. One at a time */
   FRAME_READ_LINK = 51, /* path. Answered by INFO, with the link's own text */
   FRAME_MAKE_LINK = 52, /* path; the link's text. Creates the path's missing parents */
-  FRAME_HOLD = 53,    /* nothing. Answered once every process has stopped */
+  FRAME_HOLD = 53,    /* nothing. Answered once every process has stopped, or after a second of trying */
   FRAME_RELEASE = 54, /* nothing. The processes that HOLD stopped go on */
   FRAME_EXPORT = 55,  /* u32 flags, area; base, which is cut from each path; list of roots; list of folders not to enter;
                        * the id of the first new pack; the sorted ids of usable packs. Opens a stream of tree.h's records */

@@ -11,6 +11,7 @@
 #define BLOCK_BYTES (64 * 1024)
 #define PACK_BYTES (4 * 1024 * 1024)
 #define HASH_BYTES 16
+#define USER_XATTR_PREFIX "user."
 /* A pack's id is the id of the draft that wrote it, and a u32 number. */
 #define DRAFT_ID_BYTES 12
 #define PACK_ID_BYTES 16

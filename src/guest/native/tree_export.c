@@ -17,7 +17,6 @@
 
 /* A step of the main loop writes at most this many entries or blocks, so that other requests get their turn. */
 #define MAX_ITEMS_PER_STEP 256
-#define USER_XATTR_PREFIX "user."
 
 /* This is the first name that the walk met of a file that has several. */
 struct linked_file {

@@ -94,6 +94,15 @@ static int create_file(bool may_overwrite) {
   return errno_if((job.fd = open(path, flags | O_CREAT | O_EXCL, 0600)) < 0);
 }
 
+/* The records that follow a folder's entry give it all of the xattrs that it is to have. */
+static void clear_xattrs(const char *path) {
+  static char names[XATTR_LIST_MAX];
+  ssize_t length = llistxattr(path, names, sizeof names);
+  for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
+    if (strncmp(names + at, USER_XATTR_PREFIX, strlen(USER_XATTR_PREFIX)) == 0) lremovexattr(path, names + at);
+  }
+}
+
 static int create_folder(void) {
   const struct entry *entry = &job.entry;
   if (mkdir(entry->path, 0700) < 0) {
@@ -101,6 +110,7 @@ static int create_folder(void) {
     int error = errno;
     if (lstat(entry->path, &info) < 0 || !S_ISDIR(info.st_mode)) return error;
     if ((info.st_mode & S_IRWXU) != S_IRWXU) chmod(entry->path, info.st_mode | S_IRWXU);
+    clear_xattrs(entry->path);
   }
   struct unfinished_folder *folder = malloc(sizeof *folder + strlen(entry->path) + 1);
   if (!folder) return ENOMEM;
@@ -137,10 +147,10 @@ static int create_entry(void) {
   return errno_if(utimensat(AT_FDCWD, entry->path, entry->times, AT_SYMLINK_NOFOLLOW) < 0);
 }
 
-/* A folder is not compared, because rmdir refuses one in which a program has put anything. */
+/* A folder in which a program has put anything stays, and the next export has it as new. */
 static int remove_entry(bool is_overwrite) {
   const struct entry *entry = &job.entry;
-  if (entry->kind == KIND_FOLDER) return rmdir(entry->path) < 0 ? ESTALE : 0;
+  if (entry->kind == KIND_FOLDER) return rmdir(entry->path) < 0 && errno != ENOTEMPTY ? ESTALE : 0;
   struct stat info;
   if (lstat(entry->path, &info) < 0) return ESTALE;
   bool has_same_time = info.st_mtim.tv_sec == entry->times[1].tv_sec && info.st_mtim.tv_nsec == entry->times[1].tv_nsec;

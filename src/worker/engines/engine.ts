@@ -11,6 +11,8 @@ export interface ContainerSize {
   homeMb?: number;
   /** These are a sandbox's further writable folders, which take their space from `homeMb`. */
   folders?: readonly string[];
+  /** This is set if a caller named some of the folders, which no other container may then learn of. */
+  hasCallerFolders?: boolean;
 }
 
 export interface ContainerSpec extends ContainerSize {

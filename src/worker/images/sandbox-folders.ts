@@ -13,6 +13,8 @@ import type { GuestClient } from '../guest-client/guest.js';
  */
 const MAX_EMPTY_DEPTH = 7;
 const MAX_EMPTY_FOLDERS = 16;
+/** To add a mount point to a folder for one container alone, bubblewrap needs a mount for each entry in it. */
+const MAX_NEIGHBOURS = 100;
 
 /** `guest` is in a container of the template's image that has none of these folders. */
 export async function findSandboxFolders(guest: GuestClient, template: Template): Promise<string[]> {
@@ -42,6 +44,13 @@ export async function hidesNothing(guest: GuestClient, path: string, emptyDepth:
     if (!mayBeEmpty || !(await hidesNothing(guest, `${path}/${name}`, emptyDepth - 1))) return false;
   }
   return listing.complete;
+}
+
+/** Tells whether the nearest folder of the path that exists is small. The path must not be blocked. */
+export async function hasFewNeighbours(guest: GuestClient, path: string): Promise<boolean> {
+  if ((await stateOf(guest, path)) === 'absent') return hasFewNeighbours(guest, posix.dirname(path));
+  const listing = await guest.list(path, MAX_NEIGHBOURS).catch(toErrorCode);
+  return typeof listing !== 'string' && listing.complete;
 }
 
 /** A path is blocked if it is anything but a real folder, or lies behind a link, a file or a closed folder. */

@@ -31,8 +31,9 @@ export interface PoolDependencies {
   removals: RemovalQueue;
 }
 
-export function containerSizeOf({ memoryMb, cpus, pids, diskMb, homeMb, folders }: ContainerSize): ContainerSize {
-  return { memoryMb, cpus, pids, diskMb, homeMb, folders };
+export function containerSizeOf(size: ContainerSize): ContainerSize {
+  const { memoryMb, cpus, pids, diskMb, homeMb, folders, hasCallerFolders } = size;
+  return { memoryMb, cpus, pids, diskMb, homeMb, folders, ...(hasCallerFolders && { hasCallerFolders }) };
 }
 
 /** Keeps started containers of one kind. Each leaves the pool for good, to serve one job or to be removed. */

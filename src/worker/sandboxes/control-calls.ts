@@ -1,8 +1,10 @@
 // Carries out an api's call that creates, pauses or otherwise changes one sandbox.
 import { pausedSandboxConflict } from '../../core/contract/sandbox.js';
+import { sandboxRolledBack } from '../../core/contract/sandbox-end.js';
 import type { CreateCall, SandboxChange, WorkerReply } from '../../core/contract/worker-calls.js';
 import type { SandboxHost } from './host.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
+import type { SandboxLifecycle } from './lifecycle.js';
 
 export async function applyControlCall(
   host: SandboxHost,
@@ -30,21 +32,32 @@ async function applyChange(hosted: HostedSandbox, change: SandboxChange): Promis
       return lifecycle.kill();
     case 'pause':
     case 'pauseWithoutMemory':
+      checkNoUntoldLoss(lifecycle);
       return lifecycle.pause({ keepsMemory: change.action === 'pause' });
     case 'dropMemory':
       return lifecycle.dropMemory('rebooted');
     case 'store':
       return lifecycle.dropMemory('paused');
     case 'save':
+      checkNoUntoldLoss(lifecycle);
       return lifecycle.save('caller');
     case 'syncVolumes':
       return hosted.saver.syncVolumes('shallow');
     case 'setTimeout':
     case 'setPausedMs':
-    case 'wake':
       return lifecycle[change.action](change.ms);
+    case 'wake':
+      // The reply to a connect describes the restoration.
+      lifecycle.takeUntoldLoss();
+      return lifecycle.wake(change.ms);
     case 'setNetwork':
       if (!lifecycle.isRunning) throw pausedSandboxConflict();
       return hosted.setNetwork(change.network);
   }
+}
+
+/** A call that takes no notice, such as a write of a file, can have restored the sandbox from an older save. */
+function checkNoUntoldLoss(lifecycle: SandboxLifecycle): void {
+  const loss = lifecycle.takeUntoldLoss();
+  if (loss) throw sandboxRolledBack(loss, 'Repeat the call to go on from there.');
 }

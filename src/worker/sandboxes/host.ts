@@ -1,6 +1,5 @@
 // The registry of a worker's sandboxes. The life of each one is in run-sandbox.ts.
 // Sandboxes take memory from the worker's budget, but no share of its CPUs.
-import pLimit from 'p-limit';
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { pausedSandboxGone, SandboxError, sandboxMoving } from '../../core/contract/sandbox.js';
@@ -25,14 +24,15 @@ import { moveBeforeStopping, saveEach } from './operator-calls.js';
 import { runSandbox, type SandboxContext } from './run-sandbox.js';
 import type { SavingStores } from './saving/context.js';
 import type { Sealer } from './saving/sealer.js';
+import { SharedLimit } from './saving/shared-limit.js';
 import { SandboxSlots, WorkerFullError } from './slots.js';
 import { SAMPLE_TIMEOUT_MS } from './usage.js';
 
 const REPORT_INTERVAL_MS = 5000;
 const SHORTAGE_CHECK_INTERVAL_MS = 500;
-/** Each save or restore holds about 20 MiB of buffers. */
+/** Each save or restore holds about 20 MiB of buffers, and a volume's also holds the lists of its files. */
 const MAX_TRANSFERS = 8;
-const MAX_AUTOSAVES = 2;
+const MAX_AUTOSAVES = 4;
 /** A call waits this long for Redis to hear that a sandbox's container has ended. It is within an SDK's health probe. */
 const HAND_BACK_TIMEOUT_MS = 4000;
 
@@ -63,7 +63,7 @@ export class SandboxHost {
   private readonly changed = new Wakeup();
   private readonly abandon = new AbortController();
   private readonly tasks: RepeatingTask[];
-  private pendingStore: Promise<boolean> | undefined;
+  private readonly pendingStores = new Map<string | undefined, Promise<boolean>>();
   private isClosing = false;
 
   constructor(private readonly options: SandboxHostOptions) {
@@ -74,8 +74,8 @@ export class SandboxHost {
       memory,
       slots: new SandboxSlots(maxSandboxes),
       bufferQuota: new BufferQuota(MAX_BUFFERED_BYTES.worker),
-      limitTransfers: pLimit(MAX_TRANSFERS),
-      limitAutosaves: pLimit(MAX_AUTOSAVES),
+      transfers: new SharedLimit(MAX_TRANSFERS),
+      autosaves: new SharedLimit(MAX_AUTOSAVES),
       live: new Map(),
       ended: new Map(),
       abandon: this.abandon.signal,
@@ -106,14 +106,14 @@ export class SandboxHost {
     const earlier = this.context.live.get(call.id);
     if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
 
-    const folders = foldersFor(template.name);
-    const request = await describeNewSandbox({ call, template, containers, folders }, this.context);
+    const templateFolders = foldersFor(template.name);
+    const request = await describeNewSandbox({ call, template, containers, templateFolders }, this.context);
     for (;;) {
       try {
         await this.start(request);
         return await this.get(call.id);
       } catch (error) {
-        if (!(error instanceof WorkerFullError && (await this.storeOneFrozen()))) throw error;
+        if (!(error instanceof WorkerFullError && (await this.storeOneFrozen(error.owner)))) throw error;
       }
     }
   }
@@ -140,6 +140,7 @@ export class SandboxHost {
     try {
       const found = await records.find(id);
       if (!found || found === 'placing') return sandboxEnded(reason ?? (await records.endOf(id))?.reason);
+      if (found.worker === this.options.worker) await this.handBackIfForgotten(id, found.epoch);
       return found.lifetime.state === 'paused' && !found.description.autoResume ? pausedSandboxGone() : sandboxMoving();
     } catch {
       return sandboxMoving();
@@ -158,13 +159,14 @@ export class SandboxHost {
 
   /**
    * Frees the slot and the memory of the sandbox that has been frozen longest, whose files are saved already. Returns
-   * false if none is frozen. Callers that come meanwhile share the result.
+   * false if none is frozen, or none of `owner`'s. Callers that come meanwhile share the result.
    */
-  storeOneFrozen(): Promise<boolean> {
-    this.pendingStore ??= this.storeOldestFrozen().finally(() => {
-      this.pendingStore = undefined;
-    });
-    return this.pendingStore;
+  storeOneFrozen(owner?: string): Promise<boolean> {
+    const { pendingStores } = this;
+    const storing =
+      pendingStores.get(owner) ?? this.storeOldestFrozen(owner).finally(() => pendingStores.delete(owner));
+    pendingStores.set(owner, storing);
+    return storing;
   }
 
   saveAll(action: 'saveAll' | 'drain'): Promise<OperatorReply> {
@@ -219,9 +221,17 @@ export class SandboxHost {
     });
   }
 
-  private async storeOldestFrozen(): Promise<boolean> {
+  /** A record still names this worker if the sandbox's container ended during a very long outage of Redis. */
+  private async handBackIfForgotten(id: string, epoch: number): Promise<void> {
+    const { leases, worker } = this.context;
+    const isKnown = [...this.runs.keys()].some(({ call }) => call.id === id);
+    if (!isKnown) await leases.release({ id, worker, epoch }, 'lost', undefined);
+  }
+
+  private async storeOldestFrozen(owner: string | undefined): Promise<boolean> {
     const untilOf = ({ sandbox }: HostedSandbox): number => sandbox.lifecycle.frozenUntil ?? Infinity;
-    const [oldest] = this.hosted.filter((each) => untilOf(each) < Infinity).sort((a, b) => untilOf(a) - untilOf(b));
+    const candidates = this.hosted.filter(({ id }) => owner === undefined || this.ownerOf(id) === owner);
+    const [oldest] = candidates.filter((each) => untilOf(each) < Infinity).sort((a, b) => untilOf(a) - untilOf(b));
     if (!oldest) return false;
     await oldest.sandbox.lifecycle.dropMemory('paused').catch(() => {});
     // Its memory is free only when the engine has removed its container.

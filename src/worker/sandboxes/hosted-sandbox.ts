@@ -1,13 +1,13 @@
 // Ties a Sandbox to what its worker has given it: a container, memory, and a lease on its record. A pause freezes the
 // container, and the loss of the container hands the sandbox back.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LimitFunction } from 'p-limit';
 import { policyOf, storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { Policy } from '../../core/config/policy.js';
 import { MB } from '../../core/contract/disk.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
 import { type EndReason, type Lifetime, SandboxError, shortId } from '../../core/contract/sandbox.js';
+import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
 import { LeaseLostError, type SandboxLease, type SandboxReport } from '../../core/store/sandbox-leases.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
@@ -32,6 +32,7 @@ import { MountedVolume } from './saving/mounted-volume.js';
 import { OwnFiles } from './saving/own-files.js';
 import { SandboxSaver } from './saving/saver.js';
 import type { Sealer } from './saving/sealer.js';
+import type { SharedLimit } from './saving/shared-limit.js';
 import { SAMPLE_TIMEOUT_MS } from './usage.js';
 
 /** A caller who asks why a container ended waits this long for the engine, which is within an SDK's health probe. */
@@ -54,7 +55,7 @@ export interface HostedSandboxContext extends SavingStores {
   memory: MemoryBalancer;
   /** The worker's quota, of which each sandbox's own is a part. */
   bufferQuota: BufferQuota;
-  limitTransfers: LimitFunction;
+  transfers: SharedLimit;
   sealer: Sealer;
   config: CurrentConfig;
   installedPackages(): InstalledPackages;
@@ -114,14 +115,10 @@ export class HostedSandbox {
     const notices = new SandboxNotices();
     const saving = this.createSavingContext();
     this.savedFolders = writable.map(({ path }) => path).filter((path) => path !== '/dev/shm');
-    this.ownFiles = new OwnFiles(
-      saving,
-      () => this.sandbox.files,
-      this.savedFolders,
-      mounts.map(({ path }) => path),
-    );
-    const mounted = mounts.map((mount, index) => new MountedVolume(mount, index + 1, saving));
-    this.saver = new SandboxSaver({ ...context, ...saving, own: this.ownFiles, mounted, notices });
+    this.ownFiles = new OwnFiles(saving, () => this.sandbox.files, this.savedFolders);
+    const limitTransfers = context.transfers.for(caller.owner);
+    const copies = mounts.map((mount, index) => new MountedVolume(mount, index + 1, saving));
+    this.saver = new SandboxSaver({ ...context, ...saving, own: this.ownFiles, copies, notices, limitTransfers });
     this.sandbox = this.createSandbox(writable, notices);
     void this.container.guest.whenLost.then(() => this.sandbox.lifecycle.end('lost'));
   }
@@ -296,7 +293,10 @@ function firstLifetimeOf({ call, saved }: NewSandbox): Omit<Lifetime, 'state' | 
   const { previous, pausedMs } = call;
   const now = Date.now();
   if (!previous || !saved) return { startedAt: now, pausedMs };
-  const { state, startedAt, resumedAt } = previous.lifetime;
-  const restored = { at: now, filesSavedAt: saved.savedAt, cause: previous.cause };
+  const { cause } = previous;
+  const { state, startedAt, resumedAt, restored: earlier } = previous.lifetime;
+  const latest = { cause, filesSavedAt: saved.savedAt, isUntold: keepsAllFiles(cause) ? undefined : true };
+  // A loss that the caller has not heard of must not be hidden by a later restore.
+  const restored = { ...(earlier?.isUntold ? earlier : latest), at: now };
   return { startedAt, pausedMs, restored, resumedAt: state === 'paused' ? now : resumedAt };
 }

@@ -8,6 +8,7 @@ import {
   latestEndOf,
   pausedSandboxConflict,
   pausedSandboxGone,
+  type Restoration,
   SandboxError,
   type SandboxSettings,
   type SandboxSpec,
@@ -15,11 +16,15 @@ import {
   sandboxMoving,
   withPausedMs,
 } from '../../core/contract/sandbox.js';
+import { sandboxEnded } from '../../core/contract/sandbox-end.js';
 import { messageOf } from '../../core/system/errors.js';
+import type { SaveOrigin } from './saving/limits.js';
 import type { SandboxSaver } from './saving/saver.js';
 
 /** A paused sandbox whose files could not be saved is tried again this often. */
 const SAVE_RETRY_INTERVAL_MS = 10_000;
+/** A kill that was refused counts as repeated if the next comes within this time. */
+const KILL_REPEAT_MS = 5 * 60_000;
 
 export interface SandboxLifecycleOptions
   extends Pick<SandboxSpec, 'onTimeout' | 'autoResume' | 'pausesWithoutMemory'>,
@@ -59,7 +64,7 @@ export class SandboxLifecycle {
   private timer: NodeJS.Timeout | undefined;
   private lastChange: Promise<unknown> = Promise.resolve();
   private hasEnded = false;
-  private hasRefusedKill = false;
+  private killRefusedAt = -Infinity;
 
   constructor(private readonly options: SandboxLifecycleOptions) {
     this.lifetime = { ...options.lifetime, state: 'running', endAt: Date.now() + options.timeoutMs };
@@ -77,6 +82,14 @@ export class SandboxLifecycle {
   /** If the sandbox is frozen and its files are saved, this is the time at which it would be stored anyway. */
   get frozenUntil(): number | undefined {
     return this.lifetime.isUnsaved ? undefined : this.freeze?.until;
+  }
+
+  /** Notes that the caller is being told of the latest restoration. Returns it if it had lost files unbeknown to them. */
+  takeUntoldLoss(): Restoration | undefined {
+    const { restored } = this.lifetime;
+    if (!restored?.isUntold) return undefined;
+    this.lifetime = { ...this.lifetime, restored: { ...restored, isUntold: undefined } };
+    return restored;
   }
 
   /** Resumes the sandbox if it may, and throws if it is not running then. The signal aborts when it pauses or ends. */
@@ -109,6 +122,7 @@ export class SandboxLifecycle {
     return this.change(async () => {
       const remainingMs = this.isRunning ? this.lifetime.endAt - Date.now() : 0;
       if (!this.isRunning) {
+        await this.recordThatFilesMayChange();
         await this.setFrozen(false);
         await this.goOn();
         this.lifetime = { ...this.lifetime, resumedAt: Date.now() };
@@ -120,7 +134,7 @@ export class SandboxLifecycle {
   /** Resolves once the files and the pause are stored. Returns false if it was paused already. */
   pause({ keepsMemory }: { keepsMemory: boolean }): Promise<boolean> {
     return this.change(async () => {
-      if (this.freeze) await this.saveWhileFrozen(this.freeze);
+      if (this.freeze) await this.saveAllWhileFrozen(this.freeze);
       else await this.suspendOrGoOn('caller');
       const freeze = this.freeze ?? (await this.enterPause(keepsMemory ? undefined : 'rebooted'));
       // Until Redis has the pause, a crash would leave the sandbox to end at its old timeout.
@@ -129,8 +143,8 @@ export class SandboxLifecycle {
   }
 
   /** Saves the files now. A paused sandbox's are saved already, unless that has failed so far. */
-  save(origin: 'caller' | 'worker'): Promise<boolean> {
-    return this.change(() => (this.freeze ? this.saveWhileFrozen(this.freeze) : this.options.saver.save(origin)));
+  save(origin: SaveOrigin): Promise<boolean> {
+    return this.change(() => (this.freeze ? this.saveAllWhileFrozen(this.freeze) : this.options.saver.save(origin)));
   }
 
   /** Ends the freeze of a paused sandbox, which is then stored. A running one is left alone. */
@@ -159,13 +173,14 @@ export class SandboxLifecycle {
 
   /** What was written to volumes is saved first. If that fails, the caller must ask twice. */
   async kill(): Promise<void> {
-    if (this.options.saver.hasVolumes && !this.hasRefusedKill) {
+    if (this.options.saver.hasVolumes) {
       await this.change(async () => {
         await (this.freeze ? this.saveWhileFrozen(this.freeze) : this.suspendOrGoOn('worker', 'volumes'));
         this.end('killed');
       }).catch((error: unknown) => {
         if (this.hasEnded) throw error;
-        this.hasRefusedKill = true;
+        if (Date.now() - this.killRefusedAt < KILL_REPEAT_MS) return;
+        this.killRefusedAt = Date.now();
         throw new SandboxError(
           'conflict',
           `${messageOf(error)} The sandbox lives on. Kill it again to discard its changes.`,
@@ -185,7 +200,7 @@ export class SandboxLifecycle {
   }
 
   /** Calls are cut off before the save, so that no write is acknowledged which the save lacks. */
-  private async suspendOrGoOn(origin: 'caller' | 'worker', what: 'all' | 'volumes' = 'all'): Promise<void> {
+  private async suspendOrGoOn(origin: SaveOrigin, what: 'all' | 'volumes' = 'all'): Promise<void> {
     this.running.abort();
     try {
       await this.options.saver.suspend(origin, what);
@@ -193,6 +208,16 @@ export class SandboxLifecycle {
       if (!this.hasEnded) await this.goOn();
       throw this.hasEnded ? sandboxGone() : error;
     }
+  }
+
+  /** While the record says that the sandbox is paused and saved, the loss of this worker passes for a harmless one. */
+  private async recordThatFilesMayChange(): Promise<void> {
+    const { isUnsaved } = this.lifetime;
+    this.lifetime = { ...this.lifetime, isUnsaved: true };
+    await this.options.record().catch((error: unknown) => {
+      this.lifetime = { ...this.lifetime, isUnsaved };
+      throw error;
+    });
   }
 
   private async goOn(): Promise<void> {
@@ -213,6 +238,12 @@ export class SandboxLifecycle {
     this.lifetime = { ...this.lifetime, state: 'paused', endAt, isUnsaved };
     this.freeze = { until, endsWhenSaved: endsWhenSaved ?? (isFreezeWanted ? undefined : 'paused') };
     return this.freeze;
+  }
+
+  /** A sandbox that has timed out, and is kept only until its volumes are saved, will not have its own files saved. */
+  private async saveAllWhileFrozen(freeze: Freeze): Promise<void> {
+    if (freeze.endsWhenSaved === 'timeout') throw sandboxEnded('timeout');
+    await this.saveWhileFrozen(freeze);
   }
 
   private async saveWhileFrozen({ endsWhenSaved }: Freeze): Promise<void> {

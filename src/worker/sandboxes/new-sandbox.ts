@@ -6,9 +6,9 @@ import { checkEnvironmentSize, SANDBOX_HOME, SandboxError } from '../../core/con
 import type { CreateCall } from '../../core/contract/worker-calls.js';
 import { isInside } from '../../core/policy/mounts.js';
 import type { SavedSandbox } from '../../core/store/sandbox-leases.js';
+import { retryWhileStale } from '../../core/trees/retry-while-stale.js';
 import { footprintOf, memoryMbFor, usedRootsOf } from '../../core/trees/tree.js';
-import { retryWhileStale } from '../../core/trees/volume-commit.js';
-import { hidesNothing } from '../images/sandbox-folders.js';
+import { hasFewNeighbours, hidesNothing } from '../images/sandbox-folders.js';
 import type { JobContainers } from '../pool/job-containers.js';
 import { toTreeError } from '../trees/errors.js';
 import type { SavingStores } from './saving/context.js';
@@ -18,7 +18,9 @@ export interface NewSandbox {
   call: CreateCall;
   template: Template;
   containers: JobContainers;
-  /** These are the further writable folders that the template's image has room for, and any that saved files need. */
+  /** These are the further writable folders that the template's image has room for. */
+  templateFolders: readonly string[];
+  /** These are the template's folders, and any others that saved files need. */
   folders: readonly string[];
   /** These are the paths of volumes that are in no writable folder, and so need one each. */
   volumeFolders: readonly string[];
@@ -30,7 +32,7 @@ export interface NewSandbox {
 }
 
 export async function describeNewSandbox(
-  request: Pick<NewSandbox, 'call' | 'template' | 'containers' | 'folders'>,
+  request: Pick<NewSandbox, 'call' | 'template' | 'containers' | 'templateFolders'>,
   stores: SavingStores & { sealer: Sealer },
 ): Promise<NewSandbox> {
   const { call } = request;
@@ -44,7 +46,7 @@ export async function describeNewSandbox(
 
   // A folder that the operator has since taken out of the template is still there for the files that are in it.
   const savedFolders = saved ? usedRootsOf(saved.tree).filter((path) => path !== '/tmp' && path !== SANDBOX_HOME) : [];
-  const folders = [...new Set([...request.folders, ...savedFolders])];
+  const folders = [...new Set([...request.templateFolders, ...savedFolders])];
   const writable = ['/tmp', SANDBOX_HOME, ...folders];
   const volumeFolders = mounts
     .map(({ path }) => path)
@@ -52,7 +54,8 @@ export async function describeNewSandbox(
 
   let filesMb = memoryMbFor(footprintOf(saved?.tree));
   for (const { id } of mounts) filesMb += await retryWhileStale(() => volumeMbOf(id, stores)).catch(toError);
-  return { ...request, folders, volumeFolders, saved, env, network: call.network ?? settings?.network ?? {}, filesMb };
+  const network = call.network ?? settings?.network ?? {};
+  return { ...request, folders, volumeFolders, saved, env, network, filesMb };
 }
 
 async function volumeMbOf(id: string, { volumes, trees }: SavingStores): Promise<number> {
@@ -61,15 +64,16 @@ async function volumeMbOf(id: string, { volumes, trees }: SavingStores): Promise
 }
 
 /** A caller's path is tried in an ordinary container first, so that the engine is never given one that it can't mount. */
-export async function checkVolumeFolders({ call, containers, folders, volumeFolders }: NewSandbox): Promise<void> {
+export async function checkVolumeFolders(request: NewSandbox): Promise<void> {
+  const { call, containers, templateFolders, volumeFolders } = request;
   if (volumeFolders.length === 0) return;
-  const { guest } = await containers.acquire({ ...call.description.size, folders }, 'sandbox');
+  const { guest } = await containers.acquire({ ...call.description.size, folders: templateFolders }, 'sandbox');
   try {
     for (const path of volumeFolders) {
-      if (await hidesNothing(guest, path)) continue;
+      if ((await hidesNothing(guest, path)) && (await hasFewNeighbours(guest, path))) continue;
       throw new SandboxError(
         'invalid',
-        `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}. Choose a path such as /mnt/volume.`,
+        `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}, or very many beside it. Choose a path such as /mnt/volume.`,
       );
     }
   } finally {

@@ -1,5 +1,4 @@
 // A sandbox's life in one container. Start at runSandbox: the functions below it are its steps, in order.
-import type { LimitFunction } from 'p-limit';
 import { type EndReason, SandboxError } from '../../core/contract/sandbox.js';
 import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { ContainerSize } from '../engines/engine.js';
@@ -11,6 +10,7 @@ import { HostedSandbox, type HostedSandboxContext } from './hosted-sandbox.js';
 import type { MemoryGrant } from './memory/grant.js';
 import { checkVolumeFolders, type NewSandbox } from './new-sandbox.js';
 import { startBackgroundSaving } from './saving/background.js';
+import type { SharedLimit } from './saving/shared-limit.js';
 import { setUpSandbox } from './set-up.js';
 import { type SandboxSlots, SHARE_FOR_OTHER_KEYS } from './slots.js';
 
@@ -28,7 +28,7 @@ export interface SandboxContext extends HostedSandboxContext {
   live: Map<string, HostedSandbox>;
   /** A sandbox stays here from the end of its container until that is cleaned up, by when Redis knows of it. */
   ended: Map<string, HostedSandbox>;
-  limitAutosaves: LimitFunction;
+  autosaves: SharedLimit;
   /** This aborts when the worker is shutting down, and its grace period is over. */
   abandon: AbortSignal;
   onEngineFailure(error: unknown): void;
@@ -84,8 +84,9 @@ function grantMemory({ call, containers, filesMb }: NewSandbox, { memory }: Sand
 }
 
 async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<HeldContainer> {
-  const { call, containers, folders, volumeFolders } = request;
-  const size = { ...call.description.size, folders: [...folders, ...volumeFolders] };
+  const { call, containers, folders, volumeFolders, templateFolders } = request;
+  const hasCallerFolders = folders.length + volumeFolders.length > templateFolders.length;
+  const size = { ...call.description.size, folders: [...folders, ...volumeFolders], hasCallerFolders };
   const acquire = async (): Promise<HeldContainer> => {
     await checkVolumeFolders(request);
     return acquireAndProbe(containers, size);
@@ -127,6 +128,7 @@ function register(
 async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, context: SandboxContext): Promise<void> {
   // Rules that the sandbox inherited are kept as they were, even if they could not be granted this time.
   const sealed = await hosted.seal({ isNetworkInherited: !call.network });
+  if (hosted.ended.aborted) throw new SandboxError('unavailable', 'Its container ended as it was starting.');
   hosted.sandbox.lifecycle.begin();
   const [disowned] = await context.leases.report(hosted.lease.worker, [{ ...hosted.status, sealed }]);
   // The api has given up waiting, and has erased the record or offered it to another worker.
@@ -136,7 +138,7 @@ async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, contex
   startBackgroundSaving({
     saver: hosted.saver,
     saveIntervalMs: () => context.config().sandboxes.saveIntervalMs,
-    limitAutosaves: context.limitAutosaves,
+    limitAutosaves: context.autosaves.for(call.caller.owner),
     onFailure: (error) => hosted.tellOfSaveFailure(error),
     ended: hosted.ended,
   });
@@ -175,7 +177,7 @@ async function releaseEverything(
   if (ended.get(hosted.id) === hosted) ended.delete(hosted.id);
 }
 
-/** Until this succeeds, or the worker is gone, the record names this worker, and the sandbox cannot be restored. */
+/** If this gives up, the next call for the sandbox has the host hand it back. */
 async function handBack(hosted: HostedSandbox, reason: EndReason, { leases, abandon }: SandboxContext): Promise<void> {
   const lifetime = hosted.isRecorded ? hosted.status.lifetime : undefined;
   await retryDuringOutage(() => leases.release(hosted.lease, reason, lifetime), abandon).finally(hosted.markHandedBack);

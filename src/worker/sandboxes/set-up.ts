@@ -1,5 +1,6 @@
 // Makes a new container ready for a sandbox's first call: its memory limit, network, files, volumes and start command.
 import { Problem } from '../../core/contract/problems.js';
+import { SandboxError } from '../../core/contract/sandbox.js';
 import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import { toTreeError } from '../trees/errors.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
@@ -20,7 +21,7 @@ export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, c
   try {
     await applyNetwork(hosted, request);
     await placeFiles(hosted, request, context);
-    await sandbox.runStartCommand();
+    await runStartCommand(hosted, request);
   } finally {
     grant.expectedMb = 0;
     endCall?.();
@@ -43,20 +44,33 @@ async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSa
 }
 
 /** The template's files are not written again, because the saved ones include them, with any changes. */
-async function placeFiles(hosted: HostedSandbox, { saved }: NewSandbox, context: SandboxContext): Promise<void> {
+async function placeFiles(hosted: HostedSandbox, { call, saved }: NewSandbox, context: SandboxContext): Promise<void> {
   if (saved) {
-    await context
-      .limitTransfers(() => hosted.ownFiles.restore(saved.tree, hosted.savedFolders))
-      .catch(toTreeError('The saved files could not be restored.'));
+    const limitTransfers = context.transfers.for(call.caller.owner);
+    await limitTransfers(() => hosted.ownFiles.restore(saved.tree)).catch(
+      toTreeError('The saved files could not be restored.'),
+    );
   } else {
     await hosted.sandbox.writeTemplateFiles();
   }
-  await hosted.saver.mountVolumes();
+  await hosted.saver.mountVolumes({ mayLeaveOut: call.previous !== undefined });
+}
+
+/** Saved files can make the command fail, as a stale lock file does. That must not keep the caller from them. */
+async function runStartCommand({ sandbox }: HostedSandbox, { call }: NewSandbox): Promise<void> {
+  try {
+    await sandbox.runStartCommand();
+  } catch (error) {
+    if (!call.previous || !(error instanceof SandboxError) || error.code !== 'conflict') throw error;
+    sandbox.notices.add(error.message);
+  }
 }
 
 function tellOfRestoration({ sandbox }: HostedSandbox): void {
   const { restored } = sandbox.lifecycle.lifetime;
   if (!restored) return;
-  if (keepsAllFiles(restored.cause)) sandbox.notices.addForFailure(describeRestoration(restored));
-  else sandbox.notices.add(describeRestoration(restored));
+  sandbox.notices.add(describeRestoration(restored), {
+    waitsForFailure: keepsAllFiles(restored.cause),
+    onTold: () => sandbox.lifecycle.takeUntoldLoss(),
+  });
 }

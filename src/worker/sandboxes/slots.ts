@@ -7,7 +7,11 @@ export const SHARE_FOR_OTHER_KEYS = 0.1;
 
 /** The worker has no slot or no memory for another sandbox, which storing a frozen one may change. */
 export class WorkerFullError extends SandboxError {
-  constructor(message: string) {
+  /** `owner` is set if only the storing of one of that key's sandboxes would help. */
+  constructor(
+    message: string,
+    readonly owner?: string,
+  ) {
     super('unavailable', message);
   }
 }
@@ -31,16 +35,16 @@ export class SandboxSlots {
     const { total } = this;
     if (this.owners.has(id))
       throw new SandboxError('unavailable', 'It is still starting that sandbox for an earlier call.');
-    if (this.free === 0) {
-      throw new WorkerFullError(`It has its ${total} already (FUMEHOOD_WORKER_SANDBOXES).`);
-    }
     const owned = [...this.owners.values()].filter((owner) => owner === caller.owner).length;
     const maxPerKey = Math.max(1, total - Math.ceil(total * SHARE_FOR_OTHER_KEYS));
     if (leavesRoom && owned >= maxPerKey) {
-      throw new SandboxError(
-        'unavailable',
+      throw new WorkerFullError(
         `This key has ${owned} of its ${total} places (FUMEHOOD_WORKER_SANDBOXES), and the rest are kept for other keys.`,
+        caller.owner,
       );
+    }
+    if (this.free === 0) {
+      throw new WorkerFullError(`It has its ${total} already (FUMEHOOD_WORKER_SANDBOXES).`);
     }
     this.owners.set(id, caller.owner);
   }

@@ -18,7 +18,7 @@ export interface SavedMetadata {
   metadata: Record<string, string>;
 }
 
-/** A root that is not among `writable` is left out, so the container must have each one that holds anything. */
+/** The container must have each root that holds anything. An empty one that is not among `writable` is left out. */
 export async function restoreTree(
   guest: GuestClient,
   reader: TreeReader,

@@ -35,7 +35,7 @@ export function registerGatewayRoutes(scope: FastifyInstance, sandboxes: Sandbox
         const sandbox = await authorize(request, route, sandboxes);
         addSandboxToLog(request, sandbox.id, sandbox.owner);
         if (route.isProbe && (sandbox.worker === undefined || sandbox.isInTransit)) {
-          // A health check restores nothing. A sandbox that the next call will restore counts as running.
+          // A health check need not wait for a restore: a sandbox that the next call will restore counts as running.
           if (sandbox.lifetime.state === 'paused') throw pausedSandboxGone();
           return reply.status(204).send();
         }

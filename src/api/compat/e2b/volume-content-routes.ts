@@ -1,5 +1,5 @@
 // E2B's routes for the files of a volume. They take the volume's token in place of an API key.
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
@@ -12,8 +12,10 @@ import {
   volumeErrorSchema,
   writeQuerySchema,
 } from '../../../core/contract/e2b/volumes.js';
+import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { VolumeRecord } from '../../../core/store/volume-records.js';
 import { nameOf, type VolumeEntry } from '../../../core/trees/volume-files.js';
+import { rateLimited } from '../../http/auth.js';
 import { sendVolumeError } from '../../http/error-replies.js';
 import { readBodiesAsJson } from '../../http/json-body.js';
 import type { Services } from '../../services.js';
@@ -46,13 +48,17 @@ const ERROR_RESPONSES = {
 /** `scope` must leave bodies unread, so that an upload can be streamed. */
 export async function registerVolumeContentRoutes(
   scope: FastifyInstance,
-  { volumes, volumeContent }: Services,
+  { volumes, volumeContent, keys, config }: Services,
 ): Promise<void> {
   scope.setErrorHandler(sendVolumeError);
   scope.decorateRequest('volume', null);
   scope.addHook<{ Params: z.infer<typeof volumeParamsSchema> }>('onRequest', async (request) => {
     const token = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
-    request.setDecorator('volume', await volumes.getByToken(request.params.volumeID, token));
+    const volume = await volumes.getByToken(request.params.volumeID, token);
+    const rate = config().quotas.eachKey;
+    const waitMs = await keys.admitOwner(volume.owner, rate);
+    if (waitMs > 0) throw rateLimited(rate, waitMs);
+    request.setDecorator('volume', volume);
   });
   registerFolders(scope, volumeContent);
   registerFiles(scope, volumeContent);
@@ -111,11 +117,13 @@ function registerFiles(scope: FastifyInstance, content: VolumeContent): void {
   };
   app.put(`${URL_PREFIX}/file`, { schema: writeSchema, config: { streamsBody: true } }, async (request, reply) => {
     const { raw, query } = request;
+    const path = toVolumePath(query.path);
+    const body = new PassThrough().on('error', () => {});
+    raw.on('error', () => body.destroy(new SandboxError('invalid', 'The upload was cut short.'))).pipe(body);
     // After a refusal the rest of the body is still read, or the caller would see a reset instead of the reply.
-    const body = raw.iterator({ destroyOnReturn: false });
     const entry = await content
-      .writeFile(volumeOf(request), toVolumePath(query.path), body, query)
-      .finally(() => raw.resume());
+      .writeFile(volumeOf(request), path, body, query)
+      .finally(() => raw.unpipe(body).resume());
     return reply.status(201).send(toReply(entry));
   });
 }

@@ -30,8 +30,8 @@ export function registerVolumeRoutes(scope: FastifyInstance, volumes: VolumeServ
     body: newVolumeSchema,
     response: { 201: volumeHandleSchema.describe('It is empty.'), ...ERROR_RESPONSES },
   };
-  app.post('/volumes', { schema: createSchema }, async ({ owner, body }, reply) =>
-    reply.status(201).send(toHandle(await volumes.create(owner, body.name))),
+  app.post('/volumes', { schema: createSchema }, async ({ owner, keyName, body }, reply) =>
+    reply.status(201).send(toHandle(await volumes.create({ owner, keyName }, body.name))),
   );
 
   const listSchema = {

@@ -75,7 +75,7 @@ export type NewSandboxBody = z.infer<typeof newSandboxSchema>;
 
 export const connectSchema = z.object({
   timeout: secondsSchema.nullish().describe('It will run for at least this many seconds. Default: 300.'),
-  memory: optionalBooleanSchema.describe('If false, a paused sandbox loses its processes, and keeps its files.'),
+  memory: optionalBooleanSchema.describe('If false, only its files are kept across the pause, and not its processes.'),
   cpuCount: unsupportedFieldSchema,
   memoryMB: unsupportedFieldSchema,
 });

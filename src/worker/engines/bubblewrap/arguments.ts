@@ -54,6 +54,8 @@ export const PROC_HIDDEN: readonly string[] = ['/proc/keys', '/proc/sched_debug'
 
 export interface ContainerMounts {
   image: Rootfs;
+  /** These arguments mount the image, if it is not to be mounted as it is. */
+  root?: readonly string[];
   guest: Rootfs;
   cgroup: readonly BindMount[];
   /** These are the paths of `PROC_READ_ONLY` and `PROC_HIDDEN` that exist on this kernel. */
@@ -61,7 +63,8 @@ export interface ContainerMounts {
 }
 
 /** Returns every mount and variable of one container. Each mount is nosuid, and all but the devices are nodev. */
-export function mountArguments(size: ContainerSize, { image, guest, cgroup, procPaths }: ContainerMounts): string[] {
+export function mountArguments(size: ContainerSize, mounts: ContainerMounts): string[] {
+  const { image, root, guest, cgroup, procPaths } = mounts;
   const folders = writableFolders(size, { sharesFolders: true });
   const variables = {
     PATH: DEFAULT_PATH,
@@ -70,7 +73,7 @@ export function mountArguments(size: ContainerSize, { image, guest, cgroup, proc
     [SHARED_FOLDERS_VARIABLE]: sharedFoldersValue(folders),
   };
   return [
-    ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
+    root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
     ['--ro-bind', `${guest.path}${GUEST_DIR}`, GUEST_DIR], // The guest comes from our image, whatever this one holds.
     // The guest reads its counters from its cgroup. Nothing else of /sys is shown.
     ...cgroup.map(({ from, to }) => ['--ro-bind', from, to]),

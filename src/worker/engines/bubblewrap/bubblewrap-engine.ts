@@ -15,6 +15,7 @@ import { withEngineErrors } from './errors.js';
 import { BUBBLEWRAP, type BubblewrapHost, checkBubblewrapHost } from './host-check.js';
 import type { Rootfs, RootfsCache } from './rootfs/cache.js';
 import { MountPoints } from './rootfs/mount-points.js';
+import { rootWithMountPoints } from './rootfs/private-mount-points.js';
 import { SlotPreparer } from './slot-preparer.js';
 
 export interface BubblewrapEngineOptions {
@@ -117,9 +118,11 @@ export class BubblewrapEngine implements Engine {
 
   private async start(host: BubblewrapHost, guest: Rootfs, spec: ContainerSpec): Promise<Container> {
     const image = await this.getRootfs(spec.image);
-    await this.mountPoints.ensure(image, spec.folders ?? []);
+    const { folders = [], hasCallerFolders } = spec;
+    const root = hasCallerFolders ? await rootWithMountPoints(image, folders) : undefined;
+    if (!root) await this.mountPoints.ensure(image, folders);
     const { cgroup, bwrap, container } = await this.slots.take(host, spec);
-    bwrap.launch(mountArguments(spec, { image, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
+    bwrap.launch(mountArguments(spec, { image, root, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
     return container;
   }
 }

@@ -44,7 +44,7 @@ export class SandboxFiles {
     private readonly guard: PathGuard,
   ) {}
 
-  /** Returns undefined if nothing is at the path. This is the only call of a caller's that skips the key's path rules. */
+  /** Returns undefined if nothing is at the path. Unlike the other calls, this skips the key's path rules. */
   async find(requestedPath: string): Promise<FileEntry | undefined> {
     const path = absolutePath(requestedPath);
     return this.describe(path, path, ['ENOENT', 'ENOTDIR']);

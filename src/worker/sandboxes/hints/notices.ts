@@ -4,22 +4,25 @@
 /** A sandbox that nobody calls keeps no more than this many. */
 const MAX_NOTICES = 8;
 
+interface Notice {
+  /** The notice may explain a failure, and is noise beside a success. */
+  waitsForFailure?: boolean;
+  onTold?(): void;
+}
+
 export class SandboxNotices {
-  /** Maps each text to whether it waits for something to fail. */
-  private readonly pending = new Map<string, boolean>();
+  private readonly pending = new Map<string, Notice>();
 
-  add(text: string): void {
-    if (this.pending.size < MAX_NOTICES) this.pending.set(text, false);
-  }
-
-  /** This is for a notice that may explain a failure, and that is noise beside a success. */
-  addForFailure(text: string): void {
-    if (this.pending.size < MAX_NOTICES) this.pending.set(text, true);
+  add(text: string, notice: Notice = {}): void {
+    if (this.pending.size < MAX_NOTICES) this.pending.set(text, notice);
   }
 
   take(hasFailed: boolean): string[] {
-    const due = [...this.pending].flatMap(([text, needsFailure]) => (hasFailed || !needsFailure ? text : []));
-    for (const text of due) this.pending.delete(text);
-    return due;
+    const due = [...this.pending].filter(([, { waitsForFailure }]) => hasFailed || !waitsForFailure);
+    for (const [text, { onTold }] of due) {
+      this.pending.delete(text);
+      onTold?.();
+    }
+    return due.map(([text]) => text);
   }
 }

@@ -1,7 +1,7 @@
 // Saves a running sandbox from time to time, so that a crash loses little, and keeps its volumes in step.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { LimitFunction } from 'p-limit';
 import type { SandboxSaver } from './saver.js';
+import type { Limit } from './shared-limit.js';
 
 /** A sandbox that has never been saved cannot be restored, so the first save comes sooner than the rest. */
 const FIRST_SAVE_AFTER_MS = 30_000;
@@ -15,7 +15,7 @@ export interface BackgroundSavingOptions {
   saver: SandboxSaver;
   saveIntervalMs(): number;
   /** This bounds how many periodic saves the worker runs at once, so that callers' own do not wait for them. */
-  limitAutosaves: LimitFunction;
+  limitAutosaves: Limit;
   onFailure(error: unknown): void;
   ended: AbortSignal;
 }

@@ -1,11 +1,13 @@
 // A sandbox's copy of a volume. No file system of the host is ever mounted in a container, so the worker keeps the two in
 // step: it merges the sandbox's changes into the volume, and writes other people's changes into the copy.
+
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError, type VolumeMount } from '../../../core/contract/sandbox.js';
 import { type VolumeRecord, volumeNotFound } from '../../../core/store/volume-records.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
+import { retryWhileStale } from '../../../core/trees/retry-while-stale.js';
 import { memoryMbFor, type Tree } from '../../../core/trees/tree.js';
-import { commitVolumeFiles, retryWhileStale, volumeFootprintOf } from '../../../core/trees/volume-commit.js';
+import { commitVolumeFiles, volumeFootprintOf } from '../../../core/trees/volume-commit.js';
 import {
   haveSameEntries,
   loadVolumeFiles,
@@ -33,7 +35,8 @@ export class MountedVolume {
   private base: Tree | undefined;
   /** These are the copy's hashes from when it last matched the volume. They are undefined once that is in doubt. */
   private summary: TreeSummary | undefined;
-  private isMounted = false;
+  /** This is set once the folder has been seen to have no files of its own. */
+  private wasEmpty = false;
 
   constructor(
     readonly mount: VolumeMount,
@@ -49,20 +52,43 @@ export class MountedVolume {
     return (await summarizeTree(this.context.guest, this.scope, depth)) !== this.summary[depth];
   }
 
-  /** The sandbox's processes must be held. Returns how many files were kept under another name, for a conflict. */
-  async sync(origin: SaveOrigin): Promise<number> {
+  /** Makes the first copy. If that fails, none of the volume's files is left in the folder. */
+  async fill(): Promise<void> {
+    try {
+      await this.sync();
+    } catch (error) {
+      // A folder that is a mount point is emptied, and then fails to be removed.
+      if (this.wasEmpty) await this.context.guest.remove(this.mount.path).catch(() => {});
+      throw error;
+    }
+  }
+
+  /**
+   * Stores the copy's changes, and leaves other people's for the next sync. The sandbox's processes must be held. Returns
+   * how many files were kept under another name, for a conflict.
+   */
+  save(origin: SaveOrigin): Promise<number> {
+    return this.exchange(origin, { pulls: false });
+  }
+
+  /** This is as `save`, but it also writes other people's changes into the copy. */
+  sync(): Promise<number> {
+    return this.exchange('worker', { pulls: true });
+  }
+
+  private async exchange(origin: SaveOrigin, { pulls }: { pulls: boolean }): Promise<number> {
     this.summary = undefined;
     await this.ensureFolder();
     return withDraftFor(this.context, origin, async (draft) => {
       const { files: local, summary } = await this.exportCopy(draft);
       const { merged, conflicts } = await retryWhileStale(() => this.push(draft, local));
       const records = recordsToTurn(local, merged.files);
+      if (records.length > 0 && !pulls) return conflicts;
       const newMb = memoryMbFor(volumeFootprintOf(merged.files)) - memoryMbFor(volumeFootprintOf(local));
       const { guest, trees, withMemoryFor } = this.context;
       if (records.length === 0) this.summary = summary;
       else await withMemoryFor(Math.max(0, newMb), () => importTree(guest, trees.reader, this.scope, [records]));
       this.base = merged.tree;
-      this.isMounted = true;
       return conflicts;
     });
   }
@@ -96,9 +122,10 @@ export class MountedVolume {
     });
     const { files } = builder;
     if (!files.has(ROOT_PATH)) throw new SandboxError('unavailable', 'Its folder was moved meanwhile. Try again.');
-    if (!this.isMounted && files.size > 1) {
+    if (!this.wasEmpty && files.size > 1) {
       throw new SandboxError('invalid', `${quoteForMessage(this.mount.path)} is not empty. Choose another path.`);
     }
+    this.wasEmpty = true;
     if (draft.newBytes > 0 && volumeFootprintOf(files).bytes > limit.maxBytes) throw limit.error();
     return { files, summary };
   }

@@ -24,23 +24,27 @@ export interface Capture extends Pick<Tree, 'roots' | 'digest'> {
 }
 
 export class OwnFiles {
-  private readonly scope: TreeScope;
+  private scope: TreeScope;
   /** This is the tree that the sandbox's record points to. */
   private saved: Tree | undefined;
 
   constructor(
     private readonly context: SavingContext,
     private readonly files: () => Pick<SandboxFiles, 'metadata' | 'restoreMetadata'>,
-    folders: readonly string[],
-    volumePaths: readonly string[],
+    private readonly folders: readonly string[],
   ) {
-    const roots = folders.filter((path) => !volumePaths.includes(path));
-    this.scope = { ...OWN_AREA, roots, skipped: volumePaths };
+    this.scope = { ...OWN_AREA, roots: folders, skipped: [] };
   }
 
-  async restore(tree: Tree, writable: readonly string[]): Promise<void> {
+  /** What is in this folder is saved elsewhere. */
+  leaveOut(path: string): void {
+    const { roots, skipped } = this.scope;
+    this.scope = { ...OWN_AREA, roots: roots.filter((root) => root !== path), skipped: [...skipped, path] };
+  }
+
+  async restore(tree: Tree): Promise<void> {
     const { guest, trees } = this.context;
-    await this.files().restoreMetadata(await restoreTree(guest, trees.reader, tree, writable));
+    await this.files().restoreMetadata(await restoreTree(guest, trees.reader, tree, this.folders));
     this.saved = tree;
   }
 
@@ -59,12 +63,17 @@ export class OwnFiles {
     const at = Date.now();
     const { metadata } = this.files();
     const roots: Tree['roots'] = {};
+    const described = new Set<string>();
     let footprint: Footprint | undefined;
     const add = (record: TreeRecord): void => {
       const type = typeOf(record);
       if (type === RecordType.identity) {
-        const pairs = metadata.peek(payloadOf(record).toString('hex'));
-        if (pairs) draft.addRecord(encodeRecord(RecordType.metadata, Buffer.from(JSON.stringify(pairs))));
+        const identity = payloadOf(record).toString('hex');
+        const pairs = metadata.peek(identity);
+        // A guest that repeated an identity could otherwise have its metadata stored any number of times.
+        if (!pairs || described.has(identity)) return;
+        described.add(identity);
+        draft.addRecord(encodeRecord(RecordType.metadata, Buffer.from(JSON.stringify(pairs))));
         return;
       }
       const path = type === RecordType.entry ? parseEntryPath(record) : undefined;

@@ -1,7 +1,8 @@
-// Saves one sandbox's files and volumes, one save at a time. Its processes are held meanwhile, so what is saved is how
-// the files were at one moment, as after a power cut.
-import pLimit, { type LimitFunction } from 'p-limit';
+// Saves one sandbox's files and volumes, one save at a time. Its processes are held while each is read, so they leave the
+// files as a power cut would. Only `suspend` comes with no calls under way.
+import pLimit from 'p-limit';
 import { quoteForMessage } from '../../../core/contract/problems.js';
+import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
 import { toTreeError } from '../../trees/errors.js';
@@ -12,42 +13,59 @@ import type { SavingContext } from './context.js';
 import { type SaveOrigin, withDraftFor } from './limits.js';
 import type { MountedVolume } from './mounted-volume.js';
 import type { Capture, OwnFiles } from './own-files.js';
+import type { Limit } from './shared-limit.js';
 
 const toSaveError = toTreeError("The sandbox's files could not be saved.");
 
 export interface SaverOptions extends SavingContext {
   own: OwnFiles;
-  mounted: readonly MountedVolume[];
+  copies: readonly MountedVolume[];
   notices: SandboxNotices;
   metrics: Metrics;
   /** This bounds how many saves and restores the worker runs at once, and with that their memory. */
-  limitTransfers: LimitFunction;
+  limitTransfers: Limit;
 }
 
 export class SandboxSaver {
   private readonly oneAtATime = pLimit(1);
   /** From a pause until the resume, the processes stay held, and the container may be frozen. */
   private isSuspended = false;
+  private readonly mounted: MountedVolume[] = [];
 
   constructor(private readonly options: SaverOptions) {}
 
   get hasVolumes(): boolean {
-    return this.options.mounted.length > 0;
+    return this.mounted.length > 0;
   }
 
-  /** Nothing runs in the sandbox yet, so this needs no hold. */
-  async mountVolumes(): Promise<void> {
-    for (const volume of this.options.mounted) {
-      const whatFailed = `The volume ${quoteForMessage(volume.mount.name)} could not be mounted.`;
-      await this.options.limitTransfers(() => volume.sync('worker')).catch(toTreeError(whatFailed));
+  /**
+   * Nothing runs in the sandbox yet, so this needs no hold. A volume that no longer fits, or whose path is taken, must not
+   * keep the caller of a restored sandbox from its other files.
+   */
+  async mountVolumes({ mayLeaveOut }: { mayLeaveOut: boolean }): Promise<void> {
+    const { copies, own, notices, limitTransfers } = this.options;
+    for (const volume of copies) {
+      const { name, path } = volume.mount;
+      try {
+        await limitTransfers(() => volume.fill()).catch(
+          toTreeError(`The volume ${quoteForMessage(name)} could not be mounted.`),
+        );
+        own.leaveOut(path);
+        this.mounted.push(volume);
+      } catch (error) {
+        const isLasting = error instanceof SandboxError && (error.code === 'invalid' || error.code === 'no_space');
+        if (!mayLeaveOut || !isLasting) throw error;
+        notices.add(`${error.message} Until a later restore mounts it, nothing in ${path} reaches the volume.`);
+      }
     }
   }
 
   /** Saves everything, and lets the processes go on. */
   save(origin: SaveOrigin): Promise<void> {
     return this.inTurn(async () => {
-      await this.whileHeld(() => this.syncAll(this.options.mounted, origin));
-      await this.saveOwn(origin, (draft) => this.whileHeld(() => this.options.own.capture(draft)));
+      const saveOwn = (): Promise<void> =>
+        this.saveOwn(origin, (draft) => this.whileHeld(() => this.options.own.capture(draft)));
+      await this.whileHeld(() => this.forEachVolume(this.mounted, (volume) => volume.save(origin))).finally(saveOwn);
     });
   }
 
@@ -57,11 +75,11 @@ export class SandboxSaver {
    */
   suspend(origin: SaveOrigin, what: 'all' | 'volumes'): Promise<void> {
     return this.inTurn(async () => {
-      const { guest, own, mounted } = this.options;
+      const { guest, own } = this.options;
       this.isSuspended = true;
       await guest.holdProcesses();
       // A volume that cannot be saved must not keep the other files from being saved.
-      await this.syncAll(mounted, origin).finally(async () => {
+      await this.forEachVolume(this.mounted, (volume) => volume.save(origin)).finally(async () => {
         if (what === 'all') await this.saveOwn(origin, (draft) => own.capture(draft));
       });
     });
@@ -96,11 +114,12 @@ export class SandboxSaver {
     return this.oneAtATime(async () => {
       if (this.isSuspended) return;
       const due: MountedVolume[] = [];
-      for (const volume of this.options.mounted) {
+      for (const volume of this.mounted) {
         // If the look fails, the sync does too, and says why.
         if (await volume.isOutOfStep(depth).catch(() => true)) due.push(volume);
       }
-      if (due.length > 0) await this.options.limitTransfers(() => this.whileHeld(() => this.syncAll(due, 'worker')));
+      if (due.length === 0) return;
+      await this.options.limitTransfers(() => this.whileHeld(() => this.forEachVolume(due, (volume) => volume.sync())));
     });
   }
 
@@ -127,12 +146,15 @@ export class SandboxSaver {
     return this.counted(saving).catch(toSaveError);
   }
 
-  /** Every volume is tried, and then the first failure is thrown. */
-  private async syncAll(volumes: readonly MountedVolume[], origin: SaveOrigin): Promise<void> {
+  /** Every volume is tried, and then the first failure is thrown. `save` returns the number of conflicts. */
+  private async forEachVolume(
+    volumes: readonly MountedVolume[],
+    save: (volume: MountedVolume) => Promise<number>,
+  ): Promise<void> {
     const failures: unknown[] = [];
     for (const volume of volumes) {
       const { name, path } = volume.mount;
-      const conflicts = await this.counted(volume.sync(origin))
+      const conflicts = await this.counted(save(volume))
         .catch(toTreeError(`The volume ${quoteForMessage(name)} could not be saved or brought up to date.`))
         .catch((error: unknown) => void failures.push(error));
       if (conflicts) {

@@ -2,14 +2,15 @@
 -- request adds one interval of debt, time pays the debt off, and a request that would exceed one burst is refused.
 --
 -- Arguments:
---   hash                the SHA-256 of the key
+--   hash?               the SHA-256 of the key
+--   owner?              otherwise its id, for a request that has shown another token of that key's
 --   requestsPerSecond   the sustained rate
 --   requestBurst        how many requests may come at once
 -- Reply: { owner, the milliseconds to wait, which are 0 if the request is admitted }, or nil if the key is not valid.
 
 --- @include "clock"
 
-local owner = redis.call('HGET', redisKeys.apiKeyOwners, args.hash)
+local owner = args.owner or redis.call('HGET', redisKeys.apiKeyOwners, args.hash)
 if not owner then
   return nil
 end

@@ -29,6 +29,7 @@
 --   { 'created' | 'repeated' | 'conflict', id, priority, the time }, or the name of the reason for a refusal, or nil if
 --   the api has retracted this call. When Redis is too full for new work, the script fails with an OOM error.
 
+--- @include "api-key"
 --- @include "clock"
 --- @include "counters"
 --- @include "objects"
@@ -114,9 +115,7 @@ if redis.call('EXISTS', redisKeys.retracted(id)) == 1 then
   return nil
 end
 
--- The api checked the key before the request's body arrived, and the key may have been revoked since.
-local apiKey = redis.call('HGET', redisKeys.apiKeys, args.keyName)
-if not apiKey or cjson.decode(apiKey).id ~= owner then
+if not isKeyCurrent(args.keyName, owner) then
   return 'revoked'
 end
 

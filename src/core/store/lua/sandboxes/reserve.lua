@@ -3,6 +3,7 @@
 -- Arguments:
 --   id                 the new sandbox's id
 --   owner              the API key's id
+--   keyName            the API key's name
 --   maxSandboxes       how many sandboxes the owner may have, apart from those that are paused and stored
 --   maxStored          how many of those it may have
 --   storedQuotaBytes   how much the owner may store
@@ -16,6 +17,7 @@
 --   fingerprint?       the hash of the request's body, given with idempotencyHash
 -- Reply: { 'reserved' | the name of the reason for a refusal, id }, or { 'repeated' | 'conflict', the earlier id }.
 
+--- @include "api-key"
 --- @include "clock"
 --- @include "sandbox"
 
@@ -33,11 +35,8 @@ local idempotencyKey = args.idempotencyHash and redisKeys.sandboxIdempotency(own
 local volumes = cjson.decode(args.volumes)
 
 local function findRefusal()
-  if hasAllSandboxes(owner, args.maxSandboxes) then
-    return 'full'
-  end
-  if redis.call('SCARD', redisKeys.ownerStoredSandboxes(owner)) >= tonumber(args.maxStored) then
-    return 'tooManyStored'
+  if not isKeyCurrent(args.keyName, owner) then
+    return 'revoked'
   end
   for _, volume in ipairs(volumes) do
     if redis.call('HGET', redisKeys.volume(volume), 'owner') ~= owner then
@@ -48,7 +47,13 @@ local function findRefusal()
   if args.source and not (tree and isTreeOf(owner, tree) and tree == (args.sourceTree or tree)) then
     return 'sourceChanged'
   end
-  return findStoredLimit(owner, args.storedQuotaBytes)
+  -- An api answers 'full' by storing a frozen sandbox, so that comes last, and counts as one more that is stored.
+  local isFull = hasAllSandboxes(owner, args.maxSandboxes)
+  local storedCount = redis.call('SCARD', redisKeys.ownerStoredSandboxes(owner))
+  if storedCount > 0 and storedCount + (isFull and 1 or 0) >= tonumber(args.maxStored) then
+    return 'tooManyStored'
+  end
+  return findStoredLimit(owner, args.storedQuotaBytes) or (isFull and 'full')
 end
 
 local earlierId = idempotencyKey and redis.call('GET', idempotencyKey)

@@ -3,13 +3,19 @@
 -- Arguments:
 --   id           the volume's id
 --   owner        the API key's id
+--   keyName      the API key's name
 --   name         its name among the owner's volumes
 --   token        the token that opens its files
 --   maxVolumes   how many volumes the owner may have
--- Reply: 'created' | 'taken' | 'full'.
+-- Reply: 'created' | 'taken' | 'full' | 'revoked'.
+
+--- @include "api-key"
 
 local VOLUME_RECORD_VERSION = 1
 
+if not isKeyCurrent(args.keyName, args.owner) then
+  return 'revoked'
+end
 local namesKey = redisKeys.ownerVolumes(args.owner)
 if redis.call('HEXISTS', namesKey, args.name) == 1 then
   return 'taken'
