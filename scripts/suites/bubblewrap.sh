@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the containment, language, sandbox, egress and policy tests with every container made by bubblewrap. Any
-# arguments go to Vitest, and replace that selection of tests.
+# Runs the containment, language, sandbox, state, egress and policy tests with every container made by bubblewrap.
+# Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/python.sh
 
@@ -18,6 +18,7 @@ if [ $# -gt 0 ]; then
 else
   status=0
   vitest --mode languages || status=$?
+  vitest --mode state || status=$?
   vitest test/e2e/{containment,sandboxes,egress,policy} || status=$?
   exit "$status"
 fi

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests that are about gVisor, and then the containment, language and sandbox tests with every container under
-# gVisor. Any arguments go to Vitest, and replace that selection of tests.
+# Runs the tests that are about gVisor, and then the containment, language, saving and sandbox tests with every container
+# under gVisor. Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 
 ensure_all
@@ -20,6 +20,7 @@ else
   status=0
   vitest --mode gvisor || status=$?
   vitest --mode languages || status=$?
+  vitest --mode state trees || status=$?
   vitest test/e2e/containment test/e2e/sandboxes/{commands,files,folders,hints,interpreter,previews} || status=$?
   exit "$status"
 fi

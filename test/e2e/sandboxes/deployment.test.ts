@@ -34,7 +34,7 @@ describe('a deployment', () => {
     expect(await worker.metric('fumehood_sandboxes{state="running"}')).toBe(3);
   });
 
-  it("reports a killed worker's sandboxes dead, and another removes their containers", async () => {
+  it("reports a killed worker's unsaved sandboxes dead, and another removes their containers", async () => {
     const { deployment, worker, connection, create } = await deploySandboxes({
       config: 'quotas: { eachKey: { sandboxes: 2 } }',
     });
@@ -47,41 +47,37 @@ describe('a deployment', () => {
 
     expect(await waiting).toBeInstanceOf(TimeoutError);
     expect(await running.isRunning()).toBe(false);
-    await expect(paused.connect()).rejects.toThrow(SandboxNotFoundError);
+    expect(await paused.getInfo()).toMatchObject({ state: 'paused' });
     await expect(running.getInfo()).rejects.toThrow(SandboxNotFoundError);
     await expect(running.files.read('a')).rejects.toThrow('It ended because its worker stopped answering');
     await deployment.start('worker');
-    await expect.poll(() => Sandbox.list(connection).nextItems()).toEqual([]);
+    await expect.poll(() => Sandbox.list(connection).nextItems()).toMatchObject([{ sandboxId: paused.sandboxId }]);
     expect(await stdoutOf(await until('a worker', () => create().catch(() => {})), 'echo new')).toBe('new\n');
     await expect
       .poll(async () => (await engine.containersOf(deployment.id)).filter((id) => left.includes(id)))
       .toEqual([]);
   });
 
-  it('gives running sandboxes the grace period of a worker that stops, promises no more, and leaves no container', async () => {
+  it('lets a call finish on a worker that stops, stores its sandboxes, and leaves no container', async () => {
     const { deployment, worker, connection, create } = await deploySandboxes({
       env: { FUMEHOOD_SHUTDOWN_GRACE_MS: '170000' },
     });
     const sandbox = await create();
     const paused = await create();
     await paused.pause();
+    const command = await sandbox.commands.run('until [ -e go ]; do sleep 0.1; done; echo done', { background: true });
     worker.child.kill('SIGTERM');
     await until('the drain', () => worker.logs.some(({ msg }) => msg === 'stopping'));
     await expect(create({ retries: 0 })).rejects.toThrow(/not ready|No worker is ready/);
-    await expect(sandbox.setTimeout(3_600_000)).rejects.toThrow('Its worker is shutting down');
-    await expect(Sandbox.pause(sandbox.sandboxId, { ...connection, retries: 0 })).rejects.toThrow('shutting down');
-    await sandbox.connect({ timeoutMs: 3_600_000 });
-    expect((await sandbox.getInfo()).endAt.getTime()).toBeLessThanOrEqual(Date.now() + 170_000);
-    await expect(paused.files.read('a')).rejects.toThrow('It ended because its worker was shut down');
-    expect(await stdoutOf(sandbox, 'sleep 1.2; echo still')).toBe('still\n');
-    // With only a paused sandbox left, the worker has nothing to wait for.
-    await sandbox.kill();
+    await sandbox.files.write('go', '');
+    expect((await command.wait()).stdout).toBe('done\n');
+    // With no call under way, the worker has nothing to wait for.
     await worker.exited;
-    expect([worker.child.exitCode, await engine.containersOf(deployment.id), await sandbox.isRunning()]).toEqual([
-      0,
-      [],
-      false,
-    ]);
+    expect([worker.child.exitCode, await engine.containersOf(deployment.id)]).toEqual([0, []]);
+    const states = (await Sandbox.list(connection).nextItems()).map(({ state }) => state);
+    expect(states.sort()).toEqual(['paused', 'running']);
+
+    await Promise.all([sandbox.kill(), paused.kill()]);
     const redis = deployment.redis();
     expect(await redis.keys('fumehood:sandbox:*')).toEqual([]);
     for (const key of await redis.keys('fumehood:*sandbox*')) expect(await redis.pttl(key), key).toBeGreaterThan(0);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { AuthenticationError, Sandbox, SandboxNotFoundError, Template, TimeoutError, Volume } from 'e2b';
+import { AuthenticationError, Sandbox, SandboxNotFoundError, Template, TimeoutError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { Client } from '../../support/client.js';
 import { until } from '../../support/deployment.js';
@@ -180,9 +180,9 @@ describe('a pause', () => {
     await Promise.all([expiring.pause(), killed.pause()]);
     const retain = (pausedRetentionSeconds: number) =>
       control(`/sandboxes/${expiring.sandboxId}/paused-retention`, 'PUT', { pausedRetentionSeconds });
-    expect(await (await retain(3601)).json()).toMatchObject({
+    expect(await (await retain(2_592_001)).json()).toMatchObject({
       code: 400,
-      message: expect.stringContaining('3600 seconds'),
+      message: expect.stringContaining('2592000 seconds'),
     });
     expect((await retain(1)).status).toBe(204);
     expect(await killed.kill()).toBe(true);
@@ -333,7 +333,7 @@ describe('the older routes, and plain HTTP', () => {
   });
 
   it.each([
-    [{ templateID: 'nope' }, 404, 'There is no template "nope"'],
+    [{ templateID: 'nope' }, 404, 'There is no template or snapshot "nope"'],
     [{ templateID: 'go' }, 404, 'fumehood images build go'],
     [{ templateID: 'code-interpreter-v1' }, 404, 'fumehood images build code-interpreter-v1'],
     [{ timeout: 0 }, 400, 'at least a second'],
@@ -342,9 +342,8 @@ describe('the older routes, and plain HTTP', () => {
     [{ envVars: { A: 'a\0b' } }, 400, 'envVars.A: must not hold a NUL'],
     [{ metadata: { n: 1 } }, 400, 'metadata.n: must be a string'],
     [{ network: { allowOut: ['example.invalid'] } }, 403, 'may not reach example.invalid'],
-    [{ volumeMounts: [{ name: 'v', path: '/v' }] }, 501, 'does not support volumes'],
+    [{ volumeMounts: [{ name: 'v', path: '/v' }] }, 400, 'there is no volume "v"'],
     [{ mcp: {} }, 501, 'MCP gateway'],
-    [{ autoPause: true, autoPauseMemory: false }, 501, 'A pause is a freeze'],
   ])('refuses %j', async (body, code, message) => {
     const reply = await control('/v2/sandboxes', 'POST', body);
     expect([reply.status, await reply.json()]).toEqual([code, { code, message: expect.stringContaining(message) }]);
@@ -354,13 +353,6 @@ describe('the older routes, and plain HTTP', () => {
 it('says what it does not do', async () => {
   const { connection } = cluster;
   const sandbox = await create();
-  await expect(sandbox.createSnapshot()).rejects.toThrow('does not support snapshots');
-  await expect(Sandbox.listSnapshots(connection).nextItems()).rejects.toThrow('does not support snapshots');
-  await expect(Sandbox.deleteSnapshot('a/b:c', connection)).rejects.toThrow(
-    'does not support template builds or snapshots',
-  );
-  await expect(sandbox.fork()).rejects.toThrow('does not support forking');
-  await expect(Volume.create('v', connection)).rejects.toThrow('does not support volumes');
   await expect(Template.build(Template().fromBaseImage(), 'mine', connection)).rejects.toThrow(
     'does not support template builds',
   );

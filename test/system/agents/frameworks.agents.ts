@@ -85,7 +85,10 @@ asyncio.run(main())`;
   expect((await run('TEST_PYTHON_OPENAI_AGENTS', source)).printed).toBe(String.raw`b'65534\n' b'65534\n'`);
 });
 
-it("carries an OpenAI agent's workspace over to a new sandbox, as a tar file", async () => {
+it.each([
+  ['tar', 'False'],
+  ['snapshot', 'True'],
+])("carries an OpenAI agent's workspace over to a new sandbox, as a %s", async (persistence, isSnapshot) => {
   const source = `
 import asyncio, io
 from pathlib import Path
@@ -93,16 +96,33 @@ from agents.extensions.sandbox import E2BSandboxClient, E2BSandboxClientOptions
 
 async def main():
     client = E2BSandboxClient()
-    options = E2BSandboxClientOptions(sandbox_type="e2b")
+    options = E2BSandboxClientOptions(sandbox_type="e2b", workspace_persistence="${persistence}")
     async with await client.create(options=options) as first:
         await first.write(Path("notes/a.txt"), io.BytesIO(b"kept"))
         archive = await first.persist_workspace()
     async with await client.create(options=options) as second:
+        print(archive.getvalue().startswith(b"E2B_SANDBOX_SNAPSHOT"), end=" ")
         await second.hydrate_workspace(archive)
         print([entry.path for entry in await second.ls("/workspace")], (await second.read(Path("notes/a.txt"))).read())
 
 asyncio.run(main())`;
-  expect((await run('TEST_PYTHON_OPENAI_AGENTS', source)).printed).toBe("['/workspace/notes'] b'kept'");
+  expect((await run('TEST_PYTHON_OPENAI_AGENTS', source)).printed).toBe(`${isSnapshot} ['/workspace/notes'] b'kept'`);
+});
+
+it('resumes an OpenAI session that was paused when it was left', async () => {
+  const source = `
+import asyncio
+from agents.extensions.sandbox import E2BSandboxClient, E2BSandboxClientOptions
+
+async def main():
+    client = E2BSandboxClient()
+    async with await client.create(options=E2BSandboxClientOptions(sandbox_type="e2b", pause_on_exit=True)) as first:
+        await first.exec("echo kept >/tmp/outside-the-workspace")
+    async with await client.resume(first.state) as second:
+        print((await second.exec("cat /tmp/outside-the-workspace")).stdout.decode())
+
+asyncio.run(main())`;
+  expect((await run('TEST_PYTHON_OPENAI_AGENTS', source)).printed).toBe('kept');
 });
 
 it('runs an Inspect task, with the tools that Inspect installs in the sandbox', async () => {
@@ -179,4 +199,19 @@ it.each([
 
 it('runs ComputeSDK', async () => {
   expect((await run('TEST_FRAMEWORKS_NODE', COMPUTESDK)).printed).toBe('Hello');
+});
+
+it("starts a sandbox from one of ComputeSDK's snapshots", async () => {
+  const source = `
+import { e2b } from '@computesdk/e2b';
+
+const provider = e2b({});
+const first = await provider.sandbox.create();
+await first.filesystem.writeFile('/workspace/a', 'kept');
+const { id } = await provider.snapshot.create(first.sandboxId, { name: 'prepared' });
+await first.destroy();
+const second = await provider.sandbox.create({ snapshotId: id });
+console.log(await second.filesystem.readFile('/workspace/a'));
+await second.destroy();`;
+  expect((await run('TEST_FRAMEWORKS_NODE', source)).printed).toBe('kept');
 });

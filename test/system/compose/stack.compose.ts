@@ -91,14 +91,28 @@ it("serves E2B's SDK from every worker, each of which has built its template ahe
     await Sandbox.kill(sandboxId, { apiKey: key, apiUrl: url });
 });
 
-it('keeps keys and results across down and up, and leaves no container', { timeout: LONG_MS }, async () => {
+it('keeps keys, results and sandboxes across down and up, and leaves no container', { timeout: LONG_MS }, async () => {
   const key = await stack.inside('api', 'fumehood', 'keys', 'create', 'agent');
   // The text is large enough for the request and the result to go through storage, where different users write them.
   const text = 'kept\n'.repeat(13_000);
   const { id } = await new Client((await stack.connect()).url, key).bash('cat', { stdin: text });
+  const connection = async () => {
+    const { url } = await stack.connect();
+    return { apiKey: key, apiUrl: url, sandboxUrl: url, domain: 'sandbox.invalid' };
+  };
+  const options = { ...(await connection()), timeoutMs: LONG_MS, envs: { WORD: 'variable' } };
+  const sandboxes = await Promise.all([1, 2, 3].map(() => Sandbox.create(options)));
+  for (const sandbox of sandboxes) await sandbox.files.write('file', sandbox.sandboxId);
+  // One is idle, one is paused, and one has a caller that waits for a command.
+  await sandboxes[1].pause();
+  (await sandboxes[2].commands.run('sleep 600', { background: true, timeoutMs: 0 })).wait().catch(() => {});
   const deployment = await stack.inside('worker', 'cat', '/var/lib/fumehood/deployment-id');
   await stack.compose('down');
   expect(await containersOf(deployment)).toEqual([]);
   await stack.compose('up', '--detach', '--wait');
   expect((await new Client((await stack.connect()).url, key).get(id)).stdout).toBe(text);
+  for (const { sandboxId } of sandboxes) {
+    const sandbox = await Sandbox.connect(sandboxId, await connection());
+    expect((await sandbox.commands.run('echo $WORD $(<file)')).stdout).toBe(`variable ${sandboxId}\n`);
+  }
 });

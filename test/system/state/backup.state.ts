@@ -18,6 +18,7 @@ it.each([
 ])('carries keys, results, sandboxes, snapshots and volumes from %s', async (_way, openSource, openTarget) => {
   const fleet = await startFleet({ storage: await openSource(), workerCount: 1 });
   const { apiKey } = await fleet.otherKey();
+  const leaked = await fleet.otherKey('leaked');
   const own = { ...fleet.connection, apiKey };
   const result = await new Client(fleet.api.url, apiKey).run({ language: 'bash', code: 'seq 10000' });
   const volume = await Volume.create('v', own);
@@ -40,9 +41,18 @@ it.each([
   const storage = await openTarget();
   const target = deployBash({ config: fleetConfig(), env: storage.env });
   const bytes = readFileSync(file);
-  const flipped = Buffer.from(bytes);
-  flipped[5_000_000] ^= 1;
-  for (const bad of [flipped, bytes.subarray(0, 5_000_000), gzipSync(bytes), Buffer.alloc(0)]) {
+  const flippedAt = (offset: number) => {
+    const copy = Buffer.from(bytes);
+    copy[offset] ^= 1;
+    return copy;
+  };
+  for (const bad of [
+    flippedAt(5_000_000),
+    flippedAt(bytes.indexOf('redis.jsonl') + 600),
+    bytes.subarray(0, 5_000_000),
+    gzipSync(bytes),
+    Buffer.alloc(0),
+  ]) {
     writeFileSync(`${file}.bad`, bad);
     expect(await target.cli(['restore', `${file}.bad`])).toMatchObject({
       code: 1,
@@ -53,15 +63,16 @@ it.each([
   expect((await target.cli(['restore', `${file}.absent`])).stderr).toContain('cannot be read (ENOENT)');
   expect(await target.cli(['restore', file])).toMatchObject({ code: 0, stderr: expect.stringMatching(/^Restored/m) });
   expect((await target.cli(['restore', file])).stderr).toContain('add --replace');
+  // A second restore mends an object that was damaged meanwhile, and does not bring back a key that was revoked.
+  const [pack] = await storage.keys('packs/');
+  await storage.storage.put(pack, Buffer.from('damaged'));
+  await target.cli(['keys', 'revoke', 'leaked']);
   expect(await target.cli(['restore', '--replace', file])).toMatchObject({ code: 0 });
 
   const { service } = await target.serve();
   const connection = { ...connectionTo(target, service), apiKey };
-  const connect = ({ sandboxId }: Sandbox) =>
-    expect
-      .poll(() => Sandbox.connect(sandboxId, connection).catch(() => {}))
-      .toBeDefined()
-      .then(() => Sandbox.connect(sandboxId, connection));
+  const connect = ({ sandboxId }: Sandbox) => Sandbox.connect(sandboxId, connection);
+  expect((await new Client(service.url, leaked.apiKey).fetch('/v1/executions')).status).toBe(401);
   expect(await new Client(service.url, apiKey).get(result.id)).toEqual(result);
   expect(await stdoutOf(await connect(running), 'echo $A; cat file /mnt/data/file')).toBe('kept\nown\nmounted\n');
   for (const sandbox of [await connect(paused), await Sandbox.create('named', connection)]) {

@@ -7,6 +7,8 @@ import { stdoutOf } from '../../support/e2b.js';
 import { startFleet } from '../../support/fleet.js';
 import { useBothKindsOfStorage } from '../../support/storage.js';
 
+/** This makes a path that is too long to be saved. */
+const MAKE_TOO_DEEP = 'n=$(printf "%0250d" 0); for i in $(seq 20); do mkdir $n; cd $n; done';
 const listing = (sandbox: Sandbox, path: string) => stdoutOf(sandbox, `cd ${path}; grep -r '' . | sort; true`);
 
 describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
@@ -68,21 +70,14 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
     await a.files.write('v/from-a', 'a');
     await expect.poll(() => b.files.exists('/workspace/from-a')).toBe(true);
 
-    // While a sandbox is paused it takes in nothing, so its next changes are made to an old copy.
-    await b.commands.run(
-      'cd /workspace; (until [ -e ~/go ]; do :; done; echo b >both; echo b >gone/new) >/dev/null 2>&1 &',
-    );
-    await b.pause();
+    // While a copy cannot be read, it takes in nothing, so these changes are made to an old one.
+    await b.commands.run(`cd /workspace; (${MAKE_TOO_DEEP}); echo b >both; echo b >gone/new`);
     await a.commands.run('cd v; echo a >both; rm -r gone');
     expect(await volume.readFile('both')).toBe('a\n');
-    await b.connect();
-    await b.commands.run('touch ~/go; until [ -e /workspace/gone/new -o ! -e /workspace/gone ]; do :; done');
-    await volume.list('/');
-    await volume.list('/');
-    const [seenByA, seenByB] = await Promise.all([listing(a, 'v'), listing(b, '/workspace')]);
-    expect(seenByA).toBe(seenByB);
-    // If the worker brought the copy up to date before the program wrote, there was no conflict.
-    expect(['./both.conflict-1:a\n./both:b\n./from-a:a\n./gone/new:b\n', './both:b\n./from-a:a\n']).toContain(seenByA);
+    await b.commands.run('rm -r /workspace/000*');
+    const merged = './both.conflict-1:a\n./both:b\n./from-a:a\n./gone/new:b\n';
+    await expect.poll(() => volume.list('/').then(() => listing(a, 'v'))).toBe(merged);
+    expect(await listing(b, '/workspace')).toBe(merged);
 
     const names = Array.from({ length: 20 }, (_, index) => `n${index}`);
     await Promise.all([
@@ -107,7 +102,7 @@ it('refuses to discard writes that could not be saved, until it is asked twice',
   expect(await volume.readFile('kept')).toBe('kept');
   expect(await stdoutOf(sandbox, 'cat v/kept elsewhere/kept')).toBe('keptkept');
 
-  await sandbox.commands.run('cd v; for i in $(seq 20); do n=$(printf "%0250d" 0); mkdir $n; cd $n; done');
+  await sandbox.commands.run(`cd v; ${MAKE_TOO_DEEP}`);
   await expect
     .poll(async () => (await sandbox.commands.run('true')).stderr)
     .toContain('The volume "v" could not be saved');
@@ -134,6 +129,7 @@ it("refuses paths that can't be mounted, a volume that does not fit, and another
     [{ '/a:b': volume }, 'is outside the writable folders'],
     [{ '/usr': volume }, 'the template has files'],
     [{ '/bin/v': volume }, 'the template has files, or a link'],
+    [{ '/usr/bin/v': volume }, 'or very many beside it'],
     [{ '/a': volume, '/a/b': second }, 'overlaps'],
     [{ '/a': volume, '/b': volume }, 'is mounted twice'],
     [{ '/a': 'absent' }, 'there is no volume "absent"'],
@@ -155,4 +151,51 @@ it("refuses paths that can't be mounted, a volume that does not fit, and another
   await expect(fleet.create({ volumeMounts: { '/mnt/data': volume } })).rejects.toThrow('They do not fit');
   await sandbox.files.write('/data/one/small', 'small');
   expect((await volume.list('/')).map(({ name, size }) => `${name} ${size}`)).toEqual([`large ${9 * MB}`, 'small 5']);
+});
+
+it('restores a sandbox without a volume that no longer fits, or whose path is taken, and keeps its files', async () => {
+  const fleet = await startFleet({ workerCount: 1, config: { sandboxes: { homeMb: 8 } } });
+  const [volume, other] = await Promise.all(['v', 'w'].map((name) => Volume.create(name, fleet.connection)));
+  await volume.writeFile('a', 'a');
+  const sandbox = await fleet.create({ volumeMounts: { '/mnt/v': volume, '/home/user/w': other } });
+  await sandbox.commands.run('echo own >file; rmdir w; ln -s file w');
+  await expect(sandbox.createSnapshot()).rejects.toThrow('must be a folder');
+  await volume.writeFile('large', new Blob([randomBytes(9 * MB)]));
+  await fleet.addWorker();
+  await fleet.workers[0].stop('SIGKILL');
+  await expect.poll(async () => (await fleet.infoOf(sandbox)).stored).toBe(true);
+
+  const { stdout, stderr } = await sandbox.commands.run('cat w; ls /mnt/v; echo aside >/mnt/v/aside');
+  expect(stdout).toBe('own\n');
+  expect(stderr).toMatch(/"v" could not be mounted. They do not fit.*nothing in \/mnt\/v reaches the volume/);
+  expect(stderr).toContain('"w" could not be mounted');
+  await volume.remove('large');
+  await sandbox.pause({ keepMemory: false });
+  await sandbox.connect();
+  expect(await stdoutOf(sandbox, 'cat /mnt/v/*; rm /mnt/v/aside w')).toBe('aside\n');
+  await sandbox.pause({ keepMemory: false });
+  await sandbox.connect();
+  expect(await stdoutOf(sandbox, 'cat /mnt/v/*')).toBe('a');
+});
+
+it('shows another key neither a volume, nor the path at which it was mounted, and keeps the root read-only', async () => {
+  const fleet = await startFleet({ workerCount: 1 });
+  const other = await fleet.otherKey();
+  const volume = await Volume.create('v', fleet.connection);
+  const second = await Volume.create('w', fleet.connection);
+  const sandbox = await fleet.create({ volumeMounts: { '/secret-project/in': volume, '/usr/local/secret': second } });
+  const writes =
+    'for path in / /secret-project /usr/local /secret-project/in; do touch $path/x 2>/dev/null && echo $path; done';
+  expect(await stdoutOf(sandbox, `${writes}; ls /usr/local/secret`)).toBe('/secret-project/in\n');
+  expect(await stdoutOf(await fleet.create(other), 'ls / /usr/local')).not.toContain('secret');
+
+  await expect(Volume.getInfo(volume.volumeId, other)).rejects.toThrow('not found');
+  expect(await Volume.destroy(volume.volumeId, other)).toBe(false);
+  expect(await Volume.list(other)).toEqual([]);
+  const statusWith = async (token?: string) => {
+    const headers = token ? { authorization: `Bearer ${token}` } : undefined;
+    return (await fetch(`${fleet.api.url}/volumecontent/${volume.volumeId}/dir?path=/`, { headers })).status;
+  };
+  const tokens = [volume.token, second.token, other.apiKey, undefined];
+  expect(await Promise.all(tokens.map(statusWith))).toEqual([200, 401, 401, 401]);
 });

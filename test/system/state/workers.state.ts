@@ -160,6 +160,17 @@ it('is restored after its container is lost, unless it was never saved', async (
   expect(await saved.files.read('file')).toBe('kept');
 });
 
+it('refuses once to pause or snapshot files that went back without its caller being told', async () => {
+  const fleet = await startFleet();
+  const sandbox = await fleet.create();
+  await sandbox.createSnapshot();
+  await (await fleet.holderOf(sandbox)).stop('SIGKILL');
+  await expect.poll(async () => (await fleet.infoOf(sandbox)).stored).toBe(true);
+  await sandbox.files.write('file', 'written to older files');
+  await expect(sandbox.createSnapshot()).rejects.toThrow(/412.*Its files are as they were at/);
+  await sandbox.createSnapshot();
+});
+
 it('is drained on demand, and moves off a cordoned worker', async () => {
   const fleet = await startFleet();
   const cli = (...args: string[]) => fleet.deployment.cli(['drain', ...args]);

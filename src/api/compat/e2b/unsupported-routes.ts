@@ -17,7 +17,16 @@ const UNSUPPORTED_FEATURES: UnsupportedFeature[] = [
   {
     feature: 'template builds',
     alternative: "The operator defines templates in Fumehood's config file, and GET /v1/templates lists them.",
-    urls: ['/templates', '/templates/*', '/v2/templates', '/v2/templates/*', '/v3/templates', '/default-templates'],
+    // Without a route of its own, /templates/tags would be taken for a snapshot's name.
+    urls: [
+      '/templates',
+      '/templates/tags',
+      '/templates/*',
+      '/v2/templates',
+      '/v2/templates/*',
+      '/v3/templates',
+      '/default-templates',
+    ],
   },
   {
     feature: "a sandbox's system logs",

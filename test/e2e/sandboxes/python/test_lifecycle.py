@@ -163,9 +163,9 @@ def test_a_paused_sandbox_expires_after_its_retention(sdk, create):
     sandbox.pause()
     assert before <= sandbox.get_info().paused_expires_at - timedelta(seconds=600) <= now()
     sandbox.set_paused_retention(None)
-    assert retention() == 3600
-    with pytest.raises(SandboxException, match="3600 seconds at most"):
-        sandbox.set_paused_retention(3601)
+    assert retention() == 2_592_000
+    with pytest.raises(SandboxException, match="2592000 seconds at most"):
+        sandbox.set_paused_retention(2_592_001)
 
     sdk.Sandbox.set_paused_retention(sandbox.sandbox_id, 1)
     until(lambda: not sdk.Sandbox.list(SandboxQuery(state=[SandboxState.PAUSED])).next_items())
@@ -244,7 +244,7 @@ def test_the_list_filters_orders_and_pages(sdk, create):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"template": "nope"}, '404: There is no template "nope"'),
+        ({"template": "nope"}, '404: There is no template or snapshot "nope"'),
         ({"timeout": 86_401}, "400: .*86400 seconds at most"),
         ({"cpu_count": 1000}, "400: .*cores at most"),
         ({"memory_mb": 1_000_000}, "400: .*MiB at most"),
