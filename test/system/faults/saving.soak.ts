@@ -86,7 +86,7 @@ it.each(useBothKindsOfStorage())(
           const name = `file-${randomInt(FILES)}`;
           const { sum, place } = await writeRandomFile(sandbox, name);
           const after = { ...before, [name]: sum };
-          possible.push(after);
+          possible = possible.flatMap((files) => [files, { ...files, [name]: sum }]);
           const { stderr } = await place();
           // A caller that was told of a restore knows that the files may have gone back, and looks again.
           if (stderr) continue;

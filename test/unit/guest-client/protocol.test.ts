@@ -27,6 +27,26 @@ describe('the frame parser', () => {
     );
   });
 
+  it('passes bulk data on in pieces, with the same bytes and in the same order', () => {
+    const mixed = fc.record({
+      type: fc.constantFrom(FrameType.data, 0),
+      id: fc.nat(2),
+      payload: bytes({ minLength: 1, maxLength: 100 }),
+    });
+    const byteByByte = (frames) =>
+      frames.flatMap(({ type, id, payload }) => [...payload].map((byte) => [type, id, byte]));
+    const isWhole = ({ type, id }) => type !== FrameType.data || id !== 1;
+    fc.assert(
+      fc.property(fc.array(mixed), cutSizes, (frames, sizes) => {
+        const parser = new FrameParser((id) => id === 1);
+        const parsed = cut(Buffer.concat(frames.map(encodeFrame)), sizes).flatMap((piece) => [...parser.push(piece)]);
+        expect(byteByByte(parsed)).toEqual(byteByByte(frames));
+        expect(parsed.filter(isWhole)).toEqual(frames.filter(isWhole));
+      }),
+      SEEDED,
+    );
+  });
+
   it('holds back a frame until its last byte', () => {
     fc.assert(
       fc.property(frame, fc.nat(), (one, length) => {

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
-import { DEFAULT_SANDBOX_SETTINGS } from '../../../src/core/contract/sandbox.js';
+import { DEFAULT_SANDBOX_SETTINGS, sandboxMoving } from '../../../src/core/contract/sandbox.js';
 import type { CreateCall } from '../../../src/core/contract/worker-calls.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { Metrics } from '../../../src/core/telemetry/metrics.js';
@@ -11,12 +11,16 @@ import type { EngineProfile } from '../../../src/worker/engines/engine.js';
 import { SandboxHost, type SandboxHostOptions } from '../../../src/worker/sandboxes/host.js';
 
 const CALL = {
+  action: 'create',
   id: 'sandbox',
+  epoch: 1,
   caller: { owner: 'owner', keyName: 'key' },
   description: { template: 'base', size: DEFAULT_SANDBOX_SETTINGS, onTimeout: 'kill' },
   network: {},
   timeoutMs: 60_000,
 } as unknown as CreateCall;
+
+const LEASE = { id: CALL.id, worker: 'worker', epoch: 1 };
 
 function deferred<T = void>() {
   let resolve: (value: T) => void = () => {};
@@ -31,7 +35,12 @@ function setUp() {
   const budget = new ResourceBudget({});
   budget.fitTo(profile);
   const loss = deferred();
-  const guest = { lost: false, whenLost: loss.promise, usedBytes: vi.fn(async () => 0) };
+  const guest = {
+    lost: false,
+    whenLost: loss.promise,
+    usedBytes: vi.fn(async () => 0),
+    releaseProcesses: async () => {},
+  };
   const diagnose = vi.fn(async () => ({ oomKilled: true }));
   const containers = {
     profile,
@@ -42,12 +51,15 @@ function setUp() {
   const records = {
     report: vi.fn(async (): Promise<string[]> => []),
     release: vi.fn(async () => {}),
+    find: vi.fn(async (): Promise<object | undefined> => undefined),
     endOf: async () => undefined,
   };
   const host = new SandboxHost({
     worker: 'worker',
     maxSandboxes: 1,
     records,
+    leases: records,
+    sealer: { seal: async () => 'sealed' },
     budget,
     pools: { desiredMb: () => 0, makeRoom: () => {} },
     config: () => DEFAULT_CONFIG,
@@ -58,7 +70,7 @@ function setUp() {
     foldersFor: () => [],
     onEngineFailure: () => {},
   } as unknown as SandboxHostOptions);
-  const close = () => host.close(AbortSignal.abort(), Date.now());
+  const close = () => host.close(AbortSignal.abort());
   onTestFinished(close);
   const loseGuest = () => {
     guest.lost = true;
@@ -74,7 +86,7 @@ function setUp() {
 
 it('is gone before its callers are cut off, and then releases all that it held', async () => {
   const { host, records, expectAllReleased } = setUp();
-  const { lifecycle } = await host.create(CALL);
+  const { lifecycle } = (await host.create(CALL)).sandbox;
   await expect(host.create({ ...CALL, id: 'another' })).rejects.toThrow('FUMEHOOD_WORKER_SANDBOXES');
   const running = await lifecycle.ensureRunning(false);
   const lookUpWhenCutOff = new Promise((resolve) =>
@@ -84,7 +96,7 @@ it('is gone before its callers are cut off, and then releases all that it held',
   expect(host.freeSlots).toBe(1);
   await expect(lookUpWhenCutOff).rejects.toThrow('it was killed');
   await expectAllReleased();
-  expect(records.release).toHaveBeenCalledWith(CALL.id, 'worker', 'killed');
+  expect(records.release).toHaveBeenCalledWith(LEASE, 'killed', lifecycle.lifetime);
 });
 
 it('asks the engine why its guest was lost, before the container is destroyed', async () => {
@@ -100,7 +112,7 @@ it('asks the engine why its guest was lost, before the container is destroyed', 
   await expect(lookUp).rejects.toThrow('it ran out of memory');
   await expectAllReleased();
   expect(diagnose).toHaveBeenCalledOnce();
-  expect(records.release).toHaveBeenCalledWith(CALL.id, 'worker', 'out_of_memory');
+  expect(records.release).toHaveBeenCalledWith(LEASE, 'out_of_memory', expect.objectContaining({ state: 'running' }));
 });
 
 it('releases its slot and its memory if its container does not answer', async () => {
@@ -110,12 +122,23 @@ it('releases its slot and its memory if its container does not answer', async ()
   await expectAllReleased();
 });
 
-it('ends, and leaves the record alone, if another worker was offered it meanwhile', async () => {
+it("ends, and leaves the record's lifetime alone, if another worker was offered it meanwhile", async () => {
   const { host, records, expectAllReleased } = setUp();
   records.report.mockResolvedValue([CALL.id]);
   await expect(host.create(CALL)).rejects.toThrow('took too long');
   await expectAllReleased();
-  expect(records.release).not.toHaveBeenCalled();
+  expect(records.release).toHaveBeenCalledWith(LEASE, 'lost', undefined);
+});
+
+it('hands a sandbox back at the next call, if Redis did not hear of it when its container ended', async () => {
+  const { host, records, loseGuest, expectAllReleased } = setUp();
+  await host.create(CALL);
+  records.release.mockRejectedValueOnce(new Error('Redis refuses.'));
+  loseGuest();
+  await expectAllReleased();
+  records.find.mockResolvedValue({ ...LEASE, lifetime: { state: 'running' } });
+  await expect(host.get(CALL.id)).rejects.toMatchObject(sandboxMoving());
+  expect(records.release.mock.calls.slice(1)).toEqual([[LEASE, 'lost', undefined]]);
 });
 
 it('is released at once if its guest is lost in the middle of its set-up', async () => {
@@ -142,8 +165,7 @@ it('keeps a closing host waiting while it is being created, and while it is bein
   await nextTurn();
   probe.resolve(0);
   await creating;
-  await nextTurn();
-  expect(containers.destroyAll).toHaveBeenCalledOnce();
+  await expect.poll(() => containers.destroyAll).toHaveBeenCalledOnce();
   expect(onClosed).not.toHaveBeenCalled();
   destruction.resolve();
   await closing;
