@@ -225,6 +225,20 @@ tests:
         exp_samples:
           - { labels: '{alertname="FumehoodSandboxesOutOfMemory"}', value: 1 }
 
+  - name: Most of a worker's saves fail
+    interval: 1m
+    input_series:
+      - *api
+      - *worker
+      - { series: 'fumehood_sandbox_saves_total{instance="w", outcome="failed"}', values: 0+2x30 }
+      - { series: 'fumehood_sandbox_saves_total{instance="w", outcome="saved"}', values: 0+1x30 }
+    promql_expr_test:
+      - { eval_time: 14m, expr: *firing }
+      - eval_time: 20m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="FumehoodSavesFailing"}', value: 1 }
+
   - name: Programs keep asking for hosts that they may not reach
     interval: 1m
     input_series:

@@ -149,6 +149,16 @@ groups:
           summary: The worker at {{ $labels.instance }} ran out of memory, and a sandbox ended for it.
           action: Lower FUMEHOOD_WORKER_SANDBOXES or sandboxes.memoryMb, or add a worker.
 
+      - alert: FumehoodSavesFailing
+        expr: |
+          sum by (instance) (rate(fumehood_sandbox_saves_total{outcome="failed"}[10m]))
+            / sum by (instance) (rate(fumehood_sandbox_saves_total[10m])) > 0.5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Most saves of sandboxes fail on the worker at {{ $labels.instance }}.
+          action: Search its log for "a sandbox could not be saved", and check that storage has room.
+
       - alert: FumehoodCallersThrottled
         expr: |
           sum(rate(fumehood_http_requests_total{status="429"}[5m]))

@@ -10,9 +10,9 @@ import { NO_POOL, useServer } from '../../support/deployment.js';
 import { blocks, table } from '../../support/doc-pages.js';
 import { DEFAULT_URL, examplesOn, expectOutput, makeClone, runInBash } from './page-examples.js';
 
-const PAGES = ['executions', 'examples', 'cli', 'mcp', 'e2b', 'code-interpreter', 'languages'];
+const PAGES = ['executions', 'examples', 'cli', 'mcp', 'e2b', 'state', 'code-interpreter', 'languages'];
 const COMMAND_BY_TAG = { sh: '. ./example', js: 'node --input-type=module <example', python: '"$PYTHON" example' };
-const [E2B_VARIABLES] = blocks('docs/e2b.md', 'sh');
+const EXPORTS = ['e2b', 'state'].map((name) => blocks(`docs/${name}.md`, 'sh')[0]);
 
 const server = useServer({
   only: ['python', 'node', 'bash', 'python-data', 'base', 'code-interpreter-v1'],
@@ -30,7 +30,7 @@ beforeAll(() => {
 // The set-up of the tests has built the images already.
 const examples = PAGES.flatMap((name) =>
   examplesOn(`docs/${name}.md`)
-    .filter(({ tag, source }) => tag in COMMAND_BY_TAG && source !== E2B_VARIABLES && !source.includes('images build'))
+    .filter(({ tag, source }) => tag in COMMAND_BY_TAG && !EXPORTS.includes(source) && !source.includes('images build'))
     .map((example, index) => ({ ...example, name, number: index + 1 })),
 );
 
@@ -41,7 +41,7 @@ it.each(examples)('example $number of $name, in $tag, prints what the page shows
   writeFileSync(join(clone, 'example'), `${source}\n`);
   const env = { PATH, PYTHON, HOME: clone, FUMEHOOD_URL: server.service.url, FUMEHOOD_API_KEY: server.client.key };
 
-  const printed = await runInBash(`${E2B_VARIABLES}\n${COMMAND_BY_TAG[tag]}`, clone, env);
+  const printed = await runInBash(`${EXPORTS.join('\n')}\n${COMMAND_BY_TAG[tag]}`, clone, env);
   expectOutput(printed, output ?? expect.unreachable('The page shows no output.'));
   expect(await server.client.json('/v2/sandboxes')).toEqual([]);
 });

@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import { Client } from '../../support/client.js';
 import { LONG_MS, useStack } from '../../support/compose.js';
 import { until } from '../../support/deployment.js';
+import { blocks } from '../../support/doc-pages.js';
 import { containersOf, docker } from '../../support/docker.js';
 
 const stack = useStack((stack) => stack.up('--scale', 'worker=3'));
@@ -115,4 +116,18 @@ it('keeps keys, results and sandboxes across down and up, and leaves no containe
     const sandbox = await Sandbox.connect(sandboxId, await connection());
     expect((await sandbox.commands.run('echo $WORD $(<file)')).stdout).toBe(`variable ${sandboxId}\n`);
   }
+});
+
+it('is backed up and restored with the commands in the manual', { timeout: LONG_MS }, async () => {
+  const [backUp, restore] = blocks('docs/deployment.md', 'sh').filter((source) => source.includes('backup.tar'));
+  const connection = async () => {
+    const { url, key } = await stack.connect();
+    return { apiKey: key, apiUrl: url, sandboxUrl: url, domain: 'sandbox.invalid' };
+  };
+  const sandbox = await Sandbox.create(await connection());
+  await sandbox.files.write('file', 'backed up');
+  await stack.shell(backUp);
+  await sandbox.kill();
+  await stack.shell(restore);
+  expect(await (await Sandbox.connect(sandbox.sandboxId, await connection())).files.read('file')).toBe('backed up');
 });

@@ -160,6 +160,7 @@ it('keeps a closing host waiting while it is being created, and while it is bein
   guest.usedBytes.mockReturnValue(probe.promise);
   containers.destroyAll.mockReturnValue(destruction.promise);
   const creating = host.create(CALL).catch(() => {});
+  await expect.poll(() => guest.usedBytes).toHaveBeenCalled();
   const onClosed = vi.fn();
   const closing = close().then(onClosed);
   await nextTurn();
