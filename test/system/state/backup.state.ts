@@ -67,6 +67,7 @@ it.each([
   const [pack] = await storage.keys('packs/');
   await storage.storage.put(pack, Buffer.from('damaged'));
   await target.cli(['keys', 'revoke', 'leaked']);
+  expect((await target.cli(['restore', '--replace', file])).stderr).toContain('Run this command again');
   expect(await target.cli(['restore', '--replace', file])).toMatchObject({ code: 0 });
 
   const { service } = await target.serve();

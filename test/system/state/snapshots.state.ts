@@ -96,7 +96,7 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
       [{ limits: { diskMb: 64 } }, 'the snapshot, the code and the files need'],
     ] as const;
     for (const [fields, words] of refusals) {
-      expect((await problemOf(await fleet.client.post({ snapshot, code, ...fields }))).detail).toContain(words);
+      expect((await problemOf(await fleet.client.post({ snapshot, code, ...fields }), 400)).detail).toContain(words);
     }
 
     // An execution that is queued keeps the files that it was accepted with.

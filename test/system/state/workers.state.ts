@@ -1,4 +1,5 @@
 // A sandbox outlives its worker: through a pause, a stop, a drain, a crash and a stall.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Sandbox as Interpreter } from '@e2b/code-interpreter';
 import { Sandbox, SandboxNotFoundError, Secret } from 'e2b';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -132,6 +133,7 @@ it('stays with a worker that stalls unnoticed, and is safe from one that wakes t
   await until('the loss', async () =>
     (await listed()).some(({ sandboxID, stored }) => sandboxID === moved.sandboxId && stored),
   );
+  await moved.connect();
   await moved.files.write('file', 'new');
   await moved.pause({ keepMemory: false });
   stalling.child.kill('SIGCONT');
@@ -210,7 +212,9 @@ it('gives up a freeze when its time is up, or when its worker or its key needs t
     'fumehood.yaml',
     fleetConfig({ sandboxes: { maxFrozenMs: 300 }, quotas: { eachKey: { sandboxes: 1 } } }),
   );
-  await expect.poll(() => fleet.create({ retries: 0 }).then(String, String)).toContain('may have 1 sandboxes running');
+  // A process reads the config file again when its copy is over a second old.
+  await sleep(1100);
+  await expect(fleet.create({ retries: 0 })).rejects.toThrow('may have 1 sandboxes running');
   await expect(first.connect({ retries: 0 })).rejects.toThrow('may have 1 sandboxes running');
   await second.pause();
   expect(await first.files.read('file')).toBe('kept');

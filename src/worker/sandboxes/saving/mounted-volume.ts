@@ -16,6 +16,7 @@ import {
   VolumeFilesBuilder,
 } from '../../../core/trees/volume-files.js';
 import { mergeVolume } from '../../../core/trees/volume-merge.js';
+import { emptyFolders } from '../../executions/workspace.js';
 import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
 import { exportTree, importTree, summarizeTree, type TreeSummary } from '../../trees/transfer.js';
 import { isSyscallError } from '../errors.js';
@@ -57,8 +58,7 @@ export class MountedVolume {
     try {
       await this.sync();
     } catch (error) {
-      // A folder that is a mount point is emptied, and then fails to be removed.
-      if (this.wasEmpty) await this.context.guest.remove(this.mount.path).catch(() => {});
+      if (this.wasEmpty) await emptyFolders(this.context.guest, [this.mount.path]).catch(() => {});
       throw error;
     }
   }
