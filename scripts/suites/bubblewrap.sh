@@ -3,12 +3,14 @@
 # Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/python.sh
+. scripts/setup/s3.sh
 
 ensure_all
 ensure_redis_base
 ensure_test_images
 ensure_bubblewrap --all
 ensure_python_sdks
+ensure_minio
 
 export FUMEHOOD_ENGINE=bubblewrap
 vitest() { (exec_in_delegated_cgroup node_modules/.bin/vitest run "$@"); }

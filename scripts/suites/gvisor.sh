@@ -2,11 +2,13 @@
 # Runs the tests that are about gVisor, and then the containment, language, saving and sandbox tests with every container
 # under gVisor. Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
+. scripts/setup/s3.sh
 
 ensure_all
 ensure_redis_base
 ensure_runsc
 ensure_test_images
+ensure_minio
 
 export FUMEHOOD_RUNTIME=runsc
 # This config applies to tests that have none of their own. An idle gVisor container uses CPU, so pools fill only on
