@@ -45,6 +45,8 @@ export async function startFleet({
     return worker;
   };
   const [api] = await Promise.all([deployment.start('api'), ...Array.from({ length: workerCount }, () => addWorker())]);
+  // For its first seconds, an api takes a worker's silence for an outage of Redis. A test may kill one sooner than that.
+  await until('the api', () => redis.set('fumehood:answering-since', Date.now() - 60_000, 'KEEPTTL', 'XX'));
   const connection = connectionTo(deployment, workerCount > 0 ? await api.ready() : api);
   const client = deployment.client(api);
   // The SDK reads this at each call, and takes no option for it when it makes a volume.

@@ -152,9 +152,10 @@ export class SandboxService {
   async kill(owner: string, id: string): Promise<void> {
     const sandbox = await this.locate(id, owner);
     if (sandbox.description.volumeMounts?.length) {
-      const { storedFor } = await this.change(owner, id, { action: 'kill' });
+      const { storedFor, lifetime } = await this.change(owner, id, { action: 'kill' });
       await this.records.erase(id, 'killed');
-      if (!storedFor || keepsAllFiles(storedFor)) return;
+      const hasUntoldLoss = lifetime.restored?.isUntold || (storedFor && !keepsAllFiles(storedFor));
+      if (!hasUntoldLoss) return;
       throw new SandboxError(
         'rolled_back',
         'The sandbox has ended. It had lost its container before, so its last writes to volumes may be missing.',

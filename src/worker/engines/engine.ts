@@ -11,7 +11,7 @@ export interface ContainerSize {
   homeMb?: number;
   /** These are a sandbox's further writable folders, which take their space from `homeMb`. */
   folders?: readonly string[];
-  /** This is set if a caller named some of the folders, which no other container may then learn of. */
+  /** This is set if a caller may have named some of the folders, which no other container may then learn of. */
   hasCallerFolders?: boolean;
 }
 

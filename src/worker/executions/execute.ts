@@ -35,7 +35,8 @@ export async function execute(
   { acquire, treeReader, openGateway, cancel, emit }: ExecutionContext,
 ): Promise<ExecutionResult> {
   const startedAt = performance.now();
-  const size = { ...plan.limits, ...plan.snapshot?.space };
+  const space = plan.snapshot?.space;
+  const size = { ...plan.limits, ...space, hasCallerFolders: Boolean(space?.folders.length) };
 
   // Build, if the language compiles. The program's own container starts while the compiler works.
   let build: BuildResult | undefined;

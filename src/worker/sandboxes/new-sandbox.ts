@@ -63,20 +63,30 @@ async function volumeMbOf(id: string, { volumes, trees }: SavingStores): Promise
   return treeId ? memoryMbFor(footprintOf(await trees.records.get(treeId))) : 0;
 }
 
-/** A caller's path is tried in an ordinary container first, so that the engine is never given one that it can't mount. */
-export async function checkVolumeFolders(request: NewSandbox): Promise<void> {
+/**
+ * A caller's path is tried in an ordinary container first, so that the engine is never given one that it can't mount.
+ * Returns the paths that it can. A sandbox that is restored goes without the others, because its image may have changed.
+ */
+export async function checkVolumeFolders(request: NewSandbox): Promise<string[]> {
   const { call, containers, templateFolders, volumeFolders } = request;
-  if (volumeFolders.length === 0) return;
+  if (volumeFolders.length === 0) return [];
   const { guest } = await containers.acquire({ ...call.description.size, folders: templateFolders }, 'sandbox');
+  const usable: string[] = [];
   try {
     for (const path of volumeFolders) {
-      if ((await hidesNothing(guest, path)) && (await hasFewNeighbours(guest, path))) continue;
-      throw new SandboxError(
-        'invalid',
-        `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}, or very many beside it. Choose a path such as /mnt/volume.`,
-      );
+      if ((await hidesNothing(guest, path)) && (await hasFewNeighbours(guest, path))) usable.push(path);
+      else if (!call.previous) throw cannotMountAt(path);
     }
   } finally {
     await containers.destroyAll();
   }
+  return usable;
+}
+
+function cannotMountAt(path: string): SandboxError {
+  return new SandboxError(
+    'invalid',
+    `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}, or very many beside it. ` +
+      'Choose a path such as /mnt/volume.',
+  );
 }

@@ -84,12 +84,12 @@ function grantMemory({ call, containers, filesMb }: NewSandbox, { memory }: Sand
 }
 
 async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<HeldContainer> {
-  const { call, containers, folders, volumeFolders, templateFolders } = request;
-  const hasCallerFolders = folders.length + volumeFolders.length > templateFolders.length;
-  const size = { ...call.description.size, folders: [...folders, ...volumeFolders], hasCallerFolders };
+  const { call, containers, templateFolders } = request;
   const acquire = async (): Promise<HeldContainer> => {
-    await checkVolumeFolders(request);
-    return acquireAndProbe(containers, size);
+    request.volumeFolders = await checkVolumeFolders(request);
+    const folders = [...request.folders, ...request.volumeFolders];
+    const hasCallerFolders = folders.length > templateFolders.length;
+    return acquireAndProbe(containers, { ...call.description.size, folders, hasCallerFolders });
   };
   try {
     return await acquire().catch((error: unknown) => {

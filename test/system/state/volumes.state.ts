@@ -169,6 +169,10 @@ it('restores a sandbox without a volume that no longer fits, or whose path is ta
   expect(stdout).toBe('own\n');
   expect(stderr).toMatch(/"v" could not be mounted. They do not fit.*nothing in \/mnt\/v reaches the volume/);
   expect(stderr).toContain('"w" could not be mounted');
+  const { snapshotId } = await sandbox.createSnapshot();
+  const result = await fleet.client.run({ snapshot: snapshotId, language: 'bash', code: 'cat /mnt/v/aside' });
+  expect(result.stdout).toBe('aside\n');
+  expect(await stdoutOf(await fleet.create(), 'ls /mnt')).toBe('data\n');
   await volume.remove('large');
   await sandbox.pause({ keepMemory: false });
   await sandbox.connect();
@@ -198,4 +202,30 @@ it('shows another key neither a volume, nor the path at which it was mounted, an
   };
   const tokens = [volume.token, second.token, other.apiKey, undefined];
   expect(await Promise.all(tokens.map(statusWith))).toEqual([200, 401, 401, 401]);
+});
+
+it("restores a sandbox whose image has files at a volume's path now, and tells a kill of writes that may be lost", async () => {
+  const fleet = await startFleet();
+  const volume = await Volume.create('v', fleet.connection);
+  const sandbox = await fleet.create({ volumeMounts: { '/mnt/v': volume } });
+  await sandbox.files.write('file', 'kept');
+  await sandbox.pause({ keepMemory: false });
+  // Moving the path onto the image's files has the same effect as a new image, and needs no build.
+  const key = `fumehood:sandbox:${sandbox.sandboxId}`;
+  await fleet.redis.hset(
+    key,
+    'description',
+    String(await fleet.redis.hget(key, 'description')).replace('/mnt/v', '/etc/apt'),
+  );
+  await sandbox.connect();
+  expect(await sandbox.commands.run('cat file')).toMatchObject({
+    stdout: 'kept',
+    stderr: expect.stringContaining('"v" could not be mounted'),
+  });
+
+  await (await fleet.holderOf(sandbox)).stop('SIGKILL');
+  await expect.poll(async () => (await fleet.infoOf(sandbox)).stored).toBe(true);
+  expect(await sandbox.files.read('file')).toBe('kept');
+  await expect(sandbox.kill()).rejects.toThrow('its last writes to volumes may be missing');
+  expect(await sandbox.isRunning()).toBe(false);
 });
