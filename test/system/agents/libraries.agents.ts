@@ -114,6 +114,16 @@ it.each([
   expect((await runCleanly(code)).results.map(({ png }) => isPng(png))).toEqual([true]);
 });
 
+it("starts plotly's Chromium again if it falls asleep before it is ready", async () => {
+  const { artifacts } = await execute(`
+import plotly.express as px, plotly.io as pio
+scope = pio.kaleido.scope
+commands = [scope._build_proc_args(), ["sh", "-c", "sleep 600; true"]]
+scope._build_proc_args = commands.pop
+px.bar(x=["a"], y=[1]).show()`);
+  expect(artifacts.map(({ content }) => isPng(content))).toEqual([true]);
+});
+
 it("gives Bokeh's figures as HTML", async () => {
   const code = 'from bokeh.plotting import figure, show; plot = figure(title="Rain"); plot.line([1], [1]); show(plot)';
   expect((await runCleanly(code)).results.map(({ html }) => html)).toEqual([expect.stringContaining('Rain')]);

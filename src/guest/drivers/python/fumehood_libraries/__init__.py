@@ -29,7 +29,7 @@ AFTER_IMPORT = {
     "matplotlib.textpath": ("text", "adapt_text_paths"),
     "pandas": ("tables", "adapt_pandas"),
     "PIL.Image": ("viewers", "adapt_pillow"),
-    "plotly.io._kaleido": ("viewers", "adapt_kaleido"),
+    "plotly.io._kaleido": ("chromium", "adapt_kaleido"),
     "plotly.io._renderers": ("viewers", "adapt_plotly"),
     "polars": ("tables", "adapt_polars"),
 }

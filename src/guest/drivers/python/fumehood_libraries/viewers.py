@@ -108,12 +108,6 @@ def adapt_plotly(renderers: ModuleType) -> None:
     renderers.renderers.render_on_display = True
 
 
-def adapt_kaleido(kaleido: ModuleType) -> None:
-    # By default each drawing would first try to fetch MathJax from the network.
-    if getattr(kaleido, "scope", None):
-        kaleido.scope.mathjax = None
-
-
 def adapt_altair(altair: ModuleType) -> None:
     def render(spec: "dict[str, object]", **_: object) -> output.Bundle:
         import vl_convert
