@@ -5,6 +5,7 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -66,8 +67,11 @@ static void end_record(enum record_type type, const uint8_t *end) {
   job.output_length = (size_t)(end - output);
 }
 
+/* For a time before 1970, gVisor gives negative nanoseconds in 32 bits, which no kernel would take back. */
 static uint8_t *put_time(uint8_t *at, struct timespec time) {
-  return put_u32(put_i64(at, time.tv_sec), (uint32_t)time.tv_nsec);
+  int32_t nanoseconds = (int32_t)time.tv_nsec;
+  if (nanoseconds < 0) return put_u32(put_i64(at, time.tv_sec - 1), (uint32_t)(nanoseconds + 1000000000));
+  return put_u32(put_i64(at, time.tv_sec), (uint32_t)nanoseconds);
 }
 
 /* Reading a file changes its atime, so that is left out of the hashes. */
@@ -175,9 +179,22 @@ static void seek_data(void) {
   if (hole > start && hole < size) job.data_end = hole;
 }
 
-/* Some kernels report no holes. There, a block of zeros in a file that takes less space than its size stands for one. */
+/* gVisor reports no holes, and counts them among a file's blocks. This tries that once, on a file that is all hole. */
+static bool kernel_hides_holes(void) {
+  static int answer = -1;
+  if (answer >= 0) return answer;
+  int fd = memfd_create("hole", MFD_CLOEXEC);
+  if (fd < 0) return false;
+  struct stat info;
+  answer = ftruncate(fd, BLOCK_BYTES) == 0 && fstat(fd, &info) == 0 && info.st_blocks > 0;
+  close(fd);
+  return answer;
+}
+
+/* Where the kernel does not say where the holes are, a block of zeros in a file that may have some stands for one. */
 static bool is_hole(const uint8_t *content, size_t length) {
-  return job.info.st_blocks * 512 < job.info.st_size && !content[0] && memcmp(content, content + 1, length - 1) == 0;
+  if (content[0] || memcmp(content, content + 1, length - 1) != 0) return false;
+  return job.info.st_blocks * 512 < job.info.st_size || kernel_hides_holes();
 }
 
 static struct location place_new_block(uint32_t length) {

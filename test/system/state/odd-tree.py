@@ -86,7 +86,9 @@ def describe(path):
             for offset in (0, 2**31 - 100) if info.st_size > 2**30 else (0,):
                 file.seek(offset)
                 digest.update(file.read(2**24))
-        print(*facts, info.st_atime_ns, info.st_size, info.st_nlink, f"{info.st_blocks // 2048} MiB", digest.hexdigest())
+        # gVisor ignores O_NOATIME, so there the reading above changes the time.
+        accessed_ns = 0 if os.environ["IS_GVISOR"] == "true" else info.st_atime_ns
+        print(*facts, accessed_ns, info.st_size, info.st_nlink, f"{info.st_blocks // 2048} MiB", digest.hexdigest())
     if is_closed:
         os.chmod(path, stat.S_IMODE(info.st_mode))
 

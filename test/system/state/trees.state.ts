@@ -8,9 +8,11 @@ import { failure, stdoutOf } from '../../support/e2b.js';
 import { fleetConfig, startFleet } from '../../support/fleet.js';
 import { useBothKindsOfStorage } from '../../support/storage.js';
 
+const IS_GVISOR = process.env.FUMEHOOD_RUNTIME === 'runsc';
 const SCRIPT = readFileSync(new URL('odd-tree.py', import.meta.url), 'utf8');
 const oddTree = async (sandbox: Sandbox, action: string) =>
-  (await sandbox.commands.run(`python -c "$SCRIPT" ${action}`, { envs: { SCRIPT } })).stdout;
+  (await sandbox.commands.run(`python -c "$SCRIPT" ${action}`, { envs: { SCRIPT, IS_GVISOR: String(IS_GVISOR) } }))
+    .stdout;
 
 describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
   it('keeps modes, times, links, empty folders, odd names, holes, xattrs and metadata, from worker to worker', async () => {
@@ -20,7 +22,8 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
     await sandbox.files.write('tagged', 'text', { metadata: { author: 'Ada' } });
     await sandbox.commands.run('mv tagged renamed');
     const before = await oddTree(sandbox, 'describe');
-    expect(before).toMatch(/sparse' 0o100644 \d+ \d+ 4294967303 1 0 MiB/);
+    // gVisor counts holes among a file's blocks. There, the file comes back only if they stay holes, as it can't fit otherwise.
+    expect(before).toMatch(new RegExp(`sparse' 0o100644 \\d+ \\d+ 4294967303 1 ${IS_GVISOR ? 4096 : 0} MiB`));
 
     const [fork] = await sandbox.fork();
     await sandbox.pause();
@@ -124,7 +127,7 @@ it('names the damage when storage has other bytes, and keeps the sandbox for whe
 it('saves a sandbox that has used up its pids and its disk, and refuses a path that is too long by name', async () => {
   const fleet = await startFleet({ workerCount: 1 });
   const sandbox = await fleet.create();
-  await sandbox.commands.run('for i in $(seq 20); do n=$(printf "%0250d" 0); mkdir $n; cd $n; done');
+  await sandbox.commands.run('n=$(printf "%0250d" 0); mkdir -p $(for i in $(seq 20); do printf $n/; done)');
   await expect(sandbox.pause()).rejects.toThrow('A path is over 4,095 bytes long');
   const sum = await stdoutOf(sandbox, 'rm -r 0*; cat /dev/urandom >full 2>/dev/null; sha256sum full');
   await sandbox.commands.run('while :; do sleep 600 & done 2>/dev/null', { background: true });
