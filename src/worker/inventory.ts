@@ -9,7 +9,7 @@ import { type Engine, ImageRejectedError, type Launcher } from './engines/engine
 import { proveIsolation } from './engines/proof/proof.js';
 import { environmentFor } from './executions/environment.js';
 import { type ProcessLaunch, supervise } from './executions/supervise.js';
-import { placeFiles } from './executions/workspace.js';
+import { placeFiles } from './files/place-files.js';
 import { contentsOf, contentsOfOutdated } from './images/contents.js';
 import type { ImageInstaller } from './images/installer.js';
 import type { ImageContents, ImageLock, LockEntry } from './images/lock.js';

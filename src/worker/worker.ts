@@ -101,8 +101,9 @@ export class Worker {
     this.budget = new ResourceBudget(options.capacity);
     this.removals = new RemovalQueue(metrics, log, () => this.dispatcher.wake());
     this.pools = this.createPools();
-    this.dispatcher = this.createDispatcher();
-    this.sandboxes = this.createSandboxHost();
+    const trees = new TreeStore(redis, options.objects);
+    this.dispatcher = this.createDispatcher(trees);
+    this.sandboxes = this.createSandboxHost(trees);
     this.builds = new BackgroundBuilds(options, this.stopping.signal);
     this.server = new WorkerServer(
       this.sandboxes,
@@ -170,7 +171,7 @@ export class Worker {
     });
   }
 
-  private createDispatcher(): Dispatcher {
+  private createDispatcher(trees: TreeStore): Dispatcher {
     const { readiness, budget, pools, removals, egress } = this;
     const { redis, objects, health, pubSub, config, metrics, log } = this.options;
     const context: JobContext = {
@@ -182,7 +183,7 @@ export class Worker {
       removals,
       egress,
       attempts: new AttemptStore(redis, objects),
-      trees: new TreeStore(redis, objects),
+      trees,
       abandon: this.abandon.signal,
       installedPackages: () => readiness.inventory.packages,
       onEngineFailure: (reason) => this.invalidateProofs(reason),
@@ -213,7 +214,7 @@ export class Worker {
     });
   }
 
-  private createSandboxHost(): SandboxHost {
+  private createSandboxHost(trees: TreeStore): SandboxHost {
     const { readiness, budget, pools, removals, egress } = this;
     const { id, redis, objects, config, metrics, log, maxSandboxes, encryptionKeys } = this.options;
     return new SandboxHost({
@@ -227,7 +228,7 @@ export class Worker {
       records: new SandboxRecords(redis),
       leases: new SandboxLeases(redis),
       volumes: new VolumeRecords(redis),
-      trees: new TreeStore(redis, objects),
+      trees,
       sealer: new Sealer(objects, encryptionKeys),
       pools: {
         desiredMb: () => pools.all.reduce((sum, { target, containerMb }) => sum + target * containerMb, 0),

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import { SandboxError } from '../../core/contract/sandbox.js';
+import { SandboxError, type SandboxSize } from '../../core/contract/sandbox.js';
 import { checkTemplateAllowed } from '../../core/policy/templates.js';
 import type { ApiKeyStore } from '../../core/store/api-keys.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
@@ -76,10 +76,21 @@ export class SandboxRestorer {
     } catch (error) {
       clearInterval(renewal);
       const wasStillClaimed = (await this.records.claimRestore({ ...claim, ttlMs: 0 })) === 'placing';
-      if (wasStillClaimed) throw error;
+      if (wasStillClaimed)
+        throw size.memoryMb < description.size.memoryMb ? blamePolicy(error, keyName, description.size) : error;
       return false;
     } finally {
       clearInterval(renewal);
     }
   }
+}
+
+/** Files that were saved from a larger sandbox may not fit in one that the key's policy has made smaller since. */
+function blamePolicy(error: unknown, keyName: string, { memoryMb }: SandboxSize): unknown {
+  if (!(error instanceof SandboxError) || error.code !== 'no_space') return error;
+  return new SandboxError(
+    'no_space',
+    `${error.message} The sandbox had ${memoryMb} MiB of memory, and its key's policy now allows less. The files are ` +
+      `kept. The operator can raise keys.${keyName}.limits.memoryMb.`,
+  );
 }

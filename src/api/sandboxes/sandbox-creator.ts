@@ -42,7 +42,7 @@ const PLACEMENT_POLL_INTERVAL_MS = 50;
 const ID_LENGTH = 24;
 const TOKEN_BYTES = 32;
 
-export interface NewSandbox extends Omit<SandboxSpec, 'size'> {
+export interface CreateRequest extends Omit<SandboxSpec, 'size'> {
   size: RequestedSize;
   /** The sandbox starts with the files and the variables of this snapshot or sandbox. */
   source?: SandboxSource;
@@ -70,13 +70,13 @@ export class SandboxCreator {
     private readonly config: CurrentConfig,
   ) {}
 
-  async create({ owner, keyName }: Caller, request: NewSandbox, call: WaitingCall): Promise<SandboxRecord> {
+  async create({ owner, keyName }: Caller, request: CreateRequest, call: WaitingCall): Promise<SandboxRecord> {
     const { source, env, network, timeoutMs, pausedMs, idempotency, ...spec } = request;
     const caller = { owner, keyName };
     const config = this.config();
     const template = requireTemplate(config, request.template);
     const policy = policyOf(config, keyName);
-    checkNewSandbox(request, template, policy, config);
+    checkCreateRequest(request, template, policy, config);
 
     const candidates = await this.placement.findWorkers(template, caller, call.isAbandoned);
     if (candidates.hasWaited) {
@@ -118,7 +118,7 @@ export class SandboxCreator {
   private async reserve(
     record: Pick<Reservation, 'owner' | 'tokens' | 'description' | 'source'>,
     { owner, keyName }: Caller,
-    idempotency: NewSandbox['idempotency'],
+    idempotency: CreateRequest['idempotency'],
   ): Promise<{ id: string; isRepeat: boolean }> {
     const config = this.config();
     const { maxSandboxes } = requireSandboxQuota(config, keyName);
@@ -173,7 +173,7 @@ function toRefusal(outcome: Exclude<ReserveOutcome, 'reserved' | 'repeated'>, co
   }
 }
 
-function checkNewSandbox(request: NewSandbox, template: Template, policy: Policy, config: Config): void {
+function checkCreateRequest(request: CreateRequest, template: Template, policy: Policy, config: Config): void {
   const { network, timeoutMs, pausedMs, volumeMounts = [] } = request;
   checkTemplateAllowed(template, policy);
   // The worker decides on the network again. Checking here too saves it a container for a request that it would refuse.

@@ -1,7 +1,9 @@
 // Finds, lists and changes the entries of a volume's map of files. No link is ever followed.
+
 import { posix } from 'node:path';
 import { quoteForMessage } from '../../core/contract/problems.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
+import { MAX_NAME_BYTES } from '../../core/system/path-limits.js';
 import {
   inTreeOrder,
   newEntry,
@@ -15,8 +17,7 @@ import {
 export const DEFAULT_MODES = { file: 0o666, folder: 0o777 };
 export const DEFAULT_OWNER = { uid: 9090, gid: 9090 };
 /** Linux allows 4,095 bytes, and the path at which the volume is mounted needs some of them. */
-const MAX_PATH_BYTES = 3072;
-const MAX_NAME_BYTES = 255;
+const MAX_VOLUME_PATH_BYTES = 3072;
 
 export interface Attributes {
   uid?: number;
@@ -31,10 +32,10 @@ export type WriteOptions = Attributes & { force?: boolean };
 export function toVolumePath(text: string): string {
   const path = Buffer.from(posix.normalize(`/${text}`).replace(/\/$/, '')).toString('latin1');
   const hasLongName = path.split('/').some(({ length }) => length > MAX_NAME_BYTES);
-  if (path.length <= MAX_PATH_BYTES && !hasLongName && !path.includes('\0')) return path;
+  if (path.length <= MAX_VOLUME_PATH_BYTES && !hasLongName && !path.includes('\0')) return path;
   throw new SandboxError(
     'invalid',
-    `path: it may have ${MAX_PATH_BYTES} bytes, names of ${MAX_NAME_BYTES}, and no NUL.`,
+    `path: it may have ${MAX_VOLUME_PATH_BYTES} bytes, names of ${MAX_NAME_BYTES}, and no NUL.`,
   );
 }
 

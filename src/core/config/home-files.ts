@@ -1,9 +1,11 @@
 // Resolves a template's `files`, which are copied into the home folder of each of its containers.
+
 import { readFileSync, statSync } from 'node:fs';
 import { posix, resolve } from 'node:path';
 import { MB } from '../contract/disk.js';
 import { BUILD_DIR, WORK_DIR } from '../languages/language.js';
 import { messageOf } from '../system/errors.js';
+import { MAX_NAME_BYTES } from '../system/path-limits.js';
 import type { ConfigIssues, ConfigPath } from './config-issues.js';
 import type { TemplateEntry } from './file-schema.js';
 import type { HomeFile } from './template.js';
@@ -11,7 +13,6 @@ import type { HomeFile } from './template.js';
 /** These files are written into every container before its program starts, so anything larger belongs in the image. */
 const MAX_TOTAL_BYTES = 4 * MB;
 const MAX_FILES = 100;
-const MAX_NAME_BYTES = 255;
 /** An execution's home folder is /tmp, which also holds its working and build folders. */
 const RESERVED_NAMES = [WORK_DIR, BUILD_DIR].map((folder) => posix.basename(folder));
 

@@ -1,11 +1,12 @@
 // Checks the paths of a request's files, and works out how much disk the files need.
+
 import { posix } from 'node:path';
 import { inodeLimitFor, MB } from '../contract/disk.js';
 import { Problem, quoteForMessage } from '../contract/problems.js';
 import { WORK_DIR } from '../languages/language.js';
+import { MAX_NAME_BYTES } from '../system/path-limits.js';
 
 export const MAX_DEPTH = 32;
-const MAX_NAME_BYTES = 255;
 const PAGE_BYTES = 4096;
 /** These inodes are for the service's own folders, such as the working directory. */
 const RESERVED_INODES = 4;

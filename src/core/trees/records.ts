@@ -7,6 +7,7 @@
 //
 // The guest sends and takes the same records, with the content inside them. src/guest/native/tree.h has their fields,
 // and a test checks that the numbers in the two files agree.
+import { MAX_PATH_BYTES } from '../system/path-limits.js';
 import { DamagedTreeError } from './errors.js';
 
 export const RECORD_HEADER_BYTES = 5;
@@ -15,8 +16,6 @@ export const BLOCK_BYTES = 64 * 1024;
 export const PACK_BYTES = 4 * 1024 * 1024;
 export const HASH_BYTES = 16;
 export const BLOCK_FIELDS_BYTES = 48;
-/** This is Linux's limit, without the closing NUL. */
-export const MAX_PATH_BYTES = 4095;
 
 export const RecordType = {
   entry: 1,

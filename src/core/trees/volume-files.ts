@@ -18,7 +18,7 @@ import {
 } from './records.js';
 import type { Tree } from './tree.js';
 
-export const MAX_VOLUME_ENTRIES = 50_000;
+const MAX_VOLUME_ENTRIES = 50_000;
 const MAX_VOLUME_INDEX_BYTES = 16 * MB;
 /** The path of a volume's top folder is empty, and every other begins with a slash. */
 export const ROOT_PATH = '';

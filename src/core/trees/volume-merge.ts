@@ -1,6 +1,6 @@
 // Merges what a sandbox has changed in its copy of a volume with what others have changed in the volume meanwhile.
 // No version of a file is dropped unless one side deleted or replaced it after having seen it.
-import { MAX_PATH_BYTES } from './records.js';
+import { MAX_NAME_BYTES, MAX_PATH_BYTES } from '../system/path-limits.js';
 import {
   hasSameContent,
   isSameEntry,
@@ -11,7 +11,6 @@ import {
   type VolumeFiles,
 } from './volume-files.js';
 
-const MAX_NAME_BYTES = 255;
 /** This is room for ".conflict-" and any number that a volume's entries can reach. */
 const SUFFIX_BYTES = 16;
 

@@ -1,8 +1,8 @@
 // Reads what a build left in BUILD_DIR, as bytes over the guest's stream. No link is followed, here or by the guest.
 import { BUILD_DIR } from '../../core/languages/language.js';
 import { MAX_DEPTH } from '../../core/planning/input-files.js';
+import { inBatches, type TreeEntry } from '../files/place-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
-import { inBatches, type TreeEntry } from './workspace.js';
 
 const MAX_PRODUCTS = 5000;
 /** The guest gives this mode to each folder that it makes on the way to an entry. */

@@ -5,11 +5,11 @@ import { MB } from '../../core/contract/disk.js';
 import { BUILD_DIR, WORK_DIR } from '../../core/languages/language.js';
 import { diskMbNeeded } from '../../core/planning/input-files.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
+import { placeFiles, prefixPaths, type TreeEntry } from '../files/place-files.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import { fetchProducts } from './build-products.js';
 import { environmentFor } from './environment.js';
 import { type ProcessLaunch, type ProcessReport, supervise } from './supervise.js';
-import { placeFiles, prefixPaths, type TreeEntry } from './workspace.js';
 
 const COMPILER_OUTPUT_BYTES = 64 * 1024;
 

@@ -4,6 +4,8 @@ import type { OutputEvent } from '../../core/contract/events.js';
 import type { CaseResult } from '../../core/contract/execution.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { PlannedRun } from '../../core/planning/runs.js';
+import type { PlacedFile } from '../files/place-files.js';
+import { rememberFiles } from '../files/reset-files.js';
 import { GuestLostError, GuestSyscallError } from '../guest-client/connection.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import { enforcedLimits, environmentFor } from './environment.js';
@@ -11,7 +13,6 @@ import type { LiveOutput } from './output/capture.js';
 import { sameOutput } from './output/compare.js';
 import type { SnapshotFiles } from './snapshot-files.js';
 import { exitAfterGuestLoss, type ProcessLaunch, type ProcessReport, supervise } from './supervise.js';
-import { type PlacedFile, rememberFiles } from './workspace.js';
 
 /** All the cases together may keep this much output. Once it is used up, each still keeps `MIN_OUTPUT_BYTES`. */
 const SHARED_OUTPUT_BYTES = 8 * MB;

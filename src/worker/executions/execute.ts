@@ -8,6 +8,7 @@ import type { GrantedNetwork } from '../../core/policy/network.js';
 import type { TreeReader } from '../../core/trees/reader.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway } from '../egress/gateway.js';
+import { fitInOneWindow, type PlacedFile, placeFiles, prefixPaths } from '../files/place-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { AcquireContainer, AcquiredContainer } from './acquired-container.js';
 import { collectArtifacts } from './artifacts.js';
@@ -17,7 +18,6 @@ import { runCases } from './cases.js';
 import { EXECUTION_HOME } from './environment.js';
 import { SnapshotFiles } from './snapshot-files.js';
 import { useOrStopWaitingInterpreter } from './waiting-interpreter.js';
-import { fitInOneWindow, type PlacedFile, placeFiles, prefixPaths } from './workspace.js';
 
 /** Whoever supplies the context destroys the containers and closes the gateways that it hands out. */
 export interface ExecutionContext {

@@ -8,6 +8,7 @@ import { WORK_DIR } from '../../core/languages/language.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { formatRules } from '../../core/policy/network.js';
 import type { EgressRefusal } from '../egress/refusal.js';
+import { WRITABLE_PATHS } from '../files/reset-files.js';
 import {
   ERROR_PATTERNS,
   findAbsentPath,
@@ -20,7 +21,6 @@ import type { FinishedRun } from './cases.js';
 import { explainFailedStart } from './failed-start.js';
 import { explainMissingPackage } from './missing-package.js';
 import type { ProcessReport } from './supervise.js';
-import { WRITABLE_PATHS } from './workspace.js';
 
 const CODE_THAT_READS_STDIN = ['stdin', 'readFileSync(0', 'System.in'];
 

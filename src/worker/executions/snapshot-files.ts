@@ -2,11 +2,12 @@
 import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import type { PlannedSnapshot } from '../../core/planning/snapshot.js';
 import type { TreeReader } from '../../core/trees/reader.js';
+import { type PlacedFile, placeFiles } from '../files/place-files.js';
+import { emptyFolders, WRITABLE_PATHS } from '../files/reset-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { toTreeError } from '../trees/errors.js';
 import { OWN_AREA, restoreTree } from '../trees/restore.js';
 import { summarizeTree } from '../trees/transfer.js';
-import { emptyFolders, type PlacedFile, placeFiles, WRITABLE_PATHS } from './workspace.js';
 
 export class SnapshotFiles {
   /** `files` are the request's own, which are placed after the snapshot's, and over them. */

@@ -1,4 +1,5 @@
 // Parses the guest's replies about files, which src/guest/native/files.c writes.
+import { MAX_NAME_BYTES, MAX_PATH_BYTES } from '../../core/system/path-limits.js';
 import { type Frame, ProtocolViolationError } from './protocol.js';
 
 export interface FolderEntry {
@@ -45,8 +46,6 @@ const FILE_TYPE_SHIFT = 12;
 const KIND_BY_FILE_TYPE: Record<number, FolderEntry['kind']> = { 8: 'file', 4: 'folder' };
 const LINK_FILE_TYPE = 10;
 
-const MAX_NAME_BYTES = 255;
-const MAX_LINK_BYTES = 4095;
 /** A name that is empty, `.` or `..`, or that has a slash or a NUL, could lead a path out of its folder. */
 const INVALID_NAME = /^\.{0,2}$|[/\0]/;
 /** A program can give a file any time, and RFC 3339 cannot express one after the year 9999. */
@@ -74,7 +73,7 @@ export function parseFolderEntry({ payload }: Frame): FolderEntry {
 }
 
 export function parseLinkTarget({ payload }: Frame): Buffer {
-  if (payload.length === 0 || payload.length > MAX_LINK_BYTES || payload.includes(0)) {
+  if (payload.length === 0 || payload.length > MAX_PATH_BYTES || payload.includes(0)) {
     throw new ProtocolViolationError("a link's target is malformed");
   }
   return Buffer.from(payload);

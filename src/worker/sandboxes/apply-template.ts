@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Template } from '../../core/config/template.js';
 import { SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
-import { inBatches, prefixPaths } from '../executions/workspace.js';
+import { inBatches, prefixPaths } from '../files/place-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { CommandRequest, SandboxCommand } from './commands/command.js';
 import type { SandboxCommands } from './commands/commands.js';

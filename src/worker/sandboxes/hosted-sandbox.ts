@@ -28,8 +28,6 @@ import { SandboxNetwork } from './network.js';
 import type { NewSandbox } from './new-sandbox.js';
 import { Sandbox } from './sandbox.js';
 import type { SavingContext, SavingStores } from './saving/context.js';
-import { MountedVolume } from './saving/mounted-volume.js';
-import { OwnFiles } from './saving/own-files.js';
 import { SandboxSaver } from './saving/saver.js';
 import type { Sealer } from './saving/sealer.js';
 import type { SharedLimit } from './saving/shared-limit.js';
@@ -41,10 +39,15 @@ const DIAGNOSIS_TIMEOUT_MS = 3000;
 const CALL_IN_FLIGHT_MS = 100;
 const MAX_LAST_CALL_MS = 2000;
 
-export interface HostedSandboxOptions {
+export interface SandboxContainer {
+  container: HeldContainer;
+  /** These are the writable folders that it has beyond those of every container. */
+  folders: readonly string[];
+}
+
+export interface HostedSandboxOptions extends SandboxContainer {
   request: NewSandbox;
   grant: MemoryGrant;
-  container: HeldContainer;
   /** This is called synchronously as the sandbox ends, before its callers are cut off. */
   onEnd(): void;
 }
@@ -70,10 +73,7 @@ export class HostedSandbox {
   readonly sandbox: Sandbox;
   readonly container: HeldContainer;
   readonly grant: MemoryGrant;
-  readonly ownFiles: OwnFiles;
   readonly saver: SandboxSaver;
-  /** These are the writable folders whose files outlive the container, which is all but /dev/shm. */
-  readonly savedFolders: string[];
   /** Each line of this log names the sandbox, its key and the request that gave it this container. */
   readonly log: Log;
   /** Resolves when apis can find the sandbox, or rejects with the reason why it could not be set up. */
@@ -93,7 +93,7 @@ export class HostedSandbox {
     private readonly options: HostedSandboxOptions,
     private readonly context: HostedSandboxContext,
   ) {
-    const { call, containers, folders, volumeFolders } = options.request;
+    const { call, containers } = options.request;
     const { id, epoch, caller, requestId, description } = call;
     this.id = id;
     this.lease = { id, epoch, worker: context.worker };
@@ -107,18 +107,18 @@ export class HostedSandbox {
       this.markHandedBack = resolve;
     });
 
-    const writable = writableFolders(
-      { ...description.size, folders: [...folders, ...volumeFolders] },
-      containers.profile,
-    );
-    const mounts = description.volumeMounts ?? [];
+    const writable = writableFolders({ ...description.size, folders: options.folders }, containers.profile);
     const notices = new SandboxNotices();
-    const saving = this.createSavingContext();
-    this.savedFolders = writable.map(({ path }) => path).filter((path) => path !== '/dev/shm');
-    this.ownFiles = new OwnFiles(saving, () => this.sandbox.files, this.savedFolders);
-    const limitTransfers = context.transfers.for(caller.owner);
-    const copies = mounts.map((mount, index) => new MountedVolume(mount, index + 1, saving));
-    this.saver = new SandboxSaver({ ...context, ...saving, own: this.ownFiles, copies, notices, limitTransfers });
+    this.saver = new SandboxSaver({
+      ...this.createSavingContext(),
+      // The files of /dev/shm are of no use without the processes that shared them.
+      folders: writable.map(({ path }) => path).filter((path) => path !== '/dev/shm'),
+      mounts: description.volumeMounts ?? [],
+      files: () => this.sandbox.files,
+      notices,
+      metrics: context.metrics,
+      limitTransfers: context.transfers.for(caller.owner),
+    });
     this.sandbox = this.createSandbox(writable, notices);
     void this.container.guest.whenLost.then(() => this.sandbox.lifecycle.end('lost'));
   }

@@ -6,7 +6,7 @@ import { kernelMemoryMb } from '../engines/hardening.js';
 import { retryDuringOutage } from '../executions/retry-during-outage.js';
 import type { HeldContainer, JobContainers } from '../pool/job-containers.js';
 import { CONTAINER_OVERHEAD_MB } from '../pool/warm-container.js';
-import { HostedSandbox, type HostedSandboxContext } from './hosted-sandbox.js';
+import { HostedSandbox, type HostedSandboxContext, type SandboxContainer } from './hosted-sandbox.js';
 import type { MemoryGrant } from './memory/grant.js';
 import { checkVolumeFolders, type NewSandbox } from './new-sandbox.js';
 import { startBackgroundSaving } from './saving/background.js';
@@ -49,8 +49,7 @@ export async function runSandbox(
   let hosted: HostedSandbox;
   try {
     grant = await grantMemory(request, context);
-    const container = await acquireContainer(request, context);
-    hosted = register(request, grant, container, context);
+    hosted = register(request, grant, await acquireContainer(request, context), context);
   } catch (error) {
     await request.containers.destroyAll();
     if (grant) memory.release(grant);
@@ -83,13 +82,13 @@ function grantMemory({ call, containers, filesMb }: NewSandbox, { memory }: Sand
   return memory.admit(options, call.leavesRoom ? SHARE_FOR_OTHER_KEYS : 0);
 }
 
-async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<HeldContainer> {
+async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<SandboxContainer> {
   const { call, containers, templateFolders } = request;
-  const acquire = async (): Promise<HeldContainer> => {
-    request.volumeFolders = await checkVolumeFolders(request);
-    const folders = [...request.folders, ...request.volumeFolders];
+  const acquire = async (): Promise<SandboxContainer> => {
+    const folders = [...request.folders, ...(await checkVolumeFolders(request))];
     const hasCallerFolders = folders.length > templateFolders.length;
-    return acquireAndProbe(containers, { ...call.description.size, folders, hasCallerFolders });
+    const container = await acquireAndProbe(containers, { ...call.description.size, folders, hasCallerFolders });
+    return { container, folders };
   };
   try {
     return await acquire().catch((error: unknown) => {
@@ -113,10 +112,10 @@ async function acquireAndProbe(containers: JobContainers, size: ContainerSize): 
 function register(
   request: NewSandbox,
   grant: MemoryGrant,
-  container: HeldContainer,
+  acquired: SandboxContainer,
   context: SandboxContext,
 ): HostedSandbox {
-  const hosted = new HostedSandbox({ request, grant, container, onEnd: () => unregister(hosted, context) }, context);
+  const hosted = new HostedSandbox({ request, grant, ...acquired, onEnd: () => unregister(hosted, context) }, context);
   const { previous } = request.call;
   context.live.set(hosted.id, hosted);
   context.metrics.sandboxesStarted.inc({ template: request.template.name });

@@ -2,7 +2,6 @@
 import { Problem } from '../../core/contract/problems.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
-import { toTreeError } from '../trees/errors.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
 import type { NewSandbox } from './new-sandbox.js';
 import type { SandboxContext } from './run-sandbox.js';
@@ -20,7 +19,7 @@ export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, c
   const endCall = needsMemory ? await context.memory.beginCall(grant) : undefined;
   try {
     await applyNetwork(hosted, request);
-    await placeFiles(hosted, request, context);
+    await placeFiles(hosted, request);
     await runStartCommand(hosted, request);
   } finally {
     grant.expectedMb = 0;
@@ -44,15 +43,8 @@ async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSa
 }
 
 /** The template's files are not written again, because the saved ones include them, with any changes. */
-async function placeFiles(hosted: HostedSandbox, { call, saved }: NewSandbox, context: SandboxContext): Promise<void> {
-  if (saved) {
-    const limitTransfers = context.transfers.for(call.caller.owner);
-    await limitTransfers(() => hosted.ownFiles.restore(saved.tree)).catch(
-      toTreeError('The saved files could not be restored.'),
-    );
-  } else {
-    await hosted.sandbox.writeTemplateFiles();
-  }
+async function placeFiles(hosted: HostedSandbox, { call, saved }: NewSandbox): Promise<void> {
+  await (saved ? hosted.saver.restore(saved.tree) : hosted.sandbox.writeTemplateFiles());
   await hosted.saver.mountVolumes({ mayLeaveOut: call.previous !== undefined });
 }
 

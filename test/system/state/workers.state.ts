@@ -308,3 +308,25 @@ it('disturbs neither a job in a terminal nor a code context by saving, and tells
     /x is not defined\nFumehood: The sandbox lost .* the variables of its code contexts/,
   );
 });
+
+it('keeps the files of a sandbox that a tightened policy has no room for, and names that policy', async () => {
+  const sandboxes = { homeMb: 160 };
+  const fleet = await startFleet({ workerCount: 1, config: { sandboxes } });
+  const setMemoryLimit = async (memoryMb: number) => {
+    fleet.deployment.write('fumehood.yaml', fleetConfig({ sandboxes, keys: { default: { limits: { memoryMb } } } }));
+    await until('the config', async () => {
+      const sandbox = await fleet.create();
+      const { memoryMB } = await sandbox.getInfo().finally(() => sandbox.kill());
+      return memoryMB === memoryMb;
+    });
+  };
+  const sandbox = await fleet.create();
+  const sum = await stdoutOf(sandbox, 'head -c 130M /dev/urandom >large; cksum large');
+  await sandbox.pause({ keepMemory: false });
+
+  await setMemoryLimit(128);
+  await expect(sandbox.connect()).rejects.toThrow(/do not fit.* had 256 MiB.* keys\.default\.limits\.memoryMb/);
+  await setMemoryLimit(256);
+  await sandbox.connect();
+  expect(await stdoutOf(sandbox, 'cksum large')).toBe(sum);
+});

@@ -22,7 +22,7 @@ import { filterAndPaginate } from './listing.js';
 import { addSandboxToLog } from './log-fields.js';
 import { toNetworkRequest } from './network.js';
 import { toSandboxHandle, toSandboxInfo, toSandboxMetric } from './replies.js';
-import { fromSnapshot, toNewSandbox } from './requests.js';
+import { fromSnapshot, toCreateRequest } from './requests.js';
 import {
   type ControlOptions,
   changeSandbox,
@@ -64,7 +64,7 @@ function registerCreate(app: FastifyInstance, options: ControlOptions): void {
     };
     app.withTypeProvider<ZodTypeProvider>().post(url, { schema }, async (request, reply) => {
       const { body, keyName } = request;
-      const asked = toNewSandbox(body, request.headers['idempotency-key']);
+      const asked = toCreateRequest(body, request.headers['idempotency-key']);
       const snapshot = config().templates.has(body.templateID)
         ? undefined
         : await snapshots.find(request, body.templateID);

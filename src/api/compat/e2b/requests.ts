@@ -6,10 +6,10 @@ import { checkEnvironmentSize, SandboxError } from '../../../core/contract/sandb
 import type { Caller } from '../../../core/store/api-keys.js';
 import { redisKeys } from '../../../core/store/keyspace.js';
 import type { SandboxRecord } from '../../../core/store/sandbox-rows.js';
-import type { NewSandbox } from '../../sandboxes/sandbox-creator.js';
+import type { CreateRequest } from '../../sandboxes/sandbox-creator.js';
 import { type FoundSnapshot, snapshotIdOf } from '../../sandboxes/snapshots.js';
 
-type AskedSandbox = Omit<NewSandbox, 'network'>;
+type AskedSandbox = Omit<CreateRequest, 'network'>;
 
 function rejectUnsupportedOptions(body: NewSandboxBody): void {
   const { network } = body;
@@ -21,7 +21,7 @@ function rejectUnsupportedOptions(body: NewSandboxBody): void {
   }
 }
 
-export function toNewSandbox(body: NewSandboxBody, idempotencyKey: string | undefined): AskedSandbox {
+export function toCreateRequest(body: NewSandboxBody, idempotencyKey: string | undefined): AskedSandbox {
   const { templateID, network, envVars, timeout, pausedRetentionSeconds } = body;
   rejectUnsupportedOptions(body);
   checkEnvironmentSize(envVars ?? {});
@@ -63,7 +63,7 @@ export function toFork(
   { id, description, lifetime }: SandboxRecord,
   timeoutMs: number | undefined,
   config: Config,
-): NewSandbox {
+): CreateRequest {
   const { cpus, memoryMb } = description.size;
   return {
     ...description,

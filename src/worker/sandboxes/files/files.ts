@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import pLimit from 'p-limit';
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
-import { inBatches } from '../../executions/workspace.js';
+import { inBatches } from '../../files/place-files.js';
 import type { FileInfo } from '../../guest-client/file-info.js';
 import type { GuestClient, GuestPath } from '../../guest-client/guest.js';
 import type { SavedMetadata } from '../../trees/restore.js';

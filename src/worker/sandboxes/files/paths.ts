@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
 import { SANDBOX_HOME, SandboxError } from '../../../core/contract/sandbox.js';
-
-const MAX_PATH_BYTES = 4095;
+import { MAX_PATH_BYTES } from '../../../core/system/path-limits.js';
 
 /**
  * Resolves a caller's path, and a leading `~`, against the sandbox's home folder. Only the guest ever opens the result,

@@ -16,7 +16,7 @@ import {
   VolumeFilesBuilder,
 } from '../../../core/trees/volume-files.js';
 import { mergeVolume } from '../../../core/trees/volume-merge.js';
-import { emptyFolders } from '../../executions/workspace.js';
+import { emptyFolders } from '../../files/reset-files.js';
 import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
 import { exportTree, importTree, summarizeTree, type TreeSummary } from '../../trees/transfer.js';
 import { isSyscallError } from '../errors.js';

@@ -18,6 +18,8 @@ import type { SandboxFiles } from '../files/files.js';
 import type { SavingContext } from './context.js';
 import { limitFor } from './limits.js';
 
+export type FilesWithMetadata = Pick<SandboxFiles, 'metadata' | 'restoreMetadata'>;
+
 /** A capture has read the files, and `OwnFiles.commit` makes it the sandbox's saved state. */
 export interface Capture extends Pick<Tree, 'roots' | 'digest'> {
   at: number;
@@ -30,7 +32,7 @@ export class OwnFiles {
 
   constructor(
     private readonly context: SavingContext,
-    private readonly files: () => Pick<SandboxFiles, 'metadata' | 'restoreMetadata'>,
+    private readonly files: () => FilesWithMetadata,
     private readonly folders: readonly string[],
   ) {
     this.scope = { ...OWN_AREA, roots: folders, skipped: [] };

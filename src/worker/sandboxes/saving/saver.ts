@@ -2,24 +2,28 @@
 // files as a power cut would. Only `suspend` comes with no calls under way.
 import pLimit from 'p-limit';
 import { quoteForMessage } from '../../../core/contract/problems.js';
-import { SandboxError } from '../../../core/contract/sandbox.js';
+import { SandboxError, type VolumeMount } from '../../../core/contract/sandbox.js';
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
+import type { Tree } from '../../../core/trees/tree.js';
 import { toTreeError } from '../../trees/errors.js';
+import { OWN_AREA } from '../../trees/restore.js';
 import type { TreeSummary } from '../../trees/transfer.js';
 import { isSyscallError } from '../errors.js';
 import type { SandboxNotices } from '../hints/notices.js';
 import type { SavingContext } from './context.js';
 import { type SaveOrigin, withDraftFor } from './limits.js';
-import type { MountedVolume } from './mounted-volume.js';
-import type { Capture, OwnFiles } from './own-files.js';
+import { MountedVolume } from './mounted-volume.js';
+import { type Capture, type FilesWithMetadata, OwnFiles } from './own-files.js';
 import type { Limit } from './shared-limit.js';
 
 const toSaveError = toTreeError("The sandbox's files could not be saved.");
 
 export interface SaverOptions extends SavingContext {
-  own: OwnFiles;
-  copies: readonly MountedVolume[];
+  /** The files in these folders are saved. */
+  folders: readonly string[];
+  mounts: readonly VolumeMount[];
+  files(): FilesWithMetadata;
   notices: SandboxNotices;
   metrics: Metrics;
   /** This bounds how many saves and restores the worker runs at once, and with that their memory. */
@@ -31,11 +35,18 @@ export class SandboxSaver {
   /** From a pause until the resume, the processes stay held, and the container may be frozen. */
   private isSuspended = false;
   private readonly mounted: MountedVolume[] = [];
+  private readonly own: OwnFiles;
 
-  constructor(private readonly options: SaverOptions) {}
+  constructor(private readonly options: SaverOptions) {
+    this.own = new OwnFiles(options, options.files, options.folders);
+  }
 
   get hasVolumes(): boolean {
     return this.mounted.length > 0;
+  }
+
+  restore(tree: Tree): Promise<void> {
+    return this.inTurn(() => this.own.restore(tree)).catch(toTreeError('The saved files could not be restored.'));
   }
 
   /**
@@ -43,14 +54,15 @@ export class SandboxSaver {
    * keep the caller of a restored sandbox from its other files.
    */
   async mountVolumes({ mayLeaveOut }: { mayLeaveOut: boolean }): Promise<void> {
-    const { copies, own, notices, limitTransfers } = this.options;
-    for (const volume of copies) {
-      const { name, path } = volume.mount;
+    const { mounts, notices, limitTransfers } = this.options;
+    for (const [index, mount] of mounts.entries()) {
+      const { name, path } = mount;
+      const volume = new MountedVolume(mount, OWN_AREA.area + 1 + index, this.options);
       try {
         await limitTransfers(() => volume.fill()).catch(
           toTreeError(`The volume ${quoteForMessage(name)} could not be mounted.`),
         );
-        own.leaveOut(path);
+        this.own.leaveOut(path);
         this.mounted.push(volume);
       } catch (error) {
         const isLasting = error instanceof SandboxError && (error.code === 'invalid' || error.code === 'no_space');
@@ -64,7 +76,7 @@ export class SandboxSaver {
   save(origin: SaveOrigin): Promise<void> {
     return this.inTurn(async () => {
       const saveOwn = (): Promise<void> =>
-        this.saveOwn(origin, (draft) => this.whileHeld(() => this.options.own.capture(draft)));
+        this.saveOwn(origin, (draft) => this.whileHeld(() => this.own.capture(draft)));
       await this.whileHeld(() => this.forEachVolume(this.mounted, (volume) => volume.save(origin))).finally(saveOwn);
     });
   }
@@ -75,12 +87,11 @@ export class SandboxSaver {
    */
   suspend(origin: SaveOrigin, what: 'all' | 'volumes'): Promise<void> {
     return this.inTurn(async () => {
-      const { guest, own } = this.options;
       this.isSuspended = true;
-      await guest.holdProcesses();
+      await this.options.guest.holdProcesses();
       // A volume that cannot be saved must not keep the other files from being saved.
       await this.forEachVolume(this.mounted, (volume) => volume.save(origin)).finally(async () => {
-        if (what === 'all') await this.saveOwn(origin, (draft) => own.capture(draft));
+        if (what === 'all') await this.saveOwn(origin, (draft) => this.own.capture(draft));
       });
     });
   }
@@ -96,7 +107,7 @@ export class SandboxSaver {
   autosave(): Promise<void> {
     return this.inTurn(async () => {
       if (this.isSuspended) return;
-      const { own } = this.options;
+      const { own } = this;
       const capture = (draft: TreeDraft): Promise<Capture> => this.whileHeld(() => own.capture(draft));
       try {
         await this.saveOwn('worker', async (draft) => (await own.copyAhead(draft)) ?? capture(draft));
@@ -140,7 +151,7 @@ export class SandboxSaver {
 
   private saveOwn(origin: SaveOrigin, capture: (draft: TreeDraft) => Promise<Capture>): Promise<void> {
     const saving = withDraftFor(this.options, origin, async (draft) => {
-      await this.options.own.commit(draft, await capture(draft));
+      await this.own.commit(draft, await capture(draft));
       this.options.metrics.savedBytes.inc(draft.newBytes);
     });
     return this.counted(saving).catch(toSaveError);
