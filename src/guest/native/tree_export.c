@@ -133,14 +133,17 @@ static int open_entry(enum entry_kind kind) {
   job.offset = job.data_end = 0;
   job.next_xattr = 0;
   write_entry(kind, "");
-  ssize_t length = job.flags & EXPORT_SHALLOW ? 0 : flistxattr(fd, xattr_names, sizeof xattr_names);
+  /* The kernel clears a buffer as large as the one that it is given, so it is first asked whether there are any names. */
+  ssize_t length = job.flags & EXPORT_SHALLOW ? 0 : flistxattr(fd, NULL, 0);
+  if (length > 0) length = flistxattr(fd, xattr_names, sizeof xattr_names);
   job.xattr_names_length = length > 0 ? (size_t)length : 0;
   return length < 0 && errno != ENOTSUP ? errno : 0;
 }
 
 /* A socket is left out, because it is of no use without the process that listened on it. */
 static int export_entry(void) {
-  if (lstat(walk_path, &job.info) < 0) return errno;
+  int error = walk_stat(&job.info);
+  if (error) return error;
   mode_t mode = job.info.st_mode;
   if (S_ISDIR(mode)) return open_entry(KIND_FOLDER);
   if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode)) return 0;

@@ -24,6 +24,27 @@ static struct level *level;
 static bool may_lend;
 /* This is the mode that the entry at `walk_path` had before `walk_open` changed it. */
 static mode_t original_mode = NO_MODE;
+/* This is the innermost folder, once it has been opened. Only that one is kept open, however deep the walk is. */
+static int folder_fd = -1;
+
+static void close_folder(void) {
+  if (folder_fd >= 0) close(folder_fd);
+  folder_fd = -1;
+}
+
+/* The kernel finds a name in an open folder much sooner than it follows a whole path. */
+static int parent_fd(void) { return level ? folder_fd : AT_FDCWD; }
+static const char *name_in_parent(void) { return level ? walk_path + level->path_length + 1 : walk_path; }
+
+int walk_stat(struct stat *info) {
+  if (level && folder_fd < 0) {
+    walk_path[level->path_length] = 0;
+    folder_fd = open(walk_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    walk_path[level->path_length] = '/';
+    if (folder_fd < 0) return errno;
+  }
+  return fstatat(parent_fd(), name_in_parent(), info, AT_SYMLINK_NOFOLLOW) < 0 ? errno : 0;
+}
 
 void walk_begin(const char *root, bool may_change_modes) {
   walk_path[0] = 0;
@@ -42,9 +63,9 @@ int walk_open(const struct stat *info) {
     original_mode = info->st_mode & 07777;
   }
   int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-  int fd = open(walk_path, flags | O_NOATIME);
+  int fd = openat(parent_fd(), name_in_parent(), flags | O_NOATIME);
   /* Only the owner may ask for O_NOATIME, and the top of a mount can be root's. */
-  if (fd < 0 && errno == EPERM) fd = open(walk_path, flags);
+  if (fd < 0 && errno == EPERM) fd = openat(parent_fd(), name_in_parent(), flags);
   return fd < 0 ? -errno : fd;
 }
 
@@ -77,6 +98,7 @@ int walk_enter(int fd) {
   }
   *inner = (struct level){.parent = level, .path_length = strlen(walk_path), .original_mode = original_mode};
   original_mode = NO_MODE;
+  close_folder();
   level = inner;
   int error = read_names(folder);
   closedir(folder);
@@ -86,6 +108,7 @@ int walk_enter(int fd) {
 
 static void leave_folder(void) {
   struct level *left = level;
+  close_folder();
   walk_path[left->path_length] = 0;
   give_back_permission(&left->original_mode);
   for (size_t i = 0; i < left->count; i++) free(left->names[i]);

@@ -1,4 +1,4 @@
-/* Walks folders depth first, in the order of their names' bytes, without following links. It holds no descriptor and
+/* Walks folders depth first, in the order of their names' bytes, without following links. It holds one descriptor and
  * uses no recursion, so any depth that a path can have is safe. There is one walk at a time. */
 #pragma once
 #include <limits.h>
@@ -10,6 +10,8 @@ extern char walk_path[PATH_MAX];
 
 /* With `may_change_modes`, the walk lends itself any permission that it lacks, and gives it back afterwards. */
 void walk_begin(const char *root, bool may_change_modes);
+/* Describes the entry at `walk_path`, as lstat does. Call this before `walk_open`. Returns 0 or an errno. */
+int walk_stat(struct stat *info);
 /* Opens the file or folder at `walk_path` for reading. Returns a descriptor, or a negated errno. */
 int walk_open(const struct stat *info);
 /* Makes the walk visit the entries of the folder that `walk_open` has just opened. Closes `fd`, and returns 0 or an

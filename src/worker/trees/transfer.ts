@@ -3,6 +3,7 @@
 import type { Readable, Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { SandboxError } from '../../core/contract/sandbox.js';
+import { freeBuffer } from '../../core/system/free-buffer.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import { DamagedTreeError } from '../../core/trees/errors.js';
 import type { TreeReader } from '../../core/trees/reader.js';
@@ -36,7 +37,7 @@ export interface Export extends TreeScope {
   draft: TreeDraft;
   /** The export fails with this error once it has sent more new content than `maxBytes`. */
   limit: { maxBytes: number; error(): Error };
-  /** This gets each record but the summary. A block's content has gone into the draft. */
+  /** This gets each record but the summary, and must copy what it keeps. A block's content has gone into the draft. */
   onRecord(record: TreeRecord): void;
 }
 
@@ -86,7 +87,7 @@ async function readExport(
   let summary: TreeSummary | undefined;
   let indexBytes = 0;
   await withTransferTimeout(stream, async () => {
-    for await (const chunk of stream) {
+    for await (const chunk of freeingEach(stream)) {
       for (const record of parser.push(chunk)) {
         const type = typeOf(record);
         indexBytes += record.length - (type === RecordType.block ? contentOf(record).length : 0);
@@ -101,6 +102,16 @@ async function readExport(
   parser.end();
   if (!summary) throw new DamagedTreeError('their list has no end');
   return summary;
+}
+
+/** A chunk is valid until the next is asked for. Several can be parts of one read from the guest, which they share. */
+async function* freeingEach(chunks: AsyncIterable<Buffer<ArrayBuffer>>): AsyncGenerator<Buffer> {
+  let previous: ArrayBuffer | undefined;
+  for await (const chunk of chunks) {
+    if (previous && previous !== chunk.buffer) freeBuffer(previous);
+    previous = chunk.buffer;
+    yield chunk;
+  }
 }
 
 function parseSummary(record: TreeRecord): TreeSummary {
