@@ -22,7 +22,7 @@ else
   status=0
   vitest --mode gvisor || status=$?
   vitest --mode languages || status=$?
-  vitest --mode state trees || status=$?
+  vitest --mode state trees volumes || status=$?
   vitest test/e2e/containment test/e2e/sandboxes/{commands,files,folders,hints,interpreter,previews} || status=$?
   exit "$status"
 fi

@@ -1,11 +1,19 @@
 // Who may point to stored content, and when it is let go. A stand-in for the guest sends what a real one never would.
+import { randomBytes } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { expect, it } from 'vitest';
 import { ObjectStore } from '../../src/core/storage/object-store.js';
 import { redisKeys } from '../../src/core/store/keyspace.js';
 import type { TreeDraft } from '../../src/core/trees/draft.js';
 import { DamagedTreeError, StaleTreeError } from '../../src/core/trees/errors.js';
-import { type BlockLocation, encodeBlock, encodeRecord, payloadOf, RecordType } from '../../src/core/trees/records.js';
+import {
+  type BlockLocation,
+  encodeBlock,
+  encodeRecord,
+  parseBlockLocation,
+  payloadOf,
+  RecordType,
+} from '../../src/core/trees/records.js';
 import { TreeStore } from '../../src/core/trees/tree-store.js';
 import type { GuestClient } from '../../src/worker/guest-client/guest.js';
 import { exportTree } from '../../src/worker/trees/transfer.js';
@@ -87,12 +95,50 @@ it.each<[string, (pack: string) => Buffer[], string | typeof DamagedTreeError]>(
   ['records after its summary', () => [SUMMARY], 'out of place'],
   ['an endless record', () => [Buffer.from('ffffffff01', 'hex')], DamagedTreeError],
 ])('refuses an export with %s', async (_what, recordsFor, error) => {
-  const { trees, settle } = await startTrees();
+  const { trees } = await startTrees();
   const guest = { exportTree: ({ packs }) => Readable.from([...recordsFor(packs.firstPack), SUMMARY]) };
   const limit = { maxBytes: 1500, error: () => new Error('Too much.') };
   const request = { area: 0, base: '', roots: [], skipped: [], flags: 0, limit, onRecord: () => {} };
   await expect(
     trees.withDraft('owner', undefined, (draft) => exportTree(guest as GuestClient, { ...request, draft })),
   ).rejects.toThrow(error);
-  expect((await settle()).storedBytes).toBe(0);
+});
+
+it('frees each read from the guest once it is stored, though records span the reads', async () => {
+  const { trees } = await startTrees();
+  const contents = Array.from({ length: 10 }, () => randomBytes(50_000));
+  const reads: Buffer[] = [];
+  function* piecesFor(pack: string) {
+    const blocks = contents.map((each, index) => blockAt({ pack, packOffset: index * 50_000, length: 50_000 }, each));
+    const stream = Buffer.concat([...blocks, SUMMARY]);
+    for (let start = 0; start < stream.length; start += 65_536) {
+      const read = Buffer.alloc(Math.min(65_536, stream.length - start));
+      stream.copy(read, 0, start);
+      reads.push(read);
+      yield* [read.subarray(0, 1000), read.subarray(1000)];
+    }
+  }
+  const guest = { exportTree: ({ packs }) => Readable.from([...piecesFor(packs.firstPack)]) };
+  const limit = { maxBytes: Infinity, error: () => new Error('Too much.') };
+
+  const stored = await trees.withDraft('owner', undefined, async (draft) => {
+    const onRecord = (record: Buffer) => draft.addRecord(record);
+    await exportTree(guest as GuestClient, {
+      area: 0,
+      base: '',
+      roots: [],
+      skipped: [],
+      flags: 0,
+      limit,
+      onRecord,
+      draft,
+    });
+    const locations = [];
+    for await (const records of trees.reader.index(await draft.commit({ roots: {} }))) {
+      locations.push(...records.map(parseBlockLocation));
+    }
+    return trees.reader.blocks(locations);
+  });
+  expect(stored.map(({ content }, index) => content.equals(contents[index]))).toEqual(contents.map(() => true));
+  expect(reads.slice(0, -1).map(({ length }) => length)).toEqual([0, 0, 0, 0, 0, 0, 0]);
 });

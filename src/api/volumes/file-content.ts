@@ -40,7 +40,10 @@ async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
   if (filledBytes > 0) yield block.subarray(0, filledBytes);
 }
 
-/** A block that is among `stored` is not stored again. `onBlock` is called before each is added, and may throw. */
+/**
+ * A block that is among `stored` is not stored again, and one of zeros becomes a hole, as it does when a guest sends the
+ * file. `onBlock` is called before each is added, and may throw.
+ */
 export async function storeContent(
   draft: TreeDraft,
   chunks: AsyncIterable<Buffer>,
@@ -53,8 +56,9 @@ export async function storeContent(
   for await (const content of inBlocks(chunks)) {
     const hash = hashOf(content);
     const same = known.get(hash.toString('hex'));
-    onBlock(same ? 0 : content.length);
-    blocks.push({ ...(same ?? draft.addContent(content)), offset, hash });
+    const isHole = content.equals(ZEROS.subarray(0, content.length));
+    onBlock(same || isHole ? 0 : content.length);
+    if (!isHole) blocks.push({ ...(same ?? draft.addContent(content)), offset, hash });
     offset += BigInt(content.length);
     await draft.keepPace(1);
   }

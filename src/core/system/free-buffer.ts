@@ -10,6 +10,9 @@ closedPort.close();
  * What is transferred to a closed port is dropped. Node 20 has no `ArrayBuffer.prototype.transfer`, which would do the same.
  */
 export function freeBuffer(buffer: ArrayBuffer): void {
-  // A small one may be the pool that many Buffers share.
-  if (buffer.byteLength > Buffer.poolSize) closedPort.postMessage(undefined, [buffer]);
+  try {
+    closedPort.postMessage(undefined, [buffer]);
+  } catch {
+    // Node does not let go of a pool that many Buffers share. From version 21 on, it says so with an error.
+  }
 }

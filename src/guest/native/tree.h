@@ -42,6 +42,9 @@ enum export_flag {
   EXPORT_HELD = 4,
   /* An IDENTITY follows each entry of a file. */
   EXPORT_IDENTITIES = 8,
+  /* A file is cut only at multiples of BLOCK_BYTES, and each block of zeros is left out. The same content then gives the
+   * same blocks, wherever its holes are and whatever the kernel says of them. */
+  EXPORT_WHOLE_BLOCKS = 16,
 };
 
 /* Where a block's content is in storage. */

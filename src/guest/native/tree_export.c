@@ -118,7 +118,7 @@ static const char *find_earlier_name(void) {
 
 static int export_symlink(void) {
   char target[PATH_MAX];
-  ssize_t length = readlink(walk_path, target, sizeof target - 1);
+  ssize_t length = walk_read_link(target, sizeof target - 1);
   if (length < 0) return errno;
   target[length] = 0;
   write_entry(KIND_SYMLINK, target);
@@ -179,7 +179,12 @@ static void seek_data(void) {
   if (start < 0) return;
   job.offset = start;
   off_t hole = lseek(job.fd, start, SEEK_HOLE);
-  if (hole > start && hole < size) job.data_end = hole;
+  if (job.flags & EXPORT_WHOLE_BLOCKS) {
+    job.offset -= start % BLOCK_BYTES;
+    if (hole > start && hole < size - BLOCK_BYTES) job.data_end = (hole + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
+  } else if (hole > start && hole < size) {
+    job.data_end = hole;
+  }
 }
 
 /* gVisor reports no holes, and counts them among a file's blocks. This tries that once, on a file that is all hole. */
@@ -197,7 +202,7 @@ static bool kernel_hides_holes(void) {
 /* Where the kernel does not say where the holes are, a block of zeros in a file that may have some stands for one. */
 static bool is_hole(const uint8_t *content, size_t length) {
   if (content[0] || memcmp(content, content + 1, length - 1) != 0) return false;
-  return job.info.st_blocks * 512 < job.info.st_size || kernel_hides_holes();
+  return job.flags & EXPORT_WHOLE_BLOCKS || job.info.st_blocks * 512 < job.info.st_size || kernel_hides_holes();
 }
 
 static struct location place_new_block(uint32_t length) {

@@ -52,14 +52,18 @@ void walk_begin(const char *root, bool may_change_modes) {
   may_lend = may_change_modes;
 }
 
-static void give_back_permission(mode_t *mode) {
-  if (*mode != NO_MODE) chmod(walk_path, *mode);
-  *mode = NO_MODE;
+ssize_t walk_read_link(char *target, size_t size) { return readlinkat(parent_fd(), name_in_parent(), target, size); }
+
+static bool change_mode(mode_t mode) { return fchmodat(parent_fd(), name_in_parent(), mode, 0) == 0; }
+
+static void give_back_permission(void) {
+  if (original_mode != NO_MODE) change_mode(original_mode);
+  original_mode = NO_MODE;
 }
 
 int walk_open(const struct stat *info) {
   mode_t needed = S_ISDIR(info->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
-  if ((info->st_mode & needed) != needed && may_lend && chmod(walk_path, (info->st_mode & 07777) | needed) == 0) {
+  if ((info->st_mode & needed) != needed && may_lend && change_mode((info->st_mode & 07777) | needed)) {
     original_mode = info->st_mode & 07777;
   }
   int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
@@ -110,7 +114,7 @@ static void leave_folder(void) {
   struct level *left = level;
   close_folder();
   walk_path[left->path_length] = 0;
-  give_back_permission(&left->original_mode);
+  if (left->original_mode != NO_MODE) chmod(walk_path, left->original_mode);
   for (size_t i = 0; i < left->count; i++) free(left->names[i]);
   level = left->parent;
   free(left->names);
@@ -118,7 +122,7 @@ static void leave_folder(void) {
 }
 
 int walk_next(void) {
-  give_back_permission(&original_mode);
+  give_back_permission();
   while (level && level->next == level->count) leave_folder();
   if (!level) return WALK_OVER;
   const char *name = level->names[level->next++];
@@ -129,6 +133,6 @@ int walk_next(void) {
 }
 
 void walk_abort(void) {
-  give_back_permission(&original_mode);
+  give_back_permission();
   while (level) leave_folder();
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 
 /* This is the path of the entry that the walk is at. */
 extern char walk_path[PATH_MAX];
@@ -12,6 +13,8 @@ extern char walk_path[PATH_MAX];
 void walk_begin(const char *root, bool may_change_modes);
 /* Describes the entry at `walk_path`, as lstat does. Call this before `walk_open`. Returns 0 or an errno. */
 int walk_stat(struct stat *info);
+/* Reads the link at `walk_path`, as readlink does. */
+ssize_t walk_read_link(char *target, size_t size);
 /* Opens the file or folder at `walk_path` for reading. Returns a descriptor, or a negated errno. */
 int walk_open(const struct stat *info);
 /* Makes the walk visit the entries of the folder that `walk_open` has just opened. Closes `fd`, and returns 0 or an

@@ -2,7 +2,7 @@
 import { encodeFields } from './protocol.js';
 
 /** These are the values of `enum export_flag`. */
-export const EXPORT_FLAGS = { summaryOnly: 1, shallow: 2, held: 4, identities: 8 };
+export const EXPORT_FLAGS = { summaryOnly: 1, shallow: 2, held: 4, identities: 8, wholeBlocks: 16 };
 
 /** An area is one of the trees that a container has: its own files, or a volume. */
 export interface TreeArea {
@@ -16,6 +16,8 @@ export interface TreeScope extends TreeArea {
   roots: readonly string[];
   /** These folders are exported as if they were empty. */
   skipped: readonly string[];
+  /** Set this if files will be compared by their blocks. Holes are then kept only where they fill a block. */
+  hasWholeBlocks?: boolean;
 }
 
 export interface TreeExportRequest extends TreeScope {
@@ -24,7 +26,9 @@ export interface TreeExportRequest extends TreeScope {
   packs?: { firstPack: string; usablePacks: readonly string[] };
 }
 
-export function encodeExportRequest({ flags, area, base, roots, skipped, packs }: TreeExportRequest): Buffer {
+export function encodeExportRequest(request: TreeExportRequest): Buffer {
+  const { area, base, roots, skipped, packs, hasWholeBlocks } = request;
+  const flags = request.flags | (hasWholeBlocks ? EXPORT_FLAGS.wholeBlocks : 0);
   const packIds = packs ? [packs.firstPack, ...packs.usablePacks.toSorted()] : [];
   return Buffer.concat([encodeFields(flags, area, base, roots, skipped), Buffer.from(packIds.join(''), 'hex')]);
 }

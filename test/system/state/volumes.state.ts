@@ -8,7 +8,7 @@ import { startFleet } from '../../support/fleet.js';
 import { useBothKindsOfStorage } from '../../support/storage.js';
 
 /** This makes a path that is too long to be saved. */
-const MAKE_TOO_DEEP = 'n=$(printf "%0250d" 0); for i in $(seq 20); do mkdir $n; cd $n; done';
+const MAKE_TOO_DEEP = 'n=$(printf "%0250d" 0); mkdir -p $(for i in $(seq 20); do printf $n/; done)';
 const listing = (sandbox: Sandbox, path: string) => stdoutOf(sandbox, `cd ${path}; grep -r '' . | sort; true`);
 
 describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
@@ -228,4 +228,27 @@ it("restores a sandbox whose image has files at a volume's path now, and tells a
   expect(await sandbox.files.read('file')).toBe('kept');
   await expect(sandbox.kill()).rejects.toThrow('its last writes to volumes may be missing');
   expect(await sandbox.isRunning()).toBe(false);
+});
+
+it('takes no file for changed because of where its zeros and holes are', async () => {
+  const fleet = await startFleet({ workerCount: 1 });
+  const volume = await Volume.create('shared', fleet.connection);
+  const mount = () => fleet.create({ volumeMounts: { '/workspace/shared': volume } });
+  const treeOfVolume = () => fleet.redis.hget(`fumehood:volume:${volume.volumeId}`, 'tree');
+  const content = Buffer.alloc(200_000).fill('x', 70_000, 70_010);
+  await volume.writeFile('/uploaded', new Blob([content]));
+  const uploadedTree = await treeOfVolume();
+
+  const sandbox = await mount();
+  await (await mount()).kill();
+  expect(await treeOfVolume()).toBe(uploadedTree);
+
+  // The file is replaced with a copy that has no holes, and then with one that has small ones.
+  for (const option of ['never', 'always']) {
+    await sandbox.commands.run(`cp -p --sparse=${option} shared/uploaded copy; mv copy shared/uploaded`, {
+      cwd: '/workspace',
+    });
+    expect(Buffer.from(await volume.readFile('/uploaded', { format: 'bytes' })).equals(content)).toBe(true);
+    expect(await treeOfVolume()).toBe(uploadedTree);
+  }
 });

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import { freeBuffer } from '../../../src/core/system/free-buffer.js';
 
-it('frees a large buffer at once', () => {
-  const chunk = Buffer.alloc(Buffer.poolSize + 1);
+it("frees the buffer of a socket's read at once", () => {
+  const chunk = Buffer.alloc(64 * 1024);
   const view = chunk.subarray(10);
   freeBuffer(chunk.buffer);
   expect([chunk.buffer.byteLength, view.length]).toEqual([0, 0]);

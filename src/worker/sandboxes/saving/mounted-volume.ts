@@ -44,7 +44,7 @@ export class MountedVolume {
     area: number,
     private readonly context: SavingContext,
   ) {
-    this.scope = { area, base: mount.path, roots: [mount.path], skipped: [] };
+    this.scope = { area, base: mount.path, roots: [mount.path], skipped: [], hasWholeBlocks: true };
   }
 
   /** This needs no hold. A shallow look misses writes through mmap, which change no time. */
