@@ -130,8 +130,12 @@ it('saves a sandbox that has used up its pids and its disk, and refuses a path t
   await sandbox.commands.run('n=$(printf "%0250d" 0); mkdir -p $(for i in $(seq 20); do printf $n/; done)');
   await expect(sandbox.pause()).rejects.toThrow('A path is over 4,095 bytes long');
   const sum = await stdoutOf(sandbox, 'rm -r 0*; cat /dev/urandom >full 2>/dev/null; sha256sum full');
-  await sandbox.commands.run('while :; do sleep 600 & done 2>/dev/null', { background: true });
-  await expect.poll(() => sandbox.commands.run('true').then(String, String)).toMatch(/RateLimit/);
+  // No other command runs until the forks fail, or it could hold the last pid just then. Bash keeps its own when it gives up.
+  await new Promise((onStderr, onFailure) => {
+    const script = 'trap "exec sleep 600" EXIT; while :; do sleep 600 & done';
+    sandbox.commands.run(script, { background: true, timeoutMs: 0, onStderr }).catch(onFailure);
+  });
+  expect(String(await sandbox.commands.run('true').catch((error) => error))).toMatch(/RateLimit/);
   await sandbox.pause({ keepMemory: false });
   await sandbox.connect();
   expect(await stdoutOf(sandbox, 'sha256sum full')).toBe(sum);
