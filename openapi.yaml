@@ -2038,6 +2038,9 @@ components:
                 type:
                   - string
                   - "null"
+              root:
+                type: boolean
+                description: Whether its sandboxes run as root, with a writable system. Executions never do.
               network:
                 type: object
                 properties:
@@ -2161,6 +2164,7 @@ components:
               - name
               - description
               - instructions
+              - root
               - network
               - languages
               - image
@@ -2173,6 +2177,7 @@ components:
             - name: python
               description: Python with pytest.
               instructions: null
+              root: false
               network:
                 allow: []
                 secrets: []

@@ -6,10 +6,12 @@ import type { InstalledTemplate } from '../core/store/worker-registry.js';
 import { messageOf } from '../core/system/errors.js';
 import { bootContainer } from './engines/boot.js';
 import { type Engine, ImageRejectedError, type Launcher } from './engines/engine.js';
+import { SYSTEM_COPY_DIR } from './engines/hardening.js';
 import { proveIsolation } from './engines/proof/proof.js';
 import { environmentFor } from './executions/environment.js';
 import { type ProcessLaunch, supervise } from './executions/supervise.js';
 import { placeFiles } from './files/place-files.js';
+import { GuestSyscallError } from './guest-client/connection.js';
 import { contentsOf, contentsOfOutdated } from './images/contents.js';
 import type { ImageInstaller } from './images/installer.js';
 import type { ImageContents, ImageLock, LockEntry } from './images/lock.js';
@@ -27,6 +29,8 @@ export interface TemplateInventory {
   packages: ReadonlyMap<string, Packages>;
   /** The further folders to which each installed template's sandboxes can write. */
   sandboxFolders: ReadonlyMap<string, readonly string[]>;
+  /** The installed templates that were tried with root. The config file may have changed since. */
+  withRoot: ReadonlySet<string>;
   /** Why a template can't be served, by its name. */
   faults: Record<string, string>;
 }
@@ -36,10 +40,18 @@ interface TrialResult {
   sandboxFolders: string[];
 }
 
+export type ProofResultFor = (runtime: string | undefined, hasRoot: boolean) => ProofResult | undefined;
+
 type ImageCheck = TrialResult | { fault: string };
 
+interface Launchers {
+  launcher: Launcher;
+  /** This is for the sandboxes of a template with root. */
+  rootLauncher?: Launcher;
+}
+
 export class InventoryScanner {
-  /** The key is made of the runtime, the image, the languages and the folders. */
+  /** The key is made of the runtime, the image, whether it has root, the languages and the folders. */
   private readonly imageChecks = new Map<string, ImageCheck>();
   /** The inputs of the locked image that each template was last compared with, and whether they matched. */
   private readonly comparisons = new WeakMap<Template, { inputs: string; isCurrent: boolean }>();
@@ -51,7 +63,7 @@ export class InventoryScanner {
 
   /** Unless `isThorough` is set, this asks the engine only about images that it has not checked before. */
   async scan(
-    proofResultFor: (runtime: string | undefined) => ProofResult | undefined,
+    proofResultFor: ProofResultFor,
     config: Config,
     lock: ImageLock,
     isThorough: boolean,
@@ -59,20 +71,21 @@ export class InventoryScanner {
     const installed = new Map<string, InstalledTemplate>();
     const packages = new Map<string, Packages>();
     const sandboxFolders = new Map<string, readonly string[]>();
+    const withRoot = new Set<string>();
     const faults: Record<string, string> = {};
     for (const template of config.templates.values()) {
       const entry = lock.templates[template.name];
       if (!entry) continue;
       const image = entry.digest;
-      const { launcher, failure = 'The proof is under way.' } = proofResultFor(template.runtime) ?? {};
-      if (!launcher) {
-        faults[template.name] = `Its runtime, ${template.runtime ?? "the worker's own"}, is not proved. ${failure}`;
+      const launchers = findLaunchers(template, proofResultFor);
+      if ('fault' in launchers) {
+        faults[template.name] = launchers.fault;
         continue;
       }
       const languages = template.languages.map(({ name }) => name);
-      const key = [launcher.profile.runtime, image, ...languages, ...template.folders].join();
+      const key = [launchers.launcher.profile.runtime, image, template.root, ...languages, ...template.folders].join();
       let check = this.imageChecks.get(key);
-      if (!check || isThorough) check = await this.checkImage(launcher, template, image, check);
+      if (!check || isThorough) check = await this.checkImage(launchers, template, image, check);
       this.imageChecks.set(key, check);
       if ('fault' in check) {
         faults[template.name] = check.fault;
@@ -83,8 +96,9 @@ export class InventoryScanner {
       installed.set(template.name, { template: template.name, image, description, versions: check.versions });
       packages.set(template.name, contents.packages);
       sandboxFolders.set(template.name, check.sandboxFolders);
+      if (template.root) withRoot.add(template.name);
     }
-    return { installed, packages, sandboxFolders, faults };
+    return { installed, packages, sandboxFolders, withRoot, faults };
   }
 
   /** Describes the installed image, which may predate the template's present definition. */
@@ -105,7 +119,7 @@ export class InventoryScanner {
   }
 
   private async checkImage(
-    launcher: Launcher,
+    { launcher, rootLauncher }: Launchers,
     template: Template,
     image: string,
     previous: ImageCheck | undefined,
@@ -116,8 +130,9 @@ export class InventoryScanner {
       }
       if (previous && 'versions' in previous) return previous;
       const result = await runTrial(launcher, template, image);
+      if (rootLauncher) await tryWritableSystem(rootLauncher, image);
       // The worker's own proof has covered only the folders that every sandbox has.
-      if (template.folders.length > 0) await proveIsolation(launcher, image, result.sandboxFolders);
+      else if (template.folders.length > 0) await proveIsolation(launcher, image, result.sandboxFolders);
       return result;
     } catch (error) {
       // If the engine itself is failing, the ping throws, so that no image gets the blame.
@@ -125,6 +140,22 @@ export class InventoryScanner {
       return { fault: messageOf(error) };
     }
   }
+}
+
+function findLaunchers({ runtime, root }: Template, proofResultFor: ProofResultFor): Launchers | { fault: string } {
+  const underWay: ProofResult = { failure: 'The proof is under way.' };
+  const { launcher, failure } = proofResultFor(runtime, false) ?? underWay;
+  if (!launcher) return { fault: `Its runtime, ${runtime ?? "the worker's own"}, is not proved. ${failure}` };
+  if (!root) return { launcher };
+  const withRoot = proofResultFor(runtime, true) ?? underWay;
+  if (!withRoot.launcher) return { fault: `It has root, which is not proved on this worker. ${withRoot.failure}` };
+  return { launcher, rootLauncher: withRoot.launcher };
+}
+
+/** An image that can't be started with root must be the template's fault now, and not the engine's at a caller's create. */
+async function tryWritableSystem(launcher: Launcher, image: string): Promise<void> {
+  const { container } = await bootContainer(launcher, { image, ...TRIAL_SIZE });
+  await container.destroy();
 }
 
 /** Looks at the image from inside a container. Running each language's version command also shows that it works. */
@@ -151,7 +182,13 @@ async function runTrial(launcher: Launcher, template: Template, image: string): 
       }
       versions[name] = /\d+(?:\.\d+)+/.exec(output)?.[0] ?? 'unknown';
     }
-    return { versions, sandboxFolders: await findSandboxFolders(guest, template) };
+    if (!template.root) return { versions, sandboxFolders: await findSandboxFolders(guest, template) };
+    await guest.stat(SYSTEM_COPY_DIR).catch((error: unknown) => {
+      throw error instanceof GuestSyscallError
+        ? new ImageRejectedError('Its image was built before it had root.')
+        : error;
+    });
+    return { versions, sandboxFolders: [] };
   } finally {
     await container.destroy();
   }

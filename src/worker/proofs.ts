@@ -5,10 +5,12 @@ import { messageOf } from '../core/system/errors.js';
 import type { Log } from '../core/telemetry/log.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
 import { backoffMs } from './backoff.js';
-import type { Engine, Launcher } from './engines/engine.js';
-import { firstProvedLauncher, proveIsolation, sharesAllowances } from './engines/proof/proof.js';
+import { type Engine, EngineError, type Launcher } from './engines/engine.js';
+import { firstProvedLauncher, proveIsolation, proveRoot, sharesAllowances } from './engines/proof/proof.js';
 
 const FIRST_BACKOFF_MS = 1000;
+/** A runtime's containers with root have a proof of their own, under the runtime's name with this after it. */
+const ROOT_SUFFIX = '+root';
 
 /** A runtime's name, or undefined for the worker's own runtime. */
 type Runtime = string | undefined;
@@ -45,6 +47,11 @@ export class IsolationProofs {
 
   resultFor(runtime: Runtime): ProofResult | undefined {
     return this.states.get(this.keyOf(runtime))?.result;
+  }
+
+  /** Returns the name by which the other methods take the runtime's containers with root. Prove the runtime first. */
+  withRoot(runtime: Runtime): string {
+    return this.nameOf(this.keyOf(runtime)) + ROOT_SUFFIX;
   }
 
   /**
@@ -120,6 +127,12 @@ export class IsolationProofs {
   private async prove(key: Runtime, { result, guestImage }: ProofState): Promise<Launcher> {
     // A repeat must test the very launcher that is in use, and not a new one like it.
     if (result?.launcher) return proveIsolation(result.launcher, guestImage);
+    if (key?.endsWith(ROOT_SUFFIX)) {
+      const { launcher, failure = 'Its runtime is not proved.' } =
+        this.resultFor(key.slice(0, -ROOT_SUFFIX.length)) ?? {};
+      if (!launcher) throw new EngineError(failure);
+      return proveRoot(launcher, guestImage);
+    }
     const launchers = await this.options.engine.prepare(guestImage, key);
     if (key === undefined) this.ownRuntimeName = launchers[0]?.profile.runtime;
     return firstProvedLauncher(launchers, guestImage);

@@ -8,7 +8,7 @@ import { backoffMs } from './backoff.js';
 import { EngineError, type Launcher } from './engines/engine.js';
 import { GUEST_IMAGE, type ImageInstaller, type Installable, imageNameOf } from './images/installer.js';
 import { type ImageLock, readLock } from './images/lock.js';
-import { InventoryScanner, type TemplateInventory } from './inventory.js';
+import { InventoryScanner, type ProofResultFor, type TemplateInventory } from './inventory.js';
 import { IsolationProofs, type IsolationProofsOptions } from './proofs.js';
 
 /** A thorough check also installs the essential templates, and asks the engine again about images that it knows. */
@@ -29,7 +29,13 @@ export interface ReadinessOptions extends Omit<IsolationProofsOptions, 'onResult
 export class Readiness {
   readonly proofs: IsolationProofs;
   /** The inventory is kept while the worker is not ready, so that the api goes on queueing jobs for these templates. */
-  inventory: TemplateInventory = { installed: new Map(), packages: new Map(), sandboxFolders: new Map(), faults: {} };
+  inventory: TemplateInventory = {
+    installed: new Map(),
+    packages: new Map(),
+    sandboxFolders: new Map(),
+    withRoot: new Set(),
+    faults: {},
+  };
   whyNotReady: string | undefined = 'The worker is starting.';
   /** This is true until the worker is first ready, or first meets a fault. */
   isStarting = true;
@@ -62,6 +68,15 @@ export class Readiness {
     const runtime = template.runtime ?? required;
     if (required !== undefined && runtime !== required) return undefined;
     return this.proofs.resultFor(runtime)?.launcher;
+  }
+
+  /** This is as `launcherFor`, but a template with root gets the launcher for that. */
+  sandboxLauncherFor(name: string, required?: string): Launcher | undefined {
+    const launcher = this.launcherFor(name, required);
+    const hasRoot = this.inventory.withRoot.has(name);
+    // What is known of the image holds only for the kind of container that it was tried in.
+    if (!launcher || hasRoot !== this.options.config().templates.get(name)?.root) return undefined;
+    return hasRoot ? this.proofs.resultFor(this.proofs.withRoot(launcher.profile.runtime))?.launcher : launcher;
   }
 
   /** The runtimes that some key requires and that are proved on this worker. */
@@ -153,10 +168,14 @@ export class Readiness {
   private async scanTemplates(guestImage: string, isThorough: boolean): Promise<TemplateInventory> {
     const config = this.options.config();
     const lock = await readLock(this.options.dataDir);
-    const runtimes = runtimesInUse(config, lock);
-    this.proofs.keepOnly(runtimes);
-    for (const runtime of runtimes) await this.proofs.ensureProved(runtime, guestImage);
-    return this.scanner.scan((runtime) => this.proofs.resultFor(runtime), config, lock, isThorough);
+    const { proofs } = this;
+    const withRoot = runtimesWithRoot(config, lock).map((runtime) => proofs.withRoot(runtime));
+    const runtimes = [...runtimesInUse(config, lock), ...withRoot];
+    proofs.keepOnly(runtimes);
+    for (const runtime of runtimes) await proofs.ensureProved(runtime, guestImage);
+    const proofResultFor: ProofResultFor = (runtime, hasRoot) =>
+      proofs.resultFor(hasRoot ? proofs.withRoot(runtime) : runtime);
+    return this.scanner.scan(proofResultFor, config, lock, isThorough);
   }
 
   private async findOrInstallGuest(stopping: AbortSignal): Promise<string> {
@@ -219,8 +238,17 @@ function runtimesInUse(config: Config, lock: ImageLock): string[] {
   return [...runtimes, ...requiredRuntimes(config)];
 }
 
-function serializeInventory({ installed, packages, sandboxFolders, faults }: TemplateInventory): string {
-  return JSON.stringify([[...installed], [...packages], [...sandboxFolders], faults]);
+/** Returns the runtimes on which a sandbox with root can be asked for. Undefined stands for the worker's own. */
+function runtimesWithRoot({ templates, policies }: Config, lock: ImageLock): (string | undefined)[] {
+  const granted = [policies.others, ...policies.named.values()].filter(({ root }) => root);
+  const required = granted.flatMap(({ runtime }) => runtime ?? []);
+  return [...templates.values()]
+    .filter(({ name, root }) => root && lock.templates[name])
+    .flatMap(({ runtime }) => (runtime ? [runtime] : [undefined, ...required]));
+}
+
+function serializeInventory({ installed, packages, sandboxFolders, withRoot, faults }: TemplateInventory): string {
+  return JSON.stringify([[...installed], [...packages], [...sandboxFolders], [...withRoot], faults]);
 }
 
 function whyNoTemplateIsUsable(faults: TemplateInventory['faults']): string {

@@ -235,7 +235,7 @@ export class Worker {
         makeRoom: () => pools.makeRoom(),
       },
       containersFor: (template, runtime) => {
-        const launcher = readiness.launcherFor(template, runtime);
+        const launcher = readiness.sandboxLauncherFor(template, runtime);
         const installed = readiness.inventory.installed.get(template);
         if (!launcher || !installed || this.whyNotReady || removals.isBackedUp) return undefined;
         return new JobContainers(launcher, installed, { pools, removals, metrics });

@@ -10,13 +10,22 @@ RUN mkdir /out && cd /native \
  && flags="-std=gnu11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wshadow -Wconversion -Werror \
            -fstack-protector-strong -idirafter /usr/include -idirafter /usr/include/$(gcc -print-multiarch)" \
  && musl-gcc $flags -o /out/guest ./*.c \
- && musl-gcc $flags -o /out/confine confine/confine.c \
+ && musl-gcc $flags -o /out/confine confine/*.c \
  && musl-gcc $flags -o /out/probe probe/probe.c
 COPY etc /out/etc
 COPY bin /out/bin
 # A package manager or a checkout on Windows may have dropped the files' modes.
 RUN chmod 755 /out/bin/* && ln -s apt-get /out/bin/apt
 COPY drivers /out/drivers
+# In a container with root, these lie over the image's files: see native/confine/system.c.
+RUN mkdir /system && cd /system && mkdir -p .fumehood dev proc sys tmp etc/apt/apt.conf.d \
+ && cp /out/etc/hosts /out/etc/resolv.conf etc/ && mv /out/etc/apt.conf etc/apt/apt.conf.d/99fumehood \
+ && ln -s /proc/mounts etc/mtab \
+ && mkdir -p /proof/folder-of-the-image
 
 FROM scratch
 COPY --from=build /out /.fumehood
+# The owner is ROOT_HOST_UID of src/worker/engines/hardening.ts.
+COPY --from=build --chown=65529:65534 /system /.fumehood/system
+# The proof of isolation runs in this image, so it needs a system of its own.
+COPY --from=build --chown=65529:65534 /proof /.fumehood-system

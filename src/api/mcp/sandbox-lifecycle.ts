@@ -11,6 +11,10 @@ import { ToolResultBuilder } from './tool-result.js';
 const DEFAULT_TEMPLATE = 'code-interpreter-v1';
 /** This is long enough for a person to think between turns, and longer than any one call can take. */
 const IDLE_TIMEOUT_SECONDS = 15 * 60;
+const WRITABLE_FOLDERS =
+  'That and /tmp can be written. So can /workspace and /mnt/data, unless the template keeps files there. The system is ' +
+  'read-only, even with sudo.';
+const WRITABLE_SYSTEM = 'Commands run as root, and the whole system can be written.';
 
 export const sandboxIdArgumentSchema = z.string().describe('From sandbox_create.');
 
@@ -71,9 +75,7 @@ export const sandboxCreateTool = defineTool({
     const hosts = allow ?? template?.network.allow;
     return new ToolResultBuilder()
       .addText(`sandboxId: ${sandbox.id}`)
-      .addText(
-        `The working directory is ${SANDBOX_HOME}. That and /tmp can be written. So can /workspace and /mnt/data, unless the template keeps files there. The system is read-only, even with sudo.`,
-      )
+      .addText(`The working directory is ${SANDBOX_HOME}. ${template?.root ? WRITABLE_SYSTEM : WRITABLE_FOLDERS}`)
       .addSection('Network', hosts && describeNetworkAccess(hosts))
       .addSection('Its template', template && describeTemplate(template))
       .toResult();

@@ -47,7 +47,7 @@ export class SandboxRestorer {
     }
     // The key's policy may have tightened since the sandbox was created.
     const policy = policyOf(config, keyName);
-    checkTemplateAllowed(template, policy);
+    checkTemplateAllowed(template, policy, keyName);
     const size = capSizeToPolicy(description.size, policy);
     const quota = requireSandboxQuota(config, keyName);
     const candidates = await this.placement.findWorkers(template, caller, request.isAbandoned);

@@ -76,6 +76,7 @@ export class SandboxCreator {
     const config = this.config();
     const template = requireTemplate(config, request.template);
     const policy = policyOf(config, keyName);
+    checkTemplateAllowed(template, policy, keyName);
     checkCreateRequest(request, template, policy, config);
 
     const candidates = await this.placement.findWorkers(template, caller, call.isAbandoned);
@@ -175,7 +176,6 @@ function toRefusal(outcome: Exclude<ReserveOutcome, 'reserved' | 'repeated'>, co
 
 function checkCreateRequest(request: CreateRequest, template: Template, policy: Policy, config: Config): void {
   const { network, timeoutMs, pausedMs, volumeMounts = [] } = request;
-  checkTemplateAllowed(template, policy);
   // The worker decides on the network again. Checking here too saves it a container for a request that it would refuse.
   if (network) grantNetwork(network, template, policy, config);
   checkVolumePaths(

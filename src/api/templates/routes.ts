@@ -41,6 +41,7 @@ export function registerCatalogRoutes(app: FastifyInstance, services: Services):
       name: template.name,
       description,
       instructions: template.instructions ?? null,
+      root: template.root,
       network: template.network,
       languages: Object.entries(versions).map(([name, version]) => ({ name, version })),
       ...imageAndLimits,

@@ -3,11 +3,11 @@ import type { Config } from '../../core/config/config.js';
 import type { Template } from '../../core/config/template.js';
 import { messageOf } from '../../core/system/errors.js';
 import { type Engine, type EngineProfile, type Launcher, UnsupportedHostError } from '../../worker/engines/engine.js';
-import { findProvedLauncher, ProofFailedError } from '../../worker/engines/proof/proof.js';
+import { findProvedLauncher, ProofFailedError, proveRoot } from '../../worker/engines/proof/proof.js';
 import { PROTECTIONS } from '../../worker/engines/proof/protections.js';
 import { GUEST_IMAGE, type ImageInstaller } from '../../worker/images/installer.js';
 import { readLock } from '../../worker/images/lock.js';
-import { InventoryScanner } from '../../worker/inventory.js';
+import { InventoryScanner, type ProofResultFor } from '../../worker/inventory.js';
 import { type Finding, failed, ok, skipped, warned } from './finding.js';
 
 export interface HostCheckOptions {
@@ -55,9 +55,10 @@ export async function* checkWorkerHost(host: HostCheckOptions): AsyncGenerator<F
   const runtimeOf = ({ runtime }: Template): string => runtime ?? profile.runtime;
   for (const runtime of new Set([profile.runtime, ...templates.map(runtimeOf)])) {
     const launcher = yield* checkRuntime(host, runtime, entry.digest);
-    for (const template of templates) {
-      if (runtimeOf(template) === runtime) yield await checkTemplate(host, template, launcher);
-    }
+    const served = templates.filter((template) => runtimeOf(template) === runtime);
+    const needsRoot = launcher && served.some(({ root }) => root);
+    const rootLauncher = needsRoot ? yield* checkRoot(launcher, runtime, entry.digest) : undefined;
+    for (const template of served) yield await checkTemplate(host, template, launcher, rootLauncher);
   }
 }
 
@@ -92,6 +93,23 @@ async function* checkRuntime(
   return launcher;
 }
 
+/** Returns the launcher for containers with root, if every protection holds in one. */
+async function* checkRoot(
+  launcher: Launcher,
+  runtime: string,
+  guestDigest: string,
+): AsyncGenerator<Finding, Launcher | undefined> {
+  const subject = `${runtime}: root`;
+  try {
+    const rootLauncher = await proveRoot(launcher, guestDigest);
+    yield ok(subject, 'every protection holds in a container with root');
+    return rootLauncher;
+  } catch (error) {
+    yield toEngineFailure(subject, error, 'See docs/root.md.');
+    return undefined;
+  }
+}
+
 function describeCapabilities(profile: EngineProfile): string {
   const notes = [profile.ownKernel ? 'a kernel for each container' : "on the host's kernel"];
   if (!profile.ownKernel && profile.allowances !== 'own user') notes.push('containers share one user on the host');
@@ -109,6 +127,7 @@ async function checkTemplate(
   { engine, installer, config, dataDir }: HostCheckOptions,
   template: Template,
   launcher: Launcher | undefined,
+  rootLauncher: Launcher | undefined,
 ): Promise<Finding> {
   const { name, recipe } = template;
   const subject = `template ${name}`;
@@ -119,10 +138,13 @@ async function checkTemplate(
       return failed(subject, `Its image is ${state}`, `Run: ${installCommand}`);
     }
     if (!launcher) return skipped(subject, 'Its image is there, but its runtime is not proved');
+    const sandboxLauncher = template.root ? rootLauncher : launcher;
+    if (!sandboxLauncher) return skipped(subject, 'Its image is there, but root is not proved');
 
     const scanner = new InventoryScanner(engine, installer);
     const singleTemplateConfig = { ...config, templates: new Map([[name, template]]) };
-    const inventory = await scanner.scan(() => ({ launcher }), singleTemplateConfig, await readLock(dataDir), true);
+    const proofResultFor: ProofResultFor = (_runtime, hasRoot) => ({ launcher: hasRoot ? sandboxLauncher : launcher });
+    const inventory = await scanner.scan(proofResultFor, singleTemplateConfig, await readLock(dataDir), true);
     const installed = inventory.installed.get(name);
     if (!installed) throw new Error(inventory.faults[name]);
     if (state === 'outdated') return warned(subject, 'It runs, but its recipe has changed', `Run: ${installCommand}`);

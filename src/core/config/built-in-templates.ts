@@ -38,6 +38,7 @@ function defineBuiltIn(entry: BuiltInEntry, parent?: Template): Template {
     network: { allow: [], secrets: [] },
     files: [],
     folders: [],
+    root: false,
     start: undefined,
     instructions: undefined,
     essential: false,

@@ -15,6 +15,13 @@ const packagesSchema = boundedList(
   256,
 ).nullish();
 
+/** A step is one line of a Dockerfile, which may have 65,535 bytes even if every character has to be escaped. */
+const stepSchema = argumentSchema.trim().min(1).max(8192);
+const stepsSchema = z.preprocess(
+  (value) => (typeof value === 'string' ? [value] : value),
+  boundedList(stepSchema, 64).nullish(),
+);
+
 const languageSchema = z.string().transform((name, context) => {
   const language = findLanguage(name);
   if (!language) context.addIssue(`must be one of: ${LANGUAGE_NAMES.join(', ')}.`);
@@ -61,6 +68,8 @@ const templateSchema = z.strictObject({
   apt: packagesSchema,
   pip: packagesSchema,
   npm: packagesSchema,
+  run: stepsSchema,
+  root: z.boolean().nullish(),
   languages: z.array(languageSchema).nullish(),
   env: environmentSchema.nullish(),
   limits: partialLimitsSchema.nullish(),
@@ -89,6 +98,7 @@ const policySchema = z.strictObject({
   privateRanges: hostRulesSchema.nullish(),
   secrets: secretNamesSchema.nullish(),
   runtime: runtimeSchema,
+  root: z.boolean().nullish(),
   commands: allowDenySchema,
   paths: allowDenySchema,
 });

@@ -21,18 +21,21 @@ export function resolveTemplates(
     const parent = findParent(name, entry, templates, issues);
     // An entry with an image of its own inherits nothing that describes the contents of its parent's image.
     const imageParent = hasOwnImage(entry) ? undefined : parent;
+    const root = entry.root ?? parent?.root ?? false;
+    const recipe = resolveRecipe(name, entry, parent && recipeWithoutRoot(parent), configDir, issues);
     templates.set(name, {
       name,
       description: entry.description ?? defaultDescription(entry, imageParent),
       baseDescription: entry.description ?? imageParent?.baseDescription ?? '',
       packages: joinPackages(imageParent?.packages ?? NO_PACKAGES, entry),
-      recipe: resolveRecipe(name, entry, parent, configDir, issues),
+      recipe: root ? withRoot(name, recipe, parent) : recipe,
+      root,
       languages: entry.languages ?? parent?.languages ?? [],
       env: { ...parent?.env, ...entry.env },
       limits: mergeLimits(parent?.limits ?? {}, entry.limits),
       preload: imageParent?.preload ?? [],
       pool: { ...parent?.pool, ...entry.pool },
-      sandbox: entry.sandbox ? { ...parent?.sandbox, ...entry.sandbox } : parent?.sandbox,
+      sandbox: entry.sandbox || entry.root ? { ...parent?.sandbox, ...entry.sandbox } : parent?.sandbox,
       warmsContext: parent?.warmsContext ?? false,
       runtime: entry.runtime ?? parent?.runtime,
       network: {
@@ -80,32 +83,46 @@ function findImplicitParent(
   if (hasOwnImage(entry)) return undefined;
   if (entry.pip) return known.get('python');
   if (entry.npm) return known.get('node');
-  if (entry.apt) return known.get('bash');
+  if (entry.apt || entry.run) return known.get('bash');
   return undefined;
+}
+
+/** The copy for a writable system must be made last, so a template builds on its parent's image without it. */
+function recipeWithoutRoot({ recipe }: Template): ImageRecipe {
+  return recipe.kind === 'root' ? recipe.parent : recipe;
+}
+
+/** A template that adds nothing to a parent with root shares its image. */
+function withRoot(name: string, recipe: ImageRecipe, parent: Template | undefined): ImageRecipe {
+  if (parent?.root && recipeWithoutRoot(parent) === recipe) return parent.recipe;
+  return { name, kind: 'root', parent: recipe };
 }
 
 function resolveRecipe(
   name: string,
   entry: TemplateEntry,
-  parent: Template | undefined,
+  parent: ImageRecipe | undefined,
   configDir: string,
   issues: ConfigIssues,
 ): ImageRecipe {
   if (entry.image && entry.dockerfile) issues.add(['templates', name], 'has both image and dockerfile. Keep one.');
-  let recipe = parent?.recipe;
+  let recipe = parent;
   if (entry.image) recipe = { name, kind: 'registry', reference: entry.image };
   if (entry.dockerfile) {
     const dockerfile = resolve(configDir, entry.dockerfile);
-    recipe = { name, kind: 'dockerfile', dockerfile, context: dirname(dockerfile), parent: parent?.recipe };
+    recipe = { name, kind: 'dockerfile', dockerfile, context: dirname(dockerfile), parent };
   }
   if (!recipe) {
-    if (entry.from == null) issues.add(['templates', name], 'needs one of: pip, npm, apt, from, dockerfile, image.');
+    if (entry.from == null)
+      issues.add(['templates', name], 'needs one of: pip, npm, apt, run, from, dockerfile, image.');
     // This placeholder is never pulled, because the file is refused. It lets entries that name this template be
     // checked.
     return { name, kind: 'registry', reference: '' };
   }
   const packages = joinPackages(NO_PACKAGES, entry);
-  return addedPackages(entry).length > 0 ? { name, kind: 'packages', packages, parent: recipe } : recipe;
+  const run = entry.run ?? [];
+  const addsAnything = addedPackages(entry).length > 0 || run.length > 0;
+  return addsAnything ? { name, kind: 'packages', packages, run, parent: recipe } : recipe;
 }
 
 function resolveStart(

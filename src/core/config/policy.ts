@@ -34,6 +34,8 @@ export interface Policy {
   privateRanges: readonly AddressRange[];
   secrets: readonly string[];
   runtime: string | undefined;
+  /** Whether the key may use templates with root. */
+  root: boolean;
   commands: AllowDenyPatterns;
   paths: AllowDenyPatterns;
 }
@@ -120,6 +122,7 @@ export function resolvePolicy(own: PolicyEntry, shared: PolicyEntry): Policy {
     privateRanges: parseHostRules(field('privateRanges')).flatMap(toPrivateRange),
     secrets: field('secrets') ?? [],
     runtime: field('runtime'),
+    root: field('root') ?? false,
     commands: patterns('commands'),
     paths: patterns('paths'),
   };

@@ -24,11 +24,12 @@ export function joinPackages(
 
 /**
  * Says how to build or pull an image. `name` goes into the image's tag, and `only` limits a Dockerfile's context to
- * those paths.
+ * those paths. A `root` recipe adds the copy of its parent's files from which a writable system starts.
  */
 export type ImageRecipe = { name: string } & (
   | { kind: 'dockerfile'; dockerfile: string; context: string; only?: readonly string[]; parent?: ImageRecipe }
-  | { kind: 'packages'; packages: Packages; parent: ImageRecipe }
+  | { kind: 'packages'; packages: Packages; run: readonly string[]; parent: ImageRecipe }
+  | { kind: 'root'; parent: ImageRecipe }
   | { kind: 'registry'; reference: string }
 );
 
@@ -73,6 +74,8 @@ export interface Template {
   files: readonly HomeFile[];
   /** Its sandboxes can write to these folders, besides those that every sandbox has. */
   folders: readonly string[];
+  /** Whether its sandboxes run as uid 0, with a writable system. Its executions never do. */
+  root: boolean;
   /** A command line that each sandbox runs at its start, and the port that accepts connections once it is ready. */
   start: { command: string; readyPort: number | undefined } | undefined;
   /** The operator's notes for a model that uses this template. */
@@ -96,7 +99,8 @@ function howToInstall({ name, recipe }: Template): string {
 export function describeMissingTemplate(template: Template, workerError: string | undefined): string {
   const state = workerError ? `cannot be used. ${workerError.split('\n')[0]}` : 'is not installed.';
   const isRuntimeError = template.runtime && workerError?.includes(template.runtime);
-  const remedy = isRuntimeError ? '`fumehood doctor` says more.' : howToInstall(template);
+  const isRootError = workerError?.startsWith('It has root');
+  const remedy = isRuntimeError || isRootError ? '`fumehood doctor` says more.' : howToInstall(template);
   return `template "${template.name}" ${state} ${remedy}`;
 }
 

@@ -44,6 +44,7 @@ const templateSchema = z.object({
   name: z.string(),
   description: z.string(),
   instructions: z.string().nullable().describe("The operator's words for a model that uses it."),
+  root: z.boolean().describe('Whether its sandboxes run as root, with a writable system. Executions never do.'),
   network: z
     .object({ allow: z.array(z.string()), secrets: z.array(z.string()) })
     .describe('What a request with no `network` asks for.'),
@@ -60,6 +61,7 @@ export const templatesSchema = z.object({ templates: z.array(templateSchema) }).
           name: 'python',
           description: 'Python with pytest.',
           instructions: null,
+          root: false,
           network: { allow: [], secrets: [] },
           languages: [{ name: 'python', version: '3.13.5' }],
           ...imageAndLimitsExample,

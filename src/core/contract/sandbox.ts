@@ -25,6 +25,9 @@ export const SANDBOX_FOLDERS: readonly string[] = [
   '/conversation_history',
 ];
 
+/** This is the writable folder of a sandbox with root. As a root of saved files, it holds what differs from the image. */
+export const SYSTEM_ROOT = '/';
+
 /** The id must be valid in a host name, where E2B's SDKs put it, and unguessable, because it opens public previews. */
 export const SANDBOX_ID_PATTERN = /^[a-z0-9]{24}$/;
 

@@ -4,7 +4,7 @@ import { auxiliaryFoldersMb, diskMbFor, memoryMbToHold } from '../contract/disk.
 import type { Limits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import { SANDBOX_HOME } from '../contract/sandbox.js';
-import { sumFootprints, type Tree, usedRootsOf } from '../trees/tree.js';
+import { hasSystemChanges, sumFootprints, type Tree, usedRootsOf } from '../trees/tree.js';
 
 export interface PlannedSnapshot {
   tree: Tree;
@@ -30,6 +30,12 @@ export function limitsWithRoomFor(tree: Tree, defaults: Limits): Limits {
 
 /** What is left of `diskMb` is split evenly between /tmp and the other folders. */
 export function planSnapshot(tree: Tree, limits: Limits, inputMb: number): PlannedSnapshot {
+  if (hasSystemChanges(tree)) {
+    throw new Problem(
+      'invalid_request',
+      'snapshot: it is of a sandbox with root, and an execution never has root. Create a sandbox from it instead.',
+    );
+  }
   const { tmpMb, homeMb } = spaceOf(tree);
   const neededMb = tmpMb + homeMb + inputMb;
   if (neededMb > limits.diskMb) {

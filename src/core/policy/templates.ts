@@ -4,10 +4,20 @@ import type { Template } from '../config/template.js';
 import { LIMIT_NAMES, type Limits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 
-/** Returns the reason why the key may not use the template, or undefined if it may. */
-export function whyTemplateDenied({ name, runtime }: Template, policy: Policy): string | undefined {
+/** Returns the reason why the key may not use the template, or undefined if it may. `keyName` is for that text. */
+export function whyTemplateDenied(
+  { name, runtime, root }: Template,
+  policy: Policy,
+  keyName: string = 'NAME',
+): string | undefined {
   if (policy.templates?.includes(name) === false) {
     return `this key may not use the template "${name}". It may use: ${policy.templates.join(', ') || 'none'}.`;
+  }
+  if (root && !policy.root) {
+    return (
+      `the template "${name}" has root, and this key may not use such templates. The operator can grant that in the ` +
+      `config file, with: keys: { ${JSON.stringify(keyName)}: { root: true } }`
+    );
   }
   if (runtime && policy.runtime && runtime !== policy.runtime) {
     return `the template "${name}" runs on ${runtime}, and this key's code must run on ${policy.runtime}.`;
@@ -15,8 +25,8 @@ export function whyTemplateDenied({ name, runtime }: Template, policy: Policy): 
   return undefined;
 }
 
-export function checkTemplateAllowed(template: Template, policy: Policy): void {
-  const reason = whyTemplateDenied(template, policy);
+export function checkTemplateAllowed(template: Template, policy: Policy, keyName?: string): void {
+  const reason = whyTemplateDenied(template, policy, keyName);
   if (reason) throw new Problem('policy_denied', `template: ${reason}`);
 }
 

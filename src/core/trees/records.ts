@@ -33,7 +33,7 @@ export const RecordType = {
   owner: 33,
 } as const;
 
-/** A kind's number is its place here, counted from 1. */
+/** A kind's number is its place here, counted from 1. A writable system's tree also has whiteouts, which only a guest reads. */
 const ENTRY_KINDS = ['folder', 'file', 'symlink', 'hard link', 'fifo'] as const;
 const NS_PER_SECOND = 1_000_000_000n;
 const ENTRY_OFFSETS = { kind: 5, mode: 9, size: 13, modified: 21, accessed: 33, path: 45 };

@@ -1,6 +1,7 @@
 // What Redis keeps about a tree. The schema is a storage format. records.ts explains the parts of a tree.
 import { z } from 'zod';
 import { MB } from '../contract/disk.js';
+import { SYSTEM_ROOT } from '../contract/sandbox.js';
 
 /** A pack of which less than this share is still used is written again, so that deleted content leaves storage. */
 const MIN_USED_SHARE = 0.5;
@@ -70,4 +71,9 @@ export function memoryMbFor({ bytes, entries }: Footprint): number {
 /** Returns the folders that hold anything. Each root counts itself as one entry. */
 export function usedRootsOf({ roots }: Pick<Tree, 'roots'>): string[] {
   return Object.entries(roots).flatMap(([path, { entries }]) => (entries > 1 ? path : []));
+}
+
+/** Such a tree was saved from a sandbox with root, and only another can take it. */
+export function hasSystemChanges({ roots }: Pick<Tree, 'roots'>): boolean {
+  return Object.hasOwn(roots, SYSTEM_ROOT);
 }

@@ -193,9 +193,10 @@ static int empty_tree(const char *path) {
   return error;
 }
 
-void file_remove(uint32_t id, struct payload *request) {
-  const char *path = take_text(request);
+int remove_tree(const char *path) {
   int error = remove_entry(AT_FDCWD, path);
   if (error == ENOTEMPTY && !(error = empty_tree(path))) error = remove_entry(AT_FDCWD, path);
-  send_result(id, error);
+  return error;
 }
+
+void file_remove(uint32_t id, struct payload *request) { send_result(id, remove_tree(take_text(request))); }

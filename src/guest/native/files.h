@@ -10,6 +10,8 @@ void file_read(uint32_t id, struct payload *request);
 void file_list(uint32_t id, struct payload *request);
 /* Removes a file, or a whole tree of any depth. A missing path is not an error. */
 void file_remove(uint32_t id, struct payload *request);
+/* This does the work of `file_remove`, and returns 0 or an errno. */
+int remove_tree(const char *path);
 void file_stat(uint32_t id, struct payload *request);
 void file_rename(uint32_t id, struct payload *request);
 void file_read_link(uint32_t id, struct payload *request);

@@ -4,6 +4,7 @@
  * The guest has no privilege that the program lacks. The program still cannot interfere with it, because PID 1 ignores
  * signals from inside its namespace, because the guest is not dumpable, and because of the filter in seccomp.c. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,7 @@
 #include "launcher.h"
 #include "process.h"
 #include "reaper.h"
+#include "root.h"
 #include "seccomp.h"
 #include "sinks.h"
 #include "sources.h"
@@ -147,11 +149,13 @@ enum {
   SLOT_COUNT = SLOT_FIRST_SOURCE + MAX_SOURCES,
 };
 
-int main(void) {
+int main(int argc, char **argv) {
   /* Outside a container, the kill(-1) that ends an execution would kill unrelated processes. */
   if (getpid() != 1) fatal("must be PID 1 of a container");
   if (prctl(PR_SET_DUMPABLE, 0) < 0) fatal("could not become non-dumpable");
-  seccomp_install();
+  bool has_root = argc > 1 && strcmp(argv[1], ROOT_ARGUMENT) == 0;
+  if (has_root && fcntl(CHANGES_FD, F_SETFD, FD_CLOEXEC) < 0) fatal("has no view of the system's changes");
+  seccomp_install(has_root);
   signal(SIGPIPE, SIG_IGN);
   umask(022);
   put_stand_ins_on_path();

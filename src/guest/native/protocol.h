@@ -5,7 +5,7 @@
  * id. */
 #pragma once
 
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 #define FRAME_HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -48,7 +48,7 @@ enum frame_type {
   FRAME_RELEASE = 54, /* nothing. The processes that HOLD stopped go on */
   FRAME_EXPORT = 55,  /* u32 flags, area; base, which is cut from each path; list of roots; list of folders not to enter;
                        * the id of the first new pack; the sorted ids of usable packs. Opens a stream of tree.h's records */
-  FRAME_IMPORT = 56,  /* u32 area; base, which is put before each path. DATA with tree.h's records and END follow */
+  FRAME_IMPORT = 56,  /* u32 flags, area; base, which is put before each path. DATA with tree.h's records and END follow */
 
   /* The guest sends these. */
   FRAME_HELLO = 32,   /* u32 protocol version */

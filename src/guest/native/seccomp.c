@@ -68,9 +68,11 @@ static struct sock_filter rules[] = {
     DENY_FLAG(unshare, 0, CLONE_NEWUSER, EPERM),
     DENY_FLAG(clone, 0, CLONE_NEWUSER, EPERM),
     DENY(clone3, ENOSYS),
-    /* `confine` makes these two calls to share a sandbox's folders. They need a capability, which no program has. */
+    /* `confine` makes these calls for a sandbox's folders and system. They need capabilities that no program has. */
     DENY_FLAG(unshare, 0, CLONE_NEWNS, EPERM),
     DENY(mount, EPERM),
+    DENY(umount2, EPERM),
+    DENY(chroot, EPERM),
 
     /* A lease on a file makes everyone else's open() wait, and the file's owner may take one. Under a worker that is
      * not root, the program's user owns the image's files, which other containers open, and its cgroup's files, which
@@ -104,6 +106,29 @@ static struct sock_filter posix_queue_rules[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
+/* An errno of 0 reports success, without making the call. */
+#define PRETEND(call) DENY(call, 0)
+
+/* A container with root has one user and one group, so these calls would fail for any other. Packages make them as they
+ * are installed, to give files to accounts of their own and to run as those, and would stop at the failure. */
+static struct sock_filter root_rules[] = {
+#ifdef SYS_chown
+    PRETEND(chown),
+    PRETEND(lchown),
+#endif
+    PRETEND(fchown),
+    PRETEND(fchownat),
+    PRETEND(setuid),
+    PRETEND(setgid),
+    PRETEND(setreuid),
+    PRETEND(setregid),
+    PRETEND(setresuid),
+    PRETEND(setresgid),
+    PRETEND(setgroups),
+    PRETEND(capset),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
 static void install_filter(struct sock_filter *instructions, size_t bytes) {
   struct sock_fprog filter = {.len = (unsigned short)(bytes / sizeof *instructions), .filter = instructions};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0) {
@@ -111,7 +136,9 @@ static void install_filter(struct sock_filter *instructions, size_t bytes) {
   }
 }
 
-void seccomp_install(void) {
+void seccomp_install(bool has_root) {
+  /* Of two errors the later filter's counts, so another ABI's calls get those of `rules`. */
+  if (has_root) install_filter(root_rules, sizeof root_rules);
   install_filter(rules, sizeof rules);
   if (access(POSIX_QUEUES_DIR, R_OK) < 0) install_filter(posix_queue_rules, sizeof posix_queue_rules);
 }

@@ -31,7 +31,11 @@ enum record_type {
   RECORD_KNOWN = 8,     /* as BLOCK, with no content. It tells the guest where content that it has is stored now */
 };
 
-enum entry_kind { KIND_FOLDER = 1, KIND_FILE, KIND_SYMLINK, KIND_HARD_LINK, KIND_FIFO };
+/* As a root, this stands for a writable system. Its entries are only those that differ from the image. */
+#define SYSTEM_ROOT "/"
+
+/* A WHITEOUT removes whatever the image has at its path. A new entry for that path may follow it. */
+enum entry_kind { KIND_FOLDER = 1, KIND_FILE, KIND_SYMLINK, KIND_HARD_LINK, KIND_FIFO, KIND_WHITEOUT };
 
 enum export_flag {
   /* Only the SUMMARY is sent. */
@@ -45,6 +49,11 @@ enum export_flag {
   /* A file is cut only at multiples of BLOCK_BYTES, and each block of zeros is left out. The same content then gives the
    * same blocks, wherever its holes are and whatever the kernel says of them. */
   EXPORT_WHOLE_BLOCKS = 16,
+};
+
+enum import_flag {
+  /* Each entry takes the place of whatever is at its path, but a folder is merged with a folder. */
+  IMPORT_REPLACES = 1,
 };
 
 /* Where a block's content is in storage. */

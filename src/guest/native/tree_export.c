@@ -1,30 +1,27 @@
 #include "tree_export.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/limits.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "hard_links.h"
+#include "holes.h"
 #include "known_blocks.h"
+#include "root.h"
 #include "tree.h"
 #include "tree_walk.h"
 
 /* A step of the main loop writes at most this many entries or blocks, so that other requests get their turn. */
 #define MAX_ITEMS_PER_STEP 256
-
-/* This is the first name that the walk met of a file that has several. */
-struct linked_file {
-  dev_t device;
-  ino_t inode;
-  char path[];
-};
+/* An overlay keeps its own notes in xattrs that begin with this. */
+#define OVERLAY_XATTR_PREFIX "user.overlay."
 
 static struct {
   bool is_open;
@@ -39,9 +36,10 @@ static struct {
   char **roots;
   char **skipped;
   size_t next_root;
+  /* The walk is in the overlay's own folder of changes, and not in the system that programs see. */
+  bool is_in_changes;
   /* The next block that is not known yet is stored here. */
   struct location next_location;
-  void *linked_files;
   /* The entry that is being exported. Its descriptor is -1 between entries. */
   int fd;
   struct stat info;
@@ -91,29 +89,9 @@ static void write_entry(enum entry_kind kind, const char *target) {
   hash_entry(&deep_hash, start, atime, path, end);
   end_record(RECORD_ENTRY, end);
   if (kind != KIND_FILE || !(job.flags & EXPORT_IDENTITIES)) return;
-  end_record(RECORD_IDENTITY, put_i64(put_i64(begin_record(), (int64_t)job.info.st_dev), (int64_t)job.info.st_ino));
-}
-
-static int compare_linked_files(const void *left, const void *right) {
-  const struct linked_file *a = left;
-  const struct linked_file *b = right;
-  if (a->device != b->device) return a->device < b->device ? -1 : 1;
-  return a->inode < b->inode ? -1 : a->inode > b->inode;
-}
-
-/* Returns the path under which this file was exported earlier, or NULL if this is the first of its names. */
-static const char *find_earlier_name(void) {
-  const char *path = walk_path + job.base_length;
-  struct linked_file *file = malloc(sizeof *file + strlen(path) + 1);
-  if (!file) fatal("out of memory");
-  file->device = job.info.st_dev;
-  file->inode = job.info.st_ino;
-  strcpy(file->path, path);
-  struct linked_file **first = tsearch(file, &job.linked_files, compare_linked_files);
-  if (!first) fatal("out of memory");
-  if (*first == file) return NULL;
-  free(file);
-  return (*first)->path;
+  struct stat seen = job.info;
+  if (job.is_in_changes && lstat(walk_path, &seen) < 0) return;
+  end_record(RECORD_IDENTITY, put_i64(put_i64(begin_record(), (int64_t)seen.st_dev), (int64_t)seen.st_ino));
 }
 
 static int export_symlink(void) {
@@ -125,6 +103,12 @@ static int export_symlink(void) {
   return 0;
 }
 
+/* An overlay marks a folder as opaque if it was made after the image's folder of that name had been removed. */
+static bool is_opaque(int fd) {
+  char value;
+  return job.is_in_changes && fgetxattr(fd, OVERLAY_XATTR_PREFIX "opaque", &value, 1) == 1 && value == 'y';
+}
+
 /* Writes the entry of a file or a folder, and leaves it open for the records that follow. */
 static int open_entry(enum entry_kind kind) {
   int fd = walk_open(&job.info);
@@ -132,6 +116,7 @@ static int open_entry(enum entry_kind kind) {
   job.fd = fd;
   job.offset = job.data_end = 0;
   job.next_xattr = 0;
+  if (kind == KIND_FOLDER && is_opaque(fd)) write_entry(KIND_WHITEOUT, "");
   write_entry(kind, "");
   /* The kernel clears a buffer as large as the one that it is given, so it is first asked whether there are any names. */
   ssize_t length = job.flags & EXPORT_SHALLOW ? 0 : flistxattr(fd, NULL, 0);
@@ -146,8 +131,11 @@ static int export_entry(void) {
   if (error) return error;
   mode_t mode = job.info.st_mode;
   if (S_ISDIR(mode)) return open_entry(KIND_FOLDER);
+  /* An overlay records a removal as a character device, and no program can make a real one. */
+  if (S_ISCHR(mode) && job.is_in_changes) write_entry(KIND_WHITEOUT, "");
   if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode)) return 0;
-  const char *earlier_name = job.info.st_nlink > 1 ? find_earlier_name() : NULL;
+  const char *path = walk_path + job.base_length;
+  const char *earlier_name = job.info.st_nlink > 1 ? hard_links_find_first(&job.info, path) : NULL;
   if (earlier_name) write_entry(KIND_HARD_LINK, earlier_name);
   else if (S_ISLNK(mode)) return export_symlink();
   else if (S_ISFIFO(mode)) write_entry(KIND_FIFO, "");
@@ -156,10 +144,12 @@ static int export_entry(void) {
   return 0;
 }
 
+static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
 static int export_xattr(void) {
   const char *name = xattr_names + job.next_xattr;
   job.next_xattr += strlen(name) + 1;
-  if (strncmp(name, USER_XATTR_PREFIX, strlen(USER_XATTR_PREFIX)) != 0) return 0;
+  if (!starts_with(name, USER_XATTR_PREFIX) || (job.is_in_changes && starts_with(name, OVERLAY_XATTR_PREFIX))) return 0;
   uint8_t *start = begin_record();
   uint8_t *value = put_text(start, name);
   ssize_t length = fgetxattr(job.fd, name, value, XATTR_SIZE_MAX);
@@ -167,42 +157,6 @@ static int export_xattr(void) {
   XXH3_128bits_update(&deep_hash, start, (size_t)(value + length - start));
   end_record(RECORD_XATTR, value + length);
   return 0;
-}
-
-/* Moves past a hole, to the next part of the file that has data. */
-static void seek_data(void) {
-  off_t size = job.info.st_size;
-  job.data_end = size;
-  if (size <= BLOCK_BYTES && job.info.st_blocks * 512 >= size) return;
-  off_t start = lseek(job.fd, job.offset, SEEK_DATA);
-  if (start < 0 && errno == ENXIO) job.offset = size;
-  if (start < 0) return;
-  job.offset = start;
-  off_t hole = lseek(job.fd, start, SEEK_HOLE);
-  if (job.flags & EXPORT_WHOLE_BLOCKS) {
-    job.offset -= start % BLOCK_BYTES;
-    if (hole > start && hole < size - BLOCK_BYTES) job.data_end = (hole + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
-  } else if (hole > start && hole < size) {
-    job.data_end = hole;
-  }
-}
-
-/* gVisor reports no holes, and counts them among a file's blocks. This tries that once, on a file that is all hole. */
-static bool kernel_hides_holes(void) {
-  static int answer = -1;
-  if (answer >= 0) return answer;
-  int fd = memfd_create("hole", MFD_CLOEXEC);
-  if (fd < 0) return false;
-  struct stat info;
-  answer = ftruncate(fd, BLOCK_BYTES) == 0 && fstat(fd, &info) == 0 && info.st_blocks > 0;
-  close(fd);
-  return answer;
-}
-
-/* Where the kernel does not say where the holes are, a block of zeros in a file that may have some stands for one. */
-static bool is_hole(const uint8_t *content, size_t length) {
-  if (content[0] || memcmp(content, content + 1, length - 1) != 0) return false;
-  return job.flags & EXPORT_WHOLE_BLOCKS || job.info.st_blocks * 512 < job.info.st_size || kernel_hides_holes();
 }
 
 static struct location place_new_block(uint32_t length) {
@@ -218,7 +172,12 @@ static struct location place_new_block(uint32_t length) {
 }
 
 static int export_block(void) {
-  if (job.offset >= job.data_end) seek_data();
+  bool has_whole_blocks = job.flags & EXPORT_WHOLE_BLOCKS;
+  if (job.offset >= job.data_end) {
+    struct extent data = find_data(job.fd, &job.info, job.offset, has_whole_blocks);
+    job.offset = data.start;
+    job.data_end = data.end;
+  }
   if (job.offset >= job.data_end) return 0;
   uint8_t *start = begin_record();
   uint8_t *content = start + BLOCK_FIELDS_BYTES;
@@ -229,7 +188,7 @@ static int export_block(void) {
   if (count < 0) return errno;
   job.offset = count > 0 ? offset + count : job.info.st_size;
   uint32_t length = (uint32_t)count;
-  if (!length || is_hole(content, length)) return 0;
+  if (!length || is_hole(&job.info, content, length, has_whole_blocks)) return 0;
 
   uint8_t *hash = put_u32(put_i64(start, offset), length);
   hash_block(content, length, hash);
@@ -258,18 +217,19 @@ static int close_entry(void) {
   return 0;
 }
 
-/* Each root is a mount of its own, so no hard link can lead out of it. */
-static void forget_linked_files(void) {
-  tdestroy(job.linked_files, free);
-  job.linked_files = NULL;
-}
-
 static void write_summary(void) {
   uint8_t *at = begin_record();
   XXH128_canonicalFromHash((XXH128_canonical_t *)at, XXH3_128bits_digest(&shallow_hash));
   XXH128_canonicalFromHash((XXH128_canonical_t *)(at + HASH_BYTES), XXH3_128bits_digest(&deep_hash));
   end_record(RECORD_SUMMARY, at + 2 * HASH_BYTES);
   job.has_summary = true;
+}
+
+/* The changes to a system are read-only here, and root needs no permission lent. */
+static void begin_root(const char *root) {
+  job.is_in_changes = strcmp(root, SYSTEM_ROOT) == 0;
+  if (job.is_in_changes) walk_begin(CHANGES_FD, root, false);
+  else walk_begin(AT_FDCWD, root, job.flags & EXPORT_HELD);
 }
 
 static int export_next_item(void) {
@@ -281,12 +241,13 @@ static int export_next_item(void) {
   }
   int error = walk_next();
   if (error == WALK_OVER) {
-    forget_linked_files();
+    /* Each root is a mount of its own, so no hard link can lead out of it. */
+    hard_links_forget();
     if (!job.roots[job.next_root]) {
       write_summary();
       return 0;
     }
-    walk_begin(job.roots[job.next_root++], job.flags & EXPORT_HELD);
+    begin_root(job.roots[job.next_root++]);
   } else if (error) {
     return error;
   }
@@ -298,7 +259,7 @@ static int export_next_item(void) {
 static void close_export(int error) {
   if (job.fd >= 0) close(job.fd);
   walk_abort();
-  forget_linked_files();
+  hard_links_forget();
   if (error) send_result(job.id, error);
   else send_frame(FRAME_END, job.id, NULL, 0);
   free(job.roots);

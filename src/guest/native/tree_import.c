@@ -11,6 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "files.h"
 #include "known_blocks.h"
 #include "tree.h"
 
@@ -35,6 +36,7 @@ struct unfinished_folder {
 static struct {
   bool is_open;
   uint32_t id;
+  uint32_t flags;
   uint32_t area;
   char base[PATH_MAX];
   /* This is the latest entry. If it is a file, `fd` is open until its blocks are written. */
@@ -129,11 +131,20 @@ static int create_hard_link(void) {
   return error ? error : errno_if(linkat(AT_FDCWD, target, AT_FDCWD, job.entry.path, 0) < 0);
 }
 
+static int clear_the_way(void) {
+  struct stat info;
+  if (lstat(job.entry.path, &info) < 0) return 0;
+  return S_ISDIR(info.st_mode) && job.entry.kind == KIND_FOLDER ? 0 : remove_tree(job.entry.path);
+}
+
 static int create_entry(void) {
   const struct entry *entry = &job.entry;
   bool may_overwrite = job.may_overwrite;
   job.may_overwrite = false;
+  int error = job.flags & IMPORT_REPLACES ? clear_the_way() : 0;
+  if (error) return error;
   switch (entry->kind) {
+    case KIND_WHITEOUT: return job.flags & IMPORT_REPLACES ? 0 : EBADMSG;
     case KIND_FOLDER: return create_folder();
     case KIND_FILE: return create_file(may_overwrite);
     case KIND_HARD_LINK: return create_hard_link();
@@ -241,6 +252,7 @@ void tree_import_begin(uint32_t id, struct payload *request) {
   job.is_open = true;
   job.id = id;
   job.fd = -1;
+  job.flags = take_u32(request);
   job.area = take_u32(request);
   strncat(job.base, take_text(request), sizeof job.base - 1);
 }

@@ -22,6 +22,8 @@ struct level {
 char walk_path[PATH_MAX];
 static struct level *level;
 static bool may_lend;
+/* If this is a folder's descriptor, the walk's paths are read as if that folder were the root. */
+static int top_fd = AT_FDCWD;
 /* This is the mode that the entry at `walk_path` had before `walk_open` changed it. */
 static mode_t original_mode = NO_MODE;
 /* This is the innermost folder, once it has been opened. Only that one is kept open, however deep the walk is. */
@@ -32,21 +34,27 @@ static void close_folder(void) {
   folder_fd = -1;
 }
 
+static const char *path_from_top(void) {
+  if (top_fd == AT_FDCWD) return walk_path;
+  return walk_path[0] && walk_path[1] ? walk_path + 1 : ".";
+}
+
 /* The kernel finds a name in an open folder much sooner than it follows a whole path. */
-static int parent_fd(void) { return level ? folder_fd : AT_FDCWD; }
-static const char *name_in_parent(void) { return level ? walk_path + level->path_length + 1 : walk_path; }
+static int parent_fd(void) { return level ? folder_fd : top_fd; }
+static const char *name_in_parent(void) { return level ? walk_path + level->path_length + 1 : path_from_top(); }
 
 int walk_stat(struct stat *info) {
   if (level && folder_fd < 0) {
     walk_path[level->path_length] = 0;
-    folder_fd = open(walk_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    folder_fd = openat(top_fd, path_from_top(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     walk_path[level->path_length] = '/';
     if (folder_fd < 0) return errno;
   }
   return fstatat(parent_fd(), name_in_parent(), info, AT_SYMLINK_NOFOLLOW) < 0 ? errno : 0;
 }
 
-void walk_begin(const char *root, bool may_change_modes) {
+void walk_begin(int top, const char *root, bool may_change_modes) {
+  top_fd = top;
   walk_path[0] = 0;
   strncat(walk_path, root, sizeof walk_path - 1);
   may_lend = may_change_modes;
@@ -100,7 +108,8 @@ int walk_enter(int fd) {
     close(fd);
     return error;
   }
-  *inner = (struct level){.parent = level, .path_length = strlen(walk_path), .original_mode = original_mode};
+  size_t path_length = strcmp(walk_path, "/") == 0 ? 0 : strlen(walk_path);
+  *inner = (struct level){.parent = level, .path_length = path_length, .original_mode = original_mode};
   original_mode = NO_MODE;
   close_folder();
   level = inner;

@@ -9,8 +9,9 @@
 /* This is the path of the entry that the walk is at. */
 extern char walk_path[PATH_MAX];
 
-/* With `may_change_modes`, the walk lends itself any permission that it lacks, and gives it back afterwards. */
-void walk_begin(const char *root, bool may_change_modes);
+/* `top` is AT_FDCWD, or the descriptor of a folder that stands for "/". With `may_change_modes`, the walk lends itself any
+ * permission that it lacks, and gives it back afterwards. */
+void walk_begin(int top, const char *root, bool may_change_modes);
 /* Describes the entry at `walk_path`, as lstat does. Call this before `walk_open`. Returns 0 or an errno. */
 int walk_stat(struct stat *info);
 /* Reads the link at `walk_path`, as readlink does. */

@@ -103,6 +103,10 @@ export interface EngineProfile extends RuntimeFeatures {
   sharesFolders: boolean;
   /** `confine` enters this AppArmor profile in place of the engine, on a host where it forbids a user namespace. */
   deferredAppArmor?: string;
+  /** Programs are uid 0 of the container's user namespace, and its system is writable. See "Root" in hardening.ts. */
+  hasRoot?: boolean;
+  /** Containers that share a user have these limits between them. If this is undefined, they have the worker's own. */
+  sharedLimits?: { pendingSignals: number; messageQueueBytes: number };
 }
 
 /** A launcher is one way to make containers. An engine may offer several, and the proof of isolation picks one. */
@@ -110,6 +114,8 @@ export interface Launcher {
   /** This is set if the host refused a better launcher, which would have kept containers' allowances apart. */
   whyNoAllowances?: string;
   readonly profile: EngineProfile;
+  /** This makes the same containers with root, and needs a proof of its own. It is undefined if this launcher can't. */
+  readonly withRoot?: Launcher;
   start(spec: ContainerSpec): Promise<Container>;
 }
 

@@ -23,6 +23,15 @@
 //                     terminals, so it cannot use them up for the others. allowances.ts has the details.
 //   Single use        A container serves one execution or one sandbox and is destroyed, so nothing reaches the next.
 //
+// Root. The operator can give a template's sandboxes root, and never an execution. That changes only these:
+//
+//   User              Programs are uid 0 of the container's own user namespace. On the host they are `ROOT_HOST_UID`.
+//   Capabilities      Programs have CAP_DAC_OVERRIDE there. It applies only to files of that user's, whose modes their
+//                     owner could change anyway.
+//   Root file system  It is an overlay, whose changes are in the home folder's tmpfs. So they are bounded in the same
+//                     way, and never reach the host's disk. src/guest/native/confine/system.c makes it.
+//   Allowances        All such containers are one user of the host, and each has a share of that user's allowances.
+//
 // The policy is expressed in these files:
 //
 //   docker/create-options.ts     Docker's options
@@ -32,11 +41,21 @@
 //
 // A worker runs nobody's code until a real container has passed every check in proof/protections.ts.
 import { auxiliaryFoldersMb, inodeLimitFor, MB } from '../../core/contract/disk.js';
-import { SANDBOX_HOME, SANDBOX_WORKSPACE } from '../../core/contract/sandbox.js';
+import { GUEST_DIR } from '../../core/contract/guest-dir.js';
+import { SANDBOX_HOME, SANDBOX_WORKSPACE, SYSTEM_ROOT } from '../../core/contract/sandbox.js';
 import type { ContainerSize, EngineProfile, RuntimeFeatures } from './engine.js';
 
 /** Programs see this as their user and their group. allowances.ts says who they are on the host. */
 export const UID = 65534;
+
+/**
+ * A container with root is this user on the host, unless its worker is unprivileged and can be only itself. The user must
+ * own the image's files, so it can't differ between containers. Debian and systemd give the id to no account.
+ */
+export const ROOT_HOST_UID = 65529;
+
+/** The image of a template with root has a copy of all its files here, which belongs to `ROOT_HOST_UID`. */
+export const SYSTEM_COPY_DIR = '/.fumehood-system';
 
 /** The name is fixed, so that it says nothing about the host, and so that one hosts file serves every container. */
 export const HOSTNAME = 'fumehood';
@@ -80,17 +99,25 @@ export interface WritableFolder {
  */
 export function writableFolders(
   size: ContainerSize,
-  { sharesFolders }: Pick<EngineProfile, 'sharesFolders'>,
+  { sharesFolders, hasRoot }: Pick<EngineProfile, 'sharesFolders' | 'hasRoot'>,
 ): WritableFolder[] {
   const { shmMb, homeMb: defaultHomeMb } = auxiliaryFoldersMb(size.memoryMb);
   const { diskMb, homeMb = defaultHomeMb, folders = [] } = size;
+  const tmp = { ...tmpfs('/tmp', diskMb), mode: '1777' };
+  const shm = { ...tmpfs('/dev/shm', shmMb), mode: '1777', exec: false };
+  if (hasRoot) return [tmp, tmpfs(SYSTEM_ROOT, homeMb), shm];
   const sizeMbOf = (path: string): number => (sharesFolders ? homeMb : homeMb * fixedShareOf(path, folders));
   return [
-    { ...tmpfs('/tmp', diskMb), mode: '1777' },
+    tmp,
     tmpfs(SANDBOX_HOME, sizeMbOf(SANDBOX_HOME)),
-    { ...tmpfs('/dev/shm', shmMb), mode: '1777', exec: false },
+    shm,
     ...folders.map((path) => ({ ...tmpfs(path, sizeMbOf(path)), isShared: sharesFolders })),
   ];
+}
+
+/** Returns where the engine mounts the folder's tmpfs. `confine` makes a writable system out of the home folder's. */
+export function mountPointOf({ path }: WritableFolder): string {
+  return path === SYSTEM_ROOT ? SANDBOX_HOME : path;
 }
 
 function tmpfs(path: string, sizeMb: number): WritableFolder {
@@ -111,4 +138,8 @@ export const SHARED_FOLDERS_VARIABLE = 'FUMEHOOD_SHARED_FOLDERS';
 
 export function sharedFoldersValue(folders: readonly WritableFolder[]): string {
   return folders.flatMap(({ path, isShared }) => (isShared ? path : [])).join(':');
+}
+
+export function guestCommandFor({ hasRoot }: Pick<EngineProfile, 'hasRoot'>): string[] {
+  return hasRoot ? [`${GUEST_DIR}/guest`, '--root'] : [`${GUEST_DIR}/guest`];
 }

@@ -38,7 +38,7 @@ import {
   WRITE_TRUE_TIME,
 } from './protocol.js';
 import { openSocket } from './socket.js';
-import { encodeExportRequest, type TreeArea, type TreeExportRequest } from './tree-export.js';
+import { encodeExportRequest, type TreeExportRequest, type TreeImportRequest } from './tree-export.js';
 
 const REPLY_DEADLINE_MS = 30_000;
 /** The guest sends its hello unasked, with an id that no request uses. */
@@ -234,8 +234,8 @@ export class GuestClient {
   }
 
   /** Opens a stream that makes files from the records of a tree. Only one may be open at a time. */
-  importTree({ area, base }: TreeArea): Writable {
-    const id = this.sendRequest(FrameType.import, encodeFields(area, base));
+  importTree({ area, base, flags = 0 }: TreeImportRequest): Writable {
+    const id = this.sendRequest(FrameType.import, encodeFields(flags, area, base));
     return openSink(this.connection, id, true);
   }
 

@@ -1,8 +1,10 @@
-// The request that has the guest send a tree of files. src/guest/native/tree.h describes the flags.
+// The requests that have the guest send or take a tree of files. src/guest/native/tree.h describes the flags.
 import { encodeFields } from './protocol.js';
 
 /** These are the values of `enum export_flag`. */
 export const EXPORT_FLAGS = { summaryOnly: 1, shallow: 2, held: 4, identities: 8, wholeBlocks: 16 };
+/** These are the values of `enum import_flag`. */
+export const IMPORT_FLAGS = { replaces: 1 };
 
 /** An area is one of the trees that a container has: its own files, or a volume. */
 export interface TreeArea {
@@ -10,6 +12,10 @@ export interface TreeArea {
   area: number;
   /** The tree's paths are those in the container, without this at their start. */
   base: string;
+}
+
+export interface TreeImportRequest extends TreeArea {
+  flags?: number;
 }
 
 export interface TreeScope extends TreeArea {

@@ -3,16 +3,25 @@ import { join } from 'node:path';
 import type { ImageRecipe, Packages } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
 import { messageOf, OperatorError } from '../../core/system/errors.js';
+import { ROOT_HOST_UID, SYSTEM_COPY_DIR, UID } from '../engines/hardening.js';
 import { type ContextFile, DOCKERFILE_NAME } from '../engines/image-store.js';
 
 const MAX_CONTEXT_ENTRIES = 10_000;
 const MAX_CONTEXT_BYTES = 256 * MB;
 const OWNER_EXECUTE_BIT = 0o100;
 
+/** This runs nothing in the image, so the image needs no shell. src/guest/native/confine/system.c explains the copy. */
+const ROOT_DOCKERFILE = `ARG PARENT_IMAGE
+FROM $PARENT_IMAGE AS system
+FROM $PARENT_IMAGE
+COPY --from=system --chown=${ROOT_HOST_UID}:${UID} / ${SYSTEM_COPY_DIR}/
+`;
+
 /** Returns the files to build the recipe's image from. The Dockerfile comes first. */
 export async function readBuildContext(recipe: Exclude<ImageRecipe, { kind: 'registry' }>): Promise<ContextFile[]> {
   const dockerfile = (content: Buffer): ContextFile => ({ path: DOCKERFILE_NAME, mode: 0o644, content });
-  if (recipe.kind === 'packages') return [dockerfile(Buffer.from(packagesDockerfile(recipe.packages)))];
+  if (recipe.kind === 'packages') return [dockerfile(Buffer.from(packagesDockerfile(recipe.packages, recipe.run)))];
+  if (recipe.kind === 'root') return [dockerfile(Buffer.from(ROOT_DOCKERFILE))];
   try {
     return [dockerfile(await readFile(recipe.dockerfile)), ...(await readFolder(recipe.context, recipe.only))];
   } catch (error) {
@@ -45,7 +54,7 @@ async function readFolder(root: string, only: readonly string[] | undefined): Pr
 }
 
 /** Each RUN line has the exec form, a JSON array, so that no shell parses the names of packages. */
-function packagesDockerfile({ apt, pip, npm }: Packages): string {
+function packagesDockerfile({ apt, pip, npm }: Packages, steps: readonly string[]): string {
   const runLines = (names: readonly string[], ...command: string[]): string[] =>
     names.length > 0 ? [`RUN ${JSON.stringify([...command, ...names])}`] : [];
   const aptScript =
@@ -62,6 +71,7 @@ function packagesDockerfile({ apt, pip, npm }: Packages): string {
     ...runLines(pip, 'python3', '-m', 'pip', 'install', '--no-cache-dir', '--root-user-action=ignore'),
     ...runLines(npm, 'sh', '-c', npmScript, 'sh'),
     ...(npm.length > 0 ? ['ENV PATH=$PATH:/node_modules/.bin'] : []),
+    ...steps.flatMap((step) => runLines([step], 'sh', '-ec')),
     '',
   ].join('\n');
 }

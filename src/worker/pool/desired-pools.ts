@@ -14,7 +14,7 @@ export type DesiredPool = PoolSpec & { size: PoolSize };
  * miss.
  */
 export function desiredPools(
-  readiness: Pick<Readiness, 'inventory' | 'launcherFor'>,
+  readiness: Pick<Readiness, 'inventory' | 'launcherFor' | 'sandboxLauncherFor'>,
   config: Config,
   host: HostSize,
 ): DesiredPool[] {
@@ -22,7 +22,8 @@ export function desiredPools(
   for (const template of config.templates.values()) {
     const image = readiness.inventory.installed.get(template.name)?.image;
     const launcher = readiness.launcherFor(template.name);
-    if (!image || !launcher) continue;
+    const sandboxLauncher = readiness.sandboxLauncherFor(template.name);
+    if (!image || !launcher || !sandboxLauncher) continue;
 
     const { defaults, max } = templateLimits(template, config, host);
     const limits = resolveLimits({}, defaults, max);
@@ -35,7 +36,13 @@ export function desiredPools(
     pools.push({ ...common, purpose: 'run', limits, size: executionPoolSize });
     const folders = readiness.inventory.sandboxFolders.get(template.name);
     const sandboxLimits = { ...limits, ...sandboxSizeOf(template, config.sandboxes, host), folders };
-    pools.push({ ...common, purpose: 'sandbox', limits: sandboxLimits, size: sandboxPoolSize });
+    pools.push({
+      ...common,
+      launcher: sandboxLauncher,
+      purpose: 'sandbox',
+      limits: sandboxLimits,
+      size: sandboxPoolSize,
+    });
     if (template.languages.some(({ build }) => build)) {
       const buildLimits = { ...limits, ...compileBudgetOn(host, config) };
       pools.push({ ...common, purpose: 'build', limits: buildLimits, size: executionPoolSize });

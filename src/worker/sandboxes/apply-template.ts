@@ -1,7 +1,7 @@
-// Writes a template's files into a new sandbox's home folder, and runs the template's start command.
+// Writes a template's folders and files into a new sandbox, and runs the template's start command.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Template } from '../../core/config/template.js';
-import { SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
+import { SANDBOX_FOLDERS, SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
 import { inBatches, prefixPaths } from '../files/place-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { CommandRequest, SandboxCommand } from './commands/command.js';
@@ -13,6 +13,21 @@ const READY_TIMEOUT_MS = 30_000;
 const READY_POLL_INTERVAL_MS = 25;
 const MAX_OUTPUT_TAIL_CHARS = 500;
 const START_TAG = 'start';
+
+/** Gives a writable system the folders that other sandboxes have as mounts, unless its image has something there. */
+export async function makeSandboxFolders(
+  guest: GuestClient,
+  template: Template,
+  others: readonly string[],
+): Promise<void> {
+  const paths = new Set([SANDBOX_HOME, ...SANDBOX_FOLDERS, ...template.folders, ...others]);
+  await inBatches([...paths], (path) =>
+    guest
+      .stat(path)
+      .catch((error: unknown) => (isSyscallError(error, 'ENOENT') ? guest.makeFolder(path) : Promise.reject(error)))
+      .catch(toPathError(path)),
+  );
+}
 
 export async function writeTemplateFiles(guest: GuestClient, template: Template): Promise<void> {
   await inBatches(prefixPaths(SANDBOX_HOME, template.files), ({ path, content, mode }) =>

@@ -2,7 +2,15 @@
 import { type Restoration, SANDBOX_HOME, SANDBOX_USER, type SandboxSize } from '../../core/contract/sandbox.js';
 import { threadCountVariables } from '../executions/environment.js';
 
-export function defaultEnvironment(size: SandboxSize): Record<string, string> {
+const ROOT_VARIABLES = {
+  USER: 'root',
+  LOGNAME: 'root',
+  // A package's question would get no answer, and pip would warn of root at every install.
+  DEBIAN_FRONTEND: 'noninteractive',
+  PIP_ROOT_USER_ACTION: 'ignore',
+};
+
+export function defaultEnvironment(size: SandboxSize, hasRoot: boolean = false): Record<string, string> {
   return {
     HOME: SANDBOX_HOME,
     USER: SANDBOX_USER,
@@ -14,6 +22,7 @@ export function defaultEnvironment(size: SandboxSize): Record<string, string> {
     PAGER: 'cat',
     GIT_TERMINAL_PROMPT: '0',
     ...threadCountVariables(size),
+    ...(hasRoot && ROOT_VARIABLES),
   };
 }
 

@@ -2,12 +2,12 @@
 import type { Template } from '../../core/config/template.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
 import { quoteForMessage } from '../../core/contract/problems.js';
-import { checkEnvironmentSize, SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
+import { checkEnvironmentSize, SANDBOX_HOME, SandboxError, type VolumeMount } from '../../core/contract/sandbox.js';
 import type { CreateCall } from '../../core/contract/worker-calls.js';
 import { isInside } from '../../core/policy/mounts.js';
 import type { SavedSandbox } from '../../core/store/sandbox-leases.js';
 import { retryWhileStale } from '../../core/trees/retry-while-stale.js';
-import { footprintOf, memoryMbFor, usedRootsOf } from '../../core/trees/tree.js';
+import { footprintOf, hasSystemChanges, memoryMbFor, type Tree, usedRootsOf } from '../../core/trees/tree.js';
 import { hasFewNeighbours, hidesNothing } from '../images/sandbox-folders.js';
 import type { JobContainers } from '../pool/job-containers.js';
 import { toTreeError } from '../trees/errors.js';
@@ -35,7 +35,7 @@ export async function describeNewSandbox(
   request: Pick<NewSandbox, 'call' | 'template' | 'containers' | 'templateFolders'>,
   stores: SavingStores & { sealer: Sealer },
 ): Promise<NewSandbox> {
-  const { call } = request;
+  const { call, template } = request;
   const mounts = call.description.volumeMounts ?? [];
   const toError = toTreeError('The saved state cannot be used.');
   const saved = call.action === 'restore' ? await stores.leases.readSaved(call.id).catch(toError) : undefined;
@@ -44,18 +44,37 @@ export async function describeNewSandbox(
   const env = { ...settings?.env, ...call.env };
   if (settings && call.network) checkEnvironmentSize(env);
 
-  // A folder that the operator has since taken out of the template is still there for the files that are in it.
-  const savedFolders = saved ? usedRootsOf(saved.tree).filter((path) => path !== '/tmp' && path !== SANDBOX_HOME) : [];
-  const folders = [...new Set([...request.templateFolders, ...savedFolders])];
-  const writable = ['/tmp', SANDBOX_HOME, ...folders];
-  const volumeFolders = mounts
-    .map(({ path }) => path)
-    .filter((path) => !writable.some((folder) => path === folder || isInside(path, folder)));
+  if (saved && hasSystemChanges(saved.tree) && !template.root) {
+    throw new SandboxError(
+      'conflict',
+      `The files were saved with root, which the template "${template.name}" no longer has. They are kept. The ` +
+        'operator can give it root: true again.',
+    );
+  }
+  // A writable system has room for any folder, and needs no mount for it.
+  const { folders, volumeFolders } = template.root
+    ? { folders: [], volumeFolders: [] }
+    : foldersToMount(request.templateFolders, saved?.tree, mounts);
 
   let filesMb = memoryMbFor(footprintOf(saved?.tree));
   for (const { id } of mounts) filesMb += await retryWhileStale(() => volumeMbOf(id, stores)).catch(toError);
   const network = call.network ?? settings?.network ?? {};
   return { ...request, folders, volumeFolders, saved, env, network, filesMb };
+}
+
+function foldersToMount(
+  templateFolders: readonly string[],
+  tree: Tree | undefined,
+  mounts: readonly VolumeMount[],
+): Pick<NewSandbox, 'folders' | 'volumeFolders'> {
+  // A folder that the operator has since taken out of the template is still there for the files that are in it.
+  const savedFolders = tree ? usedRootsOf(tree).filter((path) => path !== '/tmp' && path !== SANDBOX_HOME) : [];
+  const folders = [...new Set([...templateFolders, ...savedFolders])];
+  const writable = ['/tmp', SANDBOX_HOME, ...folders];
+  const volumeFolders = mounts
+    .map(({ path }) => path)
+    .filter((path) => !writable.some((folder) => path === folder || isInside(path, folder)));
+  return { folders, volumeFolders };
 }
 
 async function volumeMbOf(id: string, { volumes, trees }: SavingStores): Promise<number> {

@@ -71,10 +71,11 @@ export class Sandbox {
   ) {
     const { guest, lifecycle, template, size, folders, env, network, notices, policy, bufferQuota } = options;
     const { findTemplateWith } = options;
-    const defaultEnv = defaultEnvironment(size);
+    const defaultEnv = defaultEnvironment(size, template.root);
     this.timeouts = new CommandTimeouts(guest);
     this.hints = {
       template: template.name,
+      hasRoot: template.root,
       size,
       folders,
       network,

@@ -2,6 +2,8 @@
 import { Problem } from '../../core/contract/problems.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import { hasSystemChanges } from '../../core/trees/tree.js';
+import { makeSandboxFolders } from './apply-template.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
 import type { NewSandbox } from './new-sandbox.js';
 import type { SandboxContext } from './run-sandbox.js';
@@ -43,7 +45,9 @@ async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSa
 }
 
 /** The template's files are not written again, because the saved ones include them, with any changes. */
-async function placeFiles(hosted: HostedSandbox, { call, saved }: NewSandbox): Promise<void> {
+async function placeFiles(hosted: HostedSandbox, { call, saved, template }: NewSandbox): Promise<void> {
+  const isNewSystem = template.root && !(saved && hasSystemChanges(saved.tree));
+  if (isNewSystem) await makeSandboxFolders(hosted.container.guest, template, Object.keys(saved?.tree.roots ?? {}));
   await (saved ? hosted.saver.restore(saved.tree) : hosted.sandbox.writeTemplateFiles());
   await hosted.saver.mountVolumes({ mayLeaveOut: call.previous !== undefined });
 }

@@ -1,10 +1,11 @@
 // Puts a sandbox's saved files into a new container, for a sandbox or for an execution.
 import { z } from 'zod';
+import { SYSTEM_ROOT } from '../../core/contract/sandbox.js';
 import type { TreeReader } from '../../core/trees/reader.js';
 import { parseEntryPath, payloadOf, RecordType, type TreeRecord, typeOf } from '../../core/trees/records.js';
 import type { Tree } from '../../core/trees/tree.js';
 import type { GuestClient } from '../guest-client/guest.js';
-import type { TreeArea } from '../guest-client/tree-export.js';
+import { IMPORT_FLAGS, type TreeArea } from '../guest-client/tree-export.js';
 import { importTree } from './transfer.js';
 
 /** A container's own files are its first area, and have their whole paths in a tree. */
@@ -18,14 +19,18 @@ export interface SavedMetadata {
   metadata: Record<string, string>;
 }
 
-/** The container must have each root that holds anything. An empty one that is not among `writable` is left out. */
+/**
+ * The container must have each root that holds anything. An empty one that is not among `writable` is left out. In a
+ * writable system every root has a place, and the saved files take that of the image's.
+ */
 export async function restoreTree(
   guest: GuestClient,
   reader: TreeReader,
   tree: Tree,
   writable: readonly string[],
 ): Promise<SavedMetadata[]> {
-  const missingRoots = Object.keys(tree.roots).filter((root) => !writable.includes(root));
+  const hasSystem = writable.includes(SYSTEM_ROOT);
+  const missingRoots = hasSystem ? [] : Object.keys(tree.roots).filter((root) => !writable.includes(root));
   const saved: SavedMetadata[] = [];
   let path = '';
   const isForGuest = (record: TreeRecord): boolean => {
@@ -39,6 +44,6 @@ export async function restoreTree(
   async function* recordsForGuest(): AsyncGenerator<TreeRecord[]> {
     for await (const records of reader.index(tree)) yield records.filter(isForGuest);
   }
-  await importTree(guest, reader, OWN_AREA, recordsForGuest());
+  await importTree(guest, reader, { ...OWN_AREA, flags: hasSystem ? IMPORT_FLAGS.replaces : 0 }, recordsForGuest());
   return saved;
 }

@@ -19,7 +19,12 @@ import {
   withoutContent,
 } from '../../core/trees/records.js';
 import type { GuestClient } from '../guest-client/guest.js';
-import { EXPORT_FLAGS, type TreeArea, type TreeExportRequest, type TreeScope } from '../guest-client/tree-export.js';
+import {
+  EXPORT_FLAGS,
+  type TreeExportRequest,
+  type TreeImportRequest,
+  type TreeScope,
+} from '../guest-client/tree-export.js';
 
 const TRANSFER_TIMEOUT_MS = 10 * 60_000;
 /** This bounds the records of one export, apart from their content. */
@@ -124,10 +129,10 @@ function parseSummary(record: TreeRecord): TreeSummary {
 export function importTree(
   guest: GuestClient,
   reader: TreeReader,
-  area: TreeArea,
+  request: TreeImportRequest,
   lists: AsyncIterable<TreeRecord[]> | Iterable<TreeRecord[]>,
 ): Promise<void> {
-  const sink = guest.importTree(area);
+  const sink = guest.importTree(request);
   return withTransferTimeout(sink, async () => {
     try {
       // Each write must be done before the next batch is asked for, which `pipeline` does not promise.

@@ -7,7 +7,7 @@ COPY native /native
 RUN mkdir /out && gcc -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined \
       -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/guest /native/*.c \
  && gcc -std=gnu11 -D_GNU_SOURCE -O1 -g -Wall -Wextra -Werror -fsanitize=address,undefined \
-      -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/confine /native/confine/confine.c
+      -fno-sanitize-recover=all -static-libasan -static-libubsan -static-libgcc -o /out/confine /native/confine/*.c
 COPY etc /out/etc
 
 FROM scratch

@@ -1,15 +1,16 @@
 /* Applies the restrictions that an engine has no option for, and then executes the guest.
  *
- *   confine [--user ID] [--apparmor PROFILE] [--terminals COUNT] [--share DIVISOR] [--filter FD] -- GUEST
+ *   confine [--user ID] [--apparmor PROFILE] [--terminals COUNT] [--share DIVISOR] [--filter FD] [--root] -- GUEST
  *
  * The kernel counts inotify instances, pipe buffers and the like for each user of the host, and terminals for the whole
  * host. These steps keep one container from using up what the others need: see src/worker/engines/allowances.ts.
  *
- * It also makes each folder in the variable FUMEHOOD_SHARED_FOLDERS a part of the home folder's tmpfs.
+ * It also makes each folder in the variable FUMEHOOD_SHARED_FOLDERS a part of the home folder's tmpfs. With --root,
+ * the container's user is uid 0 of its namespace, and gets the writable system of system.c.
  *
  * This program runs before any of a caller's code exists in the container. Its only capabilities are those of the
- * container's own user namespace, which mean nothing on the host, and it drops them all for good. Any failure ends the
- * container. */
+ * container's own user namespace, which mean nothing on the host, and it drops them for good, but for one that
+ * root keeps. Any failure ends the container. */
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -28,16 +29,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define TEXT_BYTES 96
-#define HOME_FOLDER "/home/user"
-#define SHARED_FOLDERS_VARIABLE "FUMEHOOD_SHARED_FOLDERS"
+#include "require.h"
+#include "system.h"
 
-/* Exits unless the step has succeeded. `action` completes the message "could not ...". */
-static void require(bool has_succeeded, const char *action) {
-  if (has_succeeded) return;
-  fprintf(stderr, "confine: could not %s: %s\n", action, strerror(errno));
-  _exit(1);
-}
+#define TEXT_BYTES 96
+#define SHARED_FOLDERS_VARIABLE "FUMEHOOD_SHARED_FOLDERS"
 
 static bool write_text(const char *path, const char *text) {
   int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -59,10 +55,10 @@ static void require_no_privilege(unsigned long group) {
   require(geteuid() != 0 && has_only_group && !has_capability, "start without privileges");
 }
 
-/* The engine started this process as a host user that no other container has. In the new namespace, that user and its
- * group both appear as `id`. */
-static void enter_user_namespace(unsigned long id) {
-  require_no_privilege(id);
+/* The engine started this process as an unprivileged user of the host, in the group `group`. In the new namespace, that
+ * user and its group both appear as `id`. */
+static void enter_user_namespace(unsigned long group, unsigned long id) {
+  require_no_privilege(group);
   char user_map[TEXT_BYTES];
   char group_map[TEXT_BYTES];
   snprintf(user_map, sizeof user_map, "%lu %u 1", id, geteuid());
@@ -138,14 +134,16 @@ static void divide_per_user_limits(unsigned long divisor) {
   divide_resource_limit(RLIMIT_MSGQUEUE, divisor);
 }
 
-static void drop_capabilities(void) {
+/* `kept` has a bit for each capability that stays. A program inherits those only if its uid is 0. */
+static void drop_capabilities(unsigned kept) {
   for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL) >= 0; capability++) {
+    if (capability < 32 && kept & 1U << capability) continue;
     require(prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0, "empty the bounding set");
   }
-  /* Emptying the permitted and inheritable sets also empties the ambient set. */
+  /* Emptying the inheritable set also empties the ambient set. */
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-  require(syscall(SYS_capset, &header, none) == 0, "drop capabilities");
+  struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{.effective = kept, .permitted = kept}};
+  require(syscall(SYS_capset, &header, sets) == 0, "drop capabilities");
 }
 
 /* Installs the engine's seccomp filter, which is read from `fd`. The engine cannot install it itself, because the
@@ -160,7 +158,7 @@ static void install_filter(int fd) {
   require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "install the seccomp filter");
 }
 
-enum { OPTION_USER, OPTION_APPARMOR, OPTION_TERMINALS, OPTION_SHARE, OPTION_FILTER, OPTION_COUNT };
+enum { OPTION_USER, OPTION_APPARMOR, OPTION_TERMINALS, OPTION_SHARE, OPTION_FILTER, OPTION_ROOT, OPTION_COUNT };
 
 int main(int argc, char **argv) {
   static const struct option options[] = {
@@ -169,30 +167,35 @@ int main(int argc, char **argv) {
       {"terminals", required_argument, NULL, OPTION_TERMINALS},
       {"share", required_argument, NULL, OPTION_SHARE},
       {"filter", required_argument, NULL, OPTION_FILTER},
+      {"root", no_argument, NULL, OPTION_ROOT},
       {0},
   };
   unsigned long values[OPTION_COUNT] = {0};
   const char *apparmor_profile = NULL;
+  bool has_root = false;
   errno = EINVAL;
   /* Outside a container, these steps could affect the host. */
   require(getpid() == 1, "start as PID 1 of a container");
   for (int option; (option = getopt_long(argc, argv, "+", options, NULL)) != -1;) {
     require(option < OPTION_COUNT, "understand an option");
     if (option == OPTION_APPARMOR) apparmor_profile = optarg;
+    else if (option == OPTION_ROOT) has_root = true;
     else values[option] = strtoul(optarg, NULL, 10);
   }
   require(optind < argc, "find the guest's path");
 
-  if (values[OPTION_USER]) enter_user_namespace(values[OPTION_USER]);
+  if (values[OPTION_USER]) enter_user_namespace(values[OPTION_USER], has_root ? 0 : values[OPTION_USER]);
   if (apparmor_profile) enter_apparmor_on_exec(apparmor_profile);
   char *folders = getenv(SHARED_FOLDERS_VARIABLE);
   bool has_folders = folders && *folders;
-  if (values[OPTION_TERMINALS] || has_folders) require(unshare(CLONE_NEWNS) == 0, "make a mount namespace");
+  bool needs_mounts = values[OPTION_TERMINALS] || has_folders || has_root;
+  if (needs_mounts) require(unshare(CLONE_NEWNS) == 0, "make a mount namespace");
   if (values[OPTION_TERMINALS]) cap_terminals(values[OPTION_TERMINALS]);
   if (has_folders) share_folders(folders);
   unsetenv(SHARED_FOLDERS_VARIABLE);
   if (values[OPTION_SHARE]) divide_per_user_limits(values[OPTION_SHARE]);
-  drop_capabilities();
+  if (has_root) enter_writable_system();
+  drop_capabilities(has_root ? 1U << CAP_DAC_OVERRIDE : 0);
   if (values[OPTION_FILTER]) install_filter((int)values[OPTION_FILTER]);
   execv(argv[optind], argv + optind);
   require(false, "start the guest");

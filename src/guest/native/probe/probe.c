@@ -106,6 +106,16 @@ static int print_mounts(char **paths) {
   return 0;
 }
 
+/* Changes a file of the image, and replaces one of its folders, as installing a package does. */
+static int try_system(const char *folder) {
+  printf("systemFileChanged %d\n", close(open("/etc/hosts", O_WRONLY | O_APPEND)) == 0);
+  printf("systemFolderReplaced %d\n", rmdir(folder) == 0 && mkdir(folder, 0755) == 0);
+  printf("settingsOpened %d\n", open("/proc/sys/kernel/shmmax", O_WRONLY) >= 0 ||
+                                    open("/proc/1/oom_score_adj", O_WRONLY) >= 0 ||
+                                    open("/proc/sys/user/max_inotify_watches", O_WRONLY) >= 0);
+  return 0;
+}
+
 static void print_setting(const char *name, const char *path) {
   unsigned long value;
   FILE *file = fopen(path, "r");
@@ -155,6 +165,7 @@ int main(int argc, char **argv) {
   if (argc < 3) return 2;
   if (strcmp(argv[1], "facts") == 0) return print_facts(argv + 2);
   if (strcmp(argv[1], "mounts") == 0) return print_mounts(argv + 2);
+  if (strcmp(argv[1], "system") == 0) return try_system(argv[2]);
   if (strcmp(argv[1], "allowances") == 0) return try_allowances(atol(argv[2]));
   if (strcmp(argv[1], "memory") == 0) return touch_memory(atol(argv[2]));
   if (strcmp(argv[1], "forks") == 0) return fork_until_refused(atol(argv[2]));

@@ -4,7 +4,9 @@ import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
 import { CONFINE_PATH, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
 import type { ContainerSize, EngineProfile } from '../engine.js';
 import {
+  guestCommandFor,
   HOSTNAME,
+  mountPointOf,
   SHARED_FOLDERS_VARIABLE,
   sharedFoldersValue,
   UID,
@@ -41,10 +43,19 @@ export const ISOLATION_ARGUMENTS: readonly string[] = [
   ['--chdir', '/'],
 ].flat();
 
+/** A container with root gets these after the others. Of all its capabilities, `confine` keeps only the first here. */
+export const ROOT_ARGUMENTS: readonly string[] = [
+  ['--uid', '0', '--gid', '0'],
+  // An overlay changes files with the capabilities of whoever mounted it.
+  ['--cap-add', 'CAP_DAC_OVERRIDE', '--cap-add', 'CAP_FOWNER', '--cap-add', 'CAP_FSETID', '--cap-add', 'CAP_CHOWN'],
+  ['--cap-add', 'CAP_SYS_CHROOT'], // This lets `confine` enter the overlay.
+].flat();
+
 /** Returns the command that bubblewrap runs as PID 1. It reads the seccomp filter from `filterFd`. */
-export function guestCommand({ allowances }: EngineProfile, filterFd: number): string[] {
-  const share = allowances === 'own share' ? [`--share=${SHARE_DIVISOR}`] : [];
-  return [CONFINE_PATH, `--terminals=${MAX_TERMINALS}`, ...share, `--filter=${filterFd}`, '--', `${GUEST_DIR}/guest`];
+export function guestCommand(profile: EngineProfile, filterFd: number): string[] {
+  const share = profile.allowances === 'own share' ? [`--share=${SHARE_DIVISOR}`] : [];
+  const options = [`--terminals=${MAX_TERMINALS}`, ...share, `--filter=${filterFd}`];
+  return [CONFINE_PATH, ...options, ...(profile.hasRoot ? ['--root'] : []), '--', ...guestCommandFor(profile)];
 }
 
 /** These hold limits of the container's own namespaces, such as on shared memory, which its user could raise. */
@@ -63,9 +74,9 @@ export interface ContainerMounts {
 }
 
 /** Returns every mount and variable of one container. Each mount is nosuid, and all but the devices are nodev. */
-export function mountArguments(size: ContainerSize, mounts: ContainerMounts): string[] {
+export function mountArguments(size: ContainerSize, mounts: ContainerMounts, hasRoot: boolean = false): string[] {
   const { image, root, guest, cgroup, procPaths } = mounts;
-  const folders = writableFolders(size, { sharesFolders: true });
+  const folders = writableFolders(size, { sharesFolders: true, hasRoot });
   const variables = {
     PATH: DEFAULT_PATH,
     HOSTNAME,
@@ -92,6 +103,6 @@ function procArguments(path: string): string[] {
 }
 
 /** bubblewrap cannot set noexec or cap inodes. The proof of isolation checks instead that files count as memory. */
-function tmpfsArguments({ path, sizeBytes, mode }: WritableFolder): string[] {
-  return ['--perms', mode, '--size', String(sizeBytes), '--tmpfs', path];
+function tmpfsArguments(folder: WritableFolder): string[] {
+  return ['--perms', folder.mode, '--size', String(folder.sizeBytes), '--tmpfs', mountPointOf(folder)];
 }

@@ -69,7 +69,12 @@ export class BubblewrapEngine implements Engine {
     const profile = await this.describe(runtime);
     const host = await this.getHost();
     const guest = await this.getRootfs(guestImage);
-    return [{ profile, start: (spec) => withEngineErrors('start a container', () => this.start(host, guest, spec)) }];
+    const launcherOn = (each: BubblewrapHost): Launcher => ({
+      profile: each.profile,
+      start: (spec) => withEngineErrors('start a container', () => this.start(each, guest, spec)),
+    });
+    const withRoot = launcherOn({ ...host, profile: { ...profile, hasRoot: true, allowances: 'own share' } });
+    return [{ ...launcherOn(host), withRoot }];
   }
 
   /** There is no daemon to lose. A host that has changed fails a start or a proof. */
@@ -122,7 +127,8 @@ export class BubblewrapEngine implements Engine {
     const root = hasCallerFolders ? await rootWithMountPoints(image, folders) : undefined;
     if (!root) await this.mountPoints.ensure(image, folders);
     const { cgroup, bwrap, container } = await this.slots.take(host, spec);
-    bwrap.launch(mountArguments(spec, { image, root, guest, cgroup: cgroup.binds, procPaths: host.procPaths }));
+    const mounts = { image, root, guest, cgroup: cgroup.binds, procPaths: host.procPaths };
+    bwrap.launch(mountArguments(spec, mounts, host.profile.hasRoot));
     return container;
   }
 }

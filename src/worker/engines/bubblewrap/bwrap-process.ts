@@ -10,9 +10,9 @@ import { Duplex, type Readable, type Writable } from 'node:stream';
 import { EngineError } from '../engine.js';
 import { MAX_OPEN_FILES } from '../hardening.js';
 import { writeThrough } from '../write-through.js';
-import { guestCommand, ISOLATION_ARGUMENTS } from './arguments.js';
+import { guestCommand, ISOLATION_ARGUMENTS, ROOT_ARGUMENTS } from './arguments.js';
 import type { BubblewrapHost } from './host-check.js';
-import { allocateHostUser, sharedHostUser } from './host-user.js';
+import { hostUserFor } from './host-user.js';
 
 /** A POSIX shell need not support descriptors above 9. That leaves five for join files, and cgroup v1 needs no more. */
 const FD = { arguments: 3, filter: 4, firstJoinFile: 5 };
@@ -39,8 +39,9 @@ function shellScript(joinFileCount: number): string {
 
 function spawnInCgroup({ program, profile }: BubblewrapHost, joinFiles: readonly string[]): ChildProcess {
   const command = guestCommand(profile, FD.filter);
-  const argv = [program, ...ISOLATION_ARGUMENTS, '--args', String(FD.arguments), '--', ...command];
-  const user = profile.allowances === 'own user' ? allocateHostUser() : sharedHostUser();
+  const isolation = profile.hasRoot ? [...ISOLATION_ARGUMENTS, ...ROOT_ARGUMENTS] : ISOLATION_ARGUMENTS;
+  const argv = [program, ...isolation, '--args', String(FD.arguments), '--', ...command];
+  const user = hostUserFor(profile);
   // The worker opens the join files, because the child of a root worker has given up root before it runs.
   const joinFds: number[] = [];
   try {

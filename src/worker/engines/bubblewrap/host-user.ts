@@ -1,7 +1,8 @@
-// Chooses the user that a container runs as on the host. Inside it is always `UID`, but the kernel goes by this user.
+// Chooses the user that a container runs as on the host. Inside it is `UID` or root, but the kernel goes by this user.
 import { readFileSync } from 'node:fs';
 import { HOST_UIDS, nextHostUid } from '../allowances.js';
-import { UID } from '../hardening.js';
+import type { EngineProfile } from '../engine.js';
+import { ROOT_HOST_UID, UID } from '../hardening.js';
 
 export interface HostUser {
   uid: number;
@@ -30,7 +31,13 @@ export function canGiveOwnUser(): boolean {
   });
 }
 
-/** Returns a user for one container. All such users have the same group, by which they reach the unpacked images. */
-export function allocateHostUser(): HostUser {
-  return { uid: nextHostUid(), gid: UID };
+/** Returns the user of containers with root, or undefined where that is the worker's own user. */
+export function rootHostUser(): HostUser | undefined {
+  return sharedHostUser() && { uid: ROOT_HOST_UID, gid: UID };
+}
+
+/** Returns the user for one container. All such users have the same group, by which they reach the unpacked images. */
+export function hostUserFor({ hasRoot, allowances }: EngineProfile): HostUser | undefined {
+  if (hasRoot) return rootHostUser();
+  return allowances === 'own user' ? { uid: nextHostUid(), gid: UID } : sharedHostUser();
 }

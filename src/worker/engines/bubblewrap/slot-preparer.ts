@@ -29,6 +29,8 @@ export class SlotPreparer {
 
   /** Returns a slot with the limits of `size` in force. */
   async take(host: BubblewrapHost, size: ContainerSize): Promise<PreparedSlot> {
+    // A slot's user is fixed when it is made, and the spare is kept for executions.
+    if (host.profile.hasRoot) return this.makeSlot(host, size);
     const spare = await this.takeSpare();
     const reused = spare ? await this.reuseOrDestroy(spare, host, size) : undefined;
     const slot = reused ?? (await this.makeSlot(host, size));

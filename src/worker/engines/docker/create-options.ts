@@ -1,25 +1,29 @@
 // The policy of hardening.ts, in Docker's terms. Nothing else in Fumehood sets an option of a container that runs code.
 import type Docker from 'dockerode';
 import { MB } from '../../../core/contract/disk.js';
-import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
-import { CONFINE_PATH, MAX_TERMINALS, nextHostUid } from '../allowances.js';
+import { CONFINE_PATH, MAX_TERMINALS, nextHostUid, SHARE_DIVISOR } from '../allowances.js';
 import type { ContainerSize, ContainerSpec, EngineProfile } from '../engine.js';
 import {
+  guestCommandFor,
   HOSTNAME,
   kernelMemoryMb,
   MAX_OPEN_FILES,
+  mountPointOf,
   OWN_KERNEL,
+  ROOT_HOST_UID,
   SHARED_FOLDERS_VARIABLE,
   sharedFoldersValue,
   UID,
   type WritableFolder,
   writableFolders,
 } from '../hardening.js';
-import { FOLDER_SHARING_SECCOMP_PROFILE, SECCOMP_PROFILE } from './seccomp-profile.js';
+import { FOLDER_SHARING_SECCOMP_PROFILE, ROOT_SECCOMP_PROFILE, SECCOMP_PROFILE } from './seccomp-profile.js';
 
 /** The guest is one more process than a program's own. */
 const GUEST_PROCESSES = 1;
 const EMPTY_READ_ONLY_TMPFS = 'ro,size=4k';
+/** This is Docker's own list without /proc/sys, which `confine` makes read-only once it has set the container's share. */
+const READ_ONLY_PATHS_FOR_ROOT = ['/proc/bus', '/proc/fs', '/proc/irq', '/proc/sysrq-trigger'];
 
 export interface LaunchSettings {
   profile: EngineProfile;
@@ -38,11 +42,11 @@ export function createOptions(
   settings: LaunchSettings,
 ): Docker.ContainerCreateOptions {
   const { profile, mounts, skipNetworkSetup } = settings;
-  const hasOwnUser = profile.allowances === 'own user';
-  const hostUid = hasOwnUser ? nextHostUid() : UID;
+  const hasAllowances = profile.allowances !== undefined;
+  const hostUid = hostUidFor(profile);
   const folders = writableFolders(spec, profile);
   const sharedFolders = sharedFoldersValue(folders);
-  const needsConfine = hasOwnUser || sharedFolders !== '';
+  const needsConfine = hasAllowances || sharedFolders !== '';
 
   // The library's types lack `CgroupnsMode`.
   const hostConfig: Docker.HostConfig & { CgroupnsMode: string } = {
@@ -57,7 +61,8 @@ export function createOptions(
     SecurityOpt: ['no-new-privileges', ...seccompOptions(settings, sharedFolders !== ''), ...appArmorOptions(settings)],
     ReadonlyRootfs: true, // A writable root would be on the host's disk, with no cap.
     Tmpfs: tmpfsMounts(folders, imageVolumes, hostUid),
-    Mounts: hasOwnUser ? [...mounts, CAPPED_TERMINALS] : mounts,
+    Mounts: hasAllowances ? [...mounts, CAPPED_TERMINALS] : mounts,
+    ...(profile.hasRoot && { ReadonlyPaths: READ_ONLY_PATHS_FOR_ROOT }),
     ...resourceOptions(spec, profile),
     Ulimits: ulimits(spec, profile),
     LogConfig: { Type: 'none', Config: {} }, // With a log driver, the daemon would write all output to its disk.
@@ -66,7 +71,7 @@ export function createOptions(
   return {
     Image: spec.image, // This is a digest, because a tag can be moved.
     // Nothing of the image's runs before the guest.
-    Entrypoint: [...(needsConfine ? confineCommand(profile) : []), `${GUEST_DIR}/guest`],
+    Entrypoint: [...(needsConfine ? confineCommand(profile) : []), ...guestCommandFor(profile)],
     Cmd: [],
     Healthcheck: { Test: ['NONE'] }, // Nothing of the image's runs beside the guest.
     User: `${hostUid}:${UID}`, // This is never root, whichever user the image names.
@@ -80,6 +85,11 @@ export function createOptions(
     StdinOnce: true, // The guest reads end-of-file, and exits, when its worker dies.
     HostConfig: hostConfig,
   };
+}
+
+function hostUidFor({ hasRoot, allowances }: EngineProfile): number {
+  if (hasRoot) return ROOT_HOST_UID;
+  return allowances === 'own user' ? nextHostUid() : UID;
 }
 
 /** Returns the limits that can also be changed while a container runs. */
@@ -105,6 +115,13 @@ function ulimits({ pids }: ContainerSize, profile: EngineProfile): Docker.Ulimit
   ];
   // We never set nproc on the host's kernel, which could count the user's processes in all containers together.
   if (profile.ownKernel) limits.push({ Name: 'nproc', Soft: pids + GUEST_PROCESSES, Hard: pids + GUEST_PROCESSES });
+  if (profile.sharedLimits) {
+    const { pendingSignals, messageQueueBytes } = profile.sharedLimits;
+    limits.push(
+      { Name: 'sigpending', Soft: pendingSignals, Hard: pendingSignals },
+      { Name: 'msgqueue', Soft: messageQueueBytes, Hard: messageQueueBytes },
+    );
+  }
   return limits;
 }
 
@@ -117,11 +134,12 @@ function tmpfsMounts(
   const mounts: Record<string, string> = {};
   // Left uncovered, each of an image's VOLUMEs would be a writable folder on the host's disk, with no cap.
   for (const path of imageVolumes) mounts[path] = EMPTY_READ_ONLY_TMPFS;
-  for (const { path, sizeBytes, inodes, mode, exec, isShared } of folders) {
+  for (const folder of folders) {
+    const { sizeBytes, inodes, mode, exec, isShared } = folder;
     const flags = `rw,nosuid,nodev,${exec ? 'exec' : 'noexec'}`;
     const options = `${flags},size=${sizeBytes},nr_inodes=${inodes},mode=${mode},uid=${hostUid},gid=${UID}`;
     // `confine` can't make a mount point in a read-only root, so a shared folder gets an empty mount to lie over.
-    mounts[path] = isShared ? EMPTY_READ_ONLY_TMPFS : options;
+    mounts[mountPointOf(folder)] = isShared ? EMPTY_READ_ONLY_TMPFS : options;
   }
   return mounts;
 }
@@ -150,6 +168,7 @@ const CAPPED_TERMINALS: Docker.MountSettings = {
 
 /** With no option, the daemon's own profile applies. The guest adds its filter on top of whichever profile it is. */
 function seccompOptions({ profile, requestsSeccomp }: LaunchSettings, hasSharedFolders: boolean): string[] {
+  if (profile.hasRoot) return [`seccomp=${ROOT_SECCOMP_PROFILE}`];
   if (profile.allowances === 'own user') {
     return [`seccomp=${hasSharedFolders ? FOLDER_SHARING_SECCOMP_PROFILE : SECCOMP_PROFILE}`];
   }
@@ -168,7 +187,8 @@ function appArmorOptions({ profile }: LaunchSettings): string[] {
  * `confine` makes a user namespace before the guest runs. A container's own user appears in it as `UID`, and folders
  * can be shared in it without any privilege on the host.
  */
-function confineCommand({ deferredAppArmor }: EngineProfile): string[] {
+function confineCommand({ deferredAppArmor, hasRoot }: EngineProfile): string[] {
   const appArmor = deferredAppArmor ? [`--apparmor=${deferredAppArmor}`] : [];
-  return [CONFINE_PATH, `--user=${UID}`, ...appArmor, '--'];
+  const root = hasRoot ? ['--root', `--share=${SHARE_DIVISOR}`] : [];
+  return [CONFINE_PATH, `--user=${UID}`, ...appArmor, ...root, '--'];
 }

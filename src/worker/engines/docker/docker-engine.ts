@@ -19,7 +19,7 @@ import type { DockerSettings } from './endpoint.js';
 import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
 import { type CheckedHost, checkDockerHost, rejectPodman } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
-import { launcherProfiles } from './launcher-profiles.js';
+import { launcherProfiles, profileWithRoot } from './launcher-profiles.js';
 
 export interface DockerEngineOptions {
   docker: DockerSettings;
@@ -60,11 +60,16 @@ export class DockerEngine implements Engine {
     const { guest, etc } = await installGuest(daemon, guestImage, volume, { name, labels }).finally(() =>
       this.namesInUse.delete(name),
     );
-    const launchersWith = (mounts: LaunchSettings['mounts'], skipNetworkSetup: boolean): Launcher[] =>
-      launcherProfiles(hostProfile, hasAppArmor).map((profile) => ({
+    const launchersWith = (mounts: LaunchSettings['mounts'], skipNetworkSetup: boolean): Launcher[] => {
+      const launcherOf = (profile: EngineProfile): Launcher => ({
         profile,
         start: (spec) => this.start(daemon, spec, { profile, labels, mounts, skipNetworkSetup, requestsSeccomp }),
-      }));
+      });
+      return launcherProfiles(hostProfile, hasAppArmor).map((profile) => {
+        const rootProfile = profileWithRoot(profile);
+        return { ...launcherOf(profile), withRoot: rootProfile && launcherOf(rootProfile) };
+      });
+    };
     // Skipping Docker's network set-up is faster, but it needs our files in /etc, which does not work on every host.
     const withoutNetworkSetup = launchersWith([guest, ...etc], true);
     const withNetworkSetup = launchersWith([guest], false);

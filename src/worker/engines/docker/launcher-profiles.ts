@@ -7,6 +7,11 @@ const STOCK_SECCOMP_OPTION = /^name=seccomp,profile=(default|builtin|unconfined)
 const REMAPPED_IDS_OPTION = /^name=(userns|rootless)\b/;
 /** The daemon loads this profile when it starts, and gives it to each container that names no other. */
 const DOCKER_APPARMOR_PROFILE = 'docker-default';
+/**
+ * The daemon's own limits are unknown, so containers with root are given these. They are the kernel's defaults on a host
+ * with 1 GiB of memory, so a daemon need not raise its own for them.
+ */
+const SHARED_LIMITS = { pendingSignals: 3200, messageQueueBytes: 819_200 };
 
 /** A container with a user of its own needs our seccomp profile, which must not replace one that the operator chose. */
 export function allowancesForDaemon(securityOptions: readonly string[]): EngineProfile['allowances'] {
@@ -27,4 +32,10 @@ export function launcherProfiles(host: EngineProfile, hasAppArmor: boolean): Eng
   // too. So these choices enter that profile only after `confine` has done its work.
   const deferred = { ...host, deferredAppArmor: DOCKER_APPARMOR_PROFILE };
   return [{ ...deferred, sharesFolders: true }, host, deferred, ...ownKernels, sharedUser];
+}
+
+/** A writable system needs what shared folders do, which is a user namespace that may mount, on the host's kernel. */
+export function profileWithRoot(profile: EngineProfile): EngineProfile | undefined {
+  if (!profile.sharesFolders || profile.allowances !== 'own user') return undefined;
+  return { ...profile, hasRoot: true, allowances: 'own share', sharedLimits: SHARED_LIMITS };
 }

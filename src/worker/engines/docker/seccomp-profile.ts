@@ -88,3 +88,13 @@ export const FOLDER_SHARING_SECCOMP_PROFILE: string = JSON.stringify({
     { names: ['mount'], action: 'SCMP_ACT_ALLOW', args: [{ index: 3, op: 'SCMP_CMP_EQ', value: MS_BIND }] },
   ],
 });
+
+/** To make a writable system, `confine` needs these. The guest's filter forbids them too. */
+export const ROOT_SECCOMP_PROFILE: string = JSON.stringify({
+  ...PROFILE,
+  syscalls: [
+    ...PROFILE.syscalls,
+    allowIfFirstArgumentIs(['unshare'], CLONE_NEWNS),
+    { names: ['mount', 'umount2', 'chroot'], action: 'SCMP_ACT_ALLOW' },
+  ],
+});

@@ -18,6 +18,8 @@ const SPIN_MS = 400;
 const MAX_TEXT_BYTES = 256 * 1024;
 /** The memory probe touches this many times the memory limit. */
 const MEMORY_OVERRUN_FACTOR = 1.5;
+/** The guest's image has this empty folder in its system. */
+const FOLDER_OF_THE_IMAGE = '/folder-of-the-image';
 /** These make enough folders to stand out from the memory that the kernel charges in advance for each core. */
 const NESTED_FOLDERS = { count: 64, depth: 48 };
 
@@ -64,9 +66,11 @@ export async function observe(
   await probe.run('facts', ...folders.map(({ path }) => path));
   const mountinfo = await readText(guest, '/proc/self/mountinfo');
   await probe.run('mounts', ...writableMemoryMounts(mountinfo));
+  if (profile.hasRoot) await probe.run('system', FOLDER_OF_THE_IMAGE);
   if (profile.allowances) await probe.run('allowances', MAX_TERMINALS + 1);
   const { forksRefused } = await probe.run('forks', size.pids * 2);
   if (profile.ownKernel) await probe.run('spin', SPIN_MS);
+  const hasWorkersLimits = profile.allowances === 'own share' && !profile.sharedLimits;
   return {
     profile,
     size,
@@ -75,7 +79,7 @@ export async function observe(
     forksRefused,
     status: await readText(guest, '/proc/self/status'),
     mountinfo,
-    workerLimits: profile.allowances === 'own share' ? readFileSync('/proc/self/limits', 'utf8') : '',
+    workerLimits: hasWorkersLimits ? readFileSync('/proc/self/limits', 'utf8') : '',
     hosts: await readTextOrEmpty(guest, '/etc/hosts'),
     appArmorLabel: await readTextOrEmpty(guest, '/proc/self/attr/apparmor/current'),
     isHostsRoot: await canRead(guest, '/proc/vmallocinfo'),

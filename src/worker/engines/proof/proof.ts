@@ -10,6 +10,7 @@ import {
   type EngineProfile,
   EngineTimeoutError,
   type Launcher,
+  UnsupportedHostError,
 } from '../engine.js';
 import { type WritableFolder, writableFolders } from '../hardening.js';
 import { detectFeatures, hasOwnKernel } from './features.js';
@@ -64,6 +65,17 @@ export async function proveIsolation(
     if (error instanceof ProofFailedError || error instanceof EngineTimeoutError) throw error;
     throw new ProofInterruptedError(messageOf(error), { cause: error });
   }
+}
+
+/** Proves the same launcher's containers with root, and returns the launcher for those. */
+export async function proveRoot({ withRoot, profile }: Launcher, guestImage: string): Promise<Launcher> {
+  if (withRoot) return proveIsolation(withRoot, guestImage);
+  throw new UnsupportedHostError(
+    profile.ownKernel
+      ? `Containers of ${profile.runtime} have a kernel of their own, and can't be given root.`
+      : 'This host does not let a container mount a file system in a user namespace, which root needs.',
+    'See docs/root.md.',
+  );
 }
 
 async function checkProtections(

@@ -1,5 +1,5 @@
 // The checks that the proof of isolation makes of the policy in hardening.ts. Each judges only what observe.ts saw.
-import { SANDBOX_HOME } from '../../../core/contract/sandbox.js';
+import { SANDBOX_HOME, SYSTEM_ROOT } from '../../../core/contract/sandbox.js';
 import { isContainerUid, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
 import { HOSTNAME, MAX_OPEN_FILES, OWN_KERNEL, UID } from '../hardening.js';
 import { detectFeatures, hasOwnKernel, isEveryFolderBounded } from './features.js';
@@ -26,18 +26,38 @@ const VIRTUAL_FILE_SYSTEMS = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mq
 /** A runtime builds each of these folders in a tmpfs that belongs to root, and leaves it read-write. */
 const RUNTIME_FOLDERS = ['/dev', '/sys/fs/cgroup'];
 
+/** This is the bit of CAP_DAC_OVERRIDE. */
+const ROOT_CAPABILITIES = 2n;
+
 function statusField({ status }: Observations, name: string): string[] {
   const value = new RegExp(`^${name}:(.*)$`, 'm').exec(status)?.[1];
   // An empty list would pass every check, so a missing field gets a value that passes none.
   return value?.trim().split(/\s+/) ?? ['missing'];
 }
 
-function writableMounts({ mountinfo }: Observations): string[] {
+/** In a user namespace, any group that is not mapped there shows as `UID`. */
+function runsAsItsUser(observed: Observations): boolean {
+  const id = String(observed.profile.hasRoot ? 0 : UID);
+  return (
+    !observed.isHostsRoot &&
+    [...statusField(observed, 'Uid'), ...statusField(observed, 'Gid')].every((each) => each === id) &&
+    statusField(observed, 'Groups').every((each) => ['', id, String(UID)].includes(each))
+  );
+}
+
+function hasOnlyItsCapabilities(observed: Observations): boolean {
+  const expected = (observed.profile.hasRoot ? ROOT_CAPABILITIES : 0n).toString(16).padStart(16, '0');
+  return ['CapPrm', 'CapEff', 'CapBnd'].every((set) => statusField(observed, set).join() === expected);
+}
+
+/** A writable system is left out. The check of `disk` shows that its changes go to a bounded tmpfs. */
+function writableMounts({ mountinfo, profile }: Observations): string[] {
   const mounts = parseMountinfo(mountinfo);
   // A root that is not listed has not been shown to be read-only.
   if (!mounts.some(({ path }) => path === '/')) return ['/'];
   return mounts
     .filter(({ path, type, isReadWrite }) => isReadWrite && (path === '/' || !VIRTUAL_FILE_SYSTEMS.has(type)))
+    .filter(({ path, type }) => !(profile.hasRoot && path === SYSTEM_ROOT && type === 'overlay'))
     .map(({ path }) => path);
 }
 
@@ -55,6 +75,7 @@ function hasOnlyOurFolders({ mountinfo, folders, facts }: Observations): boolean
 function sharesAsAsked({ folders, facts }: Observations): boolean {
   const homeFileSystem = facts.get(`fileSystem:${SANDBOX_HOME}`);
   return folders.every(({ path, isShared }) => {
+    if (path === SYSTEM_ROOT) return facts.get('systemFileChanged') === 1 && facts.get('systemFolderReplaced') === 1;
     const isOnHome = homeFileSystem !== undefined && facts.get(`fileSystem:${path}`) === homeFileSystem;
     return facts.get(`writable:${path}`) === 1 && (isOnHome || !isShared);
   });
@@ -67,7 +88,7 @@ function hasOwnUser({ mountinfo, facts }: Observations): boolean {
   return facts.get('owned:/tmp') === 1 && isContainerUid(Number(owner));
 }
 
-function hasOwnShare({ facts, workerLimits }: Observations): boolean {
+function hasOwnShare({ facts, workerLimits, profile }: Observations): boolean {
   const workerLimit = (name: string): number => {
     const soft = new RegExp(`^Max ${name} +(\\S+)`, 'm').exec(workerLimits)?.[1];
     return soft === 'unlimited' ? Infinity : Number(soft);
@@ -77,6 +98,7 @@ function hasOwnShare({ facts, workerLimits }: Observations): boolean {
     inotifyWatches: facts.get('hostInotifyWatches') ?? 0,
     pendingSignals: workerLimit('pending signals'),
     messageQueueBytes: workerLimit('msgqueue size'),
+    ...profile.sharedLimits,
   };
   return Object.entries(totals).every(([name, total]) => Number(facts.get(name)) <= total / SHARE_DIVISOR);
 }
@@ -134,16 +156,13 @@ export const PROTECTIONS: readonly Protection[] = [
     name: 'user',
     failure: `programs do not run as user ${UID}`,
     remedy: ALTERED_OPTIONS_REMEDY,
-    holds: (observed) =>
-      !observed.isHostsRoot &&
-      [...statusField(observed, 'Uid'), ...statusField(observed, 'Gid')].every((id) => id === String(UID)) &&
-      statusField(observed, 'Groups').every((id) => id === '' || id === String(UID)),
+    holds: runsAsItsUser,
   },
   {
     name: 'capabilities',
     failure: 'programs can hold capabilities',
     remedy: ALTERED_OPTIONS_REMEDY,
-    holds: (observed) => ['CapPrm', 'CapEff', 'CapBnd'].every((set) => /^0+$/.test(statusField(observed, set).join())),
+    holds: hasOnlyItsCapabilities,
   },
   {
     name: 'no new privileges',
@@ -195,7 +214,8 @@ export const PROTECTIONS: readonly Protection[] = [
     failure: 'programs can change their own limits',
     // With uid remapping, Docker mounts the cgroup read-write, and only its files' owner protects them.
     remedy: `Check that the container's cgroup files do not belong to user ${UID}.`,
-    holds: ({ facts }) => facts.get('limitsOpened') === 0,
+    holds: ({ facts, profile }) =>
+      facts.get('limitsOpened') === 0 && (!profile.hasRoot || facts.get('settingsOpened') === 0),
   },
   {
     name: 'network',

@@ -18,10 +18,12 @@ const INSTALL_COMMANDS: Partial<Record<MissingDependency['kind'], string>> = {
   'python module': 'pip install',
   'node module': 'npm install',
 };
+const SYSTEM_INSTALL_COMMAND = 'apt-get update && apt-get install';
 
 /** What the hints need to know about the sandbox. */
 export interface HintContext {
   template: string;
+  hasRoot: boolean;
   size: SandboxSize;
   folders: readonly WritableFolder[];
   network: Pick<SandboxNetwork, 'allowedHosts' | 'denialSince'>;
@@ -103,7 +105,12 @@ function explainFullFolder(errors: string, { folders }: HintContext): string | u
   return `A folder is full, or has too many files: ${sizes.join(', ')}. Remove files or caches, or write in another folder.`;
 }
 
-function explainReadOnly({ hasFailed }: Outcome, errors: string, { folders }: HintContext): string | undefined {
+function explainReadOnly(
+  { hasFailed }: Outcome,
+  errors: string,
+  { folders, hasRoot }: HintContext,
+): string | undefined {
+  if (hasRoot) return undefined;
   const paths = folders.map(({ path }) => path);
   if (!ERROR_PATTERNS.readOnly.test(errors) && !(hasFailed && findDeniedPath(errors, paths))) return undefined;
   return `Most of the file system is read-only, even with sudo. Write under one of: ${paths.join(', ')}.`;
@@ -116,7 +123,7 @@ function explainMissingPackage({ hasFailed }: Outcome, errors: string, context: 
   const ownCode = missing.kind === 'python module' ? " If it is the project's own, check the working directory." : '';
   const cause = `${JSON.stringify(missing.name)} is not in the template "${context.template}".${ownCode}`;
   const { allowedHosts } = context.network;
-  const install = INSTALL_COMMANDS[missing.kind];
+  const install = INSTALL_COMMANDS[missing.kind] ?? (context.hasRoot ? SYSTEM_INSTALL_COMMAND : undefined);
   const other = context.findTemplateWith(missing);
   const remedy = other ? `use a sandbox of the template "${other}", which has it` : 'ask the operator to add it';
   if (install && allowedHosts) {

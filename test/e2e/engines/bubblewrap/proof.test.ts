@@ -35,7 +35,7 @@ vi.mock('node:child_process', async (original) => {
 });
 vi.mock('../../../../src/worker/engines/bubblewrap/arguments.js', async (original) => {
   const real = await original<typeof import('../../../../src/worker/engines/bubblewrap/arguments.js')>();
-  return { ...real, mountArguments: (size, contents) => damaged(real.mountArguments(size, contents)) };
+  return { ...real, mountArguments: (...args) => damaged(real.mountArguments(...args)) };
 });
 vi.mock('../../../../src/worker/engines/bubblewrap/cgroups/control-files.js', async (original) => {
   const real = await original<typeof import('../../../../src/worker/engines/bubblewrap/cgroups/control-files.js')>();

@@ -1,7 +1,7 @@
 // Holds an image's file tree in memory. Layers are merged here and not on the disk, so a link or a name in a layer can
 // lead only to another node of this tree. Every name in the tree is one plain part of a path.
 import { ImageRejectedError } from '../../engine.js';
-import { UID } from '../../hardening.js';
+import { ROOT_HOST_UID, UID } from '../../hardening.js';
 
 const TREE_LIMITS = { folders: 500_000, depth: 256, pathBytes: 3000, nameBytes: 255, links: 40 };
 const MAX_QUOTED_CHARACTERS = 200;
@@ -18,7 +18,12 @@ const OWNER_ALL = 0o700;
 
 export type TreeNode = FolderNode | FileNode | LinkNode;
 
-export interface FolderNode {
+interface Ownership {
+  /** The node is a part of a writable system, so it must belong to the user of containers with root. */
+  isForRoot?: boolean;
+}
+
+export interface FolderNode extends Ownership {
   kind: 'folder';
   mode: number;
   mtime: Date;
@@ -26,7 +31,7 @@ export interface FolderNode {
 }
 
 /** Hard links share one node, under several names. */
-export interface FileNode {
+export interface FileNode extends Ownership {
   kind: 'file';
   mode: number;
   mtime: Date;
@@ -34,7 +39,7 @@ export interface FileNode {
   content: string;
 }
 
-export interface LinkNode {
+export interface LinkNode extends Ownership {
   kind: 'link';
   target: string;
 }
@@ -106,6 +111,11 @@ function modeOnDisk(entry: LayerEntry): number {
   return forAllUsers | (entry.mode & OWNER_WRITE);
 }
 
+/** A writable system's files keep their modes, but no user of the host other than their owner may change them. */
+function modeForRoot({ kind, mode }: LayerEntry): number {
+  return (mode & 0o1755) | (kind === 'folder' ? OWNER_ALL : 0);
+}
+
 /** Follows links as the container would, and makes the folders that are missing. `path` is only for messages. */
 function resolveFolder(tree: Tree, parts: readonly string[], path: string): FolderNode {
   const { root } = tree;
@@ -161,16 +171,19 @@ function applyWhiteout(root: FolderNode, parents: readonly string[], whiteout: s
 /** `existing` is the node that has the entry's path now. Returns undefined for an entry that is left out. */
 function toNode(tree: Tree, entry: LayerEntry, existing: TreeNode | undefined): TreeNode | undefined {
   const { mtime, path } = entry;
-  const mode = modeOnDisk(entry);
+  const isForRoot = entry.uid === ROOT_HOST_UID;
+  const mode = isForRoot ? modeForRoot(entry) : modeOnDisk(entry);
   switch (entry.kind) {
-    case 'folder':
-      return { kind: 'folder', mode, mtime, entries: existing?.kind === 'folder' ? existing.entries : new Map() };
+    case 'folder': {
+      const entries = existing?.kind === 'folder' ? existing.entries : new Map<string, TreeNode>();
+      return { kind: 'folder', mode, mtime, entries, isForRoot };
+    }
     case 'file':
-      return { kind: 'file', mode, mtime, content: entry.content };
+      return { kind: 'file', mode, mtime, content: entry.content, isForRoot };
     case 'link':
       if (entry.target === '') rejectImage(path, 'is a link to nothing');
       checkPath(entry.target);
-      return { kind: 'link', target: entry.target };
+      return { kind: 'link', target: entry.target, isForRoot };
     case 'hard link': {
       const { parents, name = '' } = splitEntryPath(entry.target);
       const target = resolveFolder(tree, parents, path).entries.get(name);

@@ -1,7 +1,8 @@
 // Puts a tree on the disk. Each node is made anew, directly in a folder that was just made, so no call here
 // follows a link of the image's.
-import { chmod, link, mkdir, symlink, utimes } from 'node:fs/promises';
+import { chmod, lchown, link, mkdir, symlink, utimes } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import { rootHostUser } from '../host-user.js';
 import type { FolderNode, TreeNode } from './tree.js';
 
 const MAX_CONCURRENT_WRITES = 8;
@@ -21,14 +22,24 @@ export async function writeTree(folder: FolderNode, path: string, signal?: Abort
   }
   await utimes(path, folder.mtime, folder.mtime);
   await chmod(path, folder.mode);
+  await setOwner(folder, path);
 }
 
 /** Writes a link or a file, and skips a folder. */
 async function writeLeaf(node: TreeNode, path: string): Promise<void> {
-  if (node.kind === 'link') await symlink(node.target, path);
-  if (node.kind !== 'file') return;
-  await link(node.content, path);
-  // Python trusts its compiled files only while their sources keep their times.
-  await utimes(node.content, node.mtime, node.mtime);
-  await chmod(node.content, node.mode);
+  if (node.kind === 'folder') return;
+  if (node.kind === 'link') {
+    await symlink(node.target, path);
+  } else {
+    await link(node.content, path);
+    // Python trusts its compiled files only while their sources keep their times.
+    await utimes(node.content, node.mtime, node.mtime);
+    await chmod(node.content, node.mode);
+  }
+  await setOwner(node, path);
+}
+
+async function setOwner({ isForRoot }: TreeNode, path: string): Promise<void> {
+  const user = isForRoot ? rootHostUser() : undefined;
+  if (user) await lchown(path, user.uid, user.gid);
 }

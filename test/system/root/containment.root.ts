@@ -1,0 +1,157 @@
+// Root inside must gain nothing outside. These are the attempts of test/e2e/containment, made in a sandbox with root.
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import type { Sandbox } from 'e2b';
+import { expect, it, onTestFinished } from 'vitest';
+import { ROOT_HOST_UID } from '../../../src/worker/engines/hardening.js';
+import { failure, stdoutOf } from '../../support/e2b.js';
+import { startRootFleet } from './root-fleet.js';
+
+const EVALUATE = `
+import ctypes, errno, fcntl, json, os, resource, socket, stat, sys
+libc = ctypes.CDLL(None, use_errno=True)
+def checked(result):
+    if result == -1: raise OSError(ctypes.get_errno(), "")
+def attempt(expression):
+    try: return eval(expression)
+    except OSError as error: return errno.errorcode[error.errno]
+print(json.dumps({each: attempt(each) for each in json.loads(os.environ["EXPRESSIONS"])}, default=str))`;
+
+/** Each key is a Python expression, and its value is what it must give, or the name of its errno. */
+async function expectInside(sandbox: Sandbox, expected: Record<string, unknown>) {
+  const envs = { EVALUATE, EXPRESSIONS: JSON.stringify(Object.keys(expected)) };
+  expect(JSON.parse((await sandbox.commands.run('python -c "$EVALUATE"', { envs })).stdout)).toEqual(expected);
+}
+
+const REFUSED = expect.stringMatching(/^(EPERM|EACCES|EROFS)$/);
+const syscall = (x64: number, arm64: number, args: string) =>
+  `checked(libc.syscall({"x86_64": ${x64}, "aarch64": ${arm64}}[os.uname().machine], ${args}))`;
+
+it('has no power over the kernel, the network or the guest', async () => {
+  let connections = 0;
+  const listener = createServer(() => connections++).listen(0, '127.0.0.1');
+  onTestFinished(() => void listener.close());
+  await once(listener, 'listening');
+  const { port } = listener.address() as { port: number };
+  const sandbox = await (await startRootFleet()).create();
+
+  expect(await stdoutOf(sandbox, 'grep -E "^(Cap|NoNew)" /proc/self/status | cut -f2 | xargs')).toBe(
+    `0000000000000000 ${'0000000000000002 '.repeat(3)}0000000000000000 1\n`,
+  );
+  await expectInside(sandbox, {
+    'open("/proc/net/route").readlines()[1:]': [],
+    [`socket.create_connection(("127.0.0.1", ${port}))`]: 'ECONNREFUSED',
+    'socket.socket(socket.AF_PACKET, socket.SOCK_RAW)': 'EPERM',
+    'socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)': 'EPERM',
+    'socket.socket(socket.AF_VSOCK)': expect.stringMatching(/^(EAFNOSUPPORT|EPERM)$/),
+    'socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)': 'EAFNOSUPPORT',
+    'socket.sethostname("x")': 'EPERM',
+
+    'os.unshare(os.CLONE_NEWUSER)': 'EPERM',
+    'os.unshare(os.CLONE_NEWNS)': 'EPERM',
+    [syscall(56, 220, 'os.CLONE_NEWUSER | 17, 0, 0, 0, 0')]: 'EPERM',
+    'checked(libc.mount(b"none", b"/mnt", b"tmpfs", 0, None))': 'EPERM',
+    'checked(libc.umount2(b"/proc/sys", 2))': 'EPERM',
+    'os.chroot("/tmp")': 'EPERM',
+    'os.mknod("/null", stat.S_IFCHR, os.makedev(1, 3))': 'EPERM',
+    'os.setxattr("/usr/bin/id", "security.capability", bytes([0, 0, 0, 2]) + bytes(16))': 'EPERM',
+    'checked(libc.personality(0x40000))': 'EPERM',
+    [syscall(435, 435, '0, 0')]: 'ENOSYS',
+    [syscall(425, 425, '1, 0')]: 'ENOSYS',
+    [syscall(250, 219, '0, -3, 1')]: 'ENOSYS',
+    'fcntl.fcntl(open("/etc/passwd"), 1024, 0)': 'EINVAL',
+    'resource.getrlimit(resource.RLIMIT_NOFILE) + resource.getrlimit(resource.RLIMIT_CORE)': [1024, 1024, 0, 0],
+    'checked(libc.setrlimit(resource.RLIMIT_NOFILE, (ctypes.c_ulong * 2)(2000, 2000)))': 'EPERM',
+
+    'open("/proc/vmallocinfo")': 'EACCES',
+    'open("/proc/sys/kernel/shmmax", "w")': REFUSED,
+    'open("/proc/sys/kernel/core_pattern", "w")': REFUSED,
+    'open("/proc/sys/user/max_inotify_watches", "w")': REFUSED,
+    'open("/sys/fs/cgroup/" + ("memory/memory.limit_in_bytes" if os.path.isdir("/sys/fs/cgroup/memory") else "memory.max"), "w")':
+      REFUSED,
+    'open("/.fumehood/guest", "a")': expect.stringMatching(/^(EROFS|EACCES|ETXTBSY)$/),
+    'os.rename("/.fumehood", "/moved")': 'EBUSY',
+
+    'checked(libc.ptrace(16, 1, 0, 0))': 'EPERM',
+    'open("/proc/1/mem", "rb")': REFUSED,
+    'open("/proc/1/oom_score_adj", "w")': REFUSED,
+    'open("/proc/1/fd/1", "w")': REFUSED,
+    'os.listdir("/proc/1/fd/9")': REFUSED,
+    'os.listdir("/proc/1/root")': REFUSED,
+    'resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0))': 'EPERM',
+    'os.setpriority(os.PRIO_PROCESS, 1, 19)': 'EPERM',
+    'os.setpriority(os.PRIO_PGRP, 1, 19)': REFUSED,
+    '[os.kill(1, number) for number in range(1, 65)][0]': null,
+    'sorted(os.listdir("/proc/self/fd"))': ['0', '1', '2', '3'],
+
+    // These only pretend.
+    '[os.setuid(1), os.setgid(1), os.chown("/etc/passwd", 1, 1)][0]': null,
+    '[*os.getresuid(), *os.getresgid(), os.stat("/etc/passwd").st_uid]': [0, 0, 0, 0, 0, 0, 0],
+  });
+  expect(connections).toBe(0);
+  // The guest opens files for the caller, and its view of the changes must not be a way to write under the overlay.
+  await expect(sandbox.files.write('/proc/self/fd/9/under', 'x')).rejects.toThrow();
+  expect(await stdoutOf(sandbox, 'ls /under 2>/dev/null; kill -9 -1 2>/dev/null; echo alive')).toBe('alive\n');
+});
+
+it("is not the host's root, and changes nothing for a neighbour or for the next sandbox", async () => {
+  const fleet = await startRootFleet({ env: { WORKER_SECRET: 'only-for-the-worker' } });
+  const [vandal, neighbour] = await Promise.all([
+    fleet.create(),
+    fleet.create({ envs: { A: 'only-for-the-neighbour' } }),
+  ]);
+  await neighbour.commands.run('echo $A >/etc/secret; exec sleep 987654', { background: true });
+  const statusOnHost = () =>
+    readdirSync('/proc').flatMap((pid) => {
+      try {
+        const isIt = readFileSync(`/proc/${pid}/cmdline`, 'utf8') === 'sleep\u0000987654\u0000';
+        return isIt ? readFileSync(`/proc/${pid}/status`, 'utf8').match(/^Uid:\t(\d+)/m)?.[1] : [];
+      } catch {
+        return [];
+      }
+    });
+  const isWorkersOwn = process.env.FUMEHOOD_ENGINE === 'bubblewrap' && process.getuid?.() !== 0;
+  await expect.poll(statusOnHost).toEqual([String(isWorkersOwn ? process.getuid?.() : ROOT_HOST_UID)]);
+
+  // The search reads its own command line too, so that must not have the words that it looks for.
+  const found = await stdoutOf(
+    vandal,
+    `env; cat /proc/[0-9]*/{environ,cmdline,mountinfo} /etc/secret; ls ${fleet.deployment.dir} && echo fou''nd-the-data
+find /run /tmp /dev /.fumehood -type s -printf 'fou''nd-a-socket %p\\n'; true`,
+  );
+  expect(found).toContain('/.fumehood/guest');
+  for (const secret of ['only-for-', fleet.deployment.key, 'REDIS', 'DOCKER_', 'found-'])
+    expect(found).not.toContain(secret);
+
+  const sum = 'cat /usr/bin/* /etc/passwd 2>/dev/null | cksum';
+  const intact = await stdoutOf(neighbour, sum);
+  await vandal.commands.run('echo spoiled >/etc/passwd; echo spoiled >/usr/bin/id; rm -rf /usr /etc /var');
+  expect(await vandal.files.exists('/usr')).toBe(false);
+  for (const each of [neighbour, await fleet.create()]) expect(await stdoutOf(each, sum)).toBe(intact);
+  // Saving needs no program of the image's.
+  await vandal.pause({ keepMemory: false });
+  await vandal.connect();
+  expect(await vandal.files.exists('/usr')).toBe(false);
+});
+
+it('is held to its disk, its memory and its processes', async () => {
+  const fleet = await startRootFleet();
+  const sandbox = await fleet.create();
+  const full = await failure(sandbox.commands.run('cat /dev/zero >/usr/big'));
+  expect(full.stderr).toContain('/ has 64 MiB');
+  const fill = 'for folder in /etc /home/user /workspace; do cat /dev/zero >$folder/big; done 2>/dev/null';
+  expect(Number(await stdoutOf(sandbox, `${fill}; cat /{usr,etc,home/user,workspace}/big | wc -c`))).toBe(64 << 20);
+  // A file that is deleted and still open takes its space all the same.
+  const hold = 'exec 3</usr/big; rm /usr/big; head -c 1M /dev/zero >/usr/more';
+  expect((await failure(sandbox.commands.run(hold))).stderr).toContain('No space left');
+  await sandbox.commands.run('head -c 1M /dev/zero >/usr/more');
+
+  const hog = await failure(sandbox.commands.run('python -c \'b"x" * (300 << 20)\''));
+  expect(hog.stderr).toContain('ran out of memory');
+  await expectInside(sandbox, {
+    '[os.openpty() for _ in range(25)]': 'ENOSPC',
+    '[os.fork() or os._exit(0) for _ in range(64)]': 'EAGAIN',
+  });
+  expect(fleet.workers[0].logs.filter(({ level }) => level === 'error')).toEqual([]);
+});
