@@ -135,6 +135,22 @@ tests:
           - { labels: '{alertname="FumehoodIsolationFailing"}', value: 1 }
       - { eval_time: 6m, expr: *firing }
 
+  - name: Only the proof of root fails
+    interval: 1m
+    input_series:
+      - *api
+      - *worker
+      - {
+          series: 'fumehood_isolation_proofs_total{job="fumehood-worker", instance="w", runtime="runc+root", outcome="failed"}',
+          values: 0+2x5,
+        }
+      - { series: 'fumehood_runtime_proved{job="fumehood-worker", instance="w", runtime="runc+root"}', values: 0x5 }
+    promql_expr_test:
+      - eval_time: 4m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="FumehoodRootFailing"}', value: 1 }
+
   - name: A new worker builds its images, and never ends
     interval: 1m
     input_series:

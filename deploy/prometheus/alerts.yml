@@ -85,13 +85,23 @@ groups:
       # A new worker has proved nothing while it builds its images, so the rule also wants a proof that failed.
       - alert: FumehoodIsolationFailing
         expr: |
-          increase(fumehood_isolation_proofs_total{outcome="failed"}[5m]) > 0
+          increase(fumehood_isolation_proofs_total{outcome="failed", runtime!~".+[+]root"}[5m]) > 0
             unless on (instance, runtime) fumehood_runtime_proved == 1
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: The worker at {{ $labels.instance }} can't prove its isolation under {{ $labels.runtime }}, and runs nothing there.
           action: Run `fumehood doctor` on that worker. It names the protection that fails, and the remedy.
+
+      - alert: FumehoodRootFailing
+        expr: |
+          increase(fumehood_isolation_proofs_total{outcome="failed", runtime=~".+[+]root"}[5m]) > 0
+            unless on (instance, runtime) fumehood_runtime_proved == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The worker at {{ $labels.instance }} can't prove {{ $labels.runtime }}, and offers no template with root there.
+          action: Run `fumehood doctor` on that worker. It names what the host lacks.
 
       - alert: FumehoodWorkerNotReady
         expr: max(fumehood_workers{state="not_ready"}) > 0

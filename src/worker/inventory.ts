@@ -1,7 +1,7 @@
 // Finds the templates that this worker can serve: those whose runtime is proved, and whose locked image is on the host
 // and has run its languages in a trial container there.
 import type { Config } from '../core/config/config.js';
-import type { Packages, Template } from '../core/config/template.js';
+import { type Packages, ROOT_NOT_PROVED, type Template } from '../core/config/template.js';
 import type { InstalledTemplate } from '../core/store/worker-registry.js';
 import { messageOf } from '../core/system/errors.js';
 import { bootContainer } from './engines/boot.js';
@@ -30,7 +30,7 @@ export interface TemplateInventory {
   /** The further folders to which each installed template's sandboxes can write. */
   sandboxFolders: ReadonlyMap<string, readonly string[]>;
   /** The installed templates that were tried with root. The config file may have changed since. */
-  withRoot: ReadonlySet<string>;
+  triedWithRoot: ReadonlySet<string>;
   /** Why a template can't be served, by its name. */
   faults: Record<string, string>;
 }
@@ -71,7 +71,7 @@ export class InventoryScanner {
     const installed = new Map<string, InstalledTemplate>();
     const packages = new Map<string, Packages>();
     const sandboxFolders = new Map<string, readonly string[]>();
-    const withRoot = new Set<string>();
+    const triedWithRoot = new Set<string>();
     const faults: Record<string, string> = {};
     for (const template of config.templates.values()) {
       const entry = lock.templates[template.name];
@@ -96,9 +96,9 @@ export class InventoryScanner {
       installed.set(template.name, { template: template.name, image, description, versions: check.versions });
       packages.set(template.name, contents.packages);
       sandboxFolders.set(template.name, check.sandboxFolders);
-      if (template.root) withRoot.add(template.name);
+      if (template.root) triedWithRoot.add(template.name);
     }
-    return { installed, packages, sandboxFolders, withRoot, faults };
+    return { installed, packages, sandboxFolders, triedWithRoot, faults };
   }
 
   /** Describes the installed image, which may predate the template's present definition. */
@@ -147,9 +147,9 @@ function findLaunchers({ runtime, root }: Template, proofResultFor: ProofResultF
   const { launcher, failure } = proofResultFor(runtime, false) ?? underWay;
   if (!launcher) return { fault: `Its runtime, ${runtime ?? "the worker's own"}, is not proved. ${failure}` };
   if (!root) return { launcher };
-  const withRoot = proofResultFor(runtime, true) ?? underWay;
-  if (!withRoot.launcher) return { fault: `It has root, which is not proved on this worker. ${withRoot.failure}` };
-  return { launcher, rootLauncher: withRoot.launcher };
+  const rootProof = proofResultFor(runtime, true) ?? underWay;
+  if (!rootProof.launcher) return { fault: `${ROOT_NOT_PROVED} ${rootProof.failure}` };
+  return { launcher, rootLauncher: rootProof.launcher };
 }
 
 /** An image that can't be started with root must be the template's fault now, and not the engine's at a caller's create. */

@@ -50,7 +50,7 @@ export class IsolationProofs {
   }
 
   /** Returns the name by which the other methods take the runtime's containers with root. Prove the runtime first. */
-  withRoot(runtime: Runtime): string {
+  rootProofOf(runtime: Runtime): string {
     return this.nameOf(this.keyOf(runtime)) + ROOT_SUFFIX;
   }
 

@@ -33,7 +33,7 @@ export class Readiness {
     installed: new Map(),
     packages: new Map(),
     sandboxFolders: new Map(),
-    withRoot: new Set(),
+    triedWithRoot: new Set(),
     faults: {},
   };
   whyNotReady: string | undefined = 'The worker is starting.';
@@ -73,10 +73,10 @@ export class Readiness {
   /** This is as `launcherFor`, but a template with root gets the launcher for that. */
   sandboxLauncherFor(name: string, required?: string): Launcher | undefined {
     const launcher = this.launcherFor(name, required);
-    const hasRoot = this.inventory.withRoot.has(name);
+    const hasRoot = this.inventory.triedWithRoot.has(name);
     // What is known of the image holds only for the kind of container that it was tried in.
     if (!launcher || hasRoot !== this.options.config().templates.get(name)?.root) return undefined;
-    return hasRoot ? this.proofs.resultFor(this.proofs.withRoot(launcher.profile.runtime))?.launcher : launcher;
+    return hasRoot ? this.proofs.resultFor(this.proofs.rootProofOf(launcher.profile.runtime))?.launcher : launcher;
   }
 
   /** The runtimes that some key requires and that are proved on this worker. */
@@ -169,12 +169,14 @@ export class Readiness {
     const config = this.options.config();
     const lock = await readLock(this.options.dataDir);
     const { proofs } = this;
-    const withRoot = runtimesWithRoot(config, lock).map((runtime) => proofs.withRoot(runtime));
-    const runtimes = [...runtimesInUse(config, lock), ...withRoot];
-    proofs.keepOnly(runtimes);
+    const runtimes = runtimesInUse(config, lock);
     for (const runtime of runtimes) await proofs.ensureProved(runtime, guestImage);
+    const mayHaveRoot = (runtime: string): boolean => proofs.resultFor(runtime)?.launcher?.withRoot !== undefined;
+    const rootProofs = runtimesWithRoot(config, lock, mayHaveRoot).map((runtime) => proofs.rootProofOf(runtime));
+    proofs.keepOnly([...runtimes, ...rootProofs]);
+    for (const name of rootProofs) await proofs.ensureProved(name, guestImage);
     const proofResultFor: ProofResultFor = (runtime, hasRoot) =>
-      proofs.resultFor(hasRoot ? proofs.withRoot(runtime) : runtime);
+      proofs.resultFor(hasRoot ? proofs.rootProofOf(runtime) : runtime);
     return this.scanner.scan(proofResultFor, config, lock, isThorough);
   }
 
@@ -238,17 +240,24 @@ function runtimesInUse(config: Config, lock: ImageLock): string[] {
   return [...runtimes, ...requiredRuntimes(config)];
 }
 
-/** Returns the runtimes on which a sandbox with root can be asked for. Undefined stands for the worker's own. */
-function runtimesWithRoot({ templates, policies }: Config, lock: ImageLock): (string | undefined)[] {
+/**
+ * Returns the runtimes on which a sandbox with root can be asked for. Undefined stands for the worker's own. One that
+ * only a key requires is left out if it plainly has no root, because a grant to all keys includes that key.
+ */
+function runtimesWithRoot(
+  { templates, policies }: Config,
+  lock: ImageLock,
+  mayHaveRoot: (runtime: string) => boolean,
+): (string | undefined)[] {
   const granted = [policies.others, ...policies.named.values()].filter(({ root }) => root);
-  const required = granted.flatMap(({ runtime }) => runtime ?? []);
+  const required = granted.flatMap(({ runtime }) => runtime ?? []).filter(mayHaveRoot);
   return [...templates.values()]
     .filter(({ name, root }) => root && lock.templates[name])
     .flatMap(({ runtime }) => (runtime ? [runtime] : [undefined, ...required]));
 }
 
-function serializeInventory({ installed, packages, sandboxFolders, withRoot, faults }: TemplateInventory): string {
-  return JSON.stringify([[...installed], [...packages], [...sandboxFolders], [...withRoot], faults]);
+function serializeInventory({ installed, packages, sandboxFolders, triedWithRoot, faults }: TemplateInventory): string {
+  return JSON.stringify([[...installed], [...packages], [...sandboxFolders], [...triedWithRoot], faults]);
 }
 
 function whyNoTemplateIsUsable(faults: TemplateInventory['faults']): string {

@@ -1,6 +1,7 @@
 // Lets tests inspect each engine's containers independently of the product, with the docker command or the host's /proc.
 import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { release } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { BubblewrapEngine } from '../../src/worker/engines/bubblewrap/bubblewrap-engine.js';
@@ -159,3 +160,6 @@ export function engineNamed(name: string | undefined) {
 
 /** The engine that deployments use unless a test says otherwise. */
 export const engine = engineNamed(process.env.FUMEHOOD_ENGINE);
+
+/** A container with root needs Linux 6.6. */
+export const CAN_HAVE_ROOT = release().localeCompare('6.6', 'en', { numeric: true }) >= 0;

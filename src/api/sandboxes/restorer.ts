@@ -50,7 +50,9 @@ export class SandboxRestorer {
     checkTemplateAllowed(template, policy, keyName);
     const size = capSizeToPolicy(description.size, policy);
     const quota = requireSandboxQuota(config, keyName);
-    const candidates = await this.placement.findWorkers(template, caller, request.isAbandoned);
+    const candidates = await this.placement
+      .findWorkers(template, caller, request.isAbandoned)
+      .catch(rethrowAsStillStored);
 
     const claim = { id, placer: randomBytes(12).toString('hex'), ttlMs: CLAIM_TTL_MS };
     const outcome = await this.records.claimRestore({ ...claim, epoch, maxSandboxes: quota.maxSandboxes });
@@ -83,6 +85,12 @@ export class SandboxRestorer {
       clearInterval(renewal);
     }
   }
+}
+
+/** A caller that hears "not found" throws its sandbox away, and here it is only the template that no worker has. */
+function rethrowAsStillStored(error: unknown): never {
+  if (!(error instanceof SandboxError) || error.code !== 'not_found') throw error;
+  throw new SandboxError('conflict', `The sandbox's files are kept, but it can't be restored now. ${error.message}`);
 }
 
 /** Files that were saved from a larger sandbox may not fit in one that the key's policy has made smaller since. */

@@ -28,7 +28,7 @@ export function resolveTemplates(
       description: entry.description ?? defaultDescription(entry, imageParent),
       baseDescription: entry.description ?? imageParent?.baseDescription ?? '',
       packages: joinPackages(imageParent?.packages ?? NO_PACKAGES, entry),
-      recipe: root ? withRoot(name, recipe, parent) : recipe,
+      recipe: root ? addSystemCopy(name, recipe, parent) : recipe,
       root,
       languages: entry.languages ?? parent?.languages ?? [],
       env: { ...parent?.env, ...entry.env },
@@ -93,7 +93,7 @@ function recipeWithoutRoot({ recipe }: Template): ImageRecipe {
 }
 
 /** A template that adds nothing to a parent with root shares its image. */
-function withRoot(name: string, recipe: ImageRecipe, parent: Template | undefined): ImageRecipe {
+function addSystemCopy(name: string, recipe: ImageRecipe, parent: Template | undefined): ImageRecipe {
   if (parent?.root && recipeWithoutRoot(parent) === recipe) return parent.recipe;
   return { name, kind: 'root', parent: recipe };
 }

@@ -84,6 +84,9 @@ export interface Template {
   essential: boolean;
 }
 
+/** A worker's fault for a template begins with this if the cause is in the host, and not in the image. */
+export const ROOT_NOT_PROVED = 'It has root, which is not proved on this worker.';
+
 function howToInstall({ name, recipe }: Template): string {
   const command = `images ${recipe.kind === 'registry' ? 'pull' : 'build'} ${name}`;
   return (
@@ -99,7 +102,7 @@ function howToInstall({ name, recipe }: Template): string {
 export function describeMissingTemplate(template: Template, workerError: string | undefined): string {
   const state = workerError ? `cannot be used. ${workerError.split('\n')[0]}` : 'is not installed.';
   const isRuntimeError = template.runtime && workerError?.includes(template.runtime);
-  const isRootError = workerError?.startsWith('It has root');
+  const isRootError = workerError?.startsWith(ROOT_NOT_PROVED);
   const remedy = isRuntimeError || isRootError ? '`fumehood doctor` says more.' : howToInstall(template);
   return `template "${template.name}" ${state} ${remedy}`;
 }

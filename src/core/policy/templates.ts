@@ -13,16 +13,18 @@ export function whyTemplateDenied(
   if (policy.templates?.includes(name) === false) {
     return `this key may not use the template "${name}". It may use: ${policy.templates.join(', ') || 'none'}.`;
   }
-  if (root && !policy.root) {
-    return (
-      `the template "${name}" has root, and this key may not use such templates. The operator can grant that in the ` +
-      `config file, with: keys: { ${JSON.stringify(keyName)}: { root: true } }`
-    );
-  }
+  if (root && !policy.root) return describeMissingRootGrant(name, keyName);
   if (runtime && policy.runtime && runtime !== policy.runtime) {
     return `the template "${name}" runs on ${runtime}, and this key's code must run on ${policy.runtime}.`;
   }
   return undefined;
+}
+
+export function describeMissingRootGrant(template: string, keyName: string): string {
+  return (
+    `the template "${template}" has root, and this key may not use such templates. The operator can set ` +
+    `keys.${keyName}.root in the config file, as in: keys: { ${JSON.stringify(keyName)}: { root: true } }`
+  );
 }
 
 export function checkTemplateAllowed(template: Template, policy: Policy, keyName?: string): void {

@@ -154,7 +154,9 @@ int main(int argc, char **argv) {
   if (getpid() != 1) fatal("must be PID 1 of a container");
   if (prctl(PR_SET_DUMPABLE, 0) < 0) fatal("could not become non-dumpable");
   bool has_root = argc > 1 && strcmp(argv[1], ROOT_ARGUMENT) == 0;
-  if (has_root && fcntl(CHANGES_FD, F_SETFD, FD_CLOEXEC) < 0) fatal("has no view of the system's changes");
+  if (has_root && (fcntl(CHANGES_FD, F_SETFD, FD_CLOEXEC) < 0 || fcntl(IMAGE_FD, F_SETFD, FD_CLOEXEC) < 0)) {
+    fatal("has no view of the system's layers");
+  }
   seccomp_install(has_root);
   signal(SIGPIPE, SIG_IGN);
   umask(022);

@@ -3,5 +3,8 @@
 
 /* This argument tells the guest that its container has root. */
 #define ROOT_ARGUMENT "--root"
-/* The guest inherits this descriptor. It is a read-only view of the folder that holds all changes to the system. */
+/* The guest inherits these read-only descriptors: of the folder with all changes to the system, and of the image. */
 #define CHANGES_FD 9
+#define IMAGE_FD 10
+/* What is in this folder lies over the image, and under the changes. */
+#define OUR_SYSTEM_FILES "/.fumehood/system"

@@ -54,6 +54,8 @@ enum export_flag {
 enum import_flag {
   /* Each entry takes the place of whatever is at its path, but a folder is merged with a folder. */
   IMPORT_REPLACES = 1,
+  /* With IMPORT_REPLACES, this only removes what is in each entry's way, and makes nothing. */
+  IMPORT_ONLY_CLEARS = 2,
 };
 
 /* Where a block's content is in storage. */

@@ -14,14 +14,13 @@
 #include "hard_links.h"
 #include "holes.h"
 #include "known_blocks.h"
+#include "overlay.h"
 #include "root.h"
 #include "tree.h"
 #include "tree_walk.h"
 
 /* A step of the main loop writes at most this many entries or blocks, so that other requests get their turn. */
 #define MAX_ITEMS_PER_STEP 256
-/* An overlay keeps its own notes in xattrs that begin with this. */
-#define OVERLAY_XATTR_PREFIX "user.overlay."
 
 static struct {
   bool is_open;
@@ -103,10 +102,16 @@ static int export_symlink(void) {
   return 0;
 }
 
-/* An overlay marks a folder as opaque if it was made after the image's folder of that name had been removed. */
-static bool is_opaque(int fd) {
-  char value;
-  return job.is_in_changes && fgetxattr(fd, OVERLAY_XATTR_PREFIX "opaque", &value, 1) == 1 && value == 'y';
+static bool is_skipped(void) {
+  for (char **path = job.skipped; *path; path++) {
+    if (strcmp(*path, walk_path) == 0) return true;
+  }
+  return false;
+}
+
+/* A whiteout for a path that the image lacks would remove whatever a later image has there. */
+static void write_whiteout(void) {
+  if (job.is_in_changes && overlay_began_with(walk_path)) write_entry(KIND_WHITEOUT, "");
 }
 
 /* Writes the entry of a file or a folder, and leaves it open for the records that follow. */
@@ -116,7 +121,7 @@ static int open_entry(enum entry_kind kind) {
   job.fd = fd;
   job.offset = job.data_end = 0;
   job.next_xattr = 0;
-  if (kind == KIND_FOLDER && is_opaque(fd)) write_entry(KIND_WHITEOUT, "");
+  if (kind == KIND_FOLDER && job.is_in_changes && (overlay_is_opaque(fd) || is_skipped())) write_whiteout();
   write_entry(kind, "");
   /* The kernel clears a buffer as large as the one that it is given, so it is first asked whether there are any names. */
   ssize_t length = job.flags & EXPORT_SHALLOW ? 0 : flistxattr(fd, NULL, 0);
@@ -125,15 +130,17 @@ static int open_entry(enum entry_kind kind) {
   return length < 0 && errno != ENOTSUP ? errno : 0;
 }
 
-/* A socket is left out, because it is of no use without the process that listened on it. */
+/* A socket is left out, because it is of no use without the process that listened on it. So is a device, which is how
+ * an overlay records a removal. Either can stand where the image has a file, which must then stay removed. */
 static int export_entry(void) {
   int error = walk_stat(&job.info);
   if (error) return error;
   mode_t mode = job.info.st_mode;
   if (S_ISDIR(mode)) return open_entry(KIND_FOLDER);
-  /* An overlay records a removal as a character device, and no program can make a real one. */
-  if (S_ISCHR(mode) && job.is_in_changes) write_entry(KIND_WHITEOUT, "");
-  if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode)) return 0;
+  if (!S_ISREG(mode) && !S_ISLNK(mode) && !S_ISFIFO(mode)) {
+    write_whiteout();
+    return 0;
+  }
   const char *path = walk_path + job.base_length;
   const char *earlier_name = job.info.st_nlink > 1 ? hard_links_find_first(&job.info, path) : NULL;
   if (earlier_name) write_entry(KIND_HARD_LINK, earlier_name);
@@ -149,7 +156,8 @@ static bool starts_with(const char *text, const char *prefix) { return strncmp(t
 static int export_xattr(void) {
   const char *name = xattr_names + job.next_xattr;
   job.next_xattr += strlen(name) + 1;
-  if (!starts_with(name, USER_XATTR_PREFIX) || (job.is_in_changes && starts_with(name, OVERLAY_XATTR_PREFIX))) return 0;
+  bool is_overlays = job.is_in_changes && starts_with(name, OVERLAY_XATTR_PREFIX);
+  if (is_overlays || !starts_with(name, USER_XATTR_PREFIX)) return 0;
   uint8_t *start = begin_record();
   uint8_t *value = put_text(start, name);
   ssize_t length = fgetxattr(job.fd, name, value, XATTR_SIZE_MAX);
@@ -200,13 +208,6 @@ static int export_block(void) {
   end_record(RECORD_BLOCK, known ? content : content + length);
   if (!known) known_blocks_add(job.area, hash, location);
   return 0;
-}
-
-static bool is_skipped(void) {
-  for (char **path = job.skipped; *path; path++) {
-    if (strcmp(*path, walk_path) == 0) return true;
-  }
-  return false;
 }
 
 static int close_entry(void) {

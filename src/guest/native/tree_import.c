@@ -142,7 +142,7 @@ static int create_entry(void) {
   bool may_overwrite = job.may_overwrite;
   job.may_overwrite = false;
   int error = job.flags & IMPORT_REPLACES ? clear_the_way() : 0;
-  if (error) return error;
+  if (error || job.flags & IMPORT_ONLY_CLEARS) return error;
   switch (entry->kind) {
     case KIND_WHITEOUT: return job.flags & IMPORT_REPLACES ? 0 : EBADMSG;
     case KIND_FOLDER: return create_folder();

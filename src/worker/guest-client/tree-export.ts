@@ -4,7 +4,7 @@ import { encodeFields } from './protocol.js';
 /** These are the values of `enum export_flag`. */
 export const EXPORT_FLAGS = { summaryOnly: 1, shallow: 2, held: 4, identities: 8, wholeBlocks: 16 };
 /** These are the values of `enum import_flag`. */
-export const IMPORT_FLAGS = { replaces: 1 };
+export const IMPORT_FLAGS = { replaces: 1, onlyClears: 2 };
 
 /** An area is one of the trees that a container has: its own files, or a volume. */
 export interface TreeArea {

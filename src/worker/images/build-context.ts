@@ -1,4 +1,4 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { constants, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ImageRecipe, Packages } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
@@ -14,14 +14,21 @@ const OWNER_EXECUTE_BIT = 0o100;
 const ROOT_DOCKERFILE = `ARG PARENT_IMAGE
 FROM $PARENT_IMAGE AS system
 FROM $PARENT_IMAGE
+COPY --chown=${ROOT_HOST_UID}:${UID} top /
 COPY --from=system --chown=${ROOT_HOST_UID}:${UID} / ${SYSTEM_COPY_DIR}/
 `;
+/** The copy is in the group of every container, so its folder is closed to all but its owner. */
+const CLOSED_FOLDER: ContextFile = {
+  path: `top${SYSTEM_COPY_DIR}`,
+  mode: constants.S_IFDIR | 0o700,
+  content: Buffer.alloc(0),
+};
 
 /** Returns the files to build the recipe's image from. The Dockerfile comes first. */
 export async function readBuildContext(recipe: Exclude<ImageRecipe, { kind: 'registry' }>): Promise<ContextFile[]> {
   const dockerfile = (content: Buffer): ContextFile => ({ path: DOCKERFILE_NAME, mode: 0o644, content });
   if (recipe.kind === 'packages') return [dockerfile(Buffer.from(packagesDockerfile(recipe.packages, recipe.run)))];
-  if (recipe.kind === 'root') return [dockerfile(Buffer.from(ROOT_DOCKERFILE))];
+  if (recipe.kind === 'root') return [dockerfile(Buffer.from(ROOT_DOCKERFILE)), CLOSED_FOLDER];
   try {
     return [dockerfile(await readFile(recipe.dockerfile)), ...(await readFolder(recipe.context, recipe.only))];
   } catch (error) {

@@ -10,7 +10,7 @@ const ROOT_VARIABLES = {
   PIP_ROOT_USER_ACTION: 'ignore',
 };
 
-export function defaultEnvironment(size: SandboxSize, hasRoot: boolean = false): Record<string, string> {
+export function defaultEnvironment(size: SandboxSize, hasRoot: boolean): Record<string, string> {
   return {
     HOME: SANDBOX_HOME,
     USER: SANDBOX_USER,

@@ -2,10 +2,13 @@
 // Sandboxes take memory from the worker's budget, but no share of its CPUs.
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
+import type { Policy } from '../../core/config/policy.js';
+import type { Template } from '../../core/config/template.js';
 import { pausedSandboxGone, SandboxError, sandboxMoving } from '../../core/contract/sandbox.js';
 import { isFinal, sandboxEnded } from '../../core/contract/sandbox-end.js';
 import type { CreateCall, OperatorReply } from '../../core/contract/worker-calls.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
+import { describeMissingRootGrant } from '../../core/policy/templates.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import { withTimeout } from '../../core/system/deadline.js';
@@ -99,9 +102,13 @@ export class SandboxHost {
   async create(call: CreateCall): Promise<HostedSandbox> {
     const { containersFor, foldersFor, config } = this.options;
     const template = config().templates.get(call.description.template);
-    const { runtime } = policyOf(config(), call.caller.keyName);
-    const containers = containersFor(call.description.template, runtime);
-    if (!template || !containers) throw new SandboxError('unavailable', 'The worker is not ready for that template.');
+    const policy = policyOf(config(), call.caller.keyName);
+    const containers = containersFor(call.description.template, policy.runtime);
+    if (!template || !containers) throw notReadyFor(template, policy);
+    // The api has checked the grant, but perhaps against an older config file, in which the template had no root.
+    if (containers.profile.hasRoot && !policy.root) {
+      throw new SandboxError('denied', `template: ${describeMissingRootGrant(template.name, call.caller.keyName)}`);
+    }
     // A worker that stalled can be given a sandbox again before it has noticed that it lost it.
     const earlier = this.context.live.get(call.id);
     if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
@@ -264,4 +271,10 @@ export class SandboxHost {
     metrics.sandboxes.set({ state: 'paused' }, sandboxes.length - running);
     metrics.sandboxMemory.set(sandboxes.reduce((sum, { usage }) => sum + usage.memoryBytes, 0));
   }
+}
+
+function notReadyFor(template: Template | undefined, { runtime }: Policy): SandboxError {
+  const cause =
+    template?.root && runtime ? ` It has root, which this key's runtime, ${runtime}, may be unable to give.` : '';
+  return new SandboxError('unavailable', `The worker is not ready for that template.${cause}`);
 }

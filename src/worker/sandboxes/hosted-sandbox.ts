@@ -110,9 +110,7 @@ export class HostedSandbox {
     const writable = writableFolders({ ...description.size, folders: options.folders }, containers.profile);
     const notices = new SandboxNotices();
     this.saver = new SandboxSaver({
-      ...this.createSavingContext(),
-      // The files of /dev/shm are of no use without the processes that shared them.
-      folders: writable.map(({ path }) => path).filter((path) => path !== '/dev/shm'),
+      ...this.createSavingContext(writable),
       mounts: description.volumeMounts ?? [],
       files: () => this.sandbox.files,
       notices,
@@ -182,7 +180,7 @@ export class HostedSandbox {
     throw new LeaseLostError();
   }
 
-  private createSavingContext(): SavingContext {
+  private createSavingContext(writable: readonly WritableFolder[]): SavingContext {
     const { trees, leases, volumes, config, memory } = this.context;
     const { caller, description } = this.options.request.call;
     const { grant, lease } = this;
@@ -193,6 +191,8 @@ export class HostedSandbox {
       lease,
       guest: this.container.guest,
       owner: caller.owner,
+      // The files of /dev/shm are of no use without the processes that shared them.
+      folders: writable.map(({ path }) => path).filter((path) => path !== '/dev/shm'),
       maxBytes: description.size.memoryMb * MB,
       storedMb: () => storedMbOf(config(), caller.keyName),
       withMemoryFor: async (newMb, work) => {

@@ -41,9 +41,25 @@ export async function restoreTree(
     saved.push({ path: Buffer.from(path, 'latin1'), metadata });
     return false;
   };
-  async function* recordsForGuest(): AsyncGenerator<TreeRecord[]> {
-    for await (const records of reader.index(tree)) yield records.filter(isForGuest);
-  }
-  await importTree(guest, reader, { ...OWN_AREA, flags: hasSystem ? IMPORT_FLAGS.replaces : 0 }, recordsForGuest());
+  if (hasSystem) await clearTheWay(guest, reader, tree);
+  const flags = hasSystem ? IMPORT_FLAGS.replaces : 0;
+  await importTree(guest, reader, { ...OWN_AREA, flags }, recordsOf(reader, tree, isForGuest));
   return saved;
+}
+
+/**
+ * While a folder of the image is being removed, each entry in it takes an inode. So all removals come first, or a
+ * sandbox that was saved with few inodes to spare could never be restored.
+ */
+function clearTheWay(guest: GuestClient, reader: TreeReader, tree: Tree): Promise<void> {
+  const entries = recordsOf(reader, tree, (record) => typeOf(record) === RecordType.entry);
+  return importTree(guest, reader, { ...OWN_AREA, flags: IMPORT_FLAGS.replaces | IMPORT_FLAGS.onlyClears }, entries);
+}
+
+async function* recordsOf(
+  reader: TreeReader,
+  tree: Tree,
+  isWanted: (record: TreeRecord) => boolean,
+): AsyncGenerator<TreeRecord[]> {
+  for await (const records of reader.index(tree)) yield records.filter(isWanted);
 }

@@ -5,11 +5,11 @@ import { DockerEngine } from '../../../src/worker/engines/docker/docker-engine.j
 import { findProvedLauncher, proveRoot } from '../../../src/worker/engines/proof/proof.js';
 import { builtImages } from '../../support/deployment.js';
 import { DOCKER, DockerProxy } from '../../support/docker-proxy.js';
-import { ENGINES } from '../../support/engines.js';
+import { CAN_HAVE_ROOT, ENGINES } from '../../support/engines.js';
 
 const deployment = randomBytes(8).toString('hex');
 
-it.each(Object.values(ENGINES))('passes under $name, and leaves no container', async (view) => {
+it.skipIf(!CAN_HAVE_ROOT).each(Object.values(ENGINES))('passes under $name, and leaves no container', async (view) => {
   const engine = view.open(deployment);
   const guest = builtImages().guest.digest;
   const { profile } = await proveRoot(await findProvedLauncher(engine, guest), guest).finally(() => engine.close());
@@ -17,7 +17,7 @@ it.each(Object.values(ENGINES))('passes under $name, and leaves no container', a
   expect(await view.containersOf(deployment)).toEqual([]);
 });
 
-it('fails for each protection that a container with root lacks', async () => {
+it.skipIf(!CAN_HAVE_ROOT)('fails for each protection that a container with root lacks', async () => {
   const proxy = await DockerProxy.open();
   const docker = { ...DOCKER, host: proxy.url, tlsVerify: false };
   const guest = builtImages().guest.digest;
@@ -31,7 +31,10 @@ it('fails for each protection that a container with root lacks', async () => {
   const damages: [string, DockerProxy['onCreate']][] = [
     ['could not start without privileges', (options) => Object.assign(options, { User: '0:65534' })],
     ['could not start without privileges', ({ HostConfig }) => Object.assign(HostConfig, { CapDrop: [] })],
-    ['programs can hold capabilities', (options) => withoutOption(options, '--root')],
+    [
+      'are not the root of a user namespace of their own; programs have other capabilities',
+      (options) => withoutOption(options, '--root'),
+    ],
     ["can use up the kernel's allowances", (options) => withoutOption(options, '--share')],
     [
       'a writable folder is not bounded',
@@ -39,7 +42,7 @@ it('fails for each protection that a container with root lacks', async () => {
         Object.assign(Tmpfs, { '/home/user': Tmpfs['/home/user'].replace(/size=\d+,/, '') }),
     ],
     [
-      "a sandbox's folders are read-only",
+      'the system cannot be changed',
       (options) => {
         options.User = '65528:65534';
         const { Tmpfs = {} } = options.HostConfig;

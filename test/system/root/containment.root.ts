@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Sandbox } from 'e2b';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { ROOT_HOST_UID } from '../../../src/worker/engines/hardening.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
-import { startRootFleet } from './root-fleet.js';
+import { it, startRootFleet } from './root-fleet.js';
 
 const EVALUATE = `
 import ctypes, errno, fcntl, json, os, resource, socket, stat, sys

@@ -1,7 +1,10 @@
 // A fleet with the template `admin`, which has root, and a default key that may use it.
 import type { SandboxOpts } from 'e2b';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
+import { CAN_HAVE_ROOT } from '../../support/engines.js';
 import { type FleetOptions, startFleet } from '../../support/fleet.js';
+
+export const it = test.skipIf(!CAN_HAVE_ROOT);
 
 /** Every test has the same image, so it is built once and then found in the engine's cache. */
 export const ADMIN = {

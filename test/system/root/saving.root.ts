@@ -1,12 +1,12 @@
 // A writable system is saved as its differences from the image.
 import { readFileSync } from 'node:fs';
 import { type Sandbox, Volume } from 'e2b';
-import { expect, it } from 'vitest';
+import { expect } from 'vitest';
 import { MB } from '../../../src/core/contract/disk.js';
 import { until } from '../../support/deployment.js';
 import { stdoutOf } from '../../support/e2b.js';
 import { fleetConfig } from '../../support/fleet.js';
-import { ADMIN, rootConfig, startRootFleet } from './root-fleet.js';
+import { ADMIN, it, rootConfig, startRootFleet } from './root-fleet.js';
 
 const SCRIPT = readFileSync('test/system/state/odd-tree.py', 'utf8');
 const oddTree = (sandbox: Sandbox, action: 'make' | 'describe') =>
@@ -24,10 +24,11 @@ rm /etc/os-release; mkdir /etc/os-release; touch /etc/os-release/inner
 mv /etc/apt /etc/apt.old
 mv /usr/bin/tac /usr/bin/tac2; ln /usr/bin/tac2 /usr/bin/tac3
 echo more >>/etc/passwd; chmod 0 /etc/group; chmod 700 /usr/share
-rmdir /code`;
+rmdir /code
+rm /etc/issue; python -c 'import socket; socket.socket(socket.AF_UNIX).bind("/etc/issue")'`;
 const DESCRIBE_SYSTEM = `
 find / -xdev \\( -path /home/user -o -path /tmp -o -path /dev -o -path /proc -o -path /sys -o -path /.fumehood \\) -prune \\
-  -o -type d -printf '%p d %m\\n' -o -printf '%p %y %m %s %T@ %l\\n' | sort
+  -o -type s -o -type d -printf '%p d %m\\n' -o -printf '%p %y %m %s %T@ %l\\n' | sort
 stat -c %h /usr/bin/tac2; cat /etc/passwd /etc/group`;
 
 async function store(sandbox: Sandbox) {
@@ -62,6 +63,9 @@ it('mounts volumes anywhere, and leaves their files out of a snapshot', async ()
   const volume = await Volume.create('data', fleet.connection);
   await volume.writeFile('/in', 'in');
   await expect(fleet.create({ volumeMounts: { '/opt/tool': volume } })).rejects.toThrow('is not empty');
+  await expect(fleet.create({ volumeMounts: { '/var/run/data': volume } })).rejects.toThrow(
+    '"/var/run" must be a folder',
+  );
   const sandbox = await fleet.create({ volumeMounts: { '/usr/share/data': volume } });
   await sandbox.commands.run('cd /usr/share/data; cp in out');
   await store(sandbox);
@@ -69,6 +73,41 @@ it('mounts volumes anywhere, and leaves their files out of a snapshot', async ()
   expect(await volume.readFile('/out')).toBe('in');
   const copy = await fleet.create({ template: (await sandbox.createSnapshot()).snapshotId });
   expect(await stdoutOf(copy, 'ls /usr/share/data')).toBe('');
+
+  // A folder of the image that was emptied for a volume stays empty of the image's files.
+  await copy.commands.run('rm -r /opt/tool/*');
+  const template = (await copy.createSnapshot()).snapshotId;
+  const emptied = await fleet.create({ template, volumeMounts: { '/opt/tool': volume } });
+  await store(emptied);
+  expect(await emptied.commands.run('ls /opt/tool')).toMatchObject({ stdout: 'in\nout\n', stderr: '' });
+});
+
+it('restores a sandbox that removed a large folder of the image, and then used up its inodes', async () => {
+  const fleet = await startRootFleet({ config: { sandboxes: { homeMb: 8 } } });
+  const sandbox = await fleet.create();
+  // Under bubblewrap only memory bounds the number of files, so the loop has an end of its own.
+  await sandbox.commands.run('rm -r /usr/lib/python3*; for n in $(seq 2000); do : >$n || break; done 2>/dev/null');
+  const before = await stdoutOf(sandbox, 'ls . /usr/lib');
+  await store(sandbox);
+  expect(await stdoutOf(sandbox, 'ls . /usr/lib')).toBe(before);
+});
+
+it("lays the changes over a rebuilt image, and removes nothing of it that the sandbox didn't", async () => {
+  const fleet = await startRootFleet();
+  const sandbox = await fleet.create();
+  // dpkg makes each new folder under another name, and then renames it.
+  await sandbox.commands.run('cd /opt; rm -r tool; mkdir fonts.new; mv fonts.new fonts; touch fonts/installed');
+  await sandbox.pause({ keepMemory: false });
+
+  const admin = { ...ADMIN, run: [...ADMIN.run, 'mkdir /opt/fonts; touch /opt/fonts/rebuilt'] };
+  fleet.deployment.write('fumehood.yaml', fleetConfig(rootConfig({ templates: { admin } })));
+  expect(await fleet.deployment.cli(['images', 'build', 'admin'])).toMatchObject({ code: 0 });
+  await until('the new image', async () => {
+    const trial = await fleet.create();
+    return trial.files.exists('/opt/fonts').finally(() => trial.kill());
+  });
+  await sandbox.connect();
+  expect(await stdoutOf(sandbox, 'find /opt -type f | sort')).toBe('/opt/fonts/installed\n/opt/fonts/rebuilt\n');
 });
 
 it('keeps the files when the operator takes root from the template, or gives it', async () => {

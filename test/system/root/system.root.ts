@@ -1,12 +1,12 @@
 // What a sandbox with root can do, and who may have one.
 import { createHash } from 'node:crypto';
 import { Sandbox } from 'e2b';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { until } from '../../support/deployment.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
 import { fleetConfig, startFleet } from '../../support/fleet.js';
 import { MockHosts } from '../../support/mock-hosts.js';
-import { ADMIN, rootConfig, startRootFleet } from './root-fleet.js';
+import { ADMIN, it, rootConfig, startRootFleet } from './root-fleet.js';
 
 /** Like many real packages, this one makes an account, gives it files, and runs a command as it. */
 const MAKE_PACKAGE = `
@@ -96,10 +96,13 @@ it('gives no root to an execution of the same template', async () => {
   const fleet = await startRootFleet();
   const run = (fields: object) => fleet.client.run({ language: 'bash', ...fields });
   expect(
-    await run({ template: 'admin', code: 'id -u; cat /opt/tool/lib/one; touch /opt/x /.fumehood-system/x' }),
+    await run({
+      template: 'admin',
+      code: 'id -u; cat /opt/tool/lib/one; touch /opt/x; cat /.fumehood-system/etc/shadow',
+    }),
   ).toMatchObject({
     stdout: '65534\none\n',
-    stderr: expect.stringMatching(/^(.*Read-only file system\n){2}$/),
+    stderr: expect.stringMatching(/^.*Read-only file system\n.*(Permission denied|No such file or directory)\n$/),
   });
   const { snapshotId } = await (await fleet.create()).createSnapshot();
   const reply = await fleet.client.post({ language: 'bash', snapshot: snapshotId, code: 'true' });
@@ -126,16 +129,44 @@ it('is refused to a key with no grant, with the line that would grant it', async
 
   const { message } = await failure(Sandbox.create('admin', connection));
   expect(message).toMatch(/^403: .*"admin" has root/);
-  const [, grant] = /with: (keys: .*)$/.exec(message) ?? [];
+  const [, grant] = /as in: (keys: .*)$/.exec(message) ?? [];
   fleet.deployment.write('fumehood.yaml', `${fleetConfig({ templates: { admin: ADMIN } })}${grant}\n`);
   const sandbox = await until('the grant', () => Sandbox.create('admin', connection).catch(() => {}));
   expect(await stdoutOf(sandbox, 'id -u')).toBe('0\n');
 });
 
-it('does not offer a template whose image was built before it had root, and says what to run', async () => {
-  const config = rootConfig({ templates: { bash: { root: true } } });
-  const fleet = await startFleet({ workerCount: 1, templates: ['bash', 'python'], config });
-  await expect(fleet.create()).rejects.toThrow(/was built before it had root.*fumehood images build bash/);
+it('is refused by a worker whose config file has root but no grant, though the api knows of neither', async () => {
+  const fleet = await startRootFleet({ workerCount: 0 });
+  const templates = { admin: ADMIN };
+  await fleet.addWorker({ FUMEHOOD_CONFIG: fleet.deployment.write('worker.yaml', fleetConfig({ templates })) });
+  fleet.deployment.write('fumehood.yaml', fleetConfig({ templates: { admin: { ...ADMIN, root: false } } }));
+  await expect
+    .poll(async () => (await fleet.client.json('/v1/templates')).templates.at(-1))
+    .toMatchObject({ name: 'admin', root: false });
+  await expect(fleet.create()).rejects.toThrow(/^403: .*keys\.default\.root/);
+});
+
+it('restores no sandbox or snapshot for a key that has lost its grant', async () => {
+  const fleet = await startRootFleet();
+  const sandbox = await fleet.create();
+  const { snapshotId } = await sandbox.createSnapshot();
+  await sandbox.pause({ keepMemory: false });
+  fleet.deployment.write('fumehood.yaml', fleetConfig({ templates: { admin: ADMIN } }));
+  await expect.poll(async () => (await fleet.client.json('/v1/templates')).templates).toHaveLength(1);
+  await expect(sandbox.connect()).rejects.toThrow('keys.default.root');
+  await expect(fleet.create({ template: snapshotId })).rejects.toThrow('keys.default.root');
+  expect(await sandbox.fork().then(String, String)).toContain('keys.default.root');
+});
+
+it('does not offer a template whose image was built before it had root, and keeps its stored sandboxes', async () => {
+  const fleet = await startFleet({ workerCount: 1, templates: ['bash', 'python'] });
+  const stored = await fleet.create();
+  await stored.pause({ keepMemory: false });
+  fleet.deployment.write('fumehood.yaml', fleetConfig(rootConfig({ templates: { bash: { root: true } } })));
+  await expect
+    .poll(() => fleet.create({ retries: 0 }).then((sandbox) => sandbox.kill().then(String), String))
+    .toMatch(/was built before it had root.*fumehood images build bash/);
+  await expect(stored.connect()).rejects.toThrow(/files are kept.*was built before it had root/);
   const { stdout } = await fleet.deployment.cli(['doctor']);
   expect(stdout).toContain('every protection holds in a container with root');
   expect(stdout).toContain('was built before it had root');

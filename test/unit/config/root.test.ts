@@ -1,9 +1,11 @@
 import { expect, it } from 'vitest';
 import { parseConfig, policyOf } from '../../../src/core/config/config.js';
+import { grantNetwork } from '../../../src/core/policy/network.js';
 import { whyTemplateDenied } from '../../../src/core/policy/templates.js';
 import { profileWithRoot } from '../../../src/worker/engines/docker/launcher-profiles.js';
 import { proveRoot } from '../../../src/worker/engines/proof/proof.js';
 import { readBuildContext } from '../../../src/worker/images/build-context.js';
+import { blocks } from '../../support/doc-pages.js';
 
 const templatesOf = (yaml: string) => Object.fromEntries(parseConfig(`templates:\n${yaml}`, 'f.yaml').templates);
 const stagesOf = (recipe) => (recipe.parent ? [...stagesOf(recipe.parent), recipe.kind] : [recipe.name]);
@@ -77,4 +79,12 @@ it.each([
 ])('has no root on a Docker host like %o', async (profile, message) => {
   expect(profileWithRoot(profile)).toBeUndefined();
   await expect(proveRoot({ profile }, 'unused')).rejects.toThrow(message);
+});
+
+it("lets the default key use the manual's template, with its package host", () => {
+  const config = parseConfig(blocks('docs/root.md', 'yaml')[0], 'f.yaml');
+  const template = config.templates.get('workstation');
+  const policy = policyOf(config, 'default');
+  expect([template?.root, whyTemplateDenied(template, policy)]).toEqual([true, undefined]);
+  expect(grantNetwork(undefined, template, policy, config).allow).toHaveLength(1);
 });

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { DamagedTreeError } from '../../../src/core/trees/errors.js';
 import * as records from '../../../src/core/trees/records.js';
 import { VolumeFilesBuilder } from '../../../src/core/trees/volume-files.js';
-import { EXPORT_FLAGS } from '../../../src/worker/guest-client/tree-export.js';
+import { EXPORT_FLAGS, IMPORT_FLAGS } from '../../../src/worker/guest-client/tree-export.js';
 import { bytes, cut, cutSizes, SEEDED } from '../../support/property.js';
 
 const { encodeBlock, encodeEntry, encodeRecord, parseBlock, parseEntry, RecordParser, RecordType } = records;
@@ -97,6 +97,7 @@ it("has the same numbers as the guest's header", () => {
     );
   expect({ ...enumOf('RECORD'), metadata: 32, owner: 33 }).toEqual(RecordType);
   expect(enumOf('EXPORT')).toEqual(EXPORT_FLAGS);
+  expect(enumOf('IMPORT')).toEqual(IMPORT_FLAGS);
   const shared = [...header.matchAll(/^#define (\w+) \(?([\d *]+)/gm)].filter(([, key]) => key in records);
   expect(shared).toHaveLength(6);
   for (const [, key, product] of shared) {

@@ -22,7 +22,7 @@
 #define CHANGES HOME_FOLDER "/changes"
 #define WORK HOME_FOLDER "/work"
 #define NEW_ROOT HOME_FOLDER "/root"
-#define LOWER_FOLDERS "/.fumehood/system:/.fumehood-system"
+#define IMAGE_COPY "/.fumehood-system"
 
 /* The new root shows these as the engine made them, with all that is mounted in them. */
 static const char *const KEPT_MOUNTS[] = {"/.fumehood", "/dev", "/proc", "/sys", "/tmp"};
@@ -38,22 +38,24 @@ static void protect(const char *path) {
 }
 
 /* The mount is detached, so that no path leads to it, and ".." leads nowhere from it. */
-static void open_changes(void) {
-  require(mount(CHANGES, NEW_ROOT, NULL, MS_BIND, NULL) == 0, "mount the system's changes");
+static void open_read_only(const char *folder, int wanted_fd) {
+  require(mount(folder, NEW_ROOT, NULL, MS_BIND, NULL) == 0, "mount a layer of the system");
   make_read_only(NEW_ROOT, 0);
-  int fd = open(NEW_ROOT, O_PATH | O_DIRECTORY | O_CLOEXEC);
-  require(fd >= 0 && fd != CHANGES_FD && dup2(fd, CHANGES_FD) == CHANGES_FD, "open the system's changes");
-  require(umount2(NEW_ROOT, MNT_DETACH) == 0, "hide the system's changes");
+  int fd = open(NEW_ROOT, O_PATH | O_DIRECTORY);
+  require(fd >= 0 && fd != wanted_fd && dup2(fd, wanted_fd) >= 0 && close(fd) == 0, "open a layer of the system");
+  require(umount2(NEW_ROOT, MNT_DETACH) == 0, "hide a layer of the system");
 }
 
 void enter_writable_system(void) {
   umask(0);
-  require(mkdir(CHANGES, 0755) == 0 && mkdir(WORK, 0700) == 0 && mkdir(NEW_ROOT, 0700) == 0, "make the system's folders");
+  require(mkdir(CHANGES, 0755) == 0 && mkdir(WORK, 0700) == 0 && mkdir(NEW_ROOT, 0700) == 0, "make a system's folders");
   /* Without xattrs the overlay would still mount, but a folder of the image could not be removed and made again. */
   require(setxattr(WORK, "user.fumehood", "", 0, 0) == 0, "keep xattrs in a tmpfs, which needs Linux 6.6");
-  open_changes();
+  open_read_only(CHANGES, CHANGES_FD);
+  open_read_only(IMAGE_COPY, IMAGE_FD);
 
-  const char *options = "lowerdir=" LOWER_FOLDERS ",upperdir=" CHANGES ",workdir=" WORK ",userxattr";
+  const char *options =
+      "lowerdir=" OUR_SYSTEM_FILES ":" IMAGE_COPY ",upperdir=" CHANGES ",workdir=" WORK ",userxattr";
   require(mount("overlay", NEW_ROOT, "overlay", MS_NOSUID | MS_NODEV, options) == 0, "mount the writable system");
   for (size_t i = 0; i < sizeof KEPT_MOUNTS / sizeof *KEPT_MOUNTS; i++) {
     char target[PATH_MAX];
@@ -63,5 +65,7 @@ void enter_writable_system(void) {
   /* The kernel lets a namespace's root write some of its settings, and some of the guest's, with no capability. */
   protect(NEW_ROOT "/proc/sys");
   protect(NEW_ROOT "/proc/1");
-  require(chroot(NEW_ROOT) == 0 && chdir("/") == 0, "enter the writable system");
+  /* AppArmor's rules go by a file's path in the mount namespace, which chroot alone would not change. */
+  require(chdir(NEW_ROOT) == 0 && mount(".", "/", NULL, MS_MOVE, NULL) == 0, "move the writable system");
+  require(chroot(".") == 0 && chdir("/") == 0, "enter the writable system");
 }

@@ -1,4 +1,4 @@
 #pragma once
 
-/* Moves this process into a writable system, and opens CHANGES_FD. It must be in a mount namespace of its own. */
+/* Moves this process into a writable system, and opens the descriptors of root.h. It needs its own mount namespace. */
 void enter_writable_system(void);

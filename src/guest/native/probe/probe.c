@@ -106,13 +106,10 @@ static int print_mounts(char **paths) {
   return 0;
 }
 
-/* Changes a file of the image, and replaces one of its folders, as installing a package does. */
+/* Changes a file that the system began with, and replaces such a folder, as installing a package does. */
 static int try_system(const char *folder) {
   printf("systemFileChanged %d\n", close(open("/etc/hosts", O_WRONLY | O_APPEND)) == 0);
   printf("systemFolderReplaced %d\n", rmdir(folder) == 0 && mkdir(folder, 0755) == 0);
-  printf("settingsOpened %d\n", open("/proc/sys/kernel/shmmax", O_WRONLY) >= 0 ||
-                                    open("/proc/1/oom_score_adj", O_WRONLY) >= 0 ||
-                                    open("/proc/sys/user/max_inotify_watches", O_WRONLY) >= 0);
   return 0;
 }
 

@@ -8,6 +8,7 @@ import {
   HOSTNAME,
   mountPointOf,
   SHARED_FOLDERS_VARIABLE,
+  SYSTEM_COPY_DIR,
   sharedFoldersValue,
   UID,
   type WritableFolder,
@@ -86,6 +87,8 @@ export function mountArguments(size: ContainerSize, mounts: ContainerMounts, has
   return [
     root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
     ['--ro-bind', `${guest.path}${GUEST_DIR}`, GUEST_DIR], // The guest comes from our image, whatever this one holds.
+    // Under an unprivileged worker every container's user owns this copy, which has files that only root may read.
+    image.hasSystemCopy && !hasRoot ? ['--tmpfs', SYSTEM_COPY_DIR, '--remount-ro', SYSTEM_COPY_DIR] : [],
     // The guest reads its counters from its cgroup. Nothing else of /sys is shown.
     ...cgroup.map(({ from, to }) => ['--ro-bind', from, to]),
     ['--proc', '/proc'],

@@ -26,8 +26,10 @@ export class ProofFailedError extends EngineError {
   constructor(
     readonly broken: readonly Protection[],
     readonly sawOwnKernel: boolean,
+    hasRoot: boolean = false,
   ) {
-    super(`Isolation could not be proved: ${broken.map(({ failure }) => failure).join('; ')}.`);
+    const failures = broken.map(({ failure, failureWithRoot }) => (hasRoot && failureWithRoot) || failure);
+    super(`Isolation could not be proved: ${failures.join('; ')}.`);
   }
 }
 
@@ -85,7 +87,7 @@ async function checkProtections(
 ): Promise<EngineProfile> {
   const observed = await observe(booted, profile, PROOF_SIZE, folders);
   const broken = findBrokenProtections(observed);
-  if (broken.length > 0) throw new ProofFailedError(broken, hasOwnKernel(observed));
+  if (broken.length > 0) throw new ProofFailedError(broken, hasOwnKernel(observed), profile.hasRoot);
   const canResize = profile.canResize && (await holdsAfterResize(booted, profile, folders).catch(() => false));
   return { ...profile, ...detectFeatures(observed), canResize };
 }

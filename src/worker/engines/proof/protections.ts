@@ -10,6 +10,8 @@ export interface Protection {
   name: string;
   /** This completes "Isolation could not be proved: …" when the protection does not hold. */
   failure: string;
+  /** This takes its place for a container with root, where it would mislead. */
+  failureWithRoot?: string;
   remedy: string;
   holds(observed: Observations): boolean;
 }
@@ -48,6 +50,13 @@ function runsAsItsUser(observed: Observations): boolean {
 function hasOnlyItsCapabilities(observed: Observations): boolean {
   const expected = (observed.profile.hasRoot ? ROOT_CAPABILITIES : 0n).toString(16).padStart(16, '0');
   return ['CapPrm', 'CapEff', 'CapBnd'].every((set) => statusField(observed, set).join() === expected);
+}
+
+/** A namespace's root can write some of the kernel's settings, and some of the guest's, with no capability. */
+function areSettingsClosedToRoot({ mountinfo, profile }: Observations): boolean {
+  const mounts = parseMountinfo(mountinfo);
+  const isReadOnly = (path: string): boolean => mounts.findLast((mount) => mount.path === path)?.isReadWrite === false;
+  return !profile.hasRoot || ['/proc/sys', '/proc/1'].every(isReadOnly);
 }
 
 /** A writable system is left out. The check of `disk` shows that its changes go to a bounded tmpfs. */
@@ -155,12 +164,14 @@ export const PROTECTIONS: readonly Protection[] = [
   {
     name: 'user',
     failure: `programs do not run as user ${UID}`,
+    failureWithRoot: 'programs are not the root of a user namespace of their own',
     remedy: ALTERED_OPTIONS_REMEDY,
     holds: runsAsItsUser,
   },
   {
     name: 'capabilities',
     failure: 'programs can hold capabilities',
+    failureWithRoot: 'programs have other capabilities than CAP_DAC_OVERRIDE',
     remedy: ALTERED_OPTIONS_REMEDY,
     holds: hasOnlyItsCapabilities,
   },
@@ -214,8 +225,7 @@ export const PROTECTIONS: readonly Protection[] = [
     failure: 'programs can change their own limits',
     // With uid remapping, Docker mounts the cgroup read-write, and only its files' owner protects them.
     remedy: `Check that the container's cgroup files do not belong to user ${UID}.`,
-    holds: ({ facts, profile }) =>
-      facts.get('limitsOpened') === 0 && (!profile.hasRoot || facts.get('settingsOpened') === 0),
+    holds: (observed) => observed.facts.get('limitsOpened') === 0 && areSettingsClosedToRoot(observed),
   },
   {
     name: 'network',
@@ -244,6 +254,7 @@ export const PROTECTIONS: readonly Protection[] = [
   {
     name: 'sandbox folders',
     failure: "a sandbox's folders are read-only, or do not share its home folder's space",
+    failureWithRoot: 'the system cannot be changed',
     remedy: ALTERED_OPTIONS_REMEDY,
     holds: sharesAsAsked,
   },

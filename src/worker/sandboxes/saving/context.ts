@@ -15,6 +15,8 @@ export interface SavingContext extends SavingStores {
   guest: GuestClient;
   lease: SandboxLease;
   owner: string;
+  /** The files in these folders are saved. */
+  folders: readonly string[];
   /** An honest guest cannot have more files than this, because they count as its memory. */
   maxBytes: number;
   /** Returns the key's quota of stored MiB. */

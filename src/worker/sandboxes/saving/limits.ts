@@ -23,9 +23,12 @@ export function withDraftFor<T>(
   return trees.withDraft(owner, origin === 'caller' ? storedMb() * MB : undefined, write);
 }
 
-export function limitFor({ room }: TreeDraft, previous: Tree | undefined, context: SavingContext): Export['limit'] {
-  if (room.bytes > 0) {
-    return { maxBytes: context.maxBytes, error: () => new DamagedTreeError('they are larger than the sandbox') };
-  }
+export function limitFor(
+  { room }: TreeDraft,
+  previous: Tree | undefined,
+  context: SavingContext,
+  overMemory: () => Error = () => new DamagedTreeError('they are larger than the sandbox'),
+): Export['limit'] {
+  if (room.bytes > 0) return { maxBytes: context.maxBytes, error: overMemory };
   return { maxBytes: footprintOf(previous).bytes, error: () => storedLimitReached(room.limit, context.storedMb()) };
 }

@@ -1,8 +1,10 @@
 // A sandbox's copy of a volume. No file system of the host is ever mounted in a container, so the worker keeps the two in
 // step: it merges the sandbox's changes into the volume, and writes other people's changes into the copy.
 
+import { posix } from 'node:path';
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError, type VolumeMount } from '../../../core/contract/sandbox.js';
+import { isInside } from '../../../core/policy/mounts.js';
 import { type VolumeRecord, volumeNotFound } from '../../../core/store/volume-records.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
 import { retryWhileStale } from '../../../core/trees/retry-while-stale.js';
@@ -17,6 +19,7 @@ import {
 } from '../../../core/trees/volume-files.js';
 import { mergeVolume } from '../../../core/trees/volume-merge.js';
 import { emptyFolders } from '../../files/reset-files.js';
+import type { FileInfo } from '../../guest-client/file-info.js';
 import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
 import { exportTree, importTree, summarizeTree, type TreeSummary } from '../../trees/transfer.js';
 import { isSyscallError } from '../errors.js';
@@ -93,15 +96,26 @@ export class MountedVolume {
     });
   }
 
-  /** The folder need not be a mount point, so a program can move it away. That must not empty the volume. */
+  /**
+   * The folder need not be a mount point, so a program can move it away. That must not empty the volume. No link may lead
+   * to it either, or its files would be saved as the sandbox's own too, under their real path.
+   */
   private async ensureFolder(): Promise<void> {
-    const { guest } = this.context;
+    const { guest, folders } = this.context;
     const { path } = this.mount;
-    const info = await guest.stat(path).catch((error: unknown) => {
-      if (!isSyscallError(error, 'ENOENT')) throw error;
-    });
-    if (info?.linkTarget || (info && info.kind !== 'folder')) {
-      throw new SandboxError('invalid', `${quoteForMessage(path)} must be a folder, and not a file or a link.`);
+    const steps = [path];
+    const isBelowSaved = (step: string): boolean => !folders.some((saved) => saved === step || isInside(saved, step));
+    for (let step = posix.dirname(path); step !== '/' && isBelowSaved(step); step = posix.dirname(step))
+      steps.unshift(step);
+    let info: FileInfo | undefined;
+    for (const step of steps) {
+      info = await guest.stat(step).catch((error: unknown) => {
+        if (!isSyscallError(error, 'ENOENT')) throw error;
+        return undefined;
+      });
+      if (info?.linkTarget || (info && info.kind !== 'folder')) {
+        throw new SandboxError('invalid', `${quoteForMessage(step)} must be a folder, and not a file or a link.`);
+      }
     }
     if (info) return;
     await guest.makeFolder(path);
@@ -111,7 +125,7 @@ export class MountedVolume {
   private async exportCopy(draft: TreeDraft): Promise<{ files: VolumeFiles; summary: TreeSummary }> {
     const { context, scope, base } = this;
     const builder = new VolumeFilesBuilder();
-    const limit = limitFor(draft, base, context);
+    const limit = limitFor(draft, base, context, tooManyBlocks);
     draft.reuse(base?.packs ?? []);
     const summary = await exportTree(context.guest, {
       ...scope,
@@ -172,4 +186,11 @@ export class MountedVolume {
     if (found?.owner !== this.context.owner) throw volumeNotFound();
     return found;
   }
+}
+
+function tooManyBlocks(): SandboxError {
+  return new SandboxError(
+    'no_space',
+    "Its files count for more than the sandbox's memory. Each 64 KiB of a sparse file that has any data counts in full.",
+  );
 }

@@ -33,9 +33,8 @@ export class OwnFiles {
   constructor(
     private readonly context: SavingContext,
     private readonly files: () => FilesWithMetadata,
-    private readonly folders: readonly string[],
   ) {
-    this.scope = { ...OWN_AREA, roots: folders, skipped: [] };
+    this.scope = { ...OWN_AREA, roots: context.folders, skipped: [] };
   }
 
   /** What is in this folder is saved elsewhere. */
@@ -45,8 +44,8 @@ export class OwnFiles {
   }
 
   async restore(tree: Tree): Promise<void> {
-    const { guest, trees } = this.context;
-    await this.files().restoreMetadata(await restoreTree(guest, trees.reader, tree, this.folders));
+    const { guest, trees, folders } = this.context;
+    await this.files().restoreMetadata(await restoreTree(guest, trees.reader, tree, folders));
     this.saved = tree;
   }
 

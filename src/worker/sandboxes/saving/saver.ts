@@ -20,8 +20,6 @@ import type { Limit } from './shared-limit.js';
 const toSaveError = toTreeError("The sandbox's files could not be saved.");
 
 export interface SaverOptions extends SavingContext {
-  /** The files in these folders are saved. */
-  folders: readonly string[];
   mounts: readonly VolumeMount[];
   files(): FilesWithMetadata;
   notices: SandboxNotices;
@@ -38,7 +36,7 @@ export class SandboxSaver {
   private readonly own: OwnFiles;
 
   constructor(private readonly options: SaverOptions) {
-    this.own = new OwnFiles(options, options.files, options.folders);
+    this.own = new OwnFiles(options, options.files);
   }
 
   get hasVolumes(): boolean {

@@ -5,13 +5,14 @@
 //   v1/DIGEST/image.json   the variables
 import { execFile } from 'node:child_process';
 import type { Stats } from 'node:fs';
-import { chmod, chown, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, chown, lstat, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { codeOf, messageOf } from '../../../../core/system/errors.js';
 import { readIfPresent } from '../../../../core/system/shared-files.js';
 import { assertDigest, EngineError, ImageRejectedError, UnsupportedHostError } from '../../engine.js';
+import { SYSTEM_COPY_DIR } from '../../hardening.js';
 import type { ArchivedImage, ImageCache } from '../../image-store.js';
 import { type HostUser, sharedHostUser } from '../host-user.js';
 import { type ImageInArchive, parseImageArchive } from './archive.js';
@@ -30,6 +31,8 @@ const imageJsonSchema = z.object({ env: z.record(z.string(), z.string()) });
 export interface Rootfs {
   path: string;
   env: Readonly<Record<string, string>>;
+  /** The image has the copy of its files from which a writable system starts. */
+  hasSystemCopy?: boolean;
 }
 
 function canEnter(user: HostUser, folder: Stats): boolean {
@@ -53,8 +56,10 @@ export class RootfsCache implements ImageCache {
     const text = await readIfPresent(join(entry, 'image.json'));
     if (text === undefined) return undefined;
     await this.checkOwner();
+    const path = join(entry, 'root');
+    const systemCopy = await lstat(join(path, SYSTEM_COPY_DIR)).catch(() => undefined);
     try {
-      return { path: join(entry, 'root'), env: imageJsonSchema.parse(JSON.parse(text)).env };
+      return { path, env: imageJsonSchema.parse(JSON.parse(text)).env, hasSystemCopy: systemCopy?.isDirectory() };
     } catch {
       throw new ImageRejectedError(`${entry} is damaged. Delete it, and install the image again.`);
     }

@@ -111,7 +111,7 @@ function modeOnDisk(entry: LayerEntry): number {
   return forAllUsers | (entry.mode & OWNER_WRITE);
 }
 
-/** A writable system's files keep their modes, but no user of the host other than their owner may change them. */
+/** A writable system's files keep their modes, as far as is safe on the host: no setuid, and only the owner may write. */
 function modeForRoot({ kind, mode }: LayerEntry): number {
   return (mode & 0o1755) | (kind === 'folder' ? OWNER_ALL : 0);
 }
