@@ -130,9 +130,12 @@ export class InventoryScanner {
       }
       if (previous && 'versions' in previous) return previous;
       const result = await runTrial(launcher, template, image);
-      if (rootLauncher) await tryWritableSystem(rootLauncher, image);
-      // The worker's own proof has covered only the folders that every sandbox has.
-      else if (template.folders.length > 0) await proveIsolation(launcher, image, result.sandboxFolders);
+      if (rootLauncher) {
+        await tryWritableSystem(rootLauncher, image);
+      } else if (template.folders.length > 0) {
+        // The worker's own proof has covered only the folders that every sandbox has.
+        await proveIsolation(launcher, image, result.sandboxFolders);
+      }
       return result;
     } catch (error) {
       // If the engine itself is failing, the ping throws, so that no image gets the blame.

@@ -21,7 +21,7 @@ export interface SavedMetadata {
 
 /**
  * The container must have each root that holds anything. An empty one that is not among `writable` is left out. In a
- * writable system every root has a place, and the saved files take that of the image's.
+ * writable system every root has a place, and a saved file replaces the image's.
  */
 export async function restoreTree(
   guest: GuestClient,

@@ -44,7 +44,7 @@ export const ISOLATION_ARGUMENTS: readonly string[] = [
   ['--chdir', '/'],
 ].flat();
 
-/** A container with root gets these after the others. Of all its capabilities, `confine` keeps only the first here. */
+/** A container with root gets these after the others. `confine` then drops every capability but CAP_DAC_OVERRIDE. */
 export const ROOT_ARGUMENTS: readonly string[] = [
   ['--uid', '0', '--gid', '0'],
   // An overlay changes files with the capabilities of whoever mounted it.

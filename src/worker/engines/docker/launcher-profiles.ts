@@ -8,8 +8,8 @@ const REMAPPED_IDS_OPTION = /^name=(userns|rootless)\b/;
 /** The daemon loads this profile when it starts, and gives it to each container that names no other. */
 const DOCKER_APPARMOR_PROFILE = 'docker-default';
 /**
- * The daemon's own limits are unknown, so containers with root are given these. They are the kernel's defaults on a host
- * with 1 GiB of memory, so a daemon need not raise its own for them.
+ * The daemon's own limits are unknown, so containers with root are given these. They are within the kernel's defaults
+ * for a host with 1 GiB of memory, so a daemon need not raise its own for them.
  */
 const SHARED_LIMITS = { pendingSignals: 3200, messageQueueBytes: 819_200 };
 

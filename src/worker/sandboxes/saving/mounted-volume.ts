@@ -103,12 +103,8 @@ export class MountedVolume {
   private async ensureFolder(): Promise<void> {
     const { guest, folders } = this.context;
     const { path } = this.mount;
-    const steps = [path];
-    const isBelowSaved = (step: string): boolean => !folders.some((saved) => saved === step || isInside(saved, step));
-    for (let step = posix.dirname(path); step !== '/' && isBelowSaved(step); step = posix.dirname(step))
-      steps.unshift(step);
     let info: FileInfo | undefined;
-    for (const step of steps) {
+    for (const step of stepsTo(path, folders)) {
       info = await guest.stat(step).catch((error: unknown) => {
         if (!isSyscallError(error, 'ENOENT')) throw error;
         return undefined;
@@ -186,6 +182,13 @@ export class MountedVolume {
     if (found?.owner !== this.context.owner) throw volumeNotFound();
     return found;
   }
+}
+
+/** Returns the path, after each of its parents that is neither one of the saved folders nor above one. */
+function stepsTo(path: string, savedFolders: readonly string[]): string[] {
+  const parent = posix.dirname(path);
+  const isKnown = parent === '/' || savedFolders.some((saved) => saved === parent || isInside(saved, parent));
+  return isKnown ? [path] : [...stepsTo(parent, savedFolders), path];
 }
 
 function tooManyBlocks(): SandboxError {
