@@ -68,7 +68,7 @@ it.each<[string, Damage]>([
   ['the root or a folder of the host is writable', { text: [/^--ro-bind/, '--bind'] }],
   ['a writable folder is not bounded', { text: [/--size\0\d+\0/, ''] }],
   ['a folder that was not asked for is writable', { text: [/--remount-ro\0\/dev\0/, ''] }],
-  ['a folder that was not asked for is writable', { text: [/--remount-ro/, '--tmpfs\0/dev/more\0--remount-ro'] }],
+  ['a folder that was not asked for is writable', { text: [/--remount-ro\0\/dev/, '--tmpfs\0/dev/more\0$&'] }],
   ['open files or core dumps are not limited', { text: [/ulimit -n \d+/, 'ulimit -n 1000'] }],
 ])('fails when %s, and leaves no container', async (failure, changes) => {
   Object.assign(damage, changes);
