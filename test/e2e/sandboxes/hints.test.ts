@@ -101,9 +101,11 @@ it('says that a server was ended by its timeout, to whoever needs it next', asyn
     return text((await once(request(cluster.apis[0].previewUrl, { headers }).end(), 'response'))[0]);
   };
   await sandbox.commands.run('nc -lk 3001', { background: true, timeoutMs: 0 });
-  const { pid } = await sandbox.commands.run('nc -lk 3000', { background: true, timeoutMs: 8000 });
+  // This server accepts nothing, so its port stays open throughout. nc closes its own for a moment after each caller.
+  const server = `exec perl -MIO::Socket -e '$port = IO::Socket::INET->new(LocalPort => 3000, Listen => 1024); sleep'`;
+  const { pid } = await sandbox.commands.run(server, { background: true, timeoutMs: 8000 });
   await until('the server', () => stdoutOf(sandbox, 'nc -z localhost 3000 && echo up; true'));
-  await until('its end', () => stdoutOf(sandbox, 'nc -z localhost 3000 || echo down'));
+  await until('its end', async () => (await sandbox.commands.list()).every((command) => command.pid !== pid));
 
   const reason = 'was killed by its timeout of 8 s, which holds in the background too';
   expect(await preview(3000)).toMatch(
