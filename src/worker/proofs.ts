@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../core/system/errors.js';
 import type { Log } from '../core/telemetry/log.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
+import { zeroRuntimeCounters } from '../core/telemetry/zero-counters.js';
 import { backoffMs } from './backoff.js';
 import { type Engine, EngineError, type Launcher } from './engines/engine.js';
 import { firstProvedLauncher, proveIsolation, proveRoot, sharesAllowances } from './engines/proof/proof.js';
@@ -82,10 +83,12 @@ export class IsolationProofs {
   }
 
   updateMetrics(): void {
-    const { runtimeProved } = this.options.metrics;
-    runtimeProved.reset();
+    const { metrics } = this.options;
+    metrics.runtimeProved.reset();
     for (const key of this.needed) {
-      runtimeProved.set({ runtime: this.nameOf(key) }, this.resultFor(key)?.launcher ? 1 : 0);
+      const isProved = this.resultFor(key)?.launcher !== undefined;
+      metrics.runtimeProved.set({ runtime: this.nameOf(key) }, isProved ? 1 : 0);
+      if (isProved) zeroRuntimeCounters(metrics, this.nameOf(key));
     }
   }
 

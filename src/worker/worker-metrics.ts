@@ -1,5 +1,5 @@
 import type { Metrics } from '../core/telemetry/metrics.js';
-import { zeroRuntimeCounters, zeroTemplateCounters } from '../core/telemetry/zero-counters.js';
+import { zeroTemplateCounters } from '../core/telemetry/zero-counters.js';
 import type { Pools } from './pool/pools.js';
 import type { RemovalQueue } from './pool/removal-queue.js';
 import type { Readiness } from './readiness.js';
@@ -16,8 +16,6 @@ export function updateWorkerMetrics(metrics: Metrics, { engineName, readiness, p
   const { launcher } = readiness;
   metrics.isolationProved.set({ engine: engineName }, launcher ? 1 : 0);
   readiness.proofs.updateMetrics();
-  if (launcher) zeroRuntimeCounters(metrics, launcher.profile.runtime);
-  for (const runtime of readiness.provedRuntimes) zeroRuntimeCounters(metrics, runtime);
   for (const template of readiness.inventory.installed.keys()) zeroTemplateCounters(metrics, template);
 
   metrics.poolSize.reset();

@@ -9,6 +9,7 @@ import { parse } from 'yaml';
 import { LONG_MS, type Series, useOutsideAddress, useStack } from '../../support/compose.js';
 import { until } from '../../support/deployment.js';
 import { blocks } from '../../support/doc-pages.js';
+import { CAN_HAVE_ROOT } from '../../support/engines.js';
 import { PANEL_QUERIES, RULE_QUERIES, RULES, selectorsOf } from '../../support/prometheus-queries.js';
 
 const SLOW_POLL = { interval: 1000, timeout: 150_000 };
@@ -25,10 +26,12 @@ const stack = useStack(async (stack) => {
   stack.write(
     'config/fumehood.yaml',
     `
-templates: { bash: { sandbox: { memoryMb: 256, homeMb: 8, diskMb: 8 } } }
+templates:
+  bash: { sandbox: { memoryMb: 256, homeMb: 8, diskMb: 8 } }
+  admin: { from: bash, root: true, pool: { max: 0 } }
 quotas: { eachKey: { sandboxes: 1 } }
 egress: { addresses: { allowed.invalid: ${outside.address} } }
-keys: { default: { hosts: ["${hostUrl.host}"], privateRanges: [${outside.address}/32] } }`,
+keys: { default: { root: true, hosts: ["${hostUrl.host}"], privateRanges: [${outside.address}/32] } }`,
   );
   await stack.up();
 });
@@ -50,8 +53,9 @@ async function work() {
   expect((await client.bash('true', { queueTimeoutMs: 100 })).error?.code).toBe('queue_timeout');
   await client.cancel(blocker);
 
-  const create = () => Sandbox.create('bash', { apiKey: client.key, apiUrl: client.url, domain: 'sandbox.invalid' });
-  const sandbox = await create();
+  // The first sandbox with root has its template built, and root proved.
+  const connection = { apiKey: client.key, apiUrl: client.url, domain: 'sandbox.invalid', requestTimeoutMs: LONG_MS };
+  const sandbox = await Sandbox.create(CAN_HAVE_ROOT ? 'admin' : 'bash', connection);
   const refused = await client.fetch('/v2/sandboxes', { method: 'POST', body: '{"templateID":"bash"}' });
   expect(refused.status).toBe(429);
   await sandbox.kill();
@@ -112,7 +116,7 @@ it('has series for each selector of each panel and alert, also for faults that h
   const empty: string[] = [];
   for (const selector of new Set(queries.flatMap(({ expr }) => selectorsOf(expr))))
     if ((await history(selector)).length === 0) empty.push(selector);
-  expect(empty).toEqual([]);
+  expect(empty).toEqual(CAN_HAVE_ROOT ? [] : [expect.stringContaining('root')]);
 });
 
 it.each(PANEL_QUERIES)('draws a line in $owner, with the labels of its legend', async ({ expr, shown }) => {
