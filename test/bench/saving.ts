@@ -115,7 +115,7 @@ export const SAVING_SECTIONS: Record<string, () => Promise<void>> = {
       printRatio('restore / tar -x', small.restore / small['tar -x'], { max: 2 });
       printRatio('second save / save', small['second save'] / small.save, { max: 0.25 });
 
-      const large = await measureSize(target, engine, 10 * FILES, 1);
+      const large = await measureSize(target, engine, 10 * FILES, 3);
       for (const name of ['save', 'second save', 'restore']) {
         printRatio(`${name}, of that for a tenth`, large[name] / small[name], { max: 10 });
       }

@@ -7,9 +7,11 @@ import { redisKeys } from '../../src/core/store/keyspace.js';
 import type { TreeDraft } from '../../src/core/trees/draft.js';
 import { DamagedTreeError, StaleTreeError } from '../../src/core/trees/errors.js';
 import {
+  BLOCK_BYTES,
   type BlockLocation,
   encodeBlock,
   encodeRecord,
+  PACK_BYTES,
   parseBlockLocation,
   payloadOf,
   RecordType,
@@ -102,6 +104,29 @@ it.each<[string, (pack: string) => Buffer[], string | typeof DamagedTreeError]>(
   await expect(
     trees.withDraft('owner', undefined, (draft) => exportTree(guest as GuestClient, { ...request, draft })),
   ).rejects.toThrow(error);
+});
+
+it('throws away the packs that a refused export had stored already', async () => {
+  const { trees, settle } = await startTrees();
+  const content = Buffer.alloc(BLOCK_BYTES, 1);
+  const fillOnePack = (pack: string) =>
+    Array.from({ length: PACK_BYTES / BLOCK_BYTES }, (_, index) =>
+      blockAt({ pack, packOffset: index * BLOCK_BYTES, length: BLOCK_BYTES }, content),
+    );
+  let firstPack = '';
+  const guest = {
+    exportTree({ packs }) {
+      firstPack = packs.firstPack;
+      // This block is announced in the full pack, so it ends that pack and is then refused.
+      return Readable.from([...fillOnePack(firstPack), honest(firstPack), SUMMARY]);
+    },
+  };
+  const limit = { maxBytes: Infinity, error: () => new Error('Too much.') };
+  const request = { area: 0, base: '', roots: [], skipped: [], flags: 0, limit, onRecord: () => {} };
+  await expect(
+    trees.withDraft('owner', undefined, (draft) => exportTree(guest as GuestClient, { ...request, draft })),
+  ).rejects.toThrow('not where it was announced');
+  expect((await settle()).trash).toEqual([firstPack]);
 });
 
 it('frees each read from the guest once it is stored, though records span the reads', async () => {

@@ -71,7 +71,7 @@ export async function admitExecution(
     config(),
     policy,
     recentFleet.hostSizeFor,
-    { tree: start?.tree, keyName: caller.keyName },
+    { tree: start?.tree },
   );
   if (recentFleet.lacksTemplate(template, policy.runtime)) {
     // A worker may have installed the template since the fleet was last read.

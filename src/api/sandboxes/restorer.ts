@@ -47,7 +47,7 @@ export class SandboxRestorer {
     }
     // The key's policy may have tightened since the sandbox was created.
     const policy = policyOf(config, keyName);
-    checkTemplateAllowed(template, policy, keyName);
+    checkTemplateAllowed(template, policy);
     const size = capSizeToPolicy(description.size, policy);
     const quota = requireSandboxQuota(config, keyName);
     const candidates = await this.placement
@@ -78,8 +78,7 @@ export class SandboxRestorer {
     } catch (error) {
       clearInterval(renewal);
       const wasStillClaimed = (await this.records.claimRestore({ ...claim, ttlMs: 0 })) === 'placing';
-      if (wasStillClaimed)
-        throw size.memoryMb < description.size.memoryMb ? blamePolicy(error, keyName, description.size) : error;
+      if (wasStillClaimed) throw blamePolicy(error, keyName, { before: description.size, now: size });
       return false;
     } finally {
       clearInterval(renewal);
@@ -94,11 +93,11 @@ function rethrowAsStillStored(error: unknown): never {
 }
 
 /** Files that were saved from a larger sandbox may not fit in one that the key's policy has made smaller since. */
-function blamePolicy(error: unknown, keyName: string, { memoryMb }: SandboxSize): unknown {
-  if (!(error instanceof SandboxError) || error.code !== 'no_space') return error;
+function blamePolicy(error: unknown, keyName: string, { before, now }: Record<'before' | 'now', SandboxSize>): unknown {
+  if (!(error instanceof SandboxError) || error.code !== 'no_space' || now.memoryMb >= before.memoryMb) return error;
   return new SandboxError(
     'no_space',
-    `${error.message} The sandbox had ${memoryMb} MiB of memory, and its key's policy now allows less. The files are ` +
+    `${error.message} The sandbox had ${before.memoryMb} MiB of memory, and its key's policy now allows less. The files are ` +
       `kept. The operator can raise keys.${keyName}.limits.memoryMb.`,
   );
 }

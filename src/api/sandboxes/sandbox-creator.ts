@@ -76,7 +76,7 @@ export class SandboxCreator {
     const config = this.config();
     const template = requireTemplate(config, request.template);
     const policy = policyOf(config, keyName);
-    checkTemplateAllowed(template, policy, keyName);
+    checkTemplateAllowed(template, policy);
     checkCreateRequest(request, template, policy, config);
 
     const candidates = await this.placement.findWorkers(template, caller, call.isAbandoned);

@@ -54,11 +54,14 @@ export async function storeContent(
   const blocks: Block[] = [];
   let offset = 0n;
   for await (const content of inBlocks(chunks)) {
-    const hash = hashOf(content);
-    const same = known.get(hash.toString('hex'));
-    const isHole = content.equals(ZEROS.subarray(0, content.length));
-    onBlock(same || isHole ? 0 : content.length);
-    if (!isHole) blocks.push({ ...(same ?? draft.addContent(content)), offset, hash });
+    if (content.equals(ZEROS.subarray(0, content.length))) {
+      onBlock(0);
+    } else {
+      const hash = hashOf(content);
+      const same = known.get(hash.toString('hex'));
+      onBlock(same ? 0 : content.length);
+      blocks.push({ ...(same ?? draft.addContent(content)), offset, hash });
+    }
     offset += BigInt(content.length);
     await draft.keepPace(1);
   }

@@ -35,7 +35,7 @@ export interface Config {
 }
 
 export function policyOf({ policies }: Config, keyName: string): Policy {
-  return policies.named.get(keyName) ?? policies.others;
+  return policies.named.get(keyName) ?? { ...policies.others, keyName };
 }
 
 /** Returns how many MiB of storage the key may use. */
@@ -77,7 +77,8 @@ function checkTemplateSecrets(template: Template, config: Config, file: ConfigFi
 /** The returned config is valid only if nothing was added to `issues`. */
 function resolveConfig(file: ConfigFile, configDir: string, issues: ConfigIssues): Config {
   const limits = resolveLimitsConfig(file, issues);
-  const policyFor = (name: string): Policy => resolvePolicy(file.keys?.[name] ?? {}, file.keys?.[WILDCARD_KEY] ?? {});
+  const policyFor = (name: string): Policy =>
+    resolvePolicy(name, file.keys?.[name] ?? {}, file.keys?.[WILDCARD_KEY] ?? {});
   const config: Config = {
     limits,
     templates: resolveTemplates(file.templates ?? {}, configDir, issues),

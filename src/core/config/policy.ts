@@ -19,6 +19,8 @@ export interface AllowDenyPatterns {
 }
 
 export interface Policy {
+  /** The name of the key, for messages that tell the operator which entry to change. */
+  keyName: string;
   /** The templates that the key may use. Undefined means all of them. */
   templates: readonly string[] | undefined;
   /** The key's maximums, where they are lower than the deployment's. */
@@ -105,7 +107,7 @@ function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues)
 }
 
 /** Each field of `own` replaces that of `shared`, the wildcard entry. Only `limits` is merged instead. */
-export function resolvePolicy(own: PolicyEntry, shared: PolicyEntry): Policy {
+export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyEntry): Policy {
   const field = <Name extends keyof PolicyEntry>(name: Name): NonNullable<PolicyEntry[Name]> | undefined =>
     own[name] ?? shared[name] ?? undefined;
   const patterns = (name: 'commands' | 'paths'): AllowDenyPatterns => ({
@@ -113,6 +115,7 @@ export function resolvePolicy(own: PolicyEntry, shared: PolicyEntry): Policy {
     deny: field(name)?.deny ?? [],
   });
   return {
+    keyName,
     templates: field('templates'),
     limits: mergeLimits(mergeLimits({}, shared.limits), own.limits),
     concurrency: field('concurrency'),

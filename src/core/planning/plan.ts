@@ -67,11 +67,11 @@ export function planExecution(
   config: Config,
   policy: Policy,
   hostSizeFor: (template: Template) => HostSize,
-  { installed = new Map(), tree, keyName }: { installed?: InstalledPackages; tree?: Tree; keyName?: string } = {},
+  { installed = new Map(), tree }: { installed?: InstalledPackages; tree?: Tree } = {},
 ): ExecutionPlan {
   const toolchain = chooseToolchain(request, config);
   const { language, template, code = '' } = toolchain;
-  checkTemplateAllowed(template, policy, keyName);
+  checkTemplateAllowed(template, policy);
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);
   const limits = resolveLimits(request.limits, tree ? limitsWithRoomFor(tree, defaults) : defaults, max);

@@ -4,31 +4,27 @@ import type { Template } from '../config/template.js';
 import { LIMIT_NAMES, type Limits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 
-/** Returns the reason why the key may not use the template, or undefined if it may. `keyName` is for that text. */
-export function whyTemplateDenied(
-  { name, runtime, root }: Template,
-  policy: Policy,
-  keyName: string = 'NAME',
-): string | undefined {
+/** Returns the reason why the key may not use the template, or undefined if it may. */
+export function whyTemplateDenied({ name, runtime, root }: Template, policy: Policy): string | undefined {
   if (policy.templates?.includes(name) === false) {
     return `this key may not use the template "${name}". It may use: ${policy.templates.join(', ') || 'none'}.`;
   }
-  if (root && !policy.root) return describeMissingRootGrant(name, keyName);
+  if (root && !policy.root) return describeMissingRootGrant(name, policy);
   if (runtime && policy.runtime && runtime !== policy.runtime) {
     return `the template "${name}" runs on ${runtime}, and this key's code must run on ${policy.runtime}.`;
   }
   return undefined;
 }
 
-export function describeMissingRootGrant(template: string, keyName: string): string {
+export function describeMissingRootGrant(template: string, { keyName }: Policy): string {
   return (
     `the template "${template}" has root, and this key may not use such templates. The operator can set ` +
     `keys.${keyName}.root in the config file, as in: keys: { ${JSON.stringify(keyName)}: { root: true } }`
   );
 }
 
-export function checkTemplateAllowed(template: Template, policy: Policy, keyName?: string): void {
-  const reason = whyTemplateDenied(template, policy, keyName);
+export function checkTemplateAllowed(template: Template, policy: Policy): void {
+  const reason = whyTemplateDenied(template, policy);
   if (reason) throw new Problem('policy_denied', `template: ${reason}`);
 }
 

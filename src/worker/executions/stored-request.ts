@@ -36,7 +36,6 @@ export async function planRequest(
   const plan = planExecution(request, config, policy, () => target.maxSize, {
     installed: context.installedPackages(),
     tree,
-    keyName: attempt.caller.keyName,
   });
   if (policy.runtime !== undefined && policy.runtime !== target.launcher.profile.runtime) {
     throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);

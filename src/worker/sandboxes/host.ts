@@ -107,7 +107,7 @@ export class SandboxHost {
     if (!template || !containers) throw notReadyFor(template, policy);
     // The api has checked the grant, but perhaps against an older config file, in which the template had no root.
     if (containers.profile.hasRoot && !policy.root) {
-      throw new SandboxError('denied', `template: ${describeMissingRootGrant(template.name, call.caller.keyName)}`);
+      throw new SandboxError('denied', `template: ${describeMissingRootGrant(template.name, policy)}`);
     }
     // A worker that stalled can be given a sandbox again before it has noticed that it lost it.
     const earlier = this.context.live.get(call.id);

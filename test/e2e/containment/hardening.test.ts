@@ -6,6 +6,7 @@ import { kernelMemoryMb } from '../../../src/worker/engines/hardening.js';
 import { builtImages, until, useServer } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
 import { engine } from '../../support/engines.js';
+import { ATTEMPT_EACH } from '../../support/python-attempts.js';
 
 const server = useServer({
   env: { WORKER_SECRET: 'only-for-the-worker' },
@@ -20,16 +21,8 @@ const errnoForRoot = (): string => (server.service.profile.allowances ? 'EINVAL'
 
 /** Evaluates each Python expression in a container, and returns its value or the name of its errno. */
 async function evaluateInContainer(expressions: string[], more: object = {}) {
-  const code = `
-import ctypes, errno, fcntl, json, os, resource, socket, subprocess
-libc = ctypes.CDLL(None, use_errno=True)
-def checked(result):
-    if result == -1: raise OSError(ctypes.get_errno(), "")
-def attempt(expression):
-    try: return eval(expression)
-    except OSError as error: return errno.errorcode.get(error.errno, type(error).__name__)
-print(json.dumps([attempt(each) for each in json.loads(input())], default=str))`;
-  const { stdout, stderr } = await server.client.python(code, { stdin: JSON.stringify(expressions), ...more });
+  const env = { EXPRESSIONS: JSON.stringify(expressions) };
+  const { stdout, stderr } = await server.client.python(ATTEMPT_EACH, { env, ...more });
   expect(stderr).toBe('');
   return JSON.parse(stdout ?? '');
 }

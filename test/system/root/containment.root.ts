@@ -6,22 +6,15 @@ import type { Sandbox } from 'e2b';
 import { expect, onTestFinished } from 'vitest';
 import { ROOT_HOST_UID } from '../../../src/worker/engines/hardening.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
+import { ATTEMPT_EACH } from '../../support/python-attempts.js';
 import { it, startRootFleet } from './root-fleet.js';
-
-const EVALUATE = `
-import ctypes, errno, fcntl, json, os, resource, socket, stat, sys
-libc = ctypes.CDLL(None, use_errno=True)
-def checked(result):
-    if result == -1: raise OSError(ctypes.get_errno(), "")
-def attempt(expression):
-    try: return eval(expression)
-    except OSError as error: return errno.errorcode[error.errno]
-print(json.dumps({each: attempt(each) for each in json.loads(os.environ["EXPRESSIONS"])}, default=str))`;
 
 /** Each key is a Python expression, and its value is what it must give, or the name of its errno. */
 async function expectInside(sandbox: Sandbox, expected: Record<string, unknown>) {
-  const envs = { EVALUATE, EXPRESSIONS: JSON.stringify(Object.keys(expected)) };
-  expect(JSON.parse((await sandbox.commands.run('python -c "$EVALUATE"', { envs })).stdout)).toEqual(expected);
+  const expressions = Object.keys(expected);
+  const envs = { ATTEMPT_EACH, EXPRESSIONS: JSON.stringify(expressions) };
+  const values = JSON.parse((await sandbox.commands.run('python -c "$ATTEMPT_EACH"', { envs })).stdout);
+  expect(Object.fromEntries(expressions.map((each, index) => [each, values[index]]))).toEqual(expected);
 }
 
 const REFUSED = expect.stringMatching(/^(EPERM|EACCES|EROFS)$/);
