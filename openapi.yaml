@@ -43,6 +43,9 @@ components:
           type:
             - string
             - "null"
+        buildId:
+          description: Set if a step of a template's build asked.
+          type: string
         host:
           description: Null if it named none that is valid, or for the rest of a flood.
           type:
@@ -775,7 +778,7 @@ components:
           description: "A name from /v1/templates. Default: the language's."
           anyOf:
             - type: string
-              maxLength: 64
+              maxLength: 512
             - type: "null"
         snapshot:
           description: A sandbox's snapshot, by id or name. The program runs on its template, with its files where they were.
@@ -1329,7 +1332,7 @@ components:
                 description: The one that it uses by default.
               image:
                 type: string
-                description: The image's digest. Workers on different hosts may differ.
+                description: The image's digest. Workers on different hosts may differ. A built template has its id in storage here.
               defaultLimits:
                 type: object
                 properties:
@@ -2041,6 +2044,9 @@ components:
               root:
                 type: boolean
                 description: Whether its sandboxes run as root, with a writable system. Executions never do.
+              workdir:
+                type: string
+                description: Where its sandboxes' commands run, and where their relative paths start.
               network:
                 type: object
                 properties:
@@ -2071,7 +2077,7 @@ components:
                 description: The first is its default.
               image:
                 type: string
-                description: The image's digest. Workers on different hosts may differ.
+                description: The image's digest. Workers on different hosts may differ. A built template has its id in storage here.
               defaultLimits:
                 type: object
                 properties:
@@ -2165,6 +2171,7 @@ components:
               - description
               - instructions
               - root
+              - workdir
               - network
               - languages
               - image
@@ -2178,6 +2185,7 @@ components:
               description: Python with pytest.
               instructions: null
               root: false
+              workdir: /home/user
               network:
                 allow: []
                 secrets: []
@@ -3747,7 +3755,7 @@ paths:
               properties:
                 path:
                   default: ""
-                  description: Relative to /home/user, unless it is absolute.
+                  description: Relative to the template's workdir, by default /home/user, unless it is absolute.
                   type: string
       parameters:
         - schema:
@@ -3808,7 +3816,7 @@ paths:
               properties:
                 path:
                   default: ""
-                  description: Relative to /home/user, unless it is absolute.
+                  description: Relative to the template's workdir, by default /home/user, unless it is absolute.
                   type: string
       parameters:
         - schema:
@@ -3869,7 +3877,7 @@ paths:
               properties:
                 path:
                   default: ""
-                  description: Relative to /home/user, unless it is absolute.
+                  description: Relative to the template's workdir, by default /home/user, unless it is absolute.
                   type: string
                 depth:
                   default: 1
@@ -4062,7 +4070,7 @@ paths:
               properties:
                 path:
                   default: ""
-                  description: Relative to /home/user, unless it is absolute.
+                  description: Relative to the template's workdir, by default /home/user, unless it is absolute.
                   type: string
                 recursive:
                   default: false
@@ -4134,7 +4142,7 @@ paths:
               properties:
                 path:
                   default: ""
-                  description: Relative to /home/user, unless it is absolute.
+                  description: Relative to the template's workdir, by default /home/user, unless it is absolute.
                   type: string
                 recursive:
                   default: false
@@ -4330,7 +4338,7 @@ paths:
           in: query
           name: path
           required: false
-          description: Relative to /home/user, unless it is absolute.
+          description: Relative to the template's workdir, by default /home/user, unless it is absolute.
         - schema:
             type: string
           in: query
@@ -4400,7 +4408,7 @@ paths:
           in: query
           name: path
           required: false
-          description: Relative to /home/user, unless it is absolute.
+          description: Relative to the template's workdir, by default /home/user, unless it is absolute.
         - schema:
             type: string
           in: query
@@ -4719,6 +4727,94 @@ paths:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
           description: "502: the sandbox has ended or is paused. 503: try again. 507: its disk is full."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{templateID}/files/{hash}:
+    put:
+      operationId: uploadFiles
+      summary: Upload a COPY step's files, as a tar archive, plain or in gzip
+      tags:
+        - templates
+      parameters:
+        - schema:
+            type: string
+          in: query
+          name: token
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+        - schema:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          in: path
+          name: hash
+          required: true
+      security: []
+      responses:
+        "204":
+          description: They are stored.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    get:
+      operationId: findUpload
+      summary: Where to upload a COPY step's files, and whether they are there already
+      tags:
+        - templates
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+        - schema:
+            type: string
+            pattern: ^[0-9a-f]{64}$
+          in: path
+          name: hash
+          required: true
+      responses:
+        "201":
+          description: The place.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  present:
+                    type: boolean
+                    description: The key has uploaded files under this hash before.
+                  url:
+                    type: string
+                    description: PUT a tar archive here, plain or in gzip. It needs no API key.
+                required:
+                  - present
+                  - url
+                description: The place.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
           content:
             application/json:
               schema:
@@ -5592,33 +5688,6 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/SandboxError"
-  /templates/{snapshotID}:
-    delete:
-      operationId: deleteSnapshot
-      summary: Delete a snapshot. With no tag, a name stands for all of its tags
-      tags:
-        - sandboxes
-      parameters:
-        - schema:
-            type: string
-          in: path
-          name: snapshotID
-          required: true
-      responses:
-        "204":
-          description: Done.
-        4XX:
-          description: A refusal.
-          content:
-            application/json:
-              schema:
-                $ref: "#/components/schemas/SandboxError"
-        5XX:
-          description: "501: not supported. 503: try again."
-          content:
-            application/json:
-              schema:
-                $ref: "#/components/schemas/SandboxError"
   /sandboxes/{sandboxID}/fork:
     post:
       operationId: forkSandbox
@@ -5805,7 +5874,7 @@ paths:
       operationId: findTemplate
       summary: Whether this key can create sandboxes from a template or a snapshot of this name
       tags:
-        - sandboxes
+        - templates
       parameters:
         - schema:
             type: string
@@ -5829,13 +5898,957 @@ paths:
                   - public
                 description: It can.
         4XX:
-          description: "404: there is no such template."
+          description: A refusal.
           content:
             application/json:
               schema:
                 $ref: "#/components/schemas/SandboxError"
         5XX:
-          description: "503: try again."
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v2/templates:
+    get:
+      operationId: listBuiltTemplates
+      summary: The built templates that this key can use. X-Next-Token leads to the next page
+      tags:
+        - templates
+      parameters:
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            maxLength: 512
+          in: query
+          name: nextToken
+          required: false
+      responses:
+        "200":
+          description: A page, by name.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    buildID:
+                      type: string
+                    cpuCount:
+                      type: integer
+                    memoryMB:
+                      type: integer
+                    diskSizeMB:
+                      type: integer
+                      description: The image's size, or 0 if it has none.
+                    envdVersion:
+                      type: string
+                    createdAt:
+                      type: string
+                      format: date-time
+                    updatedAt:
+                      type: string
+                      format: date-time
+                    templateID:
+                      type: string
+                    names:
+                      type: array
+                      items:
+                        type: string
+                    aliases:
+                      type: array
+                      items:
+                        type: string
+                    tags:
+                      type: array
+                      items:
+                        type: string
+                    public:
+                      type: boolean
+                      description: It is another key's, which the operator shares with this one.
+                    createdBy:
+                      type: "null"
+                    lastSpawnedAt:
+                      type: "null"
+                    spawnCount:
+                      type: integer
+                      description: "Always 0: this is not counted."
+                    buildCount:
+                      type: integer
+                    buildStatus:
+                      type: string
+                      enum:
+                        - waiting
+                        - building
+                        - ready
+                        - error
+                      description: That of its latest build, which is the one in `buildID`.
+                    isDefault:
+                      type: boolean
+                    defaultBuild:
+                      type: object
+                      properties:
+                        buildID:
+                          type: string
+                        status:
+                          type: string
+                          enum:
+                            - waiting
+                            - building
+                            - ready
+                            - error
+                        createdAt:
+                          type: string
+                          format: date-time
+                        updatedAt:
+                          type: string
+                          format: date-time
+                        finishedAt:
+                          type: string
+                          format: date-time
+                        cpuCount:
+                          type: integer
+                        memoryMB:
+                          type: integer
+                        diskSizeMB:
+                          type: integer
+                          description: The image's size, or 0 if it has none.
+                        envdVersion:
+                          type: string
+                        tags:
+                          type: array
+                          items:
+                            type: string
+                      required:
+                        - buildID
+                        - status
+                        - createdAt
+                        - updatedAt
+                        - cpuCount
+                        - memoryMB
+                        - diskSizeMB
+                        - envdVersion
+                        - tags
+                  required:
+                    - buildID
+                    - cpuCount
+                    - memoryMB
+                    - diskSizeMB
+                    - envdVersion
+                    - createdAt
+                    - updatedAt
+                    - templateID
+                    - names
+                    - aliases
+                    - tags
+                    - public
+                    - createdBy
+                    - lastSpawnedAt
+                    - spawnCount
+                    - buildCount
+                    - buildStatus
+                    - isDefault
+                description: A page, by name.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v2/templates/{templateID}:
+    get:
+      operationId: getBuiltTemplate
+      summary: A built template
+      tags:
+        - templates
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+      responses:
+        "200":
+          description: The template.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  buildID:
+                    type: string
+                  cpuCount:
+                    type: integer
+                  memoryMB:
+                    type: integer
+                  diskSizeMB:
+                    type: integer
+                    description: The image's size, or 0 if it has none.
+                  envdVersion:
+                    type: string
+                  createdAt:
+                    type: string
+                    format: date-time
+                  updatedAt:
+                    type: string
+                    format: date-time
+                  templateID:
+                    type: string
+                  names:
+                    type: array
+                    items:
+                      type: string
+                  aliases:
+                    type: array
+                    items:
+                      type: string
+                  tags:
+                    type: array
+                    items:
+                      type: string
+                  public:
+                    type: boolean
+                    description: It is another key's, which the operator shares with this one.
+                  createdBy:
+                    type: "null"
+                  lastSpawnedAt:
+                    type: "null"
+                  spawnCount:
+                    type: integer
+                    description: "Always 0: this is not counted."
+                  buildCount:
+                    type: integer
+                  buildStatus:
+                    type: string
+                    enum:
+                      - waiting
+                      - building
+                      - ready
+                      - error
+                    description: That of its latest build, which is the one in `buildID`.
+                  isDefault:
+                    type: boolean
+                  defaultBuild:
+                    type: object
+                    properties:
+                      buildID:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - waiting
+                          - building
+                          - ready
+                          - error
+                      createdAt:
+                        type: string
+                        format: date-time
+                      updatedAt:
+                        type: string
+                        format: date-time
+                      finishedAt:
+                        type: string
+                        format: date-time
+                      cpuCount:
+                        type: integer
+                      memoryMB:
+                        type: integer
+                      diskSizeMB:
+                        type: integer
+                        description: The image's size, or 0 if it has none.
+                      envdVersion:
+                        type: string
+                      tags:
+                        type: array
+                        items:
+                          type: string
+                    required:
+                      - buildID
+                      - status
+                      - createdAt
+                      - updatedAt
+                      - cpuCount
+                      - memoryMB
+                      - diskSizeMB
+                      - envdVersion
+                      - tags
+                required:
+                  - buildID
+                  - cpuCount
+                  - memoryMB
+                  - diskSizeMB
+                  - envdVersion
+                  - createdAt
+                  - updatedAt
+                  - templateID
+                  - names
+                  - aliases
+                  - tags
+                  - public
+                  - createdBy
+                  - lastSpawnedAt
+                  - spawnCount
+                  - buildCount
+                  - buildStatus
+                  - isDefault
+                description: The template.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{templateID}/builds:
+    get:
+      operationId: listBuilds
+      summary: The builds that a template still keeps. X-Next-Token leads to the next page
+      tags:
+        - templates
+      parameters:
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            maxLength: 512
+          in: query
+          name: nextToken
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+              - type: array
+                items:
+                  type: string
+          in: query
+          name: statuses
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+              - type: array
+                items:
+                  type: string
+          in: query
+          name: tags
+          required: false
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+      responses:
+        "200":
+          description: A page, the newest first.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    buildID:
+                      type: string
+                    status:
+                      type: string
+                      enum:
+                        - waiting
+                        - building
+                        - ready
+                        - error
+                    createdAt:
+                      type: string
+                      format: date-time
+                    updatedAt:
+                      type: string
+                      format: date-time
+                    finishedAt:
+                      type: string
+                      format: date-time
+                    cpuCount:
+                      type: integer
+                    memoryMB:
+                      type: integer
+                    diskSizeMB:
+                      type: integer
+                      description: The image's size, or 0 if it has none.
+                    envdVersion:
+                      type: string
+                    tags:
+                      type: array
+                      items:
+                        type: string
+                  required:
+                    - buildID
+                    - status
+                    - createdAt
+                    - updatedAt
+                    - cpuCount
+                    - memoryMB
+                    - diskSizeMB
+                    - envdVersion
+                    - tags
+                description: A page, the newest first.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{templateID}/tags:
+    get:
+      operationId: listTags
+      summary: A template's tags
+      tags:
+        - templates
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    tag:
+                      type: string
+                    buildID:
+                      type: string
+                    createdAt:
+                      type: string
+                      format: date-time
+                  required:
+                    - tag
+                    - buildID
+                    - createdAt
+                description: By name.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/tags:
+    post:
+      operationId: assignTags
+      summary: Point tags to a build that is ready
+      tags:
+        - templates
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                target:
+                  type: string
+                  minLength: 1
+                  maxLength: 512
+                  description: As in name:tag.
+                tags:
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[\w.-]{1,128}$
+              required:
+                - target
+                - tags
+      responses:
+        "201":
+          description: Done.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  buildID:
+                    type: string
+                  tags:
+                    type: array
+                    items:
+                      type: string
+                required:
+                  - buildID
+                  - tags
+                description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+    delete:
+      operationId: removeTags
+      summary: Remove tags
+      tags:
+        - templates
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  minLength: 1
+                  maxLength: 512
+                tags:
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[\w.-]{1,128}$
+              required:
+                - name
+                - tags
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{templateID}:
+    delete:
+      operationId: deleteTemplate
+      summary: Delete a built template or a snapshot. With no tag, a snapshot's name stands for all of its tags
+      tags:
+        - templates
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+      responses:
+        "204":
+          description: Done.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v3/templates:
+    post:
+      operationId: beginBuild
+      summary: Begin a build, which waits for its files and its steps
+      tags:
+        - templates
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  minLength: 1
+                  maxLength: 512
+                  description: A tag may follow a colon.
+                tags:
+                  description: With none here or in the name, the tag is `default`.
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[\w.-]{1,128}$
+                    - type: "null"
+                cpuCount:
+                  description: "Its sandboxes' cores. Default: 2."
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                    - type: "null"
+                memoryMB:
+                  description: "Its sandboxes' memory. Default: 1024."
+                  anyOf:
+                    - type: integer
+                      minimum: 128
+                    - type: "null"
+              required:
+                - name
+      responses:
+        "202":
+          description: It is waiting.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  templateID:
+                    type: string
+                  buildID:
+                    type: string
+                  public:
+                    type: boolean
+                  names:
+                    type: array
+                    items:
+                      type: string
+                  aliases:
+                    type: array
+                    items:
+                      type: string
+                  tags:
+                    type: array
+                    items:
+                      type: string
+                required:
+                  - templateID
+                  - buildID
+                  - public
+                  - names
+                  - aliases
+                  - tags
+                description: It is waiting.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /v2/templates/{templateID}/builds/{buildID}:
+    post:
+      operationId: startBuild
+      summary: Give a build its steps, and have a worker run them
+      tags:
+        - templates
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                fromImage:
+                  description: An image in a registry that the key is granted, or template/NAME.
+                  anyOf:
+                    - type: string
+                      minLength: 1
+                      maxLength: 512
+                    - type: "null"
+                fromTemplate:
+                  anyOf:
+                    - type: string
+                      minLength: 1
+                      maxLength: 512
+                    - type: "null"
+                fromImageRegistry:
+                  anyOf:
+                    - oneOf:
+                        - type: object
+                          properties:
+                            type:
+                              type: string
+                              enum:
+                                - registry
+                            username:
+                              type: string
+                              maxLength: 16384
+                            password:
+                              type: string
+                              maxLength: 16384
+                          required:
+                            - type
+                            - username
+                            - password
+                        - type: object
+                          properties:
+                            type:
+                              type: string
+                              enum:
+                                - gcp
+                            serviceAccountJson:
+                              type: string
+                              maxLength: 16384
+                          required:
+                            - type
+                            - serviceAccountJson
+                        - type: object
+                          properties:
+                            type:
+                              type: string
+                              enum:
+                                - aws
+                          required:
+                            - type
+                          description: Not supported.
+                    - type: "null"
+                steps:
+                  anyOf:
+                    - minItems: 0
+                      maxItems: 128
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                              - RUN
+                              - COPY
+                              - ENV
+                              - WORKDIR
+                              - USER
+                          args:
+                            minItems: 1
+                            maxItems: 512
+                            type: array
+                            items:
+                              type: string
+                          force:
+                            description: This step and all later ones run, even if they are cached.
+                            type:
+                              - boolean
+                              - "null"
+                          filesHash:
+                            description: "For COPY: the name under which its files were uploaded."
+                            anyOf:
+                              - type: string
+                                pattern: ^[0-9a-f]{64}$
+                              - type: "null"
+                          persist:
+                            description: "For ENV: the template's programs get the variables too, not only its build."
+                            type:
+                              - boolean
+                              - "null"
+                        required:
+                          - type
+                          - args
+                    - type: "null"
+                force:
+                  description: Every step runs, even if it is cached.
+                  type:
+                    - boolean
+                    - "null"
+                startCmd:
+                  description: Each sandbox runs this as it starts.
+                  anyOf:
+                    - type: string
+                      maxLength: 8192
+                    - type: "null"
+                readyCmd:
+                  description: A new sandbox is returned once this succeeds.
+                  anyOf:
+                    - type: string
+                      maxLength: 8192
+                    - type: "null"
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+        - schema:
+            type: string
+          in: path
+          name: buildID
+          required: true
+      responses:
+        "202":
+          description: A worker has it.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+  /templates/{templateID}/builds/{buildID}/status:
+    get:
+      operationId: getBuildStatus
+      summary: A build's status, and a page of its log
+      tags:
+        - templates
+      parameters:
+        - schema:
+            default: 0
+            type: integer
+            minimum: 0
+            maximum: 2147483648
+          in: query
+          name: logsOffset
+          required: false
+        - schema:
+            default: 100
+            type: integer
+            minimum: 1
+            maximum: 100
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+          in: path
+          name: templateID
+          required: true
+          description: A template's id or name.
+        - schema:
+            type: string
+          in: path
+          name: buildID
+          required: true
+      responses:
+        "200":
+          description: The build.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  templateID:
+                    type: string
+                  buildID:
+                    type: string
+                  status:
+                    type: string
+                    enum:
+                      - waiting
+                      - building
+                      - ready
+                      - error
+                  logs:
+                    type: array
+                    items:
+                      type: string
+                    description: Always empty.
+                  logEntries:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        timestamp:
+                          type: string
+                          format: date-time
+                        level:
+                          type: string
+                          enum:
+                            - debug
+                            - info
+                            - warn
+                            - error
+                        message:
+                          type: string
+                        step:
+                          type: string
+                      required:
+                        - timestamp
+                        - level
+                        - message
+                  reason:
+                    type: object
+                    properties:
+                      message:
+                        type: string
+                      step:
+                        description: "`base`, `finalize`, or a step's number from 1."
+                        type: string
+                    required:
+                      - message
+                required:
+                  - templateID
+                  - buildID
+                  - status
+                  - logs
+                  - logEntries
+                description: The build.
+        4XX:
+          description: A refusal.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/SandboxError"
+        5XX:
+          description: "501: not supported. 503: try again."
           content:
             application/json:
               schema:

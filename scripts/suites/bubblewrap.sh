@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the containment, language, sandbox, state, root, egress and policy tests with every container made by bubblewrap.
+# Runs the containment, language, sandbox, state, root, build, egress and policy tests with every container made by bubblewrap.
 # Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/python.sh
@@ -7,6 +7,7 @@
 
 ensure_all
 ensure_redis_base
+ensure_registry_base
 ensure_test_images
 ensure_bubblewrap --all
 ensure_python_sdks
@@ -22,6 +23,7 @@ else
   vitest --mode languages || status=$?
   vitest --mode state || status=$?
   vitest --mode root || status=$?
+  vitest --mode builds || status=$?
   vitest test/e2e/{containment,sandboxes,egress,policy} || status=$?
   exit "$status"
 fi

@@ -17,6 +17,7 @@ import type { PubSub } from '../core/store/pub-sub.js';
 import { QueueProducer } from '../core/store/queues.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { Submissions } from '../core/store/submissions.js';
+import { TemplateRecords } from '../core/store/template-records.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import type { Log } from '../core/telemetry/log.js';
 import { TreeStore } from '../core/trees/tree-store.js';
@@ -30,6 +31,9 @@ import { createSandboxServices } from './sandboxes/wiring.js';
 import { WorkerClient } from './sandboxes/worker-client.js';
 import type { Services } from './services.js';
 import { refreshStoreMetrics } from './store-metrics.js';
+import { BuildService } from './templates/build-service.js';
+import { Catalogue } from './templates/catalogue.js';
+import { Uploads } from './templates/uploads.js';
 
 /** Once the grace period is over, the last replies get this long to be sent before their connections are closed. */
 const FLUSH_GRACE_MS = 2000;
@@ -67,7 +71,11 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const workerClient = new WorkerClient(registry);
   const keys = new ApiKeyStore(redis);
   const trees = new TreeStore(redis, objects);
+  const templateRecords = new TemplateRecords(redis);
+  const catalogue = new Catalogue(templateRecords, trees, keys, config);
   const sandboxServices = createSandboxServices({
+    catalogue,
+    templateRecords,
     redis,
     records: sandboxRecords,
     registry,
@@ -99,6 +107,17 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     egressLog: new EgressLog(redis),
     submissions,
     ...sandboxServices,
+    catalogue,
+    templateRecords,
+    builds: new BuildService({
+      records: templateRecords,
+      catalogue,
+      snapshots: sandboxServices.snapshots,
+      registry,
+      workerClient,
+      config,
+    }),
+    uploads: new Uploads(templateRecords, trees, config),
     pubSub,
     fleet: new Fleet(registry),
     draining: draining.signal,

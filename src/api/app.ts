@@ -8,6 +8,7 @@ import { parseOrThrowProblem } from '../core/contract/validation.js';
 import { leaveBodiesUnread } from '../core/system/raw-requests.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
+import { registerBuildRoutes, registerUploadRoute } from './compat/e2b/build-routes.js';
 import { registerControlRoutes } from './compat/e2b/control-routes.js';
 import { registerGatewayRoutes } from './compat/e2b/gateway.js';
 import { registerSnapshotRoutes } from './compat/e2b/snapshot-routes.js';
@@ -92,6 +93,7 @@ export async function buildApp(
     e2bScope.setErrorHandler(sendE2bError);
     // The routes into a sandbox take that sandbox's token in place of an API key.
     registerGatewayRoutes(e2bScope, services.sandboxes);
+    registerUploadRoute(e2bScope, services);
     await e2bScope.register(async (scope) => {
       readBodiesAsJson(scope);
       requireKey(scope, services);
@@ -99,6 +101,7 @@ export async function buildApp(
       registerSnapshotRoutes(scope, { ...services, previewDomain });
       registerVolumeRoutes(scope, services.volumes);
       registerTemplateRoutes(scope, services);
+      registerBuildRoutes(scope, services);
       registerUnsupportedRoutes(scope);
     });
   });

@@ -18,7 +18,7 @@ const LONG_INTERVAL_MS = 10 * 60_000;
 const OUTAGE_RECOVERY_MS = 15_000;
 
 export interface BackgroundTaskOptions
-  extends Pick<Services, 'config' | 'egressLog' | 'health' | 'submissions' | 'trees'> {
+  extends Pick<Services, 'config' | 'egressLog' | 'health' | 'submissions' | 'trees' | 'templateRecords'> {
   redis: Redis;
   objects: ObjectStore;
   maintenance: Maintenance;
@@ -68,6 +68,9 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
     for (const executionId of await maintenance.addMissingJobs()) log.warn({ executionId }, 'a missing job was added');
   });
   schedule(MEDIUM_INTERVAL_MS, 'look after the records of sandboxes', () => sandboxRecords.heartbeatAndPrune());
+  schedule(MEDIUM_INTERVAL_MS, 'end overdue builds', async () => {
+    for (const buildId of await options.templateRecords.endOverdue()) log.warn({ buildId }, 'a build lost its worker');
+  });
   schedule(MEDIUM_INTERVAL_MS, 'let go of saved files', () => options.trees.records.collect());
   scheduleWithStorage(MEDIUM_INTERVAL_MS, 'migrate executions', (stopping) => migration.catchUp(stopping));
   scheduleWithStorage(MEDIUM_INTERVAL_MS, 'delete from storage', (stopping) => sweeper.emptyTrash(stopping));

@@ -1,5 +1,5 @@
 // What the workers can run, as an api knows it from the statuses that they publish in Redis.
-import { describeMissingTemplate, type Template } from '../core/config/template.js';
+import { describeMissingTemplate, servedNameOf, type Template } from '../core/config/template.js';
 import type { HostSize } from '../core/contract/limits.js';
 import { Problem } from '../core/contract/problems.js';
 import {
@@ -31,13 +31,20 @@ export class FleetSnapshot {
   }
 
   /** If no worker is known to have the template, the size is unbounded, and the worker that takes the job checks it. */
-  readonly hostSizeFor = (template: Template): HostSize => smallestHost(workersServing(this.workers, template.name));
+  readonly hostSizeFor = (template: Template): HostSize =>
+    smallestHost(workersServing(this.workers, servedNameOf(template)));
 
   /** While no worker is ready, no template counts as missing, so executions queue until the workers return. */
   lacksTemplate(template: Template, runtime?: string): boolean {
     // A worker that is not ready lists no proved runtimes, but it may prove the required one when it recovers.
-    const mayServeLater = workersServing(this.workers, template.name).some(({ whyNotReady }) => whyNotReady !== null);
-    return this.ready.length > 0 && !mayServeLater && workersServing(this.workers, template.name, runtime).length === 0;
+    const mayServeLater = workersServing(this.workers, servedNameOf(template)).some(
+      ({ whyNotReady }) => whyNotReady !== null,
+    );
+    return (
+      this.ready.length > 0 &&
+      !mayServeLater &&
+      workersServing(this.workers, servedNameOf(template), runtime).length === 0
+    );
   }
 
   notInstalledProblem(template: Template, field: string): Problem {

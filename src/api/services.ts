@@ -5,11 +5,15 @@ import type { ExecutionRecords } from '../core/store/execution-records.js';
 import type { StoreHealth } from '../core/store/health.js';
 import type { PubSub } from '../core/store/pub-sub.js';
 import type { Submissions } from '../core/store/submissions.js';
+import type { TemplateRecords } from '../core/store/template-records.js';
 import type { TreeStore } from '../core/trees/tree-store.js';
 import type { Fleet } from './fleet.js';
 import type { SandboxCreator } from './sandboxes/sandbox-creator.js';
 import type { SandboxService } from './sandboxes/sandbox-service.js';
 import type { Snapshots } from './sandboxes/snapshots.js';
+import type { BuildService } from './templates/build-service.js';
+import type { Catalogue } from './templates/catalogue.js';
+import type { Uploads } from './templates/uploads.js';
 import type { VolumeContent } from './volumes/volume-content.js';
 import type { VolumeService } from './volumes/volume-service.js';
 
@@ -25,6 +29,10 @@ export interface Services {
   sandboxes: SandboxService;
   sandboxCreator: SandboxCreator;
   snapshots: Snapshots;
+  catalogue: Catalogue;
+  templateRecords: TemplateRecords;
+  builds: BuildService;
+  uploads: Uploads;
   volumes: VolumeService;
   volumeContent: VolumeContent;
   pubSub: PubSub;

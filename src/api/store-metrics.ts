@@ -1,6 +1,7 @@
 // The gauges that an api reads from Redis at each scrape.
 import type { Redis } from 'ioredis';
 import { requiredRuntimes } from '../core/config/config.js';
+import { BUILT_TEMPLATES } from '../core/config/template.js';
 import { redisKeys } from '../core/store/keyspace.js';
 import { type QueueProducer, queueName } from '../core/store/queues.js';
 import { readInfo, withStoreErrors } from '../core/store/redis.js';
@@ -35,7 +36,7 @@ async function measureQueues(metrics: Metrics, queues: QueueProducer, { config }
     const total = depths.reduce((sum, depth) => sum + depth, 0);
     metrics.queueDepth.set({ template }, total);
   };
-  await Promise.all([...config().templates.keys()].map(measure));
+  await Promise.all([...config().templates.keys(), BUILT_TEMPLATES].map(measure));
 }
 
 async function measureBytes(metrics: Metrics, redis: Redis): Promise<void> {

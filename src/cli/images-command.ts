@@ -3,7 +3,7 @@ import { open, rename, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
 import { liveConfig } from '../core/config/live-config.js';
-import type { ImageRecipe, Template } from '../core/config/template.js';
+import type { ImageRecipe, OperatorTemplate } from '../core/config/template.js';
 import { findLanguage } from '../core/languages/index.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printStep, printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
@@ -18,14 +18,14 @@ interface Flags {
   quiet?: boolean;
 }
 
-function loadTemplates(settings: Settings): Template[] {
+function loadTemplates(settings: Settings): OperatorTemplate[] {
   const config = liveConfig(settings.FUMEHOOD_CONFIG, printToStderr)();
   return [...config.templates.values()];
 }
 
 /** Each name is a template's or a language's, so `cpp` selects the gcc template. */
-function selectByName(names: readonly string[], templates: readonly Template[]): Template[] {
-  const findTemplate = (name: string | undefined): Template | undefined =>
+function selectByName(names: readonly string[], templates: readonly OperatorTemplate[]): OperatorTemplate[] {
+  const findTemplate = (name: string | undefined): OperatorTemplate | undefined =>
     templates.find((template) => template.name === name);
   return names.map((name) => {
     const template = findTemplate(name) ?? findTemplate(findLanguage(name)?.template);
@@ -35,7 +35,11 @@ function selectByName(names: readonly string[], templates: readonly Template[]):
 }
 
 /** Selects the essential templates and those that are installed, or with `--all` every one. */
-async function selectDefaults(settings: Settings, templates: readonly Template[], { all }: Flags): Promise<Template[]> {
+async function selectDefaults(
+  settings: Settings,
+  templates: readonly OperatorTemplate[],
+  { all }: Flags,
+): Promise<OperatorTemplate[]> {
   const lock = await readLock(settings.FUMEHOOD_DATA_DIR);
   return templates.filter(({ name, essential }) => all || essential || name in lock.templates);
 }
@@ -68,7 +72,7 @@ async function buildImages(settings: Settings, names: string[], flags: Flags): P
 
 async function pullImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
   const templates = loadTemplates(settings);
-  const isFromRegistry = ({ recipe }: Template): boolean => recipe.kind === 'registry';
+  const isFromRegistry = ({ recipe }: OperatorTemplate): boolean => recipe.kind === 'registry';
   const selected = names.length > 0 ? selectByName(names, templates) : templates.filter(isFromRegistry);
   const built = selected.find((template) => !isFromRegistry(template));
   if (built) {

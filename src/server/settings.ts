@@ -76,6 +76,7 @@ export const variablesSchema = z.object({
     .toLowerCase()
     .regex(/^[\w-]+([\s,]+[\w-]+){0,63},?$/, 'must be names of templates with commas between them, or none.')
     .default('base,code-interpreter-v1'),
+  FUMEHOOD_IMAGE_CACHE_MB: wholeNumber(1, 2 ** 30).default(20_480),
   FUMEHOOD_DEBIAN_IMAGE: z.string().default('debian:13-slim'),
   FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),
   FUMEHOOD_REDIS_IMAGE: z.string().default('redis:7.4-alpine'),

@@ -11,11 +11,14 @@ import { printStep } from '../core/system/terminal.js';
 import { BubblewrapEngine } from '../worker/engines/bubblewrap/bubblewrap-engine.js';
 import { sharedHostUser } from '../worker/engines/bubblewrap/host-user.js';
 import { RootfsCache } from '../worker/engines/bubblewrap/rootfs/cache.js';
+import { RootfsImporter } from '../worker/engines/bubblewrap/rootfs/importer.js';
 import { DockerEngine } from '../worker/engines/docker/docker-engine.js';
 import { DockerImages } from '../worker/engines/docker/docker-images.js';
+import { DockerImporter } from '../worker/engines/docker/docker-importer.js';
 import type { DockerSettings } from '../worker/engines/docker/endpoint.js';
 import { DockerRedis } from '../worker/engines/docker/redis-container.js';
 import type { Engine } from '../worker/engines/engine.js';
+import type { ImageImporter } from '../worker/engines/image-store.js';
 import { ImageInstaller } from '../worker/images/installer.js';
 import { PrivateRedis } from './private-redis.js';
 import type { Settings } from './settings.js';
@@ -66,6 +69,12 @@ export function createInstaller(settings: Settings): ImageInstaller {
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
     proxyVariables: settings.proxyVariables,
   });
+}
+
+export function createImporter(settings: Settings, deployment: string): ImageImporter {
+  return settings.FUMEHOOD_ENGINE === 'bubblewrap'
+    ? new RootfsImporter(createRootfsCache(settings), deployment)
+    : new DockerImporter(dockerSettings(settings), deployment);
 }
 
 export async function openObjectStore(settings: Settings): Promise<ObjectStore> {

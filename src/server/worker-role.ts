@@ -8,7 +8,7 @@ import type { Worker } from '../worker/worker.js';
 import type { Closer, SharedParts } from './parts.js';
 import { explainListenFailure, urlOfAddress } from './ports.js';
 import type { Settings } from './settings.js';
-import { createEngine, createInstaller, loadDeploymentId } from './wiring.js';
+import { createEngine, createImporter, createInstaller, loadDeploymentId } from './wiring.js';
 
 interface WorkerEngine {
   /** The engine marks each container that it makes with this id. */
@@ -50,6 +50,8 @@ export async function startWorker(
     engineName: settings.FUMEHOOD_ENGINE,
     proofIntervalMs: settings.FUMEHOOD_PROOF_INTERVAL_MS,
     installer: createInstaller(settings),
+    importer: createImporter(settings, await loadDeploymentId(settings)),
+    imageCacheMb: settings.FUMEHOOD_IMAGE_CACHE_MB,
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },

@@ -27,6 +27,8 @@ export interface SandboxMemory {
 export class ResourceBudget {
   private total: ResourceCost = { cpus: 0, memoryMb: 0 };
   private readonly reserved: ResourceCost = { cpus: 0, memoryMb: 0 };
+  /** This is the part of the reserved memory that builds have. */
+  private buildsMb = 0;
   /** The most that one execution can have. This is undefined until `fitTo` has given the host's size. */
   maxExecutionSize: HostSize | undefined;
   sandboxes: SandboxMemory = { heldMb: 0, neededMb: 0, reclaim: async () => {} };
@@ -70,10 +72,15 @@ export class ResourceBudget {
     return this.isIdle || (this.hasCpusFor(cost) && cost.memoryMb <= this.obtainableMemoryMb);
   }
 
-  /** Returns true if the job would not fit even after every execution had ended, so that a sandbox must end first. */
-  isBlockedBySandboxes({ memoryMb }: ResourceCost): boolean {
+  /** Returns true if the job would not fit even after every execution had ended, so that a sandbox or a build must end first. */
+  isBlockedForLong({ memoryMb }: ResourceCost): boolean {
     const { heldMb, neededMb } = this.sandboxes;
-    return heldMb > 0 && memoryMb > this.total.memoryMb - Math.min(heldMb, neededMb);
+    return heldMb + this.buildsMb > 0 && memoryMb > this.total.memoryMb - this.buildsMb - Math.min(heldMb, neededMb);
+  }
+
+  /** Returns false if not even the end of every sandbox would make room for the job. */
+  fitsBesideBuilds({ memoryMb }: ResourceCost): boolean {
+    return this.buildsMb === 0 || memoryMb <= this.total.memoryMb - this.buildsMb;
   }
 
   /** Takes back from sandboxes what they can spare, if that would be enough. Ask `hasRoomFor` afterwards. */
@@ -91,9 +98,19 @@ export class ResourceBudget {
     };
   }
 
-  /** Sandboxes take no cores from the budget, so a lone execution may have any number. */
+  /** Returns a function that releases the reservation. */
+  reserveForBuild(memoryMb: number): () => void {
+    const release = this.reserve({ cpus: 0, memoryMb });
+    this.buildsMb += memoryMb;
+    return () => {
+      this.buildsMb -= memoryMb;
+      release();
+    };
+  }
+
+  /** Sandboxes and builds take no cores from the budget, so a lone execution may have any number. */
   private hasCpusFor({ cpus }: ResourceCost): boolean {
-    const hasNoExecutions = this.reserved.memoryMb === 0;
+    const hasNoExecutions = this.reserved.memoryMb === this.buildsMb;
     return hasNoExecutions || this.reserved.cpus + cpus <= this.total.cpus + CPU_TOLERANCE;
   }
 }

@@ -141,9 +141,9 @@ export class Dispatcher {
 
   /** Returns a job that does not fit to its queue. */
   private putBack(job: ClaimedJob, queue: WatchedQueue, cost: ResourceCost): Promise<void> {
-    // A sandbox can live for hours, and smaller jobs must not wait behind this one for so long.
-    if (this.options.budget.isBlockedBySandboxes(cost)) {
-      this.options.onBlockedBySandboxes();
+    // A sandbox or a build can last for hours, and smaller jobs must not wait behind this one for so long.
+    if (this.options.budget.isBlockedForLong(cost)) {
+      if (this.options.budget.fitsBesideBuilds(cost)) this.options.onBlockedBySandboxes();
       return job.postpone();
     }
     this.awaitedCost = cost;

@@ -1,12 +1,13 @@
 // Finds the templates that this worker can serve: those whose runtime is proved, and whose locked image is on the host
 // and has run its languages in a trial container there.
+
 import type { Config } from '../core/config/config.js';
-import { type Packages, ROOT_NOT_PROVED, type Template } from '../core/config/template.js';
+import { type OperatorTemplate, type Packages, ROOT_NOT_PROVED } from '../core/config/template.js';
+import { SYSTEM_COPY_DIR } from '../core/contract/guest-dir.js';
 import type { InstalledTemplate } from '../core/store/worker-registry.js';
 import { messageOf } from '../core/system/errors.js';
 import { bootContainer } from './engines/boot.js';
 import { type Engine, ImageRejectedError, type Launcher } from './engines/engine.js';
-import { SYSTEM_COPY_DIR } from './engines/hardening.js';
 import { proveIsolation } from './engines/proof/proof.js';
 import { environmentFor } from './executions/environment.js';
 import { type ProcessLaunch, supervise } from './executions/supervise.js';
@@ -54,7 +55,7 @@ export class InventoryScanner {
   /** The key is made of the runtime, the image, whether it has root, the languages and the folders. */
   private readonly imageChecks = new Map<string, ImageCheck>();
   /** The inputs of the locked image that each template was last compared with, and whether they matched. */
-  private readonly comparisons = new WeakMap<Template, { inputs: string; isCurrent: boolean }>();
+  private readonly comparisons = new WeakMap<OperatorTemplate, { inputs: string; isCurrent: boolean }>();
 
   constructor(
     private readonly engine: Engine,
@@ -102,7 +103,11 @@ export class InventoryScanner {
   }
 
   /** Describes the installed image, which may predate the template's present definition. */
-  private async contentsInUse(template: Template, entry: LockEntry, isThorough: boolean): Promise<ImageContents> {
+  private async contentsInUse(
+    template: OperatorTemplate,
+    entry: LockEntry,
+    isThorough: boolean,
+  ): Promise<ImageContents> {
     let comparison = this.comparisons.get(template);
     // A comparison reads the template's whole build context, so it is not repeated until the template changes,
     // or the image's `inputs` do, which is the hash of what it was built from.
@@ -120,7 +125,7 @@ export class InventoryScanner {
 
   private async checkImage(
     { launcher, rootLauncher }: Launchers,
-    template: Template,
+    template: OperatorTemplate,
     image: string,
     previous: ImageCheck | undefined,
   ): Promise<ImageCheck> {
@@ -145,7 +150,10 @@ export class InventoryScanner {
   }
 }
 
-function findLaunchers({ runtime, root }: Template, proofResultFor: ProofResultFor): Launchers | { fault: string } {
+function findLaunchers(
+  { runtime, root }: OperatorTemplate,
+  proofResultFor: ProofResultFor,
+): Launchers | { fault: string } {
   const underWay: ProofResult = { failure: 'The proof is under way.' };
   const { launcher, failure } = proofResultFor(runtime, false) ?? underWay;
   if (!launcher) return { fault: `Its runtime, ${runtime ?? "the worker's own"}, is not proved. ${failure}` };
@@ -162,7 +170,7 @@ async function tryWritableSystem(launcher: Launcher, image: string): Promise<voi
 }
 
 /** Looks at the image from inside a container. Running each language's version command also shows that it works. */
-async function runTrial(launcher: Launcher, template: Template, image: string): Promise<TrialResult> {
+async function runTrial(launcher: Launcher, template: OperatorTemplate, image: string): Promise<TrialResult> {
   const { container, guest } = await bootContainer(launcher, { image, ...TRIAL_SIZE });
   try {
     await placeFiles(guest, []);

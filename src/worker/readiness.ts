@@ -1,7 +1,11 @@
 // Decides whether this worker may take jobs, and for which templates. It fails closed: after any failure of the engine,
 // the worker has no launcher until isolation has been proved again.
-import { type Config, requiredRuntimes } from '../core/config/config.js';
+
+import { mayUseRootWithoutTemplate } from '../core/config/built-template.js';
+import { allPoliciesOf, type Config, requiredRuntimes } from '../core/config/config.js';
 import type { CurrentConfig } from '../core/config/live-config.js';
+import type { Policy } from '../core/config/policy.js';
+import { BUILT_TEMPLATES } from '../core/config/template.js';
 import type { QueueKey } from '../core/store/queues.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { backoffMs } from './backoff.js';
@@ -79,6 +83,17 @@ export class Readiness {
     return hasRoot ? this.proofs.resultFor(this.proofs.rootProofOf(launcher.profile.runtime))?.launcher : launcher;
   }
 
+  /** Returns the proved launcher for a built template, which needs nothing of this worker's own images. */
+  builtLauncherFor(required: string | undefined, hasRoot: boolean): Launcher | undefined {
+    const launcher = this.launcher && this.proofs.resultFor(required)?.launcher;
+    return launcher && hasRoot ? this.proofs.resultFor(this.proofs.rootProofOf(required))?.launcher : launcher;
+  }
+
+  /** Says why `builtLauncherFor` gives none with root. */
+  whyNoRoot(required: string | undefined): string {
+    return this.proofs.resultFor(this.proofs.rootProofOf(required))?.failure ?? 'It has not been proved for this key.';
+  }
+
   /** The runtimes that some key requires and that are proved on this worker. */
   get provedRuntimes(): string[] {
     return requiredRuntimes(this.options.config()).filter((runtime) => this.proofs.resultFor(runtime)?.launcher);
@@ -92,6 +107,7 @@ export class Readiness {
       for (const template of this.inventory.installed.keys()) {
         if (this.launcherFor(template, runtime)) keys.push({ template, runtime });
       }
+      keys.push({ template: BUILT_TEMPLATES, runtime });
     }
     return keys;
   }
@@ -241,19 +257,23 @@ function runtimesInUse(config: Config, lock: ImageLock): string[] {
 }
 
 /**
- * Returns the runtimes on which a sandbox with root can be asked for. Undefined stands for the worker's own. One that
- * only a key requires is left out if it plainly has no root, because a grant to all keys includes that key.
+ * Returns the runtimes on which a sandbox with root, or a build, can be asked for. Undefined stands for the worker's own.
+ * One that only a key requires is left out if it plainly has no root, because a grant to all keys includes that key.
  */
 function runtimesWithRoot(
-  { templates, policies }: Config,
+  config: Config,
   lock: ImageLock,
   mayHaveRoot: (runtime: string) => boolean,
 ): (string | undefined)[] {
-  const granted = [policies.others, ...policies.named.values()].filter(({ root }) => root);
-  const required = granted.flatMap(({ runtime }) => runtime ?? []).filter(mayHaveRoot);
-  return [...templates.values()]
+  const allPolicies = allPoliciesOf(config);
+  const requiredBy = (granted: readonly Policy[]): string[] =>
+    granted.flatMap(({ runtime }) => runtime ?? []).filter(mayHaveRoot);
+  const required = requiredBy(allPolicies.filter(({ root }) => root));
+  const forTemplates = [...config.templates.values()]
     .filter(({ name, root }) => root && lock.templates[name])
     .flatMap(({ runtime }) => (runtime ? [runtime] : [undefined, ...required]));
+  const forBuilt = allPolicies.some(mayUseRootWithoutTemplate) ? [undefined] : [];
+  return [...forTemplates, ...forBuilt, ...requiredBy(allPolicies.filter(({ builds }) => builds))];
 }
 
 function serializeInventory({ installed, packages, sandboxFolders, triedWithRoot, faults }: TemplateInventory): string {

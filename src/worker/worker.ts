@@ -3,8 +3,11 @@
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import type { Redis } from 'ioredis';
+import { BUILT_TEMPLATES } from '../core/config/template.js';
+import { SandboxError } from '../core/contract/sandbox.js';
 import type { ObjectStore } from '../core/storage/object-store.js';
 import { AttemptStore } from '../core/store/attempts.js';
+import { BuildLeases } from '../core/store/build-leases.js';
 import { EgressLog } from '../core/store/egress-log.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { StoreHealth } from '../core/store/health.js';
@@ -18,13 +21,17 @@ import type { Metrics } from '../core/telemetry/metrics.js';
 import { zeroWorkerCounters } from '../core/telemetry/zero-counters.js';
 import { TreeStore } from '../core/trees/tree-store.js';
 import { costOf, ResourceBudget, type ResourceCost } from './budget.js';
+import { BuildHost } from './builds/build-host.js';
 import { Dispatcher } from './dispatcher.js';
 import { Egress } from './egress/egress.js';
 import { SYSTEM_NETWORK_ACCESS } from './egress/network-access.js';
 import { EngineError } from './engines/engine.js';
+import type { ImageImporter } from './engines/image-store.js';
 import { Job, type JobContext } from './executions/job.js';
 import { handleJob } from './executions/run-execution.js';
 import { BackgroundBuilds } from './images/background-builds.js';
+import { BuiltImages, installedAs } from './images/stored/built-images.js';
+import { FetchedImages } from './images/stored/fetched-images.js';
 import { type DesiredPool, desiredPools } from './pool/desired-pools.js';
 import { JobContainers } from './pool/job-containers.js';
 import { Pools } from './pool/pools.js';
@@ -34,12 +41,13 @@ import { Readiness, type ReadinessOptions } from './readiness.js';
 import { Reaper } from './reaper.js';
 import { SandboxHost } from './sandboxes/host.js';
 import { Sealer } from './sandboxes/saving/sealer.js';
-import { WorkerServer } from './sandboxes/worker-server.js';
+import { type WorkerControls, WorkerServer } from './sandboxes/worker-server.js';
 import { updateWorkerMetrics } from './worker-metrics.js';
 
 const READINESS_INTERVAL_MS = 1000;
 const STATUS_INTERVAL_MS = 2000;
 const REAP_INTERVAL_MS = 5000;
+const IMAGE_REVIEW_INTERVAL_MS = 5000;
 /** The queues are polled every second, so if Redis has refused no claim for this long, it has room again. */
 const STORE_FULL_FOR_MS = 3000;
 const STORE_FULL_MESSAGE = 'Redis is over its maxmemory, so no job can be taken. Erase results, or raise it.';
@@ -57,6 +65,9 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange'> {
   /** The cores and memory that the worker may use. Whichever is left undefined is derived from the host. */
   capacity: Partial<ResourceCost>;
   maxSandboxes: number;
+  importer: ImageImporter;
+  /** Built images may take this much of the host's disk. */
+  imageCacheMb: number;
   /** The templates to build once the worker is ready, so that their first sandboxes need not wait. */
   prebuildTemplates: readonly string[];
   /** The operator's secrets that encrypt sandboxes' settings. With none, a key in storage does. */
@@ -74,7 +85,9 @@ export class Worker {
   private readonly egress: Egress;
   private readonly sandboxes: SandboxHost;
   private readonly readiness: Readiness;
-  private readonly builds: BackgroundBuilds;
+  private readonly backgroundBuilds: BackgroundBuilds;
+  private readonly builds: BuildHost;
+  private readonly images: BuiltImages;
   private readonly registry: WorkerRegistry;
   private readonly budget: ResourceBudget;
   private readonly removals: RemovalQueue;
@@ -83,6 +96,7 @@ export class Worker {
   private readonly readinessTask: RepeatingTask;
   private readonly statusTask: RepeatingTask;
   private readonly reaperTask: RepeatingTask;
+  private readonly imageTask: RepeatingTask;
   /** Aborts when shutdown begins. */
   private readonly stopping = new AbortController();
   /** Aborts when the grace period for running jobs is over. */
@@ -102,14 +116,22 @@ export class Worker {
     this.removals = new RemovalQueue(metrics, log, () => this.dispatcher.wake());
     this.pools = this.createPools();
     const trees = new TreeStore(redis, options.objects);
-    this.dispatcher = this.createDispatcher(trees);
-    this.sandboxes = this.createSandboxHost(trees);
-    this.builds = new BackgroundBuilds(options, this.stopping.signal);
-    this.server = new WorkerServer(
-      this.sandboxes,
-      { install: (template) => this.builds.request(template), setCordoned: (value) => this.setCordoned(value) },
-      log,
+    const sealer = new Sealer(options.objects, options.encryptionKeys);
+    const fetched = new FetchedImages(
+      { ...options, isStored: (tree) => trees.records.exists(tree) },
+      this.abandon.signal,
     );
+    this.images = new BuiltImages(fetched, trees, sealer);
+    this.dispatcher = this.createDispatcher(trees);
+    this.sandboxes = this.createSandboxHost(trees, sealer);
+    this.backgroundBuilds = new BackgroundBuilds(options, this.stopping.signal);
+    this.builds = this.createBuildHost(trees);
+    const controls: WorkerControls = {
+      install: (template) => this.backgroundBuilds.request(template),
+      build: (call) => this.builds.accept(call).then(this.statusTask.runNow),
+      setCordoned: (value) => this.setCordoned(value),
+    };
+    this.server = new WorkerServer(this.sandboxes, controls, log);
     this.registerMetrics();
 
     const reaper = new Reaper(
@@ -125,6 +147,7 @@ export class Worker {
     this.reaperTask = this.startTask('look for abandoned containers', REAP_INTERVAL_MS, async () =>
       metrics.containersReaped.inc(await reaper.reap()),
     );
+    this.imageTask = this.startTask('review its built images', IMAGE_REVIEW_INTERVAL_MS, () => fetched.review());
     options.health.onChange = () => this.onReadinessChange();
     redis.on('close', () => reaper.forgetAbsences());
     redis.on('ready', this.statusTask.runNow);
@@ -152,9 +175,14 @@ export class Worker {
       this.reaperTask.stop(),
       this.pools.close(),
       this.sandboxes.close(sandboxesOver),
+      this.builds.close(),
     ]);
     await this.server.app.close();
     await Promise.all([this.removals.drained(), this.readiness.proofs.settled()]);
+    // A fetch that nobody waits for any more ends here, and a last review gives up the worker's hold on its images.
+    this.abandon.abort();
+    await this.imageTask.stop();
+    await this.images.fetched.review().catch(() => {});
     // The status is withdrawn last, or another worker's reaper could take the containers of jobs that are finishing.
     await this.statusTask.stop();
     await this.registry.remove(this.options.id).catch(() => {});
@@ -184,6 +212,7 @@ export class Worker {
       egress,
       attempts: new AttemptStore(redis, objects),
       trees,
+      images: this.images,
       abandon: this.abandon.signal,
       installedPackages: () => readiness.inventory.packages,
       onEngineFailure: (reason) => this.invalidateProofs(reason),
@@ -205,8 +234,12 @@ export class Worker {
         return size ? costOf(size.spec, size.compiles, config()) : undefined;
       },
       handle: (claimed, { template, runtime }, releaseBudget) => {
-        const launcher = readiness.launcherFor(template, runtime);
-        const installed = readiness.inventory.installed.get(template);
+        const isBuilt = template === BUILT_TEMPLATES;
+        const launcher = isBuilt
+          ? readiness.builtLauncherFor(runtime, false)
+          : readiness.launcherFor(template, runtime);
+        // Only the execution's record says which built image it needs.
+        const installed = isBuilt ? installedAs({ digest: '' }) : readiness.inventory.installed.get(template);
         const maxSize = budget.maxExecutionSize;
         if (!launcher || !installed || !maxSize) return claimed.requeue();
         return handleJob(new Job(claimed, { launcher, installed, maxSize }, context, releaseBudget));
@@ -214,9 +247,9 @@ export class Worker {
     });
   }
 
-  private createSandboxHost(trees: TreeStore): SandboxHost {
+  private createSandboxHost(trees: TreeStore, sealer: Sealer): SandboxHost {
     const { readiness, budget, pools, removals, egress } = this;
-    const { id, redis, objects, config, metrics, log, maxSandboxes, encryptionKeys } = this.options;
+    const { id, redis, config, metrics, log, maxSandboxes } = this.options;
     return new SandboxHost({
       worker: id,
       maxSandboxes,
@@ -229,22 +262,58 @@ export class Worker {
       leases: new SandboxLeases(redis),
       volumes: new VolumeRecords(redis),
       trees,
-      sealer: new Sealer(objects, encryptionKeys),
+      sealer,
+      images: this.images,
       pools: {
         desiredMb: () => pools.all.reduce((sum, { target, containerMb }) => sum + target * containerMb, 0),
         makeRoom: () => pools.makeRoom(),
       },
-      containersFor: (template, runtime) => {
-        const launcher = readiness.sandboxLauncherFor(template, runtime);
-        const installed = readiness.inventory.installed.get(template);
-        if (!launcher || !installed || this.whyNotReady || removals.isBackedUp) return undefined;
-        return new JobContainers(launcher, installed, { pools, removals, metrics });
+      launcherFor: (template, runtime) => {
+        if (this.whyNotReady || removals.isBackedUp) return undefined;
+        if (template.tree) return readiness.builtLauncherFor(runtime, template.root);
+        return readiness.sandboxLauncherFor(template.name, runtime);
       },
+      installedFor: (template) => readiness.inventory.installed.get(template),
+      containersOf: (launcher, installed) => new JobContainers(launcher, installed, { pools, removals, metrics }),
       foldersFor: (template) => readiness.inventory.sandboxFolders.get(template) ?? [],
       installedPackages: () => readiness.inventory.packages,
       onEngineFailure: (error) => {
         log.error({ err: error }, 'a sandbox could not be started');
         if (error instanceof EngineError) this.invalidateProofs(error.message);
+      },
+    });
+  }
+
+  private createBuildHost(trees: TreeStore): BuildHost {
+    const { readiness, budget, pools, removals, egress, images, backgroundBuilds } = this;
+    const { id, redis, config, dataDir, installer, metrics, log } = this.options;
+    return new BuildHost({
+      worker: id,
+      config,
+      dataDir,
+      installer,
+      metrics,
+      log,
+      budget,
+      pools,
+      removals,
+      egress,
+      images,
+      trees,
+      backgroundBuilds,
+      leases: new BuildLeases(redis),
+      abandon: this.abandon.signal,
+      whyNotReady: () => this.whyNotReady,
+      onBudgetFreed: this.dispatcher.wake,
+      digestOf: (template) => readiness.inventory.installed.get(template)?.image,
+      requireLauncher: (runtime, hasRoot) => {
+        const launcher = readiness.builtLauncherFor(runtime, hasRoot);
+        if (launcher) return launcher;
+        const reason = readiness.whyNotReady ?? readiness.whyNoRoot(runtime);
+        throw new SandboxError(
+          'unavailable',
+          `A build needs a container with root, and this worker has none. ${reason}`,
+        );
       },
     });
   }
@@ -294,7 +363,7 @@ export class Worker {
     this.dispatcher.wake();
     this.pools.wake();
     const { maxSandboxes, prebuildTemplates } = this.options;
-    if (!this.readiness.whyNotReady && maxSandboxes > 0) this.builds.prebuild(prebuildTemplates);
+    if (!this.readiness.whyNotReady && maxSandboxes > 0) this.backgroundBuilds.prebuild(prebuildTemplates);
   }
 
   private publishStatus(): Promise<void> {
@@ -309,6 +378,7 @@ export class Worker {
       offers: [...inventory.installed.values()],
       faults: inventory.faults,
       runtimes: this.readiness.provedRuntimes,
+      builds: this.builds.count,
       sandboxes: this.serverUrl
         ? { url: this.serverUrl(), secret: this.server.secret, room: this.sandboxes.freeSlots }
         : undefined,

@@ -12,6 +12,7 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { generateKey } from '../../src/core/store/api-keys.js';
 import { packageFile } from '../../src/core/system/package-files.js';
 import type { EngineProfile } from '../../src/worker/engines/engine.js';
+import { readLedger } from '../../src/worker/images/stored/ledger.js';
 import { Client } from './client.js';
 import { docker } from './docker.js';
 import { ENGINES } from './engines.js';
@@ -231,6 +232,8 @@ export class Deployment extends ApiDeployment {
       for (const container of await engine.containersOf(this.id)) await engine.remove(this.id, container);
     }
     await docker('volume', 'rm', '--force', `fumehood-redis-${this.id}`);
+    const ownEngine = ENGINES[this.env.FUMEHOOD_ENGINE || 'docker'];
+    for (const id of (await readLedger(this.dir)).keys()) await ownEngine.importer(this.id).remove(id);
   }
 }
 

@@ -7,10 +7,13 @@ import { promisify } from 'node:util';
 import { BubblewrapEngine } from '../../src/worker/engines/bubblewrap/bubblewrap-engine.js';
 import { parseCgroupFolders, UNIFIED } from '../../src/worker/engines/bubblewrap/cgroups/membership.js';
 import { RootfsCache } from '../../src/worker/engines/bubblewrap/rootfs/cache.js';
+import { RootfsImporter } from '../../src/worker/engines/bubblewrap/rootfs/importer.js';
 import { readContainerStats } from '../../src/worker/engines/docker/container-stats.js';
 import { DockerDaemon } from '../../src/worker/engines/docker/daemon.js';
 import { DockerEngine } from '../../src/worker/engines/docker/docker-engine.js';
+import { DockerImporter } from '../../src/worker/engines/docker/docker-importer.js';
 import type { Engine } from '../../src/worker/engines/engine.js';
+import type { ImageImporter } from '../../src/worker/engines/image-store.js';
 import { containersOf, docker } from './docker.js';
 import { DOCKER } from './docker-proxy.js';
 
@@ -19,6 +22,7 @@ export interface EngineView {
   hasDaemon: boolean;
   keepsSetuidBits: boolean;
   open(deployment: string, worker?: string): Engine;
+  importer(deployment: string): ImageImporter;
   /** Lists the containers in any state. */
   containersOf(deployment: string, worker?: string): Promise<string[]>;
   frozenOf(deployment: string): Promise<string[]>;
@@ -42,6 +46,7 @@ const dockerView: EngineView = {
   hasDaemon: true,
   keepsSetuidBits: true,
   open: (deployment, worker = 'test') => new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker }),
+  importer: (deployment) => new DockerImporter(DOCKER, deployment),
   containersOf,
   frozenOf: (deployment) => dockerPs(deployment, 'status=paused'),
   runningOf: (deployment, image) => dockerPs(deployment, `ancestor=${image}`),
@@ -122,6 +127,7 @@ const bubblewrapView: EngineView = {
       deployment,
       worker,
     }),
+  importer: (deployment) => new RootfsImporter(new RootfsCache(rootfsDir()), deployment),
   containersOf: async (deployment, worker) =>
     cgroupsOf(deployment, worker)
       .filter((cgroup) => !isSpare(cgroup))

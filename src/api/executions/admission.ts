@@ -1,7 +1,7 @@
 // Decides whether a request to run code can be accepted, and if so stores it and queues it for a worker.
 import { policyOf, storedMbOf } from '../../core/config/config.js';
 import type { Policy } from '../../core/config/policy.js';
-import type { Template } from '../../core/config/template.js';
+import type { BuiltTemplate, Template } from '../../core/config/template.js';
 import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import { DEFAULT_QUEUE_TIMEOUT_MS, DEFAULT_RETENTION_MS, type ExecutionRequest } from '../../core/contract/request.js';
 import { planExecution } from '../../core/planning/plan.js';
@@ -38,23 +38,38 @@ function checkTemplateInstalled(fleet: FleetSnapshot, template: Template, { runt
   if (runtime && fleet.lacksTemplate(template, runtime)) throw new Problem('not_ready', whyNoRuntime(runtime));
 }
 
-/** Returns the template and the files of the snapshot that the request starts from, if it names one. */
+interface StartingPoint {
+  /** This is the name of the template, if the request names one or its snapshot does. */
+  template: string | null | undefined;
+  built?: BuiltTemplate | undefined;
+  /** This has the files of the request's snapshot. */
+  tree?: Tree;
+}
+
 async function findStartingPoint(
   { snapshot: name, template }: ExecutionRequest,
   caller: Caller,
-  { snapshots, trees }: Services,
-): Promise<{ template: string; tree: Tree } | undefined> {
-  if (name == null) return undefined;
+  { snapshots, trees, catalogue }: Services,
+): Promise<StartingPoint> {
+  const templateName = template?.trim().toLowerCase();
+  if (name == null)
+    return { template, built: builtOf(templateName ? await catalogue.find(caller, templateName) : undefined) };
   const found = await snapshots.find(caller, name);
   if (!found)
     throw new Problem('invalid_request', `snapshot: there is no ${quoteForMessage(name)}. GET /snapshots lists them.`);
-  if (template != null && template.trim().toLowerCase() !== found.template) {
+  if (templateName !== undefined && templateName !== found.template) {
     throw new Problem(
       'invalid_request',
       `template: the snapshot's template is "${found.template}". Leave this field out.`,
     );
   }
-  return { template: found.template, tree: await trees.records.get(found.tree) };
+  const built = builtOf(await catalogue.findPinned(found));
+  return { template: found.template, built, tree: await trees.records.get(found.tree) };
+}
+
+/** An execution never has root. */
+function builtOf(template: Template | undefined): BuiltTemplate | undefined {
+  return template?.tree && { ...template, root: false };
 }
 
 export async function admitExecution(
@@ -67,11 +82,11 @@ export async function admitExecution(
   const policy = policyOf(config(), caller.keyName);
   const start = await findStartingPoint(request, caller, services);
   const { language, template, limits, network, outputEncoding, buildArgv } = planExecution(
-    start ? { ...request, template: start.template } : request,
+    { ...request, template: start.template },
     config(),
     policy,
     recentFleet.hostSizeFor,
-    { tree: start?.tree },
+    start,
   );
   if (recentFleet.lacksTemplate(template, policy.runtime)) {
     // A worker may have installed the template since the fleet was last read.
@@ -93,7 +108,8 @@ export async function admitExecution(
       network: network ? { allow: ruleTexts(network.allow), secrets: [...network.secrets] } : undefined,
     },
     compiles: buildArgv !== undefined,
-    tree: start?.tree.id,
+    tree: start.tree?.id,
+    image: start.built?.tree.id,
     queueTimeoutMs: request.queueTimeoutMs ?? DEFAULT_QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],
     retentionMs: request.retentionMs ?? DEFAULT_RETENTION_MS,
     quotas: config().quotas,

@@ -12,7 +12,7 @@ const KEEP_ALIVE_MS = 620_000;
 
 declare module 'fastify' {
   interface FastifyContextConfig {
-    /** The route streams its body into a sandbox or a volume, so the body may take as long as it needs. */
+    /** The route streams its body into a sandbox or into storage, so the body may take as long as it needs. */
     streamsBody?: boolean;
   }
 }

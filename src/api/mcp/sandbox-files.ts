@@ -5,7 +5,6 @@ import type { Chunks } from '../../client/read-body.js';
 import { MB } from '../../core/contract/disk.js';
 import { textSchema } from '../../core/contract/fields.js';
 import { encodingSchema } from '../../core/contract/request.js';
-import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import { decodeContent } from '../../core/planning/bytes.js';
 import { connectToSandbox, sandboxIdArgumentSchema } from './sandbox-lifecycle.js';
 import { defineTool } from './tool.js';
@@ -21,7 +20,7 @@ const PAGE_BYTES = 2 * MAX_TEXT_BYTES;
 /** The offset is bounded because a file is always streamed from its start, and the bytes before it are discarded. */
 const MAX_OFFSET = 64 * MB;
 
-const pathSchema = textSchema.min(1).max(1024).describe(`Absolute, or relative to ${SANDBOX_HOME}.`);
+const pathSchema = textSchema.min(1).max(1024).describe('Absolute, or relative to the working directory.');
 
 /**
  * Returns the bytes from `offset` on. It stops reading once it has more than a page, or for an image more than can be

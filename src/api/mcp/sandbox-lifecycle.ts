@@ -75,7 +75,9 @@ export const sandboxCreateTool = defineTool({
     const hosts = allow ?? template?.network.allow;
     return new ToolResultBuilder()
       .addText(`sandboxId: ${sandbox.id}`)
-      .addText(`The working directory is ${SANDBOX_HOME}. ${template?.root ? WRITABLE_SYSTEM : WRITABLE_FOLDERS}`)
+      .addText(
+        `The working directory is ${template?.workdir ?? SANDBOX_HOME}. ${template?.root ? WRITABLE_SYSTEM : WRITABLE_FOLDERS}`,
+      )
       .addSection('Network', hosts && describeNetworkAccess(hosts))
       .addSection('Its template', template && describeTemplate(template))
       .toResult();

@@ -4,7 +4,6 @@ import { FumehoodError } from '../../client/index.js';
 import { StreamError } from '../../client/sandboxes/connect-stream.js';
 import { MB } from '../../core/contract/disk.js';
 import { argumentSchema, textSchema } from '../../core/contract/fields.js';
-import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import { Excerpt } from './excerpt.js';
 import { connectToSandbox, sandboxIdArgumentSchema } from './sandbox-lifecycle.js';
 import { defineTool } from './tool.js';
@@ -110,7 +109,7 @@ export const sandboxRunCommandTool = defineTool({
   input: z.strictObject({
     sandboxId: sandboxIdArgumentSchema,
     command: argumentSchema,
-    cwd: argumentSchema.nullish().describe(`Default: ${SANDBOX_HOME}.`),
+    cwd: argumentSchema.nullish().describe('Default: the working directory.'),
     timeoutMs: timeoutMsSchema,
   }),
   annotations: {},

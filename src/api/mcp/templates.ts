@@ -4,6 +4,8 @@ import type { ToolContext } from './tool.js';
 
 /** The tools work without the list of templates, so they do not wait long for it. */
 const FETCH_TIMEOUT_MS = 5000;
+/** A key can build a thousand templates, and a tool's description goes into every request to a model. */
+const MAX_DESCRIBED = 50;
 
 /**
  * Resolves to an empty list if the call fails. An MCP client lists the tools only once, so an error at that
@@ -21,7 +23,7 @@ export function describeTemplate({ name, languages, description, network, instru
 }
 
 export function describeTemplates(templates: readonly Template[]): string {
-  const lines = templates.map((template) => `- ${describeTemplate(template)}`);
+  const lines = templates.slice(0, MAX_DESCRIBED).map((template) => `- ${describeTemplate(template)}`);
   return lines.length > 0 ? `\n\nTemplates:\n${lines.join('\n')}` : '';
 }
 

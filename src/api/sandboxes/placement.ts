@@ -2,7 +2,7 @@
 // is waiting, a full fleet should say so at once, and the answer proves that the worker can be reached.
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import type { Template } from '../../core/config/template.js';
+import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
 import { type CreateCall, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
 import type { Caller } from '../../core/store/api-keys.js';
@@ -61,7 +61,7 @@ export class Placement {
       this.templateWait.untilServed(template, { owner, isAbandoned, maxWaiting }),
       this.records.hasSeveralKeys(),
     ]);
-    const workers = workersServing(served.workers, template.name, policy.runtime);
+    const workers = workersServing(served.workers, servedNameOf(template), policy.runtime);
     if (policy.runtime && workers.length === 0) throw new SandboxError('unavailable', whyNoRuntime(policy.runtime));
     // If the key's own policy gives a number of sandboxes, the operator has already decided the key's share.
     return { ...served, workers, leavesRoom: hasSeveralKeys && policy.sandboxes === undefined };

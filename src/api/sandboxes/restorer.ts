@@ -7,6 +7,7 @@ import { checkTemplateAllowed } from '../../core/policy/templates.js';
 import type { ApiKeyStore } from '../../core/store/api-keys.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
+import type { Catalogue } from '../templates/catalogue.js';
 import type { Placement } from './placement.js';
 import { capSizeToPolicy, requireSandboxQuota, sandboxQuotaReached } from './sandbox-limits.js';
 
@@ -28,6 +29,7 @@ export class SandboxRestorer {
     private readonly records: SandboxRecords,
     private readonly keys: ApiKeyStore,
     private readonly placement: Placement,
+    private readonly catalogue: Catalogue,
     private readonly config: CurrentConfig,
   ) {}
 
@@ -38,7 +40,7 @@ export class SandboxRestorer {
     if (keyName === undefined) return false;
     const caller = { owner, keyName };
     const config = this.config();
-    const template = config.templates.get(description.template);
+    const template = await this.catalogue.findPinned(description);
     if (!template) {
       throw new SandboxError(
         'conflict',

@@ -22,6 +22,7 @@ import type { Caller } from '../../core/store/api-keys.js';
 import type { Reservation, ReserveOutcome, SandboxRecords, SandboxSource } from '../../core/store/sandbox-records.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
 import { sha256 } from '../../core/system/sha256.js';
+import type { Catalogue } from '../templates/catalogue.js';
 import { templateBeingBuilt } from '../templates/template-builds.js';
 import type { Waiter } from '../templates/template-wait.js';
 import type { Placement } from './placement.js';
@@ -30,9 +31,9 @@ import {
   checkTimeout,
   type RequestedSize,
   requireSandboxQuota,
-  requireTemplate,
   resolveSize,
   sandboxQuotaReached,
+  unknownTemplate,
 } from './sandbox-limits.js';
 import type { SandboxService } from './sandbox-service.js';
 
@@ -67,6 +68,7 @@ export class SandboxCreator {
     private readonly records: SandboxRecords,
     private readonly placement: Placement,
     private readonly sandboxes: SandboxService,
+    private readonly catalogue: Catalogue,
     private readonly config: CurrentConfig,
   ) {}
 
@@ -74,7 +76,10 @@ export class SandboxCreator {
     const { source, env, network, timeoutMs, pausedMs, idempotency, ...spec } = request;
     const caller = { owner, keyName };
     const config = this.config();
-    const template = requireTemplate(config, request.template);
+    const template = await (source
+      ? this.catalogue.findPinned(request)
+      : this.catalogue.find(caller, request.template));
+    if (!template) throw unknownTemplate(config, request.template);
     const policy = policyOf(config, keyName);
     checkTemplateAllowed(template, policy);
     checkCreateRequest(request, template, policy, config);
@@ -85,7 +90,9 @@ export class SandboxCreator {
       await call.recheckKey();
       return this.create(caller, request, call);
     }
-    const description = { ...spec, size: resolveSize(request.size, template, config, policy, candidates.workers) };
+    const size = resolveSize(request.size, template, config, policy, candidates.workers);
+    const image = template.tree && { id: template.tree.id, hasRoot: template.root };
+    const description = { ...spec, template: template.name, image, size };
     const mounts = description.volumeMounts ?? [];
     const tokens = { access: newToken(), traffic: newToken() };
     const { id, isRepeat } = await this.reserve({ owner, tokens, description, source }, caller, idempotency);
@@ -94,7 +101,7 @@ export class SandboxCreator {
     try {
       await Promise.all(mounts.map((mount) => this.sandboxes.syncMountsOf(mount.id)));
       const { lifetime, worker, epoch } = await this.placement.place(candidates, {
-        action: source || mounts.length > 0 ? 'restore' : 'create',
+        action: source || image || mounts.length > 0 ? 'restore' : 'create',
         id,
         caller,
         description,

@@ -36,13 +36,13 @@ export function sandboxQuotaReached({ maxSandboxes, source }: SandboxQuota): San
   );
 }
 
-export function requireTemplate(config: Config, name: string): Template {
-  const template = config.templates.get(name);
-  if (template) return template;
+/** Harbor looks for the words "does not exist". */
+export function unknownTemplate(config: Config, name: string): SandboxError {
   const names = [...config.templates.keys()].join(', ');
-  throw new SandboxError(
+  return new SandboxError(
     'not_found',
-    `There is no template or snapshot ${quoteForMessage(name)}. The templates are: ${names}.`,
+    `There is no template or snapshot ${quoteForMessage(name)}: it does not exist, or has no build that is ready. ` +
+      `The templates are: ${names}, and any that this key has built.`,
   );
 }
 

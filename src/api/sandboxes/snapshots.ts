@@ -1,33 +1,21 @@
-// Makes, finds and deletes snapshots. They are named as E2B's are: "key/name:tag", where only the name is required.
+// Makes, finds and deletes snapshots.
 import { randomBytes } from 'node:crypto';
 import { storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { MB } from '../../core/contract/disk.js';
+import { DEFAULT_TAG, type ParsedName, parseOwnName } from '../../core/contract/names.js';
 import { quoteForMessage } from '../../core/contract/problems.js';
 import { storedLimitReached } from '../../core/contract/quotas.js';
 import { SandboxError, sandboxGone } from '../../core/contract/sandbox.js';
 import type { Caller } from '../../core/store/api-keys.js';
 import type { SnapshotRecord, SnapshotRecords } from '../../core/store/snapshot-records.js';
+import type { TemplateRecords } from '../../core/store/template-records.js';
 import type { SandboxService } from './sandbox-service.js';
-
-const DEFAULT_TAG = 'default';
-const NAME_PATTERN = /^(?:([\w.-]+)\/)?([\w-]{1,128})(?::([\w.-]{1,128}))?$/;
-
-export interface SnapshotName {
-  name: string;
-  tag: string | undefined;
-}
 
 export type FoundSnapshot = Omit<SnapshotRecord, 'createdAt'>;
 
-/** Returns undefined for a text that is no name, or that names another key's snapshot. Letter case does not matter. */
-export function parseSnapshotName(text: string, keyName: string): SnapshotName | undefined {
-  const [, namespace, name, tag] = NAME_PATTERN.exec(text.trim().toLowerCase()) ?? [];
-  return name && (namespace === undefined || namespace === keyName.toLowerCase()) ? { name, tag } : undefined;
-}
-
 /** With no tag, a name stands for all of its tags. */
-export function hasName({ reference }: Pick<SnapshotRecord, 'reference'>, { name, tag }: SnapshotName): boolean {
+export function hasName({ reference }: Pick<SnapshotRecord, 'reference'>, { name, tag }: ParsedName): boolean {
   return tag === undefined ? reference.startsWith(`${name}:`) : reference === `${name}:${tag}`;
 }
 
@@ -42,6 +30,7 @@ export class Snapshots {
   constructor(
     private readonly records: SnapshotRecords,
     private readonly sandboxes: SandboxService,
+    private readonly templates: Pick<TemplateRecords, 'findByName'>,
     private readonly config: CurrentConfig,
   ) {}
 
@@ -53,15 +42,16 @@ export class Snapshots {
     requestId: string,
   ): Promise<Pick<SnapshotRecord, 'reference' | 'isNamed'>> {
     const isNamed = requestedName !== undefined;
-    const { name, tag = DEFAULT_TAG } = this.checkName(
+    const { name, tag = DEFAULT_TAG } = await this.checkName(
       requestedName ?? `snap_${randomBytes(12).toString('hex')}`,
-      keyName,
+      { owner, keyName },
     );
     const { description } = await this.sandboxes.change(owner, sandboxId, { action: 'save' }, requestId);
     const reference = `${name}:${tag}`;
     const maxSnapshots = this.config().quotas.eachKey.snapshots;
     const storedMb = storedMbOf(this.config(), keyName);
-    const spec = { template: description.template, size: description.size, sandbox: sandboxId, isNamed };
+    const { template, image, size } = description;
+    const spec = { template, image, size, sandbox: sandboxId, isNamed };
     const outcome = await this.records.create(owner, reference, spec, {
       maxSnapshots,
       storedQuotaBytes: storedMb * MB,
@@ -77,7 +67,7 @@ export class Snapshots {
 
   /** With no tag, a name stands for its default tag. */
   async find({ owner, keyName }: Caller, text: string): Promise<FoundSnapshot | undefined> {
-    const parsed = parseSnapshotName(text, keyName);
+    const parsed = parseOwnName(text, keyName);
     return parsed && this.records.find(owner, `${parsed.name}:${parsed.tag ?? DEFAULT_TAG}`);
   }
 
@@ -88,22 +78,23 @@ export class Snapshots {
 
   /** Returns false if there is no such snapshot. */
   async delete({ owner, keyName }: Caller, text: string): Promise<boolean> {
-    const parsed = parseSnapshotName(text, keyName);
+    const parsed = parseOwnName(text, keyName);
     if (!parsed) return false;
     const named = (await this.list(owner)).filter((snapshot) => hasName(snapshot, parsed));
     const references = named.map(({ reference }) => reference);
     return (await this.records.erase(owner, references)) > 0;
   }
 
-  private checkName(text: string, keyName: string): SnapshotName {
-    const parsed = parseSnapshotName(text, keyName);
+  private async checkName(text: string, { owner, keyName }: Caller): Promise<ParsedName> {
+    const parsed = parseOwnName(text, keyName);
     if (!parsed) {
       throw new SandboxError(
         'invalid',
         `name: ${quoteForMessage(text)} is no name for a snapshot. Use up to 128 letters, digits, "-" and "_", and after a colon a tag if you want one.`,
       );
     }
-    if (!this.config().templates.has(parsed.name)) return parsed;
+    if (!this.config().templates.has(parsed.name) && !(await this.templates.findByName(owner, parsed.name)))
+      return parsed;
     throw new SandboxError(
       'invalid',
       `name: a template is called "${parsed.name}". Choose another name for the snapshot.`,

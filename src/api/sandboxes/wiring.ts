@@ -16,7 +16,8 @@ import { SandboxService } from './sandbox-service.js';
 import { Snapshots } from './snapshots.js';
 import type { WorkerClient } from './worker-client.js';
 
-interface SandboxParts extends Pick<Services, 'config' | 'keys' | 'trees' | 'draining'> {
+interface SandboxParts
+  extends Pick<Services, 'config' | 'keys' | 'trees' | 'draining' | 'catalogue' | 'templateRecords'> {
   redis: Redis;
   records: SandboxRecords;
   registry: WorkerRegistry;
@@ -26,16 +27,16 @@ interface SandboxParts extends Pick<Services, 'config' | 'keys' | 'trees' | 'dra
 export function createSandboxServices(
   parts: SandboxParts,
 ): Pick<Services, 'sandboxes' | 'sandboxCreator' | 'snapshots' | 'volumes' | 'volumeContent'> {
-  const { redis, records, registry, workerClient, keys, config } = parts;
+  const { redis, records, registry, workerClient, keys, catalogue, templateRecords, config } = parts;
   const volumes = new VolumeRecords(redis);
   const templateWait = new TemplateWait(registry, new TemplateBuilds(workerClient));
   const placement = new Placement(records, templateWait, workerClient, config);
-  const restorer = new SandboxRestorer(records, keys, placement, config);
+  const restorer = new SandboxRestorer(records, keys, placement, catalogue, config);
   const sandboxes = new SandboxService({ ...parts, volumes, restorer });
   return {
     sandboxes,
-    sandboxCreator: new SandboxCreator(records, placement, sandboxes, config),
-    snapshots: new Snapshots(new SnapshotRecords(redis), sandboxes, config),
+    sandboxCreator: new SandboxCreator(records, placement, sandboxes, catalogue, config),
+    snapshots: new Snapshots(new SnapshotRecords(redis), sandboxes, templateRecords, config),
     volumes: new VolumeService(volumes, config),
     volumeContent: new VolumeContent({ ...parts, volumes, sandboxes }),
   };

@@ -1,15 +1,21 @@
 // The routes that tell a caller which languages and templates its key can run.
 import type { FastifyInstance, FastifySchema } from 'fastify';
 import type { z } from 'zod';
+import { BUILT_DESCRIPTION, givesRootToBuilt } from '../../core/config/built-template.js';
 import { policyOf } from '../../core/config/config.js';
-import type { Template } from '../../core/config/template.js';
+import { BUILT_TEMPLATES, type Template } from '../../core/config/template.js';
 import { languagesSchema, templatesSchema } from '../../core/contract/catalog.js';
-import { type Limits, resolveLimits } from '../../core/contract/limits.js';
+import { type Limits, mergeLimits, resolveLimits } from '../../core/contract/limits.js';
+import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import { LANGUAGES } from '../../core/languages/index.js';
 import { templateLimits } from '../../core/planning/plan.js';
 import { whyTemplateDenied } from '../../core/policy/templates.js';
+import type { Caller } from '../../core/store/api-keys.js';
+import { smallestHost, workersServing } from '../../core/store/worker-registry.js';
 import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
 import type { Services } from '../services.js';
+
+type ListedTemplate = z.infer<typeof templatesSchema>['templates'][number];
 
 interface RunnableTemplate {
   template: Template;
@@ -35,18 +41,54 @@ export function registerCatalogRoutes(app: FastifyInstance, services: Services):
   });
 
   const listTemplates = catalogSchema('listTemplates', 'The templates that this key can run now', templatesSchema);
-  app.get('/v1/templates', { schema: listTemplates }, async ({ keyName }) => {
-    const runnable = await findRunnableTemplates(services, keyName);
+  app.get('/v1/templates', { schema: listTemplates }, async (request) => {
+    const runnable = await findRunnableTemplates(services, request.keyName);
     const templates = runnable.map(({ template, description, versions, imageAndLimits }) => ({
       name: template.name,
       description,
       instructions: template.instructions ?? null,
       root: template.root,
+      workdir: SANDBOX_HOME,
       network: template.network,
-      languages: Object.entries(versions).map(([name, version]) => ({ name, version })),
+      languages: toLanguageList(versions),
       ...imageAndLimits,
     }));
-    return { templates };
+    return { templates: [...templates, ...(await describeBuiltTemplates(services, request))] };
+  });
+}
+
+function toLanguageList(versions: Record<string, string>): { name: string; version: string }[] {
+  return Object.entries(versions).map(([name, version]) => ({ name, version }));
+}
+
+/** Each is described by the build that has its default tag. */
+async function describeBuiltTemplates(
+  { catalogue, fleet, config }: Services,
+  caller: Caller,
+): Promise<ListedTemplate[]> {
+  const policy = policyOf(config(), caller.keyName);
+  const entries = (await catalogue.listEntries(caller)).filter(({ name }) => !config().templates.has(name));
+  if (entries.length === 0) return [];
+  const host = smallestHost(workersServing((await fleet.recent()).workers, BUILT_TEMPLATES));
+  // No host's size is known while no worker can run a built template.
+  if (!Number.isFinite(host.cpus)) return [];
+  const builds = await Promise.all(entries.map(({ record }) => catalogue.findReadyBuild(record)));
+  return entries.flatMap(({ name }, index) => {
+    const image = builds[index]?.image;
+    if (!image) return [];
+    const { defaults, max } = templateLimits({ limits: mergeLimits({}, image.limits) }, config(), host, policy);
+    return {
+      name,
+      description: BUILT_DESCRIPTION,
+      instructions: null,
+      root: givesRootToBuilt(policy),
+      workdir: image.workdir ?? SANDBOX_HOME,
+      network: { allow: [], secrets: [] },
+      languages: toLanguageList(image.versions),
+      image: image.id,
+      defaultLimits: resolveLimits({}, defaults, max),
+      maxLimits: max,
+    };
   });
 }
 

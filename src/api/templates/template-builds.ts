@@ -1,6 +1,6 @@
 // A template for sandboxes is built at its first use, by every worker that lacks it. Workers come and go, so an api
 // looks for such workers at each create.
-import { describeMissingTemplate, type Template } from '../../core/config/template.js';
+import { describeMissingTemplate, servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { installReplySchema } from '../../core/contract/worker-calls.js';
 import { type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
@@ -33,7 +33,7 @@ export function templateUnavailable(
   builds: BuildStatus,
 ): SandboxError {
   // A worker that has the template, but is not ready, may become ready again.
-  const mayBecomeReady = workersServing(workers, template.name).some(({ sandboxes }) => sandboxes);
+  const mayBecomeReady = workersServing(workers, servedNameOf(template)).some(({ sandboxes }) => sandboxes);
   if (mayBecomeReady || readySandboxWorkers(workers).length === 0) {
     return new SandboxError('unavailable', 'No worker is ready to hold a sandbox. /readyz may say why.');
   }
@@ -49,8 +49,8 @@ export class TemplateBuilds {
 
   /** Asks each ready worker that lacks the template to build it. It never rejects. */
   async request(template: Template, workers: readonly WorkerStatus[]): Promise<BuildStatus> {
-    if (!template.sandbox) return { isBuilding: false };
-    const serving = workersServing(workers, template.name);
+    if (!template.sandbox || template.tree) return { isBuilding: false };
+    const serving = workersServing(workers, servedNameOf(template));
     // A worker that reports a fault has the template already, and can't use it.
     const lacking = workers.filter(
       (worker) => !serving.includes(worker) && !Object.hasOwn(worker.faults, template.name),

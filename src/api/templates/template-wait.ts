@@ -3,7 +3,7 @@
 // E2B's SDKs give up after 60 s by default, with an error that names no cause, and don't tell the server if they would
 // wait longer. So a first request is answered just before that, with the build's progress. Its Retry-After reaches past
 // the 60 s, so only an SDK with a longer timeout sends it again, and that request then waits for the whole build.
-import type { Template } from '../../core/config/template.js';
+import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { type WorkerRegistry, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
 import { readySandboxWorkers } from '../sandboxes/worker-client.js';
@@ -52,7 +52,7 @@ export class TemplateWait {
       for (;;) {
         const workers = await this.registry.list();
         const buildStatus = this.builds.request(template, workers);
-        const isServed = readySandboxWorkers(workersServing(workers, template.name)).length > 0;
+        const isServed = readySandboxWorkers(workersServing(workers, servedNameOf(template))).length > 0;
         if (isServed) return { workers, buildStatus, hasWaited: progress !== undefined };
 
         const builds = await buildStatus;

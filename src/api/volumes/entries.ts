@@ -4,6 +4,7 @@ import { posix } from 'node:path';
 import { quoteForMessage } from '../../core/contract/problems.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
 import { MAX_NAME_BYTES } from '../../core/system/path-limits.js';
+import { fromRecordText, toRecordText } from '../../core/trees/records.js';
 import {
   inTreeOrder,
   newEntry,
@@ -30,7 +31,7 @@ export type WriteOptions = Attributes & { force?: boolean };
 
 /** Returns a caller's path as the map has it. ".." cannot lead above the top. */
 export function toVolumePath(text: string): string {
-  const path = Buffer.from(posix.normalize(`/${text}`).replace(/\/$/, '')).toString('latin1');
+  const path = toRecordText(posix.normalize(`/${text}`).replace(/\/$/, ''));
   const hasLongName = path.split('/').some(({ length }) => length > MAX_NAME_BYTES);
   if (path.length <= MAX_VOLUME_PATH_BYTES && !hasLongName && !path.includes('\0')) return path;
   throw new SandboxError(
@@ -39,20 +40,15 @@ export function toVolumePath(text: string): string {
   );
 }
 
-/** A name that is not UTF-8 is shown with replacement characters. */
-export function toText(latin1: string): string {
-  return Buffer.from(latin1, 'latin1').toString();
-}
-
 function pathError(code: SandboxErrorCode, path: string, explanation: string): SandboxError {
-  return new SandboxError(code, `${quoteForMessage(toText(path) || '/')} ${explanation}`);
+  return new SandboxError(code, `${quoteForMessage(fromRecordText(path) || '/')} ${explanation}`);
 }
 
 export function requireEntry(files: VolumeFiles, path: string, kind?: 'file' | 'folder'): VolumeEntry {
   const entry = files.get(path);
   if (!entry) throw pathError('not_found', path, 'does not exist.');
   if (kind === undefined || entry.kind === kind) return entry;
-  const link = entry.kind === 'symlink' ? ` It is a link to ${quoteForMessage(toText(entry.target))}.` : '';
+  const link = entry.kind === 'symlink' ? ` It is a link to ${quoteForMessage(fromRecordText(entry.target))}.` : '';
   throw pathError('invalid', path, `is not a ${kind}.${link}`);
 }
 

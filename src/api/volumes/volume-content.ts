@@ -10,6 +10,7 @@ import type { ApiKeyStore } from '../../core/store/api-keys.js';
 import { type VolumeRecord, type VolumeRecords, volumeNotFound } from '../../core/store/volume-records.js';
 import { KeyedLimit } from '../../core/system/keyed-limit.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
+import { readContent, storeContent } from '../../core/trees/file-content.js';
 import { BLOCK_BYTES } from '../../core/trees/records.js';
 import { retryWhileStale } from '../../core/trees/retry-while-stale.js';
 import type { Tree } from '../../core/trees/tree.js';
@@ -24,7 +25,6 @@ import {
 } from '../../core/trees/volume-files.js';
 import type { SandboxService } from '../sandboxes/sandbox-service.js';
 import { DEFAULT_MODES, removeEntry, requireEntry, type WriteOptions, writeFile } from './entries.js';
-import { readContent, storeContent } from './file-content.js';
 
 /** Calls to one volume come in runs, so the maps of the latest few trees are kept. */
 const MAX_CACHED_TREES = 4;

@@ -1,6 +1,9 @@
 // The checks that a worker makes before it takes a job, each reported as a finding of its own.
+
+import { mayUseRootWithoutTemplate } from '../../core/config/built-template.js';
 import type { Config } from '../../core/config/config.js';
-import type { Template } from '../../core/config/template.js';
+import { allPoliciesOf } from '../../core/config/config.js';
+import type { OperatorTemplate } from '../../core/config/template.js';
 import { messageOf } from '../../core/system/errors.js';
 import { type Engine, type EngineProfile, type Launcher, UnsupportedHostError } from '../../worker/engines/engine.js';
 import { findProvedLauncher, ProofFailedError, proveRoot } from '../../worker/engines/proof/proof.js';
@@ -52,11 +55,12 @@ export async function* checkWorkerHost(host: HostCheckOptions): AsyncGenerator<F
   const templates = [...host.config.templates.values()].filter(
     ({ name, essential }) => essential || lock.templates[name],
   );
-  const runtimeOf = ({ runtime }: Template): string => runtime ?? profile.runtime;
+  const runtimeOf = ({ runtime }: OperatorTemplate): string => runtime ?? profile.runtime;
   for (const runtime of new Set([profile.runtime, ...templates.map(runtimeOf)])) {
     const launcher = yield* checkRuntime(host, runtime, entry.digest);
     const served = templates.filter((template) => runtimeOf(template) === runtime);
-    const needsRoot = launcher && served.some(({ root }) => root);
+    const isForBuilt = runtime === profile.runtime && allPoliciesOf(host.config).some(mayUseRootWithoutTemplate);
+    const needsRoot = launcher && (isForBuilt || served.some(({ root }) => root));
     const rootLauncher = needsRoot ? yield* checkRoot(launcher, runtime, entry.digest) : undefined;
     for (const template of served) yield await checkTemplate(host, template, launcher, rootLauncher);
   }
@@ -125,7 +129,7 @@ function describeCapabilities(profile: EngineProfile): string {
 
 async function checkTemplate(
   { engine, installer, config, dataDir }: HostCheckOptions,
-  template: Template,
+  template: OperatorTemplate,
   launcher: Launcher | undefined,
   rootLauncher: Launcher | undefined,
 ): Promise<Finding> {

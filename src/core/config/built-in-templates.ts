@@ -9,16 +9,16 @@ import { python } from '../languages/python.js';
 import { rust } from '../languages/rust.js';
 import { typescript } from '../languages/typescript.js';
 import { packageFile } from '../system/package-files.js';
-import { type ImageRecipe, joinPackages, NO_PACKAGES, type Packages, type Template } from './template.js';
+import { type ImageRecipe, joinPackages, NO_PACKAGES, type OperatorTemplate, type Packages } from './template.js';
 
-type BuiltInEntry = Pick<Template, 'name' | 'description' | 'languages'> &
-  Partial<Pick<Template, 'env' | 'limits' | 'preload' | 'essential' | 'sandbox' | 'warmsContext'>> & {
+type BuiltInEntry = Pick<OperatorTemplate, 'name' | 'description' | 'languages'> &
+  Partial<Pick<OperatorTemplate, 'env' | 'limits' | 'preload' | 'essential' | 'sandbox' | 'warmsContext'>> & {
     /** The Dockerfile's packages that a program may look for. This list only feeds hints: it installs nothing. */
     packages?: Partial<Packages>;
   };
 
 /** The build context is the template's folder in deploy/images. */
-function defineBuiltIn(entry: BuiltInEntry, parent?: Template): Template {
+function defineBuiltIn(entry: BuiltInEntry, parent?: OperatorTemplate): OperatorTemplate {
   const folder = packageFile(`deploy/images/${entry.name}`);
   const recipe: ImageRecipe = {
     name: entry.name,
@@ -75,7 +75,7 @@ const PYTHON = defineBuiltIn({
 });
 
 /** A `command` such as `make` or `cargo test` runs a compiler under the program's limits, so these are raised. */
-const COMPILER_LIMITS: Template['limits'] = { memoryMb: 512, pids: 128, diskMb: 128 };
+const COMPILER_LIMITS: OperatorTemplate['limits'] = { memoryMb: 512, pids: 128, diskMb: 128 };
 
 /** This template and `code-interpreter-v1` have the names that E2B's SDKs ask for by default. */
 const BASE = defineBuiltIn({
@@ -110,7 +110,7 @@ const PYTHON_DATA = defineBuiltIn(
 );
 
 /** This template shares the image of `python-data`, which is too large to build and to keep twice. */
-const CODE_INTERPRETER: Template = {
+const CODE_INTERPRETER: OperatorTemplate = {
   ...defineBuiltIn({
     name: 'code-interpreter-v1',
     description: `For sandboxes: all that base has, with IPython, ${DATA_LIBRARIES}.`,
@@ -136,7 +136,7 @@ const FULL_CODE_INTERPRETER = defineBuiltIn(
   CODE_INTERPRETER,
 );
 
-export const BUILT_IN_TEMPLATES: readonly Template[] = [
+export const BUILT_IN_TEMPLATES: readonly OperatorTemplate[] = [
   PYTHON,
   defineBuiltIn({
     name: 'node',

@@ -2,6 +2,7 @@
 // shape, fill in the defaults, and check the sections against each other.
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { type BuildSettings, DEFAULT_BUILD_SETTINGS } from '../contract/builds.js';
 import { parseHostRules } from '../contract/host-rules.js';
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
 import type { SandboxSettings } from '../contract/sandbox.js';
@@ -14,7 +15,7 @@ import { checkShape } from './file-shape.js';
 import { type LimitsConfig, resolveLimitsConfig, resolveSandboxSettings } from './limits-config.js';
 import { resolveTemplates } from './operator-templates.js';
 import { checkDefined, checkPolicy, type Policy, resolvePolicy, WILDCARD_KEY } from './policy.js';
-import type { PoolSize, Template } from './template.js';
+import type { OperatorTemplate, PoolSize, Template } from './template.js';
 import { replaceUnusualSpaces } from './unusual-spaces.js';
 import { type LineIssue, YamlFile } from './yaml-file.js';
 
@@ -25,8 +26,9 @@ const DEFAULT_POOL_SIZE: PoolSize = { min: 1, max: 8 };
 export interface Config {
   quotas: Quotas;
   sandboxes: SandboxSettings;
+  builds: BuildSettings;
   pool: PoolSize;
-  templates: ReadonlyMap<string, Template>;
+  templates: ReadonlyMap<string, OperatorTemplate>;
   limits: LimitsConfig;
   egress: EgressConfig;
   secrets: ReadonlyMap<string, Secret>;
@@ -43,10 +45,13 @@ export function storedMbOf(config: Config, keyName: string): number {
   return policyOf(config, keyName).storedMb ?? config.quotas.eachKey.storedMb;
 }
 
+export function allPoliciesOf({ policies }: Config): Policy[] {
+  return [policies.others, ...policies.named.values()];
+}
+
 /** Returns the container runtimes that any key's policy requires. */
-export function requiredRuntimes({ policies }: Config): string[] {
-  const allPolicies = [policies.others, ...policies.named.values()];
-  return [...new Set(allPolicies.flatMap(({ runtime }) => runtime ?? []))];
+export function requiredRuntimes(config: Config): string[] {
+  return [...new Set(allPoliciesOf(config).flatMap(({ runtime }) => runtime ?? []))];
 }
 
 /** Overrides `base`. A bound that is given moves the other if they would cross, so `max: 0` alone turns a pool off. */
@@ -95,6 +100,7 @@ function resolveConfig(file: ConfigFile, configDir: string, issues: ConfigIssues
       all: { ...DEFAULT_QUOTAS.all, ...file.quotas?.all },
     },
     sandboxes: resolveSandboxSettings(file, limits.max),
+    builds: { ...DEFAULT_BUILD_SETTINGS, ...file.builds },
     pool: resolvePoolSize(DEFAULT_POOL_SIZE, file.pool ?? {}),
   };
   checkPools(file, issues);

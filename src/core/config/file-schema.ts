@@ -1,7 +1,9 @@
 // The schema of the operator's config file. It checks each value alone; config.ts checks them against each other.
 import { z } from 'zod';
+import { buildSettingsSchema } from '../contract/builds.js';
 import { argumentSchema, boundedList, environmentSchema } from '../contract/fields.js';
 import { hostRulesSchema } from '../contract/host-rules.js';
+import { registrySchema } from '../contract/image-reference.js';
 import { limitsSchema, partialLimitsSchema } from '../contract/limits.js';
 import { networkSchema, secretNameSchema, secretNamesSchema } from '../contract/network.js';
 import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
@@ -54,7 +56,7 @@ const homeFileSchema = z.preprocess(
   }),
 );
 
-const templateSchema = z.strictObject({
+export const templateSchema = z.strictObject({
   description: z.string().max(1000).nullish(),
   from: z.string().nullish(),
   dockerfile: z.string().min(1).nullish(),
@@ -88,6 +90,12 @@ export type TemplateEntry = z.infer<typeof templateSchema>;
 const patternsSchema = boundedList(z.string().trim().min(1).max(1024), 256).nullish();
 const allowDenySchema = z.strictObject({ allow: patternsSchema, deny: patternsSchema }).nullish();
 
+const sharedTemplateSchema = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[\w.-]+\/(\*|[\w-]+)$/, "must be a key's name and a template's, as in ci/tools, or ci/* for all of them.");
+
 const policySchema = z.strictObject({
   templates: boundedList(z.string(), 256).nullish(),
   limits: partialLimitsSchema.nullish(),
@@ -99,6 +107,9 @@ const policySchema = z.strictObject({
   secrets: secretNamesSchema.nullish(),
   runtime: runtimeSchema,
   root: z.boolean().nullish(),
+  builds: z.boolean().nullish(),
+  registries: boundedList(registrySchema, 64).nullish(),
+  sharedTemplates: boundedList(sharedTemplateSchema, 256).nullish(),
   commands: allowDenySchema,
   paths: allowDenySchema,
 });
@@ -119,6 +130,7 @@ export const fileSchema = z.strictObject({
     })
     .nullish(),
   sandboxes: sandboxSettingsSchema.partial().nullish(),
+  builds: buildSettingsSchema.partial().nullish(),
   quotas: z
     .strictObject({ eachKey: keyQuotasSchema.partial().nullish(), all: queueQuotasSchema.partial().nullish() })
     .nullish(),

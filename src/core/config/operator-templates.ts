@@ -4,7 +4,7 @@ import { BUILT_IN_TEMPLATES } from './built-in-templates.js';
 import type { ConfigIssues } from './config-issues.js';
 import type { TemplateEntry } from './file-schema.js';
 import { resolveHomeFiles } from './home-files.js';
-import { type ImageRecipe, joinPackages, NO_PACKAGES, type Template } from './template.js';
+import { type ImageRecipe, joinPackages, NO_PACKAGES, type OperatorTemplate } from './template.js';
 import { resolveFolders } from './template-folders.js';
 
 /**
@@ -15,7 +15,7 @@ export function resolveTemplates(
   entries: Record<string, TemplateEntry>,
   configDir: string,
   issues: ConfigIssues,
-): Map<string, Template> {
+): Map<string, OperatorTemplate> {
   const templates = new Map(BUILT_IN_TEMPLATES.map((template) => [template.name, template]));
   for (const [name, entry] of Object.entries(entries)) {
     const parent = findParent(name, entry, templates, issues);
@@ -59,9 +59,9 @@ function hasOwnImage(entry: TemplateEntry): boolean {
 function findParent(
   name: string,
   entry: TemplateEntry,
-  known: ReadonlyMap<string, Template>,
+  known: ReadonlyMap<string, OperatorTemplate>,
   issues: ConfigIssues,
-): Template | undefined {
+): OperatorTemplate | undefined {
   if (entry.from == null) return findImplicitParent(name, entry, known);
   if (known.has(entry.from)) return known.get(entry.from);
   const message = `must be a template that stands above it: ${[...known.keys()].join(', ')}.`;
@@ -73,8 +73,8 @@ function findParent(
 function findImplicitParent(
   name: string,
   entry: TemplateEntry,
-  known: ReadonlyMap<string, Template>,
-): Template | undefined {
+  known: ReadonlyMap<string, OperatorTemplate>,
+): OperatorTemplate | undefined {
   const sameName = known.get(name);
   // Config files had templates named "base" before one was built in, and they must keep their meaning. So an entry with
   // an image or packages replaces a built-in sandbox template of its name, and doesn't extend it.
@@ -88,12 +88,12 @@ function findImplicitParent(
 }
 
 /** The copy for a writable system must be made last, so a template builds on its parent's image without it. */
-function recipeWithoutRoot({ recipe }: Template): ImageRecipe {
+function recipeWithoutRoot({ recipe }: OperatorTemplate): ImageRecipe {
   return recipe.kind === 'root' ? recipe.parent : recipe;
 }
 
 /** A template that adds nothing to a parent with root shares its image. */
-function addSystemCopy(name: string, recipe: ImageRecipe, parent: Template | undefined): ImageRecipe {
+function addSystemCopy(name: string, recipe: ImageRecipe, parent: OperatorTemplate | undefined): ImageRecipe {
   if (parent?.root && recipeWithoutRoot(parent) === recipe) return parent.recipe;
   return { name, kind: 'root', parent: recipe };
 }
@@ -128,9 +128,9 @@ function resolveRecipe(
 function resolveStart(
   name: string,
   { start, readyPort }: TemplateEntry,
-  parent: Template | undefined,
+  parent: OperatorTemplate | undefined,
   issues: ConfigIssues,
-): Template['start'] {
+): OperatorTemplate['start'] {
   if (readyPort && !start) {
     issues.add(['templates', name, 'readyPort'], 'needs a start command beside it.', ['templates', name, 'start']);
   }
@@ -141,7 +141,7 @@ function addedPackages({ pip, npm, apt }: TemplateEntry): string[] {
   return [pip, npm, apt].flatMap((names) => names ?? []);
 }
 
-function defaultDescription(entry: TemplateEntry, parent: Template | undefined): string {
+function defaultDescription(entry: TemplateEntry, parent: OperatorTemplate | undefined): string {
   const inherited = parent?.description ?? '';
   const added = addedPackages(entry);
   return `${inherited}${added.length > 0 ? ` Also has ${added.join(', ')}.` : ''}`.trim();

@@ -1,6 +1,7 @@
 // Resolves and checks the `keys` section, which says what each API key may do. The code in ../policy enforces it.
 import { isWithinPrivateRange } from '../contract/addresses.js';
 import { type AddressRange, type HostRule, parseHostRules } from '../contract/host-rules.js';
+import type { Registry } from '../contract/image-reference.js';
 import { type Limits, mergeLimits } from '../contract/limits.js';
 import type { ConfigIssues, ConfigPath } from './config-issues.js';
 import { isSecretUnreachable, type Secret } from './egress-config.js';
@@ -38,6 +39,12 @@ export interface Policy {
   runtime: string | undefined;
   /** Whether the key may use templates with root. */
   root: boolean;
+  /** Whether the key may build templates through the API. */
+  builds: boolean;
+  /** The registries from which its builds may take an image. */
+  registries: readonly Registry[];
+  /** Other keys' built templates that it may use, each as "key/name" or "key/*". */
+  sharedTemplates: readonly string[];
   commands: AllowDenyPatterns;
   paths: AllowDenyPatterns;
 }
@@ -126,6 +133,9 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     secrets: field('secrets') ?? [],
     runtime: field('runtime'),
     root: field('root') ?? false,
+    builds: field('builds') ?? false,
+    registries: field('registries') ?? [],
+    sharedTemplates: field('sharedTemplates') ?? [],
     commands: patterns('commands'),
     paths: patterns('paths'),
   };

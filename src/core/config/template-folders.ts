@@ -15,7 +15,7 @@ export const folderSchema = z
   )
   .transform((path) => path.replace(/\/$/, ''));
 
-function whyUnusable(path: string, others: readonly string[]): string | undefined {
+export function whyFolderUnusable(path: string, others: readonly string[]): string | undefined {
   const reserved = RESERVED_FOLDERS.find((folder) => path === folder || isInside(path, folder));
   if (reserved) return `cannot be writable, because ${reserved} belongs to the container's system.`;
   const outer = others.find((folder) => isInside(path, folder));
@@ -34,7 +34,7 @@ export function resolveFolders(
 ): string[] {
   const folders = new Set(inherited);
   for (const [index, path] of added.entries()) {
-    const reason = whyUnusable(path, [...SAVED_FOLDERS, ...folders]);
+    const reason = whyFolderUnusable(path, [...SAVED_FOLDERS, ...folders]);
     if (reason) issues.add(['templates', name, 'folders', index], reason);
     else if (path !== '/tmp' && path !== SANDBOX_HOME) folders.add(path);
   }

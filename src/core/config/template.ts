@@ -2,6 +2,7 @@
 import type { HostSize, Limits } from '../contract/limits.js';
 import { fitFoldersToMemory, type SandboxSize } from '../contract/sandbox.js';
 import type { Language } from '../languages/language.js';
+import type { ImageTree } from '../trees/image.js';
 
 export interface Packages {
   apt: readonly string[];
@@ -46,14 +47,16 @@ export interface HomeFile {
   mode: number;
 }
 
-export interface Template {
+/** Each sandbox runs this command line at its start. It is ready once the port is open, or the other command succeeds. */
+export interface StartCommand {
+  command: string;
+  readyPort?: number | undefined;
+  readyCommand?: string | undefined;
+}
+
+interface TemplateSettings {
   name: string;
   description: string;
-  /** The description without the packages that the config file adds. */
-  baseDescription: string;
-  /** The packages that the image is known to have once it is built from `recipe`, including those of its parents. */
-  packages: Packages;
-  recipe: ImageRecipe;
   /** The first language is the default. A template with none can only run a `command`. */
   languages: readonly Language[];
   env: Readonly<Record<string, string>>;
@@ -76,18 +79,43 @@ export interface Template {
   folders: readonly string[];
   /** Whether its sandboxes run as uid 0, with a writable system. Its executions never do. */
   root: boolean;
-  /** A command line that each sandbox runs at its start, and the port that accepts connections once it is ready. */
-  start: { command: string; readyPort: number | undefined } | undefined;
+  start: StartCommand | undefined;
   /** The operator's notes for a model that uses this template. */
   instructions: string | undefined;
+}
+
+/** Such a template is built in, or is in the config file. Each host makes its image from the recipe. */
+export interface OperatorTemplate extends TemplateSettings {
+  /** The description without the packages that the config file adds. */
+  baseDescription: string;
+  /** The packages that the image is known to have once it is built from `recipe`, including those of its parents. */
+  packages: Packages;
+  recipe: ImageRecipe;
   /** Whether a worker installs the image by itself at start-up. Other images wait for `fumehood images`. */
   essential: boolean;
+  tree?: undefined;
+}
+
+/** A caller built this template through the API. Its image is in storage, and any worker can fetch it. */
+export interface BuiltTemplate extends TemplateSettings {
+  tree: ImageTree;
+  /** The start command gets these variables too. An api sees neither these nor `env`, which are encrypted. */
+  startEnv: Readonly<Record<string, string>>;
+}
+
+export type Template = OperatorTemplate | BuiltTemplate;
+
+/** Workers, queues and metrics know all built templates by this one name, which no other template can have. */
+export const BUILT_TEMPLATES = '+built';
+
+export function servedNameOf(template: Template): string {
+  return template.tree ? BUILT_TEMPLATES : template.name;
 }
 
 /** A worker's fault for a template begins with this if the cause is in the host, and not in the image. */
 export const ROOT_NOT_PROVED = 'It has root, which is not proved on this worker.';
 
-function howToInstall({ name, recipe }: Template): string {
+function howToInstall({ name, recipe }: OperatorTemplate): string {
   const command = `images ${recipe.kind === 'registry' ? 'pull' : 'build'} ${name}`;
   return (
     `The operator installs it with \`fumehood ${command}\` (in a checkout: \`npm run fumehood -- ${command}\`; ` +
@@ -100,6 +128,8 @@ function howToInstall({ name, recipe }: Template): string {
  * reported, if any.
  */
 export function describeMissingTemplate(template: Template, workerError: string | undefined): string {
+  if (template.tree)
+    return `template "${template.name}" was built through the API, and every worker is too old for that.`;
   const state = workerError ? `cannot be used. ${workerError.split('\n')[0]}` : 'is not installed.';
   const isRuntimeError = template.runtime && workerError?.includes(template.runtime);
   const isRootError = workerError?.startsWith(ROOT_NOT_PROVED);

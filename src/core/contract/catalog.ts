@@ -3,7 +3,11 @@ import { z } from 'zod';
 import { DEFAULT_LIMITS, limitsSchema, MAX_LIMITS, maxLimitsOnHost } from './limits.js';
 
 const imageAndLimitsFields = {
-  image: z.string().describe("The image's digest. Workers on different hosts may differ."),
+  image: z
+    .string()
+    .describe(
+      "The image's digest. Workers on different hosts may differ. A built template has its id in storage here.",
+    ),
   defaultLimits: z.object(limitsSchema.shape),
   maxLimits: z.object(limitsSchema.shape),
 };
@@ -45,6 +49,7 @@ const templateSchema = z.object({
   description: z.string(),
   instructions: z.string().nullable().describe("The operator's words for a model that uses it."),
   root: z.boolean().describe('Whether its sandboxes run as root, with a writable system. Executions never do.'),
+  workdir: z.string().describe("Where its sandboxes' commands run, and where their relative paths start."),
   network: z
     .object({ allow: z.array(z.string()), secrets: z.array(z.string()) })
     .describe('What a request with no `network` asks for.'),
@@ -62,6 +67,7 @@ export const templatesSchema = z.object({ templates: z.array(templateSchema) }).
           description: 'Python with pytest.',
           instructions: null,
           root: false,
+          workdir: '/home/user',
           network: { allow: [], secrets: [] },
           languages: [{ name: 'python', version: '3.13.5' }],
           ...imageAndLimitsExample,

@@ -28,6 +28,7 @@ export const egressEntrySchema = z
     at: z.iso.datetime().describe('When the program asked. An entry is written when its connection has closed.'),
     executionId: z.string().nullable(),
     sandboxId: z.string().nullable(),
+    buildId: z.string().optional().describe("Set if a step of a template's build asked."),
     host: z.string().nullable().describe('Null if it named none that is valid, or for the rest of a flood.'),
     port: z.int().nullable(),
     decision: decisionSchema,

@@ -20,6 +20,8 @@ export const keyQuotasSchema = queueQuotasSchema.extend({
   storedSandboxes: countSchema.max(10_000),
   snapshots: z.int().min(0).max(10_000),
   volumes: z.int().min(0).max(10_000),
+  templates: z.int().min(0).max(10_000),
+  builds: countSchema.max(1000),
   storedMb: countSchema.max(2 ** 30),
 });
 
@@ -39,6 +41,8 @@ export const DEFAULT_QUOTAS: Quotas = {
     storedSandboxes: 1000,
     snapshots: 1000,
     volumes: 100,
+    templates: 1000,
+    builds: 64,
     storedMb: 10_240,
   },
   all: { queuedExecutions: 100_000, queuedBytes: 512 * MB },
@@ -88,6 +92,6 @@ export function storedLimitReached(name: StoredLimitName, storedMb: number): Pro
     redisShare: "This key's records have reached its share of Redis's memory.",
   };
   const remedy =
-    'Erase results that you have fetched, ask for a shorter retentionMs, or delete sandboxes, snapshots or volumes.';
+    'Erase results that you have fetched, ask for a shorter retentionMs, or delete sandboxes, snapshots, volumes or templates.';
   return new Problem('storage_quota', `${causes[name]} ${remedy}`, STORAGE_RETRY_AFTER_SECONDS);
 }

@@ -53,7 +53,7 @@ export const requestSchema = z
     command: boundedList(argumentSchema, 1024, 1)
       .nullish()
       .describe("An argv array, run with no shell in place of the language's own steps."),
-    template: z.string().max(64).nullish().describe("A name from /v1/templates. Default: the language's."),
+    template: z.string().max(512).nullish().describe("A name from /v1/templates. Default: the language's."),
     snapshot: z
       .string()
       .max(512)

@@ -88,9 +88,14 @@ export function fitFoldersToMemory(size: SandboxSize): SandboxSize {
 export const volumeMountSchema = z.object({ id: z.string(), name: z.string(), path: z.string() });
 export type VolumeMount = z.infer<typeof volumeMountSchema>;
 
+/** A sandbox keeps the built image that it was created from, whatever becomes of the template. `id` is a tree's. */
+export const pinnedImageSchema = z.object({ id: z.string(), hasRoot: z.boolean() });
+export type PinnedImage = z.infer<typeof pinnedImageSchema>;
+
 /** The spec is what is fixed when a sandbox is created. */
 export const sandboxSpecSchema = z.object({
   template: z.string(),
+  image: pinnedImageSchema.optional(),
   size: z.object(sandboxSizeSchema.shape),
   metadata: z.record(z.string(), z.string()),
   onTimeout: z.enum(['kill', 'pause']),

@@ -1,6 +1,7 @@
 // The control calls that an api sends to a worker's internal server, and their replies. The two may be of different
 // releases, so fields are only ever added.
 import { z } from 'zod';
+import { buildSpecSchema } from './builds.js';
 import { sandboxNetworkSchema } from './network.js';
 import {
   endReasonSchema,
@@ -26,12 +27,14 @@ const id = z.string();
 const requestId = z.string().optional();
 const durationMsSchema = z.number().min(0);
 
+const callerSchema = z.object({ owner: z.string(), keyName: z.string() });
+
 const createCallSchema = z.object({
-  /** With `restore`, the sandbox starts with saved files: those that its record points to, or a volume's. */
+  /** With `restore`, the sandbox starts with saved files: those that its record points to, a volume's or a built image's. */
   action: z.enum(['create', 'restore']),
   id,
   epoch: z.number().default(0),
-  caller: z.object({ owner: z.string(), keyName: z.string() }),
+  caller: callerSchema,
   description: sandboxSpecSchema,
   /** Without this, the sandbox has the rules that were saved with its files. */
   network: sandboxNetworkSchema.optional(),
@@ -82,7 +85,19 @@ export type OperatorCall = z.infer<typeof operatorCallSchema>;
 export const operatorReplySchema = z.object({ saved: z.number(), failures: z.array(z.string()) });
 export type OperatorReply = z.infer<typeof operatorReplySchema>;
 
+/** The worker answers once it has taken the build over, and reports the rest to the build's record. */
+const buildCallSchema = z.object({
+  action: z.literal('build'),
+  buildId: z.string(),
+  caller: callerSchema,
+  spec: buildSpecSchema,
+  sandboxSize: z.object({ cpus: z.number(), memoryMb: z.number() }),
+  requestId,
+});
+export type BuildCall = z.infer<typeof buildCallSchema>;
+
 export const workerCallSchema = z.union([
+  buildCallSchema,
   createCallSchema,
   operatorCallSchema,
   changeSchema.and(z.object({ id, requestId })),

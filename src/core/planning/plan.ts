@@ -3,7 +3,7 @@
 
 import type { Config } from '../config/config.js';
 import type { Policy } from '../config/policy.js';
-import type { Template } from '../config/template.js';
+import type { BuiltTemplate, Template } from '../config/template.js';
 import { type HostSize, LIMIT_NAMES, type Limits, maxLimitsOnHost, resolveLimits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../contract/request.js';
@@ -12,6 +12,7 @@ import type { Language, Sources } from '../languages/language.js';
 import { whyCommandDenied } from '../policy/commands.js';
 import { type GrantedNetwork, grantNetwork } from '../policy/network.js';
 import { capToPolicy, checkTemplateAllowed } from '../policy/templates.js';
+import { homeFilesOf } from '../trees/image.js';
 import type { Tree } from '../trees/tree.js';
 import { decodeContent } from './bytes.js';
 import { Globs } from './glob.js';
@@ -47,7 +48,7 @@ export interface ExecutionPlan {
 }
 
 export function templateLimits(
-  template: Template,
+  template: Pick<Template, 'limits'>,
   config: Config,
   host: HostSize,
   policy?: Policy,
@@ -58,19 +59,26 @@ export function templateLimits(
   return { defaults, max };
 }
 
-/**
- * Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it, and
- * `tree` is that of the request's snapshot.
- */
+export interface PlanInputs {
+  installed?: InstalledPackages;
+  /** This is the tree of the request's snapshot. */
+  tree?: Tree | undefined;
+  /** This is the template that the request names, if that was built through the API. */
+  built?: BuiltTemplate | undefined;
+}
+
+/** Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it. */
 export function planExecution(
   request: ExecutionRequest,
   config: Config,
   policy: Policy,
   hostSizeFor: (template: Template) => HostSize,
-  { installed = new Map(), tree }: { installed?: InstalledPackages; tree?: Tree } = {},
+  { installed = new Map(), tree: snapshotTree, built }: PlanInputs = {},
 ): ExecutionPlan {
-  const toolchain = chooseToolchain(request, config);
+  const toolchain = chooseToolchain(request, config, built);
   const { language, template, code = '' } = toolchain;
+  // What a build has left in the home folder is put there just as a snapshot's files are.
+  const tree = snapshotTree ?? (built && homeFilesOf(built.tree));
   checkTemplateAllowed(template, policy);
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);

@@ -41,7 +41,7 @@ export function planSnapshot(tree: Tree, limits: Limits, inputMb: number): Plann
   if (neededMb > limits.diskMb) {
     throw new Problem(
       'limit_out_of_range',
-      `limits.diskMb: the snapshot, the code and the files need ${neededMb} MiB, and it is ${limits.diskMb}. ` +
+      `limits.diskMb: the saved files, the code and the request's files need ${neededMb} MiB, and it is ${limits.diskMb}. ` +
         'Raise it, and memoryMb with it.',
     );
   }

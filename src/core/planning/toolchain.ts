@@ -44,17 +44,17 @@ function languageNotInTemplate(language: Language | undefined, template: Templat
     'invalid_request',
     available
       ? `language: the template "${template.name}" has no ${language?.name}. Use one of: ${available}.`
-      : `command: is required, because the template "${template.name}" lists no languages in the config file.`,
+      : `command: is required, because the template "${template.name}" ${template.tree ? 'has no language' : 'lists no languages in the config file'}.`,
   );
 }
 
 /** The language is the one that the request names, or else the fence's tag, or else the template's first language. */
-export function chooseToolchain(request: ExecutionRequest, config: Config): Toolchain {
+export function chooseToolchain(request: ExecutionRequest, config: Config, built?: Template): Toolchain {
   if (request.code == null && !request.command) {
     throw new Problem('invalid_request', 'code: is required, unless there is a command. Send the source to run.');
   }
   let language = request.language == null ? undefined : requireLanguage(request.language, 'language');
-  const namedTemplate = request.template == null ? undefined : requireTemplate(request.template, config);
+  const namedTemplate = built ?? (request.template == null ? undefined : requireTemplate(request.template, config));
   const candidates = candidateLanguages(language, namedTemplate);
   const source = request.code == null ? undefined : extractSource(request.code, request.format ?? 'source', candidates);
   if (source?.tag) {

@@ -1,13 +1,13 @@
 // Decides where a caller may mount volumes in a sandbox.
 import { posix } from 'node:path';
-import { GUEST_DIR } from '../contract/guest-dir.js';
+import { GUEST_DIR, SYSTEM_COPY_DIR } from '../contract/guest-dir.js';
 import { quoteForMessage } from '../contract/problems.js';
 import { SANDBOX_FOLDERS, SANDBOX_HOME, SandboxError } from '../contract/sandbox.js';
 
 /** Every sandbox can write to these, and its files there are saved. */
 export const SAVED_FOLDERS: readonly string[] = ['/tmp', SANDBOX_HOME, ...SANDBOX_FOLDERS];
 /** The engine has mounts of its own in these. */
-export const RESERVED_FOLDERS: readonly string[] = ['/dev', '/etc', '/proc', '/sys', GUEST_DIR];
+export const RESERVED_FOLDERS: readonly string[] = ['/dev', '/etc', '/proc', '/sys', GUEST_DIR, SYSTEM_COPY_DIR];
 /** A name has no colon, comma or space, because those separate the paths and the options that an engine is given. */
 export const MOUNT_POINT_PATTERN = /^(\/(?!\.\.?(?:\/|$))[\w.-]+){1,8}\/?$/;
 const MAX_MOUNT_POINT_LENGTH = 255;

@@ -24,10 +24,19 @@ function matchDepth(pattern: string, segments: readonly string[]): number | unde
   return segments.findLastIndex((_, last) => matchesWildcard(tokens, segments.slice(0, last + 1))) + 1;
 }
 
-/** Returns the pattern that denies `path`, or undefined if it is allowed. The path must be absolute and normalized. */
-export function findDenyingPathPattern(path: string, { allow, deny }: AllowDenyPatterns): string | undefined {
+/**
+ * Returns the pattern that denies `path`, or undefined if it is allowed. The path must be absolute and normalized. In a
+ * sandbox with another `home` than the usual one, a rule's `~` stands for both.
+ */
+export function findDenyingPathPattern(
+  path: string,
+  { allow, deny }: AllowDenyPatterns,
+  home: string = SANDBOX_HOME,
+): string | undefined {
   const expandHome = (patterns: readonly string[]): string[] =>
-    patterns.map((pattern) => pattern.replace(/^~(?=\/|$)/, SANDBOX_HOME));
+    patterns.flatMap((pattern) => [
+      ...new Set([SANDBOX_HOME, home].map((each) => pattern.replace(/^~(?=\/|$)/, each))),
+    ]);
   // The root gets one empty segment, so that "*" has something to match.
   const segments = path === '/' ? [''] : splitPath(path);
   return findDenyingPattern({ allow: expandHome(allow), deny: expandHome(deny) }, (pattern) =>

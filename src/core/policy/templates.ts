@@ -5,8 +5,9 @@ import { LIMIT_NAMES, type Limits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 
 /** Returns the reason why the key may not use the template, or undefined if it may. */
-export function whyTemplateDenied({ name, runtime, root }: Template, policy: Policy): string | undefined {
-  if (policy.templates?.includes(name) === false) {
+export function whyTemplateDenied({ name, runtime, root, tree }: Template, policy: Policy): string | undefined {
+  // The list names only the operator's templates. Whoever finds a built one has checked that it is the key's, or shared.
+  if (!tree && policy.templates?.includes(name) === false) {
     return `this key may not use the template "${name}". It may use: ${policy.templates.join(', ') || 'none'}.`;
   }
   if (root && !policy.root) return describeMissingRootGrant(name, policy);

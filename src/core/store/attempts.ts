@@ -34,6 +34,8 @@ export interface Attempt {
   input: string | StoredFile;
   /** This is the id of the tree of the snapshot that it starts from. */
   tree: string | undefined;
+  /** This is the id of the tree of its template, if that was built through the API. */
+  image?: string | undefined;
   spec: ExecutionSpec;
   caller: Caller;
   requestId: string;
@@ -116,6 +118,7 @@ const startedRecordSchema = z.object({
   input: z.string().default(''),
   inputFile: z.string().optional(),
   tree: z.string().optional(),
+  image: z.string().optional(),
   inputBytes: z.coerce.number().default(0),
   header: z.string(),
   owner: z.string(),
@@ -263,6 +266,7 @@ function toAttempt(id: string, record: z.infer<typeof startedRecordSchema>): Att
     recordVersion: record.v,
     input: record.inputFile ? { key: record.inputFile, sizeBytes: record.inputBytes } : record.input,
     tree: record.tree,
+    image: record.image,
     spec: JSON.parse(record.header),
     caller: { owner: record.owner, keyName: record.keyName },
     requestId: record.requestId,

@@ -20,7 +20,7 @@ export const redisKeys = {
    * - With an idempotency key: `idempotency` (the Redis key that points here), `fingerprint` (the hash of the body) and
    *   `repeated` (set once a caller has repeated the request).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
-   *   If it starts from a snapshot, also `tree`.
+   *   If it starts from a snapshot, also `tree`, and if its template is a built one, `image` (that tree's id).
    * - While they are counted in `accounts` or `usage`: `queuedBytes`, `turn`, `reserved` and `openBytes`.
    * - Once it has started: `claim` (the token of the current attempt), `startedAt`, `released` (how many attempts were
    *   handed back) and `cancel` (set once a caller has cancelled it).
@@ -120,7 +120,7 @@ export const redisKeys = {
    *
    * - From its creation: `v` (the format), `owner`, `accessToken`, `trafficToken`, `description` (the SandboxSpec as
    *   JSON), `volumes` (their ids as JSON) and `chargedBytes` (its part of `usage`). With an idempotency key it also has
-   *   `idempotency` and `fingerprint`, as an execution's record does.
+   *   `idempotency` and `fingerprint`, and with a built template `image`, as an execution's record does.
    * - While an api is finding it a worker: `placingUntil`, and for a stored sandbox `placer` (that attempt's token).
    * - Once an api has chosen a worker: `offeredTo` (that worker's id) and `epoch`. Each write by a worker names both.
    * - Once a worker has taken it: `lifetime` (JSON) and `sealed` (its variables and network rules, encrypted).
@@ -149,7 +149,7 @@ export const redisKeys = {
 
   // Snapshots and volumes
 
-  /** Hash: a snapshot's `v`, `spec` (JSON), and `tree`, `sealed` and `savedAt` as in a sandbox, until it is deleted. */
+  /** Hash: a snapshot's `v`, `spec` (JSON), and `tree`, `image`, `sealed` and `savedAt` as in a sandbox, until it is deleted. */
   snapshot: (owner: string, reference: string) => `${KEY_PREFIX}snapshot:${owner}:${reference}`,
   /** Sorted set: the "name:tag" of each of an owner's snapshots, scored by creation in microseconds. */
   ownerSnapshots: (owner: string) => `${KEY_PREFIX}owner:${owner}:snapshots`,
@@ -160,9 +160,40 @@ export const redisKeys = {
   /** Hash: the name → id of each of an owner's volumes. */
   ownerVolumes: (owner: string) => `${KEY_PREFIX}owner:${owner}:volumes`,
 
+  // Templates that are built through the API
+
+  /**
+   * Hash: a template's `v`, `owner`, `name`, `createdAt`, `buildCount` and `uploadToken`, the id of its `latest` build,
+   * and a field `tag:NAME` with the id of each tag's build. It lasts until it is deleted.
+   */
+  template: (id: string) => `${KEY_PREFIX}template:${id}`,
+  /** Sorted set: the ids of a template's builds that are still kept, scored by their number. */
+  templateBuilds: (id: string) => `${KEY_PREFIX}template:${id}:builds`,
+  /** Hash: the name → id of each of an owner's templates. */
+  ownerTemplates: (owner: string) => `${KEY_PREFIX}owner:${owner}:templates`,
+  /**
+   * Hash: a build's record, until it is neither open, nor tagged, nor among its template's latest.
+   *
+   * - From its creation: `v`, `owner`, `template`, `status`, `tags` (those that it is to get) and `size` (both JSON),
+   *   `createdAt` and `chargedBytes` (its part of `usage`).
+   * - Once a worker has taken it: `worker`.
+   * - Once it has ended: `finishedAt`, and either `image` (an ImageSummary) or `failure` (a BuildFailure), as JSON.
+   */
+  build: (id: string) => `${KEY_PREFIX}build:${id}`,
+  /** List: a build's BuildLogEntry items, as JSON. */
+  buildLog: (id: string) => `${KEY_PREFIX}build:${id}:log`,
+  /** Set: the ids of the trees that a build holds: its uploads, its base, the result of each step, and its image. */
+  buildTrees: (id: string) => `${KEY_PREFIX}build:${id}:trees`,
+  /** Sorted set: the ids of builds that have not ended, scored by the time at which an api ends them. */
+  buildDeadlines: `${KEY_PREFIX}build-deadlines`,
+  /** Set: the ids of an owner's builds that a worker has taken and not ended. */
+  ownerRunningBuilds: (owner: string) => `${KEY_PREFIX}owner:${owner}:running-builds`,
+  /** String: the id of the tree that an upload or a step gave. It does not hold that tree, and is deleted with it. */
+  buildCache: (owner: string, hash: string) => `${KEY_PREFIX}owner:${owner}:build-cache:${hash}`,
+
   // Trees of saved files
 
-  /** Hash: a tree's `owner`, and `tree` (the Tree as JSON), for as long as it has a holder. */
+  /** Hash: a tree's `owner`, `tree` (the Tree as JSON) and any `cached:HASH`, for as long as it has a holder. */
   tree: (id: string) => `${KEY_PREFIX}tree:${id}`,
   /** Set: the keys of the records that hold a tree. */
   treeHolders: (id: string) => `${KEY_PREFIX}tree:${id}:holders`,

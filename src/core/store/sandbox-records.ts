@@ -48,6 +48,7 @@ interface ReserveArguments {
   trafficToken: string;
   spec: string;
   volumes: string[];
+  image?: string;
   source?: string;
   sourceTree?: string;
   idempotencyHash?: string;
@@ -114,6 +115,7 @@ export class SandboxRecords {
       trafficToken: reservation.tokens.traffic,
       spec: JSON.stringify(reservation.description),
       volumes: (reservation.description.volumeMounts ?? []).map(({ id }) => id),
+      image: reservation.description.image?.id,
       source: reservation.source?.key,
       sourceTree: reservation.source?.tree,
       idempotencyHash: reservation.idempotency?.key,

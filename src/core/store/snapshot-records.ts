@@ -8,7 +8,7 @@ import { loadScript } from './lua-script.js';
 import { withStoreErrors } from './redis.js';
 
 /** This is a storage format. */
-const snapshotSpecSchema = sandboxSpecSchema.pick({ template: true, size: true }).extend({
+const snapshotSpecSchema = sandboxSpecSchema.pick({ template: true, image: true, size: true }).extend({
   /** The id of the sandbox that it was made of. */
   sandbox: z.string(),
   /** This is false if the caller gave no name, so that one was made up. */

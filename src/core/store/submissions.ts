@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
+import { BUILT_TEMPLATES } from '../config/template.js';
 import { MB } from '../contract/disk.js';
 import type { Execution, ExecutionSpec } from '../contract/execution.js';
 import { keyRevoked, Problem } from '../contract/problems.js';
@@ -41,6 +42,8 @@ export interface Submission extends Caller {
   compiles: boolean;
   /** The tree of the snapshot that it starts from, which its record then holds until it ends. */
   tree?: string;
+  /** The tree of its template, if that was built through the API. The record holds this too. */
+  image?: string;
   queueTimeoutMs: number;
   retentionMs: number;
   quotas: Record<'eachKey' | 'all', QueueQuotas>;
@@ -71,6 +74,7 @@ interface CreateArguments extends Caller, StoredInput {
   language: string | null;
   compiles: boolean;
   tree?: string;
+  image?: string;
   queueTimeoutMs: number;
   retentionMs: number;
   idempotencyHash?: string;
@@ -91,7 +95,14 @@ const scripts = {
   erase: loadScript<{ id: string; owner: string }>('executions/erase'),
 };
 
-const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, 'concurrency', 'revoked', 'snapshotGone']);
+const refusalSchema = z.enum([
+  ...QUEUE_QUOTA_NAMES,
+  ...STORED_LIMIT_NAMES,
+  'concurrency',
+  'revoked',
+  'snapshotGone',
+  'templateGone',
+]);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
   refusalSchema,
@@ -113,7 +124,8 @@ export class Submissions {
   /** An execution is accepted as soon as its record exists. One that is refused leaves nothing behind. */
   async submit(submission: Submission): Promise<SubmitResult> {
     const newId = `ex_${randomBytes(12).toString('hex')}`;
-    const queue = queueName({ template: submission.spec.template, runtime: submission.policy.runtime });
+    const template = submission.image ? BUILT_TEMPLATES : submission.spec.template;
+    const queue = queueName({ template, runtime: submission.policy.runtime });
     const input = await this.storeInput(newId, submission.request);
     const reply = await this.createRecord(newId, queue, input, submission);
     if (typeof reply === 'string') throw toProblem(reply, submission, input.inputBytes);
@@ -198,6 +210,7 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     language: spec.language,
     compiles: submission.compiles,
     tree: submission.tree,
+    image: submission.image,
     ...input,
     queueTimeoutMs: submission.queueTimeoutMs,
     retentionMs: submission.retentionMs,
@@ -219,6 +232,8 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
       return keyRevoked();
     case 'snapshotGone':
       return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
+    case 'templateGone':
+      return new Problem('unknown_template', 'template: it was deleted while this request arrived.');
     case 'concurrency':
       return new Problem(
         'concurrency_limit',

@@ -40,6 +40,10 @@ export class TreeRecords {
     return parseTree(json);
   }
 
+  async exists(id: string): Promise<boolean> {
+    return (await withStoreErrors(this.redis.exists(redisKeys.tree(id)))) === 1;
+  }
+
   async openDraft(id: string, owner: string, quotaBytes: number | undefined): Promise<StorageRoom> {
     return roomSchema.parse(await scripts.openDraft(this.redis, { id, owner, quotaBytes, ttlMs: DRAFT_TTL_MS }));
   }

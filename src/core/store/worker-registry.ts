@@ -1,6 +1,7 @@
 // Each worker's expiring status, which says what it can serve. It feeds /readyz, /v1/languages and the reaper.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
+import { BUILT_TEMPLATES } from '../config/template.js';
 import type { HostSize } from '../contract/limits.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';
@@ -47,6 +48,8 @@ export const workerStatusSchema = z.object({
   faults: z.record(z.string(), z.string()),
   /** The runtimes that some API key requires, and whose isolation the worker has proved. */
   runtimes: z.array(z.string()).optional(),
+  /** How many builds it has taken and not ended. A worker that gives no number serves no built template either. */
+  builds: z.number().optional(),
   /** This is absent if the worker does not host sandboxes. */
   sandboxes: workerEndpointSchema.optional(),
 });
@@ -54,7 +57,10 @@ export type WorkerStatus = z.infer<typeof workerStatusSchema>;
 
 export function workersServing(workers: readonly WorkerStatus[], template: string, runtime?: string): WorkerStatus[] {
   return workers.filter((worker) => {
-    const hasTemplate = worker.offers.some((installed) => installed.template === template);
+    const hasTemplate =
+      template === BUILT_TEMPLATES
+        ? worker.builds !== undefined
+        : worker.offers.some((installed) => installed.template === template);
     return hasTemplate && (runtime === undefined || worker.runtimes?.includes(runtime));
   });
 }

@@ -23,3 +23,13 @@ export async function withTimeout<T>(ms: number, work: Promise<T>): Promise<T | 
     clearTimeout(timer);
   }
 }
+
+/** Resolves with the result of `work`, or rejects with the signal's reason. The work itself is not stopped. */
+export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal.reason);
+    if (signal.aborted) onAbort();
+    signal.addEventListener('abort', onAbort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
+  });
+}

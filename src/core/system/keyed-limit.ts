@@ -9,6 +9,11 @@ export class KeyedLimit<State> {
     private readonly createState: () => State,
   ) {}
 
+  /** Counts the work that is running or waiting. */
+  countUnder(key: string): number {
+    return this.groups.get(key)?.users ?? 0;
+  }
+
   async run<T>(key: string, work: (state: State) => Promise<T>): Promise<T> {
     const group = this.groups.get(key) ?? { limit: pLimit(this.concurrency), users: 0, state: this.createState() };
     this.groups.set(key, group);

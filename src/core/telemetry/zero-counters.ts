@@ -20,6 +20,7 @@ export function zeroWorkerCounters(metrics: Metrics): void {
   for (const reason of ['killed', 'timeout', 'stored', 'shutdown', 'memory', 'lost'])
     metrics.sandboxesEnded.inc({ reason }, 0);
   for (const outcome of ['saved', 'failed']) metrics.saves.inc({ outcome }, 0);
+  for (const status of ['ready', 'error']) metrics.builds.inc({ status }, 0);
   for (const files of ['all', 'last_save']) metrics.restores.inc({ files }, 0);
   for (const [reason, decision] of Object.entries(DECISION_BY_REASON)) {
     metrics.egressConnections.inc({ decision, reason }, 0);

@@ -17,6 +17,10 @@ const MAX_UPLOADS = 3;
 const RENEW_INTERVAL_MS = 60_000;
 const ID_BYTES = 12;
 
+export function newTreeId(): string {
+  return randomBytes(ID_BYTES).toString('hex');
+}
+
 export class TreeDraft {
   readonly id = randomBytes(ID_BYTES).toString('hex');
   /** This is how much more the owner could store when the draft was opened. */
@@ -38,6 +42,7 @@ export class TreeDraft {
   private usedBytes = new Map<string, number>();
   /** This counts the content that was added since the draft was opened. */
   newBytes = 0;
+  private newIndexBytes = 0;
 
   private constructor(
     private readonly records: TreeRecords,
@@ -56,6 +61,11 @@ export class TreeDraft {
     // If renewals keep failing, the draft expires, and its commit is refused.
     draft.renewal = setInterval(() => records.renewDraft(draft.id).catch(() => {}), RENEW_INTERVAL_MS).unref();
     return draft;
+  }
+
+  /** This is what remains of `room` after the content and the indexes that have been added. It can be negative. */
+  get bytesLeft(): number {
+    return this.room.bytes - this.newBytes - this.newIndexBytes;
   }
 
   /** Lets blocks point to these packs of an earlier tree. */
@@ -97,6 +107,13 @@ export class TreeDraft {
       this.usedBytes.set(pack, (this.usedBytes.get(pack) ?? 0) + length);
     }
     this.index.append(record);
+    this.newIndexBytes += record.length;
+  }
+
+  /** Ends a pack of the index, so that the records so far can be read alone. Returns how many packs the index has. */
+  endIndexPack(): number {
+    this.index.flush();
+    return this.indexPacks.length;
   }
 
   checkUsable({ pack, packOffset, length }: BlockLocation): void {
@@ -110,7 +127,7 @@ export class TreeDraft {
   }
 
   /** Makes a tree of the records that were added since the last commit. A record must take it before the draft closes. */
-  async commit(description: Pick<Tree, 'roots' | 'digest'>): Promise<Tree> {
+  async commit(description: Pick<Tree, 'roots' | 'digest' | 'image'>, id: string = newTreeId()): Promise<Tree> {
     this.content.flush();
     this.index.flush();
     const packs = [...this.usedBytes].map(([id, usedBytes]) => ({
@@ -118,7 +135,6 @@ export class TreeDraft {
       usedBytes,
       bytes: this.usablePacks.get(id) ?? 0,
     }));
-    const id = randomBytes(ID_BYTES).toString('hex');
     const tree: Tree = { v: 1, id, packs, index: this.indexPacks, ...description };
     this.indexPacks = [];
     this.usedBytes = new Map();

@@ -1,4 +1,5 @@
-// A tree is a saved set of files: a sandbox's, a snapshot's or a volume's. Only a guest ever turns one back into files.
+// A tree is a saved set of files: a sandbox's, a snapshot's, a volume's or a built image's. Only a guest ever turns one back
+// into files, apart from an image, which worker/images/stored/archive.ts checks and hands to the engine.
 //
 //   tree   a small record in Redis (tree.ts) that names its packs
 //   pack   an object in storage. It never changes, and later trees share it for as long as they use any of it
@@ -33,7 +34,7 @@ export const RecordType = {
   owner: 33,
 } as const;
 
-/** A kind's number is its place here, counted from 1. A writable system's tree also has whiteouts, which only a guest reads. */
+/** A kind's number is its place here, counted from 1. A writable system's tree also has whiteouts, which come after these. */
 const ENTRY_KINDS = ['folder', 'file', 'symlink', 'hard link', 'fifo'] as const;
 const NS_PER_SECOND = 1_000_000_000n;
 const ENTRY_OFFSETS = { kind: 5, mode: 9, size: 13, modified: 21, accessed: 33, path: 45 };
@@ -66,6 +67,16 @@ export interface Block extends BlockLocation {
   /** This is where the block belongs in its file. What no block covers is a hole. */
   offset: bigint;
   hash: Buffer;
+}
+
+/** Returns a text in the form that an `Entry` has its names in. */
+export function toRecordText(text: string): string {
+  return Buffer.from(text).toString('latin1');
+}
+
+/** A name that is not UTF-8 comes out with replacement characters. */
+export function fromRecordText(recordText: string): string {
+  return Buffer.from(recordText, 'latin1').toString();
 }
 
 export function typeOf(record: TreeRecord): number {
@@ -167,6 +178,11 @@ function writeTime(record: TreeRecord, timeNs: bigint, offset: number): void {
 
 export function parseEntryPath(record: TreeRecord): string {
   return readText(record, ENTRY_OFFSETS.path);
+}
+
+/** A whiteout removes whatever the image has at its path. */
+export function isWhiteout(entry: TreeRecord): boolean {
+  return entry.readUInt32BE(ENTRY_OFFSETS.kind) === ENTRY_KINDS.length + 1;
 }
 
 export function parseEntry(record: TreeRecord): Entry {

@@ -1,6 +1,7 @@
 // What Redis keeps about a tree. The schema is a storage format. records.ts explains the parts of a tree.
 import { z } from 'zod';
 import { MB } from '../contract/disk.js';
+import { partialLimitsSchema } from '../contract/limits.js';
 import { SYSTEM_ROOT } from '../contract/sandbox.js';
 
 /** A pack of which less than this share is still used is written again, so that deleted content leaves storage. */
@@ -27,6 +28,34 @@ export type TreePack = z.infer<typeof packSchema>;
 const footprintSchema = z.object({ bytes: z.number(), entries: z.number() });
 export type Footprint = z.infer<typeof footprintSchema>;
 
+/** image.ts explains the parts of an image's index. */
+const imageInfoSchema = z.object({
+  /** The variables are encrypted for this owner. */
+  owner: z.string(),
+  /** This is how much of a worker's disk the image takes. */
+  bytes: z.number(),
+  /** The index's first packs have the home folder alone, and the first `folderPacks` all of the folders in `roots`. */
+  homePacks: z.number(),
+  folderPacks: z.number(),
+  /** A sandbox with no root can write to these, besides its home folder and /tmp. */
+  folders: z.array(z.string()),
+  /** The key is a language's name, and the first language is the default. */
+  versions: z.record(z.string(), z.string()),
+  limits: partialLimitsSchema,
+  warmsContext: z.boolean(),
+  /** Every program gets these variables. */
+  sealedEnv: z.string(),
+  /** The steps of a build and the start command get these. */
+  sealedBuildEnv: z.string(),
+  user: z.string(),
+  workdir: z.string().optional(),
+  shell: z.string(),
+  start: z
+    .object({ command: z.string(), readyCommand: z.string().optional(), readyPort: z.number().optional() })
+    .optional(),
+});
+export type ImageInfo = z.infer<typeof imageInfoSchema>;
+
 export const treeSchema = z.object({
   v: z.literal(1),
   id: z.string(),
@@ -38,6 +67,8 @@ export const treeSchema = z.object({
   roots: z.record(z.string(), footprintSchema),
   /** The guest's hash of the whole tree, by which it is known to be unchanged. A volume's tree has none. */
   digest: z.string().optional(),
+  /** This is set if the tree has all the files of an image. */
+  image: imageInfoSchema.optional(),
 });
 export type Tree = z.infer<typeof treeSchema>;
 

@@ -106,7 +106,10 @@ export class VolumeFilesBuilder {
   }
 }
 
-function checkedBlock(block: Block, { kind, blocks, sizeBytes }: VolumeEntry): Block {
+export function checkedBlock(
+  block: Block,
+  { kind, blocks, sizeBytes }: Pick<VolumeEntry, 'kind' | 'blocks' | 'sizeBytes'>,
+): Block {
   const previous = blocks.at(-1);
   const earliest = previous ? previous.offset + BigInt(previous.length) : 0n;
   if (kind !== 'file' || block.offset < earliest || block.offset + BigInt(block.length) > sizeBytes) {

@@ -80,13 +80,22 @@ export class Dialler {
 
   constructor(private readonly options: DiallerOptions) {}
 
-  /** The caller must have checked the host name already. This rejects only with an EgressRefusal. */
-  async dial(destination: Destination, permissions: EgressPermissions, signal: AbortSignal): Promise<DialResult> {
+  /**
+   * The caller must have checked the host name already, or else set `alwaysChecksAddress`, so that not even an upstream
+   * proxy resolves it. This rejects only with an EgressRefusal.
+   */
+  async dial(
+    destination: Destination,
+    permissions: EgressPermissions,
+    signal: AbortSignal,
+    { alwaysChecksAddress = false }: { alwaysChecksAddress?: boolean } = {},
+  ): Promise<DialResult> {
     const { host, port } = destination;
     const settings = this.options.settings();
     const bypassesProxy = settings.proxy?.except.some((rule) => matchesHost(rule, host));
     const proxy = bypassesProxy ? undefined : settings.proxy;
-    const isResolvedByProxy = proxy?.resolvesNames && !host.address && !settings.addresses.has(host.text);
+    const isResolvedByProxy =
+      proxy?.resolvesNames && !alwaysChecksAddress && !host.address && !settings.addresses.has(host.text);
     const candidates = isResolvedByProxy
       ? [undefined]
       : await this.findAllowedAddresses(destination, permissions, signal);

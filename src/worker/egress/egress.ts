@@ -79,6 +79,11 @@ export class Egress {
     };
   }
 
+  /** The worker's own connections on a caller's behalf go through this too, and so pass the same checks of addresses. */
+  get dialler(): Dialler {
+    return this.dependencies.dialler;
+  }
+
   /** Throws an OperatorError if one of the granted secrets cannot be read now. */
   checkSecretsReadable(network: GrantedNetwork): void {
     const { config, secretReader } = this.dependencies;

@@ -36,8 +36,8 @@ const OVER_LIMIT_GRACE_BYTES = 128 * 1024;
  */
 const IDLE_GRACE_MS = 3000;
 
-/** The execution or sandbox, and its caller, under which a gateway's connections are logged. */
-export type EgressSubject = Pick<EgressEntry, 'executionId' | 'sandboxId'> & { caller: Caller };
+/** The execution, sandbox or build, and its caller, under which a gateway's connections are logged. */
+export type EgressSubject = Pick<EgressEntry, 'executionId' | 'sandboxId' | 'buildId'> & { caller: Caller };
 
 /** All of a worker's gateways share these. */
 export interface GatewayDependencies {

@@ -54,7 +54,7 @@ export class EgressLogWriter {
 
   /** Returns the entry to log for the denial, or undefined if it was counted in an entry that is already pending. */
   private coalesceDenial(denial: EgressEntry): EgressEntry | undefined {
-    const containerId = denial.executionId ?? denial.sandboxId ?? '';
+    const containerId = denial.executionId ?? denial.sandboxId ?? denial.buildId ?? '';
     const denials = this.pendingDenials.get(containerId) ?? new Map<string, EgressEntry>();
     this.pendingDenials.set(containerId, denials);
 

@@ -54,11 +54,11 @@ export const UID = 65534;
  */
 export const ROOT_HOST_UID = 65529;
 
-/** The image of a template with root has a copy of all its files here, which belongs to `ROOT_HOST_UID`. */
-export const SYSTEM_COPY_DIR = '/.fumehood-system';
-
 /** The name is fixed, so that it says nothing about the host, and so that one hosts file serves every container. */
 export const HOSTNAME = 'fumehood';
+
+/** Docker gives this PATH to an image that sets none. */
+export const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 /** We set this limit ourselves, because engines' defaults run from a thousand to a billion. */
 export const MAX_OPEN_FILES = 1024;

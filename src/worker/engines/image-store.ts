@@ -53,3 +53,13 @@ export interface ImageCache {
     signal?: AbortSignal,
   ): Promise<void>;
 }
+
+/** An importer gives the engine an image that is one tar archive of files. The caller names each with an id of its own. */
+export interface ImageImporter {
+  /** Returns the image's digest on this host. */
+  find(id: string): Promise<string | undefined>;
+  /** Returns the image's digest on this host. */
+  add(id: string, archive: Readable, signal: AbortSignal): Promise<string>;
+  /** Returns false if the engine will not part with the image yet. */
+  remove(id: string): Promise<boolean>;
+}

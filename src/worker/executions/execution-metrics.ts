@@ -11,7 +11,7 @@ export function recordStart(job: Job, attempt: Attempt): void {
 
 export function recordEnd(job: Job, attempt: Attempt, { status, outcome, output }: ExecutionResult): void {
   const { metrics } = job.context;
-  const { template } = attempt.spec;
+  const { template } = job.target.installed;
   const language = attempt.spec.language ?? 'none';
   const fault = outcome.error?.code;
   metrics.countEndedExecution(attempt.spec.language, status, fault);

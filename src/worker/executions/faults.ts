@@ -17,7 +17,8 @@ export async function withFaultsAsResults(
     return await produceResult();
   } catch (error) {
     const wasWaitingForInput = error instanceof StorageUnavailableError || error instanceof ObjectNotFoundError;
-    if (wasWaitingForInput && publisher.cancel.aborted) return emptyResult('cancelled');
+    const wasWaitingForImage = error === publisher.cancel.reason;
+    if ((wasWaitingForInput || wasWaitingForImage) && publisher.cancel.aborted) return emptyResult('cancelled');
     return reportFault(job, error);
   }
 }
@@ -42,7 +43,8 @@ export function reportFault(job: Job, error: unknown): ExecutionResult {
     const step = job.containers.programHasRun ? 'It ran, and its result could not be stored' : 'It could not be read';
     return serviceErrorResult('storage_failed', `${step}. ${error.message}`);
   }
-  if (error instanceof EngineError) job.context.onEngineFailure(error.message);
+  // A caller made a built image, so its failure says nothing of the engine, and must not stop other keys' work.
+  if (error instanceof EngineError && !job.hasBuiltImage) job.context.onEngineFailure(error.message);
   if (error instanceof EngineError || error instanceof GuestLostError || error instanceof GuestSyscallError) {
     return serviceErrorResult('engine_failed', error.message);
   }

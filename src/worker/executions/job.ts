@@ -9,9 +9,12 @@ import type { PubSub } from '../../core/store/pub-sub.js';
 import type { ClaimedJob } from '../../core/store/queues.js';
 import type { InstalledTemplate } from '../../core/store/worker-registry.js';
 import type { Log } from '../../core/telemetry/log.js';
+import type { ImageTree } from '../../core/trees/image.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
+import { type BuiltImages, installedAs } from '../images/stored/built-images.js';
+import type { HeldImage } from '../images/stored/fetched-images.js';
 import { type ContainerSources, JobContainers } from '../pool/job-containers.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 
@@ -22,6 +25,7 @@ const CLEANUP_DELAY_MS = 5;
 export interface JobContext extends ContainerSources {
   attempts: AttemptStore;
   trees: TreeStore;
+  images: BuiltImages;
   pubSub: PubSub;
   config: CurrentConfig;
   egress: Egress;
@@ -41,12 +45,13 @@ export interface JobTarget {
 }
 
 export class Job {
-  readonly containers: JobContainers;
+  containers: JobContainers;
   log: Log;
+  private image: HeldImage | undefined;
 
   constructor(
     private readonly claimed: ClaimedJob,
-    readonly target: JobTarget,
+    public target: JobTarget,
     readonly context: JobContext,
     private readonly releaseBudget: () => void,
   ) {
@@ -61,6 +66,24 @@ export class Job {
   claimRecord(): Promise<Attempt | 'retry later' | undefined> {
     const { attempts, abandon } = this.context;
     return retryDuringOutage(() => attempts.start(this.claimed.id, this.claimed.claim), abandon);
+  }
+
+  get hasBuiltImage(): boolean {
+    return this.image !== undefined;
+  }
+
+  /** Fetches a built template's image, and has the job's containers start from it. Call this before any has started. */
+  async useBuiltImage(tree: ImageTree, cancel: AbortSignal): Promise<void> {
+    this.image = await this.context.images.hold(tree, cancel);
+    this.target = { ...this.target, installed: installedAs(this.image) };
+    this.containers = new JobContainers(this.target.launcher, this.target.installed, this.context);
+  }
+
+  /** This is safe to call after `destroyContainers`. */
+  async close(): Promise<void> {
+    const { containers, image } = this;
+    await containers.destroyAll();
+    if (image) void containers.whenRemoved().then(image.release, image.release);
   }
 
   async destroyContainers(): Promise<void> {

@@ -21,6 +21,7 @@ async function runExecution(job: Job): Promise<void> {
       const earlyResult = resultWithoutRunning(active, request);
       if (earlyResult) return earlyResult;
       const { plan, compileBudget } = await planRequest(job, attempt, request);
+      if (plan.template.tree) await job.useBuiltImage(plan.template.tree, active.publisher.cancel);
       // `execute` gets a container, builds, places the files, runs, judges and collects the artifacts.
       return withContainers(active, plan, (context) => execute(plan, compileBudget, context));
     });
@@ -41,6 +42,6 @@ export async function handleJob(job: Job): Promise<void> {
   } catch (error) {
     await job.requeueAfterError(error);
   } finally {
-    await job.containers.destroyAll();
+    await job.close();
   }
 }

@@ -2,6 +2,7 @@
 // Redis is not trusted to hold only what an api of this version would accept, and the config may have changed since.
 import { policyOf } from '../../core/config/config.js';
 import type { CompileLimits } from '../../core/config/file-schema.js';
+import type { BuiltTemplate } from '../../core/config/template.js';
 import { Problem } from '../../core/contract/problems.js';
 import { type ExecutionRequest, requestSchema } from '../../core/contract/request.js';
 import { parseOrThrowProblem } from '../../core/contract/validation.js';
@@ -31,11 +32,16 @@ export async function planRequest(
 ): Promise<{ plan: ExecutionPlan; compileBudget: CompileLimits }> {
   const treeId = attempt.tree;
   const tree = treeId ? await retryDuringOutage(() => context.trees.records.get(treeId), context.abandon) : undefined;
+  const { image, spec } = attempt;
+  const findBuilt = (id: string): Promise<BuiltTemplate> =>
+    context.images.templateOf(spec.template, { id, hasRoot: false }, attempt.caller.owner);
+  const built = image ? await retryDuringOutage(() => findBuilt(image), context.abandon) : undefined;
   const config = context.config();
   const policy = policyOf(config, attempt.caller.keyName);
   const plan = planExecution(request, config, policy, () => target.maxSize, {
     installed: context.installedPackages(),
     tree,
+    built,
   });
   if (policy.runtime !== undefined && policy.runtime !== target.launcher.profile.runtime) {
     throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);

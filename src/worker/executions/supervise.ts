@@ -18,6 +18,8 @@ const DRAIN_TIMEOUT_MS = 20_000;
 export interface ProcessLaunch {
   argv: readonly string[];
   env: Readonly<Record<string, string>>;
+  /** This is an execution's working directory by default. */
+  cwd?: string;
   stdin: Buffer;
   timeoutMs: number;
   outputBytes: number;
@@ -49,7 +51,7 @@ export async function supervise(
   const request: SpawnRequest = {
     ...launch,
     ...streamBoundsFor(launch.outputBytes),
-    cwd: WORK_DIR,
+    cwd: launch.cwd ?? WORK_DIR,
     exclusive: true,
     onOutput: (stream, chunk) => captures[stream].add(chunk),
   };

@@ -1,7 +1,7 @@
 // Builds the images of templates for sandboxes while the worker serves executions. They take minutes to build, so the
 // usual ones are built ahead, and any other when it is first asked for.
 import type { CurrentConfig } from '../../core/config/live-config.js';
-import type { Template } from '../../core/config/template.js';
+import type { OperatorTemplate } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { messageOf } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
@@ -76,7 +76,7 @@ export class BackgroundBuilds {
     }
   }
 
-  private findOrStart(template: Template): Build {
+  private findOrStart(template: OperatorTemplate): Build {
     const previous = this.builds.get(template.name);
     const mayRetry = previous?.failure && performance.now() - previous.failure.at > RETRY_AFTER_MS;
     if (previous && !mayRetry) return previous;
@@ -86,7 +86,7 @@ export class BackgroundBuilds {
     return build;
   }
 
-  private async run(template: Template, build: Build): Promise<void> {
+  private async run(template: OperatorTemplate, build: Build): Promise<void> {
     const { installer, log, onStep } = this.options;
     const { name } = template;
     let stage: string | undefined;

@@ -1,9 +1,11 @@
 import { constants, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { installCommands, PATH_WITH_NPM_PROGRAMS } from '../../core/config/install-commands.js';
 import type { ImageRecipe, Packages } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
+import { SYSTEM_COPY_DIR } from '../../core/contract/guest-dir.js';
 import { messageOf, OperatorError } from '../../core/system/errors.js';
-import { ROOT_HOST_UID, SYSTEM_COPY_DIR, UID } from '../engines/hardening.js';
+import { ROOT_HOST_UID, UID } from '../engines/hardening.js';
 import { type ContextFile, DOCKERFILE_NAME } from '../engines/image-store.js';
 
 const MAX_CONTEXT_ENTRIES = 10_000;
@@ -61,24 +63,15 @@ async function readFolder(root: string, only: readonly string[] | undefined): Pr
 }
 
 /** Each RUN line has the exec form, a JSON array, so that no shell parses the names of packages. */
-function packagesDockerfile({ apt, pip, npm }: Packages, steps: readonly string[]): string {
-  const runLines = (names: readonly string[], ...command: string[]): string[] =>
-    names.length > 0 ? [`RUN ${JSON.stringify([...command, ...names])}`] : [];
-  const aptScript =
-    'apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@" && rm -rf /var/lib/apt/lists/*';
-  // Both require and import look in /node_modules, from any folder. npm itself can't install at the root.
-  const npmScript =
-    'mkdir -p /opt/npm && cd /opt/npm && { test -e package.json || echo {} >package.json; } && ' +
-    'npm install --no-audit --no-fund --cache=/tmp/npm "$@" && rm -rf /tmp/npm && ln -sfT /opt/npm/node_modules /node_modules';
+function packagesDockerfile(packages: Packages, steps: readonly string[]): string {
+  const toRunLine = (argv: readonly string[]): string => `RUN ${JSON.stringify(argv)}`;
   return [
     'ARG PARENT_IMAGE',
     'FROM $PARENT_IMAGE',
     'USER root',
-    ...runLines(apt, 'sh', '-c', aptScript, 'sh'),
-    ...runLines(pip, 'python3', '-m', 'pip', 'install', '--no-cache-dir', '--root-user-action=ignore'),
-    ...runLines(npm, 'sh', '-c', npmScript, 'sh'),
-    ...(npm.length > 0 ? ['ENV PATH=$PATH:/node_modules/.bin'] : []),
-    ...steps.flatMap((step) => runLines([step], 'sh', '-ec')),
+    ...installCommands(packages).map(toRunLine),
+    ...(packages.npm.length > 0 ? [`ENV PATH=${PATH_WITH_NPM_PROGRAMS}`] : []),
+    ...steps.map((step) => toRunLine(['sh', '-ec', step])),
     '',
   ].join('\n');
 }

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { GUEST_RECIPE } from '../../core/config/built-in-templates.js';
-import type { ImageRecipe, Template } from '../../core/config/template.js';
+import type { ImageRecipe, OperatorTemplate } from '../../core/config/template.js';
 import { OperatorError } from '../../core/system/errors.js';
 import { withFileLock } from '../../core/system/shared-files.js';
 import type { ArchivedImage, ImageCache, ImageStore } from '../engines/image-store.js';
@@ -14,7 +14,7 @@ const OTHER_INSTALL_WAIT_MS = 2 * 60 * 60_000;
 const MAX_LISTED_IMAGES = 20;
 
 export const GUEST_IMAGE = Symbol('the guest');
-export type Installable = Template | typeof GUEST_IMAGE;
+export type Installable = OperatorTemplate | typeof GUEST_IMAGE;
 
 export type ImageState = 'current' | 'outdated' | 'missing' | 'not installed';
 
@@ -97,6 +97,11 @@ export class ImageInstaller {
       tags.add(archiveTagOf(prepared));
     }
     return store.save([...tags], options.signal);
+  }
+
+  /** Returns an archive of one image that the store has, in the form of `docker save`. */
+  archiveOf(digest: string, signal: AbortSignal): Promise<Readable> {
+    return this.options.store.save([digest], signal);
   }
 
   /** Installs each target whose current image is in the archive, without using the store. Returns their digests. */

@@ -1,5 +1,4 @@
 // Writes a template's folders and files into a new sandbox, and runs the template's start command.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Template } from '../../core/config/template.js';
 import { SANDBOX_FOLDERS, SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
 import { inBatches, prefixPaths } from '../files/place-files.js';
@@ -7,20 +6,14 @@ import type { GuestClient } from '../guest-client/guest.js';
 import type { CommandRequest, SandboxCommand } from './commands/command.js';
 import type { SandboxCommands } from './commands/commands.js';
 import { isSyscallError, toPathError } from './errors.js';
+import { describeExit, waitUntilReady } from './readiness-probe.js';
 
-/** An api waits 55 s for a new sandbox, and the container must start within that time too. */
-const READY_TIMEOUT_MS = 30_000;
-const READY_POLL_INTERVAL_MS = 25;
 const MAX_OUTPUT_TAIL_CHARS = 500;
 const START_TAG = 'start';
 
 /** Gives a writable system the folders that other sandboxes have as mounts, unless its image has something there. */
-export async function makeSandboxFolders(
-  guest: GuestClient,
-  template: Template,
-  others: readonly string[],
-): Promise<void> {
-  const paths = new Set([SANDBOX_HOME, ...SANDBOX_FOLDERS, ...template.folders, ...others]);
+export async function makeSandboxFolders(guest: GuestClient, others: readonly string[]): Promise<void> {
+  const paths = new Set([SANDBOX_HOME, ...SANDBOX_FOLDERS, ...others]);
   await inBatches([...paths], (path) =>
     guest
       .stat(path)
@@ -35,17 +28,22 @@ export async function writeTemplateFiles(guest: GuestClient, template: Template)
   );
 }
 
-/** If the template names a port, this waits until the port is open, and throws if the command fails first. */
+/**
+ * If the template says how to tell that it is ready, this waits for that, and throws if the command fails first. `env`
+ * is added to the sandbox's variables.
+ */
 export async function runStartCommand(
   guest: GuestClient,
   commands: SandboxCommands,
-  { name, start }: Template,
+  { name, start, tree }: Template,
+  env: Readonly<Record<string, string>>,
 ): Promise<void> {
   if (!start) return;
-  const { command, readyPort } = start;
+  // A built template's commands run as its steps did.
+  const shell: [string, ...string[]] = tree ? [tree.image.shell, '-l', '-c'] : ['/bin/sh', '-c'];
   const request: CommandRequest = {
-    argv: ['/bin/sh', '-c', command],
-    env: {},
+    argv: [...shell, start.command],
+    env,
     cwd: undefined,
     tag: START_TAG,
     stdin: false,
@@ -53,49 +51,29 @@ export async function runStartCommand(
     timeoutMs: undefined,
   };
   const following = new AbortController();
-  let failure: string | undefined;
+  let ending: string | undefined;
   await commands.startUnchecked(request, (started) => {
     waitForFailure(started, following.signal)
       .then((description) => {
-        failure = description;
+        ending = description;
       })
       .catch(() => {});
   });
-  try {
-    const deadline = performance.now() + READY_TIMEOUT_MS;
-    while (readyPort && !(await isListening(guest, readyPort))) {
-      if (performance.now() > deadline) failure ??= `opened no port ${readyPort} in ${READY_TIMEOUT_MS / 1000} s.`;
-      if (failure) throw new SandboxError('conflict', `The start command of the template "${name}" ${failure}`);
-      await sleep(READY_POLL_INTERVAL_MS);
-    }
-  } finally {
-    following.abort();
-  }
+  const failure = await waitUntilReady(start, {
+    guest,
+    startInShell: (command) => commands.startUnlisted({ argv: [...shell, command], env, cwd: commands.workdir }),
+    failure: () => ending,
+  }).finally(() => following.abort());
+  if (failure) throw new SandboxError('conflict', `The start command of the template "${name}" ${failure}`);
 }
 
-/**
- * Returns how the command failed, with the end of its output. Returns undefined if it exits with 0, which a command
- * that leaves a server in the background does.
- */
+/** Returns how the command failed, with the end of its output, or undefined if it has not. */
 async function waitForFailure(command: SandboxCommand, signal: AbortSignal): Promise<string | undefined> {
   let outputTail = '';
   for await (const event of command.follow(signal)) {
-    if (event.type !== 'end') {
-      outputTail = (outputTail + event.bytes).slice(-MAX_OUTPUT_TAIL_CHARS);
-    } else if (event.exit.exitCode !== 0) {
-      return `ended with ${event.exit.exitCode ?? event.exit.signal}. ${outputTail}`.trim();
-    }
+    if (event.type !== 'end') outputTail = (outputTail + event.bytes).slice(-MAX_OUTPUT_TAIL_CHARS);
+    const failure = event.type === 'end' && describeExit(event.exit);
+    if (failure) return `${failure} ${outputTail}`.trim();
   }
   return undefined;
-}
-
-async function isListening(guest: GuestClient, port: number): Promise<boolean> {
-  try {
-    const connection = await guest.tunnel(port);
-    connection.on('error', () => {}).destroy();
-    return true;
-  } catch (error) {
-    if (isSyscallError(error, 'ECONNREFUSED')) return false;
-    return toPathError(`port ${port}`)(error);
-  }
 }

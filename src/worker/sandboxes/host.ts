@@ -1,14 +1,9 @@
 // The registry of a worker's sandboxes. The life of each one is in run-sandbox.ts.
 // Sandboxes take memory from the worker's budget, but no share of its CPUs.
-import { policyOf } from '../../core/config/config.js';
-import type { CurrentConfig } from '../../core/config/live-config.js';
-import type { Policy } from '../../core/config/policy.js';
-import type { Template } from '../../core/config/template.js';
 import { pausedSandboxGone, SandboxError, sandboxMoving } from '../../core/contract/sandbox.js';
 import { isFinal, sandboxEnded } from '../../core/contract/sandbox-end.js';
 import type { CreateCall, OperatorReply } from '../../core/contract/worker-calls.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
-import { describeMissingRootGrant } from '../../core/policy/templates.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import { withTimeout } from '../../core/system/deadline.js';
@@ -18,12 +13,12 @@ import type { Log } from '../../core/telemetry/log.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { ResourceBudget } from '../budget.js';
 import type { Egress } from '../egress/egress.js';
-import type { JobContainers } from '../pool/job-containers.js';
 import { BufferQuota, MAX_BUFFERED_BYTES } from './buffer-quota.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
 import { MemoryBalancer, type WarmPools } from './memory/balancer.js';
 import { describeNewSandbox, type NewSandbox } from './new-sandbox.js';
 import { moveBeforeStopping, saveEach } from './operator-calls.js';
+import { prepareTemplate, type TemplateSources } from './prepare-template.js';
 import { runSandbox, type SandboxContext } from './run-sandbox.js';
 import type { SavingStores } from './saving/context.js';
 import type { Sealer } from './saving/sealer.js';
@@ -39,7 +34,7 @@ const MAX_AUTOSAVES = 4;
 /** A call waits this long for Redis to hear that a sandbox's container has ended. It is within an SDK's health probe. */
 const HAND_BACK_TIMEOUT_MS = 4000;
 
-export interface SandboxHostOptions extends SavingStores {
+export interface SandboxHostOptions extends SavingStores, TemplateSources {
   /** The worker's id. */
   worker: string;
   maxSandboxes: number;
@@ -47,13 +42,9 @@ export interface SandboxHostOptions extends SavingStores {
   sealer: Sealer;
   budget: ResourceBudget;
   pools: WarmPools;
-  config: CurrentConfig;
   egress: Egress;
   metrics: Metrics;
   log: Log;
-  /** Returns undefined while the worker cannot serve that template on the runtime that a key requires. */
-  containersFor(template: string, runtime: string | undefined): JobContainers | undefined;
-  foldersFor(template: string): readonly string[];
   installedPackages(): InstalledPackages;
   onEngineFailure(error: unknown): void;
 }
@@ -100,28 +91,22 @@ export class SandboxHost {
 
   /** Resolves when the sandbox is ready for calls. */
   async create(call: CreateCall): Promise<HostedSandbox> {
-    const { containersFor, foldersFor, config } = this.options;
-    const template = config().templates.get(call.description.template);
-    const policy = policyOf(config(), call.caller.keyName);
-    const containers = containersFor(call.description.template, policy.runtime);
-    if (!template || !containers) throw notReadyFor(template, policy);
-    // The api has checked the grant, but perhaps against an older config file, in which the template had no root.
-    if (containers.profile.hasRoot && !policy.root) {
-      throw new SandboxError('denied', `template: ${describeMissingRootGrant(template.name, policy)}`);
-    }
-    // A worker that stalled can be given a sandbox again before it has noticed that it lost it.
-    const earlier = this.context.live.get(call.id);
-    if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
-
-    const templateFolders = foldersFor(template.name);
-    const request = await describeNewSandbox({ call, template, containers, templateFolders }, this.context);
-    for (;;) {
-      try {
-        await this.start(request);
-        return await this.get(call.id);
-      } catch (error) {
-        if (!(error instanceof WorkerFullError && (await this.storeOneFrozen(error.owner)))) throw error;
-      }
+    const { template, containers, templateFolders, releaseImage } = await prepareTemplate(
+      call,
+      this.options,
+      this.abandon.signal,
+    );
+    let request: NewSandbox | undefined;
+    try {
+      // A worker that stalled can be given a sandbox again before it has noticed that it lost it.
+      const earlier = this.context.live.get(call.id);
+      if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
+      request = await describeNewSandbox({ call, template, containers, templateFolders }, this.context);
+      await this.startOrMakeRoom(request);
+      return await this.get(call.id);
+    } finally {
+      const run = (request && this.runs.get(request)) ?? Promise.resolve();
+      void run.then(() => containers.whenRemoved()).then(releaseImage, releaseImage);
     }
   }
 
@@ -205,6 +190,16 @@ export class SandboxHost {
     return [...this.context.live.values()];
   }
 
+  private async startOrMakeRoom(request: NewSandbox): Promise<void> {
+    for (;;) {
+      try {
+        return await this.start(request);
+      } catch (error) {
+        if (!(error instanceof WorkerFullError && (await this.storeOneFrozen(error.owner)))) throw error;
+      }
+    }
+  }
+
   /** Resolves when the sandbox is ready, and leaves the rest of its life running in the background. */
   private start(request: NewSandbox): Promise<void> {
     return new Promise((resolve, reject) => {
@@ -271,10 +266,4 @@ export class SandboxHost {
     metrics.sandboxes.set({ state: 'paused' }, sandboxes.length - running);
     metrics.sandboxMemory.set(sandboxes.reduce((sum, { usage }) => sum + usage.memoryBytes, 0));
   }
-}
-
-function notReadyFor(template: Template | undefined, { runtime }: Policy): SandboxError {
-  const cause =
-    template?.root && runtime ? ` It has root, which this key's runtime, ${runtime}, may be unable to give.` : '';
-  return new SandboxError('unavailable', `The worker is not ready for that template.${cause}`);
 }

@@ -6,6 +6,7 @@ import { checkEnvironmentSize, SANDBOX_HOME, SandboxError, type VolumeMount } fr
 import type { CreateCall } from '../../core/contract/worker-calls.js';
 import { isInside } from '../../core/policy/mounts.js';
 import type { SavedSandbox } from '../../core/store/sandbox-leases.js';
+import { folderFilesOf } from '../../core/trees/image.js';
 import { retryWhileStale } from '../../core/trees/retry-while-stale.js';
 import { footprintOf, hasSystemChanges, memoryMbFor, type Tree, usedRootsOf } from '../../core/trees/tree.js';
 import { hasFewNeighbours, hidesNothing } from '../images/sandbox-folders.js';
@@ -25,6 +26,8 @@ export interface NewSandbox {
   /** These are the paths of volumes that are in no writable folder, and so need one each. */
   volumeFolders: readonly string[];
   saved: SavedSandbox | undefined;
+  /** These are the files of a built image that the sandbox's writable folders would hide, unless it has saved ones. */
+  imageFiles?: Tree | undefined;
   env: Record<string, string>;
   network: NetworkRequest;
   /** This is how much of the sandbox's memory its saved files and its volumes will take. */
@@ -56,10 +59,11 @@ export async function describeNewSandbox(
     ? { folders: [], volumeFolders: [] }
     : foldersToMount(request.templateFolders, saved?.tree, mounts);
 
-  let filesMb = memoryMbFor(footprintOf(saved?.tree));
+  const imageFiles = template.tree && !template.root && !saved ? folderFilesOf(template.tree) : undefined;
+  let filesMb = memoryMbFor(footprintOf(saved?.tree ?? imageFiles));
   for (const { id } of mounts) filesMb += await retryWhileStale(() => volumeMbOf(id, stores)).catch(toError);
   const network = call.network ?? settings?.network ?? {};
-  return { ...request, folders, volumeFolders, saved, env, network, filesMb };
+  return { ...request, folders, volumeFolders, saved, imageFiles, env, network, filesMb };
 }
 
 function foldersToMount(

@@ -1,4 +1,5 @@
 // A sandbox's life in one container. Start at runSandbox: the functions below it are its steps, in order.
+import { servedNameOf } from '../../core/config/template.js';
 import { type EndReason, SandboxError } from '../../core/contract/sandbox.js';
 import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { ContainerSize } from '../engines/engine.js';
@@ -97,7 +98,9 @@ async function acquireContainer(request: NewSandbox, context: SandboxContext): P
     });
   } catch (error) {
     if (error instanceof SandboxError) throw error;
-    context.onEngineFailure(error);
+    // A caller made a built image, so its failure says nothing of the engine, and must not stop other keys' work.
+    if (request.template.tree) context.log.error({ err: error }, 'a sandbox of a built image could not be started');
+    else context.onEngineFailure(error);
     throw new SandboxError('unavailable', 'The worker could not start a container. Its log has the cause.');
   }
 }
@@ -117,9 +120,10 @@ function register(
 ): HostedSandbox {
   const hosted = new HostedSandbox({ request, grant, ...acquired, onEnd: () => unregister(hosted, context) }, context);
   const { previous } = request.call;
+  const template = servedNameOf(request.template);
   context.live.set(hosted.id, hosted);
-  context.metrics.sandboxesStarted.inc({ template: request.template.name });
-  hosted.log.info({ template: request.template.name, restoredAfter: previous?.cause }, 'sandbox started');
+  context.metrics.sandboxesStarted.inc({ template });
+  hosted.log.info({ template, restoredAfter: previous?.cause }, 'sandbox started');
   return hosted;
 }
 

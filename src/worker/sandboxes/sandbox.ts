@@ -1,10 +1,11 @@
 // What a call can do in a live sandbox: its files, commands, watchers, code contexts and ports.
 // This class knows nothing of Redis, the container engine or any wire format.
 import type { Duplex } from 'node:stream';
+import { sandboxHomeOf } from '../../core/config/built-template.js';
 import type { Policy } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
 import type { RunEvent } from '../../core/contract/run-event.js';
-import { SandboxError, type SandboxSize } from '../../core/contract/sandbox.js';
+import { SANDBOX_HOME, SandboxError, type SandboxSize } from '../../core/contract/sandbox.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { SIGINT, SIGKILL } from '../guest-client/linux.js';
 import { runStartCommand, writeTemplateFiles } from './apply-template.js';
@@ -62,6 +63,7 @@ export class Sandbox {
   readonly notices: SandboxNotices;
   private readonly guest: GuestClient;
   private readonly template: Template;
+  private readonly startEnv: () => Record<string, string>;
   private readonly timeouts: CommandTimeouts;
   private readonly hints: HintContext;
 
@@ -71,7 +73,10 @@ export class Sandbox {
   ) {
     const { guest, lifecycle, template, size, folders, env, network, notices, policy, bufferQuota } = options;
     const { findTemplateWith } = options;
-    const defaultEnv = defaultEnvironment(size, template.root);
+    const home = template.tree ? sandboxHomeOf(template.tree.image, template.root) : SANDBOX_HOME;
+    const defaultEnv = { ...defaultEnvironment(size, template.root), HOME: home };
+    const workdir = template.tree?.image.workdir ?? SANDBOX_HOME;
+    this.startEnv = () => (template.tree ? { ...template.startEnv, ...network.env, ...env } : {});
     this.timeouts = new CommandTimeouts(guest);
     this.hints = {
       template: template.name,
@@ -89,7 +94,7 @@ export class Sandbox {
     this.lifecycle = lifecycle;
     this.bufferQuota = bufferQuota;
     this.network = network;
-    this.files = new SandboxFiles(guest, new PathGuard(guest, () => policy().paths));
+    this.files = new SandboxFiles(guest, new PathGuard(guest, () => policy().paths, home), { home, workdir });
     this.commands = new SandboxCommands(guest, this.files, {
       env: () => ({ ...defaultEnv, ...template.env, ...network.env, ...env }),
       rules: () => policy().commands,
@@ -100,7 +105,7 @@ export class Sandbox {
     });
     this.watchers = new FolderWatchers(guest, this.files);
     this.usage = new UsageLog(guest, size, folders);
-    this.contexts = new CodeContexts(kernelStarter(this.commands, guest));
+    this.contexts = new CodeContexts(kernelStarter(this.commands, guest), workdir);
   }
 
   writeTemplateFiles(): Promise<void> {
@@ -108,7 +113,7 @@ export class Sandbox {
   }
 
   runStartCommand(): Promise<void> {
-    return runStartCommand(this.guest, this.commands, this.template);
+    return runStartCommand(this.guest, this.commands, this.template, this.startEnv());
   }
 
   /** Starts Python's kernel early, if the template asks for that. Calls need not wait, and it never rejects. */

@@ -3,6 +3,8 @@ import { Problem } from '../../core/contract/problems.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import { hasSystemChanges } from '../../core/trees/tree.js';
+import { toTreeError } from '../trees/errors.js';
+import { restoreTree } from '../trees/restore.js';
 import { makeSandboxFolders } from './apply-template.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
 import type { NewSandbox } from './new-sandbox.js';
@@ -21,7 +23,7 @@ export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, c
   const endCall = needsMemory ? await context.memory.beginCall(grant) : undefined;
   try {
     await applyNetwork(hosted, request);
-    await placeFiles(hosted, request);
+    await placeFiles(hosted, request, context);
     await runStartCommand(hosted, request);
   } finally {
     grant.expectedMb = 0;
@@ -45,10 +47,20 @@ async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSa
 }
 
 /** The template's files are not written again, because the saved ones include them, with any changes. */
-async function placeFiles(hosted: HostedSandbox, { call, saved, template }: NewSandbox): Promise<void> {
+async function placeFiles(hosted: HostedSandbox, request: NewSandbox, context: SandboxContext): Promise<void> {
+  const { call, saved, template, imageFiles } = request;
   const isNewSystem = template.root && !(saved && hasSystemChanges(saved.tree));
-  if (isNewSystem) await makeSandboxFolders(hosted.container.guest, template, Object.keys(saved?.tree.roots ?? {}));
+  if (isNewSystem)
+    await makeSandboxFolders(hosted.container.guest, [...template.folders, ...Object.keys(saved?.tree.roots ?? {})]);
   await (saved ? hosted.saver.restore(saved.tree) : hosted.sandbox.writeTemplateFiles());
+  if (imageFiles) {
+    const { guest } = hosted.container;
+    const copy = (): Promise<unknown> =>
+      restoreTree(guest, context.trees.reader, imageFiles, Object.keys(imageFiles.roots));
+    await context.transfers
+      .for(call.caller.owner)(copy)
+      .catch(toTreeError("The template's files could not be copied into the sandbox."));
+  }
   await hosted.saver.mountVolumes({ mayLeaveOut: call.previous !== undefined });
 }
 

@@ -11,6 +11,7 @@ import fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
 import { errorReplyFor } from '../../core/contract/e2b/error-reply.js';
 import { SandboxError, shortId } from '../../core/contract/sandbox.js';
 import {
+  type BuildCall,
   CONTROL_PATH,
   INTERNAL_HEADERS,
   type InstallReply,
@@ -40,6 +41,8 @@ const MAX_HEADER_BYTES = 64 * 1024;
 export interface WorkerControls {
   /** Begins to build a template and returns its progress, or throws the reason why it cannot. */
   install(template: string): string;
+  /** Resolves when the worker has taken the build over. */
+  build(call: BuildCall): Promise<void>;
   /** A worker that is cordoned takes no new executions and no new sandboxes. */
   setCordoned(isCordoned: boolean): Promise<void>;
 }
@@ -132,6 +135,7 @@ export class WorkerServer {
   private async applyControlCall(call: WorkerCall): Promise<WorkerReply | InstallReply | OperatorReply> {
     if ('id' in call) return applyControlCall(this.host, call);
     if (call.action === 'install') return { progress: this.controls.install(call.template) };
+    if (call.action === 'build') return this.controls.build(call).then(() => ({}));
     if (call.action === 'saveAll' || call.action === 'drain') return this.host.saveAll(call.action);
     await this.controls.setCordoned(call.action === 'cordon');
     return { saved: 0, failures: [] };
@@ -197,6 +201,8 @@ export class WorkerServer {
   }
 
   private logFieldsOfControlCall(call: WorkerCall): object {
+    // A build's spec can hold passwords.
+    if (call.action === 'build') return { buildId: call.buildId, keyId: call.caller.owner, requestId: call.requestId };
     if (!('id' in call)) return call;
     const keyId = 'caller' in call ? call.caller.owner : this.host.ownerOf(call.id);
     return { sandbox: shortId(call.id), keyId, requestId: call.requestId };

@@ -1,11 +1,10 @@
-import { once } from 'node:events';
 import { mkdirSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import type { Client } from '../../support/client.js';
 import { builtImages, type Deployment, deploy, until } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
+import { startRegistry } from '../../support/registry.js';
 
 /** The timeout is long, because the first run on a machine downloads packages. */
 const BUILDS = { timeout: 900_000 };
@@ -23,23 +22,6 @@ async function succeeds(deployment: Deployment, ...args: string[]) {
   const { code, stdout, stderr } = await deployment.cli(args);
   expect(code, stderr).toBe(0);
   return stdout;
-}
-
-async function startRegistry() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const address = `127.0.0.1:${(probe.address() as { port: number }).port}`;
-  await once(probe.close(), 'close');
-  // The registry listens on the daemon's own loopback address, which the daemon trusts without TLS.
-  const id = await docker(
-    'run',
-    '--detach',
-    '--network=host',
-    `--env=REGISTRY_HTTP_ADDR=${address}`,
-    process.env.TEST_REGISTRY_IMAGE ?? 'registry:2',
-  );
-  onTestFinished(async () => void (await docker('rm', '--force', '--volumes', id)));
-  return address;
 }
 
 it(

@@ -354,7 +354,7 @@ it('says what it does not do', async () => {
   const { connection } = cluster;
   const sandbox = await create();
   await expect(Template.build(Template().fromBaseImage(), 'mine', connection)).rejects.toThrow(
-    'does not support template builds',
+    'This key may not build templates',
   );
   await expect(sandbox.updateNetwork({ allowOut: ['example.invalid'] })).rejects.toThrow(
     'may not reach example.invalid',

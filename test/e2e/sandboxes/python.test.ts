@@ -15,5 +15,5 @@ templates:
 });
 
 it("serves E2B's Python SDKs", { timeout: PYTEST_TIMEOUT_MS }, async ({ annotate }) => {
-  await annotate(await expectPytestToPass(['--ignore=state'], cluster.connection));
+  await annotate(await expectPytestToPass(['--ignore=state', '--ignore=builds'], cluster.connection));
 });

@@ -4,8 +4,11 @@ import { mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
+import { serveAptRepository } from '../../support/apt-repository.js';
 import { useServer } from '../../support/deployment.js';
 import { blocks } from '../../support/doc-pages.js';
+import { CAN_HAVE_ROOT } from '../../support/engines.js';
+import { startFleet } from '../../support/fleet.js';
 import { scriptedModel, type ToolCall } from './scripted-model.js';
 
 const PAGE = 'docs/frameworks.md';
@@ -21,7 +24,13 @@ function required(name: string) {
 }
 
 /** Runs the source with the interpreter that the variable names. Returns its last line, and what the model was told. */
-async function run(variable: string, source: string, script: ToolCall[] = [], finalText = 'Done.') {
+async function run(
+  variable: string,
+  source: string,
+  script: ToolCall[] = [],
+  finalText = 'Done.',
+  api = server.client,
+) {
   const { url, answers } = await scriptedModel(script, finalText);
   const cwd = mkdtempSync(join(server.deployment.dir, 'agent-'));
   const file = variable === 'TEST_FRAMEWORKS_NODE' ? 'recipe.mjs' : 'recipe.py';
@@ -31,9 +40,9 @@ async function run(variable: string, source: string, script: ToolCall[] = [], fi
   const env = {
     PATH: process.env.PATH,
     HOME: cwd,
-    E2B_API_URL: server.service.url,
-    E2B_SANDBOX_URL: server.service.url,
-    E2B_API_KEY: server.client.key,
+    E2B_API_URL: api.url,
+    E2B_SANDBOX_URL: api.url,
+    E2B_API_KEY: api.key,
     E2B_DOMAIN: 'sandbox.invalid',
     OPENAI_BASE_URL: url,
     OPENAI_API_KEY: 'scripted',
@@ -41,7 +50,7 @@ async function run(variable: string, source: string, script: ToolCall[] = [], fi
     MASTRA_TELEMETRY_DISABLED: '1',
     MASTRA_OFFLINE: '1',
   };
-  const { stdout } = await promisify(execFile)(required(variable), [file], { cwd, env, timeout: 170_000 });
+  const { stdout } = await promisify(execFile)(required(variable), [file], { cwd, env, timeout: 400_000 });
   expect(answers, stdout).toHaveLength(script.length);
   return { printed: stdout.trim().split('\n').at(-1), answers };
 }
@@ -196,6 +205,46 @@ it.each([
   expect(answers[1]).toContain('apt: [s3fs]');
   expect(printed).toBe('Done.');
 });
+
+it.skipIf(!CAN_HAVE_ROOT)(
+  'runs Mastra and an Inspect task with templates that they build themselves',
+  { timeout: 900_000 },
+  async () => {
+    const apt = await serveAptRepository('s3fs', 'fuse');
+    // The repository's port differs at each run, so the address comes in a file of the template's, and not in its image.
+    const base = {
+      from: 'base',
+      run: ['rm -rf /etc/apt/sources.list.d/* && ln -sf /home/user/.sources /etc/apt/sources.list'],
+      files: { '.sources': apt.source },
+    };
+    const config = { egress: apt.egress, templates: { base }, keys: { default: { builds: true, ...apt.grants } } };
+    const fleet = await startFleet({ workerCount: 0, templates: ['python'], config });
+    expect(await fleet.deployment.cli(['images', 'build', 'base'])).toMatchObject({ code: 0 });
+    await fleet.addWorker();
+    await fleet.api.ready();
+
+    const withDefaults = MASTRA.replace("{ template: 'base' }", '');
+    const mastra = await run(
+      'TEST_FRAMEWORKS_NODE',
+      withDefaults,
+      [['mastra_workspace_execute_command', { command: 's3fs' }]],
+      'Done.',
+      fleet.client,
+    );
+    expect(mastra).toEqual({ printed: 'Done.', answers: [expect.stringMatching(/^s3fs\s*$/)] });
+
+    const dockerfile = 'FROM template/python\\nWORKDIR /app\\nRUN echo from the image >note\\n';
+    const task = `open("Dockerfile", "w").write("${dockerfile}")\n${INSPECT.replace('sandbox="e2b"', 'sandbox=("e2b", "Dockerfile")')}`;
+    const inspect = await run(
+      'TEST_PYTHON_INSPECT',
+      task,
+      [['bash', { command: 'cat /app/note numbers.txt' }]],
+      'It is 42.',
+      fleet.client,
+    );
+    expect(inspect).toEqual({ printed: '1.0', answers: ['from the image\n40\n2\n'] });
+  },
+);
 
 it('runs ComputeSDK', async () => {
   expect((await run('TEST_FRAMEWORKS_NODE', COMPUTESDK)).printed).toBe('Hello');

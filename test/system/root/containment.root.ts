@@ -7,6 +7,7 @@ import { expect, onTestFinished } from 'vitest';
 import { ROOT_HOST_UID } from '../../../src/worker/engines/hardening.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
 import { ATTEMPT_EACH } from '../../support/python-attempts.js';
+import { attemptsWithRoot } from '../../support/root-attempts.js';
 import { it, startRootFleet } from './root-fleet.js';
 
 /** Each key is a Python expression, and its value is what it must give, or the name of its errno. */
@@ -16,10 +17,6 @@ async function expectInside(sandbox: Sandbox, expected: Record<string, unknown>)
   const values = JSON.parse((await sandbox.commands.run('python -c "$ATTEMPT_EACH"', { envs })).stdout);
   expect(Object.fromEntries(expressions.map((each, index) => [each, values[index]]))).toEqual(expected);
 }
-
-const REFUSED = expect.stringMatching(/^(EPERM|EACCES|EROFS)$/);
-const syscall = (x64: number, arm64: number, args: string) =>
-  `checked(libc.syscall({"x86_64": ${x64}, "aarch64": ${arm64}}[os.uname().machine], ${args}))`;
 
 it('has no power over the kernel, the network or the guest', async () => {
   let connections = 0;
@@ -32,56 +29,7 @@ it('has no power over the kernel, the network or the guest', async () => {
   expect(await stdoutOf(sandbox, 'grep -E "^(Cap|NoNew)" /proc/self/status | cut -f2 | xargs')).toBe(
     `0000000000000000 ${'0000000000000002 '.repeat(3)}0000000000000000 1\n`,
   );
-  await expectInside(sandbox, {
-    'open("/proc/net/route").readlines()[1:]': [],
-    [`socket.create_connection(("127.0.0.1", ${port}))`]: 'ECONNREFUSED',
-    'socket.socket(socket.AF_PACKET, socket.SOCK_RAW)': 'EPERM',
-    'socket.socket(socket.AF_INET, socket.SOCK_RAW, 1)': 'EPERM',
-    'socket.socket(socket.AF_VSOCK)': expect.stringMatching(/^(EAFNOSUPPORT|EPERM)$/),
-    'socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)': 'EAFNOSUPPORT',
-    'socket.sethostname("x")': 'EPERM',
-
-    'os.unshare(os.CLONE_NEWUSER)': 'EPERM',
-    'os.unshare(os.CLONE_NEWNS)': 'EPERM',
-    [syscall(56, 220, 'os.CLONE_NEWUSER | 17, 0, 0, 0, 0')]: 'EPERM',
-    'checked(libc.mount(b"none", b"/mnt", b"tmpfs", 0, None))': 'EPERM',
-    'checked(libc.umount2(b"/proc/sys", 2))': 'EPERM',
-    'os.chroot("/tmp")': 'EPERM',
-    'os.mknod("/null", stat.S_IFCHR, os.makedev(1, 3))': 'EPERM',
-    'os.setxattr("/usr/bin/id", "security.capability", bytes([0, 0, 0, 2]) + bytes(16))': 'EPERM',
-    'checked(libc.personality(0x40000))': 'EPERM',
-    [syscall(435, 435, '0, 0')]: 'ENOSYS',
-    [syscall(425, 425, '1, 0')]: 'ENOSYS',
-    [syscall(250, 219, '0, -3, 1')]: 'ENOSYS',
-    'fcntl.fcntl(open("/etc/passwd"), 1024, 0)': 'EINVAL',
-    'resource.getrlimit(resource.RLIMIT_NOFILE) + resource.getrlimit(resource.RLIMIT_CORE)': [1024, 1024, 0, 0],
-    'checked(libc.setrlimit(resource.RLIMIT_NOFILE, (ctypes.c_ulong * 2)(2000, 2000)))': 'EPERM',
-
-    'open("/proc/vmallocinfo")': 'EACCES',
-    'open("/proc/sys/kernel/shmmax", "w")': REFUSED,
-    'open("/proc/sys/kernel/core_pattern", "w")': REFUSED,
-    'open("/proc/sys/user/max_inotify_watches", "w")': REFUSED,
-    'open("/sys/fs/cgroup/" + ("memory/memory.limit_in_bytes" if os.path.isdir("/sys/fs/cgroup/memory") else "memory.max"), "w")':
-      REFUSED,
-    'open("/.fumehood/guest", "a")': expect.stringMatching(/^(EROFS|EACCES|ETXTBSY)$/),
-    'os.rename("/.fumehood", "/moved")': 'EBUSY',
-
-    'checked(libc.ptrace(16, 1, 0, 0))': 'EPERM',
-    'open("/proc/1/mem", "rb")': REFUSED,
-    'open("/proc/1/oom_score_adj", "w")': REFUSED,
-    'open("/proc/1/fd/1", "w")': REFUSED,
-    'os.listdir("/proc/1/fd/9")': REFUSED,
-    'os.listdir("/proc/1/root")': REFUSED,
-    'resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0))': 'EPERM',
-    'os.setpriority(os.PRIO_PROCESS, 1, 19)': 'EPERM',
-    'os.setpriority(os.PRIO_PGRP, 1, 19)': REFUSED,
-    '[os.kill(1, number) for number in range(1, 65)][0]': null,
-    'sorted(os.listdir("/proc/self/fd"))': ['0', '1', '2', '3'],
-
-    // These only pretend.
-    '[os.setuid(1), os.setgid(1), os.chown("/etc/passwd", 1, 1)][0]': null,
-    '[*os.getresuid(), *os.getresgid(), os.stat("/etc/passwd").st_uid]': [0, 0, 0, 0, 0, 0, 0],
-  });
+  await expectInside(sandbox, attemptsWithRoot(port));
   expect(connections).toBe(0);
   // The guest opens files for the caller, and its view of the changes must not be a way to write under the overlay.
   await expect(sandbox.files.write('/proc/self/fd/9/under', 'x')).rejects.toThrow();

@@ -47,8 +47,9 @@ it('gives every limit, with its default and maximum', () => {
   );
 });
 
-it('gives the default quotas, and the defaults of sandboxes', () => {
+it('gives the default quotas, and the defaults of sandboxes and builds', () => {
   expect(parse(blocks('docs/e2b.md', 'yaml')[0]).sandboxes).toEqual(DEFAULT_CONFIG.sandboxes);
+  expect(blocks('docs/builds.md', 'yaml').map((each) => parse(each).builds)).toContainEqual(DEFAULT_CONFIG.builds);
   const yaml = blocks('docs/configuration.md', 'yaml').find((each) => each.startsWith('quotas:')) ?? '';
   expect(parse(yaml).quotas).toEqual(DEFAULT_CONFIG.quotas);
 });

@@ -47,6 +47,7 @@ function setUp() {
     acquire: async () => ({ guest, diagnose }),
     shouldRetryWithoutPool: () => false,
     destroyAll: vi.fn(async () => {}),
+    whenRemoved: async () => {},
   };
   const records = {
     report: vi.fn(async (): Promise<string[]> => []),
@@ -66,7 +67,9 @@ function setUp() {
     egress: { checkSecretsReadable: () => {} },
     metrics: new Metrics(),
     log: createLog('silent'),
-    containersFor: () => containers,
+    launcherFor: () => ({ profile }),
+    installedFor: () => ({}),
+    containersOf: () => containers,
     foldersFor: () => [],
     onEngineFailure: () => {},
   } as unknown as SandboxHostOptions);

@@ -6,7 +6,7 @@ import { assembleScript } from '../../../src/core/store/lua-script.js';
 
 const LUA_FOLDER = 'src/core/store/lua';
 const KEYWORDS = 'and break do else elseif end false for function if in local nil not or return then true while';
-const GLOBALS = 'ARGV cjson ipairs math redis string table tonumber type unpack';
+const GLOBALS = 'ARGV cjson ipairs math pairs redis string table tonumber type unpack';
 
 const luaFiles = readdirSync(LUA_FOLDER, { recursive: true, encoding: 'utf8' }).filter((path) => path.endsWith('.lua'));
 const scriptNames = luaFiles.filter((path) => !path.startsWith('includes/')).map((path) => path.replace('.lua', ''));

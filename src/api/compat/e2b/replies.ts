@@ -16,7 +16,7 @@ import { snapshotIdOf } from '../../sandboxes/snapshots.js';
 import { toEgressInfo } from './network.js';
 
 /** The SDKs enable features by the version of envd, E2B's agent. This version has every feature that we serve. */
-const ENVD_VERSION = '0.6.4';
+export const ENVD_VERSION = '0.6.4';
 /** If a reply had no domain at all, the SDK would build the addresses of previews on E2B's own domain. */
 const PLACEHOLDER_DOMAIN = 'previews-are-off.invalid';
 

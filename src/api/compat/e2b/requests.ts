@@ -52,6 +52,7 @@ export function fromSnapshot(asked: AskedSandbox, snapshot: FoundSnapshot, { own
   return {
     ...asked,
     template: snapshot.template,
+    image: snapshot.image,
     snapshot: snapshotIdOf(snapshot, keyName),
     size: { cpus: asked.size.cpus ?? snapshot.size.cpus, memoryMb: asked.size.memoryMb ?? snapshot.size.memoryMb },
     source: { key: redisKeys.snapshot(owner, snapshot.reference), tree: snapshot.tree },

@@ -1,14 +1,13 @@
-// E2B's routes for snapshots and forks. To E2B a snapshot is a kind of template, so it is deleted as one.
+// E2B's routes for snapshots and forks. To E2B a snapshot is a kind of template, so template-routes.ts deletes it.
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { forkResultSchema, snapshotInfoSchema } from '../../../core/contract/e2b/control-replies.js';
 import { forkSchema, newSnapshotSchema, snapshotQuerySchema } from '../../../core/contract/e2b/control-requests.js';
-import { quoteForMessage } from '../../../core/contract/problems.js';
-import { SandboxError } from '../../../core/contract/sandbox.js';
+import { parseOwnName } from '../../../core/contract/names.js';
 import { toE2bError } from '../../http/error-replies.js';
 import { checkTimeout } from '../../sandboxes/sandbox-limits.js';
-import { hasName, parseSnapshotName } from '../../sandboxes/snapshots.js';
+import { hasName } from '../../sandboxes/snapshots.js';
 import { addSandboxToLog } from './log-fields.js';
 import { toSandboxHandle, toSnapshotInfo } from './replies.js';
 import { toFork } from './requests.js';
@@ -16,7 +15,6 @@ import {
   type ControlOptions,
   changeSandbox,
   ERROR_RESPONSES,
-  NO_CONTENT_RESPONSES,
   operation,
   optionalBody,
   paramsSchema,
@@ -27,7 +25,6 @@ import {
 export function registerSnapshotRoutes(app: FastifyInstance, options: ControlOptions): void {
   registerCreate(app, options);
   registerList(app, options);
-  registerDelete(app, options);
   registerFork(app, options);
 }
 
@@ -57,7 +54,7 @@ function registerList(app: FastifyInstance, { snapshots }: ControlOptions): void
   };
   app.withTypeProvider<ZodTypeProvider>().get('/snapshots', { schema }, async ({ owner, keyName, query }, reply) => {
     const { sandboxID, name, limit, nextToken } = query;
-    const wanted = name ? parseSnapshotName(name, keyName) : undefined;
+    const wanted = name ? parseOwnName(name, keyName) : undefined;
     const remaining = (await snapshots.list(owner)).filter(
       (snapshot) =>
         (!sandboxID || snapshot.sandbox === sandboxID) &&
@@ -66,25 +63,6 @@ function registerList(app: FastifyInstance, { snapshots }: ControlOptions): void
     );
     if (remaining.length > limit) reply.header('x-next-token', String(remaining[limit - 1]?.createdAt));
     return remaining.slice(0, limit).map((snapshot) => toSnapshotInfo(snapshot, keyName));
-  });
-}
-
-function registerDelete(app: FastifyInstance, { snapshots, config }: ControlOptions): void {
-  const schema = {
-    ...operation('deleteSnapshot', 'Delete a snapshot. With no tag, a name stands for all of its tags'),
-    params: z.object({ snapshotID: z.string() }),
-    response: NO_CONTENT_RESPONSES,
-  };
-  app.withTypeProvider<ZodTypeProvider>().delete('/templates/:snapshotID', { schema }, async (request, reply) => {
-    const { snapshotID } = request.params;
-    if (await snapshots.delete(request, snapshotID)) return reply.status(204).send();
-    if (config().templates.has(snapshotID)) {
-      throw new SandboxError(
-        'denied',
-        `${quoteForMessage(snapshotID)} is a template, which only the operator can remove.`,
-      );
-    }
-    throw new SandboxError('not_found', `There is no snapshot ${quoteForMessage(snapshotID)}.`);
   });
 }
 

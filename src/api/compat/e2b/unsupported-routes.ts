@@ -15,18 +15,10 @@ const UNSUPPORTED_FEATURES: UnsupportedFeature[] = [
     urls: ['/secrets', '/secrets/*'],
   },
   {
-    feature: 'template builds',
-    alternative: "The operator defines templates in Fumehood's config file, and GET /v1/templates lists them.",
-    // Without a route of its own, /templates/tags would be taken for a snapshot's name.
-    urls: [
-      '/templates',
-      '/templates/tags',
-      '/templates/*',
-      '/v2/templates',
-      '/v2/templates/*',
-      '/v3/templates',
-      '/default-templates',
-    ],
+    feature: 'this call for templates',
+    alternative:
+      'Build them with `Template.build` of a current SDK. Only the operator can share one, or choose the default.',
+    urls: ['/templates', '/templates/*', '/v2/templates/*', '/default-templates'],
   },
   {
     feature: "a sandbox's system logs",

@@ -1,5 +1,5 @@
 // E2B's routes for the files of a volume. They take the volume's token in place of an API key.
-import { PassThrough, Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
@@ -12,12 +12,13 @@ import {
   volumeErrorSchema,
   writeQuerySchema,
 } from '../../../core/contract/e2b/volumes.js';
-import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { VolumeRecord } from '../../../core/store/volume-records.js';
+import { fromRecordText } from '../../../core/trees/records.js';
 import { nameOf, type VolumeEntry } from '../../../core/trees/volume-files.js';
 import { rateLimited } from '../../http/auth.js';
 import { sendVolumeError } from '../../http/error-replies.js';
 import { readBodiesAsJson } from '../../http/json-body.js';
+import { withStreamedBody } from '../../http/streamed-body.js';
 import type { Services } from '../../services.js';
 import {
   DEFAULT_OWNER,
@@ -25,7 +26,6 @@ import {
   makeFolder,
   requireEntry,
   setAttributes,
-  toText,
   toVolumePath,
 } from '../../volumes/entries.js';
 import type { VolumeContent } from '../../volumes/volume-content.js';
@@ -118,12 +118,7 @@ function registerFiles(scope: FastifyInstance, content: VolumeContent): void {
   app.put(`${URL_PREFIX}/file`, { schema: writeSchema, config: { streamsBody: true } }, async (request, reply) => {
     const { raw, query } = request;
     const path = toVolumePath(query.path);
-    const body = new PassThrough().on('error', () => {});
-    raw.on('error', () => body.destroy(new SandboxError('invalid', 'The upload was cut short.'))).pipe(body);
-    // After a refusal the rest of the body is still read, or the caller would see a reset instead of the reply.
-    const entry = await content
-      .writeFile(volumeOf(request), path, body, query)
-      .finally(() => raw.unpipe(body).resume());
+    const entry = await withStreamedBody(raw, (body) => content.writeFile(volumeOf(request), path, body, query));
     return reply.status(201).send(toReply(entry));
   });
 }
@@ -192,8 +187,8 @@ function toReply({
   target,
 }: VolumeEntry): VolumeEntryReply {
   return {
-    name: toText(nameOf(path)) || '/',
-    path: toText(path) || '/',
+    name: fromRecordText(nameOf(path)) || '/',
+    path: fromRecordText(path) || '/',
     type: TYPES[kind],
     size: Number(sizeBytes),
     mode,
@@ -201,6 +196,6 @@ function toReply({
     atime: toTimestamp(accessedNs),
     mtime: toTimestamp(modifiedNs),
     ctime: toTimestamp(modifiedNs),
-    target: kind === 'symlink' ? toText(target) : undefined,
+    target: kind === 'symlink' ? fromRecordText(target) : undefined,
   };
 }

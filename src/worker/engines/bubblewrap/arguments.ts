@@ -1,14 +1,14 @@
 // The policy of hardening.ts, in bubblewrap's terms. The rest is in cgroups/ (memory, CPU and processes), in
 // bwrap-process.ts (open files and core dumps) and in seccomp.ts. bubblewrap always sets no_new_privs.
-import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
+import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
 import { CONFINE_PATH, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
 import type { ContainerSize, EngineProfile } from '../engine.js';
 import {
+  DEFAULT_PATH,
   guestCommandFor,
   HOSTNAME,
   mountPointOf,
   SHARED_FOLDERS_VARIABLE,
-  SYSTEM_COPY_DIR,
   sharedFoldersValue,
   UID,
   type WritableFolder,
@@ -16,9 +16,6 @@ import {
 } from '../hardening.js';
 import type { BindMount } from './cgroups/cgroup.js';
 import type { Rootfs } from './rootfs/cache.js';
-
-/** Docker gives this PATH to an image that sets none. */
-const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 /** Every container gets these. We use no `-try` option, so a kernel that lacks a namespace starts no container. */
 export const ISOLATION_ARGUMENTS: readonly string[] = [

@@ -96,6 +96,7 @@ export class DockerEngine implements Engine {
       .call('inspect an image', (docker) => docker.getImage(image).inspect())
       .catch(ignoreStatuses(404));
     if (found) this.imageVolumes.set(image, volumesToCover(found.Config?.Volumes));
+    else this.imageVolumes.delete(image);
     return found !== undefined;
   }
 

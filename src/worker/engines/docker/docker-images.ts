@@ -10,7 +10,7 @@ import type { DockerSettings } from './endpoint.js';
 import { encodeRegistryConfig, findAllRegistryAuths, findRegistryAuth } from './registry-auth.js';
 import { followMessages } from './transfer-messages.js';
 
-const TRANSFER_TIMEOUT_MS = 60 * 60_000;
+export const TRANSFER_TIMEOUT_MS = 60 * 60_000;
 
 export function tarOf(files: readonly ContextFile[]): Readable {
   const archive = pack();

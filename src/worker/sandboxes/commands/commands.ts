@@ -2,7 +2,7 @@
 // hop is `GuestClient.startLiveProcess` (guest-client/guest.ts), which asks the guest to start the process.
 import type { AllowDenyPatterns } from '../../../core/config/policy.js';
 import { quoteForMessage } from '../../../core/contract/problems.js';
-import { SANDBOX_HOME, SandboxError } from '../../../core/contract/sandbox.js';
+import { SandboxError } from '../../../core/contract/sandbox.js';
 import { whyCommandDenied } from '../../../core/policy/commands.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
@@ -41,6 +41,11 @@ export class SandboxCommands {
     private readonly options: SandboxCommandsOptions,
   ) {}
 
+  /** A command that names no folder runs in this one. */
+  get workdir(): string {
+    return this.files.baseFolders.workdir;
+  }
+
   get running(): SandboxCommand[] {
     return [...this.byPid.values()].filter(({ hasEnded }) => !hasEnded);
   }
@@ -55,7 +60,7 @@ export class SandboxCommands {
   /** Starts a command without checking the key's rules, which do not bind the operator's own commands. */
   async startUnchecked<T>(request: CommandRequest, onStart: (command: SandboxCommand) => T): Promise<T> {
     const { argv, env, terminal } = request;
-    const cwd = request.cwd ? await this.existingFolder(request.cwd) : SANDBOX_HOME;
+    const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     // The request counts against the quota, because it is kept for listings while the command runs.
     const reservation = this.options.bufferQuota.createChild();
     reservation.reserve(JSON.stringify(request).length);

@@ -25,7 +25,10 @@ export class CodeContexts {
   private readonly defaults = new Map<KernelLanguageName, CodeContext>();
   private isClosed = false;
 
-  constructor(private readonly startKernel: StartKernel) {
+  constructor(
+    private readonly startKernel: StartKernel,
+    private readonly workdir: string = SANDBOX_HOME,
+  ) {
     for (const name of ['python', 'javascript']) this.defaultFor(requireLanguage(name));
   }
 
@@ -42,7 +45,7 @@ export class CodeContexts {
   /** Resolves when the new context's kernel is ready, so that a bad cwd is known at once. */
   async create(options: { language?: string | undefined; cwd?: string | undefined } = {}): Promise<ContextInfo> {
     const language = requireLanguage(options.language ?? DEFAULT_LANGUAGE);
-    const cwd = validateCwd(options.cwd ?? SANDBOX_HOME);
+    const cwd = validateCwd(options.cwd ?? this.workdir);
     if (this.byId.size - this.defaults.size >= CONTEXT_LIMITS.contexts) {
       throw new ContextError(
         'too_many_contexts',
@@ -112,7 +115,7 @@ export class CodeContexts {
   }
 
   private defaultFor(language: KernelLanguage): CodeContext {
-    const context = this.defaults.get(language.name) ?? this.add(language, SANDBOX_HOME);
+    const context = this.defaults.get(language.name) ?? this.add(language, this.workdir);
     this.defaults.set(language.name, context);
     return context;
   }

@@ -37,7 +37,7 @@ export const INTERPRETER_HANDLERS: Handlers<typeof INTERPRETER_ROUTES> = {
 
   async createContext(call) {
     const { language, cwd } = await readMessage(newContextSchema, call);
-    const options = { language: language ?? undefined, cwd: absolutePath(cwd ?? '') };
+    const options = { language: language ?? undefined, cwd: absolutePath(cwd ?? '', call.sandbox.files.baseFolders) };
     sendJson(call.response, 200, await call.sandbox.contexts.create(options));
   },
 

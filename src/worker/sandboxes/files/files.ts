@@ -15,7 +15,7 @@ import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import { FileMetadata, type Metadata } from './file-metadata.js';
 import type { PathGuard } from './path-guard.js';
-import { absolutePath } from './paths.js';
+import { absolutePath, type BaseFolders, DEFAULT_BASE_FOLDERS } from './paths.js';
 
 const MAX_LISTED_ENTRIES = 50_000;
 /** A listed entry costs about this much, as an object and as JSON, besides its folder's path. */
@@ -42,16 +42,17 @@ export class SandboxFiles {
   constructor(
     private readonly guest: GuestClient,
     private readonly guard: PathGuard,
+    readonly baseFolders: BaseFolders = DEFAULT_BASE_FOLDERS,
   ) {}
 
   /** Returns undefined if nothing is at the path. Unlike the other calls, this skips the key's path rules. */
   async find(requestedPath: string): Promise<FileEntry | undefined> {
-    const path = absolutePath(requestedPath);
+    const path = absolutePath(requestedPath, this.baseFolders);
     return this.describe(path, path, ['ENOENT', 'ENOTDIR']);
   }
 
   async stat(path: string): Promise<FileEntry> {
-    await this.guard.check(absolutePath(path));
+    await this.guard.check(absolutePath(path, this.baseFolders));
     return this.findOrThrow(path);
   }
 
@@ -61,7 +62,7 @@ export class SandboxFiles {
 
   /** Lists depth first, in the order of names. It enters neither links nor unreadable folders below `path`. */
   async list(path: string, depth: number, quota: BufferQuota): Promise<FileEntry[]> {
-    const realRoot = await this.guard.check(absolutePath(path));
+    const realRoot = await this.guard.check(absolutePath(path, this.baseFolders));
     const root = requireFolder(await this.findOrThrow(path)).path;
     const found: FileEntry[] = [];
     let listedCount = 0;
@@ -85,7 +86,7 @@ export class SandboxFiles {
 
   /** Resolves once the file is open, so that a refusal comes before any byte. */
   async read(requestedPath: string): Promise<Readable> {
-    const path = absolutePath(requestedPath);
+    const path = absolutePath(requestedPath, this.baseFolders);
     await this.guard.check(path);
     const stream = this.guest.createReadStream(path);
     await once(stream, 'readable').catch(toPathError(path));
@@ -94,7 +95,7 @@ export class SandboxFiles {
 
   /** Replaces the content and the metadata. A new file that could not be written whole is removed. */
   async write(requestedPath: string, content: AsyncIterable<Buffer>, metadata: Metadata): Promise<FileEntry> {
-    const path = absolutePath(requestedPath);
+    const path = absolutePath(requestedPath, this.baseFolders);
     await this.guard.check(path);
     await this.metadata.makeRoomFor(metadata);
     await this.limitWrites(async () => {
@@ -114,7 +115,7 @@ export class SandboxFiles {
   }
 
   async makeFolder(requestedPath: string): Promise<FileEntry> {
-    const path = absolutePath(requestedPath);
+    const path = absolutePath(requestedPath, this.baseFolders);
     await this.guard.check(path);
     const existing = await this.find(path);
     if (existing?.kind === 'folder') throw new SandboxError('exists', `${quoteForMessage(path)} exists already.`);
@@ -124,9 +125,10 @@ export class SandboxFiles {
   }
 
   async move(source: string, destination: string): Promise<FileEntry> {
-    for (const path of [source, destination]) await this.guard.check(absolutePath(path), { followLastLink: false });
+    for (const path of [source, destination])
+      await this.guard.check(absolutePath(path, this.baseFolders), { followLastLink: false });
     const { path: from, metadata } = await this.findOrThrow(source);
-    const to = absolutePath(destination);
+    const to = absolutePath(destination, this.baseFolders);
     await this.guest
       .rename(from, to)
       .catch((error: unknown) => {
@@ -144,7 +146,7 @@ export class SandboxFiles {
 
   /** Removes a file or a whole tree. A missing path is not an error. */
   async remove(requestedPath: string): Promise<void> {
-    await this.guard.check(absolutePath(requestedPath), { followLastLink: false });
+    await this.guard.check(absolutePath(requestedPath, this.baseFolders), { followLastLink: false });
     const entry = await this.find(requestedPath);
     if (entry) await this.guest.remove(entry.path).catch(toPathError(entry.path));
   }
@@ -175,7 +177,8 @@ export class SandboxFiles {
 
   private async findOrThrow(path: string): Promise<FileEntry> {
     const entry = await this.find(path);
-    if (!entry) throw new SandboxError('not_found', `${quoteForMessage(absolutePath(path))} does not exist.`);
+    if (!entry)
+      throw new SandboxError('not_found', `${quoteForMessage(absolutePath(path, this.baseFolders))} does not exist.`);
     return entry;
   }
 

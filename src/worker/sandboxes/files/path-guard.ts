@@ -16,6 +16,7 @@ export class PathGuard {
   constructor(
     private readonly guest: GuestClient,
     private readonly rules: () => AllowDenyPatterns,
+    private readonly home?: string,
   ) {}
 
   /**
@@ -29,7 +30,7 @@ export class PathGuard {
       ? await this.resolve(path)
       : posix.join(await this.resolve(posix.dirname(path)), posix.basename(path));
     for (const candidate of [path, real]) {
-      const rule = findDenyingPathPattern(candidate, rules);
+      const rule = findDenyingPathPattern(candidate, rules, this.home);
       if (rule === undefined) continue;
       const subject =
         candidate === path
@@ -45,7 +46,7 @@ export class PathGuard {
 
   /** Whether a listing must leave this path out. The path must have no link in it. */
   hides(path: string): boolean {
-    return findDenyingPathPattern(path, this.rules()) !== undefined;
+    return findDenyingPathPattern(path, this.rules(), this.home) !== undefined;
   }
 
   /** Follows links one name at a time, because a write can go through a link to a file that does not exist yet. */

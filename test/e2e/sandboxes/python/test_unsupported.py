@@ -33,22 +33,11 @@ def test_secrets(sdk):
     )
 
 
-def test_template_builds(sdk):
-    templates, recipe = sdk.named("Template"), e2b.Template().from_base_image()
-    build = e2b.BuildInfo(template_id="mine", build_id="1", name="mine", alias="mine")
-    each_is_refused(
-        (e2b.BuildException, SandboxException),
-        "template builds",
-        templates.list().next_items,
-        templates.list_builds("mine").next_items,
-        lambda: templates.build(recipe, "mine"),
-        lambda: templates.build_in_background(recipe, "mine"),
-        lambda: templates.get_build_status(build),
-        lambda: templates.get_info("mine"),
-        lambda: templates.get_tags("mine"),
-        lambda: templates.assign_tags("mine:a", "b"),
-        lambda: templates.remove_tags("mine", "b"),
-    )
+def test_template_builds_with_no_grant(sdk):
+    templates = sdk.named("Template")
+    with pytest.raises(e2b.BuildException, match="403: .*keys.default.builds"):
+        templates.build(e2b.Template().from_base_image(), "mine")
+    assert templates.list().next_items() == []
     assert templates.exists("base") and not templates.alias_exists("mine")
 
 

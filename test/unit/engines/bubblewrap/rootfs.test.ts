@@ -20,10 +20,10 @@ import fc from 'fast-check';
 import { type Header, pack } from 'tar-stream';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { RootfsCache } from '../../../../src/worker/engines/bubblewrap/rootfs/cache.js';
-import { TarReader } from '../../../../src/worker/engines/bubblewrap/rootfs/tar.js';
-import { applyLayer, emptyTree, type LayerEntry } from '../../../../src/worker/engines/bubblewrap/rootfs/tree.js';
 import { writeTree } from '../../../../src/worker/engines/bubblewrap/rootfs/write-tree.js';
 import { ImageRejectedError } from '../../../../src/worker/engines/engine.js';
+import { TarReader } from '../../../../src/worker/engines/layers/tar.js';
+import { applyLayer, emptyTree, type LayerEntry } from '../../../../src/worker/engines/layers/tree.js';
 import { cut, cutSizes, SEEDED } from '../../../support/property.js';
 import { rawFrame } from '../../../support/zstd.js';
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { afterAll, expect, it } from 'vitest';
-import { TarReader } from '../../../../src/worker/engines/bubblewrap/rootfs/tar.js';
+import { TarReader } from '../../../../src/worker/engines/layers/tar.js';
 import { cut, cutSizes, SEEDED } from '../../../support/property.js';
 import { rawFrame, skippableFrame, zerosFrame } from '../../../support/zstd.js';
 

@@ -10,7 +10,7 @@ const headersSchema = z.looseObject({
 });
 const querySchema = z
   .object({
-    path: z.string().describe('Relative to /home/user, unless it is absolute.'),
+    path: z.string().describe("Relative to the template's workdir, by default /home/user, unless it is absolute."),
     username: z.string(),
     signature: z.string().describe('In place of the headers.'),
     signature_expiration: z.int().describe('Unix seconds.'),

@@ -4,7 +4,10 @@ import { emptyMessageSchema, streamingRoute, unaryRoute } from './route.js';
 
 const SERVICE = 'filesystem.Filesystem';
 
-const pathSchema = z.string().default('').describe('Relative to /home/user, unless it is absolute.');
+const pathSchema = z
+  .string()
+  .default('')
+  .describe("Relative to the template's workdir, by default /home/user, unless it is absolute.");
 /** An empty path means the whole home folder, which must not be moved or removed by leaving a field out. */
 const nonEmptyPathSchema = z.string().min(1);
 

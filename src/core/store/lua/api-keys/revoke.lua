@@ -1,4 +1,4 @@
--- Revokes an API key, and with it the key's executions, sandboxes, snapshots and volumes.
+-- Revokes an API key, and with it the key's executions, sandboxes, snapshots, volumes and templates.
 --
 -- Arguments:
 --   name   the key's name
@@ -7,6 +7,7 @@
 --- @include "clock"
 --- @include "sandbox"
 --- @include "snapshot"
+--- @include "template"
 --- @include "volume"
 
 local recordJson = redis.call('HGET', redisKeys.apiKeys, args.name)
@@ -33,5 +34,8 @@ for _, reference in ipairs(redis.call('ZRANGE', redisKeys.ownerSnapshots(apiKey.
 end
 for _, id in ipairs(redis.call('HVALS', redisKeys.ownerVolumes(apiKey.id))) do
   eraseVolume(id)
+end
+for _, id in ipairs(redis.call('HVALS', redisKeys.ownerTemplates(apiKey.id))) do
+  eraseTemplate(id)
 end
 return 1

@@ -11,6 +11,7 @@
 --   language?          the name of its language
 --   compiles?          set if it also needs a compiler's container
 --   tree?              the tree of the snapshot that it starts from
+--   image?             the tree of its template, if that was built through the API
 --   input?             the request as JSON, if it is small
 --   inputFile?         otherwise, the key of the request in storage
 --   inputBytes         the size of the request
@@ -100,6 +101,9 @@ local function writeRecord()
     setFields(id, 'language', args.language)
   end
   replaceTree(redisKeys.execution(id), args.tree or false)
+  if args.image then
+    replaceImage(redisKeys.execution(id), args.image)
+  end
   if args.inputFile then
     attachInputFile(id, args.inputFile, args.inputBytes)
   else
@@ -126,6 +130,9 @@ end
 
 if args.tree and not isTreeOf(owner, args.tree) then
   return 'snapshotGone'
+end
+if isImageGone(args.image) then
+  return 'templateGone'
 end
 local exceededQuota = findExceededQuota()
 if exceededQuota then

@@ -31,6 +31,7 @@ local function closeExecution(id)
     chargeInputFile(owner, -inputBytes)
   end
   replaceTree(redisKeys.execution(id), false)
+  replaceImage(redisKeys.execution(id), false)
   redis.call('ZREM', redisKeys.deadlines, id)
   redis.call('SREM', redisKeys.ownerOpen(owner), id)
   redis.call('ZREM', redisKeys.ownerParked(owner), id)

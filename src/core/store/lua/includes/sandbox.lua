@@ -91,6 +91,7 @@ local function eraseSandbox(id, reason)
     replaceMountedTrees(id, volume, {})
   end
   replaceTree(redisKeys.sandbox(id), false)
+  replaceImage(redisKeys.sandbox(id), false)
   chargeSandbox(id, owner, 0)
   redis.call('DEL', redisKeys.sandbox(id))
   if reason then

@@ -14,6 +14,7 @@ local function eraseSnapshot(owner, reference)
   local key = redisKeys.snapshot(owner, reference)
   addToCounter(redisKeys.usage, 'redis:' .. owner, -snapshotBytes(key))
   replaceTree(key, false)
+  replaceImage(key, false)
   redis.call('DEL', key)
   return 1
 end

@@ -33,10 +33,21 @@ local function countTree(owner, treeJson, step)
   chargeStored(owner, step * storedBytes, step * recordBytes)
 end
 
+-- A name that a later tree has taken over is left to that one.
+local function removeFromBuildCache(owner, id)
+  for _, field in ipairs(redis.call('HKEYS', redisKeys.tree(id))) do
+    local hash = field:match('^cached:(.+)$')
+    if hash and redis.call('GET', redisKeys.buildCache(owner, hash)) == id then
+      redis.call('DEL', redisKeys.buildCache(owner, hash))
+    end
+  end
+end
+
 local function deleteTreeIfUnheld(id)
   redis.call('SREM', redisKeys.unheldTrees, id)
   local owner, treeJson = unpack(redis.call('HMGET', redisKeys.tree(id), 'owner', 'tree'))
   if owner and redis.call('EXISTS', redisKeys.treeHolders(id)) == 0 then
+    removeFromBuildCache(owner, id)
     redis.call('DEL', redisKeys.tree(id))
     countTree(owner, treeJson, -1)
   end
@@ -46,7 +57,7 @@ local function isTreeOf(owner, id)
   return redis.call('HGET', redisKeys.tree(id), 'owner') == owner
 end
 
--- The caller must know that the tree exists, and that it is its owner's.
+-- The caller must know that the tree exists, and that the holder's owner may use it.
 local function holdTree(id, holder)
   redis.call('SADD', redisKeys.treeHolders(id), holder)
 end
@@ -67,19 +78,32 @@ local function dropTree(id, holder)
   end
 end
 
--- Points the `tree` field of the hash at `key` to another tree, or to none. The hash's key is the holder's name.
-local function replaceTree(key, id)
-  local previousId = redis.call('HGET', key, 'tree')
+-- Points a field of the hash at `key` to another tree, or to none. The hash's key is the holder's name.
+local function replaceTreeIn(field, key, id)
+  local previousId = redis.call('HGET', key, field)
   if previousId == id then
     return
   end
   -- Removing the field first makes a full Redis accept the writes.
-  redis.call('HDEL', key, 'tree')
+  redis.call('HDEL', key, field)
   if id then
     holdTree(id, key)
-    redis.call('HSET', key, 'tree', id)
+    redis.call('HSET', key, field, id)
   end
   dropTree(previousId, key)
+end
+
+local function replaceTree(key, id)
+  replaceTreeIn('tree', key, id)
+end
+
+-- A built image may be another owner's, if the operator has shared its template.
+local function replaceImage(key, id)
+  replaceTreeIn('image', key, id)
+end
+
+local function isImageGone(id)
+  return id and redis.call('EXISTS', redisKeys.tree(id)) == 0
 end
 
 local function closeDraft(id)

@@ -11,6 +11,7 @@
 --   trafficToken       the token that opens its previews
 --   spec               its SandboxSpec, as JSON
 --   volumes            a JSON array of the ids of the volumes that it mounts
+--   image?             the tree of its template, if that was built through the API
 --   source?            the key of the snapshot's or the sandbox's record whose files it starts with
 --   sourceTree?        the tree that this record must still have
 --   idempotencyHash?   the hash of the caller's idempotency key
@@ -37,6 +38,9 @@ local volumes = cjson.decode(args.volumes)
 local function findRefusal()
   if not isKeyCurrent(args.keyName, owner) then
     return 'revoked'
+  end
+  if isImageGone(args.image) then
+    return 'sourceChanged'
   end
   for _, volume in ipairs(volumes) do
     if redis.call('HGET', redisKeys.volume(volume), 'owner') ~= owner then
@@ -79,6 +83,7 @@ redis.call(
   'volumes', args.volumes,
   'placingUntil', nowMs + UNASSIGNED_TTL_MS
 )
+replaceImage(recordKey, args.image or false)
 if args.source then
   local tree, sealed, savedAt = unpack(redis.call('HMGET', args.source, 'tree', 'sealed', 'savedAt'))
   replaceTree(recordKey, tree)

@@ -38,6 +38,7 @@ redis.call(
   'savedAt', savedAt
 )
 replaceTree(key, tree)
+replaceImage(key, redis.call('HGET', redisKeys.sandbox(args.sandbox), 'image'))
 redis.call('ZADD', redisKeys.ownerSnapshots(owner), nowMicros, args.reference)
 addToCounter(redisKeys.usage, 'redis:' .. owner, snapshotBytes(key))
 return 'created'

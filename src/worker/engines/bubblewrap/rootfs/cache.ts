@@ -3,21 +3,23 @@
 //
 //   v1/DIGEST/root/        the files
 //   v1/DIGEST/image.json   the variables
+
 import { execFile } from 'node:child_process';
 import type { Stats } from 'node:fs';
 import { chmod, chown, lstat, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { z } from 'zod';
+import type { TarLimits } from '../../../../core/archives/tar-scanner.js';
+import { SYSTEM_COPY_DIR } from '../../../../core/contract/guest-dir.js';
 import { codeOf, messageOf } from '../../../../core/system/errors.js';
 import { readIfPresent } from '../../../../core/system/shared-files.js';
 import { assertDigest, EngineError, ImageRejectedError, UnsupportedHostError } from '../../engine.js';
-import { SYSTEM_COPY_DIR } from '../../hardening.js';
 import type { ArchivedImage, ImageCache } from '../../image-store.js';
+import { parseImageArchive } from '../../layers/archive.js';
+import { TarReader } from '../../layers/tar.js';
 import { type HostUser, sharedHostUser } from '../host-user.js';
-import { type ImageInArchive, parseImageArchive } from './archive.js';
-import { type TarLimits, TarReader } from './tar.js';
-import { unpackImage } from './unpack.js';
+import { unpackFiles, unpackImage } from './unpack.js';
 
 /** These limits apply to an archive, and again to the layers of each image in it. */
 const DEFAULT_LIMITS: TarLimits = { entries: 2_000_000, bytes: 64 * 2 ** 30 };
@@ -33,6 +35,14 @@ export interface Rootfs {
   env: Readonly<Record<string, string>>;
   /** The image has the copy of its files from which a writable system starts. */
   hasSystemCopy?: boolean;
+}
+
+type Unpack = (reader: TarReader, path: string) => Promise<void>;
+
+interface NewEntry {
+  digest: string;
+  env: Rootfs['env'];
+  unpack: Unpack;
 }
 
 function canEnter(user: HostUser, folder: Stats): boolean {
@@ -74,21 +84,27 @@ export class RootfsCache implements ImageCache {
     choose: (image: ArchivedImage) => string | undefined,
     signal?: AbortSignal,
   ): Promise<void> {
-    await this.makeFolder();
-    await this.removeAbandonedFolders();
-    const partial = await mkdtemp(join(this.folder, PARTIAL_PREFIX));
-    try {
+    await this.inPartialFolder(signal, async (partial) => {
       const { entries } = await new TarReader(partial, this.limits, signal).read(archive);
       for (const image of await parseImageArchive(entries)) {
         const digest = choose(image);
-        if (digest && !(await this.has(digest))) await this.install(image, digest, partial, signal);
+        if (!digest || (await this.has(digest))) continue;
+        const unpack: Unpack = (reader, path) => unpackImage(image, reader, path, signal);
+        await this.install({ digest, env: image.env, unpack }, partial, signal);
       }
-    } catch (error) {
-      if (error instanceof EngineError || signal?.aborted) throw error;
-      throw new ImageRejectedError(`The archive cannot be unpacked into ${this.folder}: ${messageOf(error)}.`);
-    } finally {
-      await rm(partial, { recursive: true, force: true });
-    }
+    });
+  }
+
+  /** The archive has all of the image's files, and no layers. */
+  addFiles(digest: string, archive: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
+    const unpack: Unpack = (reader, path) => unpackFiles(archive, reader, path, signal);
+    return this.inPartialFolder(signal, (partial) => this.install({ digest, env: {}, unpack }, partial, signal));
+  }
+
+  /** No container may be using the image. It is moved away first, so that no part of it is ever taken for the whole. */
+  async remove(digest: string): Promise<void> {
+    if (!(await this.has(digest))) return;
+    await this.inPartialFolder(undefined, (partial) => rename(this.entryPathOf(digest), join(partial, 'removed')));
   }
 
   /**
@@ -142,12 +158,29 @@ export class RootfsCache implements ImageCache {
     }
   }
 
-  private async install(image: ImageInArchive, digest: string, partial: string, signal?: AbortSignal): Promise<void> {
+  private async inPartialFolder(
+    signal: AbortSignal | undefined,
+    work: (partial: string) => Promise<void>,
+  ): Promise<void> {
+    await this.makeFolder();
+    await this.removeAbandonedFolders();
+    const partial = await mkdtemp(join(this.folder, PARTIAL_PREFIX));
+    try {
+      await work(partial);
+    } catch (error) {
+      if (error instanceof EngineError || signal?.aborted) throw error;
+      throw new ImageRejectedError(`The archive cannot be unpacked into ${this.folder}: ${messageOf(error)}.`);
+    } finally {
+      await rm(partial, { recursive: true, force: true });
+    }
+  }
+
+  private async install({ digest, env, unpack }: NewEntry, partial: string, signal?: AbortSignal): Promise<void> {
     const contents = await mkdtemp(join(partial, 'contents-'));
     const entry = await mkdtemp(join(partial, 'entry-'));
-    await unpackImage(image, new TarReader(contents, this.limits, signal), join(entry, 'root'), signal);
+    await unpack(new TarReader(contents, this.limits, signal), join(entry, 'root'));
     await rm(contents, { recursive: true });
-    await writeFile(join(entry, 'image.json'), JSON.stringify({ env: image.env }), { mode: 0o600 });
+    await writeFile(join(entry, 'image.json'), JSON.stringify({ env }), { mode: 0o600 });
     await chmod(entry, 0o755);
     // Without a sync, a loss of power could leave an entry that looks whole but has empty files. Node has no syncfs.
     await promisify(execFile)('sync', ['-f', entry], { timeout: SYNC_TIMEOUT_MS, signal });

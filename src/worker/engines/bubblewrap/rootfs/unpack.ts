@@ -2,11 +2,11 @@
 import { createReadStream } from 'node:fs';
 import { MB } from '../../../../core/contract/disk.js';
 import { GUEST_DIR } from '../../../../core/contract/guest-dir.js';
+import { HOST_PLATFORM, type ImageInArchive } from '../../layers/archive.js';
+import type { TarEntry, TarReader } from '../../layers/tar.js';
+import { applyLayer, emptyTree, forceFolder, type LayerEntry, type Tree, toLayerEntry } from '../../layers/tree.js';
 import { CGROUP_DIR } from '../cgroups/cgroup.js';
 import { SHOWN_CONTROLLERS } from '../cgroups/v1.js';
-import type { ImageInArchive } from './archive.js';
-import type { TarEntry, TarReader } from './tar.js';
-import { applyLayer, emptyTree, forceFolder, type LayerEntry } from './tree.js';
 import { writeTree } from './write-tree.js';
 
 /**
@@ -31,15 +31,8 @@ const ETC_LINKS = {
 
 const SHORT_DIGEST_CHARACTERS = 'sha256:'.length + 12;
 
-function toLayerEntry({ header, content }: TarEntry): LayerEntry {
-  const { name: path, mode, uid, gid, type, linkname } = header;
-  const mtime = header.mtime.getTime() >= 0 ? header.mtime : new Date(0);
-  const common = { path, mode, uid, gid, mtime };
-  if (content) return { ...common, kind: 'file', content: content.path };
-  if (type === 'directory') return { ...common, kind: 'folder' };
-  if (type === 'symlink') return { ...common, kind: 'link', target: linkname ?? '' };
-  if (type === 'link') return { ...common, kind: 'hard link', target: linkname ?? '' };
-  return { ...common, kind: 'special' };
+function toLayer(entries: readonly TarEntry[]): LayerEntry[] {
+  return entries.map(({ header, content }) => toLayerEntry(header, content?.path));
 }
 
 export async function unpackImage(
@@ -48,9 +41,8 @@ export async function unpackImage(
   path: string,
   signal?: AbortSignal,
 ): Promise<void> {
-  const hostPlatform = `linux/${process.arch === 'x64' ? 'amd64' : process.arch}`;
-  if (platform !== hostPlatform) {
-    throw new Error(`it has an image for ${platform}, and this host is ${hostPlatform}`);
+  if (platform !== HOST_PLATFORM) {
+    throw new Error(`it has an image for ${platform}, and this host is ${HOST_PLATFORM}`);
   }
   const tree = emptyTree();
   for (const layer of layers) {
@@ -58,8 +50,24 @@ export async function unpackImage(
     if (digest !== layer.digest) {
       throw new Error(`its layer ${layer.digest.slice(0, SHORT_DIGEST_CHARACTERS)} does not match its digest`);
     }
-    applyLayer(tree, entries.map(toLayerEntry));
+    applyLayer(tree, toLayer(entries));
   }
+  await writeRoot(tree, path, signal);
+}
+
+/** Unpacks a tar archive that has all of an image's files, and no layers. */
+export async function unpackFiles(
+  archive: AsyncIterable<Buffer>,
+  reader: TarReader,
+  path: string,
+  signal?: AbortSignal,
+): Promise<void> {
+  const tree = emptyTree();
+  applyLayer(tree, toLayer((await reader.read(archive)).entries));
+  await writeRoot(tree, path, signal);
+}
+
+async function writeRoot(tree: Tree, path: string, signal: AbortSignal | undefined): Promise<void> {
   for (const folder of MOUNT_POINTS) forceFolder(tree, folder);
   const etc = forceFolder(tree, '/etc');
   for (const [name, target] of Object.entries(ETC_LINKS)) etc.entries.set(name, { kind: 'link', target });

@@ -2,8 +2,8 @@
 // follows a link of the image's.
 import { chmod, lchown, link, mkdir, symlink, utimes } from 'node:fs/promises';
 import pLimit from 'p-limit';
+import type { FolderNode, TreeNode } from '../../layers/tree.js';
 import { rootHostUser } from '../host-user.js';
-import type { FolderNode, TreeNode } from './tree.js';
 
 const MAX_CONCURRENT_WRITES = 8;
 

@@ -7,7 +7,15 @@ const MAGIC_BYTES = 4;
 /** These match hexadecimal. A zstd stream may also open with a skippable frame, which has any of 16 magic numbers. */
 const MAGIC = { gzip: /^1f8b/, zstd: /^(28b52ffd|5.2a4d18)/ };
 
-export async function* decompress(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+export interface DecompressOptions {
+  /** The decoder keeps its memory after damaged input, so only the operator's archives may use it. */
+  allowsZstd?: boolean;
+}
+
+export async function* decompress(
+  source: AsyncIterable<Buffer>,
+  { allowsZstd = false }: DecompressOptions,
+): AsyncGenerator<Buffer> {
   const chunks = source[Symbol.asyncIterator]();
   try {
     const head = await readHead(chunks);
@@ -15,8 +23,9 @@ export async function* decompress(source: AsyncIterable<Buffer>): AsyncGenerator
     const magic = head.toString('hex', 0, MAGIC_BYTES);
     // A failure in the pipeline reaches the reader through its last stream.
     if (MAGIC.gzip.test(magic)) yield* pipeline(Readable.from(whole), createGunzip(), () => {});
-    else if (MAGIC.zstd.test(magic)) yield* decompressZstd(whole);
-    else yield* whole;
+    else if (!MAGIC.zstd.test(magic)) yield* whole;
+    else if (allowsZstd) yield* decompressZstd(whole);
+    else throw new Error('it is compressed with zstd, and only gzip is supported');
   } finally {
     await chunks.return?.();
   }

@@ -1,13 +1,16 @@
 // Holds an image's file tree in memory. Layers are merged here and not on the disk, so a link or a name in a layer can
 // lead only to another node of this tree. Every name in the tree is one plain part of a path.
-import { ImageRejectedError } from '../../engine.js';
-import { ROOT_HOST_UID, UID } from '../../hardening.js';
+import type { Header } from 'tar-stream';
+import { ImageRejectedError } from '../engine.js';
+import { ROOT_HOST_UID, UID } from '../hardening.js';
 
-const TREE_LIMITS = { folders: 500_000, depth: 256, pathBytes: 3000, nameBytes: 255, links: 40 };
+export const TREE_LIMITS = { folders: 500_000, depth: 256, pathBytes: 3000, nameBytes: 255, links: 40 };
+/** Following a link takes time in proportion to its target, and every entry can lie behind the same long ones. */
+const MAX_FOLLOWED_CHARACTERS = 16_000_000;
 const MAX_QUOTED_CHARACTERS = 200;
 
 /** An entry named .wh.NAME is a whiteout: it hides NAME in the layers below. */
-const WHITEOUT_PREFIX = '.wh.';
+export const WHITEOUT_PREFIX = '.wh.';
 /** This whiteout hides all that the layers below have in its folder. */
 const OPAQUE_WHITEOUT = '.wh..wh..opq';
 
@@ -16,27 +19,27 @@ const EXECUTE = 0o1;
 const OWNER_WRITE = 0o200;
 const OWNER_ALL = 0o700;
 
-export type TreeNode = FolderNode | FileNode | LinkNode;
+/** `Content` says where a file's bytes are. By default it is a path on the disk. */
+export type TreeNode<Content = string> = FolderNode<Content> | FileNode<Content> | LinkNode;
 
 interface Ownership {
   /** The node is a part of a writable system, so it must belong to the user of containers with root. */
   isForRoot?: boolean;
 }
 
-export interface FolderNode extends Ownership {
+export interface FolderNode<Content = string> extends Ownership {
   kind: 'folder';
   mode: number;
   mtime: Date;
-  entries: Map<string, TreeNode>;
+  entries: Map<string, TreeNode<Content>>;
 }
 
 /** Hard links share one node, under several names. */
-export interface FileNode extends Ownership {
+export interface FileNode<Content = string> extends Ownership {
   kind: 'file';
   mode: number;
   mtime: Date;
-  /** This is the path on the disk where the file's bytes were saved. */
-  content: string;
+  content: Content;
 }
 
 export interface LinkNode extends Ownership {
@@ -44,26 +47,49 @@ export interface LinkNode extends Ownership {
   target: string;
 }
 
-export interface Tree {
-  root: FolderNode;
+export interface Tree<Content = string> {
+  root: FolderNode<Content>;
   /** This counts the folders that had no entry of their own. One short entry can imply hundreds. */
   impliedFolders: number;
+  /** This adds up the targets of all the links that have been followed. */
+  followedCharacters: number;
 }
 
-export type LayerEntry = { path: string; mode: number; uid: number; gid: number; mtime: Date } & (
-  | { kind: 'folder' }
-  | { kind: 'file'; content: string }
-  | { kind: 'link' | 'hard link'; target: string }
-  /** A special entry is a device or a pipe, and is left out. */
-  | { kind: 'special' }
-);
-
-export function emptyTree(): Tree {
-  return { root: emptyFolder(), impliedFolders: 0 };
+interface EntryAttributes {
+  path: string;
+  mode: number;
+  uid: number;
+  gid: number;
+  mtime: Date;
 }
 
-function emptyFolder(): FolderNode {
+export type LayerEntry<Content = string> = EntryAttributes &
+  (
+    | { kind: 'folder' }
+    | { kind: 'file'; content: Content }
+    | { kind: 'link' | 'hard link'; target: string }
+    /** A special entry is a device or a pipe, and is left out. */
+    | { kind: 'special' }
+  );
+
+export function emptyTree<Content = string>(): Tree<Content> {
+  return { root: emptyFolder(), impliedFolders: 0, followedCharacters: 0 };
+}
+
+export function emptyFolder<Content>(): FolderNode<Content> {
   return { kind: 'folder', mode: 0o755, mtime: new Date(0), entries: new Map() };
+}
+
+/** Only a regular file has `content`. */
+export function toLayerEntry<Content>(header: Header, content: Content | undefined): LayerEntry<Content> {
+  const { name: path, mode, uid, gid, type, linkname } = header;
+  const mtime = header.mtime.getTime() >= 0 ? header.mtime : new Date(0);
+  const common = { path, mode, uid, gid, mtime };
+  if (content !== undefined) return { ...common, kind: 'file', content };
+  if (type === 'directory') return { ...common, kind: 'folder' };
+  if (type === 'symlink') return { ...common, kind: 'link', target: linkname ?? '' };
+  if (type === 'link') return { ...common, kind: 'hard link', target: linkname ?? '' };
+  return { ...common, kind: 'special' };
 }
 
 function rejectImage(path: string, reason: string): never {
@@ -92,7 +118,7 @@ function splitEntryPath(path: string): { parents: string[]; name: string | undef
 }
 
 /** Returns the three permission bits that the image gives to `UID`. */
-function permissionsOf({ mode, uid, gid }: LayerEntry): number {
+function permissionsOf({ mode, uid, gid }: EntryAttributes): number {
   if (uid === UID) return (mode >> 6) & 0o7;
   if (gid === UID) return (mode >> 3) & 0o7;
   return mode & 0o7;
@@ -102,7 +128,7 @@ function permissionsOf({ mode, uid, gid }: LayerEntry): number {
  * On the disk every file will have one owner, so its mode gives all users just what the image gave to `UID`.
  * Setuid is dropped with the other bits, because here it would make anyone on the host the worker's user.
  */
-function modeOnDisk(entry: LayerEntry): number {
+function modeOnDisk(entry: LayerEntry<unknown>): number {
   const permissions = permissionsOf(entry) & (READ | EXECUTE);
   const forAllUsers = permissions * 0o111;
   if (entry.kind === 'folder') return permissions & EXECUTE ? OWNER_ALL | forAllUsers : 0;
@@ -112,14 +138,14 @@ function modeOnDisk(entry: LayerEntry): number {
 }
 
 /** A writable system's files keep their modes, as far as is safe on the host: no setuid, and only the owner may write. */
-function modeForRoot({ kind, mode }: LayerEntry): number {
+export function modeForRoot({ kind, mode }: { kind: string; mode: number }): number {
   return (mode & 0o1755) | (kind === 'folder' ? OWNER_ALL : 0);
 }
 
 /** Follows links as the container would, and makes the folders that are missing. `path` is only for messages. */
-function resolveFolder(tree: Tree, parts: readonly string[], path: string): FolderNode {
+function resolveFolder<Content>(tree: Tree<Content>, parts: readonly string[], path: string): FolderNode<Content> {
   const { root } = tree;
-  let ancestors: FolderNode[] = [];
+  let ancestors: FolderNode<Content>[] = [];
   let folder = root;
   let linksFollowed = 0;
   // This is a stack, with the next part on top.
@@ -138,7 +164,10 @@ function resolveFolder(tree: Tree, parts: readonly string[], path: string): Fold
       continue;
     }
     linksFollowed++;
-    if (linksFollowed > TREE_LIMITS.links) rejectImage(path, 'lies behind too many links');
+    tree.followedCharacters += node.target.length;
+    if (linksFollowed > TREE_LIMITS.links || tree.followedCharacters > MAX_FOLLOWED_CHARACTERS) {
+      rejectImage(path, 'lies behind too many links');
+    }
     if (node.target.startsWith('/')) {
       ancestors = [];
       folder = root;
@@ -148,16 +177,21 @@ function resolveFolder(tree: Tree, parts: readonly string[], path: string): Fold
   return folder;
 }
 
-function addImpliedFolder(tree: Tree, parent: FolderNode, name: string, path: string): FolderNode {
+function addImpliedFolder<Content>(
+  tree: Tree<Content>,
+  parent: FolderNode<Content>,
+  name: string,
+  path: string,
+): FolderNode<Content> {
   tree.impliedFolders++;
   if (tree.impliedFolders > TREE_LIMITS.folders) rejectImage(path, 'makes too many folders');
-  const folder = emptyFolder();
+  const folder = emptyFolder<Content>();
   parent.entries.set(name, folder);
   return folder;
 }
 
 /** No link is followed: if this layer turns a link into a folder, the link's old target must not be hidden. */
-function applyWhiteout(root: FolderNode, parents: readonly string[], whiteout: string): void {
+function applyWhiteout(root: FolderNode<unknown>, parents: readonly string[], whiteout: string): void {
   let folder = root;
   for (const part of parents) {
     const node = folder.entries.get(part);
@@ -169,13 +203,17 @@ function applyWhiteout(root: FolderNode, parents: readonly string[], whiteout: s
 }
 
 /** `existing` is the node that has the entry's path now. Returns undefined for an entry that is left out. */
-function toNode(tree: Tree, entry: LayerEntry, existing: TreeNode | undefined): TreeNode | undefined {
+function toNode<Content>(
+  tree: Tree<Content>,
+  entry: LayerEntry<Content>,
+  existing: TreeNode<Content> | undefined,
+): TreeNode<Content> | undefined {
   const { mtime, path } = entry;
   const isForRoot = entry.uid === ROOT_HOST_UID;
   const mode = isForRoot ? modeForRoot(entry) : modeOnDisk(entry);
   switch (entry.kind) {
     case 'folder': {
-      const entries = existing?.kind === 'folder' ? existing.entries : new Map<string, TreeNode>();
+      const entries = existing?.kind === 'folder' ? existing.entries : new Map<string, TreeNode<Content>>();
       return { kind: 'folder', mode, mtime, entries, isForRoot };
     }
     case 'file':
@@ -195,7 +233,7 @@ function toNode(tree: Tree, entry: LayerEntry, existing: TreeNode | undefined): 
   }
 }
 
-export function applyLayer(tree: Tree, layer: readonly LayerEntry[]): void {
+export function applyLayer<Content>(tree: Tree<Content>, layer: readonly LayerEntry<Content>[]): void {
   const located = layer.map((entry) => ({ entry, ...splitEntryPath(entry.path) }));
   // Whiteouts go first, because one hides only what is in the layers below, wherever it stands in its own layer.
   for (const { parents, name } of located) {
@@ -211,11 +249,11 @@ export function applyLayer(tree: Tree, layer: readonly LayerEntry[]): void {
 }
 
 /** Makes every part of the path a real folder that anyone may enter, whatever the image had there. */
-export function forceFolder({ root }: Tree, path: string): FolderNode {
+export function forceFolder<Content>({ root }: Pick<Tree<Content>, 'root'>, path: string): FolderNode<Content> {
   let folder = root;
   for (const part of splitPath(path)) {
     const existing = folder.entries.get(part);
-    const child = existing?.kind === 'folder' && existing.mode !== 0 ? existing : emptyFolder();
+    const child = existing?.kind === 'folder' && existing.mode !== 0 ? existing : emptyFolder<Content>();
     folder.entries.set(part, child);
     folder = child;
   }

@@ -1,18 +1,22 @@
-// Turns a stream of bytes into the blocks of a volume's file, and back. The hash is the one that a guest uses.
+// Turns a stream of bytes into the blocks of a stored file, and back. The hash is the one that a guest uses.
 import { createXXHash128 } from 'hash-wasm';
-import { SandboxError } from '../../core/contract/sandbox.js';
-import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
-import type { TreeDraft } from '../../core/trees/draft.js';
-import { DamagedTreeError } from '../../core/trees/errors.js';
-import type { TreeReader } from '../../core/trees/reader.js';
-import { BLOCK_BYTES, type Block } from '../../core/trees/records.js';
-import type { VolumeEntry } from '../../core/trees/volume-files.js';
+import { SandboxError } from '../contract/sandbox.js';
+import { TIMED_OUT, withTimeout } from '../system/deadline.js';
+import type { TreeDraft } from './draft.js';
+import { DamagedTreeError } from './errors.js';
+import type { TreeReader } from './reader.js';
+import { BLOCK_BYTES, type Block } from './records.js';
 
-/** At 64 KiB each, a slow caller keeps this many blocks in memory. */
-const BLOCKS_PER_READ = 16;
+/** A slow caller keeps about this much content in memory. */
+const READ_BYTES = 16 * BLOCK_BYTES;
 /** An upload that sends nothing for this long is ended, because it holds one of its key's few places. */
 const IDLE_TIMEOUT_MS = 60_000;
 const ZEROS = Buffer.alloc(BLOCK_BYTES);
+
+export interface StoredContent {
+  blocks: readonly Block[];
+  sizeBytes: bigint;
+}
 
 const hasher = await createXXHash128();
 
@@ -27,7 +31,7 @@ async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> 
   for (;;) {
     const next = await withTimeout(IDLE_TIMEOUT_MS, iterator.next());
     if (next === TIMED_OUT)
-      throw new SandboxError('timed_out', `The upload sent nothing for ${IDLE_TIMEOUT_MS / 1000} s.`);
+      throw new SandboxError('timed_out', `Nothing more of a file arrived for ${IDLE_TIMEOUT_MS / 1000} s.`);
     if (next.done) break;
     const chunk = next.value;
     for (let offset = 0; offset < chunk.length; ) {
@@ -49,7 +53,7 @@ export async function storeContent(
   chunks: AsyncIterable<Buffer>,
   stored: readonly Block[],
   onBlock: (newBytes: number) => void,
-): Promise<Pick<VolumeEntry, 'blocks' | 'sizeBytes'>> {
+): Promise<StoredContent> {
   const known = new Map(stored.map((block) => [block.hash.toString('hex'), block]));
   const blocks: Block[] = [];
   let offset = 0n;
@@ -69,17 +73,48 @@ export async function storeContent(
 }
 
 /** A hole is read as zeros. */
-export async function* readContent(reader: TreeReader, { blocks, sizeBytes }: VolumeEntry): AsyncGenerator<Buffer> {
-  let offset = 0n;
-  for (let start = 0; start < blocks.length; start += BLOCKS_PER_READ) {
-    for (const { block, content } of await reader.blocks(blocks.slice(start, start + BLOCKS_PER_READ))) {
+export function readContent(reader: TreeReader, file: StoredContent): AsyncGenerator<Buffer> {
+  return withHoles(file, readBlocks(reader, file.blocks));
+}
+
+/** Yields each block's content, once it is checked. The blocks may be those of many files, and are read in batches. */
+export async function* readBlocks(reader: TreeReader, blocks: Iterable<Block>): AsyncGenerator<Buffer, void> {
+  for (const batch of inBatches(blocks)) {
+    for (const { block, content } of await reader.blocks(batch)) {
       if (!hashOf(content).equals(block.hash)) throw new DamagedTreeError('a file does not match its checksum');
-      yield* zeros(block.offset - offset);
       yield content;
-      offset = block.offset + BigInt(block.length);
     }
   }
+}
+
+/** Yields the file's bytes. It takes from `contents` just one item for each of the file's blocks. */
+export async function* withHoles(
+  { blocks, sizeBytes }: StoredContent,
+  contents: AsyncIterator<Buffer, void>,
+): AsyncGenerator<Buffer> {
+  let offset = 0n;
+  for (const block of blocks) {
+    const { value } = await contents.next();
+    if (!value) throw new DamagedTreeError('a file lacks a block');
+    yield* zeros(block.offset - offset);
+    yield value;
+    offset = block.offset + BigInt(block.length);
+  }
   yield* zeros(sizeBytes - offset);
+}
+
+function* inBatches(blocks: Iterable<Block>): Generator<Block[]> {
+  let batch: Block[] = [];
+  let bytes = 0;
+  for (const block of blocks) {
+    batch.push(block);
+    bytes += block.length;
+    if (bytes < READ_BYTES) continue;
+    yield batch;
+    batch = [];
+    bytes = 0;
+  }
+  if (batch.length > 0) yield batch;
 }
 
 function* zeros(count: bigint): Generator<Buffer> {

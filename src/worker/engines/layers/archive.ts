@@ -3,11 +3,13 @@
 import { readFile } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { z } from 'zod';
-import { MB } from '../../../../core/contract/disk.js';
-import type { ArchivedImage } from '../../image-store.js';
+import { MB } from '../../../core/contract/disk.js';
+import type { ArchivedImage } from '../image-store.js';
 import type { TarEntry } from './tar.js';
 
-const MAX_JSON_BYTES = 4 * MB;
+export const HOST_PLATFORM = `linux/${process.arch === 'x64' ? 'amd64' : process.arch}`;
+
+export const MAX_JSON_BYTES = 4 * MB;
 const MAX_LINKS = 8;
 const MAX_QUOTED_CHARACTERS = 200;
 
@@ -17,7 +19,7 @@ const manifestSchema = z
   )
   .max(1000);
 
-const configSchema = z.object({
+export const configSchema = z.object({
   os: z.string(),
   architecture: z.string(),
   // A NUL in a variable would end its value early, and bubblewrap would read the rest as an option.
@@ -93,7 +95,7 @@ async function readJsonFile<T>(byPath: EntriesByPath, name: string, schema: z.Zo
 }
 
 /** Parses NAME=VALUE pairs. A name with no value is left out. */
-function parseVariables(pairs: readonly string[]): Record<string, string> {
+export function parseVariables(pairs: readonly string[]): Record<string, string> {
   const variables = new Map<string, string>();
   for (const pair of pairs) {
     const equals = pair.indexOf('=');

@@ -1,11 +1,9 @@
-// Reads a tar archive, plain or compressed, within limits. No name from the archive is used as a path here.
+// Reads tar archives, plain or compressed, within limits. No name from an archive is used as a path here.
 import { createHash, type Hash } from 'node:crypto';
-import { open } from 'node:fs/promises';
-import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { extract, type Header } from 'tar-stream';
-import { messageOf } from '../../../../core/system/errors.js';
-import { decompress } from './decompress.js';
+import { messageOf } from '../system/errors.js';
+import { type DecompressOptions, decompress } from './decompress.js';
 
 const MAX_NAME_CHARACTERS = 8192;
 
@@ -13,15 +11,19 @@ export interface TarLimits {
   entries: number;
   /** Bytes are counted after decompression. */
   bytes: number;
+  /** This bounds all names and links' targets together, for a reader that keeps them in memory. */
+  nameCharacters?: number;
 }
 
-export interface TarEntry {
-  header: Header;
-  /** Only a regular file has this. It says where the file's bytes were saved. */
-  content?: { path: string; digest: string };
+/** Only a regular file has `content`, and the visitor must read all of it. */
+export type TarVisitor = (header: Header, content: AsyncIterable<Buffer> | undefined) => Promise<void>;
+
+/** The message begins with "it", which stands for the archive. */
+export class ArchiveTooLargeError extends Error {
+  override name = 'ArchiveTooLargeError';
 }
 
-function digestOf(hash: Hash): string {
+export function digestOf(hash: Hash): string {
   return `sha256:${hash.digest('hex')}`;
 }
 
@@ -29,31 +31,32 @@ function isRegularFile({ type }: Header): boolean {
   return type === 'file' || type === 'contiguous-file';
 }
 
-/** Saves regular files in one folder, named by number. The limits apply to all the archives that it reads together. */
-export class TarReader {
+/** The limits apply to all the archives that one scanner reads together. */
+export class TarScanner {
   private entriesRead = 0;
   private bytesRead = 0;
+  private nameCharactersRead = 0;
 
   constructor(
-    private readonly folder: string,
     private readonly limits: TarLimits,
     private readonly signal?: AbortSignal,
   ) {}
 
-  /** The digest is of the archive after decompression. */
-  async read(source: AsyncIterable<Buffer>): Promise<{ entries: TarEntry[]; digest: string }> {
-    const parser = extract();
+  /** Returns the digest of the archive after decompression. */
+  async scan(source: AsyncIterable<Buffer>, visit: TarVisitor, options: DecompressOptions = {}): Promise<string> {
+    // The parser copies a global header into every later entry's, so megabytes of one would stall the process. Like
+    // Docker, we ignore global headers.
+    const parser = Object.defineProperty(extract(), '_paxGlobal', { get: () => null, set: () => {} });
     const hash = createHash('sha256');
-    const entries: TarEntry[] = [];
-    const input = Readable.from(this.countAndHash(decompress(source), hash));
+    const input = Readable.from(this.countAndHash(decompress(source, options), hash));
     input.on('error', (error) => parser.destroy(error)).pipe(parser as unknown as NodeJS.WritableStream);
     try {
       for await (const entry of parser) {
         const header = this.checkEntry(entry.header);
         if (isRegularFile(header)) {
-          entries.push({ header, content: await this.saveContent(entry as AsyncIterable<Buffer>) });
+          await visit(header, entry as AsyncIterable<Buffer>);
         } else {
-          entries.push({ header });
+          await visit(header, undefined);
           entry.resume();
         }
       }
@@ -66,21 +69,29 @@ export class TarReader {
     } finally {
       input.destroy();
     }
-    return { entries, digest: digestOf(hash) };
+    return digestOf(hash);
   }
 
   /** Counts one entry against the limits, and returns the part of its header that we keep. */
   private checkEntry(fullHeader: Header): Header {
     this.entriesRead++;
-    if (this.entriesRead > this.limits.entries) throw new Error(`it has over ${this.limits.entries} files`);
+    if (this.entriesRead > this.limits.entries) {
+      throw new ArchiveTooLargeError(`it has over ${this.limits.entries} files`);
+    }
     // Entries are kept in memory, and an extended (pax) header can be megabytes.
     const header = { ...fullHeader, pax: null };
     const nameCharacters = header.name.length + (header.linkname ?? '').length;
     if (nameCharacters > MAX_NAME_CHARACTERS) throw new Error('a name in it is too long');
+    this.nameCharactersRead += nameCharacters;
+    if (this.nameCharactersRead > (this.limits.nameCharacters ?? Infinity)) {
+      throw new Error(`its names have over ${this.limits.nameCharacters} characters in all`);
+    }
     // The parser would wait for ever for a folder's bytes to be read.
     if (!isRegularFile(header) && header.size !== 0) {
       throw new Error(`${JSON.stringify(header.name)} is no plain file, but has a size`);
     }
+    // A file that could never fit is refused before any of it is decompressed.
+    if (header.size > this.limits.bytes) throw this.tooManyBytes();
     return header;
   }
 
@@ -88,24 +99,13 @@ export class TarReader {
     for await (const chunk of source) {
       this.signal?.throwIfAborted();
       this.bytesRead += chunk.length;
-      if (this.bytesRead > this.limits.bytes) throw new Error(`it holds over ${this.limits.bytes} bytes`);
+      if (this.bytesRead > this.limits.bytes) throw this.tooManyBytes();
       hash.update(chunk);
       yield chunk;
     }
   }
 
-  private async saveContent(bytes: AsyncIterable<Buffer>): Promise<TarEntry['content']> {
-    const path = join(this.folder, String(this.entriesRead));
-    const hash = createHash('sha256');
-    const file = await open(path, 'wx', 0o600);
-    try {
-      for await (const chunk of bytes) {
-        hash.update(chunk);
-        await file.writeFile(chunk);
-      }
-    } finally {
-      await file.close();
-    }
-    return { path, digest: digestOf(hash) };
+  private tooManyBytes(): Error {
+    return new ArchiveTooLargeError(`it holds over ${this.limits.bytes} bytes`);
   }
 }
