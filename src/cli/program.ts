@@ -7,12 +7,14 @@ import { readSettings, type Settings } from '../server/settings.js';
 import { mcpCommand } from './remote/mcp-command.js';
 import { runCommand } from './remote/run-command.js';
 import { sandboxesCommand } from './remote/sandboxes-command.js';
+import { templatesCommand } from './remote/templates/templates-command.js';
 
 const settings = (): Settings => readSettings(process.env);
 
 const remoteCommands = [
   runCommand(settings, (name) => process.env[name]),
   sandboxesCommand(settings),
+  templatesCommand(settings),
   mcpCommand(settings),
 ];
 // The operator's commands are loaded only when needed: their libraries for Docker and Redis take longer to load than

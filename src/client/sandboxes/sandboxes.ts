@@ -7,12 +7,9 @@ import { quoteForMessage } from '../../core/contract/problems.js';
 import { SANDBOX_ID_PATTERN } from '../../core/contract/sandbox.js';
 import { HttpConnection, type HttpRequest } from '../connection.js';
 import { FumehoodError } from '../errors.js';
-import { parseJson, readText } from '../read-body.js';
+import { listAllPages } from '../list-pages.js';
 import type { FumehoodOptions } from '../types.js';
 import { SandboxConnection } from './sandbox-connection.js';
-
-const PAGE_SIZE = 1000;
-const MAX_PAGES = 1000;
 
 export function validateSandboxId(id: string): string {
   if (SANDBOX_ID_PATTERN.test(id)) return id;
@@ -49,19 +46,8 @@ export class SandboxClient {
   }
 
   /** Returns all of the key's sandboxes, newest first. */
-  async list(): Promise<SandboxInfo[]> {
-    const sandboxes: SandboxInfo[] = [];
-    const query = new URLSearchParams({ limit: String(PAGE_SIZE) });
-    for (let page = 0; page < MAX_PAGES; page++) {
-      const nextToken = await this.connection.retries(undefined).run(async () => {
-        const { headers, chunks } = await this.connection.open({ method: 'GET', path: `/v2/sandboxes?${query}` });
-        sandboxes.push(...parseJson<SandboxInfo[]>(await readText(chunks)));
-        return headers.get('x-next-token');
-      });
-      if (!nextToken) return sandboxes;
-      query.set('nextToken', nextToken);
-    }
-    throw new FumehoodError(`The list of sandboxes has over ${MAX_PAGES} pages.`);
+  list(): Promise<SandboxInfo[]> {
+    return listAllPages(this.connection, '/v2/sandboxes', 'sandboxes');
   }
 
   private async requestConnection(request: HttpRequest): Promise<SandboxConnection> {
