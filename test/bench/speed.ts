@@ -5,6 +5,7 @@ import { cpus } from 'node:os';
 import { docker } from '../support/docker.js';
 import { dockerRun, withBareShell } from './baselines.js';
 import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
+import { BUILD_SECTIONS } from './builds.js';
 import { EGRESS_SECTIONS } from './egress.js';
 import { checkedMs, fromCallers, median, printRates, printRatio, printTimes } from './figures.js';
 import { HELLO_OUTPUT, PYTHON_HELLO, runHello } from './hello.js';
@@ -176,6 +177,7 @@ print(totals.sum())`;
 
   ...SANDBOX_SECTIONS,
   ...SAVING_SECTIONS,
+  ...BUILD_SECTIONS,
   ...STORAGE_SECTIONS,
   ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,

@@ -12,7 +12,7 @@ export class BenchTarget {
   private readonly agent = new http.Agent({ keepAlive: true });
 
   private constructor(
-    private readonly deployment: Deployment,
+    readonly deployment: Deployment,
     readonly api: Service,
     readonly worker: Service,
   ) {}
