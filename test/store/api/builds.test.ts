@@ -133,6 +133,7 @@ it("keeps an upload for its own key, and takes one only with a waiting build's t
   ]);
   const { url } = await findUpload(build);
   expect((await fetch(`${url}0`, { method: 'PUT', body: archive })).status).toBe(401);
+  expect((await fetch(url.replace(HASH, 'no-hash'), { method: 'PUT', body: archive })).status).toBe(400);
   expect((await upload(build, archive)).status).toBe(204);
   const other = await newKey('other');
   expect([

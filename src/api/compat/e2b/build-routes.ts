@@ -126,15 +126,17 @@ export function registerUploadRoute(
   };
   scope
     .withTypeProvider<ZodTypeProvider>()
-    .put(FILES_URL, { schema, config: { streamsBody: true } }, async (request, reply) => {
+    .put(FILES_URL, { schema, attachValidation: true, config: { streamsBody: true } }, async (request, reply) => {
       const { params, query, raw } = request;
       await withStreamedBody(raw, async (body) => {
         const template = TEMPLATE_ID_PATTERN.test(params.templateID)
           ? await templateRecords.find(params.templateID)
           : undefined;
         const keyName =
-          template && isSameSecret(query.token, template.uploadToken) && (await keys.nameOf(template.owner));
+          template && isSameSecret(String(query.token), template.uploadToken) && (await keys.nameOf(template.owner));
         if (!keyName) throw new SandboxError('unauthenticated', 'The address for the upload is not valid any more.');
+        // As on every route, a caller who is not known learns nothing else of its request.
+        if (request.validationError) throw request.validationError;
         const rate = config().quotas.eachKey;
         const waitMs = await keys.admitOwner(template.owner, rate);
         if (waitMs > 0) throw rateLimited(rate, waitMs);
