@@ -93,7 +93,7 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
     const refusals = [
       [{ snapshot: 'absent' }, 'snapshot: there is no "absent"'],
       [{ template: 'python' }, 'the snapshot\'s template is "bash"'],
-      [{ limits: { diskMb: 64 } }, 'the snapshot, the code and the files need'],
+      [{ limits: { diskMb: 64 } }, "the saved files, the code and the request's files need"],
     ] as const;
     for (const [fields, words] of refusals) {
       expect((await problemOf(await fleet.client.post({ snapshot, code, ...fields }), 400)).detail).toContain(words);
