@@ -7,7 +7,7 @@ import {
   smallestHost,
   type WorkerRegistry,
   type WorkerStatus,
-  workersServing,
+  workersAbleToServe,
 } from '../core/store/worker-registry.js';
 
 const SNAPSHOT_TTL_MS = 5000;
@@ -27,23 +27,25 @@ export class FleetSnapshot {
   }
 
   installedTemplate({ name }: Template): InstalledTemplate | undefined {
-    return this.ready.flatMap(({ offers }) => offers).find(({ template }) => template === name);
+    const offered = this.ready.flatMap(({ offers }) => offers);
+    const fetchable = this.ready.flatMap((worker) => worker.fetchable ?? []);
+    return [...offered, ...fetchable].find(({ template }) => template === name);
   }
 
   /** If no worker is known to have the template, the size is unbounded, and the worker that takes the job checks it. */
   readonly hostSizeFor = (template: Template): HostSize =>
-    smallestHost(workersServing(this.workers, servedNameOf(template)));
+    smallestHost(workersAbleToServe(this.workers, servedNameOf(template)));
 
   /** While no worker is ready, no template counts as missing, so executions queue until the workers return. */
   lacksTemplate(template: Template, runtime?: string): boolean {
     // A worker that is not ready lists no proved runtimes, but it may prove the required one when it recovers.
-    const mayServeLater = workersServing(this.workers, servedNameOf(template)).some(
+    const mayServeLater = workersAbleToServe(this.workers, servedNameOf(template)).some(
       ({ whyNotReady }) => whyNotReady !== null,
     );
     return (
       this.ready.length > 0 &&
       !mayServeLater &&
-      workersServing(this.workers, servedNameOf(template), runtime).length === 0
+      workersAbleToServe(this.workers, servedNameOf(template), runtime).length === 0
     );
   }
 

@@ -5,12 +5,21 @@ import { Command } from 'commander';
 import { liveConfig } from '../core/config/live-config.js';
 import type { ImageRecipe, OperatorTemplate } from '../core/config/template.js';
 import { findLanguage } from '../core/languages/index.js';
+import { ImageRecords } from '../core/store/image-records.js';
+import { checkStorageIdentity } from '../core/store/storage-identity.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printStep, printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
 import type { Settings } from '../server/settings.js';
-import { createInstaller } from '../server/wiring.js';
-import { GUEST_IMAGE, type Installable, type InstallOptions, imageNameOf } from '../worker/images/installer.js';
+import { createInstaller, openObjectStore } from '../server/wiring.js';
+import {
+  GUEST_IMAGE,
+  type Installable,
+  type InstallOptions,
+  imageNameOf,
+  storedNameOf,
+} from '../worker/images/installer.js';
 import { readLock } from '../worker/images/lock.js';
+import { withRedis } from './with-redis.js';
 
 interface Flags {
   all?: boolean;
@@ -112,6 +121,39 @@ async function loadImages(settings: Settings, file: string): Promise<void> {
   for (const [target, digest] of digests) printToStdout(`${imageNameOf(target)} ${digest}`);
 }
 
+async function pushImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
+  const templates = loadTemplates(settings);
+  const selected = names.length > 0 ? selectByName(names, templates) : await selectDefaults(settings, templates, flags);
+  const installer = createInstaller(settings);
+  const dataDir = settings.FUMEHOOD_DATA_DIR;
+  // The code for trees loads a hash function as it is imported, which no other command here needs.
+  const { TreeStore } = await import('../core/trees/tree-store.js');
+  const { pushImage } = await import('../worker/images/shared/push.js');
+  await withRedis(settings, async (redis) => {
+    const objects = await openObjectStore(settings);
+    await checkStorageIdentity(redis, objects);
+    const options = {
+      installer,
+      dataDir,
+      objects,
+      trees: new TreeStore(redis, objects),
+      imageRecords: new ImageRecords(redis),
+    };
+    const targets: Installable[] = [GUEST_IMAGE, ...selected];
+    for (const target of targets) {
+      const name = imageNameOf(target);
+      await installer.install(target, toInstallOptions(flags));
+      const { entry } = await installer.inspect(target);
+      printStep(`Storing the ${name} image`);
+      const outcome =
+        entry && (await pushImage(options, { name: storedNameOf(target), entry }, new AbortController().signal));
+      if (outcome === 'stored') printToStdout(`${name} is stored`);
+      else if (outcome === 'present') printToStdout(`${name} was in storage already, or a later build of it is`);
+      else throw new OperatorError(`Docker does not have the ${name} image. Run this on the host that built it.`);
+    }
+  });
+}
+
 async function listImages(settings: Settings, { json }: { json?: boolean }): Promise<void> {
   const installer = createInstaller(settings);
   const targets: Installable[] = [GUEST_IMAGE, ...loadTemplates(settings)];
@@ -142,6 +184,13 @@ export function imagesCommand(settings: () => Settings): Command {
     .argument('[templates...]', 'default: all that do')
     .option('-q, --quiet', "leave out Docker's output")
     .action((names: string[], flags: Flags) => pullImages(settings(), names, flags));
+  command
+    .command('push')
+    .description("put the guest and templates into the deployment's storage, as a worker on this host would")
+    .argument('[templates...]', 'default: the essential ones, and those that are installed')
+    .option('--all', 'every template')
+    .option('-q, --quiet', "leave out Docker's output")
+    .action((names: string[], flags: Flags) => pushImages(settings(), names, flags));
   command
     .command('save')
     .description('write the guest and templates to an archive, for a host with no Docker')

@@ -71,6 +71,7 @@ export const variablesSchema = z.object({
   FUMEHOOD_RUNTIME: z.string().optional(),
   FUMEHOOD_PROOF_INTERVAL_MS: wholeNumber(1000, 86_400_000).default(300_000),
   FUMEHOOD_INSTALL_IMAGES: z.stringbool({ error: 'must be true or false.' }).default(true),
+  FUMEHOOD_SHARE_IMAGES: z.stringbool({ error: 'must be true or false.' }).default(true),
   FUMEHOOD_PREBUILD_TEMPLATES: z
     .string()
     .toLowerCase()

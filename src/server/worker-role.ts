@@ -53,6 +53,7 @@ export async function startWorker(
     importer: createImporter(settings, await loadDeploymentId(settings)),
     imageCacheMb: settings.FUMEHOOD_IMAGE_CACHE_MB,
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
+    sharesImages: settings.FUMEHOOD_SHARE_IMAGES,
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     maxSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,

@@ -72,15 +72,12 @@ export class ResourceBudget {
     return this.isIdle || (this.hasCpusFor(cost) && cost.memoryMb <= this.obtainableMemoryMb);
   }
 
-  /** Returns true if the job would not fit even after every execution had ended, so that a sandbox or a build must end first. */
-  isBlockedForLong({ memoryMb }: ResourceCost): boolean {
+  /** Says what must end before the job fits, if the end of every execution would not be enough. */
+  findLastingObstacle({ memoryMb }: ResourceCost): 'a build' | 'a sandbox' | undefined {
     const { heldMb, neededMb } = this.sandboxes;
-    return heldMb + this.buildsMb > 0 && memoryMb > this.total.memoryMb - this.buildsMb - Math.min(heldMb, neededMb);
-  }
-
-  /** Returns false if not even the end of every sandbox would make room for the job. */
-  fitsBesideBuilds({ memoryMb }: ResourceCost): boolean {
-    return this.buildsMb === 0 || memoryMb <= this.total.memoryMb - this.buildsMb;
+    const besideBuildsMb = this.total.memoryMb - this.buildsMb;
+    if (this.buildsMb > 0 && memoryMb > besideBuildsMb) return 'a build';
+    return heldMb > 0 && memoryMb > besideBuildsMb - Math.min(heldMb, neededMb) ? 'a sandbox' : undefined;
   }
 
   /** Takes back from sandboxes what they can spare, if that would be enough. Ask `hasRoomFor` afterwards. */

@@ -142,10 +142,9 @@ export class Dispatcher {
   /** Returns a job that does not fit to its queue. */
   private putBack(job: ClaimedJob, queue: WatchedQueue, cost: ResourceCost): Promise<void> {
     // A sandbox or a build can last for hours, and smaller jobs must not wait behind this one for so long.
-    if (this.options.budget.isBlockedForLong(cost)) {
-      if (this.options.budget.fitsBesideBuilds(cost)) this.options.onBlockedBySandboxes();
-      return job.postpone();
-    }
+    const obstacle = this.options.budget.findLastingObstacle(cost);
+    if (obstacle === 'a sandbox') this.options.onBlockedBySandboxes();
+    if (obstacle) return job.postpone();
     this.awaitedCost = cost;
     // The queue goes to the front, so that this job is the one that gets the room.
     this.queues = new Map([[queue.name, queue], ...this.queues]);

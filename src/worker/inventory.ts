@@ -1,9 +1,9 @@
 // Finds the templates that this worker can serve: those whose runtime is proved, and whose locked image is on the host
 // and has run its languages in a trial container there.
-
 import type { Config } from '../core/config/config.js';
 import { type OperatorTemplate, type Packages, ROOT_NOT_PROVED } from '../core/config/template.js';
 import { SYSTEM_COPY_DIR } from '../core/contract/guest-dir.js';
+import type { ImageContents } from '../core/store/image-records.js';
 import type { InstalledTemplate } from '../core/store/worker-registry.js';
 import { messageOf } from '../core/system/errors.js';
 import { bootContainer } from './engines/boot.js';
@@ -15,7 +15,7 @@ import { placeFiles } from './files/place-files.js';
 import { GuestSyscallError } from './guest-client/connection.js';
 import { contentsOf, contentsOfOutdated } from './images/contents.js';
 import type { ImageInstaller } from './images/installer.js';
-import type { ImageContents, ImageLock, LockEntry } from './images/lock.js';
+import { entriesOf, type ImageLock, type LockEntry } from './images/lock.js';
 import { findSandboxFolders } from './images/sandbox-folders.js';
 import type { ProofResult } from './proofs.js';
 
@@ -53,7 +53,7 @@ interface Launchers {
 
 export class InventoryScanner {
   /** The key is made of the runtime, the image, whether it has root, the languages and the folders. */
-  private readonly imageChecks = new Map<string, ImageCheck>();
+  private readonly imageChecks = new Map<string, { image: string; check: ImageCheck }>();
   /** The inputs of the locked image that each template was last compared with, and whether they matched. */
   private readonly comparisons = new WeakMap<OperatorTemplate, { inputs: string; isCurrent: boolean }>();
 
@@ -74,6 +74,7 @@ export class InventoryScanner {
     const sandboxFolders = new Map<string, readonly string[]>();
     const triedWithRoot = new Set<string>();
     const faults: Record<string, string> = {};
+    this.forgetUnlocked(lock);
     for (const template of config.templates.values()) {
       const entry = lock.templates[template.name];
       if (!entry) continue;
@@ -85,9 +86,9 @@ export class InventoryScanner {
       }
       const languages = template.languages.map(({ name }) => name);
       const key = [launchers.launcher.profile.runtime, image, template.root, ...languages, ...template.folders].join();
-      let check = this.imageChecks.get(key);
+      let check = this.imageChecks.get(key)?.check;
       if (!check || isThorough) check = await this.checkImage(launchers, template, image, check);
-      this.imageChecks.set(key, check);
+      this.imageChecks.set(key, { image, check });
       if ('fault' in check) {
         faults[template.name] = check.fault;
         continue;
@@ -100,6 +101,14 @@ export class InventoryScanner {
       if (template.root) triedWithRoot.add(template.name);
     }
     return { installed, packages, sandboxFolders, triedWithRoot, faults };
+  }
+
+  /** An image that has left the lock can be evicted, so it is checked anew if it comes back. */
+  private forgetUnlocked(lock: ImageLock): void {
+    const locked = new Set(entriesOf(lock).map(({ digest }) => digest));
+    for (const [key, { image }] of this.imageChecks) {
+      if (!locked.has(image)) this.imageChecks.delete(key);
+    }
   }
 
   /** Describes the installed image, which may predate the template's present definition. */

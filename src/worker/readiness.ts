@@ -1,17 +1,18 @@
 // Decides whether this worker may take jobs, and for which templates. It fails closed: after any failure of the engine,
 // the worker has no launcher until isolation has been proved again.
-
 import { mayUseRootWithoutTemplate } from '../core/config/built-template.js';
 import { allPoliciesOf, type Config, requiredRuntimes } from '../core/config/config.js';
 import type { CurrentConfig } from '../core/config/live-config.js';
 import type { Policy } from '../core/config/policy.js';
 import { BUILT_TEMPLATES } from '../core/config/template.js';
+import { isOutage } from '../core/store/errors.js';
 import type { QueueKey } from '../core/store/queues.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { backoffMs } from './backoff.js';
 import { EngineError, type Launcher } from './engines/engine.js';
 import { GUEST_IMAGE, type ImageInstaller, type Installable, imageNameOf } from './images/installer.js';
 import { type ImageLock, readLock } from './images/lock.js';
+import type { ImageSupplier, SupplyOptions } from './images/shared/supplier.js';
 import { InventoryScanner, type ProofResultFor, type TemplateInventory } from './inventory.js';
 import { IsolationProofs, type IsolationProofsOptions } from './proofs.js';
 
@@ -20,10 +21,11 @@ const THOROUGH_CHECK_INTERVAL_MS = 30_000;
 const FIRST_BACKOFF_MS = 500;
 
 export interface ReadinessOptions extends Omit<IsolationProofsOptions, 'onResult'> {
-  installer: ImageInstaller;
+  installer: Pick<ImageInstaller, 'inspect'>;
+  supplier: Pick<ImageSupplier, 'fetch' | 'fetchOrBuild'>;
   dataDir: string;
   config: CurrentConfig;
-  /** Whether to build or pull the guest and the essential templates when they are missing or out of date. */
+  /** Whether to build or pull the guest and the essential templates when they are missing or out of date, and storage lacks them. */
   installImages: boolean;
   /** Reports progress in a sentence for a person to read. */
   onStep(sentence: string): void;
@@ -43,10 +45,10 @@ export class Readiness {
   whyNotReady: string | undefined = 'The worker is starting.';
   /** This is true until the worker is first ready, or first meets a fault. */
   isStarting = true;
+  /** The digest of the guest image that the current proofs were made with. */
+  guestImage: string | undefined;
 
   private readonly scanner: InventoryScanner;
-  /** The digest of the guest image that the current proofs were made with. */
-  private guestImage: string | undefined;
   private installFaults: Record<string, string> = {};
   private nextThoroughCheckAt = 0;
   private retryAt = 0;
@@ -197,9 +199,9 @@ export class Readiness {
   }
 
   private async findOrInstallGuest(stopping: AbortSignal): Promise<string> {
-    if (this.options.installImages) return this.install(GUEST_IMAGE, stopping);
     const { state, entry } = await this.options.installer.inspect(GUEST_IMAGE);
-    if (entry && state === 'current') return entry.digest;
+    const digest = state === 'current' ? entry?.digest : await this.install(GUEST_IMAGE, stopping);
+    if (digest) return digest;
     throw new OperatorError(`The guest image is ${state}. Run: fumehood images build`);
   }
 
@@ -207,25 +209,27 @@ export class Readiness {
   private async installEssentials(stopping: AbortSignal): Promise<void> {
     const faults: Record<string, string> = {};
     for (const template of this.options.config().templates.values()) {
-      if (!template.essential || !this.options.installImages) continue;
+      if (!template.essential) continue;
       await this.install(template, stopping).catch((error: unknown) => {
         stopping.throwIfAborted();
-        faults[template.name] = messageOf(error);
+        if (!isOutage(error)) faults[template.name] = messageOf(error);
       });
     }
     this.installFaults = faults;
   }
 
-  private install(target: Installable, signal: AbortSignal): Promise<string> {
-    const { installer, log, onStep } = this.options;
-    return installer.install(target, {
+  /** Returns undefined if the worker may not build the image, and has found no better one in storage. */
+  private install(target: Installable, signal: AbortSignal): Promise<string | undefined> {
+    const { supplier, installImages, log, onStep } = this.options;
+    const options: SupplyOptions = {
       signal,
       onLine: (line) => log.debug({ image: imageNameOf(target), line }, 'image progress'),
       onStep: (sentence) => {
         onStep(sentence);
         if (this.whyNotReady) this.setWhyNotReady(`${sentence}.`);
       },
-    });
+    };
+    return installImages ? supplier.fetchOrBuild(target, options) : supplier.fetch(target, options);
   }
 
   private updateInventory(inventory: TemplateInventory): void {

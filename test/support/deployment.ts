@@ -145,6 +145,8 @@ export class ApiDeployment {
       FUMEHOOD_SHUTDOWN_GRACE_MS: '0',
       // Each test names the templates that it needs, and any other would only fill a pool.
       FUMEHOOD_PREBUILD_TEMPLATES: 'none',
+      // Each deployment has a storage of its own, and would fill it with images that no second host is there to fetch.
+      FUMEHOOD_SHARE_IMAGES: 'false',
       ...env,
     };
   }

@@ -1,9 +1,9 @@
-// A template for sandboxes is built at its first use, by every worker that lacks it. Workers come and go, so an api
-// looks for such workers at each create.
+// Every worker that lacks a sandbox's template fetches it at its first use. If storage lacks it too, and it is meant for
+// sandboxes, they build it. Workers come and go, so an api looks for such workers at each create.
 import { describeMissingTemplate, servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { installReplySchema } from '../../core/contract/worker-calls.js';
-import { type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
+import { canFetch, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import { readySandboxWorkers, type WorkerClient, type WorkerTarget } from '../sandboxes/worker-client.js';
 
@@ -47,14 +47,14 @@ export class TemplateBuilds {
 
   constructor(private readonly workerClient: WorkerClient) {}
 
-  /** Asks each ready worker that lacks the template to build it. It never rejects. */
+  /** Asks each ready worker that lacks the template to fetch or build it. It never rejects. */
   async request(template: Template, workers: readonly WorkerStatus[]): Promise<BuildStatus> {
-    if (!template.sandbox || template.tree) return { isBuilding: false };
+    if (template.tree) return { isBuilding: false };
     const serving = workersServing(workers, servedNameOf(template));
     // A worker that reports a fault has the template already, and can't use it.
-    const lacking = workers.filter(
-      (worker) => !serving.includes(worker) && !Object.hasOwn(worker.faults, template.name),
-    );
+    const lacking = workers
+      .filter((worker) => !serving.includes(worker) && !Object.hasOwn(worker.faults, template.name))
+      .filter((worker) => template.sandbox || canFetch(worker, template.name));
     const statuses = await Promise.all(
       readySandboxWorkers(lacking).map((target) => this.requestOrReuse(target, template)),
     );

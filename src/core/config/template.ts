@@ -84,7 +84,7 @@ interface TemplateSettings {
   instructions: string | undefined;
 }
 
-/** Such a template is built in, or is in the config file. Each host makes its image from the recipe. */
+/** Such a template is built in, or is in the config file. One host makes its image from the recipe. */
 export interface OperatorTemplate extends TemplateSettings {
   /** The description without the packages that the config file adds. */
   baseDescription: string;

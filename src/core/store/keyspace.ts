@@ -191,6 +191,15 @@ export const redisKeys = {
   /** String: the id of the tree that an upload or a step gave. It does not hold that tree, and is deleted with it. */
   buildCache: (owner: string, hash: string) => `${KEY_PREFIX}owner:${owner}:build-cache:${hash}`,
 
+  // The images of the operator's templates
+
+  /** Hash: "NAME PLATFORM INPUTS" → a StoredImage as JSON. Each holds the trees of its config and its layers. */
+  images: `${KEY_PREFIX}images`,
+  /** Sorted set: the fields of `images`, scored by when a worker last wanted each. */
+  imagesWanted: `${KEY_PREFIX}images-wanted`,
+  /** String: the id of the worker that is building the image for a field of `images`. It expires unless it is renewed. */
+  imageBuilder: (field: string) => `${KEY_PREFIX}image-builder:${field}`,
+
   // Trees of saved files
 
   /** Hash: a tree's `owner`, `tree` (the Tree as JSON) and any `cached:HASH`, for as long as it has a holder. */

@@ -1,7 +1,7 @@
 // The keys of all objects in storage. keyspace.ts lists the keys in Redis.
 //
 //   executions/ID.KIND.RANDOM   an execution's input, output, or events while it runs
-//   packs/DRAFTNUMBER           a part of the saved files of sandboxes, snapshots or volumes
+//   packs/DRAFTNUMBER           a part of the files of sandboxes, snapshots, volumes or images
 //   keys/ID                     a key that encrypts sandboxes' variables and network rules
 //   identity/RANDOM             marks this storage as a deployment's
 //   probes/RANDOM               written and deleted by a health check

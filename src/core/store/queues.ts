@@ -35,6 +35,14 @@ export function queueName({ template, runtime = 'any' }: QueueKey): string {
   return `execution.${template}.${runtime}`;
 }
 
+/** Returns those of the queues in which an execution is waiting. */
+export async function findBusyQueues(redis: Redis, keys: readonly QueueKey[]): Promise<QueueKey[]> {
+  if (keys.length === 0) return [];
+  const counters = keys.map((key) => `waiting:${queueName(key)}`);
+  const counts = await withStoreErrors(redis.hmget(redisKeys.accounts, ...counters));
+  return keys.filter((_key, index) => counts[index] !== null);
+}
+
 /** Workers also poll, so a message that is lost or early only costs time. */
 async function wakeWorkers(redis: Redis, queue: string): Promise<void> {
   await withStoreErrors(redis.publish(redisChannels.work, queue));

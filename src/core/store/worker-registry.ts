@@ -44,6 +44,8 @@ export const workerStatusSchema = z.object({
   largest: z.object({ cpus: z.number(), memoryMb: z.number() }).nullable(),
   /** The templates that the worker can serve. */
   offers: z.array(installedTemplateSchema),
+  /** The templates that the worker would fetch from storage if they were asked for. It knows none of their versions. */
+  fetchable: z.array(installedTemplateSchema).optional(),
   /** The templates that are installed but cannot be served, each with the reason. */
   faults: z.record(z.string(), z.string()),
   /** The runtimes that some API key requires, and whose isolation the worker has proved. */
@@ -56,13 +58,31 @@ export const workerStatusSchema = z.object({
 export type WorkerStatus = z.infer<typeof workerStatusSchema>;
 
 export function workersServing(workers: readonly WorkerStatus[], template: string, runtime?: string): WorkerStatus[] {
-  return workers.filter((worker) => {
-    const hasTemplate =
-      template === BUILT_TEMPLATES
-        ? worker.builds !== undefined
-        : worker.offers.some((installed) => installed.template === template);
-    return hasTemplate && (runtime === undefined || worker.runtimes?.includes(runtime));
-  });
+  return workers.filter((worker) => offers(worker, template) && hasProved(worker, runtime));
+}
+
+function offers(worker: WorkerStatus, template: string): boolean {
+  if (template === BUILT_TEMPLATES) return worker.builds !== undefined;
+  return worker.offers.some((installed) => installed.template === template);
+}
+
+function hasProved({ runtimes }: WorkerStatus, runtime: string | undefined): boolean {
+  return runtime === undefined || runtimes?.includes(runtime) === true;
+}
+
+export function canFetch({ fetchable }: WorkerStatus, template: string): boolean {
+  return fetchable?.some((each) => each.template === template) === true;
+}
+
+/** This is as `workersServing`, but with the workers that would have to fetch the template first. */
+export function workersAbleToServe(
+  workers: readonly WorkerStatus[],
+  template: string,
+  runtime?: string,
+): WorkerStatus[] {
+  return workers.filter(
+    (worker) => (offers(worker, template) || canFetch(worker, template)) && hasProved(worker, runtime),
+  );
 }
 
 export function whyNoRuntime(runtime: string): string {

@@ -58,8 +58,8 @@ export class Metrics {
   );
   readonly restores = this.counter('sandbox_restores_total', 'Stored sandboxes brought back.', ['files']);
   readonly builds = this.counter('template_builds_total', 'Builds of templates that this worker ended.', ['status']);
-  readonly imageFetchSeconds = this.histogram('image_fetch_seconds', 'Time to fetch a built image from storage.', []);
-  readonly fetchedImageBytes = this.gauge('fetched_image_bytes', "What built images take of this worker's disk.", []);
+  readonly imageFetchSeconds = this.histogram('image_fetch_seconds', 'Time to fetch an image from storage.', []);
+  readonly fetchedImageBytes = this.gauge('fetched_image_bytes', "What fetched images take of this worker's disk.", []);
   readonly egressConnections = this.counter('egress_connections_total', 'Connections that programs asked for.', [
     'decision',
     'reason',

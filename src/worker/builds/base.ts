@@ -1,8 +1,6 @@
 // Finds the image that a build starts from. One from a registry, or of the operator's, is first stored for the build's key,
 // so that what is built on it is whole in storage, and any worker can serve it.
 import { createReadStream } from 'node:fs';
-import { mkdir, readdir, rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HomeFile, OperatorTemplate } from '../../core/config/template.js';
 import type { RegistryLogin } from '../../core/contract/builds.js';
@@ -10,12 +8,15 @@ import { MB } from '../../core/contract/disk.js';
 import { SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
 import { INITIAL_STATE, whyVariablesUnusable } from '../../core/planning/build-plan.js';
 import { requireAllowedBase, requireAllowedImage } from '../../core/policy/builds.js';
+import type { StoredImage } from '../../core/store/image-records.js';
 import { asImageTree, type ImageTree } from '../../core/trees/image.js';
 import type { ImageInfo } from '../../core/trees/tree.js';
 import { DEFAULT_PATH } from '../engines/hardening.js';
-import { parseImageArchive } from '../engines/layers/archive.js';
-import { TarReader } from '../engines/layers/tar.js';
+import { configSchema, parseVariables } from '../engines/layers/archive.js';
 import { prefixPaths } from '../files/place-files.js';
+import { withLocalImage } from '../images/local-image.js';
+import { readLock } from '../images/lock.js';
+import { openPart, readConfig } from '../images/shared/parts.js';
 import { prepareImageFiles } from '../images/stored/archive.js';
 import { BaseFiles } from './base-files.js';
 import { addToCache, type Build, cacheHashOf, findCached, requireRoom, withDraft } from './context.js';
@@ -23,10 +24,6 @@ import { commitImage } from './image-commit.js';
 import { RegistryClient } from './registry.js';
 
 const TEMPLATE_POLL_INTERVAL_MS = 500;
-const MAX_ARCHIVE_ENTRIES = 10_000;
-const SCRATCH_FOLDER = 'base-images';
-/** No build takes this long, so a folder of that age was left by a worker that died. */
-const ABANDONED_AFTER_MS = 25 * 3_600_000;
 
 /** The built-in templates send npm's global installs to the home folder, but root's belong on every user's PATH. */
 const ROOT_NPM_SETTINGS: HomeFile = { path: '/root/.npmrc', mode: 0o644, content: Buffer.from('prefix=/usr/local\n') };
@@ -118,7 +115,10 @@ async function registrySource(build: Build, name: string, login: RegistryLogin |
 
 async function templateSource(build: Build, template: OperatorTemplate): Promise<BaseSource> {
   const { name, env, languages, limits, warmsContext, folders, start } = template;
-  const digest = await waitForTemplate(build, template);
+  const localDigest = await waitForTemplate(build, template);
+  const locked = (await readLock(build.dataDir)).templates[name];
+  // The digest on the host that built the image is the same for all workers, so they find each other's cached steps.
+  const digest = (locked?.digest === localDigest && locked.fetched) || localDigest;
   const versions = Object.fromEntries(languages.map((language) => [language.name, 'unknown']));
   return {
     inputs: { digest, env },
@@ -126,12 +126,16 @@ async function templateSource(build: Build, template: OperatorTemplate): Promise
     addedFiles: [ROOT_NPM_SETTINGS, ...prefixPaths(SANDBOX_HOME, template.files)],
     addLayers: async (files) => {
       build.log.add('info', `Storing the template ${name} for this key's builds`);
-      return { ...(await addLocalImage(build, digest, files)), ...env };
+      const stored = (await build.supplier.listStored()).find((image) => image.digest === digest);
+      const variables = await (stored
+        ? addStoredImage(build, stored, files)
+        : addLocalImage(build, localDigest, files));
+      return { ...variables, ...env };
     },
   };
 }
 
-/** A template for sandboxes is built at its first use, and this may be that. */
+/** A template is fetched or built at its first use, and this may be that. */
 async function waitForTemplate(build: Build, template: OperatorTemplate): Promise<string> {
   let lastProgress: string | undefined;
   for (;;) {
@@ -144,30 +148,19 @@ async function waitForTemplate(build: Build, template: OperatorTemplate): Promis
   }
 }
 
-/** Docker's archive says only at its end which layers come first, so they go to the disk. Returns the variables. */
-async function addLocalImage(build: Build, digest: string, files: BaseFiles): Promise<Record<string, string>> {
-  const { dataDir, installer, lease, settings, signal } = build;
-  const scratch = await makeScratchFolder(join(dataDir, SCRATCH_FOLDER), lease.id);
-  try {
-    const archive = await installer.archiveOf(digest, signal);
-    const reader = new TarReader(scratch, { entries: MAX_ARCHIVE_ENTRIES, bytes: 2 * settings.imageMb * MB }, signal);
-    const { entries } = await reader.read(archive).finally(() => archive.destroy());
-    const [image] = await parseImageArchive(entries);
-    if (!image) throw new Error("Docker's archive holds no image.");
-    for (const { path } of image.layers)
-      await files.addLayer(createReadStream(path, { highWaterMark: MB }), { allowsZstd: true });
-    return image.env;
-  } finally {
-    await rm(scratch, { recursive: true, force: true });
-  }
+/** Returns the image's variables. */
+async function addStoredImage(build: Build, image: StoredImage, files: BaseFiles): Promise<Record<string, string>> {
+  for (const layer of image.layers) await files.addLayer((await openPart(build, layer)).chunks);
+  const { config } = configSchema.parse(JSON.parse(String(await readConfig(build, image))));
+  return parseVariables(config?.Env ?? []);
 }
 
-async function makeScratchFolder(parent: string, name: string): Promise<string> {
-  await mkdir(join(parent, name), { recursive: true, mode: 0o700 });
-  for (const other of await readdir(parent)) {
-    const info = await stat(join(parent, other)).catch(() => undefined);
-    if (info && Date.now() - info.mtimeMs > ABANDONED_AFTER_MS)
-      await rm(join(parent, other), { recursive: true, force: true });
-  }
-  return join(parent, name);
+/** Returns the image's variables. */
+function addLocalImage(build: Build, digest: string, files: BaseFiles): Promise<Record<string, string>> {
+  return withLocalImage(build, { digest, maxBytes: 2 * build.settings.imageMb * MB }, build.signal, async (image) => {
+    for (const { path } of image.layers) {
+      await files.addLayer(createReadStream(path, { highWaterMark: MB }), { allowsZstd: true });
+    }
+    return image.env;
+  });
 }

@@ -1,9 +1,10 @@
 // Gives a build a container. It is as confined as a sandbox, and reaches just the hosts that the build's key may.
+
+import { BUILT_TEMPLATES } from '../../core/config/template.js';
 import type { SandboxSize } from '../../core/contract/sandbox.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway } from '../egress/gateway.js';
 import type { AcquiredContainer } from '../executions/acquired-container.js';
-import { installedAs } from '../images/stored/built-images.js';
 import type { HeldImage } from '../images/stored/fetched-images.js';
 import { JobContainers } from '../pool/job-containers.js';
 import { defaultEnvironment } from '../sandboxes/environment.js';
@@ -12,6 +13,7 @@ import type { Build } from './context.js';
 
 export interface BuildContainer extends AcquiredContainer {
   size: SandboxSize;
+  hasRoot: boolean;
   gateway: EgressGateway;
   /** Returns all the variables for a process that is to have these. */
   environmentWith(variables: Readonly<Record<string, string>>): Record<string, string>;
@@ -32,7 +34,11 @@ export async function withContainer<T>(
 ): Promise<T> {
   const { signal, caller, lease } = build;
   const { runtime, hosts } = build.policy();
-  const containers = new JobContainers(build.requireLauncher(runtime, hasRoot), installedAs(image), build);
+  const containers = new JobContainers(
+    build.requireLauncher(runtime, hasRoot),
+    { template: BUILT_TEMPLATES, image: image.digest },
+    build,
+  );
   let gateway: EgressGateway | undefined;
   let close = (): void => {};
   try {
@@ -49,6 +55,7 @@ export async function withContainer<T>(
     return await work({
       ...container,
       size,
+      hasRoot,
       gateway,
       environmentWith: (variables) => ({ ...defaultEnvironment(size, hasRoot), ...variables, ...networkVariables }),
     });

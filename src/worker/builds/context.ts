@@ -11,11 +11,12 @@ import type { BuildLease, BuildLeases } from '../../core/store/build-leases.js';
 import { sha256 } from '../../core/system/sha256.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import type { Tree } from '../../core/trees/tree.js';
-import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
 import type { BackgroundBuilds } from '../images/background-builds.js';
 import type { ImageInstaller } from '../images/installer.js';
+import type { ImageStores } from '../images/shared/parts.js';
+import type { ImageSupplier } from '../images/shared/supplier.js';
 import type { BuiltImages } from '../images/stored/built-images.js';
 import type { ContainerSources } from '../pool/job-containers.js';
 import type { BuildLog } from './build-log.js';
@@ -24,14 +25,14 @@ import type { BuildLog } from './build-log.js';
 const CACHE_VERSION = 1;
 
 /** The parts of the worker that all builds share. */
-export interface BuildServices extends ContainerSources {
+export interface BuildServices extends ContainerSources, ImageStores {
   config: CurrentConfig;
   dataDir: string;
   leases: BuildLeases;
-  trees: TreeStore;
   images: BuiltImages;
   egress: Egress;
   installer: Pick<ImageInstaller, 'archiveOf'>;
+  supplier: Pick<ImageSupplier, 'listStored'>;
   backgroundBuilds: Pick<BackgroundBuilds, 'request'>;
   /** Returns the digest of the operator's template on this host, or undefined if the worker does not have it. */
   digestOf(template: string): string | undefined;

@@ -1,11 +1,10 @@
 // Tries a new image's start command. Nothing that it does here is kept, because each sandbox runs it again.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StartCommand } from '../../core/config/template.js';
-import { MB } from '../../core/contract/disk.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import type { GuestClient } from '../guest-client/guest.js';
+import { readListeningPorts } from '../guest-client/kernel-files.js';
 import type { LiveProcess } from '../guest-client/live-process.js';
-import { isSyscallError } from '../sandboxes/errors.js';
 import { describeExit, waitUntilReady } from '../sandboxes/readiness-probe.js';
 import { toPlainLines } from './build-log.js';
 import type { BuildContainer } from './container.js';
@@ -18,8 +17,6 @@ const PORT_WAIT_MS = 20_000;
 const SETTLE_MS = 2000;
 const POLL_INTERVAL_MS = 100;
 const FIRST_EPHEMERAL_PORT = 32_768;
-/** This matches a row of /proc/net/tcp whose state is LISTEN, and captures the port in hexadecimal. */
-const LISTENING_ROW = /^ *\d+: [0-9A-F]+:([0-9A-F]{4}) \S+ 0A /gm;
 
 interface StartSettings {
   shell: string;
@@ -44,7 +41,7 @@ export async function tryStartCommand(
   const env = environmentWith({ ...variables, PWD: cwd });
   const startInShell = (command: string): Promise<LiveProcess> =>
     guest.startLiveProcess({ argv: [shell, '-l', '-c', command], env, cwd });
-  const earlierPorts = await listeningPorts(guest);
+  const earlierPorts = await readListeningPorts(guest);
   const started = follow(await startInShell(given.command));
 
   let start = given;
@@ -91,17 +88,11 @@ async function waitForNewPort(
 ): Promise<number | undefined> {
   const deadline = performance.now() + PORT_WAIT_MS;
   while (!started.failure && performance.now() < Math.min(deadline, (started.endedAt ?? Infinity) + SETTLE_MS)) {
-    const port = (await listeningPorts(guest)).find((each) => each < FIRST_EPHEMERAL_PORT && !earlier.includes(each));
+    const port = (await readListeningPorts(guest)).find(
+      (each) => each < FIRST_EPHEMERAL_PORT && !earlier.includes(each),
+    );
     if (port) return port;
     await sleep(POLL_INTERVAL_MS);
   }
   return undefined;
-}
-
-async function listeningPorts(guest: GuestClient): Promise<number[]> {
-  // A kernel with no IPv6 lacks the second file.
-  const read = (path: string): Promise<Buffer | string> =>
-    guest.readFile(path, MB).catch((error: unknown) => (isSyscallError(error, 'ENOENT') ? '' : Promise.reject(error)));
-  const rows = (await Promise.all(['/proc/net/tcp', '/proc/net/tcp6'].map(read))).join('');
-  return [...rows.matchAll(LISTENING_ROW)].map(([, port = '']) => Number.parseInt(port, 16));
 }

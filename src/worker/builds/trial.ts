@@ -72,7 +72,7 @@ async function tryAsSandbox(
 ): Promise<TrialResult> {
   const shell = await findShell(container);
   const workdir = await checkWorkdir(build, container, state.workdir);
-  const home = sandboxHomeOf({ user: state.user, folders }, givesRootToBuilt(build.policy()));
+  const home = sandboxHomeOf({ user: state.user, folders }, container.hasRoot);
   const settings = { shell, cwd: workdir ?? SANDBOX_HOME, env: { HOME: home, ...withStandIns(state.buildEnv) } };
   return { versions, shell, workdir, start: start && (await tryStartCommand(build, container, start, settings)) };
 }

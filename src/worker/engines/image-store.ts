@@ -25,9 +25,17 @@ export interface Progress {
   signal?: AbortSignal;
 }
 
+export interface ImageDetails {
+  /** This is when the image was built, in milliseconds. */
+  createdAt: number;
+  bytes: number;
+}
+
 /** A store makes and keeps images. `find`, `build` and `pull` return the image's digest on this host. */
 export interface ImageStore {
   find(reference: string): Promise<string | undefined>;
+  /** Returns undefined if the store does not have the image. */
+  describe(digest: string): Promise<ImageDetails | undefined>;
   build(input: BuildInput, progress: Progress): Promise<string>;
   pull(reference: string, progress: Progress): Promise<string>;
   tag(digest: string, tag: string): Promise<void>;
@@ -52,14 +60,22 @@ export interface ImageCache {
     choose: (image: ArchivedImage) => string | undefined,
     signal?: AbortSignal,
   ): Promise<void>;
+  /** Several deployments can share a cache, so each claims the images that it locks. */
+  claim(digest: string, claimant: string): Promise<void>;
+  listClaimed(claimant: string): Promise<string[]>;
+  /** The image is removed with its last claim. None of the claimant's containers may be using it. */
+  release(digest: string, claimant: string): Promise<void>;
 }
 
-/** An importer gives the engine an image that is one tar archive of files. The caller names each with an id of its own. */
+/** An importer gives the engine the images that are fetched from storage. The caller names each with an id of its own. */
 export interface ImageImporter {
   /** Returns the image's digest on this host. */
   find(id: string): Promise<string | undefined>;
-  /** Returns the image's digest on this host. */
+  /** The archive has all of the image's files, and no layers. Returns the image's digest on this host. */
   add(id: string, archive: Readable, signal: AbortSignal): Promise<string>;
+  /** This is as `add`, but for an archive in the form of `docker save`, with one image that has the tag `tagOf(id)`. */
+  load(id: string, archive: Readable, signal: AbortSignal): Promise<string>;
+  tagOf(id: string): string;
   /** Returns false if the engine will not part with the image yet. */
   remove(id: string): Promise<boolean>;
 }

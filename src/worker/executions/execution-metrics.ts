@@ -5,13 +5,13 @@ import type { Job } from './job.js';
 
 export function recordStart(job: Job, attempt: Attempt): void {
   if (attempt.number !== 1) return;
-  const { template } = job.target.installed;
+  const { template } = job;
   job.context.metrics.queueSeconds.observe({ template }, attempt.queueMs / 1000);
 }
 
 export function recordEnd(job: Job, attempt: Attempt, { status, outcome, output }: ExecutionResult): void {
   const { metrics } = job.context;
-  const { template } = job.target.installed;
+  const { template } = job;
   const language = attempt.spec.language ?? 'none';
   const fault = outcome.error?.code;
   metrics.countEndedExecution(attempt.spec.language, status, fault);

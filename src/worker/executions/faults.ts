@@ -1,4 +1,5 @@
 // Turns a failure of the service, as opposed to one of the program, into a result that the caller can read.
+import { BUILT_TEMPLATES } from '../../core/config/template.js';
 import { Problem } from '../../core/contract/problems.js';
 import { type ExecutionResult, emptyResult, serviceErrorResult } from '../../core/contract/results.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
@@ -44,7 +45,7 @@ export function reportFault(job: Job, error: unknown): ExecutionResult {
     return serviceErrorResult('storage_failed', `${step}. ${error.message}`);
   }
   // A caller made a built image, so its failure says nothing of the engine, and must not stop other keys' work.
-  if (error instanceof EngineError && !job.hasBuiltImage) job.context.onEngineFailure(error.message);
+  if (error instanceof EngineError && job.template !== BUILT_TEMPLATES) job.context.onEngineFailure(error.message);
   if (error instanceof EngineError || error instanceof GuestLostError || error instanceof GuestSyscallError) {
     return serviceErrorResult('engine_failed', error.message);
   }

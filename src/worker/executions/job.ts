@@ -7,15 +7,14 @@ import type { Attempt, AttemptStore } from '../../core/store/attempts.js';
 import { isOutage } from '../../core/store/errors.js';
 import type { PubSub } from '../../core/store/pub-sub.js';
 import type { ClaimedJob } from '../../core/store/queues.js';
-import type { InstalledTemplate } from '../../core/store/worker-registry.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { ImageTree } from '../../core/trees/image.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
-import { type BuiltImages, installedAs } from '../images/stored/built-images.js';
+import type { BuiltImages } from '../images/stored/built-images.js';
 import type { HeldImage } from '../images/stored/fetched-images.js';
-import { type ContainerSources, JobContainers } from '../pool/job-containers.js';
+import { type ContainerSources, type ContainerSubject, JobContainers } from '../pool/job-containers.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 
 /** This pause lets the result reach its caller before the removal of containers takes the cores. */
@@ -39,24 +38,35 @@ export interface JobContext extends ContainerSources {
 /** What this worker runs a job on. */
 export interface JobTarget {
   launcher: Launcher;
-  installed: InstalledTemplate;
+  /** This is the name of the job's queue's template, which is one for all built templates. */
+  template: string;
+  /** The job releases this. For a built template there is none yet, because only the record says which it needs. */
+  image: HeldImage | undefined;
   /** The most that one execution can have on this worker. */
   maxSize: HostSize;
 }
 
-export class Job {
-  containers: JobContainers;
+export class Job implements ContainerSubject {
+  readonly template: string;
+  readonly containers: JobContainers;
   log: Log;
-  private image: HeldImage | undefined;
+  private heldImage: HeldImage | undefined;
 
   constructor(
     private readonly claimed: ClaimedJob,
-    public target: JobTarget,
+    readonly target: JobTarget,
     readonly context: JobContext,
     private readonly releaseBudget: () => void,
   ) {
     this.log = context.log.child({ executionId: claimed.id });
-    this.containers = new JobContainers(target.launcher, target.installed, context);
+    this.template = target.template;
+    this.heldImage = target.image;
+    this.containers = new JobContainers(target.launcher, this, context);
+  }
+
+  get image(): string {
+    if (!this.heldImage) throw new Error("The built template's image has not been fetched.");
+    return this.heldImage.digest;
   }
 
   /**
@@ -68,22 +78,16 @@ export class Job {
     return retryDuringOutage(() => attempts.start(this.claimed.id, this.claimed.claim), abandon);
   }
 
-  get hasBuiltImage(): boolean {
-    return this.image !== undefined;
-  }
-
   /** Fetches a built template's image, and has the job's containers start from it. Call this before any has started. */
   async useBuiltImage(tree: ImageTree, cancel: AbortSignal): Promise<void> {
-    this.image = await this.context.images.hold(tree, cancel);
-    this.target = { ...this.target, installed: installedAs(this.image) };
-    this.containers = new JobContainers(this.target.launcher, this.target.installed, this.context);
+    this.heldImage = await this.context.images.hold(tree, cancel);
   }
 
   /** This is safe to call after `destroyContainers`. */
   async close(): Promise<void> {
-    const { containers, image } = this;
+    const { containers, heldImage } = this;
     await containers.destroyAll();
-    if (image) void containers.whenRemoved().then(image.release, image.release);
+    if (heldImage) void containers.whenRemoved().then(heldImage.release, heldImage.release);
   }
 
   async destroyContainers(): Promise<void> {

@@ -4,7 +4,7 @@ import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
 import type { ActiveAttempt } from './active-attempt.js';
 import type { ExecutionContext } from './execute.js';
-import type { JobTarget } from './job.js';
+import type { Job } from './job.js';
 
 /**
  * Calls `run`, and calls it once more with new containers if a pooled one failed before the program began.
@@ -23,7 +23,7 @@ export async function withContainers(
       job.log.warn({ err: error }, 'a pooled container was no good, so a new one takes its place');
       return run(context);
     });
-    return withIsolation(result, job.target, plan);
+    return withIsolation(result, job, plan);
   } finally {
     // Closing a gateway flushes the egress log, which must be complete by the time the caller has the result.
     for (const gateway of active.gateways) await gateway.close();
@@ -45,8 +45,8 @@ function executionContextOf({ job, attempt, publisher, gateways }: ActiveAttempt
   };
 }
 
-function withIsolation(result: ExecutionResult, target: JobTarget, plan: ExecutionPlan): ExecutionResult {
+function withIsolation(result: ExecutionResult, { target, image }: Job, plan: ExecutionPlan): ExecutionResult {
   const { engine, runtime } = target.launcher.profile;
-  const isolation = { engine, runtime, image: target.installed.image, egress: ruleTexts(plan.network?.allow ?? []) };
+  const isolation = { engine, runtime, image, egress: ruleTexts(plan.network?.allow ?? []) };
   return { ...result, outcome: { ...result.outcome, isolation } };
 }

@@ -1,36 +1,49 @@
-// Builds the images of templates for sandboxes while the worker serves executions. They take minutes to build, so the
-// usual ones are built ahead, and any other when it is first asked for.
+// Fetches or builds templates' images while the worker serves executions. Those for sandboxes take minutes to build, so
+// the usual ones are made ready ahead, and any other when it is first asked for.
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
+import { isOutage } from '../../core/store/errors.js';
 import { messageOf } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { ImageInstaller } from './installer.js';
+import type { ImageSupplier, SupplyOptions } from './shared/supplier.js';
 
-/** A failed build is not tried again sooner, however many callers ask. */
-const RETRY_AFTER_MS = 5 * 60_000;
+/** What has failed is not tried again sooner, however many callers ask. */
+const RETRY_AFTER_MS: Record<Method, number> = { fetchOrBuild: 5 * 60_000, fetch: 30_000 };
 /** Docker prints this line as it begins a step that runs a command. The other steps take no time. */
 const RUN_STEP = /^Step (\d+)\/(\d+) : RUN /;
 
+type Method = 'fetchOrBuild' | 'fetch';
+
 export interface BackgroundBuildsOptions {
-  installer: Pick<ImageInstaller, 'inspect' | 'install'>;
+  installer: Pick<ImageInstaller, 'findInstalled'>;
+  supplier: Pick<ImageSupplier, Method>;
+  /** Tells whether storage has an image that the worker could serve the template from. */
+  isFetchable(template: string): boolean;
   installImages: boolean;
   config: CurrentConfig;
   log: Log;
   onStep(message: string): void;
 }
 
+interface Failure {
+  message: string;
+  retryAt: number;
+}
+
 interface Build {
   /** This says how far the build has come, in a sentence with no full stop. */
   progress: string;
-  /** This never rejects. */
-  ended: Promise<void>;
-  failure?: { message: string; at: number };
+  /** This resolves to false if the build has failed, and never rejects. */
+  ended: Promise<boolean>;
 }
 
 export class BackgroundBuilds {
-  /** Holds the builds that are under way or have failed, by the name of their template. */
+  /** Holds the fetches and builds that are under way, by the name of their template. */
   private readonly builds = new Map<string, Build>();
+  /** A build that has failed here says nothing about a fetch of what another host has built since. */
+  private readonly failures: Record<Method, Map<string, Failure>> = { fetchOrBuild: new Map(), fetch: new Map() };
   private hasBegunPrebuilding = false;
 
   constructor(
@@ -38,31 +51,49 @@ export class BackgroundBuilds {
     private readonly stopping: AbortSignal,
   ) {}
 
-  /**
-   * Starts the build unless it is under way, and returns its progress at once. The worker serves the template once
-   * its image is in the image lock.
-   */
-  request(name: string): string {
-    const template = this.options.config().templates.get(name);
-    if (!this.options.installImages || !template?.sandbox) {
-      throw new SandboxError('denied', 'This worker does not build it by itself.');
-    }
-    const { failure, progress } = this.findOrStart(template);
-    if (failure) throw new SandboxError('conflict', failure.message);
-    return progress;
+  /** This says why each template could not be fetched just now, by its name. */
+  get fetchFaults(): Record<string, string> {
+    const recent = [...this.failures.fetch].filter(([name]) => this.findFailure(name, 'fetch'));
+    return Object.fromEntries(
+      recent.map(([name, { message }]) => [name, `Its image could not be fetched from storage. ${message}`]),
+    );
   }
 
-  /** Builds those of the templates that have no image yet, one at a time. Only the first call does anything. */
+  /**
+   * Starts the fetch or the build unless it is under way, and returns its progress at once. The worker serves the
+   * template once its image is in the image lock.
+   */
+  request(name: string): string {
+    const { config, installImages, isFetchable } = this.options;
+    const template = config().templates.get(name);
+    const mayBuild = installImages && template?.sandbox !== undefined;
+    if (!template || !(mayBuild || isFetchable(name))) {
+      throw new SandboxError('denied', 'This worker does not build it by itself.');
+    }
+    const method = mayBuild ? 'fetchOrBuild' : 'fetch';
+    const failure = this.findFailure(name, method);
+    if (failure && !this.builds.has(name)) throw new SandboxError('conflict', failure.message);
+    return this.findOrStart(template, method).progress;
+  }
+
+  /** Fetches the template's image, if storage has a better one than the host. Resolves to false unless that is settled. */
+  async fetch(template: OperatorTemplate): Promise<boolean> {
+    // What is under way may have looked at storage before the image that the caller knows of was there.
+    if (this.builds.has(template.name) || this.findFailure(template.name, 'fetch')) return false;
+    return this.findOrStart(template, 'fetch').ended;
+  }
+
+  /** Gets those of the templates that have no image yet, one at a time. Only the first call does anything. */
   prebuild(names: readonly string[]): void {
-    if (this.hasBegunPrebuilding || !this.options.installImages) return;
+    if (this.hasBegunPrebuilding) return;
     this.hasBegunPrebuilding = true;
-    this.buildMissing(names).catch((error: unknown) => {
+    this.installMissing(names).catch((error: unknown) => {
       this.options.log.error({ reason: messageOf(error) }, 'the templates could not be built ahead');
     });
   }
 
-  private async buildMissing(names: readonly string[]): Promise<void> {
-    const { config, installer, onStep } = this.options;
+  private async installMissing(names: readonly string[]): Promise<void> {
+    const { config, installer, installImages, onStep } = this.options;
     for (const name of names) {
       if (this.stopping.aborted) return;
       const template = config().templates.get(name);
@@ -71,49 +102,59 @@ export class BackgroundBuilds {
         continue;
       }
       // An outdated image stays in use until the operator builds it again, because programs may depend on its versions.
-      const { state } = await installer.inspect(template);
-      if (state === 'missing' || state === 'not installed') await this.findOrStart(template).ended;
+      if (await installer.findInstalled(template)) continue;
+      await this.findOrStart(template, installImages ? 'fetchOrBuild' : 'fetch').ended;
     }
   }
 
-  private findOrStart(template: OperatorTemplate): Build {
-    const previous = this.builds.get(template.name);
-    const mayRetry = previous?.failure && performance.now() - previous.failure.at > RETRY_AFTER_MS;
-    if (previous && !mayRetry) return previous;
-    const build: Build = { progress: 'Looking for its image', ended: Promise.resolve() };
+  private findFailure(name: string, method: Method): Failure | undefined {
+    const failure = this.failures[method].get(name);
+    return failure && performance.now() < failure.retryAt ? failure : undefined;
+  }
+
+  private findOrStart(template: OperatorTemplate, method: Method): Build {
+    const underWay = this.builds.get(template.name);
+    if (underWay) return underWay;
+    const build: Build = { progress: 'Looking for its image', ended: Promise.resolve(false) };
     this.builds.set(template.name, build);
-    build.ended = this.run(template, build);
+    build.ended = this.run(template, method, build).finally(() => this.builds.delete(template.name));
     return build;
   }
 
-  private async run(template: OperatorTemplate, build: Build): Promise<void> {
-    const { installer, log, onStep } = this.options;
+  private async run(template: OperatorTemplate, method: Method, build: Build): Promise<boolean> {
+    const { supplier, log, onStep } = this.options;
     const { name } = template;
+    const subject = template.sandbox ? `sandboxes of ${name}` : `the template ${name}`;
     let stage: string | undefined;
     const report = (progress: string): void => {
       build.progress = progress;
-      onStep(`In the background, for sandboxes of ${name}: ${progress}`);
+      onStep(`In the background, for ${subject}: ${progress}`);
+    };
+    const options: SupplyOptions = {
+      signal: this.stopping,
+      onStep: (sentence) => {
+        stage = sentence;
+        report(sentence);
+      },
+      onLine: (line) => {
+        log.debug({ image: name, line }, 'image progress');
+        const [, step, steps] = RUN_STEP.exec(line) ?? [];
+        if (step) report(`${stage}, step ${step} of ${steps}`);
+      },
     };
     try {
-      await installer.install(template, {
-        signal: this.stopping,
-        onStep: (sentence) => {
-          stage = sentence;
-          report(sentence);
-        },
-        onLine: (line) => {
-          log.debug({ image: name, line }, 'image progress');
-          const [, step, steps] = RUN_STEP.exec(line) ?? [];
-          if (step) report(`${stage}, step ${step} of ${steps}`);
-        },
-      });
-      this.builds.delete(name);
-      if (stage) onStep(`Sandboxes of ${name} are ready`);
+      await supplier[method](template, options);
+      if (stage) onStep(template.sandbox ? `Sandboxes of ${name} are ready` : `The template ${name} is ready`);
+      return true;
     } catch (error) {
-      build.failure = { message: messageOf(error), at: performance.now() };
-      if (this.stopping.aborted) return;
-      log.error({ template: name, reason: build.failure.message }, 'a template could not be built');
-      onStep(`The template "${name}" could not be built: ${build.failure.message}`);
+      const verb = method === 'fetch' ? 'fetched' : 'built';
+      const reason = messageOf(error);
+      const retryAt = performance.now() + RETRY_AFTER_MS[isOutage(error) ? 'fetch' : method];
+      this.failures[method].set(name, { message: reason, retryAt });
+      if (this.stopping.aborted) return false;
+      log.error({ template: name, reason }, `a template could not be ${verb}`);
+      onStep(`The template "${name}" could not be ${verb}: ${reason}`);
+      return false;
     }
   }
 }

@@ -2,9 +2,11 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { GUEST_RECIPE } from '../../core/config/built-in-templates.js';
 import type { ImageRecipe, OperatorTemplate } from '../../core/config/template.js';
+import type { StoredImage } from '../../core/store/image-records.js';
 import { OperatorError } from '../../core/system/errors.js';
+import { sha256 } from '../../core/system/sha256.js';
 import { withFileLock } from '../../core/system/shared-files.js';
-import type { ArchivedImage, ImageCache, ImageStore } from '../engines/image-store.js';
+import type { ArchivedImage, ImageCache, ImageDetails, ImageStore } from '../engines/image-store.js';
 import { contentsOf } from './contents.js';
 import { type ImageLock, type LockEntry, lockPath, readLock, writeLock } from './lock.js';
 import { archiveTagOf, type PreparedRecipe, prepareRecipe } from './prepared-recipe.js';
@@ -17,6 +19,11 @@ export const GUEST_IMAGE = Symbol('the guest');
 export type Installable = OperatorTemplate | typeof GUEST_IMAGE;
 
 export type ImageState = 'current' | 'outdated' | 'missing' | 'not installed';
+
+interface InspectedImage {
+  state: ImageState;
+  entry?: LockEntry;
+}
 
 export interface ImageInstallerOptions {
   store: ImageStore;
@@ -47,7 +54,12 @@ export function imageNameOf(target: Installable): string {
   return target === GUEST_IMAGE ? 'guest' : target.name;
 }
 
-function entryOf(lock: ImageLock, target: Installable): LockEntry | undefined {
+/** A template may be named guest too, so in storage the guest has a name that no template can have. */
+export function storedNameOf(target: Installable): string {
+  return target === GUEST_IMAGE ? '+guest' : target.name;
+}
+
+export function entryOf(lock: ImageLock, target: Installable): LockEntry | undefined {
   return target === GUEST_IMAGE ? lock.guest : lock.templates[target.name];
 }
 
@@ -57,16 +69,29 @@ function recipeOf(target: Installable): ImageRecipe {
 
 /** Builds, pulls or loads images, and records them in the lock. */
 export class ImageInstaller {
-  constructor(private readonly options: ImageInstallerOptions) {}
+  /** The cache knows the lock that claims an image by this name. */
+  private readonly claimant: string;
 
-  async inspect(target: Installable): Promise<{ state: ImageState; entry?: LockEntry }> {
+  constructor(private readonly options: ImageInstallerOptions) {
+    this.claimant = sha256(options.dataDir);
+  }
+
+  async inspect(target: Installable): Promise<InspectedImage> {
     const entry = entryOf(await readLock(this.options.dataDir), target);
     if (!entry) return { state: 'not installed' };
-    const { cache, store } = this.options;
-    const isOnHost = cache ? await cache.has(entry.digest) : await store.find(entry.digest);
-    if (!isOnHost) return { state: 'missing', entry };
-    const { inputs } = await this.prepare(target);
-    return { state: entry.inputs === inputs ? 'current' : 'outdated', entry };
+    if (!(await this.isOnHost(entry))) return { state: 'missing', entry };
+    return { state: entry.inputs === (await this.inputsOf(target)) ? 'current' : 'outdated', entry };
+  }
+
+  /** Returns the target's entry in the lock, unless its image is missing. This does not read the recipe. */
+  async findInstalled(target: Installable): Promise<LockEntry | undefined> {
+    const entry = entryOf(await readLock(this.options.dataDir), target);
+    return entry && (await this.isOnHost(entry)) ? entry : undefined;
+  }
+
+  /** Returns the hash of all that the target's image would be made from now. */
+  async inputsOf(target: Installable): Promise<string> {
+    return (await this.prepare(target)).inputs;
   }
 
   /** Returns the image's digest. Nothing is built or pulled if the locked image is present and current. */
@@ -75,7 +100,7 @@ export class ImageInstaller {
     if (entry && state === 'current' && !options.fresh) {
       if (target !== GUEST_IMAGE && !entry.contents) {
         // The image is what the recipe says, so an entry that lacks its contents can get them now.
-        await this.withLockFile(options, () => this.writeLockEntry(target, entry, entry.digest));
+        await this.withLockFile(options, () => this.setEntry(target, { ...entry, contents: contentsOf(target) }));
       }
       return entry.digest;
     }
@@ -97,6 +122,38 @@ export class ImageInstaller {
       tags.add(archiveTagOf(prepared));
     }
     return store.save([...tags], options.signal);
+  }
+
+  /** Locks an image that a worker has fetched from storage, and that has this digest on this host. */
+  lockFetched(target: Installable, image: StoredImage, digest: string): Promise<void> {
+    const { inputs, contents } = image;
+    const entry = { digest, inputs, lockedAt: new Date().toISOString(), contents, fetched: image.digest };
+    return this.withLockFile({}, () => this.setEntry(target, entry));
+  }
+
+  /** Takes a fetched image out of the lock, so that the host's workers stop using it. */
+  unlockFetched(digest: string): Promise<void> {
+    return this.withLockFile({}, async () => {
+      const lock = await readLock(this.options.dataDir);
+      for (const [name, entry] of Object.entries(lock.templates)) {
+        if (entry.fetched && entry.digest === digest) delete lock.templates[name];
+      }
+      await writeLock(this.options.dataDir, lock);
+    });
+  }
+
+  /** Returns the images that were unpacked for this lock, including those that it no longer names. */
+  async listUnpacked(): Promise<string[]> {
+    return (await this.options.cache?.listClaimed(this.claimant)) ?? [];
+  }
+
+  async releaseUnpacked(digest: string): Promise<void> {
+    await this.options.cache?.release(digest, this.claimant);
+  }
+
+  /** Returns undefined if the store does not have the image. */
+  describe(digest: string): Promise<ImageDetails | undefined> {
+    return this.options.store.describe(digest);
   }
 
   /** Returns an archive of one image that the store has, in the form of `docker save`. */
@@ -146,6 +203,11 @@ export class ImageInstaller {
     );
   }
 
+  private async isOnHost({ digest }: LockEntry): Promise<boolean> {
+    const { cache, store } = this.options;
+    return cache ? cache.has(digest) : (await store.find(digest)) !== undefined;
+  }
+
   /** Each image has a lock of its own, so that a long build in the background holds up no other. */
   private withImageLock<T>({ recipe }: PreparedRecipe, options: InstallOptions, work: () => Promise<T>): Promise<T> {
     const onWait = (): void => options.onStep(`Waiting for another build of the ${recipe.name} image`);
@@ -153,19 +215,20 @@ export class ImageInstaller {
     return withFileLock(path, { waitMs: OTHER_INSTALL_WAIT_MS, signal: options.signal, onWait }, work);
   }
 
-  private withLockFile<T>({ signal }: InstallOptions, work: () => Promise<T>): Promise<T> {
+  private withLockFile<T>({ signal }: Pick<InstallOptions, 'signal'>, work: () => Promise<T>): Promise<T> {
     return withFileLock(lockPath(this.options.dataDir), { waitMs: OTHER_INSTALL_WAIT_MS, signal }, work);
   }
 
-  private async writeLockEntry(
-    target: Installable,
-    { inputs }: Pick<PreparedRecipe, 'inputs'>,
-    digest: string,
-  ): Promise<void> {
+  private async writeLockEntry(target: Installable, { inputs }: PreparedRecipe, digest: string): Promise<void> {
+    const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
+    await this.options.cache?.claim(digest, this.claimant);
+    await this.setEntry(target, { digest, inputs, lockedAt: new Date().toISOString(), contents });
+  }
+
+  private async setEntry(target: Installable, entry: LockEntry): Promise<void> {
     const lock = await readLock(this.options.dataDir);
-    const locked = { digest, inputs, lockedAt: new Date().toISOString() };
-    if (target === GUEST_IMAGE) lock.guest = locked;
-    else lock.templates[target.name] = { ...locked, contents: contentsOf(target) };
+    if (target === GUEST_IMAGE) lock.guest = entry;
+    else lock.templates[target.name] = entry;
     await writeLock(this.options.dataDir, lock);
   }
 

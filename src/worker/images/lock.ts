@@ -1,17 +1,9 @@
 // The image lock names, for the guest and each template, the one digest that workers on this host may start.
 import { join } from 'node:path';
 import { z } from 'zod';
+import { imageContentsSchema } from '../../core/store/image-records.js';
 import { OperatorError } from '../../core/system/errors.js';
 import { readIfPresent, replaceFile } from '../../core/system/shared-files.js';
-
-const packageNamesSchema = z.array(z.string()).readonly();
-
-/** What the config file said of a template when its image was made. */
-const contentsSchema = z.object({
-  description: z.string(),
-  packages: z.object({ apt: packageNamesSchema, pip: packageNamesSchema, npm: packageNamesSchema }),
-});
-export type ImageContents = z.infer<typeof contentsSchema>;
 
 const entrySchema = z.looseObject({
   digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
@@ -19,7 +11,9 @@ const entrySchema = z.looseObject({
   inputs: z.string(),
   lockedAt: z.string(),
   /** The guest's entry has no contents, and a template's entry in an older lock may lack them. */
-  contents: contentsSchema.optional(),
+  contents: imageContentsSchema.optional(),
+  /** This is set if a worker fetched the image from storage. It is the digest on the host that built the image. */
+  fetched: z.string().optional(),
 });
 export type LockEntry = z.infer<typeof entrySchema>;
 
@@ -29,6 +23,10 @@ const lockSchema = z.looseObject({
   templates: z.record(z.string(), entrySchema),
 });
 export type ImageLock = z.infer<typeof lockSchema>;
+
+export function entriesOf({ guest, templates }: ImageLock): LockEntry[] {
+  return [...(guest ? [guest] : []), ...Object.values(templates)];
+}
 
 export function lockPath(dataDir: string): string {
   return join(dataDir, 'images.lock.json');

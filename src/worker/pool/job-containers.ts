@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { InstalledTemplate } from '../../core/store/worker-registry.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { BootedContainer } from '../engines/boot.js';
 import type { Container, ContainerSize, EngineProfile, Launcher } from '../engines/engine.js';
@@ -21,6 +20,14 @@ export interface ContainerSources {
   metrics: Metrics;
 }
 
+/** This is read whenever a container is acquired, and not before. */
+export interface ContainerSubject {
+  /** This is the name by which pools and metrics know the template. */
+  readonly template: string;
+  /** This is the digest of its image. */
+  readonly image: string;
+}
+
 export type HeldContainer = AcquiredContainer & Pick<Container, 'freeze' | 'resize'>;
 
 /** Gets the containers of one execution or sandbox, from a pool if it can, and destroys them. None is ever reused. */
@@ -36,7 +43,7 @@ export class JobContainers {
 
   constructor(
     private readonly launcher: Launcher,
-    private readonly installed: InstalledTemplate,
+    private readonly subject: ContainerSubject,
     private readonly sources: ContainerSources,
   ) {}
 
@@ -90,7 +97,7 @@ export class JobContainers {
   private async takeOrStart(size: ContainerSize, purpose: ContainerPurpose): Promise<HeldContainer> {
     const { launcher } = this;
     const { pools, metrics } = this.sources;
-    const { template, image } = this.installed;
+    const { template, image } = this.subject;
 
     const pool = this.mayUsePool ? pools.find({ launcher, image }, template, purpose) : undefined;
     const fitsPool = pool?.serves(size) ?? true;

@@ -2,14 +2,14 @@
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { Policy } from '../../core/config/policy.js';
-import type { Template } from '../../core/config/template.js';
+import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import type { CreateCall } from '../../core/contract/worker-calls.js';
 import { describeMissingRootGrant } from '../../core/policy/templates.js';
-import type { InstalledTemplate } from '../../core/store/worker-registry.js';
 import type { Launcher } from '../engines/engine.js';
-import { type BuiltImages, installedAs } from '../images/stored/built-images.js';
-import type { JobContainers } from '../pool/job-containers.js';
+import type { BuiltImages } from '../images/stored/built-images.js';
+import type { HeldImage } from '../images/stored/fetched-images.js';
+import type { ContainerSubject, JobContainers } from '../pool/job-containers.js';
 import { toTreeError } from '../trees/errors.js';
 import type { NewSandbox } from './new-sandbox.js';
 
@@ -19,9 +19,9 @@ export interface TemplateSources {
   /** Returns undefined while the worker cannot serve that template on the runtime that a key requires. */
   launcherFor(template: Template, runtime: string | undefined): Launcher | undefined;
   /** This and the next are for the operator's templates. */
-  installedFor(template: string): InstalledTemplate | undefined;
+  holdInstalled(template: string): HeldImage | undefined;
   foldersFor(template: string): readonly string[];
-  containersOf(launcher: Launcher, installed: InstalledTemplate): JobContainers;
+  containersOf(launcher: Launcher, subject: ContainerSubject): JobContainers;
 }
 
 export interface PreparedTemplate extends Pick<NewSandbox, 'template' | 'containers' | 'templateFolders'> {
@@ -42,18 +42,15 @@ export async function prepareTemplate(
         .catch(toTreeError('The template cannot be used.'))
     : config().templates.get(description.template);
   if (!template) throw notReadyFor(template, policy);
-  const launcher = requireLauncher(template, policy, sources);
-  if (!template.tree) {
-    const installed = sources.installedFor(template.name);
-    if (!installed) throw notReadyFor(template, policy);
-    const templateFolders = sources.foldersFor(template.name);
-    return { template, templateFolders, containers: containersOf(launcher, installed), releaseImage: () => {} };
-  }
-  const image = await images.hold(template.tree, abandon);
+  requireLauncher(template, policy, sources);
+  const image = template.tree ? await images.hold(template.tree, abandon) : sources.holdInstalled(template.name);
+  if (!image) throw notReadyFor(template, policy);
   try {
     // A proof can fail while the image is being fetched.
-    const containers = containersOf(requireLauncher(template, policy, sources), installedAs(image));
-    return { template, containers, templateFolders: template.folders, releaseImage: image.release };
+    const launcher = requireLauncher(template, policy, sources);
+    const containers = containersOf(launcher, { template: servedNameOf(template), image: image.digest });
+    const templateFolders = template.tree ? template.folders : sources.foldersFor(template.name);
+    return { template, containers, templateFolders, releaseImage: image.release };
   } catch (error) {
     image.release();
     throw error;

@@ -145,6 +145,14 @@ it("keeps an upload for its own key, and takes one only with a waiting build's t
   expect((await fetch(url, { method: 'PUT', body: archive })).status).toBe(409);
 });
 
+it('takes no more than 512 uploads for one build', async () => {
+  const { begin, upload, findUpload, redis } = await setUp();
+  const build = await begin('tools');
+  await redis.sadd(`fumehood:build:${build.buildID}:trees`, ...Array.from({ length: 511 }, (_, index) => index));
+  expect((await upload(build, await tarOf([{ name: 'a' }]))).status).toBe(204);
+  expect(await findUpload(build)).toMatchObject({ code: 400, message: expect.stringContaining('more uploads') });
+});
+
 it('moves a tag only to a later build that is ready, and keeps only tagged and recent builds', async () => {
   const { client, redis, leases, begin, claim, finish, tagsOf } = await setUp();
   const old = await begin('tools:old');

@@ -192,6 +192,7 @@ it('runs executions and sandboxes on a worker of another stack, which Prometheus
   other.write('config/fumehood.yaml', CONFIG);
   await other.up();
   expect(await other.compose('ps', '--services')).toBe('worker');
+  expect(await other.compose('logs', 'worker')).toContain('Fetching the python image from storage');
 
   await stack.compose('stop', 'worker');
   onTestFinished(async () => void (await stack.up()));

@@ -1,4 +1,5 @@
-import { Sandbox } from 'e2b';
+import { join } from 'node:path';
+import { Sandbox, Template } from 'e2b';
 import { expect, it } from 'vitest';
 import { Client } from '../../support/client.js';
 import { LONG_MS, useStack } from '../../support/compose.js';
@@ -90,6 +91,25 @@ it("serves E2B's SDK from every worker, each of which has built its template ahe
   expect(await holders()).toBe(3);
   for (const { sandboxId } of await Sandbox.list({ apiKey: key, apiUrl: url }).nextItems())
     await Sandbox.kill(sandboxId, { apiKey: key, apiUrl: url });
+});
+
+it('builds a template through the API, with no setting but the grant', { timeout: LONG_MS }, async () => {
+  const client = await stack.connect();
+  const connection = { apiKey: client.key, apiUrl: client.url, sandboxUrl: client.url, domain: 'sandbox.invalid' };
+  stack.write('config/context.txt', 'copied\n');
+  stack.write('config/fumehood.yaml', 'keys:\n  default: { builds: true, root: true }\n');
+  const recipe = Template({ fileContextPath: join(stack.checkout, 'config') })
+    .fromTemplate('bash')
+    .copy('context.txt', '/opt/')
+    .runCmd('id -u >>/opt/context.txt');
+  // Each process reads the grant, and each worker proves root, within seconds.
+  await expect
+    .poll(() => Template.build(recipe, 'greeter', connection).then(({ name }) => name, String), { interval: 2000 })
+    .toBe('greeter');
+  expect((await client.run({ template: 'greeter', code: 'cat /opt/context.txt' })).stdout).toBe('copied\n0\n');
+  const sandbox = await Sandbox.create('greeter', connection);
+  expect((await sandbox.commands.run('sudo touch /etc/new && cat /opt/context.txt')).stdout).toBe('copied\n0\n');
+  await sandbox.kill();
 });
 
 it('keeps keys, results and sandboxes across down and up, and leaves no container', { timeout: LONG_MS }, async () => {

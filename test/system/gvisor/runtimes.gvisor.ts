@@ -1,12 +1,14 @@
 // These tests are specific to gVisor. `npm run test:system -- gvisor` provides runsc, and runs the other suites under
 // it too.
 import { randomBytes } from 'node:crypto';
+import { Template } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { DockerEngine } from '../../../src/worker/engines/docker/docker-engine.js';
 import { findProvedLauncher } from '../../../src/worker/engines/proof/proof.js';
 import { builtImages, deploy, warmPool } from '../../support/deployment.js';
 import { containersOf } from '../../support/docker.js';
 import { DOCKER, DockerProxy } from '../../support/docker-proxy.js';
+import { connectionTo } from '../../support/e2b.js';
 
 const MIXED = { env: { FUMEHOOD_RUNTIME: 'runc' }, config: 'templates: { bash: { runtime: runsc } }' };
 const KERNEL = { language: 'bash', code: 'uname -r' };
@@ -95,6 +97,16 @@ it("withdraws just that template when its runtime's proof fails later on, and ne
   proxy.onCreate = () => {};
   await expect.poll(templateNames).toContain('bash');
   expect((await client.run(KERNEL)).stdout).not.toBe(`${service.profile.kernel}\n`);
+});
+
+it('refuses a build, because it cannot give root, and says so', async () => {
+  const deployment = deploy({ only: ['bash'], config: 'keys: { default: { builds: true } }' });
+  const { service, client } = await deployment.serve();
+  const recipe = Template().fromTemplate('bash').runCmd('true');
+  await expect(Template.build(recipe, 'tool', connectionTo(deployment, service))).rejects.toThrow(
+    /A build needs a container with root, and this worker has none\..*runsc/,
+  );
+  expect((await client.bash('echo on')).stdout).toBe('on\n');
 });
 
 it('passes the doctor, which says what differs', async () => {

@@ -1,9 +1,15 @@
 // Which images a host keeps. The engine is a stand-in, and the list in the data folder is real.
 import { Readable } from 'node:stream';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
 import { MB } from '../../../src/core/contract/disk.js';
+import { OPERATOR } from '../../../src/core/store/image-records.js';
+import { sha256 } from '../../../src/core/system/sha256.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { Metrics } from '../../../src/core/telemetry/metrics.js';
+import { ImageInstaller } from '../../../src/worker/images/installer.js';
+import { readLock, writeLock } from '../../../src/worker/images/lock.js';
+import { ImageUse } from '../../../src/worker/images/shared/image-use.js';
 import { FetchedImages } from '../../../src/worker/images/stored/fetched-images.js';
 import { temporaryFolder } from '../../support/servers.js';
 
@@ -15,27 +21,53 @@ function setUpHost() {
   const dataDir = temporaryFolder();
   const onHost = new Set<string>();
   const deleted = new Set<string>();
+  const unpacked = new Set<string>();
   const importer = {
     find: async (id: string) => (onHost.has(id) ? id : undefined),
     add: vi.fn(async (id: string) => onHost.add(id) && id),
+    load: async (id: string) => onHost.add(id) && digestOf(id),
     remove: async (id: string) => onHost.delete(id) || true,
   };
+  const cache = {
+    listClaimed: async () => [...unpacked],
+    release: async (digest: string) => void unpacked.delete(digest),
+  };
+  const installer = new ImageInstaller({ dataDir, cache } as never);
   const addWorker = (id: string) => {
+    const offered: string[] = [];
+    const imageUse = new ImageUse({ installer, dataDir, config: () => DEFAULT_CONFIG, offeredImages: () => offered });
     const options = {
       id,
       dataDir,
       importer,
       metrics,
       imageCacheMb: 2,
+      use: imageUse,
       engine: { canRun: async () => true },
       log: createLog('silent'),
     };
     const images = new FetchedImages({ ...options, isStored: async (image) => !deleted.has(image) }, NEVER);
     const hold = (image: string, bytes = MB, signal = NEVER, owner = image) =>
       images.hold({ id: image, owner, bytes, openArchive: async () => Readable.from([]) }, signal);
-    return { hold, use: async (image: string) => (await hold(image)).release(), review: () => images.review() };
+    const fetchTemplate = async (name: string) => {
+      const { digest, release } = await hold(name, MB, NEVER, OPERATOR);
+      await installer.lockFetched({ name } as never, { digest, inputs: 'recipe' } as never, digest).finally(release);
+      offered.push(digest);
+    };
+    const use = async (image: string) => (await hold(image)).release();
+    return { hold, use, fetchTemplate, offered, imageUse, review: () => images.review() };
   };
-  return { addWorker, importer, deleted, kept: () => [...onHost].sort().join() };
+  const locked = async () => Object.keys((await readLock(dataDir)).templates).join();
+  return { addWorker, importer, deleted, unpacked, dataDir, locked, kept: () => [...onHost].sort().join() };
+}
+
+function digestOf(name: string) {
+  return `sha256:${sha256(name)}`;
+}
+
+function passAMinute() {
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 60_000 });
+  onTestFinished(() => void vi.useRealTimers());
 }
 
 it('fetches an image once, however many calls and workers want it', async () => {
@@ -107,4 +139,71 @@ it("tries again after a failed fetch, which is not reported as the engine's faul
     message: expect.stringContaining('The disk is full.'),
   });
   expect(await hold('a')).toMatchObject({ digest: 'a' });
+});
+
+it("takes an idle template out of the lock for another image's sake, and removes it when no worker offers it", async () => {
+  const { addWorker, kept, locked } = setUpHost();
+  const [first, second] = [addWorker('1'), addWorker('2')];
+  for (const name of ['gcc', 'go']) await first.fetchTemplate(name);
+  await first.review();
+  passAMinute();
+  first.imageUse.hold(digestOf('gcc')).release();
+  await first.review();
+
+  const waiting = second.hold('built');
+  await expect.poll(locked).toBe('gcc');
+  expect(kept()).toBe('gcc,go');
+  first.offered.pop();
+  await first.review();
+  await waiting;
+  expect(kept()).toBe('built,gcc');
+});
+
+it('gives up neither an essential template nor one that has a container', async () => {
+  const { addWorker, locked } = setUpHost();
+  const worker = addWorker('1');
+  for (const name of ['bash', 'go']) await worker.fetchTemplate(name);
+  const sandbox = worker.imageUse.hold(digestOf('go'));
+  await worker.review();
+  passAMinute();
+  const waiting = worker.hold('built');
+  // The ledger's changes take turns, so the first try for room is over when this is.
+  await worker.review();
+  expect(await locked()).toBe('bash,go');
+
+  sandbox.release();
+  await worker.review();
+  passAMinute();
+  await expect.poll(locked).toBe('bash');
+  worker.offered.pop();
+  await waiting;
+});
+
+it('keeps a locked image that has left storage', async () => {
+  const { addWorker, deleted, kept } = setUpHost();
+  await addWorker('1').fetchTemplate('go');
+  deleted.add('go');
+  for (let minutes = 0; minutes < 6; minutes++) passAMinute();
+  await addWorker('2').review();
+  expect(kept()).toBe('go');
+});
+
+it('removes an unpacked image that has been replaced in the lock, after its last sandbox', async () => {
+  const { addWorker, unpacked, deleted, dataDir } = setUpHost();
+  const [old, current] = [digestOf('old'), digestOf('current')];
+  for (const digest of [old, current]) unpacked.add(digest) && deleted.add(digest);
+  await writeLock(dataDir, { version: 1, templates: { go: { digest: current, inputs: '', lockedAt: '' } } });
+  const [first, second] = [addWorker('1'), addWorker('2')];
+  const sandbox = first.imageUse.hold(old);
+  const reviewLater = async () => {
+    await first.review();
+    passAMinute();
+    await second.review();
+  };
+  await second.review();
+  await reviewLater();
+  expect([...unpacked]).toEqual([old, current]);
+  sandbox.release();
+  await reviewLater();
+  expect([...unpacked]).toEqual([current]);
 });

@@ -20,6 +20,7 @@ async function startRegistry({
   grants = 'privateRanges: [127.0.0.1], hosts: ["layers.test:PORT"]',
   layersAt = 'http://layers.test',
   login = LOGIN,
+  isBehindProxy = false,
 } = {}) {
   const blobs = new Map<string, string>();
   const add = (content: string) => {
@@ -60,15 +61,17 @@ async function startRegistry({
   await once(server, 'listening');
   const { port } = server.address() as { port: number };
 
+  // The stand-in takes no CONNECT, so whatever is left to it as a proxy is unreachable.
+  const proxy = `proxy: { url: "http://127.0.0.1:${port}", resolvesNames: true, except: [registry.test] }`;
   const config = parseConfig(
-    `egress: { addresses: { registry.test: 127.0.0.1, layers.test: 127.0.0.1 } }
+    `egress: { addresses: { registry.test: 127.0.0.1, layers.test: 127.0.0.1 }, ${isBehindProxy ? proxy : ''} }
 keys: { default: { registries: ["http://registry.test:${port}"], ${grants.replace('PORT', String(port))} } }`,
     'fumehood.yaml',
   );
   const policy = policyOf(config, 'default');
   const dialler = new Dialler({
     settings: () => config.egress,
-    networkAccess: SYSTEM_NETWORK_ACCESS,
+    networkAccess: { ...SYSTEM_NETWORK_ACCESS, resolve: async () => ['127.0.0.1'] },
     log: createLog('silent'),
   } as DiallerOptions);
   const clientFor = (version = ':v1') =>
@@ -128,4 +131,9 @@ it.each([
   const { clientFor, layer, seen } = await startRegistry(options);
   await expect(buffer(clientFor().blob(layer))).rejects.toThrow(message);
   expect(seen).toHaveLength(requests);
+});
+
+it('looks up a host that is not granted itself, even behind a proxy that resolves names', async () => {
+  const { clientFor, layer } = await startRegistry({ layersAt: 'https://inside.test', isBehindProxy: true });
+  await expect(buffer(clientFor().blob(layer))).rejects.toThrow(/inside\.test.*has no public address/);
 });

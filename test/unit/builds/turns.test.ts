@@ -24,8 +24,10 @@ it('leaves half of the memory to executions, and gives a free turn to the key wi
   const [third, others] = [take('a3', giveUp), take('b1')];
   await expect.poll(() => waiting).toEqual(['a3', 'b1']);
   expect(budget.freeMemoryMb).toBe(2000);
-  expect([2000, 2001].map((memoryMb) => budget.isBlockedForLong({ cpus: 1, memoryMb }))).toEqual([false, true]);
-  expect([2000, 2001].map((memoryMb) => budget.fitsBesideBuilds({ cpus: 1, memoryMb }))).toEqual([true, false]);
+  expect([2000, 2001].map((memoryMb) => budget.findLastingObstacle({ cpus: 1, memoryMb }))).toEqual([
+    undefined,
+    'a build',
+  ]);
   running.get('a1')?.();
   await others;
   giveUp.abort();

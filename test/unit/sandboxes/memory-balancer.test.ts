@@ -173,7 +173,10 @@ describe('an execution', () => {
     const cost = { cpus: 1, memoryMb: 1024 };
     await budget.makeRoomFor(cost);
     expect([budget.isIdle, budget.canMakeRoomFor(cost), budget.hasRoomFor(cost)]).toEqual([false, false, false]);
-    expect([cost, { cpus: 1, memoryMb: 64 }].map((each) => budget.isBlockedForLong(each))).toEqual([true, false]);
+    expect([cost, { cpus: 1, memoryMb: 64 }].map((each) => budget.findLastingObstacle(each))).toEqual([
+      'a sandbox',
+      undefined,
+    ]);
     sandbox.end();
     expect(budget.hasRoomFor(cost)).toBe(true);
   });

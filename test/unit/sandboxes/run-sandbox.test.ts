@@ -7,7 +7,7 @@ import type { CreateCall } from '../../../src/core/contract/worker-calls.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { Metrics } from '../../../src/core/telemetry/metrics.js';
 import { ResourceBudget } from '../../../src/worker/budget.js';
-import type { EngineProfile } from '../../../src/worker/engines/engine.js';
+import { EngineError, type EngineProfile } from '../../../src/worker/engines/engine.js';
 import { SandboxHost, type SandboxHostOptions } from '../../../src/worker/sandboxes/host.js';
 
 const CALL = {
@@ -55,6 +55,7 @@ function setUp() {
     find: vi.fn(async (): Promise<object | undefined> => undefined),
     endOf: async () => undefined,
   };
+  const onEngineFailure = vi.fn();
   const host = new SandboxHost({
     worker: 'worker',
     maxSandboxes: 1,
@@ -68,10 +69,14 @@ function setUp() {
     metrics: new Metrics(),
     log: createLog('silent'),
     launcherFor: () => ({ profile }),
-    installedFor: () => ({}),
+    holdInstalled: () => ({ release: () => {} }),
     containersOf: () => containers,
     foldersFor: () => [],
-    onEngineFailure: () => {},
+    images: {
+      templateOf: async () => ({ ...DEFAULT_CONFIG.templates.get('base'), tree: { roots: {}, index: [], image: {} } }),
+      hold: async () => ({ release: () => {} }),
+    },
+    onEngineFailure,
   } as unknown as SandboxHostOptions);
   const close = () => host.close(AbortSignal.abort());
   onTestFinished(close);
@@ -84,7 +89,7 @@ function setUp() {
     expect(containers.destroyAll).toHaveBeenCalledOnce();
     expect([host.ownerOf(CALL.id), budget.sandboxes.heldMb]).toEqual([undefined, 0]);
   };
-  return { host, guest, diagnose, containers, records, close, loseGuest, expectAllReleased };
+  return { host, guest, diagnose, containers, records, close, loseGuest, expectAllReleased, onEngineFailure };
 }
 
 it('is gone before its callers are cut off, and then releases all that it held', async () => {
@@ -123,6 +128,16 @@ it('releases its slot and its memory if its container does not answer', async ()
   guest.usedBytes.mockRejectedValue(new Error('The guest is gone.'));
   await expect(host.create(CALL)).rejects.toThrow('could not start a container');
   await expectAllReleased();
+});
+
+it("blames the engine if the operator's image does not start, but not if a caller's does not", async () => {
+  const { host, containers, onEngineFailure } = setUp();
+  containers.acquire = () => Promise.reject(new EngineError('No.'));
+  const ofBuilt = { ...CALL, id: 'built', description: { ...CALL.description, image: { id: 'image' } } };
+  await expect(host.create(ofBuilt)).rejects.toThrow('could not start a container');
+  expect(onEngineFailure).not.toHaveBeenCalled();
+  await expect(host.create(CALL)).rejects.toThrow('could not start a container');
+  expect(onEngineFailure).toHaveBeenCalledOnce();
 });
 
 it("ends, and leaves the record's lifetime alone, if another worker was offered it meanwhile", async () => {

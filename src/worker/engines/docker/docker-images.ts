@@ -2,7 +2,14 @@ import { addAbortSignal, Readable } from 'node:stream';
 import type Docker from 'dockerode';
 import { pack } from 'tar-stream';
 import { messageOf } from '../../../core/system/errors.js';
-import { type BuildInput, type ContextFile, DOCKERFILE_NAME, type ImageStore, type Progress } from '../image-store.js';
+import {
+  type BuildInput,
+  type ContextFile,
+  DOCKERFILE_NAME,
+  type ImageDetails,
+  type ImageStore,
+  type Progress,
+} from '../image-store.js';
 import { proxyArguments } from './build-proxies.js';
 import { type DockerConfig, readDockerConfig } from './config-file.js';
 import { DockerDaemon, DockerError, ignoreStatuses } from './daemon.js';
@@ -24,11 +31,13 @@ export class DockerImages implements ImageStore {
   constructor(private readonly settings: DockerSettings) {}
 
   async find(reference: string): Promise<string | undefined> {
-    const daemon = await DockerDaemon.connect(this.settings);
-    const image = await daemon
-      .call('inspect an image', (docker) => docker.getImage(reference).inspect())
-      .catch(ignoreStatuses(404));
-    return image?.Id;
+    return (await this.inspect(reference))?.Id;
+  }
+
+  async describe(digest: string): Promise<ImageDetails | undefined> {
+    const image = await this.inspect(digest);
+    // A reproducible build gives its image no time.
+    return image && { createdAt: Date.parse(image.Created) || 0, bytes: image.Size };
   }
 
   async build({ files, args, proxyVariables, tag, fresh }: BuildInput, progress: Progress): Promise<string> {
@@ -92,6 +101,11 @@ export class DockerImages implements ImageStore {
     const archive = await daemon.call('save images', sendRequest, TRANSFER_TIMEOUT_MS);
     // An error before the first read must not crash the process. The stream keeps it, and throws it to its reader.
     return archive.on('error', () => {});
+  }
+
+  private async inspect(reference: string): Promise<Docker.ImageInspectInfo | undefined> {
+    const daemon = await DockerDaemon.connect(this.settings);
+    return daemon.call('inspect an image', (docker) => docker.getImage(reference).inspect()).catch(ignoreStatuses(404));
   }
 
   /** Most builds need nothing from Docker's config file, so one that can't be read does not stop them. */

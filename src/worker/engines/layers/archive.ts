@@ -38,6 +38,7 @@ export interface ImageInArchive extends ArchivedImage {
   /** An example is linux/amd64. */
   platform: string;
   env: Record<string, string>;
+  configPath: string;
   /** The lowest layer comes first. Each digest is only what the config claims, and has yet to be checked. */
   layers: { path: string; digest: string }[];
 }
@@ -60,6 +61,7 @@ export async function parseImageArchive(entries: readonly TarEntry[]): Promise<I
       hasFileWithDigest: (digest) => digests.has(digest),
       platform: `${os}/${architecture}`,
       env: parseVariables(config?.Env ?? []),
+      configPath: findFile(byPath, Config).content.path,
       layers: Layers.map((name, index) => ({
         path: findFile(byPath, name).content.path,
         digest: rootfs.diff_ids[index] ?? '',

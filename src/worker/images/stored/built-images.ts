@@ -1,9 +1,8 @@
 // Makes a built image ready for use on this worker: its files on the host, and its variables decrypted.
 import { builtTemplateOf } from '../../../core/config/built-template.js';
-import { BUILT_TEMPLATES, type BuiltTemplate } from '../../../core/config/template.js';
+import type { BuiltTemplate } from '../../../core/config/template.js';
 import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
 import type { PinnedImage } from '../../../core/contract/sandbox.js';
-import type { InstalledTemplate } from '../../../core/store/worker-registry.js';
 import { asImageTree, type ImageTree } from '../../../core/trees/image.js';
 import type { TreeStore } from '../../../core/trees/tree-store.js';
 import type { Sealer } from '../../sandboxes/saving/sealer.js';
@@ -21,10 +20,6 @@ export function withStandIns(env: Variables): Variables {
   if (env.PATH === undefined) return env;
   const path = `${GUEST_DIR}/bin:${env.PATH}`;
   return { ...env, PATH: path, FUMEHOOD_PATH: path };
-}
-
-export function installedAs({ digest }: Pick<HeldImage, 'digest'>): InstalledTemplate {
-  return { template: BUILT_TEMPLATES, image: digest, versions: {} };
 }
 
 export class BuiltImages {

@@ -1,17 +1,19 @@
-// Fetches built images from storage when they are needed, and evicts those that are not, within a bound on disk.
+// Fetches images from storage when they are needed, and evicts those that are not, within a bound on disk.
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { MB } from '../../../core/contract/disk.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
+import { OPERATOR } from '../../../core/store/image-records.js';
 import { unlessAborted } from '../../../core/system/deadline.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { withFileLock } from '../../../core/system/shared-files.js';
-import type { Log } from '../../../core/telemetry/log.js';
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { Engine } from '../../engines/engine.js';
 import type { ImageImporter } from '../../engines/image-store.js';
+import type { ImageUse } from '../shared/image-use.js';
+import { Eviction, type EvictionOptions, isLeased, totalBytesOf } from './eviction.js';
 import { type Ledger, type LedgerEntry, readLedger, withLedger } from './ledger.js';
 
 /** A worker renews its leases at each review. A dead worker's keep their images for this long. */
@@ -26,6 +28,7 @@ const OTHER_FETCH_WAIT_MS = 60 * 60_000;
 export interface ImageSource {
   /** This is the id of the image's tree. */
   id: string;
+  /** The archive of an image of OPERATOR's is in the form of `docker save`. Any other has the image's files. */
   owner: string;
   bytes: number;
   openArchive(): Promise<Readable>;
@@ -37,17 +40,15 @@ export interface HeldImage {
   release(): void;
 }
 
-export interface FetchedImagesOptions {
+export interface FetchedImagesOptions extends EvictionOptions {
   /** This is the worker's id. */
   id: string;
   dataDir: string;
   imageCacheMb: number;
   engine: Pick<Engine, 'canRun'>;
   importer: ImageImporter;
-  /** Tells whether storage still has the image's tree. */
-  isStored(id: string): Promise<boolean>;
+  use: Pick<ImageUse, 'installer' | 'takeReport' | 'readLocked'>;
   metrics: Metrics;
-  log: Log;
 }
 
 interface Use {
@@ -86,13 +87,16 @@ export class FetchedImages {
 
   /** Renews this worker's leases, and removes the images that have left storage or are over the bound. */
   async review(): Promise<void> {
-    const { dataDir, isStored, imageCacheMb, metrics } = this.options;
-    if (this.uses.size === 0 && (await readLedger(dataDir)).size === 0) return;
-    await this.changeLedger(async (ledger) => {
-      for (const [id] of unusedImagesOf(ledger)) {
-        if (!(await isStored(id))) await this.remove(ledger, id);
+    const { dataDir, use, imageCacheMb, metrics } = this.options;
+    const unpacked = await use.installer.listUnpacked();
+    if (this.uses.size + unpacked.length === 0 && (await readLedger(dataDir)).size === 0) return;
+    await this.changeLedger(async (ledger, eviction) => {
+      // The operator asked for these on this host, so they don't count against the bound. They go when they are replaced.
+      for (const digest of unpacked.filter((each) => !ledger.has(each))) {
+        ledger.set(digest, { owner: OPERATOR, digest, bytes: 0, usedAt: Date.now(), leases: {} });
       }
-      await this.evictDownTo(ledger, imageCacheMb * MB);
+      await eviction.removeObsolete();
+      await eviction.shrinkTo(imageCacheMb * MB);
       metrics.fetchedImageBytes.set(totalBytesOf(ledger));
     });
   }
@@ -104,9 +108,10 @@ export class FetchedImages {
       const digest = (await importer.find(source.id)) ?? (await this.limitFetches(() => this.fetch(source)));
       // The engine remembers things about each image, which may since have been evicted and fetched again.
       await engine.canRun(digest);
+      if (source.owner === OPERATOR) await this.noteDigest(source.id, digest);
       return digest;
     } catch (error) {
-      if (error instanceof SandboxError) throw error;
+      if (error instanceof SandboxError || source.owner === OPERATOR) throw error;
       // The cause can name a caller's files.
       log.error(
         { image: source.id, kind: error instanceof Error ? error.name : undefined },
@@ -116,7 +121,14 @@ export class FetchedImages {
     }
   }
 
-  private fetch({ id, bytes, openArchive }: ImageSource): Promise<string> {
+  private noteDigest(id: string, digest: string): Promise<void> {
+    return this.changeLedger(async (ledger) => {
+      const entry = ledger.get(id);
+      if (entry) entry.digest = digest;
+    });
+  }
+
+  private fetch({ id, owner, bytes, openArchive }: ImageSource): Promise<string> {
     const { dataDir, importer, metrics, log } = this.options;
     const { abandon } = this;
     return withFileLock(join(dataDir, `fetch-${id}`), { waitMs: OTHER_FETCH_WAIT_MS, signal: abandon }, async () => {
@@ -125,7 +137,7 @@ export class FetchedImages {
       const stopTimer = metrics.imageFetchSeconds.startTimer();
       const archive = await openArchive();
       try {
-        const digest = await importer.add(id, archive, abandon);
+        const digest = await importer[owner === OPERATOR ? 'load' : 'add'](id, archive, abandon);
         log.info({ image: id, bytes, seconds: stopTimer() }, 'an image was fetched');
         return digest;
       } catch (error) {
@@ -140,13 +152,13 @@ export class FetchedImages {
   private async reserve({ id, owner, bytes }: ImageSource, use: Use): Promise<void> {
     const maxBytes = this.options.imageCacheMb * MB;
     const deadline = performance.now() + ROOM_WAIT_MS;
-    const tryToReserve = async (ledger: Ledger): Promise<boolean> => {
+    const tryToReserve = async (ledger: Ledger, eviction: Eviction): Promise<boolean> => {
       const heldBytes = [...ledger.values()]
         .filter((entry) => entry.owner === owner && isLeased(entry))
         .reduce((sum, entry) => sum + entry.bytes, 0);
-      const isOverShare = heldBytes > 0 && heldBytes + bytes > maxBytes * MAX_SHARE_PER_OWNER;
+      const isOverShare = owner !== OPERATOR && heldBytes > 0 && heldBytes + bytes > maxBytes * MAX_SHARE_PER_OWNER;
       if (isOverShare && !ledger.has(id)) return false;
-      if (!ledger.has(id) && !(await this.evictDownTo(ledger, maxBytes - bytes))) return false;
+      if (!ledger.has(id) && !(await eviction.shrinkTo(maxBytes - bytes))) return false;
       const entry = ledger.get(id) ?? { owner, bytes, usedAt: 0, leases: {} };
       ledger.set(id, entry);
       this.renewLease(entry, use);
@@ -165,21 +177,30 @@ export class FetchedImages {
   }
 
   /** Every change first brings this worker's leases up to date. */
-  private changeLedger<T>(change: (ledger: Ledger) => Promise<T>): Promise<T> {
-    const withLeasesRenewed = (ledger: Ledger): Promise<T> => {
-      for (const [id, use] of this.uses) {
-        if (use.holders === 0 && !use.ensuring) this.uses.delete(id);
-      }
-      for (const [id, entry] of ledger) {
-        const isOthers = ([worker, until]: [string, number]): boolean =>
-          worker !== this.options.id && until > Date.now();
-        entry.leases = Object.fromEntries(Object.entries(entry.leases).filter(isOthers));
-        const use = this.uses.get(id);
-        if (use) this.renewLease(entry, use);
-      }
-      return change(ledger);
+  private changeLedger<T>(change: (ledger: Ledger, eviction: Eviction) => Promise<T>): Promise<T> {
+    const { dataDir, use } = this.options;
+    const withLeasesRenewed = async (ledger: Ledger): Promise<T> => {
+      const locked = await use.readLocked();
+      this.renewLeases(ledger);
+      return change(ledger, new Eviction(this.options, ledger, locked));
     };
-    return this.oneAtATime(() => withLedger(this.options.dataDir, withLeasesRenewed));
+    return this.oneAtATime(() => withLedger(dataDir, withLeasesRenewed));
+  }
+
+  private renewLeases(ledger: Ledger): void {
+    const worker = this.options.id;
+    const { used, needed } = this.options.use.takeReport();
+    for (const [id, use] of this.uses) {
+      if (use.holders === 0 && !use.ensuring) this.uses.delete(id);
+    }
+    for (const [id, entry] of ledger) {
+      const isOthers = ([holder, until]: [string, number]): boolean => holder !== worker && until > Date.now();
+      entry.leases = Object.fromEntries(Object.entries(entry.leases).filter(isOthers));
+      const use = this.uses.get(id);
+      if (use) this.renewLease(entry, use);
+      if (entry.digest && used.has(entry.digest)) entry.usedAt = Date.now();
+      if (entry.digest && needed.has(entry.digest)) entry.leases[worker] = Date.now() + LEASE_MS;
+    }
   }
 
   private renewLease(entry: LedgerEntry, use: Use): void {
@@ -187,31 +208,4 @@ export class FetchedImages {
     use.leasedUntil = entry.usedAt + LEASE_MS;
     entry.leases[this.options.id] = use.leasedUntil;
   }
-
-  /** Returns false if the images that are in use take more than that. */
-  private async evictDownTo(ledger: Ledger, maxBytes: number): Promise<boolean> {
-    for (const [id] of unusedImagesOf(ledger)) {
-      if (totalBytesOf(ledger) > maxBytes) await this.remove(ledger, id);
-    }
-    return totalBytesOf(ledger) <= maxBytes;
-  }
-
-  private async remove(ledger: Ledger, id: string): Promise<void> {
-    if (!(await this.options.importer.remove(id))) return;
-    ledger.delete(id);
-    this.options.log.info({ image: id }, 'an image was evicted');
-  }
-}
-
-function isLeased({ leases }: LedgerEntry): boolean {
-  return Object.keys(leases).length > 0;
-}
-
-/** The one that has gone unused for longest comes first. */
-function unusedImagesOf(ledger: Ledger): [string, LedgerEntry][] {
-  return [...ledger].filter(([, entry]) => !isLeased(entry)).sort(([, a], [, b]) => a.usedAt - b.usedAt);
-}
-
-function totalBytesOf(ledger: Ledger): number {
-  return [...ledger.values()].reduce((sum, { bytes }) => sum + bytes, 0);
 }

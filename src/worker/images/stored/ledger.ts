@@ -1,4 +1,4 @@
-// Lists the built images that a host has fetched, and which workers are using each. Workers that share a data folder
+// Lists the images that a host has fetched or unpacked, and which workers are using each. Workers that share a data folder
 // share those images and their bound on disk, so the list is a file there.
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -9,8 +9,10 @@ import { readIfPresent, replaceFile, withFileLock } from '../../../core/system/s
 const LOCK_WAIT_MS = 2 * 60_000;
 
 const entrySchema = z.object({
-  /** This is the id of the API key that built it. */
+  /** This is the id of the API key that built it, or OPERATOR. */
   owner: z.string(),
+  /** An operator's image has its digest here, once it is on the host. */
+  digest: z.string().optional(),
   bytes: z.number(),
   usedAt: z.number(),
   /** This has the time until which each worker may be using the image, by the worker's id. */
@@ -20,7 +22,7 @@ export type LedgerEntry = z.infer<typeof entrySchema>;
 
 const ledgerSchema = z.object({ version: z.literal(1), images: z.record(z.string(), entrySchema) });
 
-/** The key is the id of an image's tree. */
+/** The key is the id of an image's tree. For one that was unpacked from this host's Docker, it is the digest. */
 export type Ledger = Map<string, LedgerEntry>;
 
 /** What `change` has changed is written even if it throws, because it may have removed images by then. */

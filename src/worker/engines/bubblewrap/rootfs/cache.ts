@@ -1,8 +1,9 @@
 // Keeps unpacked images in a folder, by digest. The deployments and workers of one user can share that folder, because
-// an entry appears whole, by a rename, and gains nothing later but the empty folders of mount-points.ts.
+// an entry appears whole, by a rename, and gains nothing later but claims and the empty folders of mount-points.ts.
 //
 //   v1/DIGEST/root/        the files
 //   v1/DIGEST/image.json   the variables
+//   v1/DIGEST/claims/      an empty file for each deployment that has locked the image, and has not released it
 
 import { execFile } from 'node:child_process';
 import type { Stats } from 'node:fs';
@@ -23,6 +24,7 @@ import { unpackFiles, unpackImage } from './unpack.js';
 
 /** These limits apply to an archive, and again to the layers of each image in it. */
 const DEFAULT_LIMITS: TarLimits = { entries: 2_000_000, bytes: 64 * 2 ** 30 };
+const CLAIMS_FOLDER = 'claims';
 const PARTIAL_PREFIX = 'partial-';
 /** If a partial folder has not changed for this long, the process that was unpacking there has died. */
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
@@ -43,6 +45,10 @@ interface NewEntry {
   digest: string;
   env: Rootfs['env'];
   unpack: Unpack;
+}
+
+function ignoreMissing(error: unknown): undefined {
+  if (codeOf(error) !== 'ENOENT') throw error;
 }
 
 function canEnter(user: HostUser, folder: Stats): boolean {
@@ -99,6 +105,27 @@ export class RootfsCache implements ImageCache {
   addFiles(digest: string, archive: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
     const unpack: Unpack = (reader, path) => unpackFiles(archive, reader, path, signal);
     return this.inPartialFolder(signal, (partial) => this.install({ digest, env: {}, unpack }, partial, signal));
+  }
+
+  /** An entry from before there were claims has no folder for them. Anyone may be using it, so it is kept for good. */
+  async claim(digest: string, claimant: string): Promise<void> {
+    await writeFile(join(this.entryPathOf(digest), CLAIMS_FOLDER, claimant), '').catch(ignoreMissing);
+  }
+
+  async listClaimed(claimant: string): Promise<string[]> {
+    const claimed: string[] = [];
+    for (const name of (await readdir(this.folder).catch(ignoreMissing)) ?? []) {
+      const claim = await stat(join(this.folder, name, CLAIMS_FOLDER, claimant)).catch(() => undefined);
+      if (claim) claimed.push(`sha256:${name}`);
+    }
+    return claimed;
+  }
+
+  async release(digest: string, claimant: string): Promise<void> {
+    const folder = join(this.entryPathOf(digest), CLAIMS_FOLDER);
+    await rm(join(folder, claimant), { force: true });
+    const others = await readdir(folder).catch(ignoreMissing);
+    if (others?.length === 0) await this.remove(digest);
   }
 
   /** No container may be using the image. It is moved away first, so that no part of it is ever taken for the whole. */
@@ -181,6 +208,7 @@ export class RootfsCache implements ImageCache {
     await unpack(new TarReader(contents, this.limits, signal), join(entry, 'root'));
     await rm(contents, { recursive: true });
     await writeFile(join(entry, 'image.json'), JSON.stringify({ env }), { mode: 0o600 });
+    await mkdir(join(entry, CLAIMS_FOLDER), { mode: 0o700 });
     await chmod(entry, 0o755);
     // Without a sync, a loss of power could leave an entry that looks whole but has empty files. Node has no syncfs.
     await promisify(execFile)('sync', ['-f', entry], { timeout: SYNC_TIMEOUT_MS, signal });

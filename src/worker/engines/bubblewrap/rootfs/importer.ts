@@ -19,6 +19,15 @@ export class RootfsImporter implements ImageImporter {
     return this.digestOf(id);
   }
 
+  async load(id: string, archive: Readable, signal: AbortSignal): Promise<string> {
+    await this.cache.add(archive, () => this.digestOf(id), signal);
+    return this.digestOf(id);
+  }
+
+  tagOf(id: string): string {
+    return id;
+  }
+
   async remove(id: string): Promise<boolean> {
     await this.cache.remove(this.digestOf(id));
     return true;

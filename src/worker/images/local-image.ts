@@ -1,0 +1,47 @@
+// Reads an image out of this host's Docker. Its archive says only at its end which layers come first, so they go to the disk.
+import { mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { TarLimits } from '../../core/archives/tar-scanner.js';
+import { type ImageInArchive, parseImageArchive } from '../engines/layers/archive.js';
+import { TarReader } from '../engines/layers/tar.js';
+import type { ImageInstaller } from './installer.js';
+
+const LIMITS: TarLimits = { entries: 10_000, bytes: 64 * 2 ** 30 };
+const SCRATCH_FOLDER = 'scratch';
+/** No image is read for this long, so a folder of that age was left by a process that died. */
+const ABANDONED_AFTER_MS = 25 * 3_600_000;
+
+export interface LocalImages {
+  installer: Pick<ImageInstaller, 'archiveOf'>;
+  dataDir: string;
+}
+
+/** The image's files are on the disk until `use` settles. */
+export async function withLocalImage<T>(
+  { installer, dataDir }: LocalImages,
+  { digest, maxBytes = LIMITS.bytes }: { digest: string; maxBytes?: number },
+  signal: AbortSignal,
+  use: (image: ImageInArchive) => Promise<T>,
+): Promise<T> {
+  const scratch = await makeScratchFolder(join(dataDir, SCRATCH_FOLDER));
+  try {
+    const archive = await installer.archiveOf(digest, signal);
+    const reader = new TarReader(scratch, { ...LIMITS, bytes: maxBytes }, signal);
+    const { entries } = await reader.read(archive).finally(() => archive.destroy());
+    const [image] = await parseImageArchive(entries);
+    if (!image) throw new Error("Docker's archive holds no image.");
+    return await use(image);
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function makeScratchFolder(parent: string): Promise<string> {
+  await mkdir(parent, { recursive: true, mode: 0o700 });
+  for (const name of await readdir(parent)) {
+    const info = await stat(join(parent, name)).catch(() => undefined);
+    const isAbandoned = info && Date.now() - info.mtimeMs > ABANDONED_AFTER_MS;
+    if (isAbandoned) await rm(join(parent, name), { recursive: true, force: true });
+  }
+  return mkdtemp(join(parent, 'image-'));
+}

@@ -1,0 +1,113 @@
+// Gets a worker the guest and the operator's images: from storage if any host has built them, and else by building.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isOutage } from '../../../core/store/errors.js';
+import { OPERATOR, type StoredImage } from '../../../core/store/image-records.js';
+import { messageOf } from '../../../core/system/errors.js';
+import type { ImageImporter } from '../../engines/image-store.js';
+import { HOST_PLATFORM } from '../../engines/layers/archive.js';
+import {
+  GUEST_IMAGE,
+  type ImageInstaller,
+  type Installable,
+  type InstallOptions,
+  imageNameOf,
+  storedNameOf,
+} from '../installer.js';
+import type { FetchedImages, ImageSource } from '../stored/fetched-images.js';
+import type { BuildClaims } from './build-claims.js';
+import { chooseStored } from './choose.js';
+import { archiveOfStored, type ImageStores } from './parts.js';
+
+const OTHER_BUILD_WAIT_MS = 2 * 60 * 60_000;
+const OTHER_BUILD_POLL_INTERVAL_MS = 1000;
+
+export interface ImageSupplierOptions extends ImageStores {
+  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install' | 'lockFetched'>;
+  importer: Pick<ImageImporter, 'tagOf'>;
+  claims: Pick<BuildClaims, 'buildIfFirst'>;
+  fetched: Pick<FetchedImages, 'hold'>;
+  /** If this is false, the worker neither fetches the operator's images nor stores them. */
+  sharesImages: boolean;
+}
+
+export interface SupplyOptions extends Omit<InstallOptions, 'fresh'> {
+  signal: AbortSignal;
+}
+
+export class ImageSupplier {
+  constructor(private readonly options: ImageSupplierOptions) {}
+
+  /** The latest build comes first. */
+  async listStored(): Promise<StoredImage[]> {
+    return this.options.sharesImages ? this.options.imageRecords.list(HOST_PLATFORM) : [];
+  }
+
+  /** Returns the digest of the target's image, which is fetched or built first unless the locked one is current. */
+  async fetchOrBuild(target: Installable, options: SupplyOptions): Promise<string> {
+    const { installer, claims, sharesImages } = this.options;
+    const { signal, onStep } = options;
+    const install = (): Promise<string> => installer.install(target, options);
+    // A worker keeps these up to date. Any other image stays in use when its recipe changes, so a new host takes it too.
+    const mustBeCurrent = target === GUEST_IMAGE || target.essential;
+    const deadline = performance.now() + OTHER_BUILD_WAIT_MS;
+    for (let round = 0; sharesImages && performance.now() < deadline; round++) {
+      // A host that has its images does not need Redis to find that out.
+      if ((await installer.inspect(target)).state === 'current') break;
+      const better = await this.findBetter(target, mustBeCurrent);
+      if (better) return this.fetchElse(install, target, better, options);
+
+      const image = { name: storedNameOf(target), platform: HOST_PLATFORM, inputs: await installer.inputsOf(target) };
+      const digest = await claims.buildIfFirst(image, install);
+      if (digest) return digest;
+      if (round === 0) onStep(`Waiting for another worker to build the ${imageNameOf(target)} image`);
+      await sleep(OTHER_BUILD_POLL_INTERVAL_MS, undefined, { signal });
+    }
+    return install();
+  }
+
+  /** Returns the digest of the image that it fetched, or undefined if storage has none that is better than the host's. */
+  async fetch(target: Installable, options: SupplyOptions): Promise<string | undefined> {
+    const image = await this.findBetter(target, target === GUEST_IMAGE);
+    return image && this.fetchAndLock(target, image, options);
+  }
+
+  private async findBetter(target: Installable, mustBeCurrent: boolean): Promise<StoredImage | undefined> {
+    const { installer } = this.options;
+    const stored = (await this.listStored()).filter(({ name }) => name === storedNameOf(target));
+    if (stored.length === 0) return undefined;
+    // A host that only fetches need not have the template's Dockerfile.
+    const inputs = await installer.inputsOf(target).catch(() => undefined);
+    return chooseStored({ local: await installer.findInstalled(target), stored, inputs, mustBeCurrent });
+  }
+
+  private async fetchElse(
+    build: () => Promise<string>,
+    target: Installable,
+    image: StoredImage,
+    options: SupplyOptions,
+  ): Promise<string> {
+    try {
+      return await this.fetchAndLock(target, image, options);
+    } catch (error) {
+      if (options.signal.aborted || isOutage(error)) throw error;
+      options.onStep(`The ${imageNameOf(target)} image could not be fetched, so it will be built. ${messageOf(error)}`);
+      return build();
+    }
+  }
+
+  private async fetchAndLock(target: Installable, image: StoredImage, options: SupplyOptions): Promise<string> {
+    const { installer, importer, fetched } = this.options;
+    const id = image.config.tree;
+    const source: ImageSource = {
+      id,
+      owner: OPERATOR,
+      bytes: image.bytes,
+      openArchive: async () => archiveOfStored(this.options, image, importer.tagOf(id)),
+    };
+    options.onStep(`Fetching the ${imageNameOf(target)} image from storage`);
+    const { digest, release } = await fetched.hold(source, options.signal);
+    await installer.lockFetched(target, image, digest).finally(release);
+    return digest;
+  }
+}

@@ -1,0 +1,66 @@
+// Connects all that gets images onto a worker's host, and off it again.
+//
+//   installer.ts   builds or pulls the guest and the operator's templates in Docker, and locks their digests
+//   shared/        keeps those images in storage, and fetches them on the other hosts
+//   stored/        fetches what callers have built, and bounds all fetched images on the disk
+import { ImageRecords } from '../../core/store/image-records.js';
+import type { TreeStore } from '../../core/trees/tree-store.js';
+import type { Readiness } from '../readiness.js';
+import type { Sealer } from '../sandboxes/saving/sealer.js';
+import type { WorkerOptions } from '../wiring.js';
+import { BackgroundBuilds } from './background-builds.js';
+import { BuildClaims } from './shared/build-claims.js';
+import { ImageUse } from './shared/image-use.js';
+import { ImageSupplier } from './shared/supplier.js';
+import { ImageSync } from './shared/sync.js';
+import { BuiltImages } from './stored/built-images.js';
+import { FetchedImages, type HeldImage } from './stored/fetched-images.js';
+
+export interface WorkerImagesOptions extends WorkerOptions {
+  trees: TreeStore;
+  sealer: Sealer;
+  /** The worker's readiness depends on its images, so it is made after them. */
+  readiness(): Readiness;
+  /** Aborts when shutdown begins. */
+  stopping: AbortSignal;
+  /** Aborts when the last container of the worker is gone, or its grace period is over. */
+  abandon: AbortSignal;
+}
+
+export class WorkerImages {
+  readonly records: ImageRecords;
+  readonly fetched: FetchedImages;
+  readonly built: BuiltImages;
+  readonly supplier: ImageSupplier;
+  readonly backgroundBuilds: BackgroundBuilds;
+  readonly sync: ImageSync;
+  private readonly use: ImageUse;
+
+  constructor(private readonly options: WorkerImagesOptions) {
+    const { redis, trees, sealer, stopping, abandon } = options;
+    this.records = new ImageRecords(redis);
+    const common = { ...options, imageRecords: this.records, claims: new BuildClaims(this.records, options.id) };
+    this.use = new ImageUse({ ...options, offeredImages: () => this.offeredImages() });
+    const isStored = (tree: string): Promise<boolean> => trees.records.exists(tree);
+    this.fetched = new FetchedImages({ ...options, use: this.use, isStored }, abandon);
+    this.built = new BuiltImages(this.fetched, trees, sealer);
+    const supplier = new ImageSupplier({ ...common, fetched: this.fetched });
+    this.supplier = supplier;
+    const isFetchable = (name: string): boolean => this.sync.fetchable.some(({ template }) => template === name);
+    this.backgroundBuilds = new BackgroundBuilds({ ...options, supplier, isFetchable }, stopping);
+    this.sync = new ImageSync({ ...common, supplier, backgroundBuilds: this.backgroundBuilds });
+  }
+
+  /** Returns undefined unless the worker offers an operator's template of that name. */
+  holdInstalled(template: string): HeldImage | undefined {
+    const installed = this.options.readiness().inventory.installed.get(template);
+    return installed && this.use.hold(installed.image);
+  }
+
+  private offeredImages(): string[] {
+    if (this.options.abandon.aborted) return [];
+    const { guestImage, inventory } = this.options.readiness();
+    const images = [...inventory.installed.values()].map(({ image }) => image);
+    return guestImage ? [guestImage, ...images] : images;
+  }
+}
