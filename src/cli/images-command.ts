@@ -128,7 +128,7 @@ async function pushImages(settings: Settings, names: string[], flags: Flags): Pr
   const dataDir = settings.FUMEHOOD_DATA_DIR;
   // The code for trees loads a hash function as it is imported, which no other command here needs.
   const { TreeStore } = await import('../core/trees/tree-store.js');
-  const { pushImage } = await import('../worker/images/shared/push.js');
+  const { pushImage } = await import('../worker/images/operator/push.js');
   await withRedis(settings, async (redis) => {
     const objects = await openObjectStore(settings);
     await checkStorageIdentity(redis, objects);

@@ -66,6 +66,7 @@ export function createInstaller(settings: Settings): ImageInstaller {
     store: new DockerImages(dockerSettings(settings)),
     cache: settings.FUMEHOOD_ENGINE === 'bubblewrap' ? createRootfsCache(settings) : undefined,
     dataDir: settings.FUMEHOOD_DATA_DIR,
+    claimant: () => loadDeploymentId(settings),
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
     proxyVariables: settings.proxyVariables,
   });

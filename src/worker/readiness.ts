@@ -12,7 +12,7 @@ import { backoffMs } from './backoff.js';
 import { EngineError, type Launcher } from './engines/engine.js';
 import { GUEST_IMAGE, type ImageInstaller, type Installable, imageNameOf } from './images/installer.js';
 import { type ImageLock, readLock } from './images/lock.js';
-import type { ImageSupplier, SupplyOptions } from './images/shared/supplier.js';
+import type { ImageSupplier, SupplyOptions } from './images/operator/supplier.js';
 import { InventoryScanner, type ProofResultFor, type TemplateInventory } from './inventory.js';
 import { IsolationProofs, type IsolationProofsOptions } from './proofs.js';
 
@@ -208,8 +208,11 @@ export class Readiness {
   /** A template that fails to install doesn't keep the worker from serving the others. */
   private async installEssentials(stopping: AbortSignal): Promise<void> {
     const faults: Record<string, string> = {};
-    for (const template of this.options.config().templates.values()) {
-      if (!template.essential) continue;
+    const { config, installImages, dataDir } = this.options;
+    const lock = await readLock(dataDir);
+    for (const template of config().templates.values()) {
+      // images/operator/sync.ts fetches the replacement of a locked image.
+      if (!template.essential || (!installImages && lock.templates[template.name])) continue;
       await this.install(template, stopping).catch((error: unknown) => {
         stopping.throwIfAborted();
         if (!isOutage(error)) faults[template.name] = messageOf(error);

@@ -1,7 +1,7 @@
 // Measures builds through E2B's SDK: a rebuild, a second worker's first use, and what a large catalogue costs.
 import { Sandbox, Template } from 'e2b';
 import { redisKeys } from '../../src/core/store/keyspace.js';
-import { readLedger } from '../../src/worker/images/stored/ledger.js';
+import { readLedger } from '../../src/worker/images/fetched/ledger.js';
 import { engine } from '../support/engines.js';
 import { checkedMs, fromCallers, median, printRatio, printTimes, timed } from './figures.js';
 import { interleave, ROUNDS } from './interleave.js';

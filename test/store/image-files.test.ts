@@ -1,5 +1,6 @@
 // What reaches an engine, whatever the layers of a base or the guest of a build have said.
 import { Readable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
@@ -9,9 +10,9 @@ import { TreeStore } from '../../src/core/trees/tree-store.js';
 import { newEntry } from '../../src/core/trees/volume-files.js';
 import { BaseFiles } from '../../src/worker/builds/base-files.js';
 import { planWritableFolders } from '../../src/worker/builds/writable-folders.js';
-import { emptyFolder } from '../../src/worker/engines/layers/tree.js';
-import { archiveOf, prepareImageFiles } from '../../src/worker/images/stored/archive.js';
-import { applyTree, recordsOfFolder } from '../../src/worker/images/stored/files.js';
+import { applyLayer, emptyFolder, emptyTree } from '../../src/worker/engines/layers/tree.js';
+import { archiveOf, prepareImageFiles } from '../../src/worker/images/built/archive.js';
+import { applyTree, recordsOfFolder } from '../../src/worker/images/built/files.js';
 import { SEEDED } from '../support/property.js';
 import { startRedis } from '../support/servers.js';
 import { folderStorage } from '../support/storage.js';
@@ -29,7 +30,7 @@ async function setUp() {
       for (const change of changes) draft.addRecord(encodeEntry({ ...newEntry('', 'file', 0o644), ...change }));
       const files = emptyFolder();
       await applyTree(files, trees.reader, await draft.commit({ roots: {} }));
-      prepareImageFiles(files, 8);
+      await prepareImageFiles(files, 8);
       const items = await itemsOf(archiveOf(files, trees.reader));
       return { files, items, byName: Object.fromEntries(items.map((item) => [item.name, item])) };
     });
@@ -148,4 +149,16 @@ it('makes a folder writable unless a link is in the way, or its files are too ma
   expect([1024, 128].map((homeMb) => plan('/', homeMb).folders.includes('/code'))).toEqual([true, false]);
   for (const workdir of ['/', '/etc/a', '/home', '/tmp', '/app/a', '/a:b', '/.fumehood-system/a'])
     expect(plan(workdir).folders).not.toContain(workdir);
+});
+
+it('lets other work run while it merges and checks very many files', async () => {
+  const common = { kind: 'folder', mode: 0o755, uid: 0, gid: 0, mtime: new Date(0) } as const;
+  const tree = emptyTree();
+  const layer = Array.from({ length: 5000 }, (_, index) => ({ ...common, path: `folder${index}` }));
+  for (const work of [() => applyLayer(tree, layer), () => prepareImageFiles(tree.root)]) {
+    const otherWork = nextTurn('other work');
+    const ending = work().then(() => 'the end');
+    expect(await Promise.race([otherWork, ending])).toBe('other work');
+    await ending;
+  }
 });

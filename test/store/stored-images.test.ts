@@ -13,9 +13,9 @@ import { sha256 } from '../../src/core/system/sha256.js';
 import { TreeStore } from '../../src/core/trees/tree-store.js';
 import { RootfsCache } from '../../src/worker/engines/bubblewrap/rootfs/cache.js';
 import { HOST_PLATFORM } from '../../src/worker/engines/layers/archive.js';
-import { BuildClaims } from '../../src/worker/images/shared/build-claims.js';
-import { archiveOfStored } from '../../src/worker/images/shared/parts.js';
-import { pushImage } from '../../src/worker/images/shared/push.js';
+import { BuildClaims } from '../../src/worker/images/operator/build-claims.js';
+import { archiveOfStored } from '../../src/worker/images/operator/parts.js';
+import { pushImage } from '../../src/worker/images/operator/push.js';
 import { startRedis, temporaryFolder } from '../support/servers.js';
 import { folderStorage } from '../support/storage.js';
 import { tarOf } from '../support/tar.js';
@@ -112,6 +112,9 @@ it('erases an image that no worker has wanted for a week, unless the deployment 
   await age('unused');
   await options.imageRecords.keep(used);
   expect([await list(), await storedLayers()]).toEqual([used, 1]);
+  await age('used');
+  await options.imageRecords.keep([]);
+  expect([await list(), await storedLayers()]).toEqual([[], 0]);
 });
 
 it('erases every image with a damaged layer, so that it can be stored anew', async () => {

@@ -12,7 +12,7 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { generateKey } from '../../src/core/store/api-keys.js';
 import { packageFile } from '../../src/core/system/package-files.js';
 import type { EngineProfile } from '../../src/worker/engines/engine.js';
-import { readLedger } from '../../src/worker/images/stored/ledger.js';
+import { readLedger } from '../../src/worker/images/fetched/ledger.js';
 import { Client } from './client.js';
 import { docker } from './docker.js';
 import { ENGINES } from './engines.js';

@@ -65,18 +65,22 @@ export function homeOf(user: string): string {
 
 export function planBuild(steps: readonly BuildStep[], base: BuildState): BuildPlan {
   let state = base;
+  const startEnv = { ...base.buildEnv };
   const planned = steps.map((step, index): PlannedStep => {
     const number = index + 1;
     try {
       const { action, next } = planStep(step, state);
       state = { ...state, ...next };
+      // An ARG is often a token, and whatever the start command gets, a sandbox's programs can read.
+      const isLasting = step.type === 'ENV' && step.persist !== false;
+      for (const name of isLasting ? namesIn(step) : []) startEnv[name] = state.buildEnv[name] ?? '';
       return { number, title: titleOf(step), action, env: state.buildEnv, force: step.force ?? false };
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
       throw new InvalidStepError(number, error.message);
     }
   });
-  return { steps: planned, state };
+  return { steps: planned, state: { ...state, buildEnv: startEnv } };
 }
 
 /** This and the functions below it throw a RangeError for a step that is not valid. */
@@ -136,9 +140,13 @@ function planCopy({ args, filesHash }: BuildStep, state: BuildState): BuildActio
   return { kind: 'copy', filesHash, source, target: posix.join(absolute, slash), mode };
 }
 
+function namesIn({ args }: Pick<BuildStep, 'args'>): string[] {
+  return args.filter((_, index) => index % 2 === 0);
+}
+
 function planVariables({ args, persist }: BuildStep, state: BuildState): Partial<BuildState> {
   if (args.length % 2 !== 0) throw new RangeError('It must have a value for each name.');
-  const names = args.filter((_, index) => index % 2 === 0);
+  const names = namesIn({ args });
   const values = args.filter((_, index) => index % 2 === 1);
   const added = Object.fromEntries(
     names.map((name, index) => [name, expand(values[index] ?? '', state, MAX_ENV_CHARACTERS)]),
@@ -159,7 +167,7 @@ export function whyVariablesUnusable(variables: BuildState['env']): string | und
 }
 
 export function titleOf({ type, args }: BuildStep): string {
-  const shown = { RUN: args.slice(0, 1), COPY: args.slice(0, 2), ENV: args.filter((_, index) => index % 2 === 0) };
+  const shown = { RUN: args.slice(0, 1), COPY: args.slice(0, 2), ENV: namesIn({ args }) };
   const words = type === 'USER' || type === 'WORKDIR' ? args : shown[type];
   const title = [type, ...words].join(' ').replace(/\s+/g, ' ');
   return title.length > MAX_TITLE_CHARACTERS ? `${title.slice(0, MAX_TITLE_CHARACTERS).toWellFormed()}…` : title;

@@ -197,6 +197,8 @@ export const redisKeys = {
   images: `${KEY_PREFIX}images`,
   /** Sorted set: the fields of `images`, scored by when a worker last wanted each. */
   imagesWanted: `${KEY_PREFIX}images-wanted`,
+  /** String: a mark that a worker has said which images it wants. It expires after half of the time that they are kept. */
+  imagesReviewed: `${KEY_PREFIX}images-reviewed`,
   /** String: the id of the worker that is building the image for a field of `images`. It expires unless it is renewed. */
   imageBuilder: (field: string) => `${KEY_PREFIX}image-builder:${field}`,
 

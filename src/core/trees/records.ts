@@ -1,5 +1,5 @@
 // A tree is a saved set of files: a sandbox's, a snapshot's, a volume's or a built image's. Only a guest ever turns one back
-// into files, apart from an image, which worker/images/stored/archive.ts checks and hands to the engine.
+// into files, apart from an image, which worker/images/built/archive.ts checks and hands to the engine.
 //
 //   tree   a small record in Redis (tree.ts) that names its packs
 //   pack   an object in storage. It never changes, and later trees share it for as long as they use any of it

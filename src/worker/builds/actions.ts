@@ -3,7 +3,7 @@ import { SandboxError } from '../../core/contract/sandbox.js';
 import { type BuildAction, homeOf } from '../../core/planning/build-plan.js';
 import { uploadCacheHash } from '../../core/store/build-leases.js';
 import { type ProcessReport, supervise } from '../executions/supervise.js';
-import { withStandIns } from '../images/stored/built-images.js';
+import { withStandIns } from '../images/built/built-images.js';
 import { toPathError } from '../sandboxes/errors.js';
 import { toTreeError } from '../trees/errors.js';
 import { OWN_AREA } from '../trees/restore.js';
@@ -25,13 +25,15 @@ const NO_CACHE_VARIABLES = { PIP_NO_CACHE_DIR: '1', UV_NO_CACHE: '1', NPM_CONFIG
 
 /**
  * The arguments are the source, the target and the mode. A folder's entries are copied, and not the folder itself. `cp`
- * alone would refuse to put a folder where a link to one is, as /bin often is.
+ * alone would refuse to put a folder where a link to one is, as /bin often is, and would write a file through a link.
  */
 const COPY_SCRIPT = `
 merge() {
   for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
     if [ -d "$entry" ] && [ ! -L "$entry" ] && [ -d "$2/\${entry##*/}" ]; then merge "$entry" "$2/\${entry##*/}"
-    elif [ -e "$entry" ] || [ -L "$entry" ]; then cp -af "$entry" "$2/"
+    elif [ -e "$entry" ] || [ -L "$entry" ]; then
+      [ -d "$2/\${entry##*/}" ] || rm -f "$2/\${entry##*/}"
+      cp -af "$entry" "$2/"
     fi
   done
 }
@@ -42,6 +44,9 @@ if [ -d "$1" ] && [ ! -L "$1" ]; then
   merge "$1" "$2"
 else
   mkdir -p "\${2%/*}/"
+  target=$2
+  [ ! -d "$2" ] || target=\${2%/}/\${1##*/}
+  [ -d "$target" ] || rm -f "$target"
   cp -af "$1" "$2"
 fi`;
 

@@ -16,7 +16,7 @@ import type { TreeDraft } from '../../core/trees/draft.js';
 import { type StoredContent, storeContent } from '../../core/trees/file-content.js';
 import { DEFAULT_PATH, ROOT_HOST_UID } from '../engines/hardening.js';
 import { applyLayer, emptyTree, type LayerEntry, toLayerEntry, WHITEOUT_PREFIX } from '../engines/layers/tree.js';
-import { type ImageFolder, MAX_IMAGE_ENTRIES, MAX_IMAGE_NAME_CHARACTERS } from '../images/stored/files.js';
+import { type ImageFolder, MAX_IMAGE_ENTRIES, MAX_IMAGE_NAME_CHARACTERS } from '../images/built/files.js';
 
 const NO_CONTENT: StoredContent = { blocks: [], sizeBytes: 0n };
 
@@ -68,14 +68,14 @@ export class BaseFiles {
       entries.push(asRoots(entry));
     };
     await this.scanner.scan(source, visit, options).catch((error: unknown) => this.explain(error));
-    applyLayer(this.tree, entries);
+    await applyLayer(this.tree, entries);
   }
 
   /** Adds the files, each at its absolute path, and returns all of the image's. */
   async finish(added: readonly HomeFile[]): Promise<ImageFolder> {
     for (const { path, mode, content } of [...added, RESTORE_PATH]) {
       const stored = content.length > 0 ? await this.store(Readable.from([content])) : NO_CONTENT;
-      applyLayer(this.tree, [
+      await applyLayer(this.tree, [
         asRoots({ kind: 'file', path, mode, uid: 0, gid: 0, mtime: new Date(), content: stored }),
       ]);
     }

@@ -14,10 +14,10 @@ import type { ImageInfo } from '../../core/trees/tree.js';
 import { DEFAULT_PATH } from '../engines/hardening.js';
 import { configSchema, parseVariables } from '../engines/layers/archive.js';
 import { prefixPaths } from '../files/place-files.js';
+import { prepareImageFiles } from '../images/built/archive.js';
 import { withLocalImage } from '../images/local-image.js';
 import { readLock } from '../images/lock.js';
-import { openPart, readConfig } from '../images/shared/parts.js';
-import { prepareImageFiles } from '../images/stored/archive.js';
+import { openPart, readConfig } from '../images/operator/parts.js';
 import { BaseFiles } from './base-files.js';
 import { addToCache, type Build, cacheHashOf, findCached, requireRoom, withDraft } from './context.js';
 import { commitImage } from './image-commit.js';
@@ -51,7 +51,7 @@ export async function findBase(build: Build): Promise<ImageTree> {
     base.kind === 'registry'
       ? await registrySource(build, base.name, base.login)
       : await templateSource(build, requireAllowedBase(base.name, build.config(), build.policy()));
-  const hash = cacheHashOf('base', source.inputs, source.settings, source.addedFiles);
+  const hash = cacheHashOf('base', source.inputs, source.settings, source.addedFiles, build.images.keyId);
   // Even a forced build takes the stored base, because the key's other templates have their cached steps on it.
   const cached = await findCached(build, hash);
   if (cached) return asImageTree(cached);
@@ -75,7 +75,7 @@ function storeBase(build: Build, source: BaseSource, hash: string): Promise<Imag
       files,
       copiedFolders: [],
       state: { ...INITIAL_STATE, env, buildEnv: env },
-      info: { ...source.settings, bytes: prepareImageFiles(files, settings.imageMb), shell: '/bin/sh' },
+      info: { ...source.settings, bytes: await prepareImageFiles(files, settings.imageMb), shell: '/bin/sh' },
     });
     await addToCache(build, hash, tree);
     return tree;
@@ -157,10 +157,15 @@ async function addStoredImage(build: Build, image: StoredImage, files: BaseFiles
 
 /** Returns the image's variables. */
 function addLocalImage(build: Build, digest: string, files: BaseFiles): Promise<Record<string, string>> {
-  return withLocalImage(build, { digest, maxBytes: 2 * build.settings.imageMb * MB }, build.signal, async (image) => {
-    for (const { path } of image.layers) {
-      await files.addLayer(createReadStream(path, { highWaterMark: MB }), { allowsZstd: true });
-    }
-    return image.env;
-  });
+  return withLocalImage(
+    build,
+    { digest, reader: build.lease.id, maxBytes: 2 * build.settings.imageMb * MB },
+    build.signal,
+    async (image) => {
+      for (const { path } of image.layers) {
+        await files.addLayer(createReadStream(path, { highWaterMark: MB }), { allowsZstd: true });
+      }
+      return image.env;
+    },
+  );
 }

@@ -5,7 +5,7 @@ import type { SandboxSize } from '../../core/contract/sandbox.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway } from '../egress/gateway.js';
 import type { AcquiredContainer } from '../executions/acquired-container.js';
-import type { HeldImage } from '../images/stored/fetched-images.js';
+import type { HeldImage } from '../images/fetched/fetched-images.js';
 import { JobContainers } from '../pool/job-containers.js';
 import { defaultEnvironment } from '../sandboxes/environment.js';
 import { isSyscallError } from '../sandboxes/errors.js';

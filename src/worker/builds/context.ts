@@ -14,10 +14,10 @@ import type { Tree } from '../../core/trees/tree.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
 import type { BackgroundBuilds } from '../images/background-builds.js';
+import type { BuiltImages } from '../images/built/built-images.js';
 import type { ImageInstaller } from '../images/installer.js';
-import type { ImageStores } from '../images/shared/parts.js';
-import type { ImageSupplier } from '../images/shared/supplier.js';
-import type { BuiltImages } from '../images/stored/built-images.js';
+import type { ImageStores } from '../images/operator/parts.js';
+import type { ImageSupplier } from '../images/operator/supplier.js';
 import type { ContainerSources } from '../pool/job-containers.js';
 import type { BuildLog } from './build-log.js';
 

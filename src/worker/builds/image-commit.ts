@@ -1,16 +1,14 @@
 // Writes an image's files as a tree, in the three parts that core/trees/image.ts describes.
-import { setImmediate as nextTurn } from 'node:timers/promises';
+
 import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import type { BuildState } from '../../core/planning/build-plan.js';
+import { forEachInTurns } from '../../core/system/long-loop.js';
 import type { TreeDraft } from '../../core/trees/draft.js';
 import { asImageTree, type ImageTree } from '../../core/trees/image.js';
 import type { ImageInfo, Tree } from '../../core/trees/tree.js';
-import { footprintOfFolder, type ImageFolder, recordsOfFolder } from '../images/stored/files.js';
+import { footprintOfFolder, type ImageFolder, recordsOfFolder } from '../images/built/files.js';
 import { type Build, requireRoom } from './context.js';
 import type { CopiedFolder } from './writable-folders.js';
-
-/** Other work gets its turn after this many records. */
-const RECORDS_PER_TURN = 2000;
 
 export interface NewImage {
   id?: string;
@@ -45,9 +43,8 @@ export async function commitImage(build: Build, draft: TreeDraft, image: NewImag
 }
 
 async function addFolder(draft: TreeDraft, folder: ImageFolder, path: string): Promise<void> {
-  let count = 0;
-  for (const record of recordsOfFolder(folder, path)) {
+  await forEachInTurns(recordsOfFolder(folder, path), (record) => {
     draft.addRecord(record);
-    if (++count % RECORDS_PER_TURN === 0) await Promise.all([nextTurn(), draft.keepPace()]);
-  }
+    return draft.keepPace();
+  });
 }

@@ -7,8 +7,8 @@ import { type BuildState, homeOf, planBuild } from '../../core/planning/build-pl
 import { newTreeId } from '../../core/trees/draft.js';
 import { asImageTree, type ImageTree } from '../../core/trees/image.js';
 import type { Tree } from '../../core/trees/tree.js';
-import { archiveOf, prepareImageFiles } from '../images/stored/archive.js';
-import { applyTree, loadImageFiles } from '../images/stored/files.js';
+import { archiveOf, prepareImageFiles } from '../images/built/archive.js';
+import { applyTree, loadImageFiles } from '../images/built/files.js';
 import { findBase } from './base.js';
 import { addToCache, type Build, cacheHashOf, findCached, withDraft } from './context.js';
 import { commitImage } from './image-commit.js';
@@ -38,7 +38,15 @@ export async function runBuild(build: Build): Promise<ImageTree> {
 
   log.step = 'finalize';
   const start = startCommandOf(spec, base);
-  const hash = cacheHashOf('image', changes.id, plan.state, start, spec.findsReadyPort, build.sandboxSize);
+  const hash = cacheHashOf(
+    'image',
+    changes.id,
+    plan.state,
+    start,
+    spec.findsReadyPort,
+    build.sandboxSize,
+    build.images.keyId,
+  );
   const cached = await findCached(build, hash);
   const image = cached
     ? asImageTree(cached)
@@ -66,7 +74,7 @@ async function makeImage(build: Build, { base, changes, state, start }: ImagePar
   log.add('info', 'Making the image, and trying it');
   const files = await loadImageFiles(trees.reader, base);
   await applyTree(files, trees.reader, changes);
-  const bytes = prepareImageFiles(files, settings.imageMb);
+  const bytes = await prepareImageFiles(files, settings.imageMb);
   const writable = planWritableFolders(files, {
     inherited: base.image.folders,
     wanted: [homeOf(state.user), state.workdir ?? SANDBOX_HOME],

@@ -6,11 +6,13 @@ import { quoteForMessage } from '../../core/contract/problems.js';
 import { fitFoldersToMemory, SANDBOX_HOME, SandboxError } from '../../core/contract/sandbox.js';
 import { findLanguage } from '../../core/languages/index.js';
 import type { BuildState } from '../../core/planning/build-plan.js';
+import { forEachInTurns } from '../../core/system/long-loop.js';
+import type { TreeRecord } from '../../core/trees/records.js';
 import type { ImageInfo } from '../../core/trees/tree.js';
 import { supervise } from '../executions/supervise.js';
-import { withStandIns } from '../images/stored/built-images.js';
-import type { HeldImage } from '../images/stored/fetched-images.js';
-import { recordsOfFolder } from '../images/stored/files.js';
+import { withStandIns } from '../images/built/built-images.js';
+import { recordsOfFolder } from '../images/built/files.js';
+import type { HeldImage } from '../images/fetched/fetched-images.js';
 import { makeSandboxFolders } from '../sandboxes/apply-template.js';
 import { toTreeError } from '../trees/errors.js';
 import { OWN_AREA } from '../trees/restore.js';
@@ -82,8 +84,11 @@ async function copyFolders(
   { guest, size }: BuildContainer,
   copiedFolders: readonly CopiedFolder[],
 ): Promise<void> {
-  const copies = copiedFolders.map(({ path, folder }) => [...recordsOfFolder(folder, path)]);
-  await importTree(guest, trees.reader, OWN_AREA, copies).catch(
+  const records: TreeRecord[] = [];
+  for (const { path, folder } of copiedFolders) {
+    await forEachInTurns(recordsOfFolder(folder, path), (record) => records.push(record));
+  }
+  await importTree(guest, trees.reader, OWN_AREA, [records]).catch(
     toTreeError(
       `The files of ${SANDBOX_HOME} could not be copied into a container with no root, which has ${size.homeMb} MiB for them.`,
     ),

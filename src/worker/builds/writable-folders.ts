@@ -4,7 +4,7 @@ import { folderSchema, MAX_FOLDERS, whyFolderUnusable } from '../../core/config/
 import { diskMbFor } from '../../core/contract/disk.js';
 import { SANDBOX_FOLDERS, SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import { SAVED_FOLDERS } from '../../core/policy/mounts.js';
-import { footprintOfFolder, type ImageFolder, nodeAt } from '../images/stored/files.js';
+import { footprintOfFolder, type ImageFolder, nodeAt } from '../images/built/files.js';
 
 /** The copies count as a sandbox's memory, and making them delays its start. */
 const MAX_COPIED_MB = 256;

@@ -12,8 +12,8 @@ import type { ImageTree } from '../../core/trees/image.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
-import type { BuiltImages } from '../images/stored/built-images.js';
-import type { HeldImage } from '../images/stored/fetched-images.js';
+import type { BuiltImages } from '../images/built/built-images.js';
+import type { HeldImage } from '../images/fetched/fetched-images.js';
 import { type ContainerSources, type ContainerSubject, JobContainers } from '../pool/job-containers.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 

@@ -1,16 +1,20 @@
 // Fetches or builds templates' images while the worker serves executions. Those for sandboxes take minutes to build, so
 // the usual ones are made ready ahead, and any other when it is first asked for.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { isOutage } from '../../core/store/errors.js';
 import { messageOf } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
+import { backoffMs } from '../backoff.js';
 import type { ImageInstaller } from './installer.js';
-import type { ImageSupplier, SupplyOptions } from './shared/supplier.js';
+import type { ImageSupplier, SupplyOptions } from './operator/supplier.js';
 
 /** What has failed is not tried again sooner, however many callers ask. */
 const RETRY_AFTER_MS: Record<Method, number> = { fetchOrBuild: 5 * 60_000, fetch: 30_000 };
+const FIRST_RETRY_AFTER_OUTAGE_MS = 500;
+const MAX_OUTAGE_MS = 10 * 60_000;
 /** Docker prints this line as it begins a step that runs a command. The other steps take no time. */
 const RUN_STEP = /^Step (\d+)\/(\d+) : RUN /;
 
@@ -76,11 +80,11 @@ export class BackgroundBuilds {
     return this.findOrStart(template, method).progress;
   }
 
-  /** Fetches the template's image, if storage has a better one than the host. Resolves to false unless that is settled. */
-  async fetch(template: OperatorTemplate): Promise<boolean> {
+  /** Fetches the template's image, if storage has a better one than the host. */
+  async fetch(template: OperatorTemplate): Promise<'done' | 'failed' | 'not tried'> {
     // What is under way may have looked at storage before the image that the caller knows of was there.
-    if (this.builds.has(template.name) || this.findFailure(template.name, 'fetch')) return false;
-    return this.findOrStart(template, 'fetch').ended;
+    if (this.builds.has(template.name) || this.findFailure(template.name, 'fetch')) return 'not tried';
+    return (await this.findOrStart(template, 'fetch').ended) ? 'done' : 'failed';
   }
 
   /** Gets those of the templates that have no image yet, one at a time. Only the first call does anything. */
@@ -122,7 +126,7 @@ export class BackgroundBuilds {
   }
 
   private async run(template: OperatorTemplate, method: Method, build: Build): Promise<boolean> {
-    const { supplier, log, onStep } = this.options;
+    const { log, onStep } = this.options;
     const { name } = template;
     const subject = template.sandbox ? `sandboxes of ${name}` : `the template ${name}`;
     let stage: string | undefined;
@@ -143,18 +147,32 @@ export class BackgroundBuilds {
       },
     };
     try {
-      await supplier[method](template, options);
+      await this.supplyAfterOutages(template, method, options);
       if (stage) onStep(template.sandbox ? `Sandboxes of ${name} are ready` : `The template ${name} is ready`);
       return true;
     } catch (error) {
       const verb = method === 'fetch' ? 'fetched' : 'built';
       const reason = messageOf(error);
-      const retryAt = performance.now() + RETRY_AFTER_MS[isOutage(error) ? 'fetch' : method];
+      const retryAt = performance.now() + RETRY_AFTER_MS[method];
       this.failures[method].set(name, { message: reason, retryAt });
       if (this.stopping.aborted) return false;
       log.error({ template: name, reason }, `a template could not be ${verb}`);
       onStep(`The template "${name}" could not be ${verb}: ${reason}`);
       return false;
+    }
+  }
+
+  /** An outage of Redis or storage is no fault of the template's, so callers go on waiting, and are not refused. */
+  private async supplyAfterOutages(template: OperatorTemplate, method: Method, options: SupplyOptions): Promise<void> {
+    const deadline = performance.now() + MAX_OUTAGE_MS;
+    for (let attempt = 0; ; attempt++) {
+      try {
+        await this.options.supplier[method](template, options);
+        return;
+      } catch (error) {
+        if (!isOutage(error) || performance.now() > deadline) throw error;
+        await sleep(backoffMs(FIRST_RETRY_AFTER_OUTAGE_MS, attempt), undefined, { signal: this.stopping });
+      }
     }
   }
 }

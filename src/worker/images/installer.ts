@@ -4,11 +4,10 @@ import { GUEST_RECIPE } from '../../core/config/built-in-templates.js';
 import type { ImageRecipe, OperatorTemplate } from '../../core/config/template.js';
 import type { StoredImage } from '../../core/store/image-records.js';
 import { OperatorError } from '../../core/system/errors.js';
-import { sha256 } from '../../core/system/sha256.js';
 import { withFileLock } from '../../core/system/shared-files.js';
 import type { ArchivedImage, ImageCache, ImageDetails, ImageStore } from '../engines/image-store.js';
 import { contentsOf } from './contents.js';
-import { type ImageLock, type LockEntry, lockPath, readLock, writeLock } from './lock.js';
+import { entriesOf, type ImageLock, type LockEntry, lockPath, readLock, writeLock } from './lock.js';
 import { archiveTagOf, type PreparedRecipe, prepareRecipe } from './prepared-recipe.js';
 
 /** An install waits this long for another process's install to finish. */
@@ -30,6 +29,8 @@ export interface ImageInstallerOptions {
   /** If the engine has a cache, an image counts as on this host when it is cached, and the store only makes images. */
   cache: ImageCache | undefined;
   dataDir: string;
+  /** Returns the name by which the cache knows this data folder's claims. */
+  claimant(): Promise<string>;
   /** The images that our Dockerfiles start from, by build argument. */
   bases: Record<string, string>;
   proxyVariables: Record<string, string>;
@@ -69,12 +70,7 @@ function recipeOf(target: Installable): ImageRecipe {
 
 /** Builds, pulls or loads images, and records them in the lock. */
 export class ImageInstaller {
-  /** The cache knows the lock that claims an image by this name. */
-  private readonly claimant: string;
-
-  constructor(private readonly options: ImageInstallerOptions) {
-    this.claimant = sha256(options.dataDir);
-  }
+  constructor(private readonly options: ImageInstallerOptions) {}
 
   async inspect(target: Installable): Promise<InspectedImage> {
     const entry = entryOf(await readLock(this.options.dataDir), target);
@@ -144,11 +140,11 @@ export class ImageInstaller {
 
   /** Returns the images that were unpacked for this lock, including those that it no longer names. */
   async listUnpacked(): Promise<string[]> {
-    return (await this.options.cache?.listClaimed(this.claimant)) ?? [];
+    return (await this.options.cache?.listClaimed(await this.options.claimant())) ?? [];
   }
 
   async releaseUnpacked(digest: string): Promise<void> {
-    await this.options.cache?.release(digest, this.claimant);
+    await this.options.cache?.release(digest, await this.options.claimant());
   }
 
   /** Returns undefined if the store does not have the image. */
@@ -221,7 +217,7 @@ export class ImageInstaller {
 
   private async writeLockEntry(target: Installable, { inputs }: PreparedRecipe, digest: string): Promise<void> {
     const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
-    await this.options.cache?.claim(digest, this.claimant);
+    await this.options.cache?.claim(digest, await this.options.claimant());
     await this.setEntry(target, { digest, inputs, lockedAt: new Date().toISOString(), contents });
   }
 
@@ -251,6 +247,15 @@ export class ImageInstaller {
     return prepareRecipe(recipeOf(target), this.options.bases);
   }
 
+  /** If the store has the recipe's image from storage, this gives it the tag by which a child's build finds it. */
+  private async adoptFetched({ recipe, inputs, reference }: PreparedRecipe): Promise<string | undefined> {
+    const { store, dataDir } = this.options;
+    const entry = entriesOf(await readLock(dataDir)).find((each) => each.fetched && each.inputs === inputs);
+    if (!entry || recipe.kind === 'registry' || !(await store.find(entry.digest))) return undefined;
+    await store.tag(entry.digest, reference);
+    return entry.digest;
+  }
+
   /** Returns the digest of the recipe's image in the store, and pulls or builds it first if need be. */
   private async findOrMake(prepared: PreparedRecipe, options: InstallOptions): Promise<string> {
     const { recipe, reference, files, args, parent } = prepared;
@@ -258,7 +263,7 @@ export class ImageInstaller {
     const fresh = options.fresh !== undefined && !options.fresh.has(recipe);
     options.fresh?.add(recipe);
     const findExisting = async (): Promise<string | undefined> => (fresh ? undefined : store.find(reference));
-    const existing = await findExisting();
+    const existing = (await findExisting()) ?? (fresh ? undefined : await this.adoptFetched(prepared));
     if (existing) return existing;
 
     if (parent) await this.findOrMake(parent, options);

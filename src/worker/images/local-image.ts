@@ -1,5 +1,5 @@
 // Reads an image out of this host's Docker. Its archive says only at its end which layers come first, so they go to the disk.
-import { mkdir, mkdtemp, readdir, rm, stat } from 'node:fs/promises';
+import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TarLimits } from '../../core/archives/tar-scanner.js';
 import { type ImageInArchive, parseImageArchive } from '../engines/layers/archive.js';
@@ -16,14 +16,21 @@ export interface LocalImages {
   dataDir: string;
 }
 
+export interface LocalImageRequest {
+  digest: string;
+  /** No two with this name may read at once. Whatever an earlier one has left on the disk is removed. */
+  reader: string;
+  maxBytes?: number;
+}
+
 /** The image's files are on the disk until `use` settles. */
 export async function withLocalImage<T>(
   { installer, dataDir }: LocalImages,
-  { digest, maxBytes = LIMITS.bytes }: { digest: string; maxBytes?: number },
+  { digest, reader: name, maxBytes = LIMITS.bytes }: LocalImageRequest,
   signal: AbortSignal,
   use: (image: ImageInArchive) => Promise<T>,
 ): Promise<T> {
-  const scratch = await makeScratchFolder(join(dataDir, SCRATCH_FOLDER));
+  const scratch = await makeScratchFolder(join(dataDir, SCRATCH_FOLDER), name);
   try {
     const archive = await installer.archiveOf(digest, signal);
     const reader = new TarReader(scratch, { ...LIMITS, bytes: maxBytes }, signal);
@@ -36,12 +43,13 @@ export async function withLocalImage<T>(
   }
 }
 
-async function makeScratchFolder(parent: string): Promise<string> {
+async function makeScratchFolder(parent: string, reader: string): Promise<string> {
   await mkdir(parent, { recursive: true, mode: 0o700 });
   for (const name of await readdir(parent)) {
     const info = await stat(join(parent, name)).catch(() => undefined);
     const isAbandoned = info && Date.now() - info.mtimeMs > ABANDONED_AFTER_MS;
-    if (isAbandoned) await rm(join(parent, name), { recursive: true, force: true });
+    if (isAbandoned || name === reader) await rm(join(parent, name), { recursive: true, force: true });
   }
-  return mkdtemp(join(parent, 'image-'));
+  await mkdir(join(parent, reader), { mode: 0o700 });
+  return join(parent, reader);
 }

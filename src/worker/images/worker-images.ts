@@ -1,20 +1,21 @@
 // Connects all that gets images onto a worker's host, and off it again.
 //
 //   installer.ts   builds or pulls the guest and the operator's templates in Docker, and locks their digests
-//   shared/        keeps those images in storage, and fetches them on the other hosts
-//   stored/        fetches what callers have built, and bounds all fetched images on the disk
+//   operator/      keeps those images in storage, and gets them from there on the other hosts
+//   built/         turns what callers have built into an archive for the engine
+//   fetched/       fetches images of both kinds, and bounds them on the disk
 import { ImageRecords } from '../../core/store/image-records.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Readiness } from '../readiness.js';
 import type { Sealer } from '../sandboxes/saving/sealer.js';
 import type { WorkerOptions } from '../wiring.js';
 import { BackgroundBuilds } from './background-builds.js';
-import { BuildClaims } from './shared/build-claims.js';
-import { ImageUse } from './shared/image-use.js';
-import { ImageSupplier } from './shared/supplier.js';
-import { ImageSync } from './shared/sync.js';
-import { BuiltImages } from './stored/built-images.js';
-import { FetchedImages, type HeldImage } from './stored/fetched-images.js';
+import { BuiltImages } from './built/built-images.js';
+import { FetchedImages, type HeldImage } from './fetched/fetched-images.js';
+import { ImageUse } from './fetched/image-use.js';
+import { BuildClaims } from './operator/build-claims.js';
+import { ImageSupplier } from './operator/supplier.js';
+import { ImageSync } from './operator/sync.js';
 
 export interface WorkerImagesOptions extends WorkerOptions {
   trees: TreeStore;
@@ -35,6 +36,8 @@ export class WorkerImages {
   readonly backgroundBuilds: BackgroundBuilds;
   readonly sync: ImageSync;
   private readonly use: ImageUse;
+  /** A sandbox has the files of the guest that it started with, so none is given up while the worker runs. */
+  private readonly guestImages = new Set<string>();
 
   constructor(private readonly options: WorkerImagesOptions) {
     const { redis, trees, sealer, stopping, abandon } = options;
@@ -60,7 +63,7 @@ export class WorkerImages {
   private offeredImages(): string[] {
     if (this.options.abandon.aborted) return [];
     const { guestImage, inventory } = this.options.readiness();
-    const images = [...inventory.installed.values()].map(({ image }) => image);
-    return guestImage ? [guestImage, ...images] : images;
+    if (guestImage) this.guestImages.add(guestImage);
+    return [...this.guestImages, ...[...inventory.installed.values()].map(({ image }) => image)];
   }
 }

@@ -3,7 +3,6 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { Template } from 'e2b';
 import { expect, onTestFinished } from 'vitest';
-import { sha256 } from '../../../src/core/system/sha256.js';
 import { RootfsCache } from '../../../src/worker/engines/bubblewrap/rootfs/cache.js';
 import { readLock, writeLock } from '../../../src/worker/images/lock.js';
 import { deploy, until } from '../../support/deployment.js';
@@ -29,23 +28,23 @@ async function setUp(templates: Record<string, object>, workerCount: number) {
       if (ids) await docker('rmi', '--force', ...new Set(ids.split('\n')));
     }
   };
-  const dataDirs: string[] = [];
+  const deployments: string[] = [];
   onTestFinished(async () => {
     await removeFromDocker();
     const cache = new RootfsCache(String(process.env.TEST_ROOTFS_DIR));
-    for (const claimant of dataDirs.map(sha256)) {
+    for (const claimant of deployments) {
       for (const digest of await cache.listClaimed(claimant)) await cache.release(digest, claimant);
     }
   });
   const fleet = await startBuildFleet({ workerCount, config, env: { FUMEHOOD_SHARE_IMAGES: 'true' } });
-  dataDirs.push(fleet.deployment.dir);
+  deployments.push(fleet.deployment.id);
   const addHost = async (env = {}, { isEmpty = true } = {}) => {
     const { REDIS_URL, FUMEHOOD_STORAGE_URL, FUMEHOOD_CONFIG, FUMEHOOD_SHARE_IMAGES } = fleet.deployment.env;
     const host = deploy({
       only: ['python', 'node', 'bash'],
       env: { REDIS_URL, FUMEHOOD_STORAGE_URL, FUMEHOOD_CONFIG, FUMEHOOD_SHARE_IMAGES, ...env },
     });
-    dataDirs.push(host.dir);
+    deployments.push(host.id);
     if (isEmpty) host.write('images.lock.json', '{ "version": 1, "templates": {} }');
     const withNoDocker = isEmpty && !engine.hasDaemon ? { DOCKER_HOST: `unix://${join(host.dir, 'none.sock')}` } : {};
     const worker = await (await host.start('worker', withNoDocker)).ready();
@@ -62,7 +61,7 @@ async function setUp(templates: Record<string, object>, workerCount: number) {
 }
 
 it('serves on a new host what another has built, follows a rebuild, and builds on it', LONG, async () => {
-  const fleet = await setUp({ tool: {} }, 1);
+  const fleet = await setUp({ tool: {}, extra: { from: 'tool', run: ['true'] } }, 1);
   const [builder] = fleet.workers;
   await fleet.images('build', 'tool');
   await until('three stored images', () => logged(builder, 'an image was stored').length === 3);
@@ -75,6 +74,13 @@ it('serves on a new host what another has built, follows a rebuild, and builds o
   expect(await locked()).toEqual(['bash']);
   expect(await fleet.client.run(EDITION)).toMatchObject({ stdout: first, attempts: 1 });
   const old = await fleet.create({ template: 'tool' });
+
+  if (engine.hasDaemon) {
+    expect((await host.cli(['images', 'build', 'extra'])).stderr).not.toContain('Building the tool image');
+    await until('the child', () => fleet.isListed('extra'));
+    expect((await fleet.client.run({ ...EDITION, template: 'extra' })).stdout).toBe(first);
+    await docker('rmi', await docker('images', '--format={{.Repository}}:{{.Tag}}', 'localhost/fumehood/tool'));
+  }
 
   // With --fresh, the image of bash that other tests are using would be built again too.
   const lock = await readLock(fleet.deployment.dir);

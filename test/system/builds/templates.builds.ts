@@ -1,7 +1,10 @@
 // Builds, uses, rebuilds and deletes templates through E2B's JavaScript SDK.
+
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { Sandbox, Template, waitForFile, waitForPort } from 'e2b';
-import { expect } from 'vitest';
-import { readLedger } from '../../../src/worker/images/stored/ledger.js';
+import { expect, onTestFinished } from 'vitest';
+import { readLedger } from '../../../src/worker/images/fetched/ledger.js';
 import { serveAptRepository } from '../../support/apt-repository.js';
 import { until } from '../../support/deployment.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
@@ -136,6 +139,54 @@ it('gives root to a key that has it, starts a server, builds on a built template
     root: true,
     languages: [{ name: 'python' }, { name: 'bash' }],
   });
+});
+
+it('replaces a link with a copied file, and rebuilds under a new encryption key', { timeout: 400_000 }, async () => {
+  const [oldKey, newKey] = ['old', 'new'].map((word) => word.repeat(12));
+  const fleet = await startBuildFleet({ env: { FUMEHOOD_ENCRYPTION_KEY: oldKey } });
+  const recipe = () =>
+    fromBash(fleet.folderWith({ 'overlay/a': 'copied ', b: 'copied ' }))
+      .runCmd('cd /opt; echo kept >real; ln -s real a; ln -s real b')
+      .copy('overlay', '/opt')
+      .copy('b', '/opt/');
+  await fleet.build('tool', recipe());
+  await fleet.workers[0].stop();
+  await fleet.addWorker({ FUMEHOOD_ENCRYPTION_KEY: newKey });
+  await fleet.build('tool', recipe());
+  expect((await fleet.client.run({ template: 'tool', code: 'cd /opt; cat a b real' })).stdout).toBe(
+    'copied copied kept\n',
+  );
+});
+
+it('sends a registry its login, and keeps that out of every log and record', { timeout: 400_000 }, async () => {
+  const password = 'a-registry-password';
+  const basic = btoa(`me:${password}`);
+  const received: unknown[] = [];
+  const registry = createServer(({ headers }, response) => {
+    received.push(headers.authorization);
+    response.writeHead(401, { 'www-authenticate': 'Basic' }).end(headers.authorization);
+  }).listen(0, '127.0.0.1');
+  onTestFinished(() => void registry.close());
+  await once(registry, 'listening');
+  const address = `127.0.0.1:${(registry.address() as { port: number }).port}`;
+  const grants = { registries: [`http://${address}`], privateRanges: ['127.0.0.1'] };
+  const fleet = await startBuildFleet({ config: { keys: { default: grants } }, env: { FUMEHOOD_LOG_LEVEL: 'debug' } });
+  const commands: unknown[] = [];
+  const monitor = (await fleet.redis.monitor()).on('monitor', (_time, args) => commands.push(args));
+  onTestFinished(() => monitor.disconnect());
+
+  const refused = await failure(fleet.build('a', Template().fromImage(`${address}/a`, { username: 'me', password })));
+  expect([refused.message, received]).toEqual([
+    expect.stringContaining('refused the login'),
+    [undefined, `Basic ${basic}`],
+  ]);
+  await until('the last record', () => JSON.stringify(commands).includes('refused the login'));
+  const everything = JSON.stringify([
+    commands,
+    refused.log,
+    [fleet.api, ...fleet.workers].map(({ logs, stderr }) => [logs, stderr]),
+  ]);
+  expect([password, basic].filter((secret) => everything.includes(secret))).toEqual([]);
 });
 
 it("waits for the port that a Dockerfile's CMD opens, and gives its last user's home", {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { chooseStored } from '../../../src/worker/images/shared/choose.js';
+import { chooseStored } from '../../../src/worker/images/operator/choose.js';
 
 const storedAs = (digest, inputs, createdAt = 10) => ({ digest, inputs, createdAt });
 const lockedAs = (digest, inputs, lockedAt = 5, fetched?) => ({

@@ -24,3 +24,7 @@ it('leaves what a caller wrote in code as it is', async () => {
   const spec = await specOf(Template().fromImage('a').setEnvs({ A: '"a"' }).setStartCmd('serve', 'sleep 20'));
   expect(spec).toMatchObject({ steps: [{ args: ['A', '"a"'] }], readyCommand: 'sleep 20' });
 });
+
+it.each(['ENV A="x y" B=z', 'ENV B=z A="x y z"'])('refuses %s, whose value the SDK has cut', async (line) => {
+  await expect(specOf(Template().fromDockerfile(`FROM a\n${line}`))).rejects.toThrow('"A" at a space');
+});

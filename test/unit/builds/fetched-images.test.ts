@@ -7,10 +7,10 @@ import { OPERATOR } from '../../../src/core/store/image-records.js';
 import { sha256 } from '../../../src/core/system/sha256.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { Metrics } from '../../../src/core/telemetry/metrics.js';
+import { FetchedImages } from '../../../src/worker/images/fetched/fetched-images.js';
+import { ImageUse } from '../../../src/worker/images/fetched/image-use.js';
 import { ImageInstaller } from '../../../src/worker/images/installer.js';
 import { readLock, writeLock } from '../../../src/worker/images/lock.js';
-import { ImageUse } from '../../../src/worker/images/shared/image-use.js';
-import { FetchedImages } from '../../../src/worker/images/stored/fetched-images.js';
 import { temporaryFolder } from '../../support/servers.js';
 
 const NEVER = new AbortController().signal;
@@ -32,7 +32,7 @@ function setUpHost() {
     listClaimed: async () => [...unpacked],
     release: async (digest: string) => void unpacked.delete(digest),
   };
-  const installer = new ImageInstaller({ dataDir, cache } as never);
+  const installer = new ImageInstaller({ dataDir, cache, claimant: async () => 'deployment' } as never);
   const addWorker = (id: string) => {
     const offered: string[] = [];
     const imageUse = new ImageUse({ installer, dataDir, config: () => DEFAULT_CONFIG, offeredImages: () => offered });

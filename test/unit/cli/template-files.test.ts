@@ -39,9 +39,10 @@ describe('a Dockerfile', () => {
 
   it("gives variables the values that Docker would, and keeps ARG's from programs", () => {
     const text = `ARG G=global\nFROM a\nARG G\nARG T=default UNSET\nENV A="x $G" B='$G' C=a\\ b D=\\$G E=""\nENV OLD two  words\nARG A=late`;
-    const { state } = planBuild(parse(text, { T: 'p$G' }).steps, INITIAL_STATE);
+    const { state, steps } = planBuild(parse(text, { T: 'p$G' }).steps, INITIAL_STATE);
     expect(state.env).toEqual({ A: 'x global', B: '$G', C: 'a b', D: '$G', E: '', OLD: 'two  words' });
-    expect(state.buildEnv).toEqual({ ...state.env, G: 'global', T: 'p$G' });
+    expect(steps.at(-1)?.env).toEqual({ ...state.env, G: 'global', T: 'p$G' });
+    expect(state.buildEnv).toEqual(state.env);
   });
 
   it('takes a shift in a command for no here-document', () => {

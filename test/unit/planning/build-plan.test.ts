@@ -13,7 +13,7 @@ const lastActionOf = (...steps: BuildStep[]) => planBuild(steps, INITIAL_STATE).
 it.each([
   ['$A/${A}x/$Ax', 'a/ax/'],
   ['${NONE:-$A} ${A:-no} ${A:+yes} ${NONE:+no}.', 'a a yes .'],
-  ['\\$A $(id) `id` $ $1 ${', '$A $(id) `id` $ $1 ${'],
+  ['\\$A $(id) `id` $ $1 }', '$A $(id) `id` $ $1 }'],
   ['$NESTED', '$A'],
 ])('expands %s', (text, expected) => {
   expect(
@@ -97,4 +97,24 @@ it('plans any steps, or refuses them by number', () => {
     }),
     SEEDED,
   );
+});
+
+it('expands nested defaults, and refuses what it would have to leave as it is', () => {
+  const expand = (text: string) => expandVariables(text, new Map(Object.entries({ V: '1.2', E: '' })), 100);
+  expect(['${U:-${V}}', '${U-x}${E-y}${E+z}', '${V:+a${U:-b}c}}'].map(expand)).toEqual(['1.2', 'xz', 'abc}']);
+  for (const text of ['${V#1}', '${V', '${U:-x', '${}', '${a.b}'])
+    expect(() => expand(text)).toThrow('Braces may hold');
+});
+
+it('gives an ARG to the steps, and neither to the start command nor to a template that is built on this one', () => {
+  const base = { ...INITIAL_STATE, buildEnv: { MODE: 'base' } };
+  const { steps, state } = planBuild(
+    [
+      { type: 'ENV', args: ['TOKEN', 'secret', 'MODE', 'arg'], persist: false },
+      { type: 'ENV', args: ['FROM_SDK', '$MODE'] },
+    ],
+    base,
+  );
+  expect(steps[1].env).toEqual({ TOKEN: 'secret', MODE: 'arg', FROM_SDK: 'arg' });
+  expect(state.buildEnv).toEqual({ MODE: 'base', FROM_SDK: 'arg' });
 });

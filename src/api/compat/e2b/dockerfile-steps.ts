@@ -1,5 +1,7 @@
 // E2B's SDKs turn a Dockerfile into steps themselves. This restores what the Dockerfile meant where they leave it wrong.
 import type { BuildSpec, BuildStep } from '../../../core/contract/builds.js';
+import { quoteForMessage } from '../../../core/contract/problems.js';
+import { SandboxError } from '../../../core/contract/sandbox.js';
 
 /** The SDKs give this ready command for every CMD, and here each sandbox would wait that long. */
 const READY_COMMAND_FOR_CMD = 'sleep 20';
@@ -19,8 +21,17 @@ function unquote(text: string): string {
 /** The JavaScript SDK keeps a value's quotes, and takes `A="b c"` for the name `A="b` and the value `c"`. */
 function mendVariables(args: readonly string[]): string[] {
   const [, name, value] = (args.length === 2 && /^([^= ]+)=(.*)$/s.exec(args.join(' '))) || [];
-  if (name !== undefined && value !== undefined) return [name, unquote(value)];
-  return args.map((text, index) => (index % 2 === 0 ? text : unquote(text)));
+  const pairs = name !== undefined && value !== undefined ? [name, value] : args;
+  return pairs.map((text, index) => (index % 2 === 0 ? text : unquote(requireWhole(text, pairs[index - 1] ?? ''))));
+}
+
+/** Where a line has more words than that, the SDK drops those with no equals sign, and the value can't be mended. */
+function requireWhole(value: string, name: string): string {
+  if (!/^"[^"]*$|^'[^']*$/.test(value)) return value;
+  throw new SandboxError(
+    'invalid',
+    `ENV: the SDK has cut the quoted value of ${quoteForMessage(name)} at a space. Give that variable with setEnvs.`,
+  );
 }
 
 function mendStep(step: BuildStep): BuildStep {

@@ -1,6 +1,7 @@
 // Holds an image's file tree in memory. Layers are merged here and not on the disk, so a link or a name in a layer can
 // lead only to another node of this tree. Every name in the tree is one plain part of a path.
 import type { Header } from 'tar-stream';
+import { forEachInTurns } from '../../../core/system/long-loop.js';
 import { ImageRejectedError } from '../engine.js';
 import { ROOT_HOST_UID, UID } from '../hardening.js';
 
@@ -233,19 +234,20 @@ function toNode<Content>(
   }
 }
 
-export function applyLayer<Content>(tree: Tree<Content>, layer: readonly LayerEntry<Content>[]): void {
-  const located = layer.map((entry) => ({ entry, ...splitEntryPath(entry.path) }));
+export async function applyLayer<Content>(tree: Tree<Content>, layer: readonly LayerEntry<Content>[]): Promise<void> {
   // Whiteouts go first, because one hides only what is in the layers below, wherever it stands in its own layer.
-  for (const { parents, name } of located) {
+  await forEachInTurns(layer, ({ path }) => {
+    const { parents, name } = splitEntryPath(path);
     if (name?.startsWith(WHITEOUT_PREFIX)) applyWhiteout(tree.root, parents, name);
-  }
-  for (const { entry, parents, name } of located) {
-    if (name === undefined || name.startsWith(WHITEOUT_PREFIX)) continue;
+  });
+  await forEachInTurns(layer, (entry) => {
+    const { parents, name } = splitEntryPath(entry.path);
+    if (name === undefined || name.startsWith(WHITEOUT_PREFIX)) return;
     const { entries } = resolveFolder(tree, parents, entry.path);
     const node = toNode(tree, entry, entries.get(name));
     if (node) entries.set(name, node);
     else entries.delete(name);
-  }
+  });
 }
 
 /** Makes every part of the path a real folder that anyone may enter, whatever the image had there. */

@@ -40,6 +40,8 @@ function cannotOpen(): SandboxError {
 }
 
 export class Sealer {
+  /** This is the id of the operator's key that encrypts. Unlike a key in storage, that one can be retired. */
+  readonly operatorKeyId: string | undefined;
   private readonly keys = new Map<string, Key>();
   private current: Promise<Key> | undefined;
 
@@ -50,6 +52,7 @@ export class Sealer {
   ) {
     const keys = secrets.map(deriveKey);
     for (const key of keys) this.keys.set(key.id, key);
+    this.operatorKeyId = keys[0]?.id;
     if (keys[0]) this.current = Promise.resolve(keys[0]);
   }
 

@@ -279,7 +279,7 @@ it('writes nothing outside its root, whatever the layers hold', async () => {
         try {
           for (const layer of layers) {
             const entries = layer.map((entry) => ({ ...common, ...entry }) as LayerEntry);
-            applyLayer(tree, entries);
+            await applyLayer(tree, entries);
           }
         } catch (error) {
           expect(error).toBeInstanceOf(ImageRejectedError);

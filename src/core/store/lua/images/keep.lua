@@ -7,9 +7,13 @@
 
 --- @include "image"
 
+if redis.call('EXISTS', redisKeys.images) == 0 then
+  return
+end
 local unwantedSinceMs = nowMs - args.keptForMs
 -- While the whole deployment was down, no worker could say what it wants. So every image then gets its time anew.
-local wasDown = redis.call('ZCOUNT', redisKeys.imagesWanted, nowMs - args.keptForMs / 2, '+inf') == 0
+local wasDown = redis.call('DEL', redisKeys.imagesReviewed) == 0
+redis.call('SET', redisKeys.imagesReviewed, 1, 'PX', math.floor(args.keptForMs / 2))
 local wanted = wasDown and redis.call('HKEYS', redisKeys.images) or cjson.decode(args.fields)
 for _, field in ipairs(wanted) do
   redis.call('ZADD', redisKeys.imagesWanted, 'XX', nowMs, field)

@@ -50,7 +50,7 @@ export async function unpackImage(
     if (digest !== layer.digest) {
       throw new Error(`its layer ${layer.digest.slice(0, SHORT_DIGEST_CHARACTERS)} does not match its digest`);
     }
-    applyLayer(tree, toLayer(entries));
+    await applyLayer(tree, toLayer(entries));
   }
   await writeRoot(tree, path, signal);
 }
@@ -63,7 +63,7 @@ export async function unpackFiles(
   signal?: AbortSignal,
 ): Promise<void> {
   const tree = emptyTree();
-  applyLayer(tree, toLayer((await reader.read(archive)).entries));
+  await applyLayer(tree, toLayer((await reader.read(archive)).entries));
   await writeRoot(tree, path, signal);
 }
 

@@ -17,7 +17,7 @@ import { DamagedTreeError } from '../../../core/trees/errors.js';
 import { readContent, type StoredContent, storeContent } from '../../../core/trees/file-content.js';
 import type { TreeStore } from '../../../core/trees/tree-store.js';
 import { emptyFolder } from '../../engines/layers/tree.js';
-import { applyTree, recordsOfFolder } from '../stored/files.js';
+import { applyTree, recordsOfFolder } from '../built/files.js';
 
 const FILE_NAME = 'part.gz';
 /** With larger chunks than zlib's own, there are fewer trips to its thread. */

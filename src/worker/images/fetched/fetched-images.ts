@@ -12,8 +12,8 @@ import { withFileLock } from '../../../core/system/shared-files.js';
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { Engine } from '../../engines/engine.js';
 import type { ImageImporter } from '../../engines/image-store.js';
-import type { ImageUse } from '../shared/image-use.js';
 import { Eviction, type EvictionOptions, isLeased, totalBytesOf } from './eviction.js';
+import type { ImageUse } from './image-use.js';
 import { type Ledger, type LedgerEntry, readLedger, withLedger } from './ledger.js';
 
 /** A worker renews its leases at each review. A dead worker's keep their images for this long. */

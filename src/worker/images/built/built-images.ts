@@ -6,8 +6,8 @@ import type { PinnedImage } from '../../../core/contract/sandbox.js';
 import { asImageTree, type ImageTree } from '../../../core/trees/image.js';
 import type { TreeStore } from '../../../core/trees/tree-store.js';
 import type { Sealer } from '../../sandboxes/saving/sealer.js';
+import type { FetchedImages, HeldImage } from '../fetched/fetched-images.js';
 import { archiveOf, prepareImageFiles } from './archive.js';
-import type { FetchedImages, HeldImage } from './fetched-images.js';
 import { loadImageFiles } from './files.js';
 
 type Variables = Readonly<Record<string, string>>;
@@ -28,6 +28,11 @@ export class BuiltImages {
     private readonly trees: TreeStore,
     private readonly sealer: Sealer,
   ) {}
+
+  /** An image is cached under this too, so that a rebuild replaces one whose variables have an earlier key. */
+  get keyId(): string | undefined {
+    return this.sealer.operatorKeyId;
+  }
 
   /** `user` is the id of the API key that wants it. A build's variables often hold tokens, so only its own key gets them. */
   async templateOf(name: string, { id, hasRoot }: PinnedImage, user: string): Promise<BuiltTemplate> {
@@ -61,7 +66,7 @@ export class BuiltImages {
     const openArchive = async (): Promise<ReturnType<typeof archiveOf>> => {
       const files = await loadImageFiles(reader, tree);
       // The build did this too, but what reaches the engine must not depend on what storage holds.
-      prepareImageFiles(files);
+      await prepareImageFiles(files);
       return archiveOf(files, reader);
     };
     return this.fetched.hold({ id: tree.id, owner: tree.image.owner, bytes: tree.image.bytes, openArchive }, signal);

@@ -2,7 +2,7 @@
 import type { CurrentConfig } from '../../../core/config/live-config.js';
 import type { ImageInstaller } from '../installer.js';
 import { entriesOf, readLock } from '../lock.js';
-import type { HeldImage } from '../stored/fetched-images.js';
+import type { HeldImage } from './fetched-images.js';
 
 export interface ImageUseOptions {
   installer: Pick<ImageInstaller, 'unlockFetched' | 'listUnpacked' | 'releaseUnpacked'>;

@@ -6,6 +6,7 @@ import { OPERATOR, type StoredImage } from '../../../core/store/image-records.js
 import { messageOf } from '../../../core/system/errors.js';
 import type { ImageImporter } from '../../engines/image-store.js';
 import { HOST_PLATFORM } from '../../engines/layers/archive.js';
+import type { FetchedImages, ImageSource } from '../fetched/fetched-images.js';
 import {
   GUEST_IMAGE,
   type ImageInstaller,
@@ -14,7 +15,6 @@ import {
   imageNameOf,
   storedNameOf,
 } from '../installer.js';
-import type { FetchedImages, ImageSource } from '../stored/fetched-images.js';
 import type { BuildClaims } from './build-claims.js';
 import { chooseStored } from './choose.js';
 import { archiveOfStored, type ImageStores } from './parts.js';
@@ -55,7 +55,7 @@ export class ImageSupplier {
       // A host that has its images does not need Redis to find that out.
       if ((await installer.inspect(target)).state === 'current') break;
       const better = await this.findBetter(target, mustBeCurrent);
-      if (better) return this.fetchElse(install, target, better, options);
+      if (better) return this.fetchOrFallBack(install, target, better, options);
 
       const image = { name: storedNameOf(target), platform: HOST_PLATFORM, inputs: await installer.inputsOf(target) };
       const digest = await claims.buildIfFirst(image, install);
@@ -81,7 +81,7 @@ export class ImageSupplier {
     return chooseStored({ local: await installer.findInstalled(target), stored, inputs, mustBeCurrent });
   }
 
-  private async fetchElse(
+  private async fetchOrFallBack(
     build: () => Promise<string>,
     target: Installable,
     image: StoredImage,

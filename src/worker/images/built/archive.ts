@@ -14,6 +14,7 @@ import { MB } from '../../../core/contract/disk.js';
 import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SANDBOX_HOME, SandboxError } from '../../../core/contract/sandbox.js';
+import { forEachInTurns } from '../../../core/system/long-loop.js';
 import { readBlocks, type StoredContent, withHoles } from '../../../core/trees/file-content.js';
 import type { TreeReader } from '../../../core/trees/reader.js';
 import type { Block } from '../../../core/trees/records.js';
@@ -36,7 +37,7 @@ interface ArchiveEntry {
 }
 
 /** Makes room for the engine's mounts. Returns how much disk the image takes, and throws if it can't be an image. */
-export function prepareImageFiles(root: ImageFolder, maxMb: number = Infinity): number {
+export async function prepareImageFiles(root: ImageFolder, maxMb: number = Infinity): Promise<number> {
   for (const path of [...EMPTY_MOUNT_POINTS, SYSTEM_COPY_DIR, '/.dockerenv']) root.entries.delete(path.slice(1));
   for (const path of [...EMPTY_MOUNT_POINTS, SANDBOX_HOME]) forceFolder({ root }, path);
   const etc = forceFolder({ root }, '/etc');
@@ -48,15 +49,15 @@ export function prepareImageFiles(root: ImageFolder, maxMb: number = Infinity): 
   }
 
   const counter = new EntryCounter();
-  for (const [path, node] of walk(root, '')) {
+  await forEachInTurns(walk(root, ''), ([path, node]) => {
     counter.add(path, node.kind === 'link' ? node.target : '');
     const reason = whyUnusable(path, node);
     if (reason) throw new SandboxError('invalid', `${quoteForMessage(path)} ${reason}. Remove it in a step.`);
-  }
+  });
   let bytes = 0;
-  for (const { header } of entriesOf(root)) {
+  await forEachInTurns(entriesOf(root), ({ header }) => {
     if (header.type !== 'link') bytes += Math.ceil((header.size || 1) / DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
-  }
+  });
   if (bytes <= maxMb * MB) return bytes;
   throw new SandboxError(
     'no_space',
@@ -108,8 +109,12 @@ function* entriesOf(root: ImageFolder): Generator<ArchiveEntry> {
   }
 }
 
-function* blocksOf(root: ImageFolder): Generator<Block> {
-  for (const { content } of entriesOf(root)) yield* content?.blocks ?? [];
+async function blocksOf(root: ImageFolder): Promise<Block[]> {
+  const blocks: Block[] = [];
+  await forEachInTurns(entriesOf(root), ({ content }) => {
+    for (const block of content?.blocks ?? []) blocks.push(block);
+  });
+  return blocks;
 }
 
 /** The files must have been through `prepareImageFiles`. */
@@ -124,8 +129,8 @@ export function archiveOf(root: ImageFolder, reader: TreeReader): Readable {
 }
 
 async function writeEntries(archive: Pack, output: PassThrough, root: ImageFolder, reader: TreeReader): Promise<void> {
-  const contents = readBlocks(reader, blocksOf(root));
-  for (const { header, content } of entriesOf(root)) {
+  const contents = readBlocks(reader, await blocksOf(root));
+  await forEachInTurns(entriesOf(root), async ({ header, content }) => {
     // The library waits for its reader only while it writes a file's bytes.
     if (output.writableNeedDrain) await once(output, 'drain');
     await new Promise<void>((resolve, reject) => {
@@ -138,5 +143,5 @@ async function writeEntries(archive: Pack, output: PassThrough, root: ImageFolde
       };
       if (content) writeContent().catch(reject);
     });
-  }
+  });
 }

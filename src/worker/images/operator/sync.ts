@@ -11,6 +11,7 @@ import type { InstalledTemplate } from '../../../core/store/worker-registry.js';
 import { messageOf } from '../../../core/system/errors.js';
 import type { Log } from '../../../core/telemetry/log.js';
 import { DockerError } from '../../engines/docker/daemon.js';
+import type { Engine } from '../../engines/engine.js';
 import type { Readiness } from '../../readiness.js';
 import type { BackgroundBuilds } from '../background-builds.js';
 import { contentsOfOutdated } from '../contents.js';
@@ -21,26 +22,38 @@ import { type LockedImage, type PushOptions, pushImage } from './push.js';
 import type { ImageSupplier } from './supplier.js';
 
 const PUSH_RETRY_AFTER_MS = 5 * 60_000;
-const KEEP_INTERVAL_MS = 60_000;
+/** No caller is waiting for a replacement, and each try can move gigabytes, so the pause doubles. */
+const UPDATE_RETRY_AFTER_MS = { first: 30_000, max: 60 * 60_000 };
+const UPKEEP_INTERVAL_MS = 60_000;
 
 export interface ImageSyncOptions extends PushOptions {
   redis: Redis;
   config: CurrentConfig;
   sharesImages: boolean;
   supplier: Pick<ImageSupplier, 'listStored'>;
-  claims: Pick<BuildClaims, 'endIfBuilt'>;
+  claims: Pick<BuildClaims, 'endIfBuilt' | 'endAllBuilt'>;
   backgroundBuilds: Pick<BackgroundBuilds, 'fetch' | 'fetchFaults'>;
-  readiness(): Pick<Readiness, 'inventory' | 'guestImage' | 'launcher'>;
+  readiness(): Pick<Readiness, 'inventory' | 'guestImage' | 'launcher' | 'isStarting'>;
+  engine: Pick<Engine, 'describe'>;
   log: Log;
+}
+
+/** This is the last attempt to replace a template's locked image. */
+interface Update {
+  /** This sums up what was known of the template then. While that stays the same, only a failure is tried again. */
+  circumstances: string;
+  failures: number;
+  retryAt: number;
 }
 
 export class ImageSync {
   private stored: readonly StoredImage[] = [];
-  /** This has what was known of each template when storage was last found to have nothing better for it. */
-  private readonly settled = new WeakMap<OperatorTemplate, string>();
+  private readonly updates = new WeakMap<OperatorTemplate, Update>();
+  /** This tells whether the engine has each runtime that a template names. */
+  private readonly hasRuntime = new Map<string, boolean>();
   /** This has the time before which a locked image is not pushed again, by its name and digest. */
   private readonly nextPushAt = new Map<string, number>();
-  private nextKeepAt = 0;
+  private nextUpkeepAt = 0;
 
   constructor(private readonly options: ImageSyncOptions) {}
 
@@ -50,9 +63,10 @@ export class ImageSync {
     const { installed, faults } = readiness().inventory;
     const { fetchFaults } = backgroundBuilds;
     return [...config().templates.values()].flatMap((template) => {
-      const { name, languages } = template;
+      const { name, languages, runtime } = template;
       const [image] = this.storedAs(name);
       if (!image || installed.has(name) || Object.hasOwn({ ...faults, ...fetchFaults }, name)) return [];
+      if (runtime && !this.hasRuntime.get(runtime)) return [];
       const versions = Object.fromEntries(languages.map((language) => [language.name, 'unknown']));
       const { description } = contentsOfOutdated(template, image);
       return { template: name, image: image.digest, description, versions };
@@ -63,22 +77,31 @@ export class ImageSync {
   async review(): Promise<void> {
     const { config, dataDir, supplier, readiness } = this.options;
     this.stored = await supplier.listStored();
-    if (this.stored.length === 0 || !readiness().launcher) return;
+    if (!readiness().launcher) return;
     const lock = await readLock(dataDir);
+    if (performance.now() >= this.nextUpkeepAt) {
+      // A worker that shares no images wants none, so those from before it was set to that expire too.
+      await this.options.imageRecords.keep(this.wantedWith(lock));
+      for (const runtime of this.hasRuntime.keys()) await this.checkRuntime(runtime);
+      this.nextUpkeepAt = performance.now() + UPKEEP_INTERVAL_MS;
+    }
+    const templates = [...config().templates.values()].filter(({ name }) => this.storedAs(name).length > 0);
+    for (const { runtime } of templates) {
+      if (runtime && !this.hasRuntime.has(runtime)) await this.checkRuntime(runtime);
+    }
     const awaited = await this.findAwaited();
-    for (const template of config().templates.values()) {
-      if (lock.templates[template.name]) this.updateIfDue(template, lock);
+    for (const template of templates) {
+      if (lock.templates[template.name]) void this.updateIfDue(template, lock);
       else if (awaited.has(template.name)) void this.options.backgroundBuilds.fetch(template);
     }
-    if (performance.now() < this.nextKeepAt) return;
-    await this.options.imageRecords.keep(this.wantedWith(lock));
-    this.nextKeepAt = performance.now() + KEEP_INTERVAL_MS;
   }
 
   /** Stores the locked images that storage lacks, one at a time. Only an image that has worked here is passed on. */
   async pushAll(stopping: AbortSignal): Promise<void> {
     const { config, dataDir, sharesImages, readiness, supplier, claims } = this.options;
-    if (!sharesImages || !readiness().launcher) return;
+    if (!sharesImages) return;
+    // A worker that has failed its proof stores nothing, so the others must not go on waiting for what it has built.
+    if (!readiness().launcher) return readiness().isStarting ? undefined : claims.endAllBuilt();
     const lock = await readLock(dataDir);
     const stored = await supplier.listStored();
     const targets: Installable[] = [GUEST_IMAGE, ...config().templates.values()];
@@ -113,16 +136,31 @@ export class ImageSync {
     this.nextPushAt.set(key, performance.now() + PUSH_RETRY_AFTER_MS);
   }
 
-  /** Choosing an image reads the template's whole build context, so it is done only when something has changed. */
-  private updateIfDue(template: OperatorTemplate, lock: ImageLock): void {
+  /**
+   * Choosing an image reads the template's whole build context, so it is done only when something has changed. A change
+   * of the lock alone does not count, or two workers with one lock and different recipes would keep undoing each other.
+   */
+  private async updateIfDue(template: OperatorTemplate, lock: ImageLock): Promise<void> {
     const { readiness, backgroundBuilds } = this.options;
-    const digests = this.storedAs(template.name).map(({ digest }) => digest);
-    if (digests.length === 0) return;
-    // A fault may mean that the image has been removed from the host.
-    const hasFault = Object.hasOwn(readiness().inventory.faults, template.name);
-    const state = JSON.stringify([lock.templates[template.name]?.digest, digests, hasFault]);
-    if (this.settled.get(template) === state) return;
-    void backgroundBuilds.fetch(template).then((hasSucceeded) => hasSucceeded && this.settled.set(template, state));
+    const { name } = template;
+    // A fault may mean that the locked image has been removed from the host.
+    const faultyImage = Object.hasOwn(readiness().inventory.faults, name) && lock.templates[name]?.digest;
+    const circumstances = JSON.stringify([this.storedAs(name).map(({ digest }) => digest), faultyImage]);
+    const last = this.updates.get(template);
+    const isSame = last?.circumstances === circumstances;
+    if (isSame && performance.now() < last.retryAt) return;
+
+    const outcome = await backgroundBuilds.fetch(template);
+    if (outcome === 'done') this.updates.set(template, { circumstances, failures: 0, retryAt: Infinity });
+    if (outcome !== 'failed') return;
+    const failures = isSame ? last.failures : 0;
+    const pauseMs = Math.min(UPDATE_RETRY_AFTER_MS.max, UPDATE_RETRY_AFTER_MS.first * 2 ** failures);
+    this.updates.set(template, { circumstances, failures: failures + 1, retryAt: performance.now() + pauseMs });
+  }
+
+  private async checkRuntime(runtime: string): Promise<void> {
+    const profile = await this.options.engine.describe(runtime).catch(() => undefined);
+    this.hasRuntime.set(runtime, profile !== undefined);
   }
 
   /** Returns the names of the fetchable templates for which executions are waiting. */

@@ -4,7 +4,7 @@
 // lock names it, so it goes in two steps: first it is taken out of the lock, and when the workers have let it go, it is removed.
 import type { Log } from '../../../core/telemetry/log.js';
 import type { ImageImporter } from '../../engines/image-store.js';
-import type { ImageUse, LockedImages } from '../shared/image-use.js';
+import type { ImageUse, LockedImages } from './image-use.js';
 import type { Ledger, LedgerEntry } from './ledger.js';
 
 /** Every worker of the host reports its use of an operator's image several times within this. */
@@ -30,7 +30,7 @@ function isIdle({ usedAt }: LedgerEntry): boolean {
   return Date.now() - usedAt > IDLE_AFTER_MS;
 }
 
-/** This works on a ledger whose file is locked, and lasts for one change of it. */
+/** This lasts for one change of the ledger, during which no other worker can change it. */
 export class Eviction {
   constructor(
     private readonly options: EvictionOptions,

@@ -47,6 +47,10 @@ export class BuildClaims {
     if (claim?.image.inputs === inputs && claim.deadline < Infinity) await this.end(name);
   }
 
+  async endAllBuilt(): Promise<void> {
+    for (const { image } of [...this.claims.values()]) await this.endIfBuilt(image);
+  }
+
   private async end(name: string): Promise<void> {
     const claim = this.claims.get(name);
     if (!claim) return;

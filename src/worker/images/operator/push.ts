@@ -87,7 +87,7 @@ async function storeImage(
     known.set(part.digest, part);
     return part;
   };
-  return withLocalImage(options, { digest }, signal, async (image) => {
+  return withLocalImage(options, { digest, reader: 'push' }, signal, async (image) => {
     if (image.platform !== HOST_PLATFORM) {
       throw new OperatorError(`The image is for ${image.platform}, and this host is ${HOST_PLATFORM}.`);
     }
