@@ -138,7 +138,7 @@ export class Worker {
     );
     this.syncTask = this.startTask('look for stored images', IMAGE_SYNC_INTERVAL_MS, () => images.sync.review());
     this.pushTask = this.startTask('store its images', IMAGE_REVIEW_INTERVAL_MS, (stopping) =>
-      images.sync.pushAll(stopping),
+      images.pusher.pushAll(stopping),
     );
     this.evictionTask = this.startTask('review its images', IMAGE_REVIEW_INTERVAL_MS, () => images.fetched.review());
     health.onChange = () => this.onReadinessChange();

@@ -58,6 +58,12 @@ export function isOutage(error: unknown): boolean {
   );
 }
 
+/** A permission can be missing for one command or one folder. That needs the operator, and no health check notices it. */
+export function passesByItself(error: unknown): boolean {
+  const isMisconfigured = error instanceof StorageUnavailableError && error.fault === 'misconfigured';
+  return isOutage(error) && !isForbidden(error) && !isMisconfigured;
+}
+
 const REPEATED_ERROR_LOG_INTERVAL_MS = 60_000;
 
 /**
@@ -68,10 +74,7 @@ export function logUnlessOutage(log: Pick<Log, 'error'>, message: string): (erro
   let lastReason: string | undefined;
   let loggedAt = -Infinity;
   return (error) => {
-    // A permission can be missing for one command or one folder, which the health check would not notice.
-    const needsOperator =
-      isForbidden(error) || (error instanceof StorageUnavailableError && error.fault === 'misconfigured');
-    if (isOutage(error) && !needsOperator) return;
+    if (passesByItself(error)) return;
     if (messageOf(error) === lastReason && performance.now() - loggedAt < REPEATED_ERROR_LOG_INTERVAL_MS) return;
     lastReason = messageOf(error);
     loggedAt = performance.now();

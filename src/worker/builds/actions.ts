@@ -28,12 +28,16 @@ const NO_CACHE_VARIABLES = { PIP_NO_CACHE_DIR: '1', UV_NO_CACHE: '1', NPM_CONFIG
  * alone would refuse to put a folder where a link to one is, as /bin often is, and would write a file through a link.
  */
 const COPY_SCRIPT = `
+copy() {
+  target=$2
+  if [ -d "$2" ]; then target=$2/\${1##*/}; fi
+  if [ -L "$target" ] && [ ! -d "$target" ]; then rm "$target"; fi
+  cp -af "$1" "$2"
+}
 merge() {
   for entry in "$1"/* "$1"/.[!.]* "$1"/..?*; do
     if [ -d "$entry" ] && [ ! -L "$entry" ] && [ -d "$2/\${entry##*/}" ]; then merge "$entry" "$2/\${entry##*/}"
-    elif [ -e "$entry" ] || [ -L "$entry" ]; then
-      [ -d "$2/\${entry##*/}" ] || rm -f "$2/\${entry##*/}"
-      cp -af "$entry" "$2/"
+    elif [ -e "$entry" ] || [ -L "$entry" ]; then copy "$entry" "$2/"
     fi
   done
 }
@@ -44,10 +48,7 @@ if [ -d "$1" ] && [ ! -L "$1" ]; then
   merge "$1" "$2"
 else
   mkdir -p "\${2%/*}/"
-  target=$2
-  [ ! -d "$2" ] || target=\${2%/}/\${1##*/}
-  [ -d "$target" ] || rm -f "$target"
-  cp -af "$1" "$2"
+  copy "$1" "$2"
 fi`;
 
 type Variables = Readonly<Record<string, string>>;

@@ -1,5 +1,4 @@
 // Gives a build a container. It is as confined as a sandbox, and reaches just the hosts that the build's key may.
-
 import { BUILT_TEMPLATES } from '../../core/config/template.js';
 import type { SandboxSize } from '../../core/contract/sandbox.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';

@@ -1,5 +1,4 @@
 // Writes an image's files as a tree, in the three parts that core/trees/image.ts describes.
-
 import { SANDBOX_HOME } from '../../core/contract/sandbox.js';
 import type { BuildState } from '../../core/planning/build-plan.js';
 import { forEachInTurns } from '../../core/system/long-loop.js';

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
-import { isOutage } from '../../core/store/errors.js';
+import { isOutage, passesByItself } from '../../core/store/errors.js';
 import { messageOf } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
 import { backoffMs } from '../backoff.js';
@@ -14,7 +14,8 @@ import type { ImageSupplier, SupplyOptions } from './operator/supplier.js';
 /** What has failed is not tried again sooner, however many callers ask. */
 const RETRY_AFTER_MS: Record<Method, number> = { fetchOrBuild: 5 * 60_000, fetch: 30_000 };
 const FIRST_RETRY_AFTER_OUTAGE_MS = 500;
-const MAX_OUTAGE_MS = 10 * 60_000;
+/** The pauses between these add up to about 10 minutes. */
+const MAX_RETRIES_AFTER_OUTAGE = 25;
 /** Docker prints this line as it begins a step that runs a command. The other steps take no time. */
 const RUN_STEP = /^Step (\d+)\/(\d+) : RUN /;
 
@@ -153,7 +154,7 @@ export class BackgroundBuilds {
     } catch (error) {
       const verb = method === 'fetch' ? 'fetched' : 'built';
       const reason = messageOf(error);
-      const retryAt = performance.now() + RETRY_AFTER_MS[method];
+      const retryAt = performance.now() + RETRY_AFTER_MS[isOutage(error) ? 'fetch' : method];
       this.failures[method].set(name, { message: reason, retryAt });
       if (this.stopping.aborted) return false;
       log.error({ template: name, reason }, `a template could not be ${verb}`);
@@ -164,13 +165,12 @@ export class BackgroundBuilds {
 
   /** An outage of Redis or storage is no fault of the template's, so callers go on waiting, and are not refused. */
   private async supplyAfterOutages(template: OperatorTemplate, method: Method, options: SupplyOptions): Promise<void> {
-    const deadline = performance.now() + MAX_OUTAGE_MS;
     for (let attempt = 0; ; attempt++) {
       try {
         await this.options.supplier[method](template, options);
         return;
       } catch (error) {
-        if (!isOutage(error) || performance.now() > deadline) throw error;
+        if (!passesByItself(error) || attempt === MAX_RETRIES_AFTER_OUTAGE) throw error;
         await sleep(backoffMs(FIRST_RETRY_AFTER_OUTAGE_MS, attempt), undefined, { signal: this.stopping });
       }
     }

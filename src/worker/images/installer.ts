@@ -247,26 +247,27 @@ export class ImageInstaller {
     return prepareRecipe(recipeOf(target), this.options.bases);
   }
 
-  /** If the store has the recipe's image from storage, this gives it the tag by which a child's build finds it. */
-  private async adoptFetched({ recipe, inputs, reference }: PreparedRecipe): Promise<string | undefined> {
+  /** Returns the name by which a child's build finds its parent. The image that the workers use comes first. */
+  private async findOrMakeParent(parent: PreparedRecipe, options: InstallOptions): Promise<string> {
     const { store, dataDir } = this.options;
-    const entry = entriesOf(await readLock(dataDir)).find((each) => each.fetched && each.inputs === inputs);
-    if (!entry || recipe.kind === 'registry' || !(await store.find(entry.digest))) return undefined;
-    await store.tag(entry.digest, reference);
-    return entry.digest;
+    const entry = entriesOf(await readLock(dataDir)).find(({ fetched, inputs }) => fetched && inputs === parent.inputs);
+    if (entry && !options.fresh && (await store.find(entry.digest))) return entry.digest;
+    await this.findOrMake(parent, options);
+    return parent.reference;
   }
 
   /** Returns the digest of the recipe's image in the store, and pulls or builds it first if need be. */
   private async findOrMake(prepared: PreparedRecipe, options: InstallOptions): Promise<string> {
-    const { recipe, reference, files, args, parent } = prepared;
+    const { recipe, reference, files, parent } = prepared;
     const { store, proxyVariables } = this.options;
     const fresh = options.fresh !== undefined && !options.fresh.has(recipe);
     options.fresh?.add(recipe);
     const findExisting = async (): Promise<string | undefined> => (fresh ? undefined : store.find(reference));
-    const existing = (await findExisting()) ?? (fresh ? undefined : await this.adoptFetched(prepared));
+    const existing = await findExisting();
     if (existing) return existing;
 
-    if (parent) await this.findOrMake(parent, options);
+    const args = { ...prepared.args };
+    if (parent) args.PARENT_IMAGE = await this.findOrMakeParent(parent, options);
     // Workers that start together wait for one build, and then find its image.
     return this.withImageLock(prepared, options, async () => {
       const madeMeanwhile = await findExisting();

@@ -14,6 +14,7 @@ import { BuiltImages } from './built/built-images.js';
 import { FetchedImages, type HeldImage } from './fetched/fetched-images.js';
 import { ImageUse } from './fetched/image-use.js';
 import { BuildClaims } from './operator/build-claims.js';
+import { ImagePusher } from './operator/pusher.js';
 import { ImageSupplier } from './operator/supplier.js';
 import { ImageSync } from './operator/sync.js';
 
@@ -35,6 +36,7 @@ export class WorkerImages {
   readonly supplier: ImageSupplier;
   readonly backgroundBuilds: BackgroundBuilds;
   readonly sync: ImageSync;
+  readonly pusher: ImagePusher;
   private readonly use: ImageUse;
   /** A sandbox has the files of the guest that it started with, so none is given up while the worker runs. */
   private readonly guestImages = new Set<string>();
@@ -52,6 +54,7 @@ export class WorkerImages {
     const isFetchable = (name: string): boolean => this.sync.fetchable.some(({ template }) => template === name);
     this.backgroundBuilds = new BackgroundBuilds({ ...options, supplier, isFetchable }, stopping);
     this.sync = new ImageSync({ ...common, supplier, backgroundBuilds: this.backgroundBuilds });
+    this.pusher = new ImagePusher({ ...common, supplier });
   }
 
   /** Returns undefined unless the worker offers an operator's template of that name. */

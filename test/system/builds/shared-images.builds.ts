@@ -79,7 +79,6 @@ it('serves on a new host what another has built, follows a rebuild, and builds o
     expect((await host.cli(['images', 'build', 'extra'])).stderr).not.toContain('Building the tool image');
     await until('the child', () => fleet.isListed('extra'));
     expect((await fleet.client.run({ ...EDITION, template: 'extra' })).stdout).toBe(first);
-    await docker('rmi', await docker('images', '--format={{.Repository}}:{{.Tag}}', 'localhost/fumehood/tool'));
   }
 
   // With --fresh, the image of bash that other tests are using would be built again too.

@@ -1,5 +1,4 @@
 // Builds, uses, rebuilds and deletes templates through E2B's JavaScript SDK.
-
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { Sandbox, Template, waitForFile, waitForPort } from 'e2b';

@@ -190,6 +190,8 @@ it('runs executions and sandboxes on a worker of another stack, which Prometheus
   const password = await stack.inside('redis', 'cat', '/run/fumehood/redis-password');
   other.write('.env', dotEnv('worker-only.yml').replace('PASSWORD', password));
   other.write('config/fumehood.yaml', CONFIG);
+  const storedImages = 'REDISCLI_AUTH=$(cat /run/fumehood/redis-password) redis-cli hkeys fumehood:images';
+  await expect.poll(() => stack.inside('redis', 'sh', '-c', storedImages), SLOW_POLL).toMatch(/^python /m);
   await other.up();
   expect(await other.compose('ps', '--services')).toBe('worker');
   expect(await other.compose('logs', 'worker')).toContain('Fetching the python image from storage');

@@ -2,10 +2,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { parseConfig } from '../../../src/core/config/config.js';
+import { StorageUnavailableError } from '../../../src/core/storage/storage.js';
 import { RedisUnavailableError } from '../../../src/core/store/errors.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { BackgroundBuilds } from '../../../src/worker/images/background-builds.js';
 import { writeLock } from '../../../src/worker/images/lock.js';
+import { ImagePusher } from '../../../src/worker/images/operator/pusher.js';
 import { ImageSync } from '../../../src/worker/images/operator/sync.js';
 import { temporaryFolder } from '../../support/servers.js';
 
@@ -20,8 +22,7 @@ async function setUp({ locked = [], waiting = [] } = {}) {
   await lock('1');
   const stored = ['gcc', 'go'].map((name) => ({ name, digest: 'first' }));
   const supplier = { fetch: vi.fn(async () => 'digest'), listStored: async () => stored };
-  const readiness = { launcher: {}, isStarting: false, inventory: { installed: new Map(), faults: {} } };
-  const claims = { endAllBuilt: vi.fn() };
+  const readiness = { launcher: {}, inventory: { installed: new Map(), faults: {} } };
   const common = { config: () => CONFIG, supplier, log: createLog('silent'), onStep: () => {} };
   const fetchable = () => sync.fetchable.map(({ template }) => template);
   const isFetchable = (name) => fetchable().includes(name);
@@ -29,9 +30,7 @@ async function setUp({ locked = [], waiting = [] } = {}) {
   const sync = new ImageSync({
     ...common,
     dataDir,
-    claims,
     backgroundBuilds,
-    sharesImages: true,
     readiness: () => readiness,
     imageRecords: { keep: async () => {} },
     engine: { describe: () => Promise.reject(new Error('No such runtime.')) },
@@ -40,7 +39,7 @@ async function setUp({ locked = [], waiting = [] } = {}) {
     },
   });
   const review = () => sync.review().then(() => nextTurn());
-  return { sync, review, lock, stored, fetch: supplier.fetch, fetchable, backgroundBuilds, readiness, claims };
+  return { review, lock, stored, fetch: supplier.fetch, fetchable, backgroundBuilds };
 }
 
 it('offers to fetch only what its engine could run, and fetches nothing that is not asked for', async () => {
@@ -49,12 +48,14 @@ it('offers to fetch only what its engine could run, and fetches nothing that is 
   expect([fetchable(), fetch.mock.calls]).toEqual([['gcc'], []]);
 });
 
-it('waits out an outage without refusing the template, and refuses it after any other failure', async () => {
+it('waits out an outage without refusing the template, and refuses it after a failure that needs the operator', async () => {
   const { review, fetch, fetchable, backgroundBuilds } = await setUp({ waiting: ['gcc'] });
-  fetch.mockRejectedValueOnce(new RedisUnavailableError('Away.')).mockRejectedValueOnce(new Error('No room.'));
+  fetch
+    .mockRejectedValueOnce(new RedisUnavailableError('Away.'))
+    .mockRejectedValueOnce(new StorageUnavailableError('misconfigured', 'No access.'));
   await review();
   expect([fetchable(), backgroundBuilds.request('gcc')]).toEqual([['gcc'], 'Looking for its image']);
-  await expect.poll(() => backgroundBuilds.fetchFaults).toEqual({ gcc: expect.stringContaining('No room.') });
+  await expect.poll(() => backgroundBuilds.fetchFaults).toEqual({ gcc: expect.stringContaining('No access.') });
   await review();
   expect([fetchable(), fetch.mock.calls.length]).toEqual([[], 2]);
 });
@@ -85,11 +86,12 @@ it('tries a replacement that keeps failing ever more seldom', async () => {
 });
 
 it('lets others build what it has built once its proof has failed, and not while that is under way', async () => {
-  const { sync, readiness, claims } = await setUp();
-  Object.assign(readiness, { launcher: undefined, isStarting: true });
-  await sync.pushAll(new AbortController().signal);
+  const readiness = { launcher: undefined, isStarting: true };
+  const claims = { endAllBuilt: vi.fn() };
+  const pusher = new ImagePusher({ claims, sharesImages: true, readiness: () => readiness });
+  await pusher.pushAll(new AbortController().signal);
   expect(claims.endAllBuilt).not.toHaveBeenCalled();
   readiness.isStarting = false;
-  await sync.pushAll(new AbortController().signal);
+  await pusher.pushAll(new AbortController().signal);
   expect(claims.endAllBuilt).toHaveBeenCalledOnce();
 });

@@ -1,5 +1,4 @@
 // Gets a worker the guest and the operator's images: from storage if any host has built them, and else by building.
-
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage } from '../../../core/store/errors.js';
 import { OPERATOR, type StoredImage } from '../../../core/store/image-records.js';

@@ -1,41 +1,33 @@
-// Keeps a worker's images and those in storage in step. It stores what this host has built, fetches what is asked for or
-// has been built again elsewhere, and tells the apis what the worker could fetch.
+// Keeps a worker's images in step with those in storage. It fetches what is asked for or has been built again elsewhere,
+// and tells the apis what the worker could fetch.
 import type { Redis } from 'ioredis';
 import { requiredRuntimes } from '../../../core/config/config.js';
 import type { CurrentConfig } from '../../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../../core/config/template.js';
-import { isOutage } from '../../../core/store/errors.js';
-import type { StoredImage } from '../../../core/store/image-records.js';
+import type { ImageRecords, StoredImage } from '../../../core/store/image-records.js';
 import { findBusyQueues } from '../../../core/store/queues.js';
 import type { InstalledTemplate } from '../../../core/store/worker-registry.js';
-import { messageOf } from '../../../core/system/errors.js';
-import type { Log } from '../../../core/telemetry/log.js';
-import { DockerError } from '../../engines/docker/daemon.js';
 import type { Engine } from '../../engines/engine.js';
 import type { Readiness } from '../../readiness.js';
 import type { BackgroundBuilds } from '../background-builds.js';
 import { contentsOfOutdated } from '../contents.js';
 import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
 import { type ImageLock, readLock } from '../lock.js';
-import type { BuildClaims } from './build-claims.js';
-import { type LockedImage, type PushOptions, pushImage } from './push.js';
 import type { ImageSupplier } from './supplier.js';
 
-const PUSH_RETRY_AFTER_MS = 5 * 60_000;
 /** No caller is waiting for a replacement, and each try can move gigabytes, so the pause doubles. */
 const UPDATE_RETRY_AFTER_MS = { first: 30_000, max: 60 * 60_000 };
 const UPKEEP_INTERVAL_MS = 60_000;
 
-export interface ImageSyncOptions extends PushOptions {
+export interface ImageSyncOptions {
   redis: Redis;
   config: CurrentConfig;
-  sharesImages: boolean;
+  dataDir: string;
+  imageRecords: Pick<ImageRecords, 'keep'>;
   supplier: Pick<ImageSupplier, 'listStored'>;
-  claims: Pick<BuildClaims, 'endIfBuilt' | 'endAllBuilt'>;
   backgroundBuilds: Pick<BackgroundBuilds, 'fetch' | 'fetchFaults'>;
-  readiness(): Pick<Readiness, 'inventory' | 'guestImage' | 'launcher' | 'isStarting'>;
+  readiness(): Pick<Readiness, 'inventory' | 'launcher'>;
   engine: Pick<Engine, 'describe'>;
-  log: Log;
 }
 
 /** This is the last attempt to replace a template's locked image. */
@@ -51,8 +43,6 @@ export class ImageSync {
   private readonly updates = new WeakMap<OperatorTemplate, Update>();
   /** This tells whether the engine has each runtime that a template names. */
   private readonly hasRuntime = new Map<string, boolean>();
-  /** This has the time before which a locked image is not pushed again, by its name and digest. */
-  private readonly nextPushAt = new Map<string, number>();
   private nextUpkeepAt = 0;
 
   constructor(private readonly options: ImageSyncOptions) {}
@@ -94,46 +84,6 @@ export class ImageSync {
       if (lock.templates[template.name]) void this.updateIfDue(template, lock);
       else if (awaited.has(template.name)) void this.options.backgroundBuilds.fetch(template);
     }
-  }
-
-  /** Stores the locked images that storage lacks, one at a time. Only an image that has worked here is passed on. */
-  async pushAll(stopping: AbortSignal): Promise<void> {
-    const { config, dataDir, sharesImages, readiness, supplier, claims } = this.options;
-    if (!sharesImages) return;
-    // A worker that has failed its proof stores nothing, so the others must not go on waiting for what it has built.
-    if (!readiness().launcher) return readiness().isStarting ? undefined : claims.endAllBuilt();
-    const lock = await readLock(dataDir);
-    const stored = await supplier.listStored();
-    const targets: Installable[] = [GUEST_IMAGE, ...config().templates.values()];
-    for (const target of targets) {
-      const name = storedNameOf(target);
-      const entry = entryOf(lock, target);
-      if (!entry || stopping.aborted) continue;
-      const { guestImage, inventory } = readiness();
-      const hasWorked = (target === GUEST_IMAGE ? guestImage : inventory.installed.get(name)?.image) === entry.digest;
-      const isThis = (image: StoredImage): boolean =>
-        image.name === name && image.inputs === entry.inputs && image.digest === (entry.fetched ?? entry.digest);
-      if (hasWorked && !stored.some(isThis)) await this.pushIfDue({ name, entry }, stopping);
-      if (hasWorked || Object.hasOwn(inventory.faults, name)) await claims.endIfBuilt({ name, inputs: entry.inputs });
-    }
-  }
-
-  private async pushIfDue(locked: LockedImage, stopping: AbortSignal): Promise<void> {
-    const { log } = this.options;
-    const key = `${locked.name} ${locked.entry.digest} ${locked.entry.inputs}`;
-    if (performance.now() < (this.nextPushAt.get(key) ?? 0)) return;
-    try {
-      if ((await pushImage(this.options, locked, stopping)) === 'stored') {
-        log.info({ template: locked.name, image: locked.entry.digest }, 'an image was stored');
-        return;
-      }
-    } catch (error) {
-      if (stopping.aborted) return;
-      // A bubblewrap host may have no Docker, and the health check reports an outage.
-      const level = isOutage(error) || error instanceof DockerError ? 'debug' : 'warn';
-      log[level]({ template: locked.name, reason: messageOf(error) }, 'an image was not stored');
-    }
-    this.nextPushAt.set(key, performance.now() + PUSH_RETRY_AFTER_MS);
   }
 
   /**
