@@ -11,13 +11,8 @@ import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printStep, printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
 import type { Settings } from '../server/settings.js';
 import { createInstaller, openObjectStore } from '../server/wiring.js';
-import {
-  GUEST_IMAGE,
-  type Installable,
-  type InstallOptions,
-  imageNameOf,
-  storedNameOf,
-} from '../worker/images/installer.js';
+import type { InstallOptions } from '../worker/images/image-maker.js';
+import { GUEST_IMAGE, type Installable, imageNameOf, storedNameOf } from '../worker/images/installer.js';
 import { readLock } from '../worker/images/lock.js';
 import { withRedis } from './with-redis.js';
 

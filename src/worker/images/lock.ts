@@ -3,7 +3,10 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { imageContentsSchema } from '../../core/store/image-records.js';
 import { OperatorError } from '../../core/system/errors.js';
-import { readIfPresent, replaceFile } from '../../core/system/shared-files.js';
+import { readIfPresent, replaceFile, withFileLock } from '../../core/system/shared-files.js';
+
+/** A process waits this long for another to finish its change. */
+const CHANGE_WAIT_MS = 60_000;
 
 const entrySchema = z.looseObject({
   digest: z.string().regex(/^sha256:[0-9a-f]{64}$/),
@@ -28,7 +31,7 @@ export function entriesOf({ guest, templates }: ImageLock): LockEntry[] {
   return [...(guest ? [guest] : []), ...Object.values(templates)];
 }
 
-export function lockPath(dataDir: string): string {
+function lockPath(dataDir: string): string {
   return join(dataDir, 'images.lock.json');
 }
 
@@ -48,4 +51,13 @@ export async function readLock(dataDir: string): Promise<ImageLock> {
 
 export function writeLock(dataDir: string, lock: ImageLock): Promise<void> {
   return replaceFile(lockPath(dataDir), `${JSON.stringify(lock, null, 2)}\n`);
+}
+
+/** `change` edits the lock in place. No other process changes it meanwhile. */
+export function changeLock(dataDir: string, change: (lock: ImageLock) => void): Promise<void> {
+  return withFileLock(lockPath(dataDir), { waitMs: CHANGE_WAIT_MS }, async () => {
+    const lock = await readLock(dataDir);
+    change(lock);
+    await writeLock(dataDir, lock);
+  });
 }

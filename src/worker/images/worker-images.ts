@@ -1,6 +1,6 @@
 // Connects all that gets images onto a worker's host, and off it again.
 //
-//   installer.ts   builds or pulls the guest and the operator's templates in Docker, and locks their digests
+//   installer.ts   has Docker build or pull the guest and the operator's templates, and locks their digests
 //   operator/      keeps those images in storage, and gets them from there on the other hosts
 //   built/         turns what callers have built into an archive for the engine
 //   fetched/       fetches images of both kinds, and bounds them on the disk

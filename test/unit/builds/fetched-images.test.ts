@@ -9,7 +9,7 @@ import { createLog } from '../../../src/core/telemetry/log.js';
 import { Metrics } from '../../../src/core/telemetry/metrics.js';
 import { FetchedImages } from '../../../src/worker/images/fetched/fetched-images.js';
 import { ImageUse } from '../../../src/worker/images/fetched/image-use.js';
-import { ImageInstaller } from '../../../src/worker/images/installer.js';
+import { ImageInstaller, writeEntry } from '../../../src/worker/images/installer.js';
 import { readLock, writeLock } from '../../../src/worker/images/lock.js';
 import { temporaryFolder } from '../../support/servers.js';
 
@@ -35,13 +35,14 @@ function setUpHost() {
   const installer = new ImageInstaller({ dataDir, cache, claimant: async () => 'deployment' } as never);
   const addWorker = (id: string) => {
     const offered: string[] = [];
-    const imageUse = new ImageUse({ installer, dataDir, config: () => DEFAULT_CONFIG, offeredImages: () => offered });
+    const imageUse = new ImageUse({ dataDir, config: () => DEFAULT_CONFIG, offeredImages: () => offered });
     const options = {
       id,
       dataDir,
       importer,
       metrics,
       imageCacheMb: 2,
+      installer,
       use: imageUse,
       engine: { canRun: async () => true },
       log: createLog('silent'),
@@ -51,7 +52,9 @@ function setUpHost() {
       images.hold({ id: image, owner, bytes, openArchive: async () => Readable.from([]) }, signal);
     const fetchTemplate = async (name: string) => {
       const { digest, release } = await hold(name, MB, NEVER, OPERATOR);
-      await installer.lockFetched({ name } as never, { digest, inputs: 'recipe' } as never, digest).finally(release);
+      await writeEntry(dataDir, { name } as never, { digest, inputs: '', lockedAt: '', fetched: digest }).finally(
+        release,
+      );
       offered.push(digest);
     };
     const use = async (image: string) => (await hold(image)).release();

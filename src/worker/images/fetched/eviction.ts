@@ -4,6 +4,7 @@
 // lock names it, so it goes in two steps: first it is taken out of the lock, and when the workers have let it go, it is removed.
 import type { Log } from '../../../core/telemetry/log.js';
 import type { ImageImporter } from '../../engines/image-store.js';
+import type { ImageInstaller } from '../installer.js';
 import type { ImageUse, LockedImages } from './image-use.js';
 import type { Ledger, LedgerEntry } from './ledger.js';
 
@@ -12,7 +13,8 @@ const IDLE_AFTER_MS = 15_000;
 
 export interface EvictionOptions {
   importer: Pick<ImageImporter, 'remove'>;
-  use: Pick<ImageUse, 'installer'>;
+  installer: Pick<ImageInstaller, 'releaseUnpacked'>;
+  use: Pick<ImageUse, 'withdraw'>;
   /** Tells whether storage still has the image's tree. */
   isStored(id: string): Promise<boolean>;
   log: Log;
@@ -52,7 +54,7 @@ export class Eviction {
       if (excessBytes() > 0) await this.remove(id);
     }
     if (excessBytes() <= 0) return true;
-    await this.unlockIdle(excessBytes());
+    await this.withdrawIdle(excessBytes());
     return false;
   }
 
@@ -68,7 +70,7 @@ export class Eviction {
   }
 
   /** Nothing is taken out of the lock unless that will free enough. */
-  private async unlockIdle(excessBytes: number): Promise<void> {
+  private async withdrawIdle(excessBytes: number): Promise<void> {
     const { all, dispensable } = this.locked;
     const chosen: string[] = [];
     let freedBytes = 0;
@@ -80,13 +82,13 @@ export class Eviction {
       if (dispensable.has(digest) || !all.has(digest)) freedBytes += bytes;
     }
     if (freedBytes < excessBytes) return;
-    for (const digest of chosen) await this.options.use.installer.unlockFetched(digest);
+    for (const digest of chosen) await this.options.use.withdraw(digest);
   }
 
   private async remove(id: string): Promise<void> {
-    const { importer, use, log } = this.options;
+    const { importer, installer, log } = this.options;
     const isUnpackedHere = this.ledger.get(id)?.digest === id;
-    if (isUnpackedHere) await use.installer.releaseUnpacked(id);
+    if (isUnpackedHere) await installer.releaseUnpacked(id);
     else if (!(await importer.remove(id))) return;
     this.ledger.delete(id);
     log.info({ image: id }, 'an image was evicted');

@@ -12,6 +12,7 @@ import { withFileLock } from '../../../core/system/shared-files.js';
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { Engine } from '../../engines/engine.js';
 import type { ImageImporter } from '../../engines/image-store.js';
+import type { ImageInstaller } from '../installer.js';
 import { Eviction, type EvictionOptions, isLeased, totalBytesOf } from './eviction.js';
 import type { ImageUse } from './image-use.js';
 import { type Ledger, type LedgerEntry, readLedger, withLedger } from './ledger.js';
@@ -47,7 +48,8 @@ export interface FetchedImagesOptions extends EvictionOptions {
   imageCacheMb: number;
   engine: Pick<Engine, 'canRun'>;
   importer: ImageImporter;
-  use: Pick<ImageUse, 'installer' | 'takeReport' | 'readLocked'>;
+  installer: Pick<ImageInstaller, 'listUnpacked' | 'releaseUnpacked'>;
+  use: Pick<ImageUse, 'withdraw' | 'takeReport' | 'readLocked'>;
   metrics: Metrics;
 }
 
@@ -87,8 +89,8 @@ export class FetchedImages {
 
   /** Renews this worker's leases, and removes the images that have left storage or are over the bound. */
   async review(): Promise<void> {
-    const { dataDir, use, imageCacheMb, metrics } = this.options;
-    const unpacked = await use.installer.listUnpacked();
+    const { dataDir, installer, imageCacheMb, metrics } = this.options;
+    const unpacked = await installer.listUnpacked();
     if (this.uses.size + unpacked.length === 0 && (await readLedger(dataDir)).size === 0) return;
     await this.changeLedger(async (ledger, eviction) => {
       // The operator asked for these on this host, so they don't count against the bound. They go when they are replaced.

@@ -1,11 +1,9 @@
 // Tells which of the operator's images a worker is using, so that only the others are evicted from its host.
 import type { CurrentConfig } from '../../../core/config/live-config.js';
-import type { ImageInstaller } from '../installer.js';
-import { entriesOf, readLock } from '../lock.js';
+import { changeLock, entriesOf, readLock } from '../lock.js';
 import type { HeldImage } from './fetched-images.js';
 
 export interface ImageUseOptions {
-  installer: Pick<ImageInstaller, 'unlockFetched' | 'listUnpacked' | 'releaseUnpacked'>;
   dataDir: string;
   config: CurrentConfig;
   /** Returns the digests of the guest and of the templates that the worker offers now. */
@@ -25,10 +23,6 @@ export class ImageUse {
 
   constructor(private readonly options: ImageUseOptions) {}
 
-  get installer(): ImageUseOptions['installer'] {
-    return this.options.installer;
-  }
-
   /** The image must be one that the worker offers. */
   hold(digest: string): HeldImage {
     const count = (step: number): void => {
@@ -46,6 +40,15 @@ export class ImageUse {
     const used = new Set([...this.recentlyHeld, ...this.holders.keys()]);
     this.recentlyHeld.clear();
     return { used, needed: new Set([...this.holders.keys(), ...this.options.offeredImages()]) };
+  }
+
+  /** Takes a fetched image out of the lock, so that the host's workers stop offering it. */
+  withdraw(digest: string): Promise<void> {
+    return changeLock(this.options.dataDir, ({ templates }) => {
+      for (const [name, entry] of Object.entries(templates)) {
+        if (entry.fetched && entry.digest === digest) delete templates[name];
+      }
+    });
   }
 
   async readLocked(): Promise<LockedImages> {

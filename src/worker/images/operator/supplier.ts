@@ -6,13 +6,14 @@ import { messageOf } from '../../../core/system/errors.js';
 import type { ImageImporter } from '../../engines/image-store.js';
 import { HOST_PLATFORM } from '../../engines/layers/archive.js';
 import type { FetchedImages, ImageSource } from '../fetched/fetched-images.js';
+import type { InstallOptions } from '../image-maker.js';
 import {
   GUEST_IMAGE,
   type ImageInstaller,
   type Installable,
-  type InstallOptions,
   imageNameOf,
   storedNameOf,
+  writeEntry,
 } from '../installer.js';
 import type { BuildClaims } from './build-claims.js';
 import { chooseStored } from './choose.js';
@@ -22,7 +23,8 @@ const OTHER_BUILD_WAIT_MS = 2 * 60 * 60_000;
 const OTHER_BUILD_POLL_INTERVAL_MS = 1000;
 
 export interface ImageSupplierOptions extends ImageStores {
-  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install' | 'lockFetched'>;
+  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install'>;
+  dataDir: string;
   importer: Pick<ImageImporter, 'tagOf'>;
   claims: Pick<BuildClaims, 'buildIfFirst'>;
   fetched: Pick<FetchedImages, 'hold'>;
@@ -96,7 +98,7 @@ export class ImageSupplier {
   }
 
   private async fetchAndLock(target: Installable, image: StoredImage, options: SupplyOptions): Promise<string> {
-    const { installer, importer, fetched } = this.options;
+    const { dataDir, importer, fetched } = this.options;
     const id = image.config.tree;
     const source: ImageSource = {
       id,
@@ -106,7 +108,9 @@ export class ImageSupplier {
     };
     options.onStep(`Fetching the ${imageNameOf(target)} image from storage`);
     const { digest, release } = await fetched.hold(source, options.signal);
-    await installer.lockFetched(target, image, digest).finally(release);
+    const { inputs, contents } = image;
+    const entry = { digest, inputs, lockedAt: new Date().toISOString(), contents, fetched: image.digest };
+    await writeEntry(dataDir, target, entry).finally(release);
     return digest;
   }
 }
