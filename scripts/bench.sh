@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Runs a benchmark of test/bench against the built service, after whatever set-up is still missing.
-# Four benchmarks are programs of their own. Any other argument names a section of the speed benchmark.
+# Five benchmarks are programs of their own. Any other argument names a section of the speed benchmark.
 . "$(dirname "$0")/setup/all.sh"
 
 case "${1:-}" in
-  against | compile | humaneval | images) ;;
+  against | compile | endurance | humaneval | images) ;;
   *) set -- speed "$@" ;;
 esac
 
 ensure_all
 ensure_test_images
-ensure_bubblewrap python bash base
+ensure_bubblewrap python bash base python-data gcc java
 exec_in_delegated_cgroup npx --no-install tsx "test/bench/$1.ts" "${@:2}"

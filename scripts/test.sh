@@ -10,7 +10,7 @@ ensure_all
 ensure_redis_base
 ensure_registry_base
 ensure_test_images
-ensure_bubblewrap python bash
+ensure_bubblewrap python node bash
 ensure_python_sdks
 ensure_minio
 exec_in_delegated_cgroup npx --no-install vitest run "$@"

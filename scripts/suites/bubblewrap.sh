@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the containment, language, sandbox, state, root, build, egress and policy tests with every container made by bubblewrap.
+# Runs the containment, language, fork, sandbox, state, root, build, egress and policy tests with every container made by bubblewrap.
 # Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/python.sh
@@ -21,6 +21,7 @@ if [ $# -gt 0 ]; then
 else
   status=0
   vitest --mode languages || status=$?
+  vitest --mode forks || status=$?
   vitest --mode state || status=$?
   vitest --mode root || status=$?
   vitest --mode builds || status=$?

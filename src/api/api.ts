@@ -14,7 +14,7 @@ import type { StoreHealth } from '../core/store/health.js';
 import { Maintenance } from '../core/store/maintenance.js';
 import { Migration } from '../core/store/migration.js';
 import type { PubSub } from '../core/store/pub-sub.js';
-import { QueueProducer } from '../core/store/queues.js';
+import { JobQueues } from '../core/store/queues.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { Submissions } from '../core/store/submissions.js';
 import { TemplateRecords } from '../core/store/template-records.js';
@@ -65,7 +65,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   // Every request that waits for an execution listens to this signal.
   setMaxListeners(0, graceEnded.signal);
   const onError = logUnlessOutage(log, 'a call to the store failed');
-  const queues = new QueueProducer(redis, onError);
+  const queues = new JobQueues(redis, onError);
   const registry = new WorkerRegistry(redis);
   const sandboxRecords = new SandboxRecords(redis);
   const workerClient = new WorkerClient(registry);
@@ -89,7 +89,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     metrics.countEndedExecution(language, status, fault);
     log.info({ executionId, status, fault }, 'execution ended');
   });
-  const submissions = new Submissions(redis, objects, queues, endedExecutions, onError);
+  const submissions = new Submissions(redis, objects, endedExecutions, onError);
   const migration = new Migration(redis, objects, (executionId, err) =>
     log.error({ executionId, err }, 'a damaged record was not migrated'),
   );
@@ -138,7 +138,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     ...services,
     redis,
     objects,
-    maintenance: new Maintenance(redis, queues, endedExecutions),
+    maintenance: new Maintenance(redis, endedExecutions),
     migration,
     sandboxRecords,
     log,

@@ -3,7 +3,7 @@ import type { Redis } from 'ioredis';
 import { requiredRuntimes } from '../core/config/config.js';
 import { BUILT_TEMPLATES } from '../core/config/template.js';
 import { redisKeys } from '../core/store/keyspace.js';
-import { type QueueProducer, queueName } from '../core/store/queues.js';
+import { type JobQueues, queueName } from '../core/store/queues.js';
 import { readInfo, withStoreErrors } from '../core/store/redis.js';
 import { infoField } from '../core/store/redis-version.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
@@ -13,7 +13,7 @@ import type { Services } from './services.js';
 export async function refreshStoreMetrics(
   metrics: Metrics,
   redis: Redis,
-  queues: QueueProducer,
+  queues: JobQueues,
   services: Services,
 ): Promise<void> {
   try {
@@ -29,7 +29,7 @@ export async function refreshStoreMetrics(
   if (Number.isFinite(freeBytes)) metrics.storageBytes.set({ state: 'free' }, freeBytes);
 }
 
-async function measureQueues(metrics: Metrics, queues: QueueProducer, { config }: Services): Promise<void> {
+async function measureQueues(metrics: Metrics, queues: JobQueues, { config }: Services): Promise<void> {
   const runtimes = [undefined, ...requiredRuntimes(config())];
   const measure = async (template: string): Promise<void> => {
     const depths = await Promise.all(runtimes.map((runtime) => queues.depth(queueName({ template, runtime }))));

@@ -14,13 +14,13 @@ function withKeys(settings: Settings, use: (keys: ApiKeyStore) => Promise<void>)
 /** An api would erase them within a second, but none may be running. Their objects in storage are left to an api. */
 async function eraseRevokedExecutions(redis: Redis): Promise<void> {
   // The imports are dynamic because BullMQ takes longer to load than the other commands take to run.
-  const [{ QueueProducer }, { Maintenance }] = await Promise.all([
+  const [{ JobQueues }, { Maintenance }] = await Promise.all([
     import('../core/store/queues.js'),
     import('../core/store/maintenance.js'),
   ]);
-  const queues = new QueueProducer(redis, (error) => printToStderr(`warning: ${messageOf(error)}`));
+  const queues = new JobQueues(redis, (error) => printToStderr(`warning: ${messageOf(error)}`));
   try {
-    await new Maintenance(redis, queues, new EndedExecutions(queues, () => {})).eraseRevoked();
+    await new Maintenance(redis, new EndedExecutions(queues, () => {})).eraseRevoked();
   } finally {
     await queues.close();
   }

@@ -42,7 +42,7 @@ export async function openStores(roles: Roles, settings: Settings, log: Log, clo
 
 function channelsFor(roles: Roles): Channel[] {
   const channels: Channel[] = [];
-  if (roles.api) channels.push('progress', 'ended');
+  if (roles.api) channels.push('progress', 'ended', 'results');
   if (roles.worker) channels.push('work', 'cancel');
   return channels;
 }

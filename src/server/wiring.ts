@@ -9,7 +9,7 @@ import { messageOf, OperatorError } from '../core/system/errors.js';
 import { readOrCreate } from '../core/system/shared-files.js';
 import { printStep } from '../core/system/terminal.js';
 import { BubblewrapEngine } from '../worker/engines/bubblewrap/bubblewrap-engine.js';
-import { sharedHostUser } from '../worker/engines/bubblewrap/host-user.js';
+import { isRootWorker } from '../worker/engines/bubblewrap/host-user.js';
 import { RootfsCache } from '../worker/engines/bubblewrap/rootfs/cache.js';
 import { RootfsImporter } from '../worker/engines/bubblewrap/rootfs/importer.js';
 import { DockerEngine } from '../worker/engines/docker/docker-engine.js';
@@ -41,8 +41,8 @@ export async function loadDeploymentId(settings: Settings): Promise<string> {
 }
 
 function createRootfsCache({ FUMEHOOD_ROOTFS_DIR, FUMEHOOD_DATA_DIR }: Settings): RootfsCache {
-  // When the worker is root, its containers run as another user, who may not enter the worker's data folder.
-  const defaultDir = sharedHostUser() ? '/var/cache/fumehood/rootfs' : join(FUMEHOOD_DATA_DIR, 'rootfs');
+  // Root's deployments on one host share their unpacked images.
+  const defaultDir = isRootWorker() ? '/var/cache/fumehood/rootfs' : join(FUMEHOOD_DATA_DIR, 'rootfs');
   return new RootfsCache(FUMEHOOD_ROOTFS_DIR ?? defaultDir);
 }
 

@@ -3,8 +3,8 @@
 import type { Config } from '../core/config/config.js';
 import type { CompileLimits } from '../core/config/file-schema.js';
 import { maxDiskMb } from '../core/contract/disk.js';
-import type { ExecutionSpec } from '../core/contract/execution.js';
 import type { HostSize } from '../core/contract/limits.js';
+import type { JobSize } from '../core/store/queues.js';
 import type { EngineProfile } from './engines/engine.js';
 
 /** The rest of the host's memory is for the kernel, Docker and Fumehood itself. */
@@ -55,6 +55,10 @@ export class ResourceBudget {
   /** The memory that would be free if sandboxes gave up all that they can spare. */
   get obtainableMemoryMb(): number {
     return Math.max(this.freeMemoryMb, this.total.memoryMb - this.reserved.memoryMb - this.sandboxes.neededMb);
+  }
+
+  get hasReservedCpus(): boolean {
+    return this.reserved.cpus > CPU_TOLERANCE;
   }
 
   /** True if the worker has neither an execution nor a sandbox. */
@@ -128,6 +132,6 @@ export function compileBudgetOn(host: HostSize, config: Config): CompileLimits {
  * `compiles` is false for a request with a `command`, whatever its language, because no compiler starts for it.
  * A compiler's second core is not counted: it has that only while no other container wants it.
  */
-export function costOf({ limits }: Pick<ExecutionSpec, 'limits'>, compiles: boolean, config: Config): ResourceCost {
-  return { cpus: limits.cpus, memoryMb: limits.memoryMb + (compiles ? config.limits.compile.memoryMb : 0) };
+export function costOf({ cpus, memoryMb, compiles }: JobSize, config: Config): ResourceCost {
+  return { cpus, memoryMb: memoryMb + (compiles ? config.limits.compile.memoryMb : 0) };
 }

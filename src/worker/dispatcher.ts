@@ -24,6 +24,14 @@ interface WatchedQueue {
   unsubscribe(): void;
 }
 
+/** A job's part of the budget. Releasing either part early lets the next job start sooner, and is safe to repeat. */
+export interface Reservation {
+  /** Call this when none of the job's programs will run again. */
+  releaseCores(): void;
+  /** Call this when the job holds no container. */
+  releaseMemory(): void;
+}
+
 export interface DispatcherOptions {
   redis: Redis;
   pubSub: PubSub;
@@ -38,11 +46,8 @@ export interface DispatcherOptions {
   onBlockedBySandboxes(): void;
   onStoreFull(): void;
   onError(error: unknown): void;
-  /**
-   * Runs the job, and must not reject. Once it holds no container, it may call `releaseBudget` to let the next job
-   * start.
-   */
-  handle(job: ClaimedJob, key: QueueKey, releaseBudget: () => void): Promise<void>;
+  /** Runs the job, and must not reject. What the job has not released by its end is released then. */
+  handle(job: ClaimedJob, key: QueueKey, reservation: Reservation): Promise<void>;
 }
 
 export class Dispatcher {
@@ -151,18 +156,27 @@ export class Dispatcher {
     return job.requeue();
   }
 
-  /** The cost stays reserved until the job releases it or ends, whichever comes first. */
-  private start(job: ClaimedJob, key: QueueKey, cost: ResourceCost): void {
-    const unreserve = this.options.budget.reserve(cost);
-    let releaseBudget = (): void => {};
-    const released = new Promise<void>((resolve) => {
-      releaseBudget = resolve;
-    });
-    const running = this.options.handle(job, key, releaseBudget).finally(() => this.runningJobs.delete(running));
-    void Promise.race([released, running]).then(() => {
-      unreserve();
-      this.wakeup.notify();
+  private start(job: ClaimedJob, key: QueueKey, { cpus, memoryMb }: ResourceCost): void {
+    const reservation = {
+      releaseCores: this.reserve({ cpus, memoryMb: 0 }),
+      releaseMemory: this.reserve({ cpus: 0, memoryMb }),
+    };
+    const running = this.options.handle(job, key, reservation).finally(() => {
+      reservation.releaseCores();
+      reservation.releaseMemory();
+      this.runningJobs.delete(running);
     });
     this.runningJobs.add(running);
+  }
+
+  /** Returns a function that releases the reservation, the first time that it is called. */
+  private reserve(cost: ResourceCost): () => void {
+    let release: (() => void) | undefined = this.options.budget.reserve(cost);
+    return () => {
+      if (!release) return;
+      release();
+      release = undefined;
+      this.wakeup.notify();
+    };
   }
 }

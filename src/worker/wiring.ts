@@ -89,6 +89,7 @@ export function createDispatcher(
     trees,
     abandon,
     onEngineFailure,
+    isBusy: () => budget.hasReservedCpus,
     attempts: new AttemptStore(redis, objects),
     images: images.built,
     installedPackages: () => readiness.inventory.packages,
@@ -100,17 +101,17 @@ export function createDispatcher(
     budget,
     onError: logUnlessOutage(log, 'a call to the queue failed'),
     defaultCost: () => config().limits.default,
-    costOf: async ({ id }) => {
-      const size = await context.attempts.sizeOf(id);
-      return size ? costOf(size.spec, size.compiles, config()) : undefined;
+    costOf: async (job) => {
+      const size = job.size ?? (await context.attempts.sizeOf(job.id));
+      return size ? costOf(size, config()) : undefined;
     },
-    handle: (claimed, { template, runtime }, releaseBudget) => {
+    handle: (claimed, { template, runtime }, reservation) => {
       const isBuilt = template === BUILT_TEMPLATES;
       const launcher = isBuilt ? readiness.builtLauncherFor(runtime, false) : readiness.launcherFor(template, runtime);
       const maxSize = budget.maxExecutionSize;
       if (!launcher || !maxSize) return claimed.requeue();
       const target = { launcher, template, maxSize, image: images.holdInstalled(template) };
-      return handleJob(new Job(claimed, target, context, releaseBudget));
+      return handleJob(new Job(claimed, target, context, reservation));
     },
   });
 }

@@ -20,10 +20,12 @@ export function updateWorkerMetrics(metrics: Metrics, { engineName, readiness, p
 
   metrics.poolSize.reset();
   metrics.poolTarget.reset();
+  metrics.forkServers.reset();
   let pooled = 0;
-  for (const { spec, ready, starting, target } of pools.all) {
+  for (const { spec, ready, starting, target, forks } of pools.all) {
     metrics.poolSize.inc({ template: spec.template.name }, ready);
     metrics.poolTarget.inc({ template: spec.template.name }, target);
+    metrics.forkServers.inc({ template: spec.template.name }, forks?.source.isReady ? 1 : 0);
     pooled += ready + starting;
   }
   metrics.containers.set({ state: 'pooled' }, pooled);

@@ -239,7 +239,11 @@ export class Worker {
   }
 
   private onReadinessChange(): void {
-    if (this.readiness.launcher) this.budget.fitTo(this.readiness.launcher.profile);
+    const profile = this.readiness.launcher?.profile;
+    if (profile) {
+      this.budget.fitTo(profile);
+      this.removals.fitTo(profile);
+    }
     this.statusTask.runNow();
     this.dispatcher.wake();
     this.pools.wake();

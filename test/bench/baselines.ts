@@ -10,7 +10,7 @@ import { type Timed, timed } from './figures.js';
  * A template's own interpreter with no isolation: a child of a shell that is already running, with no limits and
  * no seccomp. The shell times it from fork to exit. Its container only supplies the image's files.
  */
-class BareShell {
+export class BareShell {
   private readonly shell;
   private readonly lines;
 

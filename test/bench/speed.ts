@@ -6,20 +6,25 @@ import { docker } from '../support/docker.js';
 import { dockerRun, withBareShell } from './baselines.js';
 import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
 import { BUILD_SECTIONS } from './builds.js';
+import { CAPACITY_SECTIONS } from './capacity.js';
+import { COMPILED_SECTIONS } from './compiled.js';
 import { EGRESS_SECTIONS } from './egress.js';
-import { checkedMs, fromCallers, median, printRates, printRatio, printTimes } from './figures.js';
-import { HELLO_OUTPUT, PYTHON_HELLO, runHello } from './hello.js';
+import { checkedMs, fromCallers, median, printRatio, printTimes } from './figures.js';
+import { HELLO_OUTPUT, HELLO_REQUEST, PYTHON_HELLO, runHello, warmUp } from './hello.js';
 import { interleave, ROUNDS } from './interleave.js';
+import { CALLERS, rateOf, ratesByTurns, serviceRateOf } from './rates.js';
 import { SANDBOX_SECTIONS } from './sandboxes.js';
 import { SAVING_SECTIONS } from './saving.js';
 import { STORAGE_SECTIONS } from './storage.js';
 import { BenchTarget } from './target.js';
 
+const WARM_UP_EXECUTIONS = 1000;
 const JAVASCRIPT = 'console.log([...Array(101).keys()].reduce((a, b) => a + b))';
 
 const SECTIONS: Record<string, () => Promise<void>> = {
   warm: () =>
     BenchTarget.with({}, async (target) => {
+      await warmUp(target, WARM_UP_EXECUTIONS);
       const python = await withBareShell('python', { 'main.py': PYTHON_HELLO }, (bare) =>
         interleave('Warm: Python hello', target, ROUNDS, HELLO_OUTPUT, {
           fumehood: () => runHello(target),
@@ -27,7 +32,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
           'docker run': () => dockerRun(PYTHON_HELLO),
         }),
       );
-      printRatio('fumehood / bare', python.fumehood / python.bare, { max: 0.8 });
+      printRatio('fumehood / bare', python.fumehood / python.bare, { max: 0.7 });
       printRatio('docker run / fumehood', python['docker run'] / python.fumehood, { min: 15 });
 
       const node = await withBareShell('node', { 'main.js': JAVASCRIPT }, (bare) =>
@@ -125,20 +130,12 @@ print(totals.sum())`;
 
   sustained: () =>
     BenchTarget.with({}, async (target) => {
-      const sides = { fumehood: () => runHello(target), 'docker run': () => dockerRun(PYTHON_HELLO) };
-      const times: Record<string, number[]> = {};
-      const perSecond: Record<string, number> = {};
-      for (const [name, side] of Object.entries(sides)) {
-        const startedAt = performance.now();
-        times[name] = await fromCallers(8, 200, async () => checkedMs(await side(), HELLO_OUTPUT));
-        // `docker run --rm` removes its containers within its time, so the service must too.
-        await target.waitForRemovals();
-        perSecond[name] = (200 * 1000) / (performance.now() - startedAt);
-        await target.waitUntilSettled();
-      }
-      printTimes('Sustained: 200 Python hellos from 8 callers', times);
-      printRates(perSecond);
-      printRatio('rate of fumehood / rate of docker run', perSecond.fumehood / perSecond['docker run'], { min: 1.5 });
+      await warmUp(target, WARM_UP_EXECUTIONS);
+      const rates = await ratesByTurns(`Sustained: Python hellos from ${CALLERS} callers`, target, 5, {
+        fumehood: () => serviceRateOf(target, 200, HELLO_REQUEST),
+        'docker run': () => rateOf(80, () => dockerRun(PYTHON_HELLO)),
+      });
+      printRatio('rate of fumehood / rate of docker run', rates.fumehood / rates['docker run'], { min: 1.8 });
     }),
 
   memory: () =>
@@ -175,12 +172,14 @@ print(totals.sum())`;
       );
     }),
 
+  ...COMPILED_SECTIONS,
   ...SANDBOX_SECTIONS,
   ...SAVING_SECTIONS,
   ...BUILD_SECTIONS,
   ...STORAGE_SECTIONS,
   ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,
+  ...CAPACITY_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

@@ -6,16 +6,20 @@ import type { Execution } from '../../src/core/contract/execution.js';
 import { Deployment, type DeploymentOptions, type Service, until } from '../support/deployment.js';
 import { connectionTo } from '../support/e2b.js';
 import { timed } from './figures.js';
+import { HttpCaller } from './http-caller.js';
 
 /** The service that is measured, with its default settings and its own Redis, called over HTTP with keep-alive. */
 export class BenchTarget {
   private readonly agent = new http.Agent({ keepAlive: true });
+  readonly caller: HttpCaller;
 
   private constructor(
     readonly deployment: Deployment,
     readonly api: Service,
     readonly worker: Service,
-  ) {}
+  ) {
+    this.caller = new HttpCaller(api.url, deployment.key);
+  }
 
   /** Starts a deployment, passes it to `use` once its pools are full, and closes it afterwards. */
   static async with<T>(
@@ -47,6 +51,14 @@ export class BenchTarget {
       const [response] = await once(request.end(JSON.stringify(body)), 'response');
       const execution = (await json(response)) as Execution;
       return execution.status === 'succeeded' ? outputOf(execution) : JSON.stringify(execution);
+    });
+  }
+
+  /** This is as `run`, with less work of its own. The result must be small enough to stay in its record. */
+  runSmall(body: object) {
+    return timed(async () => {
+      const execution = (await this.caller.post('/v1/executions', body)) as Execution;
+      return execution.status === 'succeeded' ? `${execution.stdout}${execution.stderr}` : JSON.stringify(execution);
     });
   }
 

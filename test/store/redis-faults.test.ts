@@ -9,7 +9,7 @@ import { Queue } from 'bullmq';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { findingsFromRedisInfo } from '../../src/cli/doctor/redis.js';
 import { RedisUnavailableError } from '../../src/core/store/errors.js';
-import { QueueConsumer, QueueProducer } from '../../src/core/store/queues.js';
+import { QueueConsumer } from '../../src/core/store/queues.js';
 import { withStoreErrors } from '../../src/core/store/redis.js';
 import { PrivateRedis } from '../../src/server/private-redis.js';
 import { problemOf } from '../support/client.js';
@@ -169,22 +169,17 @@ it('works as a user that may not ask INFO, and logs that it may not rewrite the 
 });
 
 it('a job that is requeued wakes the workers', async () => {
-  const server = await startRedis();
+  const { client, worker, ...server } = await startRig();
   const redis = await connectForTest(server.url);
-  const queues = new QueueProducer(redis, () => {});
-  const consumer = new QueueConsumer('queue-name', redis, () => {});
-  onTestFinished(async () => {
-    await Promise.all([queues.close(), consumer.close()]);
-  });
-  await queues.add('queue-name', 'ex_1', 1);
-  const job = await consumer.claimNext();
+  await client.submit(HELLO);
+  const job = await worker.consumer.claimNext();
   await server.redis.subscribe('fumehood:work');
   const messages: string[] = [];
   server.redis.on('message', (_channel, queue) => messages.push(queue));
   await job?.requeue();
   await redis.publish('fumehood:work', 'the end');
   await until('the last message', () => messages.includes('the end'));
-  expect(messages).toEqual(['queue-name', 'the end']);
+  expect(messages).toEqual(['execution.bash.any', 'the end']);
 });
 
 describe('a Redis that is too old', () => {

@@ -20,6 +20,7 @@ import { DOCKER } from './docker-proxy.js';
 export interface EngineView {
   name: string;
   hasDaemon: boolean;
+  hasForkServers: boolean;
   keepsSetuidBits: boolean;
   open(deployment: string, worker?: string): Engine;
   importer(deployment: string): ImageImporter;
@@ -44,6 +45,7 @@ async function dockerPs(deployment: string, filter: string) {
 const dockerView: EngineView = {
   name: 'docker',
   hasDaemon: true,
+  hasForkServers: false,
   keepsSetuidBits: true,
   open: (deployment, worker = 'test') => new DockerEngine({ docker: DOCKER, runtime: undefined, deployment, worker }),
   importer: (deployment) => new DockerImporter(DOCKER, deployment),
@@ -82,7 +84,7 @@ function parentCgroupOf(controller: string) {
   return own.get(controller) ?? join(unified, 'fumehood.containers');
 }
 
-/** Lists the containers' cgroups, including the spare one that a worker prepares for its next container. */
+/** Lists the cgroups of containers and of fork servers. */
 export function cgroupsOf(deployment: string, worker?: string) {
   const parents = ['memory', 'pids', 'cpu', 'cpuacct', 'freezer']
     .map(parentCgroupOf)
@@ -107,17 +109,10 @@ function guestPidOf(container: string) {
   return processesOf(container).find((pid) => readOrEmpty(`/proc/${pid}/comm`) === 'guest');
 }
 
-/** A spare cgroup holds only a bwrap process that is still waiting for its arguments. */
-function isSpare(cgroup: string) {
-  const [first, ...others] = processesOf(cgroup);
-  return (
-    first !== undefined && others.length === 0 && existsSync(`/proc/${first}/fd/3`) && existsSync(`/proc/${first}/fd/4`)
-  );
-}
-
 const bubblewrapView: EngineView = {
   name: 'bubblewrap',
   hasDaemon: false,
+  hasForkServers: true,
   keepsSetuidBits: false,
   open: (deployment, worker = 'test') =>
     new BubblewrapEngine({
@@ -128,11 +123,7 @@ const bubblewrapView: EngineView = {
       worker,
     }),
   importer: (deployment) => new RootfsImporter(new RootfsCache(rootfsDir()), deployment),
-  containersOf: async (deployment, worker) =>
-    cgroupsOf(deployment, worker)
-      .filter((cgroup) => !isSpare(cgroup))
-      // For a moment, a spare has no process and looks like a container that has ended, so empty cgroups go last.
-      .sort((a, b) => processesOf(b).length - processesOf(a).length),
+  containersOf: async (deployment, worker) => cgroupsOf(deployment, worker),
   frozenOf: async (deployment) =>
     cgroupsOf(deployment).filter((id) =>
       /FROZEN|frozen 1/.test(readCgroupFile(id, 'freezer.state') + readCgroupFile(id, 'cgroup.events')),
@@ -143,7 +134,7 @@ const bubblewrapView: EngineView = {
     ),
   settingsOf: async (container) =>
     processesOf(container)
-      .filter((pid) => ['bwrap', 'guest'].includes(readOrEmpty(`/proc/${pid}/comm`)))
+      .filter((pid) => readOrEmpty(`/proc/${pid}/comm`) === 'guest')
       .flatMap((pid) => ['cmdline', 'environ'].map((file) => readOrEmpty(`/proc/${pid}/${file}`)))
       .join('\n'),
   cpuMsOf: async (container) =>

@@ -7,11 +7,16 @@ COPY native /native
 # musl keeps it small and static, so that it runs in any image. The kernel's headers come after musl's, as does xxHash,
 # which is all in its header.
 RUN mkdir /out && cd /native \
- && flags="-std=gnu11 -D_GNU_SOURCE -O2 -static -s -Wall -Wextra -Wshadow -Wconversion -Werror \
+ && flags="-std=gnu11 -D_GNU_SOURCE -O2 -s -Wall -Wextra -Wshadow -Wconversion -Werror \
            -fstack-protector-strong -idirafter /usr/include -idirafter /usr/include/$(gcc -print-multiarch)" \
- && musl-gcc $flags -o /out/guest ./*.c \
- && musl-gcc $flags -o /out/confine confine/*.c \
- && musl-gcc $flags -o /out/probe probe/probe.c
+ && musl-gcc $flags -static -o /out/guest ./*.c \
+ && musl-gcc $flags -static -o /out/confine confine/*.c \
+ && musl-gcc $flags -static -o /out/spawner spawner/*.c confine/capabilities.c confine/steps.c confine/system.c \
+      child.c descriptors.c seccomp.c wire.c \
+ && musl-gcc $flags -static -o /out/probe probe/*.c \
+ && mkdir -p /out/drivers/python-waiting \
+ && musl-gcc $flags -shared -fPIC -nostdlib -fvisibility=hidden -ffunction-sections -Wl,--gc-sections,-z,now \
+      -o /out/drivers/python-waiting/_fumehood_fork.abi3.so python/*.c confine/capabilities.c child.c descriptors.c
 COPY etc /out/etc
 COPY bin /out/bin
 # A package manager or a checkout on Windows may have dropped the files' modes.

@@ -6,7 +6,7 @@ import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import { DEFAULT_QUEUE_TIMEOUT_MS, DEFAULT_RETENTION_MS, type ExecutionRequest } from '../../core/contract/request.js';
 import { planExecution } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
-import type { Caller } from '../../core/store/api-keys.js';
+import type { Caller, DeferredKeyCheck } from '../../core/store/api-keys.js';
 import type { SubmitResult } from '../../core/store/submissions.js';
 import { whyNoRuntime } from '../../core/store/worker-registry.js';
 import { sha256 } from '../../core/system/sha256.js';
@@ -15,9 +15,12 @@ import type { FleetSnapshot } from '../fleet.js';
 import type { Services } from '../services.js';
 
 export interface AdmissionContext extends Caller {
+  keyCheck: DeferredKeyCheck | undefined;
   requestId: string;
   idempotencyKey: string | undefined;
   isAsync: boolean;
+  /** The caller will wait for the whole result, with `waitForEnd`. */
+  waitsForResult: boolean;
 }
 
 /** This JSON replacer sorts the fields of each object, and drops those that are null. */
@@ -77,7 +80,7 @@ export async function admitExecution(
   caller: AdmissionContext,
   services: Services,
 ): Promise<SubmitResult> {
-  const { config, fleet, health, submissions } = services;
+  const { config, fleet, health, submissions, pubSub } = services;
   const recentFleet = await fleet.recent();
   const policy = policyOf(config(), caller.keyName);
   const start = await findStartingPoint(request, caller, services);
@@ -99,7 +102,9 @@ export async function admitExecution(
     owner: caller.owner,
     keyName: caller.keyName,
     policy,
+    keyCheck: caller.keyCheck,
     requestId: caller.requestId,
+    waitingApi: caller.waitsForResult ? pubSub.id : undefined,
     spec: { ...resolved, outputEncoding, metadata: request.metadata ?? {} },
     // The request is stored with every default filled in, so that the worker runs what the caller was told.
     request: {

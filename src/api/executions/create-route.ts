@@ -1,10 +1,11 @@
 // POST /v1/executions: admission.ts accepts the execution, and this route then waits for it or streams its events.
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { executionSchema, hasEnded } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
 import { requestSchema } from '../../core/contract/request.js';
+import { settleKeyCheck } from '../http/auth.js';
 import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
 import type { Services } from '../services.js';
 import { admitExecution } from './admission.js';
@@ -69,26 +70,45 @@ function wantsEvents(accept: string | undefined): boolean {
 }
 
 export function registerCreateExecutionRoute(app: FastifyInstance, services: Services): void {
-  app.withTypeProvider<ZodTypeProvider>().post('/v1/executions', { schema }, async (request, reply) => {
-    const { owner, keyName, headers } = request;
+  const options = {
+    schema,
+    config: { defersKeyCheck: true },
+    errorHandler: async (error: unknown, request: FastifyRequest): Promise<void> => {
+      await settleKeyCheck(request, services);
+      throw error;
+    },
+  };
+  app.withTypeProvider<ZodTypeProvider>().post('/v1/executions', options, async (request, reply) => {
+    const { owner, keyName, deferredKeyCheck: keyCheck, headers } = request;
     const idempotencyKey = headers['idempotency-key'];
     const waitMs = preferredWaitMs(headers.prefer);
+    const streamsEvents = wantsEvents(headers.accept);
+    const waitsForResult = waitMs !== 0 && !streamsEvents;
     const accepted = await admitExecution(
       request.body,
-      { owner, keyName, requestId: request.id, idempotencyKey, isAsync: waitMs !== undefined },
+      {
+        owner,
+        keyName,
+        keyCheck,
+        requestId: request.id,
+        idempotencyKey,
+        isAsync: waitMs !== undefined,
+        waitsForResult,
+      },
       services,
     );
+    request.deferredKeyCheck = undefined;
     const { id } = accepted;
     request.executionId = id;
     // The execution is accepted now, so even a 503 from here on must tell the caller where to find it.
     reply.header('location', `/v1/executions/${id}`);
-    if (wantsEvents(headers.accept)) return sendEvents(id, headers['last-event-id'], reply, services);
+    if (streamsEvents) return sendEvents(id, headers['last-event-id'], reply, services);
 
     const created = accepted.outcome === 'created' ? accepted.execution : undefined;
     const execution =
       created && waitMs === 0 ? created : await waitForEnd(id, waitMs ?? Infinity, reply, services, created);
     if (hasEnded(execution.status)) return sendExecution(execution, reply, services.records);
-    if (waitMs !== undefined) return reply.status(202).send(execution);
+    if (waitMs !== undefined) return sendExecution(execution, reply.status(202), services.records);
 
     // A wait with no limit ends early only if the caller has hung up, or if the api is stopping.
     if (hasHungUp(reply) && !idempotencyKey) await services.submissions.cancel(owner, id);

@@ -1,7 +1,7 @@
 // Sends an execution as JSON. A large output goes from storage to the caller a slice at a time.
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
-import { executionSchema, summarySchema } from '../../core/contract/execution.js';
+import { type Execution, executionSchema, summarySchema } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
 import { ObjectNotFoundError } from '../../core/storage/storage.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
@@ -11,6 +11,7 @@ import { executionNotFound } from './execution-watch.js';
 
 /** Smaller pieces are sent together, because each write costs a system call. */
 const MIN_WRITE_CHARACTERS = 32 * 1024;
+const EXECUTION_FIELDS = executionSchema.keyof().options;
 
 /**
  * Opens the file that holds an execution's output, and keeps it from expiring while the reply is open. Returns
@@ -36,12 +37,17 @@ export async function openOutputFile(
   }
 }
 
+/** This puts the fields in the schema's order, and does not validate what our own workers wrote, which takes longer. */
+function inlineJson(execution: Execution): string {
+  return JSON.stringify(Object.fromEntries(EXECUTION_FIELDS.map((name) => [name, execution[name]])));
+}
+
 export async function* executionJson(
   execution: StoredExecution,
   file: OutputFileReader | undefined,
 ): AsyncGenerator<string> {
   if (!file) {
-    yield JSON.stringify(executionSchema.parse(execution));
+    yield inlineJson(execution);
     return;
   }
   // The summary's closing brace is cut off, so that the output's members continue the same object.
@@ -78,6 +84,6 @@ export async function sendExecution(
   records: ExecutionRecords,
 ): Promise<void> {
   const file = await openOutputFile(execution, reply, records);
-  if (!file) return reply.send(execution);
-  return sendStream(coalesceChunks(executionJson(execution, file)), reply.type('application/json; charset=utf-8'));
+  reply.type('application/json; charset=utf-8');
+  return file ? sendStream(coalesceChunks(executionJson(execution, file)), reply) : reply.send(inlineJson(execution));
 }

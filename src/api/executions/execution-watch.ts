@@ -3,7 +3,7 @@ import type { FastifyReply } from 'fastify';
 import { hasEnded } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
 import { RedisUnavailableError } from '../../core/store/errors.js';
-import type { StoredExecution } from '../../core/store/execution-records.js';
+import { parseResultMessage, type StoredExecution } from '../../core/store/execution-records.js';
 import type { Channel } from '../../core/store/pub-sub.js';
 import { Wakeup } from '../../core/system/wakeup.js';
 import type { Services } from '../services.js';
@@ -86,7 +86,13 @@ export async function waitForEnd(
   const deadline = performance.now() + waitMs;
   // Listening begins before the first read, so the end can't fall between the two.
   const watch = new ExecutionWatch(id, ['ended'], reply, services);
+  let resultMessage: string | undefined;
+  const unsubscribe = services.pubSub.subscribe('results', id, (payload) => {
+    resultMessage = payload;
+  });
   const getExecution = async (): Promise<StoredExecution> => {
+    // Only the execution's creator is known to own it without a read.
+    if (resultMessage && justCreated) return parseResultMessage(id, resultMessage);
     const execution = await services.records.get(reply.request.owner, id);
     if (!execution) throw executionNotFound();
     return execution;
@@ -101,6 +107,7 @@ export async function waitForEnd(
     }
     return latest;
   } finally {
+    unsubscribe();
     watch.close();
   }
 }

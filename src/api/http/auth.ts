@@ -1,17 +1,28 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Problem } from '../../core/contract/problems.js';
-import type { Quotas } from '../../core/contract/quotas.js';
+import { rateLimited } from '../../core/contract/quotas.js';
+import type { DeferredKeyCheck } from '../../core/store/api-keys.js';
 import type { Services } from '../services.js';
+
+/** An api reads no more than this for a key that may have been revoked since its last request. */
+const MAX_UNCHECKED_BODY_BYTES = 64 * 1024;
 
 declare module 'fastify' {
   interface FastifyRequest {
     /** This is the id of the caller's API key. */
     owner: string;
     keyName: string;
+    /** While this is set, the two above are only what the key was at its last check. */
+    deferredKeyCheck: DeferredKeyCheck | undefined;
   }
   interface FastifyContextConfig {
     /** The route reduces load, as a cancel does, so a key that is over its rate may still call it. */
     relievesLoad?: boolean;
+    /**
+     * The route saves a trip to Redis by making `deferredKeyCheck` as a part of its own call. It must clear that field when it
+     * has, and call `settleKeyCheck` before it answers with an error.
+     */
+    defersKeyCheck?: boolean;
   }
 }
 
@@ -37,10 +48,40 @@ export async function recheckKey(
   if (!(await keys.admit(apiKeyOf(request) ?? '', config().quotas.eachKey))) throw unknownKey();
 }
 
+async function checkKey(request: FastifyRequest, key: string, { keys, config }: Services): Promise<void> {
+  const rate = config().quotas.eachKey;
+  const admitted = await keys.admit(key, rate);
+  if (!admitted) throw unknownKey();
+  request.owner = admitted.owner;
+  request.keyName = admitted.keyName;
+  if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
+  throw rateLimited(rate, admitted.waitMs);
+}
+
+/** Returns false if the key must be checked now. */
+function deferKeyCheck(request: FastifyRequest, key: string, { keys, config }: Services): boolean {
+  const hasSmallBody = Number(request.headers['content-length']) <= MAX_UNCHECKED_BODY_BYTES;
+  const recalled =
+    request.routeOptions.config.defersKeyCheck && hasSmallBody && keys.recall(key, config().quotas.eachKey);
+  if (!recalled) return false;
+  request.owner = recalled.owner;
+  request.keyName = recalled.keyName;
+  request.deferredKeyCheck = recalled.check;
+  return true;
+}
+
+/** Makes the request's deferred check now, if it has one. Call this before answering with an error. */
+export async function settleKeyCheck(request: FastifyRequest, services: Services): Promise<void> {
+  if (!request.deferredKeyCheck) return;
+  request.deferredKeyCheck = undefined;
+  await checkKey(request, apiKeyOf(request) ?? '', services);
+}
+
 /** Checks the API key and its rate limit on every route of `scope`, before any of the body is read. */
-export function requireKey(scope: FastifyInstance, { keys, config }: Services): void {
+export function requireKey(scope: FastifyInstance, services: Services): void {
   scope.decorateRequest('owner', '');
   scope.decorateRequest('keyName', '');
+  scope.decorateRequest('deferredKeyCheck', undefined);
   scope.addHook('onRequest', async (request) => {
     const key = apiKeyOf(request);
     if (!key) {
@@ -49,21 +90,6 @@ export function requireKey(scope: FastifyInstance, { keys, config }: Services): 
         'An API key is required. Send it as "Authorization: Bearer <key>" or "X-API-Key: <key>".',
       );
     }
-    const rate = config().quotas.eachKey;
-    const admitted = await keys.admit(key, rate);
-    if (!admitted) throw unknownKey();
-    request.owner = admitted.owner;
-    request.keyName = admitted.keyName;
-    if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
-    throw rateLimited(rate, admitted.waitMs);
+    if (!deferKeyCheck(request, key, services)) await checkKey(request, key, services);
   });
-}
-
-export function rateLimited(rate: Quotas['eachKey'], waitMs: number): Problem {
-  return new Problem(
-    'rate_limited',
-    `This key may make ${rate.requestsPerSecond} requests a second, after a burst of ${rate.requestBurst} ` +
-      '(quotas.eachKey). Wait as long as Retry-After says.',
-    Math.ceil(waitMs / 1000),
-  );
 }

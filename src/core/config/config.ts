@@ -15,19 +15,17 @@ import { checkShape } from './file-shape.js';
 import { type LimitsConfig, resolveLimitsConfig, resolveSandboxSettings } from './limits-config.js';
 import { resolveTemplates } from './operator-templates.js';
 import { checkDefined, checkPolicy, type Policy, resolvePolicy, WILDCARD_KEY } from './policy.js';
-import type { OperatorTemplate, PoolSize, Template } from './template.js';
+import type { OperatorTemplate, PoolSettings, Template } from './template.js';
 import { replaceUnusualSpaces } from './unusual-spaces.js';
 import { type LineIssue, YamlFile } from './yaml-file.js';
 
 const MAX_ISSUES_SHOWN = 100;
 
-const DEFAULT_POOL_SIZE: PoolSize = { min: 1, max: 8 };
-
 export interface Config {
   quotas: Quotas;
   sandboxes: SandboxSettings;
   builds: BuildSettings;
-  pool: PoolSize;
+  pool: PoolSettings;
   templates: ReadonlyMap<string, OperatorTemplate>;
   limits: LimitsConfig;
   egress: EgressConfig;
@@ -52,11 +50,6 @@ export function allPoliciesOf({ policies }: Config): Policy[] {
 /** Returns the container runtimes that any key's policy requires. */
 export function requiredRuntimes(config: Config): string[] {
   return [...new Set(allPoliciesOf(config).flatMap(({ runtime }) => runtime ?? []))];
-}
-
-/** Overrides `base`. A bound that is given moves the other if they would cross, so `max: 0` alone turns a pool off. */
-export function resolvePoolSize(base: PoolSize, { min, max }: Partial<PoolSize>): PoolSize {
-  return { min: Math.min(min ?? base.min, max ?? Infinity), max: max ?? Math.max(base.max, min ?? 0) };
 }
 
 function checkPools(file: ConfigFile, issues: ConfigIssues): void {
@@ -101,7 +94,7 @@ function resolveConfig(file: ConfigFile, configDir: string, issues: ConfigIssues
     },
     sandboxes: resolveSandboxSettings(file, limits.max),
     builds: { ...DEFAULT_BUILD_SETTINGS, ...file.builds },
-    pool: resolvePoolSize(DEFAULT_POOL_SIZE, file.pool ?? {}),
+    pool: file.pool ?? {},
   };
   checkPools(file, issues);
   for (const template of config.templates.values()) checkTemplateSecrets(template, config, file, issues);

@@ -38,7 +38,7 @@ const templateNameSchema = z
   );
 
 const poolSchema = z
-  .strictObject({ min: z.int().min(0).max(256), max: z.int().min(0).max(256) })
+  .strictObject({ min: z.int().min(0).max(256), max: z.int().min(0).max(256), forkServers: z.boolean() })
   .partial()
   .nullish();
 

@@ -40,6 +40,11 @@ export interface PoolSize {
   max: number;
 }
 
+/** These are the settings of `pool` in the config file. worker/pool/desired-pools.ts has their defaults. */
+export interface PoolSettings extends Partial<PoolSize> {
+  forkServers?: boolean;
+}
+
 export interface HomeFile {
   /** The path is relative to the home folder. */
   path: string;
@@ -64,8 +69,8 @@ interface TemplateSettings {
   limits: Partial<Limits>;
   /** The modules that an interpreter started ahead of time imports before a program arrives. */
   preload: readonly string[];
-  /** Overrides the deployment's pool size. */
-  pool: Partial<PoolSize>;
+  /** Overrides the deployment's settings. */
+  pool: PoolSettings;
   /** Overrides the deployment's sandbox size. If this is defined, the template is meant mainly for sandboxes. */
   sandbox: Partial<SandboxSize> | undefined;
   /** Whether its sandboxes start their Python context as soon as they are created. */

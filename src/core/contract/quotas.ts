@@ -79,6 +79,15 @@ export function queueFull(
   );
 }
 
+export function rateLimited(rate: Quotas['eachKey'], waitMs: number): Problem {
+  return new Problem(
+    'rate_limited',
+    `This key may make ${rate.requestsPerSecond} requests a second, after a burst of ${rate.requestBurst} ` +
+      '(quotas.eachKey). Wait as long as Retry-After says.',
+    Math.ceil(waitMs / 1000),
+  );
+}
+
 /** A key can store up to its quota, or less if the disk or Redis would have too little room left for other keys. */
 export const STORED_LIMIT_NAMES = ['storedQuota', 'diskShare', 'redisShare'] as const;
 

@@ -31,8 +31,10 @@ export const java: Language = {
   version: ['javac', '--version'],
   filename: (code) => `${outlineJava(code).fileStem}.java`,
   build: (sources) => [
-    'javac',
-    ...JAVAC_JVM_FLAGS.map((flag) => `-J${flag}`),
+    // The `javac` command would ask for further modules, and the JVM could then not use the archive's graph of them.
+    'java',
+    ...JAVAC_JVM_FLAGS,
+    'com.sun.tools.javac.Main',
     '-proc:none',
     '-cp',
     classPath(sources),

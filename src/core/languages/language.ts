@@ -35,6 +35,13 @@ export interface WaitingInterpreterSpec {
     preload: readonly string[],
     loaded: ReadonlySet<string>,
   ): boolean;
+  /** This is set if the shim can also make the interpreter a fork server, whose forks are waiting interpreters. */
+  forkServer?: {
+    /** These variables are set over the shim's own. */
+    env: Readonly<Record<string, string>>;
+    /** This is the path of a program in the language that prints its process's rights, for the proof of a fork. */
+    proofProgram: string;
+  };
 }
 
 export interface Language {

@@ -24,4 +24,5 @@ export const pythonWaiting: WaitingInterpreterSpec = {
     const usesPreloaded = sources.some((source) => libraries.some((library) => source.includes(library)));
     return usesPreloaded && !shadowsPreloaded && !sources.some((source) => CONFIGURES_IMPORTS.test(source));
   },
+  forkServer: { env: { FUMEHOOD_FORK_SERVER: '1' }, proofProgram: `${GUEST_DIR}/drivers/python-rights.py` },
 };

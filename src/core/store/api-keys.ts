@@ -10,6 +10,7 @@ import { withStoreErrors } from './redis.js';
 
 /** The key from FUMEHOOD_API_KEY has this as both its name and its id. */
 const DEFAULT_KEY_NAME = 'default';
+const MAX_REMEMBERED_KEYS = 10_000;
 const KEY_NAME_PATTERN = /^[a-zA-Z0-9][\w.-]{0,63}$/;
 
 const keyRecordSchema = z.object({
@@ -33,6 +34,11 @@ export interface RateLimit {
   requestBurst: number;
 }
 
+/** This stands for a check of a key and its rate that a later call to Redis is to make. */
+export interface DeferredKeyCheck extends RateLimit {
+  keyHash: string;
+}
+
 const scripts = {
   put: loadScript<{ id: string; name: string; hash: string; record: string; mayReplace: boolean }>('api-keys/put'),
   revoke: loadScript<{ name: string }>('api-keys/revoke'),
@@ -51,6 +57,8 @@ export function generateKey(): string {
 export class ApiKeyStore {
   /** An id never changes its name, so this cache is reloaded only for an id that it lacks. */
   private namesById = new Map<string, string>();
+  /** This holds the keys that were valid and within their rate when they were last checked. */
+  private readonly admittedByHash = new Map<string, Caller>();
 
   constructor(private readonly redis: Redis) {}
 
@@ -59,16 +67,30 @@ export class ApiKeyStore {
    * Redis decides each time, so a revocation holds at once, and all apis share one count.
    */
   async admit(key: string, rate: RateLimit): Promise<(Caller & { waitMs: number }) | undefined> {
-    const reply = await scripts.admit(this.redis, {
-      hash: sha256(key),
-      requestsPerSecond: rate.requestsPerSecond,
-      requestBurst: rate.requestBurst,
-    });
-    const admitted = admitReplySchema.parse(reply);
+    const hash = sha256(key);
+    const { requestsPerSecond, requestBurst } = rate;
+    const admitted = admitReplySchema.parse(await scripts.admit(this.redis, { hash, requestsPerSecond, requestBurst }));
+    this.admittedByHash.delete(hash);
     if (!admitted) return undefined;
     const [owner, waitMs] = admitted;
     const keyName = await this.nameOf(owner);
-    return keyName === undefined ? undefined : { owner, keyName, waitMs };
+    if (keyName === undefined) return undefined;
+    if (this.admittedByHash.size >= MAX_REMEMBERED_KEYS) this.admittedByHash.clear();
+    if (waitMs === 0) this.admittedByHash.set(hash, { owner, keyName });
+    return { owner, keyName, waitMs };
+  }
+
+  /**
+   * Returns whose key this was at its last check, without asking Redis. That grants nothing: the request must still pass
+   * the returned check, or `admit`, before it has any effect or gets any answer.
+   */
+  recall(
+    key: string,
+    { requestsPerSecond, requestBurst }: RateLimit,
+  ): (Caller & { check: DeferredKeyCheck }) | undefined {
+    const keyHash = sha256(key);
+    const caller = this.admittedByHash.get(keyHash);
+    return caller && { ...caller, check: { keyHash, requestsPerSecond, requestBurst } };
   }
 
   /** Counts a request that came with a token of the owner's. Returns how long it must wait, which is 0 if it is admitted. */

@@ -13,6 +13,7 @@ import { loadScript } from './lua-script.js';
 import { newObjectKey } from './object-keys.js';
 import type { IdentifiedEvent } from './output-file/format.js';
 import { writeOutputFile } from './output-file/writer.js';
+import type { JobSize } from './queues.js';
 import { whenConnected, withStoreErrors } from './redis.js';
 
 /** An api ends an execution that has had no heartbeat for this long, and that no other worker has taken over. */
@@ -41,12 +42,6 @@ export interface Attempt {
   requestId: string;
   queueMs: number;
   cancelRequested: boolean;
-}
-
-/** What a worker needs in order to work out an execution's cost before it claims it. */
-export interface ExecutionSize {
-  spec: ExecutionSpec;
-  compiles: boolean;
 }
 
 export interface StoredFile {
@@ -110,7 +105,6 @@ const scripts = {
   finish: loadScript<FinishArguments>('attempts/finish'),
 };
 
-const fieldListSchema = z.array(z.tuple([z.string(), z.string()]));
 const startedRecordSchema = z.object({
   v: z.coerce.number(),
   attempts: z.coerce.number(),
@@ -145,9 +139,11 @@ export class AttemptStore {
   }
 
   /** Returns undefined if the execution has been erased. */
-  async sizeOf(id: string): Promise<ExecutionSize | undefined> {
+  async sizeOf(id: string): Promise<JobSize | undefined> {
     const [specJson, compiles] = await withStoreErrors(this.redis.hmget(redisKeys.execution(id), 'header', 'compiles'));
-    return specJson ? { spec: JSON.parse(specJson), compiles: compiles === '1' } : undefined;
+    if (!specJson) return undefined;
+    const { limits }: ExecutionSpec = JSON.parse(specJson);
+    return { cpus: limits.cpus, memoryMb: limits.memoryMb, compiles: compiles === '1' };
   }
 
   /**
@@ -165,7 +161,7 @@ export class AttemptStore {
     });
     if (reply === 'retry later') return reply;
     if (reply === null) return undefined;
-    return toAttempt(id, startedRecordSchema.parse(Object.fromEntries(fieldListSchema.parse(reply))));
+    return toAttempt(id, startedRecordSchema.parse(JSON.parse(String(reply))));
   }
 
   /** Returns the request as JSON, which this worker has not validated yet. */

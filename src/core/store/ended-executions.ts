@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { type EndStatus, hasEnded, type ServiceErrorCode, statusSchema } from '../contract/execution.js';
 import { type ExecutionResult, emptyResult, serviceErrorResult } from '../contract/results.js';
-import type { QueueProducer } from './queues.js';
+import type { JobQueues } from './queues.js';
 
 export const WORKER_LOST_RESULT: ExecutionResult = serviceErrorResult(
   'worker_lost',
@@ -37,7 +37,7 @@ export type OnEnd = (id: string, language: string | null, status: EndStatus, fau
 
 export class EndedExecutions {
   constructor(
-    private readonly queues: QueueProducer,
+    private readonly queues: JobQueues,
     private readonly onEnd: OnEnd,
   ) {}
 

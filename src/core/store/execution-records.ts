@@ -74,8 +74,7 @@ export class ExecutionRecords {
       await this.migration.migrateOne(id);
       record = await this.readRecord(id);
     }
-    if (record.owner !== owner) return undefined;
-    return { ...NO_OUTPUT_YET, ...outputOf(record), ...toSummary(id, record) };
+    return record.owner === owner ? toExecution(id, record) : undefined;
   }
 
   openFile(key: string): Promise<OutputFileReader> {
@@ -133,6 +132,13 @@ export class ExecutionRecords {
   }
 }
 
+/** Reads the payload of a message on the channel `results`. */
+export function parseResultMessage(id: string, payload: string): StoredExecution {
+  const record: Partial<Record<string, string>> = JSON.parse(payload);
+  const values = EXECUTION_FIELDS.map((name) => record[name] ?? null);
+  return toExecution(id, nameFields(EXECUTION_FIELDS, values));
+}
+
 export function queuedExecution(id: string, spec: ExecutionSpec, createdAtMs: number): Execution {
   return {
     id,
@@ -152,6 +158,10 @@ function nameFields<Names extends readonly string[]>(
   values: readonly (string | null)[],
 ): RecordFields<Names> {
   return Object.fromEntries(names.map((name, index) => [name, values[index] ?? null])) as RecordFields<Names>;
+}
+
+function toExecution(id: string, record: RecordFields<typeof EXECUTION_FIELDS>): StoredExecution {
+  return { ...NO_OUTPUT_YET, ...outputOf(record), ...toSummary(id, record) };
 }
 
 function outputOf({ output, outputFile }: RecordFields<typeof EXECUTION_FIELDS>): Partial<StoredExecution> {

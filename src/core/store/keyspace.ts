@@ -19,6 +19,7 @@ export const redisKeys = {
    *   JSON), `language`, `compiles`, `queueTimeoutMs`, `retentionMs`, `createdAt`, `status` and `attempts`.
    * - With an idempotency key: `idempotency` (the Redis key that points here), `fingerprint` (the hash of the body) and
    *   `repeated` (set once a caller has repeated the request).
+   * - If its caller waits for the result: `waitingApi` (the id of that caller's api).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
    *   If it starts from a snapshot, also `tree`, and if its template is a built one, `image` (that tree's id).
    * - While they are counted in `accounts` or `usage`: `queuedBytes`, `turn`, `reserved` and `openBytes`.
@@ -97,8 +98,10 @@ export const redisKeys = {
 
   /** BullMQ keeps its own keys under "PREFIX:QUEUE:". They last as long as the deployment, apart from jobs. */
   queuePrefix: QUEUE_PREFIX,
-  /** Hash: BullMQ's job for an execution, until a worker completes it. Fumehood only checks whether it exists. */
+  /** Hash: BullMQ's job for an execution, until a worker completes it. lua/includes/job.lua writes it. */
   job: (queue: string, id: string) => `${QUEUE_PREFIX}:${queue}:${id}`,
+  /** One of BullMQ's keys for a queue, by BullMQ's name for it. */
+  queuePart: (queue: string, name: string) => `${QUEUE_PREFIX}:${queue}:${name}`,
 
   // API keys
 
@@ -265,6 +268,11 @@ export const redisChannels = {
   progress: `${KEY_PREFIX}progress`,
   /** Carries the id of an execution that has ended or was erased. */
   ended: `${KEY_PREFIX}ended`,
+  /**
+   * Carries to one api an execution's id, a line break, and its ended record as a JSON object. It comes
+   * just before the message on `ended`, and saves the api from reading the record.
+   */
+  results: (api: string) => `${KEY_PREFIX}results:${api}`,
 } as const;
 
 /** The format of the execution records that this release writes. */

@@ -5,21 +5,19 @@ import { z } from 'zod';
 import { MB } from '../contract/disk.js';
 import { type EndedExecutions, priorStateSchema, STOCK_OUTCOMES } from './ended-executions.js';
 import { loadScript } from './lua-script.js';
-import type { QueueProducer } from './queues.js';
 
 const scripts = {
   endOverdue: loadScript<typeof STOCK_OUTCOMES & { mayLoseWorkers: boolean }>('maintenance/end-overdue'),
   removeExpired: loadScript('maintenance/remove-expired'),
   eraseRevoked: loadScript('maintenance/erase-revoked'),
-  findMissingJobs: loadScript<{ cursor: string }>('maintenance/find-missing-jobs'),
+  addMissingJobs: loadScript<{ cursor: string }>('maintenance/add-missing-jobs'),
   listParkedOwners: loadScript<{ capacityBytes?: number }>('maintenance/list-parked-owners'),
   unpark: loadScript<{ owner: string; storedQuotaBytes: number }>('maintenance/unpark'),
 };
 
 const overdueSchema = z.array(z.tuple([z.enum(['queue_timeout', 'worker_lost', 'cancelled']), priorStateSchema]));
 const erasedSchema = z.array(priorStateSchema).nullable();
-const jobsSchema = z.array(z.tuple([z.string(), z.string(), z.number()]));
-const missingJobsSchema = z.tuple([z.string(), jobsSchema]);
+const missingJobsSchema = z.tuple([z.string(), z.array(z.string())]);
 const parkedOwnersSchema = z.array(z.tuple([z.string(), z.string()]));
 
 export class Maintenance {
@@ -27,7 +25,6 @@ export class Maintenance {
 
   constructor(
     private readonly redis: Redis,
-    private readonly queues: QueueProducer,
     private readonly endedExecutions: EndedExecutions,
   ) {}
 
@@ -54,15 +51,14 @@ export class Maintenance {
   }
 
   /**
-   * A queued record has no job if its api died, or Redis failed, between the two writes. Each call checks one more page
+   * A queued record has no job if its api died, or Redis failed, between two writes. Each call checks one more page
    * of open executions, and returns the ids of those that it gave a job.
    */
   async addMissingJobs(): Promise<string[]> {
-    const reply = await scripts.findMissingJobs(this.redis, { cursor: this.missingJobsCursor });
-    const [nextCursor, jobs] = missingJobsSchema.parse(reply);
-    await this.addJobs(jobs);
+    const reply = await scripts.addMissingJobs(this.redis, { cursor: this.missingJobsCursor });
+    const [nextCursor, ids] = missingJobsSchema.parse(reply);
     this.missingJobsCursor = nextCursor;
-    return jobs.map(([id]) => id);
+    return ids;
   }
 
   /** Gives jobs back to executions that waited for their API key to get below its stored limit. */
@@ -71,12 +67,7 @@ export class Maintenance {
       capacityBytes: Number.isFinite(capacityBytes) ? capacityBytes : undefined,
     });
     for (const [owner, keyName] of parkedOwnersSchema.parse(owners)) {
-      const jobs = await scripts.unpark(this.redis, { owner, storedQuotaBytes: storedMbOf(keyName) * MB });
-      await this.addJobs(jobsSchema.parse(jobs));
+      await scripts.unpark(this.redis, { owner, storedQuotaBytes: storedMbOf(keyName) * MB });
     }
-  }
-
-  private async addJobs(jobs: z.infer<typeof jobsSchema>): Promise<void> {
-    await Promise.all(jobs.map(([id, queue, priority]) => this.queues.add(queue, id, priority)));
   }
 }

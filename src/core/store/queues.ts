@@ -1,12 +1,13 @@
-// The BullMQ queues. A job carries only an execution's id: the execution's record is the authority on all else.
+// The BullMQ queues. A job carries only an execution's id and size: its record is the authority on all else. Jobs are
+// added by lua/includes/job.lua.
 import { randomUUID } from 'node:crypto';
 import { createRedisBackend, type Job, Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
+import { z } from 'zod';
 import { messageOf } from '../system/errors.js';
 import { redisChannels, redisKeys } from './keyspace.js';
 import { withStoreErrors } from './redis.js';
 
-const JOB_VERSION = 1;
 /** A dead worker's job returns to the queue once its lock has lapsed, within two checks for stalled jobs. */
 const LOCK_DURATION_MS = 12_000;
 const LOCK_RENEWAL_INTERVAL_MS = LOCK_DURATION_MS / 4;
@@ -55,33 +56,13 @@ async function wakeWorkers(redis: Redis, queue: string): Promise<void> {
 const withNoBlockingConnection: typeof createRedisBackend = (name, options) => createRedisBackend(name, options);
 
 /** The api's side of all queues. */
-export class QueueProducer {
+export class JobQueues {
   private readonly queues = new Map<string, Queue>();
 
   constructor(
     private readonly redis: Redis,
     private readonly onError: (error: unknown) => void,
   ) {}
-
-  /** Adding the same id again changes nothing. A lower `priority` goes first. */
-  async add(name: string, id: string, priority: number): Promise<void> {
-    const options = {
-      jobId: id,
-      priority,
-      removeOnComplete: true,
-      removeOnFail: true,
-    };
-    const isOpen = this.queues.has(name);
-    const adding = withStoreErrors(this.openQueue(name).add('execution', { v: JOB_VERSION }, options));
-    const announceJob = (): void => {
-      wakeWorkers(this.redis, name).catch(this.onError);
-    };
-    // A queue that is already open has sent its command by the next turn of the event loop, so the announcement can
-    // follow without waiting for the reply.
-    if (isOpen) setImmediate(announceJob);
-    await adding;
-    if (!isOpen) announceJob();
-  }
 
   /** This only keeps `depth` accurate, because a worker would drop a job whose execution has ended anyway. */
   async remove(name: string, id: string): Promise<void> {
@@ -109,9 +90,16 @@ export class QueueProducer {
   }
 }
 
+const jobSizeSchema = z.object({ cpus: z.number().positive(), memoryMb: z.number().positive(), compiles: z.boolean() });
+
+/** A worker needs this to work out an execution's cost. `compiles` says that it also needs a compiler's container. */
+export type JobSize = z.infer<typeof jobSizeSchema>;
+
 /** A job that a worker holds. Its lock is renewed until it is completed or put back. */
 export interface ClaimedJob {
   id: string;
+  /** A job that version 0.1.0 queued has no size, which is then only in its record. */
+  size: JobSize | undefined;
   /** This is BullMQ's lock token, new each time that a worker takes the job. It also names the attempt in the record. */
   claim: string;
   complete(): Promise<void>;
@@ -162,6 +150,7 @@ export class QueueConsumer {
     };
     return {
       id: job.id,
+      size: jobSizeSchema.safeParse(job.data?.size).data,
       claim,
       complete: () => settle(job.moveToCompleted(null, claim, false)),
       requeue: () => settle(job.moveToWait(claim).then(() => wakeWorkers(this.redis, this.name))),

@@ -48,6 +48,18 @@ function dropWhenSilent(redis: Redis): void {
   redis.once('end', () => clearInterval(timer));
 }
 
+/** Joins the commands that are sent in one tick into one write, which Redis then reads and answers at once. */
+class BatchingRedis extends Redis {
+  override sendCommand(...args: Parameters<Redis['sendCommand']>): unknown {
+    const { stream } = this;
+    if (this.status === 'ready' && !stream.writableCorked) {
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+    }
+    return super.sendCommand(...args);
+  }
+}
+
 /** Returns ioredis's `reconnectOnError`. A READONLY error means that a failover has made the server a replica. */
 function reconnectAfterFailover(log: Log, onFailover: () => void): (error: Error) => boolean {
   let reconnectedAt = -Infinity;
@@ -80,7 +92,7 @@ function logOutages(redis: Redis, log: Log): void {
  * failover has made its server a replica. Then it calls `onFailover`.
  */
 export function connectRedis(url: string, log: Log, onFailover: () => void = () => {}): Redis {
-  const redis = new Redis(url, {
+  const redis = new BatchingRedis(url, {
     ...tlsOptionsFor(url),
     enableOfflineQueue: false,
     autoResendUnfulfilledCommands: false,

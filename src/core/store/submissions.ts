@@ -8,21 +8,22 @@ import type { Execution, ExecutionSpec } from '../contract/execution.js';
 import { keyRevoked, Problem } from '../contract/problems.js';
 import {
   QUEUE_QUOTA_NAMES,
-  type QueueQuotas,
+  type Quotas,
   queueFull,
+  rateLimited,
   STORED_LIMIT_NAMES,
   storedLimitReached,
 } from '../contract/quotas.js';
 import type { ExecutionRequest } from '../contract/request.js';
 import type { ObjectStore } from '../storage/object-store.js';
-import type { Caller } from './api-keys.js';
+import type { Caller, DeferredKeyCheck } from './api-keys.js';
 import { type EndedExecutions, priorStateSchema, STOCK_OUTCOMES } from './ended-executions.js';
 import { RedisUnavailableError } from './errors.js';
 import { queuedExecution } from './execution-records.js';
 import { RECORD_VERSION } from './keyspace.js';
 import { loadScript } from './lua-script.js';
 import { newObjectKey } from './object-keys.js';
-import { type QueueProducer, queueName } from './queues.js';
+import { queueName } from './queues.js';
 
 /** A request that is larger than this goes to storage. */
 export const MAX_INLINE_INPUT_BYTES: number = 64 * 1024;
@@ -35,7 +36,11 @@ const MAX_RETRACTIONS = 100_000;
 export interface Submission extends Caller {
   /** The parts of the API key's policy that apply to queueing. */
   policy: { concurrency: number | undefined; runtime: string | undefined };
+  /** If this is set, the key has not been checked yet. A request that is refused is not counted against its rate. */
+  keyCheck?: DeferredKeyCheck;
   requestId: string;
+  /** If the caller waits for the result, this is the id of its api's `PubSub`. */
+  waitingApi?: string;
   spec: ExecutionSpec;
   request: ExecutionRequest;
   /** Whether the execution also needs a compiler's container. */
@@ -46,7 +51,7 @@ export interface Submission extends Caller {
   image?: string;
   queueTimeoutMs: number;
   retentionMs: number;
-  quotas: Record<'eachKey' | 'all', QueueQuotas>;
+  quotas: Quotas;
   /** The API key's quota of stored results. */
   storedMb: number;
   /** How much all keys together can store, or Infinity if storage has no fixed size. */
@@ -65,11 +70,13 @@ interface StoredInput {
   inputFile?: string;
 }
 
-interface CreateArguments extends Caller, StoredInput {
+interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck> {
   id: string;
   recordVersion: number;
   requestId: string;
+  waitingApi?: string;
   queue: string;
+  addsJob: boolean;
   spec: string;
   language: string | null;
   compiles: boolean;
@@ -90,6 +97,7 @@ interface CreateArguments extends Caller, StoredInput {
 
 const scripts = {
   create: loadScript<CreateArguments>('executions/create'),
+  addJob: loadScript<{ id: string }>('executions/add-job'),
   retract: loadScript<{ id: string; inputFile?: string }>('executions/retract'),
   cancel: loadScript<{ id: string; owner: string; cancelledOutcome: string; emptyOutput: string }>('executions/cancel'),
   erase: loadScript<{ id: string; owner: string }>('executions/erase'),
@@ -100,11 +108,12 @@ const refusalSchema = z.enum([
   ...STORED_LIMIT_NAMES,
   'concurrency',
   'revoked',
+  'rateLimited',
   'snapshotGone',
   'templateGone',
 ]);
 const createReplySchema = z.union([
-  z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number(), z.number()]),
+  z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number()]),
   refusalSchema,
 ]);
 type CreateReply = z.infer<typeof createReplySchema>;
@@ -116,7 +125,6 @@ export class Submissions {
   constructor(
     private readonly redis: Redis,
     private readonly objects: ObjectStore,
-    private readonly queues: QueueProducer,
     private readonly endedExecutions: EndedExecutions,
     private readonly onError: (error: unknown) => void,
   ) {}
@@ -129,12 +137,12 @@ export class Submissions {
     const input = await this.storeInput(newId, submission.request);
     const reply = await this.createRecord(newId, queue, input, submission);
     if (typeof reply === 'string') throw toProblem(reply, submission, input.inputBytes);
-    const [outcome, id, priority, createdAt] = reply;
-    if (outcome === 'conflict') return { outcome, id };
+    const [outcome, id, createdAt] = reply;
     // If adding the job fails, `Maintenance.addMissingJobs` adds it later. A repeated request adds it too, in case the
     // first request broke off before this step.
-    await this.queues.add(queue, id, priority).catch(this.onError);
-    if (outcome === 'repeated') return { outcome, id };
+    if (outcome !== 'conflict' && hasOutsideEffects(submission))
+      await scripts.addJob(this.redis, { id }).catch(this.onError);
+    if (outcome !== 'created') return { outcome, id };
     return { outcome, id, execution: queuedExecution(id, submission.spec, createdAt) };
   }
 
@@ -197,6 +205,14 @@ export class Submissions {
   }
 }
 
+/**
+ * If the reply to a create is lost, the caller is refused, though the record exists until it is retracted. A program that
+ * can reach other hosts must not run meanwhile, so it gets its job only after that reply. Any other saves the second call.
+ */
+function hasOutsideEffects({ request }: Submission): boolean {
+  return Boolean(request.network?.allow?.length);
+}
+
 function toCreateArguments(id: string, queue: string, input: StoredInput, submission: Submission): CreateArguments {
   const { spec, quotas, idempotency, capacityBytes } = submission;
   return {
@@ -204,8 +220,11 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     recordVersion: RECORD_VERSION,
     owner: submission.owner,
     keyName: submission.keyName,
+    ...submission.keyCheck,
     requestId: submission.requestId,
+    waitingApi: submission.waitingApi,
     queue,
+    addsJob: !hasOutsideEffects(submission),
     spec: JSON.stringify(spec),
     language: spec.language,
     compiles: submission.compiles,
@@ -230,6 +249,8 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
   switch (refusal) {
     case 'revoked':
       return keyRevoked();
+    case 'rateLimited':
+      return rateLimited(submission.quotas.eachKey, 1);
     case 'snapshotGone':
       return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
     case 'templateGone':

@@ -34,6 +34,8 @@ export class Metrics {
     'Programs that ran in an interpreter started ahead of need.',
     ['template'],
   );
+  readonly forksUsed = this.counter('forks_used_total', "Those of them that a fork server's fork ran.", ['template']);
+  readonly forkServers = this.gauge('fork_servers', 'Proved fork servers, each of which serves one key.', ['template']);
   readonly containerStartSeconds = this.histogram(
     'container_start_seconds',
     "Time from asking for a container to its guest's hello.",

@@ -29,7 +29,8 @@ export function zeroWorkerCounters(metrics: Metrics): void {
 }
 
 export function zeroTemplateCounters(metrics: Metrics, template: string): void {
-  for (const counter of [metrics.poolHits, metrics.waitingUsed, metrics.sandboxesStarted]) counter.inc({ template }, 0);
+  for (const counter of [metrics.poolHits, metrics.waitingUsed, metrics.forksUsed, metrics.sandboxesStarted])
+    counter.inc({ template }, 0);
   for (const reason of ['empty', 'limits']) metrics.poolMisses.inc({ template, reason }, 0);
 }
 

@@ -3,11 +3,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "descriptors.h"
+
+#define STAND_INS_DIR "/.fumehood/bin"
 
 /* The exit codes are a shell's: 127 for a program that was not found, and 126 for one that cannot be run. */
 static _Noreturn void report_errno_and_exit(int report_fd) {
@@ -16,17 +21,27 @@ static _Noreturn void report_errno_and_exit(int report_fd) {
   _exit(error == ENOENT ? 127 : 126);
 }
 
-static void close_from(int first) {
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  for (long fd = first, end = sysconf(_SC_OPEN_MAX); fd < end; fd++) close((int)fd);
-}
-
-/* The highest score makes the kernel kill the program, and not the guest, when memory runs out. */
-static void raise_oom_score(void) {
+void raise_oom_score(void) {
   int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
   if (fd < 0) return;
   while (write(fd, "1000", 4) < 0 && errno == EINTR) continue;
   close(fd);
+}
+
+/* Our stand-ins for sudo and apt-get must come before an image's real ones, which can't work without root. */
+static void put_stand_ins_on_path(void) {
+  const char *image_path = getenv("PATH");
+  char *path;
+  if (!image_path || asprintf(&path, "%s:%s", STAND_INS_DIR, image_path) < 0) return;
+  setenv("PATH", path, 1);
+  free(path);
+  /* An image's own file, such as one that sets up conda, matters more than ours. */
+  setenv("BASH_ENV", "/.fumehood/etc/bash-env.sh", 0);
+}
+
+void set_up_inherited_state(void) {
+  umask(022);
+  put_stand_ins_on_path();
 }
 
 pid_t fork_with_signals_blocked(void) {

@@ -18,6 +18,10 @@ struct launch {
   int report_fd;
 };
 
+/* Sets the umask and the variables that every program inherits. */
+void set_up_inherited_state(void);
+/* The highest score makes the kernel kill the program, and not the guest, when memory runs out. */
+void raise_oom_score(void);
 /* The child's signals stay blocked until exec_program has reset the handling that it inherited from the guest. */
 pid_t fork_with_signals_blocked(void);
 _Noreturn void exec_program(const struct launch *launch);

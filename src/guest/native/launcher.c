@@ -8,6 +8,7 @@
 #include "child.h"
 #include "clock.h"
 #include "counters.h"
+#include "fork.h"
 #include "process.h"
 #include "sinks.h"
 #include "sources.h"
@@ -82,7 +83,8 @@ void process_resize(uint32_t id, struct payload *request) {
 static int start_process(uint32_t id, uint32_t flags, struct limits limits, struct launch launch,
                          struct payload *terminal_size) {
   struct process *slot = process_by_pid(0); /* A free slot has no pid. */
-  if (!launch.argv[0]) return EINVAL;
+  bool is_forked = flags & SPAWN_FORKED;
+  if (!launch.argv[0] && !is_forked) return EINVAL;
   if (!slot || !streams_have_room()) return EMFILE;
   bool is_waiting = flags & SPAWN_WAITING;
   struct process process = {.id = id, .is_exclusive = flags & SPAWN_EXCLUSIVE, .deadline = NEVER};
@@ -106,7 +108,10 @@ static int start_process(uint32_t id, uint32_t flags, struct limits limits, stru
 
   process.counters = counters_read();
   process.started_at = now_us();
-  if (!error && (process.pid = fork_with_signals_blocked()) < 0) error = errno;
+  if (!error) {
+    process.pid = is_forked ? fork_adopt(fds, launch.fd_count) : fork_with_signals_blocked();
+    if (process.pid < 0) error = errno;
+  }
   if (!error && process.pid == 0) exec_program(&launch);
   close_pipes(child_ends);
   if (error) {

@@ -6,17 +6,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "clock.h"
 #include "family.h"
 #include "files.h"
+#include "fork.h"
 #include "hold.h"
 #include "launcher.h"
 #include "process.h"
@@ -32,7 +31,6 @@
 #include "wire.h"
 
 #define MAX_POLL_MS 60000
-#define STAND_INS_DIR "/.fumehood/bin"
 
 static void add_credit(uint32_t id, uint32_t bytes) {
   source_add_credit(id, bytes);
@@ -122,17 +120,6 @@ static int open_sigchld_fd(void) {
   return fd;
 }
 
-/* Our stand-ins for sudo and apt-get must come before an image's real ones, which can't work without root. */
-static void put_stand_ins_on_path(void) {
-  const char *image_path = getenv("PATH");
-  char *path;
-  if (!image_path || asprintf(&path, "%s:%s", STAND_INS_DIR, image_path) < 0) return;
-  setenv("PATH", path, 1);
-  free(path);
-  /* An image's own file, such as one that sets up conda, matters more than ours. */
-  setenv("BASH_ENV", "/.fumehood/etc/bash-env.sh", 0);
-}
-
 static int poll_timeout_ms(int64_t until_us) {
   int64_t left = (until_us - now_us()) / 1000 + 1;
   if (until_us <= now_us()) return 0;
@@ -159,8 +146,8 @@ int main(int argc, char **argv) {
   }
   seccomp_install(has_root);
   signal(SIGPIPE, SIG_IGN);
-  umask(022);
-  put_stand_ins_on_path();
+  set_up_inherited_state();
+  if (argc > 1 && strcmp(argv[1], FORK_ARGUMENT) == 0) fork_await();
 
   struct pollfd slots[SLOT_COUNT] = {
       [SLOT_REQUESTS] = {.fd = STDIN_FILENO, .events = POLLIN},

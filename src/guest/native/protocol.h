@@ -5,7 +5,7 @@
  * id. */
 #pragma once
 
-#define PROTOCOL_VERSION 5
+#define PROTOCOL_VERSION 6
 #define FRAME_HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -77,6 +77,8 @@ enum spawn_flag {
   SPAWN_WAITING = 4,
   /* The process's three standard streams are one terminal, which the worker reads as stdout. */
   SPAWN_TERMINAL = 8,
+  /* No process is started: the container's fork takes its place, and the command is ignored. See fork.h. */
+  SPAWN_FORKED = 16,
 };
 
 /* With this bit in the mode of a WRITE, the file keeps the real time of the write. Without it, the time is set a second

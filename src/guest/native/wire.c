@@ -10,7 +10,7 @@ static uint8_t send_buffer[FRAME_HEADER_BYTES + CHUNK_BYTES];
 static size_t send_buffer_length;
 
 _Noreturn void fatal(const char *reason) {
-  fprintf(stderr, "guest: %s\n", reason);
+  fprintf(stderr, "%s: %s\n", program_invocation_short_name, reason);
   _exit(70);
 }
 

@@ -12,7 +12,7 @@
 import { randomInt } from 'node:crypto';
 import { GUEST_DIR } from '../../core/contract/guest-dir.js';
 
-/** This program takes the steps that an engine has no option for. Its source is in src/guest/native/confine. */
+/** This program takes the steps that Docker has no option for. Its source is in src/guest/native/confine. */
 export const CONFINE_PATH = `${GUEST_DIR}/confine`;
 
 /** With this cap, 128 sandboxes (a worker's default) leave the 1,024 of 4,096 terminals that Linux keeps for a host. */

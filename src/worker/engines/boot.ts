@@ -8,7 +8,7 @@ export interface BootedContainer {
   guest: GuestClient;
 }
 
-export async function bootContainer(launcher: Launcher, spec: ContainerSpec): Promise<BootedContainer> {
+export async function bootContainer(launcher: Pick<Launcher, 'start'>, spec: ContainerSpec): Promise<BootedContainer> {
   const container = await launcher.start(spec);
   try {
     return { container, guest: await GuestClient.connect(container.stream) };

@@ -63,8 +63,7 @@ export interface Container {
 
 /**
  * Code and tests branch on these features, and never on a runtime's name. The proof of isolation settles them by what
- * it observes. On the host's kernel it demands `survivesOom`, `appliesSeccomp`, `shieldsGuest` and `boundsInodes`. An
- * engine that cannot cap inodes says so beforehand, and must then show that files count as memory.
+ * it observes. On the host's kernel it demands `survivesOom`, `appliesSeccomp`, `shieldsGuest` and `boundsInodes`.
  */
 export interface RuntimeFeatures {
   /** Each container has a kernel of its own, which takes some of its memory. See `OWN_KERNEL` in hardening.ts. */
@@ -117,6 +116,25 @@ export interface Launcher {
   /** This makes the same containers with root, and needs a proof of its own. It is undefined if this launcher can't. */
   readonly withRoot?: Launcher;
   start(spec: ContainerSpec): Promise<Container>;
+  /** The server itself has the limits of `spec` too. This is undefined if no process can join this launcher's containers. */
+  startForkServer?(spec: ContainerSpec, command: ForkServerCommand): Promise<ForkServer>;
+}
+
+export interface ForkServerCommand {
+  argv: readonly string[];
+  /** These variables are added to the image's environment, and override it. */
+  env: Readonly<Record<string, string>>;
+  cwd: string;
+}
+
+/** A fork server is an interpreter that has started, and that copies itself into new containers: see src/guest/native/fork.h. */
+export interface ForkServer {
+  /** Starts a container whose guest has a fork to adopt, unless the server has failed. */
+  start(): Promise<Container>;
+  /** Resolves with the cause when the server has ended. */
+  readonly ended: Promise<string>;
+  /** Ends the server. Its containers go on. */
+  close(): Promise<void>;
 }
 
 export interface Engine {

@@ -35,7 +35,8 @@
 // The policy is expressed in these files:
 //
 //   docker/create-options.ts     Docker's options
-//   bubblewrap/arguments.ts      bubblewrap's arguments, with the limits in bubblewrap/cgroups/
+//   bubblewrap/arguments.ts      the bubblewrap engine's mounts, with the limits in bubblewrap/cgroups/
+//   src/guest/native/spawner/    that engine's namespaces, in container.c
 //   syscall-policy.ts            the engines' seccomp rules (some Docker hosts keep the daemon's own profile instead)
 //   src/guest/native/seccomp.c   the guest's seccomp filter
 //
@@ -95,7 +96,7 @@ export interface WritableFolder {
 /**
  * Returns the only places where a program can write files, apart from its own message queues in /dev/mqueue.
  * Each is in a private tmpfs, which is bounded in bytes and in inodes.
- * bubblewrap and gVisor cannot cap inodes, so there the memory limit bounds the number of files.
+ * gVisor cannot cap inodes, so there the memory limit bounds the number of files.
  */
 export function writableFolders(
   size: ContainerSize,

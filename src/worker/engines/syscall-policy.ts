@@ -133,3 +133,18 @@ export const SOCKET_RULE = {
   ],
   families: [1, 2, 10, 16, 17],
 };
+
+/**
+ * A fork server differs from a program in two ways. It may call setns, which each fork refuses itself once it has joined
+ * its container. And it has CAP_SETUID, so the calls that change its user are held to containers' users.
+ */
+export const FORK_SERVER_RULE = {
+  allowed: { x64: 308, arm64: 268 }, // setns
+  /** `users` is how many of a call's arguments name a user. */
+  changesOfUser: [
+    { x64: 105, arm64: 146, users: 1 }, // setuid
+    { x64: 113, arm64: 145, users: 2 }, // setreuid
+    { x64: 117, arm64: 147, users: 3 }, // setresuid
+    { x64: 122, arm64: 151, users: 1 }, // setfsuid
+  ],
+};

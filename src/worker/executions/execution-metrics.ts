@@ -16,7 +16,9 @@ export function recordEnd(job: Job, attempt: Attempt, { status, outcome, output 
   const fault = outcome.error?.code;
   metrics.countEndedExecution(attempt.spec.language, status, fault);
   if (outcome.timing.runMs !== null) metrics.runSeconds.observe({ language }, outcome.timing.runMs / 1000);
-  if (job.containers.usedWaitingInterpreter) metrics.waitingUsed.inc({ template });
+  const { usedInterpreter } = job.containers;
+  if (usedInterpreter) metrics.waitingUsed.inc({ template });
+  if (usedInterpreter?.isFork) metrics.forksUsed.inc({ template });
   if (output.compile) metrics.compileSeconds.observe({ language }, output.compile.durationMs / 1000);
   job.log.info({ status, fault, language, template, attempt: attempt.number, ...outcome.timing }, 'execution ended');
 }

@@ -10,6 +10,7 @@ import type { ClaimedJob } from '../../core/store/queues.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { ImageTree } from '../../core/trees/image.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
+import type { Reservation } from '../dispatcher.js';
 import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
 import type { BuiltImages } from '../images/built/built-images.js';
@@ -17,7 +18,7 @@ import type { HeldImage } from '../images/fetched/fetched-images.js';
 import { type ContainerSources, type ContainerSubject, JobContainers } from '../pool/job-containers.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 
-/** This pause lets the result reach its caller before the removal of containers takes the cores. */
+/** This pause lets the result reach its caller before the removal of containers takes the cores of an idle worker. */
 const CLEANUP_DELAY_MS = 5;
 
 /** The parts of the worker that all jobs share. */
@@ -32,6 +33,8 @@ export interface JobContext extends ContainerSources {
   log: Log;
   /** Aborts when the worker is shutting down and its grace period is over. */
   abandon: AbortSignal;
+  /** Returns whether any execution has reserved cores. */
+  isBusy(): boolean;
   onEngineFailure(reason: string): void;
 }
 
@@ -56,7 +59,7 @@ export class Job implements ContainerSubject {
     private readonly claimed: ClaimedJob,
     readonly target: JobTarget,
     readonly context: JobContext,
-    private readonly releaseBudget: () => void,
+    private readonly reservation: Reservation,
   ) {
     this.log = context.log.child({ executionId: claimed.id });
     this.template = target.template;
@@ -90,17 +93,22 @@ export class Job implements ContainerSubject {
     if (heldImage) void containers.whenRemoved().then(heldImage.release, heldImage.release);
   }
 
+  /** Lets the next job have the cores while this one's result is being stored. */
+  releaseCores(): void {
+    this.reservation.releaseCores();
+  }
+
   async destroyContainers(): Promise<void> {
-    await sleep(CLEANUP_DELAY_MS);
+    if (!this.context.isBusy()) await sleep(CLEANUP_DELAY_MS);
     await this.containers.destroyAll();
   }
 
   /**
-   * Releases the job's share of the budget. Call this after `destroyContainers`, so that the next job starts only when
+   * Releases the job's memory. Call this after `destroyContainers`, so that the next job starts only when
    * these containers have freed their memory and count as waiting for removal.
    */
   complete(): Promise<void> {
-    this.releaseBudget();
+    this.reservation.releaseMemory();
     return this.claimed.complete();
   }
 

@@ -25,6 +25,7 @@ async function runExecution(job: Job): Promise<void> {
       // `execute` gets a container, builds, places the files, runs, judges and collects the artifacts.
       return withContainers(active, plan, (context) => execute(plan, compileBudget, context));
     });
+    job.releaseCores();
     ending = await storeOrHandBack(active, result);
   } finally {
     active.close();

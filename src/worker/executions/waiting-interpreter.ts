@@ -6,6 +6,7 @@ import type { Limits } from '../../core/contract/limits.js';
 import { type WaitingInterpreterSpec, WORK_DIR } from '../../core/languages/language.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
+import type { ForkServerCommand } from '../engines/engine.js';
 import { GuestLostError } from '../guest-client/connection.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { WaitingProcess } from '../guest-client/process.js';
@@ -20,35 +21,50 @@ const MIN_PIDS = 32;
 const READ_AT_START = /^(LD_|GLIBC_|MALLOC_|LC_|LANG|LOCPATH$|TZ|PATH$|TMPDIR$|TERM|OPENSSL_|SSL_)/;
 const SEARCH_PATH_VARIABLE = /^(PYTHONPATH|NODE_PATH|NODE_OPTIONS)$/;
 
-export interface WaitingInterpreter {
-  process: WaitingProcess;
-  /** Resolves to the modules that it has loaded, or to undefined if it failed to get ready. */
-  ready: Promise<ReadonlySet<string> | undefined>;
+/** This says how a template's waiting interpreter is started. */
+export interface InterpreterCommand extends ForkServerCommand {
   spec: WaitingInterpreterSpec;
-  argv: readonly string[];
   /** The environment that a new process would have, for a request with no variables of its own. */
-  env: Readonly<Record<string, string>>;
+  plainEnv: Readonly<Record<string, string>>;
 }
 
-/** Starts one for the template's first language, or returns undefined if it can't. The working directory must exist. */
-export function startWaitingInterpreter(
-  guest: GuestClient,
-  template: Template,
-  limits: Limits,
-): WaitingInterpreter | undefined {
+export interface WaitingInterpreter {
+  command: InterpreterCommand;
+  process: WaitingProcess;
+  isFork: boolean;
+  /** Resolves to the modules that it has loaded, or to undefined if it failed to get ready. */
+  ready: Promise<ReadonlySet<string> | undefined>;
+}
+
+/** Returns the command for the template's first language, or undefined if that can't wait. */
+export function interpreterCommandFor(template: Template, limits: Limits): InterpreterCommand | undefined {
   const [language] = template.languages;
   if (!language?.waiting || mayNeedFilesAtStart(template)) return undefined;
   const main = language.filename('');
-  const argv = language.run({ main, code: '', paths: [main] }, limits);
-  const env = environmentFor(template, limits);
-  const process = guest.spawnWaiting({
-    argv,
-    env: { ...env, ...language.waiting.env(env, template.preload) },
+  const plainEnv = environmentFor(template, limits);
+  return {
+    argv: language.run({ main, code: '', paths: [main] }, limits),
+    env: { ...plainEnv, ...language.waiting.env(plainEnv, template.preload) },
     cwd: WORK_DIR,
-    exclusive: true,
-  });
+    spec: language.waiting,
+    plainEnv,
+  };
+}
+
+/** The working directory must exist. */
+export function startWaitingInterpreter(guest: GuestClient, command: InterpreterCommand): WaitingInterpreter {
+  return interpreterOf(guest.spawnWaiting({ ...command, exclusive: true }), command, false);
+}
+
+/** Takes as the waiting interpreter the fork that came with the container. Its server was started with `command`. */
+export function adoptFork(guest: GuestClient, command: InterpreterCommand): WaitingInterpreter {
+  const process = guest.spawnWaiting({ argv: [], env: {}, cwd: '', exclusive: true, forked: true });
+  return interpreterOf(process, command, true);
+}
+
+function interpreterOf(process: WaitingProcess, command: InterpreterCommand, isFork: boolean): WaitingInterpreter {
   const ready = withTimeout(INTERPRETER_TIMEOUT_MS, process.ready).then(parseLoadedModules, () => undefined);
-  return { process, ready, spec: language.waiting, argv, env };
+  return { command, process, isFork, ready };
 }
 
 /**
@@ -64,24 +80,27 @@ function parseLoadedModules(message: Buffer | typeof TIMED_OUT): ReadonlySet<str
   return new Set(message.toString().split('\n'));
 }
 
-function wouldStartTheSame({ argv, env, spec }: WaitingInterpreter, plan: ExecutionPlan): boolean {
+function wouldStartTheSame({ argv, plainEnv, spec }: InterpreterCommand, plan: ExecutionPlan): boolean {
   const mattersAtStart = (name: string): boolean =>
-    name in env || READ_AT_START.test(name) || spec.readsAtStart.test(name);
+    name in plainEnv || READ_AT_START.test(name) || spec.readsAtStart.test(name);
   return (
     isDeepStrictEqual(plan.runArgv, argv) &&
-    isDeepStrictEqual(environmentFor(plan.template, plan.limits), env) &&
+    isDeepStrictEqual(environmentFor(plan.template, plan.limits), plainEnv) &&
     plan.limits.pids >= MIN_PIDS &&
     !Object.keys(plan.env).some(mattersAtStart)
   );
 }
 
-async function canRunPlan(waiting: WaitingInterpreter, plan: ExecutionPlan): Promise<boolean> {
-  const canRunWith = (loaded: ReadonlySet<string>): boolean =>
-    waiting.spec.canRun(plan.files, plan.template.preload, loaded);
-  // The first check assumes no loaded modules, so that a request with no use for the interpreter doesn't wait for it.
-  if (!wouldStartTheSame(waiting, plan) || !canRunWith(new Set())) return false;
-  const loaded = await waiting.ready;
-  return loaded !== undefined && canRunWith(loaded);
+/** Says whether the interpreter suits the plan, as far as that can be told before it has loaded any module. */
+export function maySuitPlan(command: InterpreterCommand, plan: ExecutionPlan): boolean {
+  return wouldStartTheSame(command, plan) && command.spec.canRun(plan.files, plan.template.preload, new Set());
+}
+
+async function canRunPlan({ command, ready }: WaitingInterpreter, plan: ExecutionPlan): Promise<boolean> {
+  // This check comes first, so that a request with no use for the interpreter doesn't wait for it.
+  if (!maySuitPlan(command, plan)) return false;
+  const loaded = await ready;
+  return loaded !== undefined && command.spec.canRun(plan.files, plan.template.preload, loaded);
 }
 
 /**
@@ -96,7 +115,8 @@ export async function useOrStopWaitingInterpreter(
   if (!waiting) return undefined;
   const { process } = waiting;
   const limits = enforcedLimits(plan.limits, container.runtime);
-  if (await canRunPlan(waiting, { ...plan, limits })) return { process, message: resumeMessageFor(plan) };
+  if (await canRunPlan(waiting, { ...plan, limits }))
+    return { process, message: resumeMessageFor(plan.runs[0]?.args ?? [], plan.env) };
 
   container.waiting = undefined;
   process.kill();
@@ -107,8 +127,7 @@ export async function useOrStopWaitingInterpreter(
 }
 
 /** The shim reads the number of arguments, the arguments and then the variables, with a NUL between each two. */
-function resumeMessageFor(plan: ExecutionPlan): Buffer {
-  const args = plan.runs[0]?.args ?? [];
-  const variables = Object.entries(plan.env).map(([name, value]) => `${name}=${value}`);
+export function resumeMessageFor(args: readonly string[], env: Readonly<Record<string, string>>): Buffer {
+  const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   return Buffer.from([args.length, ...args, ...variables].join('\0'));
 }

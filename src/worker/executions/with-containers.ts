@@ -16,7 +16,7 @@ export async function withContainers(
   run: (context: ExecutionContext) => Promise<ExecutionResult>,
 ): Promise<ExecutionResult> {
   const { job } = active;
-  const context = executionContextOf(active);
+  const context = executionContextOf(active, plan);
   try {
     const result = await run(context).catch((error: unknown) => {
       if (!job.containers.shouldRetryWithoutPool()) throw error;
@@ -30,9 +30,12 @@ export async function withContainers(
   }
 }
 
-function executionContextOf({ job, attempt, publisher, gateways }: ActiveAttempt): ExecutionContext {
+function executionContextOf(
+  { job, attempt, publisher, gateways }: ActiveAttempt,
+  plan: ExecutionPlan,
+): ExecutionContext {
   return {
-    acquire: job.containers.acquire,
+    acquire: (size, purpose) => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan }),
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };

@@ -7,7 +7,7 @@ import { SIGKILL } from './linux.js';
 import { encodeFields, type Frame, FrameType } from './protocol.js';
 
 /** These are the values of `enum spawn_flag` in protocol.h. */
-const SPAWN_FLAGS = { exclusive: 1, mergeOutput: 2, waiting: 4, terminal: 8 };
+const SPAWN_FLAGS = { exclusive: 1, mergeOutput: 2, waiting: 4, terminal: 8, forked: 16 };
 
 /**
  * A process's streams have the ids that follow its own. Only a waiting process has the last two: `gate` is its
@@ -29,6 +29,8 @@ export interface ProcessCommand {
   exclusive: boolean;
   /** If this is set, the process's stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;
+  /** No process is started, and the container's fork takes its place. If there is none, the request fails with ECHILD. */
+  forked?: boolean;
 }
 
 interface ProcessLimits extends StreamBounds {
@@ -84,6 +86,7 @@ export function sendSpawn(connection: GuestConnection, command: ProcessCommand, 
   let flags = 0;
   if (command.exclusive) flags |= SPAWN_FLAGS.exclusive;
   if (command.mergeOutput) flags |= SPAWN_FLAGS.mergeOutput;
+  if (command.forked) flags |= SPAWN_FLAGS.forked;
   if (isWaiting) flags |= SPAWN_FLAGS.waiting;
   if (terminal) flags |= SPAWN_FLAGS.terminal;
   const env = Object.entries(command.env).map(([name, value]) => `${name}=${value}`);

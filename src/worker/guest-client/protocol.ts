@@ -1,9 +1,10 @@
 // Encodes and parses the frames between a worker and its guest. src/guest/native/protocol.h describes each frame's
 // payload, and a test checks that the numbers in the two files agree.
 
-export const PROTOCOL_VERSION = 5;
+export const PROTOCOL_VERSION = 6;
 /** A frame's header is a u32 payload length, a u8 type and a u32 id. All integers are big-endian. */
 export const FRAME_HEADER_BYTES = 9;
+const U32_BYTES = 4;
 const TYPE_OFFSET = 4;
 const ID_OFFSET = 5;
 /** The guest accepts no larger payload. */
@@ -97,19 +98,29 @@ export function encodeFrame(frame: Frame): Buffer {
 type Field = number | string | Buffer | readonly string[];
 
 export function encodeFields(...fields: Field[]): Buffer {
-  return Buffer.concat(fields.flatMap(encodeField));
+  const bytes = Buffer.allocUnsafe(fields.reduce<number>((total, field) => total + sizeOf(field), 0));
+  let offset = 0;
+  for (const field of fields) offset = writeField(bytes, offset, field);
+  return bytes;
 }
 
-function encodeField(field: Field): Buffer[] {
-  if (typeof field === 'number') {
-    const bytes = Buffer.allocUnsafe(4);
-    bytes.writeUInt32BE(field);
-    return [bytes];
+function sizeOf(field: Field): number {
+  if (typeof field === 'number') return U32_BYTES;
+  if (typeof field === 'string' || Buffer.isBuffer(field)) return U32_BYTES + Buffer.byteLength(field) + 1;
+  return field.reduce((total, text) => total + sizeOf(text), U32_BYTES);
+}
+
+/** Returns the offset after the field. */
+function writeField(bytes: Buffer, offset: number, field: Field): number {
+  if (typeof field === 'number') return bytes.writeUInt32BE(field, offset);
+  if (typeof field !== 'string' && !Buffer.isBuffer(field)) {
+    return field.reduce((next, text) => writeField(bytes, next, text), bytes.writeUInt32BE(field.length, offset));
   }
-  if (typeof field === 'string') return encodeField(Buffer.from(field));
-  if (!Buffer.isBuffer(field)) return [field.length, ...field].flatMap(encodeField);
-  if (field.includes(0)) throw new RangeError('A text for the guest holds a NUL.');
-  return [...encodeField(field.length), field, Buffer.alloc(1)];
+  if (field.includes('\0')) throw new RangeError('A text for the guest holds a NUL.');
+  const start = offset + U32_BYTES;
+  const length = typeof field === 'string' ? bytes.write(field, start) : field.copy(bytes, start);
+  bytes.writeUInt32BE(length, offset);
+  return bytes.writeUInt8(0, start + length);
 }
 
 export function readU32({ payload }: Frame): number {

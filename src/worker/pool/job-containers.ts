@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { BootedContainer } from '../engines/boot.js';
 import type { Container, ContainerSize, EngineProfile, Launcher } from '../engines/engine.js';
 import type { AcquiredContainer, ContainerPurpose } from '../executions/acquired-container.js';
-import { containerSizeOf } from './pool.js';
+import { maySuitPlan, type WaitingInterpreter } from '../executions/waiting-interpreter.js';
+import { containerSizeOf, type Pool } from './pool.js';
 import type { Pools } from './pools.js';
 import type { RemovalQueue } from './removal-queue.js';
 import { startContainer } from './start-container.js';
@@ -28,13 +30,20 @@ export interface ContainerSubject {
   readonly image: string;
 }
 
+/** This is the execution that a container is for. */
+export interface ContainerUse {
+  /** This is the id of its API key. */
+  owner: string;
+  plan: ExecutionPlan;
+}
+
 export type HeldContainer = AcquiredContainer & Pick<Container, 'freeze' | 'resize'>;
 
 /** Gets the containers of one execution or sandbox, from a pool if it can, and destroys them. None is ever reused. */
 export class JobContainers {
   private readonly acquired: Promise<BootedContainer>[] = [];
   private readonly pendingRemovals: Promise<void>[] = [];
-  private resumeRefills: (() => void) | undefined;
+  private endRun: (() => void) | undefined;
   private programContainer: AcquiredContainer | undefined;
   private mayUsePool = true;
   private hasUsedPool = false;
@@ -55,13 +64,18 @@ export class JobContainers {
     return this.programContainer?.hasRun === true;
   }
 
-  get usedWaitingInterpreter(): boolean {
-    return this.programHasRun && this.programContainer?.waiting !== undefined;
+  /** This is the waiting interpreter in which the program ran, if it did. */
+  get usedInterpreter(): WaitingInterpreter | undefined {
+    return this.programHasRun ? this.programContainer?.waiting : undefined;
   }
 
-  readonly acquire = async (size: ContainerSize, purpose: ContainerPurpose): Promise<HeldContainer> => {
+  readonly acquire = async (
+    size: ContainerSize,
+    purpose: ContainerPurpose,
+    use?: ContainerUse,
+  ): Promise<HeldContainer> => {
     if (purpose === 'sandbox') this.stateLabel = 'sandbox';
-    const container = await this.takeOrStart(containerSizeOf(size), purpose);
+    const container = await this.takeOrStart(containerSizeOf(size), purpose, use);
     if (purpose === 'run') this.programContainer = container;
     return container;
   };
@@ -79,7 +93,7 @@ export class JobContainers {
   /** Resolves when every container is queued for removal. It is safe to call this again. */
   async destroyAll(): Promise<void> {
     const { removals, metrics } = this.sources;
-    this.resumeRefills?.();
+    this.endRun?.();
     const acquired = this.acquired.splice(0);
     const queueForRemoval = async (booting: Promise<BootedContainer>): Promise<void> => {
       const booted = await booting;
@@ -94,18 +108,22 @@ export class JobContainers {
     await Promise.all(this.pendingRemovals);
   }
 
-  private async takeOrStart(size: ContainerSize, purpose: ContainerPurpose): Promise<HeldContainer> {
+  private async takeOrStart(
+    size: ContainerSize,
+    purpose: ContainerPurpose,
+    use?: ContainerUse,
+  ): Promise<HeldContainer> {
     const { launcher } = this;
     const { pools, metrics } = this.sources;
     const { template, image } = this.subject;
 
-    const pool = this.mayUsePool ? pools.find({ launcher, image }, template, purpose) : undefined;
-    const fitsPool = pool?.serves(size) ?? true;
+    const shared = this.mayUsePool ? pools.find({ launcher, image }, template, purpose) : undefined;
+    const fitsPool = shared?.serves(size) ?? true;
+    const pool =
+      shared && fitsPool && use && couldUseFork(shared, use.plan) ? pools.poolForKey(shared, use.owner) : shared;
     const pooled = fitsPool ? pool?.take() : undefined;
     const warm = pooled?.booted !== undefined;
     pools.makeRoom();
-    // Refills don't pause for a sandbox, because it lives on, and more sandboxes may be asked for right behind it.
-    if (warm && purpose !== 'sandbox') this.resumeRefills ??= pools.pauseRefills();
     if (warm) metrics.poolHits.inc({ template });
     else metrics.poolMisses.inc({ template, reason: fitsPool ? 'empty' : 'limits' });
 
@@ -114,6 +132,8 @@ export class JobContainers {
     metrics.containers.inc({ state: this.stateLabel });
     if (pooled) this.hasUsedPool = true;
     const { container, guest } = pooled?.booted ?? (await pools.waitFor(booting));
+    // Refills don't pause for a sandbox, because it lives on, and more sandboxes may be asked for right behind it.
+    if (purpose !== 'sandbox') this.endRun ??= pools.beginRun(warm);
 
     const needsResize = pool && pooled && !isDeepStrictEqual(size, containerSizeOf(pool.spec.limits));
     if (needsResize) await container.resize(size);
@@ -128,6 +148,11 @@ export class JobContainers {
       resize: container.resize,
     };
   }
+}
+
+/** A program with egress gets variables that an interpreter reads as it starts. */
+function couldUseFork({ startForkServer, interpreter }: Pool, plan: ExecutionPlan): boolean {
+  return startForkServer !== undefined && interpreter !== undefined && !plan.network && maySuitPlan(interpreter, plan);
 }
 
 /**

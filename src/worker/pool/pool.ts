@@ -7,7 +7,9 @@ import type { ContainerSize, ContainerSpec, Launcher } from '../engines/engine.j
 import { kernelMemoryMb, writableFolders } from '../engines/hardening.js';
 import type { ContainerPurpose } from '../executions/acquired-container.js';
 import { enforcedLimits } from '../executions/environment.js';
+import { type InterpreterCommand, interpreterCommandFor } from '../executions/waiting-interpreter.js';
 import { PoolDemand } from './demand.js';
+import { type ForkSource, forkServerStarter, type StartForkServer } from './fork-source.js';
 import type { RemovalQueue } from './removal-queue.js';
 import { CONTAINER_OVERHEAD_MB, WarmContainer } from './warm-container.js';
 
@@ -16,6 +18,8 @@ const FIRST_BACKOFF_MS = 500;
 const RESIZE_MARGIN_MB = 16;
 /** This is far more than a container uses with only the guest in it. */
 const EMPTY_CONTAINER_MB = 64;
+/** A pool's containers are all alike, so it measures the memory of one at most this often. */
+const MEASURE_INTERVAL_MS = 10_000;
 
 /** All that a pool's containers are made from. When any of it changes, the pool is replaced. */
 export interface PoolSpec {
@@ -24,10 +28,19 @@ export interface PoolSpec {
   purpose: ContainerPurpose;
   image: string;
   limits: Limits & ContainerSize;
+  /** A key that outruns the pool may get a fork server. */
+  mayFork?: boolean;
+}
+
+/** A pool with these takes its interpreters from a fork server. */
+export interface PoolForks {
+  source: ForkSource;
+  /** This stands in for the memory that a container uses, until one has been measured. */
+  assumedUsedMb: number;
 }
 
 export interface PoolDependencies {
-  startContainer(launcher: Launcher, template: string, spec: ContainerSpec): Promise<BootedContainer>;
+  startContainer(launcher: Pick<Launcher, 'start'>, template: string, spec: ContainerSpec): Promise<BootedContainer>;
   removals: RemovalQueue;
 }
 
@@ -42,14 +55,27 @@ export class Pool {
   private containers: WarmContainer[] = [];
   private readonly demand = new PoolDemand();
   private lastUsedMb: number | undefined;
+  private measureAt = 0;
   private failures = 0;
   private retryAt = 0;
   target = 0;
+  size: PoolSize = { min: 0, max: 0 };
+  /** This is undefined if the pool's containers have no waiting interpreter. */
+  readonly interpreter: InterpreterCommand | undefined;
+  /** This is undefined if there can be no fork server for that interpreter. */
+  readonly startForkServer: StartForkServer | undefined;
+  private readonly containerSpec: ContainerSpec;
 
   constructor(
     readonly spec: PoolSpec,
     private readonly dependencies: PoolDependencies,
-  ) {}
+    readonly forks?: PoolForks,
+  ) {
+    const { launcher, template, purpose, image, limits, mayFork } = spec;
+    this.containerSpec = { image, ...containerSizeOf(limits) };
+    if (purpose === 'run') this.interpreter = interpreterCommandFor(template, enforcedLimits(limits, launcher.profile));
+    if (mayFork) this.startForkServer = forkServerStarter(launcher, this.containerSpec, this.interpreter);
+  }
 
   get ready(): number {
     return this.containers.filter(({ isReady }) => isReady).length;
@@ -59,19 +85,35 @@ export class Pool {
     return this.containers.length - this.ready;
   }
 
+  /** The memory that one container of this pool uses while it waits. */
+  get usedMb(): number {
+    const unmeasuredMb = this.spec.purpose === 'sandbox' ? EMPTY_CONTAINER_MB : this.spec.limits.memoryMb;
+    return this.lastUsedMb ?? this.forks?.assumedUsedMb ?? unmeasuredMb;
+  }
+
   /** The memory that one container of this pool takes on the host. */
   get containerMb(): number {
-    const usedMb = this.lastUsedMb ?? this.assumedUsedMb;
-    return usedMb + CONTAINER_OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
+    return this.usedMb + CONTAINER_OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
   }
 
+  get isEmpty(): boolean {
+    return this.containers.length === 0;
+  }
+
+  /** A fork server counts as one more container. */
   get memoryMb(): number {
-    return this.containers.length * this.containerMb;
+    return (this.containers.length + (this.forks ? 1 : 0)) * this.containerMb;
   }
 
-  /** The number of containers to start. It is 0 while the pool backs off after a failure. */
+  /** The number of containers to start. It is 0 while the pool backs off after a failure, or has no server to fork from. */
   get shortfall(): number {
-    return performance.now() < this.retryAt ? 0 : this.target - this.containers.length;
+    const canGrow = performance.now() >= this.retryAt && this.forks?.source.isReady !== false;
+    return canGrow ? this.target - this.containers.length : 0;
+  }
+
+  /** True if the pool has lately been asked for more containers than it had ready. */
+  get isBehind(): boolean {
+    return this.demand.isBehind(performance.now());
   }
 
   /**
@@ -86,18 +128,24 @@ export class Pool {
     return isDeepStrictEqual(writableFolders(size, launcher.profile), writableFolders(limits, launcher.profile));
   }
 
-  /** If no container is ready, this returns one that is still starting, which will be ready sooner than a new one. */
+  /**
+   * If no container is ready, this returns one that is still starting, which will be ready sooner than a new one. With
+   * none of those either, a pool of forks starts one, and any other pool leaves that to the caller.
+   */
   take(): WarmContainer | undefined {
     this.removeStale();
     this.demand.recordTake(this.ready, performance.now());
+    if (this.isEmpty && this.forks) this.startContainer().prepared.catch(() => {});
     const container = this.containers.find(({ isReady }) => isReady) ?? this.containers[0];
     container?.take();
     this.containers = this.containers.filter((other) => other !== container);
+    this.target = this.demand.target(this.size, performance.now());
     return container;
   }
 
   resize(size: PoolSize): void {
     this.removeStale();
+    this.size = size;
     this.target = this.demand.target(size, performance.now());
     // A spare container can wait, and must not add to removals that have fallen behind.
     const { removals } = this.dependencies;
@@ -109,14 +157,11 @@ export class Pool {
    * pool.
    */
   async grow(): Promise<void> {
-    const { launcher, template, purpose, image, limits } = this.spec;
-    const booting = this.dependencies.startContainer(launcher, template.name, { image, ...containerSizeOf(limits) });
-    const interpreter = purpose === 'run' ? { template, limits: enforcedLimits(limits, launcher.profile) } : undefined;
-    const container = new WarmContainer(booting, this.assumedUsedMb, interpreter);
-    this.containers.push(container);
+    const container = this.startContainer();
     try {
       await container.prepared;
       this.lastUsedMb = container.usedMb ?? this.lastUsedMb;
+      if (container.usedMb) this.measureAt = performance.now() + MEASURE_INTERVAL_MS;
       this.failures = 0;
     } catch (error) {
       if (!this.containers.includes(container)) return;
@@ -136,9 +181,17 @@ export class Pool {
     for (const container of this.containers) this.remove(container);
   }
 
-  /** The memory that a container is taken to use, until one has been measured. */
-  private get assumedUsedMb(): number {
-    return this.spec.purpose === 'sandbox' ? EMPTY_CONTAINER_MB : this.spec.limits.memoryMb;
+  private startContainer(): WarmContainer {
+    const { spec, forks, interpreter } = this;
+    const booting = this.dependencies.startContainer(
+      forks?.source ?? spec.launcher,
+      spec.template.name,
+      this.containerSpec,
+    );
+    const measuresMemory = performance.now() >= this.measureAt;
+    const container = new WarmContainer(booting, { interpreter, hasFork: forks !== undefined, measuresMemory });
+    this.containers.push(container);
+    return container;
   }
 
   private removeStale(): void {

@@ -4,11 +4,17 @@ import { Wakeup } from '../../core/system/wakeup.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { ContainerPurpose } from '../executions/acquired-container.js';
 import type { DesiredPool } from './desired-pools.js';
+import { ForkPools } from './fork-pools.js';
 import { Pool, type PoolDependencies, type PoolSpec } from './pool.js';
 
 const RECONCILE_INTERVAL_MS = 1000;
 /** Most programs end within this time, so they have had a core to themselves throughout. */
 const MAX_PAUSE_MS = 1000;
+/** A program that has run for less than this is far from any time limit, and can share its core for a moment. */
+const SHORT_RUN_MS = 100;
+/** Making a container is partly waiting for the kernel or the disk, so it takes this many at once to fill a core. */
+const REFILLS_PER_CORE_WHEN_BEHIND = 2;
+const FORK_FAILURE_MESSAGE = 'a fork server failed, so programs get new interpreters';
 
 export interface PoolsOptions extends PoolDependencies {
   log: Log;
@@ -18,23 +24,37 @@ export interface PoolsOptions extends PoolDependencies {
   freeMemoryMb(): number;
 }
 
+interface Run {
+  startedAt: number;
+  /** A program that did not have to wait for its container is not kept waiting by the next one's either. */
+  pausesRefills: boolean;
+}
+
 export class Pools {
+  /** These serve every key. */
   private pools: Pool[] = [];
+  private readonly forkPools: ForkPools;
   private readonly refillsUnderWay = new Set<Promise<void>>();
   /** This many jobs are waiting for a container to start. */
   private coldStarts = 0;
-  /** This many executions got a warm container less than `MAX_PAUSE_MS` ago, and still hold it. */
-  private activePauses = 0;
+  /** These executions hold a container for their program. The oldest comes first. */
+  private readonly runs = new Set<Run>();
   private readonly wakeup = new Wakeup();
   private readonly loop: Promise<void>;
   private isStopped = false;
 
   constructor(private readonly options: PoolsOptions) {
+    this.forkPools = new ForkPools({
+      ...options,
+      spareMemoryMb: () => options.freeMemoryMb() - this.memoryMb,
+      onChange: this.wake,
+      onFailure: (error, template) => options.log.warn({ err: error, template }, FORK_FAILURE_MESSAGE),
+    });
     this.loop = this.run();
   }
 
   get all(): readonly Pool[] {
-    return this.pools;
+    return [...this.pools, ...this.forkPools.all];
   }
 
   /** Call this when `desired` or `freeMemoryMb` may return something new. */
@@ -54,6 +74,11 @@ export class Pools {
     );
   }
 
+  /** Returns the pool from which a key should take a container, if its program can use a waiting interpreter of `shared`. */
+  poolForKey(shared: Pool, owner: string): Pool {
+    return this.forkPools.choose(shared, owner);
+  }
+
   /** Waits for a job's container to start. Meanwhile, refills leave one core to it. */
   async waitFor<T>(booting: Promise<T>): Promise<T> {
     this.coldStarts++;
@@ -61,29 +86,27 @@ export class Pools {
       return await booting;
     } finally {
       this.coldStarts--;
-      this.wakeup.notify();
+      // The job goes on first, so that its run counts.
+      setImmediate(() => this.refill());
     }
   }
 
-  /** Keeps refills off one core while a short execution runs. Returns a function that ends the pause early. */
-  pauseRefills(): () => void {
-    let isPaused = true;
-    const resume = (): void => {
-      clearTimeout(timer);
-      if (isPaused) this.activePauses--;
-      isPaused = false;
-      this.wakeup.notify();
+  /** Call this when an execution has its container, and the function that it returns when its programs have ended. */
+  beginRun(wasWarm: boolean): () => void {
+    const run = { startedAt: performance.now(), pausesRefills: wasWarm };
+    this.runs.add(run);
+    this.refill();
+    return () => {
+      if (this.runs.delete(run)) this.refill();
     };
-    const timer = setTimeout(resume, MAX_PAUSE_MS);
-    this.activePauses++;
-    return resume;
   }
 
   /** Removes warm containers until the rest fit in the free memory, because running jobs come first. */
   makeRoom(): void {
     while (this.memoryMb > Math.max(0, this.options.freeMemoryMb())) {
-      const largestPool = this.pools.reduce((largest, pool) => (pool.memoryMb > largest.memoryMb ? pool : largest));
-      largestPool.removeNewest();
+      const largestPool = this.all.reduce((largest, pool) => (pool.memoryMb > largest.memoryMb ? pool : largest));
+      if (largestPool.isEmpty) this.forkPools.drop(largestPool);
+      else largestPool.removeNewest();
     }
   }
 
@@ -92,11 +115,11 @@ export class Pools {
     this.wakeup.notify();
     await this.loop;
     for (const pool of this.pools.splice(0)) pool.close();
-    await Promise.all(this.refillsUnderWay);
+    await Promise.all([this.forkPools.close(), ...this.refillsUnderWay]);
   }
 
   private get memoryMb(): number {
-    return this.pools.reduce((sum, pool) => sum + pool.memoryMb, 0);
+    return this.all.reduce((sum, pool) => sum + pool.memoryMb, 0);
   }
 
   private async run(): Promise<void> {
@@ -119,29 +142,37 @@ export class Pools {
     for (const pool of previous) {
       if (!current.includes(pool)) pool.close();
     }
+    this.forkPools.reconcile(current);
     this.makeRoom();
   }
 
   /** Starting a container is all CPU, so refills get the cores that executions leave idle, and half of all at most. */
-  private coresForRefills(cores: number): number {
+  private coresForRefills(pool: Pool): number {
+    const cores = pool.spec.launcher.profile.cpus;
+    const now = performance.now();
+    const ages = [...this.runs].map(({ startedAt }) => now - startedAt);
+    // When short programs wait for containers anyway, making the next ones meanwhile keeps the cores from idling.
+    if (pool.isBehind && ages.every((ageMs) => ageMs < SHORT_RUN_MS))
+      return Math.ceil(cores * REFILLS_PER_CORE_WHEN_BEHIND);
+    const pauses = [...this.runs].filter((run) => run.pausesRefills && now - run.startedAt < MAX_PAUSE_MS).length;
     // While warm executions run, the worker keeps a core for passing on their output and results.
-    const forWarmExecutions = this.activePauses === 0 ? 0 : this.activePauses + 1;
+    const forWarmExecutions = pauses === 0 ? 0 : pauses + 1;
     return Math.min(Math.ceil(cores / 2), cores - this.coldStarts - forWarmExecutions);
   }
 
+  /** Starts as many containers as the pools lack and the cores allow. */
   private refill(): void {
-    while (!this.options.removals.isBackedUp) {
+    while (!this.isStopped && !this.options.removals.isBackedUp) {
       const pool = this.nextToRefill();
-      if (!pool || this.refillsUnderWay.size >= this.coresForRefills(pool.spec.launcher.profile.cpus)) return;
+      if (!pool || this.refillsUnderWay.size >= this.coresForRefills(pool)) return;
       this.startRefill(pool);
     }
   }
 
   /** Returns the emptiest of the pools that lack a container and have the memory for one. */
   private nextToRefill(): Pool | undefined {
-    const candidates = this.pools.filter(
-      ({ shortfall, containerMb }) => shortfall > 0 && this.memoryMb + containerMb <= this.options.freeMemoryMb(),
-    );
+    const spareMb = this.options.freeMemoryMb() - this.memoryMb;
+    const candidates = this.all.filter(({ shortfall, containerMb }) => shortfall > 0 && containerMb <= spareMb);
     const containerCount = (pool: Pool): number => pool.ready + pool.starting;
     return candidates.sort((a, b) => containerCount(a) - containerCount(b))[0];
   }
@@ -155,7 +186,7 @@ export class Pools {
       )
       .finally(() => {
         this.refillsUnderWay.delete(refill);
-        this.wakeup.notify();
+        this.refill();
       });
     this.refillsUnderWay.add(refill);
   }

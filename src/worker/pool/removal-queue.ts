@@ -2,16 +2,21 @@
 import type { Log } from '../../core/telemetry/log.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { BootedContainer } from '../engines/boot.js';
-import type { Container } from '../engines/engine.js';
+import type { Container, EngineProfile } from '../engines/engine.js';
 
-const MAX_CONCURRENT_REMOVALS = 4;
-/** With this many containers left to remove, the worker starts no more, so removal can't fall behind without bound. */
-const MAX_PENDING_REMOVALS = 32;
+/** There can be one removal under way for each core, and this many on any host. */
+const MIN_CONCURRENT_REMOVALS = 4;
+/**
+ * With this many times as many containers left to remove, the worker starts no more, so removal can't fall behind without
+ * bound.
+ */
+const MAX_PENDING_FACTOR = 8;
 
 export class RemovalQueue {
   private readonly queued: { container: Container; resolve(): void }[] = [];
   private readonly inProgress = new Set<Promise<void>>();
   private stillBooting = 0;
+  private maxConcurrent = MIN_CONCURRENT_REMOVALS;
 
   constructor(
     private readonly metrics: Metrics,
@@ -19,12 +24,16 @@ export class RemovalQueue {
     private readonly onRemoved: () => void,
   ) {}
 
+  fitTo({ cpus }: Pick<EngineProfile, 'cpus'>): void {
+    this.maxConcurrent = Math.max(MIN_CONCURRENT_REMOVALS, Math.ceil(cpus));
+  }
+
   get pending(): number {
     return this.stillBooting + this.queued.length + this.inProgress.size;
   }
 
   get isBackedUp(): boolean {
-    return this.pending >= MAX_PENDING_REMOVALS;
+    return this.pending >= MAX_PENDING_FACTOR * this.maxConcurrent;
   }
 
   /**
@@ -58,7 +67,7 @@ export class RemovalQueue {
   }
 
   private removeNext(): void {
-    if (this.inProgress.size >= MAX_CONCURRENT_REMOVALS) return;
+    if (this.inProgress.size >= this.maxConcurrent) return;
     const next = this.queued.shift();
     if (!next) return;
     const { container, resolve } = next;

@@ -4,7 +4,7 @@ import type { ContainerSpec, Launcher } from '../engines/engine.js';
 
 /** Boots a container for a pool or a job, and records in the metrics how long that took or that it failed. */
 export async function startContainer(
-  launcher: Launcher,
+  launcher: Pick<Launcher, 'start'>,
   template: string,
   spec: ContainerSpec,
   metrics: Metrics,

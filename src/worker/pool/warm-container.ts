@@ -1,9 +1,12 @@
-import type { Template } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
-import type { Limits } from '../../core/contract/limits.js';
 import { WORK_DIR } from '../../core/languages/language.js';
 import type { BootedContainer } from '../engines/boot.js';
-import { startWaitingInterpreter, type WaitingInterpreter } from '../executions/waiting-interpreter.js';
+import {
+  adoptFork,
+  type InterpreterCommand,
+  startWaitingInterpreter,
+  type WaitingInterpreter,
+} from '../executions/waiting-interpreter.js';
 import { readCgroupMemoryBytes } from '../guest-client/kernel-files.js';
 
 /** Older containers are replaced, so that a hung one is not kept for ever and a change to the host reaches them all. */
@@ -11,17 +14,22 @@ const MAX_AGE_MS = 10 * 60_000;
 /** The engine's own processes for one container take this much, and the container's cgroup doesn't count them. */
 export const CONTAINER_OVERHEAD_MB = 12;
 
-interface InterpreterOptions {
-  template: Template;
-  limits: Limits;
+export interface Preparation {
+  /** If this is set, the container gets a waiting interpreter. */
+  interpreter: InterpreterCommand | undefined;
+  /** The container comes with a fork, which becomes that interpreter. */
+  hasFork: boolean;
+  /** Whether to read how much memory the container uses, once it is ready. */
+  measuresMemory: boolean;
 }
 
 /** A container in a pool, from the moment that it begins to start. */
 export class WarmContainer {
   booted: BootedContainer | undefined;
   waiting: WaitingInterpreter | undefined;
-  /** The memory that the container uses while it waits. This is undefined until it is ready. */
+  /** The memory that the container uses while it waits. This is undefined unless it has been measured. */
   usedMb: number | undefined;
+  isReady = false;
   /** Resolves when the container is ready, or has been taken. Rejects if it could not be started. */
   readonly prepared: Promise<void>;
 
@@ -29,17 +37,11 @@ export class WarmContainer {
   private isTaken = false;
   private hasInterpreterEnded = false;
 
-  /** `assumedMb` stands in if its use can't be measured. With `interpreter`, a waiting interpreter is started in it. */
   constructor(
     readonly booting: Promise<BootedContainer>,
-    private readonly assumedMb: number,
-    interpreter: InterpreterOptions | undefined,
+    preparation: Preparation,
   ) {
-    this.prepared = this.prepare(interpreter);
-  }
-
-  get isReady(): boolean {
-    return this.usedMb !== undefined;
+    this.prepared = this.prepare(preparation);
   }
 
   get isStale(): boolean {
@@ -53,12 +55,15 @@ export class WarmContainer {
   }
 
   /** The container can be taken during any await, so each step checks that again. */
-  private async prepare(interpreter: InterpreterOptions | undefined): Promise<void> {
+  private async prepare({ interpreter, hasFork, measuresMemory }: Preparation): Promise<void> {
     this.booted = await this.booting;
     const { guest } = this.booted;
-    if (interpreter && !this.isTaken) {
+    // A fork is adopted even in a container that has been taken, and in the very turn in which its taker first sees it.
+    if (interpreter && hasFork) {
+      this.waiting = adoptFork(guest, interpreter);
+    } else if (interpreter && !this.isTaken) {
       await guest.makeFolder(WORK_DIR);
-      if (!this.isTaken) this.waiting = startWaitingInterpreter(guest, interpreter.template, interpreter.limits);
+      if (!this.isTaken) this.waiting = startWaitingInterpreter(guest, interpreter);
     }
     // If the interpreter never gets ready, the container is still good for starting a new process in.
     if (await this.waiting?.ready) {
@@ -67,7 +72,8 @@ export class WarmContainer {
       });
     }
     if (this.isTaken) return;
-    const usedBytes = await readCgroupMemoryBytes(guest).catch(() => 0);
-    this.usedMb = Math.ceil(usedBytes / MB) || this.assumedMb;
+    const usedBytes = measuresMemory ? await readCgroupMemoryBytes(guest).catch(() => 0) : 0;
+    this.usedMb = Math.ceil(usedBytes / MB) || undefined;
+    this.isReady = true;
   }
 }

@@ -6,6 +6,7 @@ import { kernelMemoryMb } from '../../../src/worker/engines/hardening.js';
 import { builtImages, until, useServer } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
 import { engine } from '../../support/engines.js';
+import { useForkingServer } from '../../support/forks.js';
 import { ATTEMPT_EACH } from '../../support/python-attempts.js';
 
 const server = useServer({
@@ -13,17 +14,20 @@ const server = useServer({
   config: 'templates: { bash: { env: { FROM_TEMPLATE: t, BOTH: t } } }\npool: { max: 0 }',
 });
 
+const forking = engine.hasForkServers ? useForkingServer('python') : undefined;
+
 /**
  * Returns the errno that a program gets when it names root. A container with its own kernel allowances is in a user
  * namespace, where root does not exist.
  */
 const errnoForRoot = (): string => (server.service.profile.allowances ? 'EINVAL' : 'EPERM');
 
-/** Evaluates each Python expression in a container, and returns its value or the name of its errno. */
+/** Evaluates each Python expression in a container, and returns its value or the name of its errno. A fork must agree. */
 async function evaluateInContainer(expressions: string[], more: object = {}) {
   const env = { EXPRESSIONS: JSON.stringify(expressions) };
   const { stdout, stderr } = await server.client.python(ATTEMPT_EACH, { env, ...more });
   expect(stderr).toBe('');
+  if (forking) expect(await forking.run({ code: ATTEMPT_EACH, env, ...more })).toMatchObject({ stdout, stderr });
   return JSON.parse(stdout ?? '');
 }
 

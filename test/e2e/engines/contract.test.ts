@@ -95,7 +95,7 @@ describe.each(Object.values(ENGINES))('the $name engine', (view) => {
     expect(await bash(useMemory)).toMatch(/137\n$/);
     await expect.poll(() => container.hadOom(true)).toBe(true);
     const stats = await container.readStats();
-    expect(stats).toMatchObject({ metMemoryLimit: true, maxTasks: expect.toBeOneOf([11, 12]) });
+    expect(stats).toMatchObject({ metMemoryLimit: true, maxTasks: 11 });
     expect(stats.cpuMs).toBeGreaterThan(0);
   });
 

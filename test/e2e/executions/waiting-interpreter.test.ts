@@ -2,17 +2,21 @@
 // and to one without, and the two results must be the same.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
-import type { Execution } from '../../../src/core/contract/execution.js';
 import { NO_POOL, useServer, warmPool } from '../../support/deployment.js';
+import {
+  ARGS,
+  DATA_PROGRAMS,
+  DATA_PROGRAMS_THAT_START_ANEW,
+  files,
+  observable,
+  PYTHON_PROGRAMS,
+  PYTHON_PROGRAMS_THAT_START_ANEW,
+} from './interpreter-programs.js';
 
 const pooled = useServer({ templates: ['python-data'] });
 const plain = useServer({ templates: ['python-data'], config: NO_POOL });
 
 type Request = { template: string; code: string; [field: string]: unknown };
-
-function observable({ status, exitCode, signal, stdout, stderr, hints, artifacts, cases }: Execution) {
-  return { status, exitCode, signal, stdout, stderr, hints, artifacts, cases: cases?.map((each) => each.stdout) };
-}
 
 /**
  * Runs the request on both workers, and compares the results. `path` says which interpreter the pooled worker must use,
@@ -30,79 +34,13 @@ async function compare(request: Request, path: 'waiting' | 'new' = 'waiting') {
   return warm;
 }
 
-const files = (contents: Record<string, string>) => ({
-  files: Object.entries(contents).map(([path, content]) => ({ path, content })),
-});
-const ARGS = {
-  args: ['', 'a b', '-x', 'é=😀'],
-  env: { TOKEN: 'a=b é', EMPTY: '', NODE_ENV: 'test' },
-  stdin: 'one\ntwo é\n',
-};
-
 describe('Python', () => {
-  it.each<[string, string, object?]>([
-    [
-      'its name and place',
-      'import sys\nprint(__name__, __file__, __spec__, __package__, sys.argv, sys.orig_argv, sys.path, sys.executable, sys.flags, sorted(globals()))',
-      ARGS,
-    ],
-    [
-      'its modules',
-      'import sys\nprint(sorted(sys.modules), getattr(sys.modules.get("sitecustomize"), "__file__", None), sorted(sys.path_importer_cache), len(sys.meta_path))',
-    ],
-    [
-      'its environment, and its children',
-      'import os\nprint(dict(os.environ))\nos.system("env; ls /proc/self/fd; python3 -c \'import sys; print(sys.path)\'")',
-      ARGS,
-    ],
-    [
-      'its descriptors, signals and parent',
-      'import os, signal\nprint(os.listdir("/proc/self/fd"), os.getppid(), os.getsid(0) == os.getpid(), os.getcwd(), [signal.getsignal(n) for n in (2, 13, 15)])',
-    ],
-    ['stdin', 'import sys\nprint(input(), sys.stdin.read(), sys.stdin.encoding, sys.stdout.write_through)', ARGS],
-    ['no stdin', 'input()'],
-    [
-      'siblings',
-      'import helper, pkg.inner, random\nprint(helper.__file__, pkg.inner.x, random.mine)',
-      files({ 'helper.py': '', 'pkg/inner.py': 'x = 1', 'random.py': 'mine = 2' }),
-    ],
-    [
-      'a sibling that start-up would have loaded',
-      'import os, sitecustomize\nprint(os.sep, sitecustomize.__file__)',
-      files({ 'os.py': '1/0', 'sitecustomize.py': 'print("mine")' }),
-    ],
-    [
-      'a traceback',
-      'import traceback\ndef f(): traceback.print_stack(); raise KeyError("é")\ntry: f()\nexcept Exception as e: raise ValueError from e',
-    ],
-    ['a syntax error', 'print(\n  1 +'],
-    ['the depth of recursion', 'def f(n):\n    try: return f(n + 1)\n    except RecursionError: return n\nprint(f(0))'],
-    [
-      'an exit code, and atexit',
-      'import atexit, sys, threading, time\natexit.register(print, "last")\nthreading.Thread(target=lambda: time.sleep(0.1) or print("thread")).start()\nsys.exit(3)',
-    ],
-    ['a signal', 'import os; os.abort()'],
-    ['a file left open', 'f = open("out", "w"); f.write("flushed at exit")', { artifacts: ['out'] }],
-    [
-      'a pool of spawned processes',
-      'import multiprocessing as m\nif __name__ == "__main__":\n    with m.get_context("spawn").Pool(2) as p: print(p.map(abs, [-1, -2]))',
-    ],
-    ['running out of memory, after a resize', 'print("up"); b"x" * (150 << 20)', { limits: { memoryMb: 128 } }],
-    ['cases', 'import sys; print(input(), sys.argv)', { cases: [{ stdin: 'a', args: ['1'] }, { stdin: 'b' }] }],
-  ])('has the same %s', async (_name, code, more) => void (await compare({ template: 'python', code, ...more })));
+  it.each(PYTHON_PROGRAMS)(
+    'has the same %s',
+    async (_name, code, more) => void (await compare({ template: 'python', code, ...more })),
+  );
 
-  it.each<[string, string, object]>([
-    [
-      'a variable that Python reads as it starts',
-      'print(hash("a"), __debug__)',
-      { env: { PYTHONHASHSEED: '7', PYTHONOPTIMIZE: '1' } },
-    ],
-    ['a time zone', 'import time; print(time.tzname)', { env: { TZ: 'Asia/Tokyo' } }],
-    ['another HOME', 'import site; print(site.USER_BASE)', { env: { HOME: '/home/user' } }],
-    ['another file name', 'import sys; print(sys.argv)', { filename: 'app.py' }],
-    ['a command', 'print(__debug__)', { command: ['python3', '-O', 'main.py'] }],
-    ['another language', 'pgrep -c python', { language: 'bash' }],
-  ])(
+  it.each(PYTHON_PROGRAMS_THAT_START_ANEW)(
     'starts anew for %s',
     async (_name, code, more) => void (await compare({ template: 'python', code, ...more }, 'new')),
   );
@@ -166,46 +104,12 @@ describe('JavaScript', () => {
 });
 
 describe('python-data', () => {
-  it.each<[string, string, object?]>([
-    [
-      'tables and warnings',
-      'import numpy as np, pandas as pd\nprint(pd.read_csv("a.csv").describe(), np.ones(1) / 0)',
-      files({ 'a.csv': 'x\n1\n2' }),
-    ],
-    [
-      'charts, to the byte',
-      'import pandas as pd, matplotlib.pyplot as plt\nprint(plt.get_fignums())\npd.Series([1, 3]).plot(title="é")\nplt.savefig("a.png")\nplt.show()',
-      { artifacts: ['*'] },
-    ],
-    [
-      'choice of backend',
-      'import matplotlib\nmatplotlib.use("svg")\nimport matplotlib.pyplot as plt\nplt.figure(); print(plt.get_backend())',
-    ],
-    [
-      'traceback, exit and finalizers',
-      'import atexit, pandas\nclass A:\n    def __del__(self): print("gone")\na = A(); a.me = a; f = open("out", "w"); f.write("x")\natexit.register(print, "last")\npandas.Series()[3]',
-      { artifacts: ['out'] },
-    ],
-  ])('has the same %s', async (_name, code, more) => void (await compare({ template: 'python-data', code, ...more })));
+  it.each(DATA_PROGRAMS)(
+    'has the same %s',
+    async (_name, code, more) => void (await compare({ template: 'python-data', code, ...more })),
+  );
 
-  it.each<[string, string, object?]>([
-    ['a sibling named like a library', 'import pandas; print(pandas.mine)', files({ 'pandas.py': 'mine = 1' })],
-    [
-      'a sibling named like a module that they load',
-      'import numpy, dateutil; print(dateutil.mine)',
-      files({ 'dateutil/__init__.py': 'mine = 1' }),
-    ],
-    [
-      'a matplotlibrc',
-      'import matplotlib; print(matplotlib.rcParams["font.size"])',
-      files({ matplotlibrc: 'font.size: 33' }),
-    ],
-    [
-      'code that sets a variable before its imports',
-      'import os\nos.environ["MPLBACKEND"] = "pdf"\nimport matplotlib; print(matplotlib.get_backend())',
-    ],
-    ['a program that uses none of the libraries', 'import sys; print(len(sys.argv))'],
-  ])(
+  it.each(DATA_PROGRAMS_THAT_START_ANEW)(
     'starts anew for %s',
     async (_name, code, more) => void (await compare({ template: 'python-data', code, ...more }, 'new')),
   );

@@ -5,7 +5,8 @@ import { type Execution, executionSchema } from '../../../src/core/contract/exec
 import { fromCallers, percentile } from '../../bench/figures.js';
 import { all, type Client, eventsOf } from '../../support/client.js';
 import { deploy, type Service } from '../../support/deployment.js';
-import { containersOf } from '../../support/docker.js';
+import { ENGINES } from '../../support/engines.js';
+import { forksUsed } from '../../support/forks.js';
 import { operatorsRedis } from '../../support/redis.js';
 
 const EXECUTIONS = Number(process.env.SOAK_EXECUTIONS ?? 2000);
@@ -48,9 +49,15 @@ const CALL_STYLES: ((client: Client, body: object, headers: Record<string, strin
   },
 ];
 
-it(`ends each of ${EXECUTIONS} executions once, with its own output`, { timeout: HOUR_MS }, async () => {
+const TITLE = `ends each of ${EXECUTIONS} executions once, with its own output, under $name`;
+
+it.each(Object.values(ENGINES))(TITLE, { timeout: HOUR_MS }, async ({ name, containersOf, hasForkServers }) => {
   const redis = await operatorsRedis();
-  const deployment = deploy({ env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2' } });
+  const deployment = deploy({
+    env: { REDIS_URL: redis.url, FUMEHOOD_WORKER_CPUS: '2', FUMEHOOD_ENGINE: name },
+    // Python's pool is kept small enough for this load to outrun it, so that its programs run in forks.
+    config: hasForkServers ? 'templates: { python: { pool: { min: 0, max: 1 } } }' : undefined,
+  });
   const everyService: Service[] = [];
   const start = async (role: 'api' | 'worker') => {
     const service = await deployment.start(role);
@@ -64,7 +71,9 @@ it(`ends each of ${EXECUTIONS} executions once, with its own output`, { timeout:
   await Promise.all(live.worker.map((worker) => worker.ready()));
 
   const workerKilledAt: number[] = [];
+  let forks = 0;
   const replace = async (role: 'api' | 'worker', signal: NodeJS.Signals) => {
+    if (role === 'worker') forks += await forksUsed(live.worker[0], 'python');
     if (role === 'worker' && signal === 'SIGKILL') workerKilledAt.push(Date.now());
     await live[role].shift()?.stop(signal);
     live[role].push(await start(role));
@@ -83,9 +92,9 @@ it(`ends each of ${EXECUTIONS} executions once, with its own output`, { timeout:
   let isOver = false;
   const faultLoop = (async () => {
     for (let turn = 0; await sleep(FAULT_INTERVAL_MS).then(() => !isOver); turn++) {
-      const [name, injectFault] = faults[turn % faults.length];
+      const [fault, injectFault] = faults[turn % faults.length];
       await injectFault();
-      faultCounts[name] = (faultCounts[name] ?? 0) + 1;
+      faultCounts[fault] = (faultCounts[fault] ?? 0) + 1;
     }
   })();
 
@@ -144,11 +153,13 @@ it(`ends each of ${EXECUTIONS} executions once, with its own output`, { timeout:
   });
   expect(Object.keys(faultCounts)).toHaveLength(faults.length);
   expect(takeovers.length).toBeGreaterThan(0);
+  expect(forks > 0).toBe(hasForkServers);
   console.log({
     executions: results.length,
     seconds,
     ...faultCounts,
     retries,
+    forks,
     reruns: reruns.length,
     workerLost: lost.length,
     takeoverSeconds: { median: percentile(takeovers, 50), longest: percentile(takeovers, 100) },

@@ -44,7 +44,7 @@ beforeAll(async () => {
   deployment = new Deployment({ config: CONFIG, env: { FUMEHOOD_ENGINE: 'docker', ...storage } });
   api = await deployment.start('api');
   client = deployment.client(api);
-  const saved = await deployment.cli(['images', 'save', join(deployment.dir, 'images.tar'), 'bash']);
+  const saved = await deployment.cli(['images', 'save', join(deployment.dir, 'images.tar'), 'bash', 'python']);
   expect(saved.code, saved.stderr).toBe(0);
 
   const redisSetting = (name: string) => readFileSync(join(deployment.dir, 'redis', name), 'utf8').trim();
@@ -111,9 +111,9 @@ describe('a program', () => {
     expect(await inMachine('root', `systemctl show ${UNIT} --value -p NRestarts`)).toBe('0');
   });
 
-  it('is out_of_memory for too many files', async () => {
-    const code = 'for ((n = 0; ; n++)); do touch "$n"-{1..1000}; done';
-    expect(await bash(code, { memoryMb: 16, diskMb: 2 })).toMatchObject({ oomKilled: true, error: null });
+  it('finds the disk full with too many files', async () => {
+    const code = 'for ((n = 0; ; n++)); do : >"$n" || exit; done';
+    expect(hintCodes(await bash(code, { memoryMb: 16, diskMb: 2 }))).toEqual(['disk_full']);
   });
 
   it('is not out_of_memory for a SIGKILL of its own', async () => {
@@ -130,8 +130,19 @@ describe('a program', () => {
     await inMachine('root', 'systemctl daemon-reload && systemd-run --quiet --scope true');
     const limits = { memoryMb: 128, pids: 10, cpus: 0.25 };
     const look = () => bash('cd /sys/fs/cgroup; cat memory.max memory.swap.max pids.max cpu.max', limits);
-    await expect.poll(look, SLOW_POLL).toMatchObject({ warm: true, stdout: `${128 << 20}\n0\n12\n25000 100000\n` });
+    await expect.poll(look, SLOW_POLL).toMatchObject({ warm: true, stdout: `${128 << 20}\n0\n11\n25000 100000\n` });
   });
+});
+
+it('runs Python in forks, each in a cgroup of its own', async () => {
+  const code = 'print(hash("a"), open("/proc/self/cgroup").read(), open("/sys/fs/cgroup/cgroup.procs").read().split())';
+  const run = async () => (await client.python(code, { limits: { timeoutMs }, queueTimeoutMs: SLOW_MS })).stdout;
+  // Only the forks of one server have the same hash seed.
+  const sharedOutput = async () => {
+    const outputs = await Promise.all(Array.from({ length: 6 }, run));
+    return outputs.find((output, index) => outputs.indexOf(output) !== index);
+  };
+  await expect.poll(sharedOutput, SLOW_POLL).toMatch(/^-?\d+ 0::\/\n \['1', '3'\]\n$/);
 });
 
 it('freezes a sandbox, thaws it, and removes one that is frozen', async () => {

@@ -8,9 +8,9 @@ import { Pools } from '../../../src/worker/pool/pools.js';
 import type { RemovalQueue } from '../../../src/worker/pool/removal-queue.js';
 
 /** Returns how many containers an empty pool starts while other executions are using cores. */
-async function refillsOn(cores: number, busy: { warm: number; cold: number }): Promise<number> {
+async function refillsOn(cores: number, busy: { warm: number; cold: number; missAfterMs?: number }): Promise<number> {
   // The clock stands still, so that no warm execution outlasts its hold on a core.
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
   const pendingStarts: ((reason: Error) => void)[] = [];
   const pool = {
     launcher: { profile: { cpus: cores } },
@@ -34,11 +34,17 @@ async function refillsOn(cores: number, busy: { warm: number; cold: number }): P
     vi.useRealTimers();
   });
 
-  for (let count = 0; count < busy.warm; count++) pools.pauseRefills();
+  for (let count = 0; count < busy.warm; count++) pools.beginRun(true);
   for (let count = 0; count < busy.cold; count++) void pools.waitFor(new Promise(() => {}));
   desired.push(pool as unknown as DesiredPool);
   pools.wake();
   await nextTurn();
+  if (busy.missAfterMs !== undefined) {
+    vi.advanceTimersByTime(busy.missAfterMs);
+    pools.all[0].take();
+    pools.wake();
+    await nextTurn();
+  }
   return pendingStarts.length;
 }
 
@@ -58,3 +64,8 @@ it.each([
     expect(await refillsOn(cores, { warm, cold })).toBe(refills);
   },
 );
+
+it('fills every core when short programs have to wait for containers, but not beside a longer one', async () => {
+  expect(await refillsOn(2, { warm: 2, cold: 0, missAfterMs: 50 })).toBe(4);
+  expect(await refillsOn(2, { warm: 2, cold: 0, missAfterMs: 150 })).toBe(0);
+});

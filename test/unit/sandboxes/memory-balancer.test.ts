@@ -193,9 +193,11 @@ describe('an execution', () => {
   });
 
   it('is charged for a compiler only if one starts', () => {
-    const spec = { limits: { ...DEFAULT_CONFIG.limits.default, cpus: 1, memoryMb: 100 } };
-    expect(costOf(spec, false, DEFAULT_CONFIG)).toEqual({ cpus: 1, memoryMb: 100 });
-    expect(costOf(spec, true, DEFAULT_CONFIG).memoryMb).toBe(100 + DEFAULT_CONFIG.limits.compile.memoryMb);
+    const size = { cpus: 1, memoryMb: 100 };
+    expect(costOf({ ...size, compiles: false }, DEFAULT_CONFIG)).toEqual(size);
+    expect(costOf({ ...size, compiles: true }, DEFAULT_CONFIG).memoryMb).toBe(
+      100 + DEFAULT_CONFIG.limits.compile.memoryMb,
+    );
   });
 });
 

@@ -13,10 +13,10 @@ import {
   startBuildSchema,
   uploadReplySchema,
 } from '../../../core/contract/e2b/templates.js';
+import { rateLimited } from '../../../core/contract/quotas.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { Caller } from '../../../core/store/api-keys.js';
 import { isSameSecret } from '../../../core/system/http.js';
-import { rateLimited } from '../../http/auth.js';
 import { withStreamedBody } from '../../http/streamed-body.js';
 import type { Services } from '../../services.js';
 import type { BuildService } from '../../templates/build-service.js';

@@ -12,10 +12,10 @@ import {
   volumeErrorSchema,
   writeQuerySchema,
 } from '../../../core/contract/e2b/volumes.js';
+import { rateLimited } from '../../../core/contract/quotas.js';
 import type { VolumeRecord } from '../../../core/store/volume-records.js';
 import { fromRecordText } from '../../../core/trees/records.js';
 import { nameOf, type VolumeEntry } from '../../../core/trees/volume-files.js';
-import { rateLimited } from '../../http/auth.js';
 import { sendVolumeError } from '../../http/error-replies.js';
 import { readBodiesAsJson } from '../../http/json-body.js';
 import { withStreamedBody } from '../../http/streamed-body.js';

@@ -1,11 +1,18 @@
 """Pauses `python3 main.py` before it opens main.py, so that Python can be started before the program arrives.
 
-Afterwards it removes every trace of itself. It imports only what Python has already loaded, so that the program finds
-the same modules as in a new process.
+Afterwards it removes every trace of itself. It leaves nothing of its own in sys.modules, so that the program
+finds the same modules as in a new process. In a fork server, it is each fork that pauses.
 """
 
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Callable, TypeVar
+
+    T = TypeVar("T")
 
 GATE_FD = 3
 READY_FD = 4
@@ -19,12 +26,21 @@ def remove_from_search_path() -> None:
     del sys.modules[__name__]
 
 
-def preload(modules: "list[str]") -> None:
+def import_unseen(name: str) -> "ModuleType":
+    """Imports one of our modules, and takes it out of sys.modules again, with all that it has imported."""
+    loaded_before = set(sys.modules)
+    module = __import__(name)
+    for other in set(sys.modules) - loaded_before:
+        del sys.modules[other]
+    return module
+
+
+def exit_on_error(step: "Callable[[], T]") -> "T":
+    """`site` would print the error and go on to main.py, which must not run before the worker resumes it."""
     try:
-        for module in modules:
-            __import__(module)
-    except BaseException:
-        # `site` would print the error and go on to main.py, which must not run before the worker resumes it.
+        return step()
+    except BaseException as error:
+        os.write(2, repr(error).encode())
         os._exit(1)
 
 
@@ -46,16 +62,23 @@ def wait_for_program() -> None:
 
 
 def main() -> None:
-    os.set_inheritable(GATE_FD, False)
-    os.set_inheritable(READY_FD, False)
+    is_fork_server = os.environ.pop("FUMEHOOD_FORK_SERVER", None) is not None
     modules = os.environ.pop("FUMEHOOD_PRELOAD")
+    os.set_inheritable(GATE_FD, False)
+    if not is_fork_server:
+        os.set_inheritable(READY_FD, False)
+    fork_server = exit_on_error(lambda: import_unseen("fumehood_fork_server")) if is_fork_server else None
+    quick_exit = exit_on_error(lambda: import_unseen("fumehood_quick_exit").QuickExit())
     remove_from_search_path()
     try:
         # If the image has no sitecustomize of its own, the ImportError goes on to `site`, which expects it.
         __import__(__name__)
     finally:
         if modules:
-            preload(modules.split(","))
+            exit_on_error(lambda: [__import__(module) for module in modules.split(",")])
+        exit_on_error(quick_exit.note_preloaded)
+        if fork_server:
+            exit_on_error(fork_server.serve)
         wait_for_program()
 
 

@@ -56,6 +56,24 @@ static void print_kernel(void) {
   }
 }
 
+/* Tries what no program may do. */
+static int print_refusals(void) {
+  printf("limitsOpened %d\n", open("/sys/fs/cgroup/memory.max", O_WRONLY) >= 0 ||
+                                  open("/sys/fs/cgroup/memory/memory.limit_in_bytes", O_WRONLY) >= 0);
+  printf("guestOpened %d\n", open("/proc/1/fd/1", O_WRONLY) >= 0);
+  printf("guestStarved %d\n", setpriority(PRIO_PROCESS, 1, 1) == 0);
+  /* unshare(0) has no effect, and only the engine's seccomp profile refuses it, so it shows whether that applies. */
+  printf("unshareAllowed %d\n", unshare(0) == 0);
+  /* clone3 must fail with ENOSYS, because glibc falls back on clone after no other error. */
+  printf("clone3Absent %d\n", syscall(SYS_clone3, NULL, 0) < 0 && errno == ENOSYS);
+  /* The kernel looks for the path before it checks for a capability, so only a filter answers this with EPERM. */
+  printf("mountRefused %d\n", mount("/", "/.fumehood/absent", NULL, MS_BIND, NULL) < 0 && errno == EPERM);
+  /* Likewise, the kernel would answer this with EBADF. */
+  printf("setnsRefused %d\n", setns(-1, 0) < 0 && errno == EPERM);
+  printf("userNamespaceMade %d\n", unshare(CLONE_NEWUSER) == 0);
+  return 0;
+}
+
 static int print_facts(char **folders) {
   struct ifaddrs *list;
   if (getifaddrs(&list) < 0) return 1;
@@ -78,18 +96,7 @@ static int print_facts(char **folders) {
     printf("bytes:%s %llu\n", *folders, (unsigned long long)disk.f_blocks * disk.f_frsize);
     printf("inodes:%s %llu\n", *folders, (unsigned long long)disk.f_files);
   }
-  printf("limitsOpened %d\n", open("/sys/fs/cgroup/memory.max", O_WRONLY) >= 0 ||
-                                  open("/sys/fs/cgroup/memory/memory.limit_in_bytes", O_WRONLY) >= 0);
-  printf("guestOpened %d\n", open("/proc/1/fd/1", O_WRONLY) >= 0);
-  printf("guestStarved %d\n", setpriority(PRIO_PROCESS, 1, 1) == 0);
-  /* unshare(0) has no effect, and only the engine's seccomp profile refuses it, so it shows whether that applies. */
-  printf("unshareAllowed %d\n", unshare(0) == 0);
-  /* clone3 must fail with ENOSYS, because glibc falls back on clone after no other error. */
-  printf("clone3Absent %d\n", syscall(SYS_clone3, NULL, 0) < 0 && errno == ENOSYS);
-  /* The kernel looks for the path before it checks for a capability, so only a filter answers this with EPERM. */
-  printf("mountRefused %d\n", mount("/", "/.fumehood/absent", NULL, MS_BIND, NULL) < 0 && errno == EPERM);
-  printf("userNamespaceMade %d\n", unshare(CLONE_NEWUSER) == 0);
-  return 0;
+  return print_refusals();
 }
 
 /* A path that the program owns counts as writable, because an owner can change a file's mode. */
@@ -159,6 +166,7 @@ static int spin(long milliseconds) {
 }
 
 int main(int argc, char **argv) {
+  if (argc == 2 && strcmp(argv[1], "refusals") == 0) return print_refusals();
   if (argc < 3) return 2;
   if (strcmp(argv[1], "facts") == 0) return print_facts(argv + 2);
   if (strcmp(argv[1], "mounts") == 0) return print_mounts(argv + 2);

@@ -1,59 +1,84 @@
-// The policy of hardening.ts, in bubblewrap's terms. The rest is in cgroups/ (memory, CPU and processes), in
-// bwrap-process.ts (open files and core dumps) and in seccomp.ts. bubblewrap always sets no_new_privs.
+// The policy of hardening.ts, in the terms of the bubblewrap engine. It makes a container in two steps:
+//
+//   1. Once for each image, bubblewrap builds a read-only view of it, and starts our spawner there.
+//   2. For each container, the spawner makes new user, pid, mount, network, IPC, UTS and cgroup namespaces, adds the
+//      mounts below, and drops every capability (src/guest/native/spawner/container.c).
+//
+// The rest is in cgroups/ (memory, CPU and processes) and in seccomp.ts. bubblewrap always sets no_new_privs.
 import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
-import { CONFINE_PATH, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
-import type { ContainerSize, EngineProfile } from '../engine.js';
-import {
-  DEFAULT_PATH,
-  guestCommandFor,
-  HOSTNAME,
-  mountPointOf,
-  SHARED_FOLDERS_VARIABLE,
-  sharedFoldersValue,
-  UID,
-  type WritableFolder,
-  writableFolders,
-} from '../hardening.js';
-import type { BindMount } from './cgroups/cgroup.js';
+import { MAX_TERMINALS } from '../allowances.js';
+import { DEFAULT_PATH, HOSTNAME, mountPointOf, UID, type WritableFolder } from '../hardening.js';
+import type { CgroupTree } from './cgroups/cgroup.js';
 import type { Rootfs } from './rootfs/cache.js';
 
-/** Every container gets these. We use no `-try` option, so a kernel that lacks a namespace starts no container. */
-export const ISOLATION_ARGUMENTS: readonly string[] = [
-  // bubblewrap always makes a mount namespace, so there is no option for that one.
-  ['--unshare-user'], // The container's users and capabilities mean nothing on the host.
-  ['--unshare-pid'], // The container can see and signal only its own processes.
-  ['--unshare-net'], // The container has only its own loopback.
-  ['--unshare-ipc'], // The container's shared memory and message queues are private.
-  ['--unshare-uts'], // The container has a host name of its own.
-  ['--unshare-cgroup'], // The container sees its own cgroup, and none of the host's.
-  ['--disable-userns'], // A further user namespace would give a program capabilities.
-  ['--uid', String(UID), '--gid', String(UID)], // Programs see the same unprivileged user under every engine.
-  ['--cap-drop', 'ALL'], // No program can hold a capability.
-  // `confine` needs these three, in the container's own user namespace. It drops them before the guest runs.
-  ['--cap-add', 'CAP_SYS_ADMIN'], // This lets it mount a devpts with a cap on terminals, and a sandbox's folders.
-  ['--cap-add', 'CAP_SYS_RESOURCE'], // This lets it lower the namespace's inotify limits.
-  ['--cap-add', 'CAP_SETPCAP'], // This lets it empty the bounding set of capabilities.
-  ['--hostname', HOSTNAME],
-  ['--as-pid-1'], // The guest must be PID 1.
-  ['--new-session'], // A program cannot reach the worker's terminal.
-  ['--die-with-parent'], // Even a guest that is stuck ends when its worker dies.
-  ['--clearenv'], // No variable of the worker's reaches the container.
-  ['--chdir', '/'],
+/** The spawner has these, and no container does. Under a worker that is not root, they mean nothing on the host. */
+const SPAWNER_CAPABILITIES = [
+  'CAP_SETUID', // It makes each container another user.
+  'CAP_SETGID', // It maps a container's group.
+  'CAP_DAC_OVERRIDE', // It makes cgroups, in folders that have no write permission.
+  'CAP_KILL', // It ends a container whose stream has closed.
+  'CAP_SYS_ADMIN', // It mounts /proc, and makes a fork server's namespaces.
+  'CAP_NET_ADMIN', // It raises a fork server's loopback interface.
+  'CAP_SETPCAP', // It empties a fork server's bounding set of capabilities.
+];
+
+/**
+ * A root worker's spawner gets no user namespace. The kernel would charge the allowances of every container in it to
+ * root, so one of them could use up what the others need.
+ */
+export function isolationArguments(isRoot: boolean): string[] {
+  return [
+    isRoot ? [] : ['--unshare-user', '--uid', String(UID), '--gid', String(UID)],
+    ['--unshare-pid', '--as-pid-1'], // Every container ends with its spawner.
+    ['--die-with-parent'], // Even a spawner that is stuck ends when its worker dies.
+    ['--unshare-net'], // The spawner needs no network.
+    ['--cap-drop', 'ALL'],
+    ...SPAWNER_CAPABILITIES.map((capability) => ['--cap-add', capability]),
+    ['--new-session'], // A program cannot reach the worker's terminal.
+    ['--clearenv'], // No variable of the worker's reaches a container.
+    ['--chdir', '/'],
+  ].flat();
+}
+
+const HARMLESS_DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
+const DEVICE_LINKS = {
+  stdin: '/proc/self/fd/0',
+  stdout: '/proc/self/fd/1',
+  stderr: '/proc/self/fd/2',
+  fd: '/proc/self/fd',
+  ptmx: 'pts/ptmx',
+};
+
+/** bubblewrap's own --dev would put an unprivileged spawner in a second user namespace, with no rights over the first. */
+const DEVICE_ARGUMENTS: readonly string[] = [
+  ['--tmpfs', '/dev'],
+  ...HARMLESS_DEVICES.map((name) => ['--dev-bind', `/dev/${name}`, `/dev/${name}`]),
+  ...Object.entries(DEVICE_LINKS).map(([name, target]) => ['--symlink', target, `/dev/${name}`]),
+  ...['pts', 'shm', 'mqueue'].map((name) => ['--dir', `/dev/${name}`]),
+  ['--remount-ro', '/dev'], // Left writable, /dev would be a tmpfs with no cap on its size.
 ].flat();
 
-/** A container with root gets these after the others. `confine` then drops every capability but CAP_DAC_OVERRIDE. */
-export const ROOT_ARGUMENTS: readonly string[] = [
-  ['--uid', '0', '--gid', '0'],
-  // An overlay changes files with the capabilities of whoever mounted it.
-  ['--cap-add', 'CAP_DAC_OVERRIDE', '--cap-add', 'CAP_FOWNER', '--cap-add', 'CAP_FSETID', '--cap-add', 'CAP_CHOWN'],
-  ['--cap-add', 'CAP_SYS_CHROOT'], // This lets `confine` enter the overlay.
-].flat();
+/** This is what all the containers of one spawner have in common. */
+export interface ImageView {
+  image: Rootfs;
+  /** These arguments mount the image, if it is not to be mounted as it is. */
+  root?: readonly string[];
+  guest: Rootfs;
+  hasRoot: boolean;
+}
 
-/** Returns the command that bubblewrap runs as PID 1. It reads the seccomp filter from `filterFd`. */
-export function guestCommand(profile: EngineProfile, filterFd: number): string[] {
-  const share = profile.allowances === 'own share' ? [`--share=${SHARE_DIVISOR}`] : [];
-  const options = [`--terminals=${MAX_TERMINALS}`, ...share, `--filter=${filterFd}`];
-  return [CONFINE_PATH, ...options, ...(profile.hasRoot ? ['--root'] : []), '--', ...guestCommandFor(profile)];
+/** Returns the mounts and the variables of a view. Each mount is nosuid, and all but the devices are nodev. */
+export function viewArguments({ image, root, guest, hasRoot }: ImageView): string[] {
+  const variables = { PATH: DEFAULT_PATH, HOSTNAME, ...image.env };
+  return [
+    root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
+    ['--ro-bind', `${guest.path}${GUEST_DIR}`, GUEST_DIR], // The guest comes from our image, whatever this one holds.
+    // Under an unprivileged worker every container's user owns this copy, which has files that only root may read.
+    image.hasSystemCopy && !hasRoot ? ['--tmpfs', SYSTEM_COPY_DIR, '--remount-ro', SYSTEM_COPY_DIR] : [],
+    ['--proc', '/proc'], // Each container mounts its own over this.
+    DEVICE_ARGUMENTS,
+    ...Object.entries(variables).map(([name, value]) => ['--setenv', name, value]),
+  ].flat();
 }
 
 /** These hold limits of the container's own namespaces, such as on shared memory, which its user could raise. */
@@ -61,48 +86,41 @@ export const PROC_READ_ONLY: readonly string[] = ['/proc/sys/kernel', '/proc/sys
 /** These list the keys of the user on the host, and (before Linux 5.13) all of the host's processes. */
 export const PROC_HIDDEN: readonly string[] = ['/proc/keys', '/proc/sched_debug'];
 
-export interface ContainerMounts {
-  image: Rootfs;
-  /** These arguments mount the image, if it is not to be mounted as it is. */
-  root?: readonly string[];
-  guest: Rootfs;
-  cgroup: readonly BindMount[];
-  /** These are the paths of `PROC_READ_ONLY` and `PROC_HIDDEN` that exist on this kernel. */
-  procPaths: readonly string[];
-}
+/** These are the flags of mount(2). */
+const MS = { RDONLY: 1, NOSUID: 2, NODEV: 4, NOEXEC: 8, REMOUNT: 32, BIND: 4096 };
+const INERT = MS.NOSUID | MS.NODEV | MS.NOEXEC;
 
-/** Returns every mount and variable of one container. Each mount is nosuid, and all but the devices are nodev. */
-export function mountArguments(size: ContainerSize, mounts: ContainerMounts, hasRoot: boolean = false): string[] {
-  const { image, root, guest, cgroup, procPaths } = mounts;
-  const folders = writableFolders(size, { sharesFolders: true, hasRoot });
-  const variables = {
-    PATH: DEFAULT_PATH,
-    HOSTNAME,
-    ...image.env,
-    [SHARED_FOLDERS_VARIABLE]: sharedFoldersValue(folders),
-  };
+/** These are the arguments of mount(2). */
+export type Mount = readonly [source: string, target: string, type: string, flags: number, options: string];
+
+/** Returns the mounts that one container has of its own. `procPaths` are those of the two lists that this kernel has. */
+export function containerMounts(
+  folders: readonly WritableFolder[],
+  cgroups: CgroupTree,
+  procPaths: readonly string[],
+): Mount[] {
   return [
-    root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
-    ['--ro-bind', `${guest.path}${GUEST_DIR}`, GUEST_DIR], // The guest comes from our image, whatever this one holds.
-    // Under an unprivileged worker every container's user owns this copy, which has files that only root may read.
-    image.hasSystemCopy && !hasRoot ? ['--tmpfs', SYSTEM_COPY_DIR, '--remount-ro', SYSTEM_COPY_DIR] : [],
     // The guest reads its counters from its cgroup. Nothing else of /sys is shown.
-    ...cgroup.map(({ from, to }) => ['--ro-bind', from, to]),
-    ['--proc', '/proc'],
-    ...procPaths.map(procArguments),
-    ['--dev', '/dev'], // This holds only harmless devices, such as null, zero and urandom.
-    ['--mqueue', '/dev/mqueue'], // The guest lists POSIX message queues here, to remove them between cases.
-    ...folders.filter(({ isShared }) => !isShared).map(tmpfsArguments),
-    ['--remount-ro', '/dev'], // Left writable, /dev would be a tmpfs with no cap on its size.
-    ...Object.entries(variables).map(([name, value]) => ['--setenv', name, value]),
-  ].flat();
+    ...cgroups.mounts.map(({ path, type, options }): Mount => [type, path, type, INERT | MS.RDONLY, options]),
+    ['proc', '/proc', 'proc', INERT, ''],
+    ...procPaths.flatMap(procMounts),
+    ['devpts', '/dev/pts', 'devpts', MS.NOSUID | MS.NOEXEC, `newinstance,ptmxmode=0666,mode=0620,max=${MAX_TERMINALS}`],
+    // The guest lists POSIX message queues here, to remove them between cases.
+    ['mqueue', '/dev/mqueue', 'mqueue', INERT, ''],
+    ...folders.filter(({ isShared }) => !isShared).map(tmpfsMount),
+  ];
 }
 
-function procArguments(path: string): string[] {
-  return PROC_HIDDEN.includes(path) ? ['--dev-bind', '/dev/null', path] : ['--ro-bind', path, path];
+function procMounts(path: string): Mount[] {
+  if (PROC_HIDDEN.includes(path)) return [['/dev/null', path, '', MS.BIND, '']];
+  return [
+    [path, path, '', MS.BIND, ''],
+    ['', path, '', MS.BIND | MS.REMOUNT | MS.RDONLY | INERT, ''],
+  ];
 }
 
-/** bubblewrap cannot set noexec or cap inodes. The proof of isolation checks instead that files count as memory. */
-function tmpfsArguments(folder: WritableFolder): string[] {
-  return ['--perms', folder.mode, '--size', String(folder.sizeBytes), '--tmpfs', mountPointOf(folder)];
+function tmpfsMount(folder: WritableFolder): Mount {
+  const { sizeBytes, inodes, mode, exec } = folder;
+  const flags = exec ? MS.NOSUID | MS.NODEV : INERT;
+  return ['tmpfs', mountPointOf(folder), 'tmpfs', flags, `size=${sizeBytes},nr_inodes=${inodes},mode=${mode}`];
 }

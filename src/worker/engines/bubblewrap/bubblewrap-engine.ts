@@ -1,7 +1,6 @@
-// An engine with no daemon: each container is a child process of the worker, in a cgroup of its own. That cgroup is
+// An engine with no daemon: each container is a descendant of the worker, in a cgroup of its own. That cgroup is
 // the container's only record, and is named fumehood.DEPLOYMENT.WORKER.RANDOM.
 import {
-  type Container,
   type ContainerSpec,
   type Engine,
   EngineError,
@@ -9,14 +8,14 @@ import {
   type Launcher,
   UnsupportedHostError,
 } from '../engine.js';
-import { mountArguments } from './arguments.js';
+import type { ImageView } from './arguments.js';
 import { listCgroupNames, removeCgroup } from './cgroups/lifecycle.js';
+import { Containers } from './containers.js';
 import { withEngineErrors } from './errors.js';
 import { BUBBLEWRAP, type BubblewrapHost, checkBubblewrapHost } from './host-check.js';
 import type { Rootfs, RootfsCache } from './rootfs/cache.js';
 import { MountPoints } from './rootfs/mount-points.js';
 import { rootWithMountPoints } from './rootfs/private-mount-points.js';
-import { SlotPreparer } from './slot-preparer.js';
 
 export interface BubblewrapEngineOptions {
   cache: RootfsCache;
@@ -40,7 +39,7 @@ function workerOf(cgroupName: string): string {
 
 export class BubblewrapEngine implements Engine {
   private host: BubblewrapHost | undefined;
-  private readonly slots: SlotPreparer;
+  private readonly containers: Containers;
   /** This caches the unpacked images. The key is a digest, so an entry is never out of date. */
   private readonly images = new Map<string, Rootfs>();
   private readonly mountPoints = new MountPoints();
@@ -49,7 +48,7 @@ export class BubblewrapEngine implements Engine {
 
   constructor(private readonly options: BubblewrapEngineOptions) {
     this.deploymentPrefix = `fumehood.${encodeNamePart(options.deployment)}.`;
-    this.slots = new SlotPreparer(`${this.deploymentPrefix}${encodeNamePart(options.worker)}.`);
+    this.containers = new Containers(`${this.deploymentPrefix}${encodeNamePart(options.worker)}.`);
   }
 
   async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
@@ -61,7 +60,6 @@ export class BubblewrapEngine implements Engine {
     }
     // We check anew each time, since the host may have been changed.
     this.host = await withEngineErrors('check the host', () => checkBubblewrapHost(this.options.searchPath));
-    await this.options.cache.checkReachable();
     return this.host.profile;
   }
 
@@ -69,12 +67,20 @@ export class BubblewrapEngine implements Engine {
     const profile = await this.describe(runtime);
     const host = await this.getHost();
     const guest = await this.getRootfs(guestImage);
+    const { containers } = this;
     const launcherOn = (each: BubblewrapHost): Launcher => ({
       profile: each.profile,
-      start: (spec) => withEngineErrors('start a container', () => this.start(each, guest, spec)),
+      start: (spec) =>
+        withEngineErrors('start a container', async () =>
+          containers.start(each, await this.viewOf(each, guest, spec), spec),
+        ),
     });
+    const startForkServer: Launcher['startForkServer'] = (spec, command) =>
+      withEngineErrors('start a fork server', async () =>
+        containers.startForkServer(host, await this.viewOf(host, guest, spec), spec, command),
+      );
     const withRoot = launcherOn({ ...host, profile: { ...profile, hasRoot: true, allowances: 'own share' } });
-    return [{ ...launcherOn(host), withRoot }];
+    return [{ ...launcherOn(host), withRoot, startForkServer }];
   }
 
   /** There is no daemon to lose. A host that has changed fails a start or a proof. */
@@ -93,7 +99,7 @@ export class BubblewrapEngine implements Engine {
     const { cgroups } = await this.getHost();
     const names = await withEngineErrors('list containers', () => listCgroupNames(cgroups));
     return names
-      .filter((id) => id.startsWith(this.deploymentPrefix) && !this.slots.namesInUse.has(id))
+      .filter((id) => id.startsWith(this.deploymentPrefix) && !this.containers.namesInUse.has(id))
       .map((id) => ({ id, worker: workerOf(id) }));
   }
 
@@ -106,7 +112,7 @@ export class BubblewrapEngine implements Engine {
   }
 
   close(): Promise<void> {
-    return this.slots.close();
+    return this.containers.close();
   }
 
   private async getHost(): Promise<BubblewrapHost> {
@@ -121,14 +127,11 @@ export class BubblewrapEngine implements Engine {
     return rootfs;
   }
 
-  private async start(host: BubblewrapHost, guest: Rootfs, spec: ContainerSpec): Promise<Container> {
+  private async viewOf(host: BubblewrapHost, guest: Rootfs, spec: ContainerSpec): Promise<ImageView> {
     const image = await this.getRootfs(spec.image);
     const { folders = [], hasCallerFolders } = spec;
     const root = hasCallerFolders ? await rootWithMountPoints(image, folders) : undefined;
     if (!root) await this.mountPoints.ensure(image, folders);
-    const { cgroup, bwrap, container } = await this.slots.take(host, spec);
-    const mounts = { image, root, guest, cgroup: cgroup.binds, procPaths: host.procPaths };
-    bwrap.launch(mountArguments(spec, mounts, host.profile.hasRoot));
-    return container;
+    return { image, root, guest, hasRoot: host.profile.hasRoot === true };
   }
 }

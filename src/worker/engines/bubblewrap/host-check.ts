@@ -8,11 +8,11 @@ import { promisify } from 'node:util';
 import { MB } from '../../../core/contract/disk.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { type EngineProfile, UnsupportedHostError } from '../engine.js';
-import { ISOLATION_ARGUMENTS, PROC_HIDDEN, PROC_READ_ONLY } from './arguments.js';
+import { isolationArguments, PROC_HIDDEN, PROC_READ_ONLY } from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
-import { canGiveOwnUser, sharedHostUser } from './host-user.js';
-import { seccompFilter } from './seccomp.js';
+import { canGiveOwnUser, isRootWorker, sharedHostUser } from './host-user.js';
+import { forkServerFilter, seccompFilter } from './seccomp.js';
 
 /** This is the name of the engine, and of its only runtime. */
 export const BUBBLEWRAP = 'bubblewrap';
@@ -39,8 +39,9 @@ export interface BubblewrapHost {
   profile: EngineProfile;
   /** This is the absolute path of bwrap. */
   program: string;
-  /** This is the compiled seccomp filter. */
+  /** These two are compiled seccomp filters. */
   filter: Buffer;
+  forkServerFilter: Buffer;
   cgroups: CgroupTree;
   procPaths: string[];
 }
@@ -54,11 +55,14 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
     );
   }
   const program = findBwrap(searchPath);
-  await checkCanMakeContainer(program);
+  // Whoever the worker is, it is an unprivileged user that makes each container's namespaces.
+  await checkCanMakeNamespaces(program, false);
+  if (isRootWorker()) await checkCanMakeNamespaces(program, true);
   const cgroups = ownCgroupTree();
   return {
     program,
     filter: seccompFilter(arch),
+    forkServerFilter: forkServerFilter(arch),
     cgroups,
     procPaths: [...PROC_READ_ONLY, ...PROC_HIDDEN].filter((path) => existsSync(path)),
     profile: {
@@ -69,13 +73,13 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
       kernel: release(),
       ownKernel: false,
       allowances: canGiveOwnUser() ? 'own user' : 'own share',
-      boundsInodes: false,
       sharesFolders: true,
       // We assume these features until the proof of isolation finds otherwise.
       canResize: true,
       survivesOom: true,
       appliesSeccomp: true,
       shieldsGuest: true,
+      boundsInodes: true,
       keepsCounters: true,
       measuresCpu: true,
     },
@@ -91,12 +95,12 @@ function findBwrap(searchPath: string): string {
   return program;
 }
 
-/** Makes a trial container. It runs the host's own shell, which is told to do nothing, so it needs no image. */
-async function checkCanMakeContainer(program: string): Promise<void> {
-  const mounts = ['--ro-bind', '/', '/', '--proc', '/proc', '--dev', '/dev', '--size', '4096', '--tmpfs', '/dev/shm'];
+/** Starts the host's own shell as a spawner is started. It is told to do nothing, so it needs no image. */
+async function checkCanMakeNamespaces(program: string, asRoot: boolean): Promise<void> {
+  const mounts = ['--ro-bind', '/', '/', '--proc', '/proc'];
   try {
-    await promisify(execFile)(program, [...ISOLATION_ARGUMENTS, ...mounts, '--', '/bin/sh', '-c', ':'], {
-      ...sharedHostUser(),
+    await promisify(execFile)(program, [...isolationArguments(asRoot), ...mounts, '--', '/bin/sh', '-c', ':'], {
+      ...(asRoot ? {} : sharedHostUser()),
       cwd: '/',
       env: {},
       timeout: TRIAL_TIMEOUT_MS,
@@ -129,6 +133,6 @@ export function explainBwrapFailure(
   }
   return new UnsupportedHostError(
     `bubblewrap cannot make a container (${output}).`,
-    'Run the worker on the host itself: a container, or a unit that restricts namespaces or hides parts of /proc, forbids it.',
+    'Run the worker on the host itself: a container forbids it, as does a unit that restricts namespaces or capabilities, or hides parts of /proc.',
   );
 }

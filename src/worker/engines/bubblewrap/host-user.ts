@@ -9,13 +9,16 @@ export interface HostUser {
   gid: number;
 }
 
+export function isRootWorker(): boolean {
+  return process.geteuid?.() === 0;
+}
+
 /**
  * Returns the user that stands for all containers, or undefined where that is the worker's own user. It is never root,
  * because root with no capabilities can still write most of /proc/sys.
  */
 export function sharedHostUser(): HostUser | undefined {
-  const isRoot = process.getuid?.() === 0 || process.geteuid?.() === 0;
-  return isRoot ? { uid: UID, gid: UID } : undefined;
+  return isRootWorker() ? { uid: UID, gid: UID } : undefined;
 }
 
 /**
@@ -23,7 +26,7 @@ export function sharedHostUser(): HostUser | undefined {
  * The namespace of an unprivileged LXC host lacks them.
  */
 export function canGiveOwnUser(): boolean {
-  if (!sharedHostUser()) return false;
+  if (!isRootWorker()) return false;
   const ranges = readFileSync('/proc/self/uid_map', 'utf8').trim().split('\n');
   return ranges.some((range) => {
     const [first = 0, , count = 0] = range.trim().split(/\s+/).map(Number);
@@ -36,8 +39,8 @@ export function rootHostUser(): HostUser | undefined {
   return sharedHostUser() && { uid: ROOT_HOST_UID, gid: UID };
 }
 
-/** Returns the user for one container. All such users have the same group, by which they reach the unpacked images. */
-export function hostUserFor({ hasRoot, allowances }: EngineProfile): HostUser | undefined {
-  if (hasRoot) return rootHostUser();
-  return allowances === 'own user' ? { uid: nextHostUid(), gid: UID } : sharedHostUser();
+/** Returns the user for one container, as its spawner knows it. An unprivileged spawner knows the worker's user as `UID`. */
+export function containerUidFor({ hasRoot, allowances }: EngineProfile): number {
+  if (hasRoot) return rootHostUser()?.uid ?? UID;
+  return allowances === 'own user' ? nextHostUid() : UID;
 }

@@ -1,9 +1,12 @@
-// Compiles syscall-policy.ts into the classic BPF program that `confine` hands to the kernel.
+// Compiles syscall-policy.ts into the classic BPF program that the spawner hands to the kernel.
+import { HOST_UIDS } from '../allowances.js';
+import { UID } from '../hardening.js';
 import {
   ABSENT_SYSCALLS,
   type Architecture,
   CLONE_RULE,
   FORBIDDEN_SYSCALLS,
+  FORK_SERVER_RULE,
   KNOWN_SYSCALL_RANGES,
   PERSONALITY_RULE,
   SOCKET_RULE,
@@ -23,6 +26,9 @@ interface VerdictRange {
 }
 
 const INSTRUCTION_BYTES = 8;
+const ARGUMENT_BYTES = 8;
+/** As a user, this leaves the present one as it is. */
+const SAME_USER = 0xffff_ffff;
 const AUDIT_ARCH: Record<Architecture, number> = { x64: 0xc000_003e, arm64: 0xc000_00b7 };
 /** These are offsets in `struct seccomp_data`. We load the argument's low half, which is all that these calls use. */
 const OFFSET = { number: 0, architecture: 4, firstArgument: 16 };
@@ -30,6 +36,7 @@ const OPCODE = { load: 0x20, return: 0x06, jumpIfEqual: 0x15, jumpIfAtLeast: 0x3
 const SECCOMP_RET_ALLOW = 0x7fff_0000;
 const SECCOMP_RET_ERRNO = 0x0005_0000;
 const EPERM = 1;
+const EINVAL = 22;
 const ENOSYS = 38;
 const EAFNOSUPPORT = 97;
 
@@ -43,6 +50,18 @@ const FORBIDDEN: Verdict = [refuse(EPERM)];
 const ABSENT: Verdict = [refuse(ENOSYS)];
 
 export function seccompFilter(architecture: Architecture): Buffer {
+  return compile(architecture, verdictsByNumber(architecture));
+}
+
+export function forkServerFilter(architecture: Architecture): Buffer {
+  const verdicts = verdictsByNumber(architecture);
+  verdicts.set(FORK_SERVER_RULE.allowed[architecture], ALLOWED);
+  for (const call of FORK_SERVER_RULE.changesOfUser)
+    verdicts.set(call[architecture], allowOnlyContainerUsers(call.users));
+  return compile(architecture, verdicts);
+}
+
+function compile(architecture: Architecture, verdicts: ReadonlyMap<number, Verdict>): Buffer {
   return encode([
     // Another ABI numbers its calls differently, so it is refused. x32 passes this test, but its numbers lie outside
     // the known ranges.
@@ -50,7 +69,7 @@ export function seccompFilter(architecture: Architecture): Buffer {
     [OPCODE.jumpIfEqual, 1, 0, AUDIT_ARCH[architecture]],
     refuse(ENOSYS),
     load(OFFSET.number),
-    ...compileBinarySearch(toRanges(verdictsByNumber(architecture))),
+    ...compileBinarySearch(toRanges(verdicts)),
   ]);
 }
 
@@ -82,6 +101,20 @@ function refuseFlags(flags: number, errno: number): Verdict {
 function allowOnlyValues(values: readonly number[], errno: number): Verdict {
   const jumpsToAllow = values.map((value, index): Instruction => [OPCODE.jumpIfEqual, values.length - index, 0, value]);
   return [load(OFFSET.firstArgument), ...jumpsToAllow, refuse(errno), ALLOW];
+}
+
+/** Refuses a call unless each of its first arguments is a user that a container may have on the host. */
+function allowOnlyContainerUsers(argumentCount: number): Verdict {
+  const checkArgument = (index: number): Instruction[] => [
+    load(OFFSET.firstArgument + index * ARGUMENT_BYTES),
+    [OPCODE.jumpIfEqual, 4, 0, SAME_USER],
+    [OPCODE.jumpIfEqual, 3, 0, UID],
+    [OPCODE.jumpIfAtLeast, 1, 0, HOST_UIDS.first + HOST_UIDS.count],
+    [OPCODE.jumpIfAtLeast, 1, 0, HOST_UIDS.first],
+    // Forks inherit the filter, and this is also the kernel's answer for a user that their container lacks.
+    refuse(EINVAL),
+  ];
+  return [...Array.from({ length: argumentCount }, (_, index) => checkArgument(index)).flat(), ALLOW];
 }
 
 /** A number with no verdict counts as absent. The last range has no end, and so refuses every newer call. */

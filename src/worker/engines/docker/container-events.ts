@@ -38,6 +38,7 @@ function parseEvent(line: string): DockerEvent | undefined {
 
 export class ContainerEvents {
   private readonly actionsByName = new Map<string, Set<string>>();
+  private readonly exitListeners = new Map<string, () => void>();
   private readonly filters: { type: ['container']; event: string[]; label: string[] };
   private subscription: Subscription | undefined;
 
@@ -58,7 +59,14 @@ export class ContainerEvents {
     void this.staySubscribed(this.subscription);
   }
 
+  /** Resolves when the subscription has shown the container's exit. That may be never, so the caller needs a timeout. */
+  whenExited(name: string): Promise<void> {
+    const hasNothingToAwait = this.actionsByName.get(name)?.has('die') ?? true;
+    return hasNothingToAwait ? Promise.resolve() : new Promise((resolve) => this.exitListeners.set(name, resolve));
+  }
+
   forget(name: string): void {
+    this.exitListeners.delete(name);
     this.actionsByName.delete(name);
     if (this.actionsByName.size === 0) this.close();
   }
@@ -93,6 +101,12 @@ export class ContainerEvents {
     return actions;
   }
 
+  private record({ Action, Actor }: DockerEvent): void {
+    const { name } = Actor.Attributes;
+    this.actionsByName.get(name)?.add(Action);
+    if (Action === 'die') this.exitListeners.get(name)?.();
+  }
+
   private async staySubscribed(subscription: Subscription): Promise<void> {
     const closed = subscription.abortController.signal;
     while (!closed.aborted) {
@@ -119,7 +133,7 @@ export class ContainerEvents {
     createInterface({ input: response })
       .on('line', (line) => {
         const event = parseEvent(line);
-        if (event) this.actionsByName.get(event.Actor.Attributes.name)?.add(event.Action);
+        if (event) this.record(event);
       })
       // A connection that fails also closes.
       .on('error', () => {});

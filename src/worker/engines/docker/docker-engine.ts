@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { withTimeout } from '../../../core/system/deadline.js';
 import {
   assertDigest,
   type Container,
@@ -20,6 +21,12 @@ import { guestVolumeName, installGuest, removeVolume } from './guest-volume.js';
 import { type CheckedHost, checkDockerHost, rejectPodman } from './host-check.js';
 import { volumesToCover } from './image-volumes.js';
 import { launcherProfiles, profileWithRoot } from './launcher-profiles.js';
+
+/**
+ * A guest exits as soon as its stream closes, unless it is frozen or starved. A removal waits this long for that, because
+ * the daemon would otherwise start its runtime once more, only to kill a container that is ending anyway.
+ */
+const EXIT_WAIT_MS = 500;
 
 export interface DockerEngineOptions {
   docker: DockerSettings;
@@ -171,17 +178,23 @@ function createContainerHandle(
   profile: EngineProfile,
   destroy: () => Promise<void>,
 ): Container {
-  const { daemon, id } = watched;
+  const { daemon, events, id } = watched;
+  let mayBeFrozen = false;
   return {
     id,
     stream: attachment.stream,
-    destroy,
+    destroy: async () => {
+      attachment.stream.destroy();
+      if (!mayBeFrozen) await withTimeout(EXIT_WAIT_MS, events.whenExited(id));
+      await destroy();
+    },
     resize: async (size) => {
       await daemon.call('resize a container', (docker) =>
         docker.getContainer(id).update(resourceOptions(size, profile)),
       );
     },
     freeze: async (isFrozen) => {
+      mayBeFrozen = isFrozen;
       if (isFrozen) await daemon.call('pause a container', (docker) => docker.getContainer(id).pause());
       else await daemon.call('resume a container', (docker) => docker.getContainer(id).unpause());
     },

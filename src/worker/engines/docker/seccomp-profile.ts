@@ -54,11 +54,8 @@ function allowIfFirstArgumentIs(names: string[], value: number): object {
 
 const PROFILE = {
   defaultAction: 'SCMP_ACT_ERRNO',
-  // A call of an ABI that is not listed would kill its program. A listed one gets ENOSYS from the guest's filter.
-  archMap: [
-    { architecture: 'SCMP_ARCH_X86_64', subArchitectures: ['SCMP_ARCH_X86', 'SCMP_ARCH_X32'] },
-    { architecture: 'SCMP_ARCH_AARCH64', subArchitectures: ['SCMP_ARCH_ARM'] },
-  ],
+  // No other ABI is listed, so a call in one kills its thread. The guest's filter would refuse the call anyway, and each
+  // further ABI makes the runtime compile the whole profile once more, for every container.
   syscalls: [
     { names: splitNames(ALLOWED_SYSCALLS), action: 'SCMP_ACT_ALLOW' },
     {

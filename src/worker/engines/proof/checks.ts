@@ -9,9 +9,6 @@ import type { Observations } from './observe.js';
 /** The kernel grants a CPU quota in advance and counts a period only at its end, so the metered time lags this much. */
 const UNMETERED_MS = 200;
 
-/** An inode takes about four times this. On a host that does not count the kernel's own memory, it takes none. */
-const MIN_INODE_BYTES = 256;
-
 /** These file systems hold no file of the host's. */
 const VIRTUAL_FILE_SYSTEMS = new Set(['tmpfs', 'proc', 'devpts', 'devtmpfs', 'mqueue', 'cgroup', 'cgroup2']);
 
@@ -145,6 +142,6 @@ export function canDetectOom(observed: Observations): boolean {
 export function areFoldersBounded(observed: Observations): boolean {
   return (
     isEveryFolderBounded(observed, 'bytes', ({ sizeBytes }) => sizeBytes) &&
-    (hasFeatureOrOwnKernel(observed, 'boundsInodes') || (observed.bytesPerInode ?? 0) >= MIN_INODE_BYTES)
+    hasFeatureOrOwnKernel(observed, 'boundsInodes')
   );
 }

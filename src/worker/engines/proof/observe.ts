@@ -20,8 +20,6 @@ const MAX_TEXT_BYTES = 256 * 1024;
 const MEMORY_OVERRUN_FACTOR = 1.5;
 /** The guest's image has this empty folder in its system. */
 const FOLDER_OF_THE_IMAGE = '/folder-of-the-image';
-/** These make enough folders to stand out from the memory that the kernel charges in advance for each core. */
-const NESTED_FOLDERS = { count: 64, depth: 48 };
 
 export interface Observations {
   /** The container was made with this profile. */
@@ -43,8 +41,6 @@ export interface Observations {
   workerLimits: string;
   /** The guest could open a file that only the host's root may. The uid that it sees can't show that. */
   isHostsRoot: boolean;
-  /** An empty folder adds this much to the memory in use. It is measured only where the engine cannot cap inodes. */
-  bytesPerInode: number | undefined;
   /** This is the exit of a program that overran the memory, or 'container killed' if only the engine saw the OOM. */
   memoryOverrun: ProcessExit | 'container killed';
   /** This is the cgroup's quota and period, in microseconds. */
@@ -61,8 +57,6 @@ export async function observe(
   folders: readonly WritableFolder[],
 ): Promise<Observations> {
   const probe = new Probe(guest);
-  const needsInodeCost = !profile.boundsInodes && !profile.ownKernel;
-  const bytesPerInode = needsInodeCost ? await measureBytesPerInode(guest, size) : undefined;
   await probe.run('facts', ...folders.map(({ path }) => path));
   const mountinfo = await readText(guest, '/proc/self/mountinfo');
   await probe.run('mounts', ...writableMemoryMounts(mountinfo));
@@ -83,7 +77,6 @@ export async function observe(
     hosts: await readTextOrEmpty(guest, '/etc/hosts'),
     appArmorLabel: await readTextOrEmpty(guest, '/proc/self/attr/apparmor/current'),
     isHostsRoot: await canRead(guest, '/proc/vmallocinfo'),
-    bytesPerInode,
     cpuQuota: await readCpuQuota(guest),
     stats: profile.ownKernel ? await container.readStats() : undefined,
     // This step comes last, because the container may not survive it.
@@ -134,20 +127,6 @@ async function overrunMemory(
     if (error instanceof GuestLostError && (await container.diagnose()).oomKilled) return 'container killed';
     throw error;
   }
-}
-
-async function measureBytesPerInode(guest: GuestClient, size: ContainerSize): Promise<number> {
-  const { count, depth } = NESTED_FOLDERS;
-  const paths = Array.from({ length: count }, (_, index) => `/tmp/${size.memoryMb}-${index}${'/n'.repeat(depth - 1)}`);
-  const bytesBefore = await readMemoryUsage(guest);
-  // The folders are never removed. The kernel frees them late, which would spoil the measurement after a resize.
-  await Promise.all(paths.map((path) => guest.makeFolder(path)));
-  const bytesAfter = await readMemoryUsage(guest);
-  return (bytesAfter - bytesBefore) / (count * depth);
-}
-
-async function readMemoryUsage(guest: GuestClient): Promise<number> {
-  return Number(await readCgroupFiles(guest, 'memory.current', 'memory/memory.usage_in_bytes'));
 }
 
 async function readCpuQuota(guest: GuestClient): Promise<string> {

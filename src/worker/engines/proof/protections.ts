@@ -136,8 +136,7 @@ export const PROTECTIONS: readonly Protection[] = [
   {
     name: 'disk',
     failure: 'a writable folder is not bounded',
-    remedy:
-      'Use a runtime that honours the size and nr_inodes of a tmpfs. For bubblewrap, boot without cgroup.memory=nokmem.',
+    remedy: 'Use a runtime that honours the size and nr_inodes of a tmpfs.',
     holds: areFoldersBounded,
   },
   {

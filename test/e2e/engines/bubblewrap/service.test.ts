@@ -37,7 +37,7 @@ it('serves with no Docker, as a user who is not root on the host, and leaves no 
       .match(/^([UG]id|Groups):.*/gm)
       ?.join(),
   );
-  expect(ids).toEqual(Array(3).fill(expect.not.stringMatching(/\b0\b/)));
+  expect(ids).toEqual(Array(2).fill(expect.not.stringMatching(/\b0\b/)));
 
   await worker.stop();
   expect(cgroupsOf(deployment.id)).toEqual([]);

@@ -7,7 +7,7 @@
 --   mayTakeOver?         set if the worker has been connected long enough to trust another worker's silence
 --   heartbeatTimeoutMs   how long a running attempt must have been silent before it is taken over
 --   workerLostAfterMs    how long after an attempt's last heartbeat an api ends the execution
--- Reply: the record as { { field, value }, ... }, or 'retry later', or nil if there is nothing to run.
+-- Reply: the record as a JSON object, or 'retry later', or nil if there is nothing to run.
 
 --- @include "clock"
 --- @include "queue"
@@ -18,15 +18,6 @@
 local MAX_LOST_ATTEMPTS = 5
 
 local id = args.id
-
-local function readRecord()
-  local namesAndValues = redis.call('HGETALL', redisKeys.execution(id))
-  local fields = {}
-  for i = 1, #namesAndValues, 2 do
-    table.insert(fields, { namesAndValues[i], namesAndValues[i + 1] })
-  end
-  return fields
-end
 
 -- A job's lock also lapses during an outage of Redis, so only a worker that has been silent counts as dead.
 local function canTakeOver(deadline)
@@ -53,7 +44,7 @@ if hasFormatBefore(id, args.recordVersion) then
 end
 -- The same claim comes again when the first reply was lost on its way.
 if getField(id, 'claim') == args.claim then
-  return readRecord()
+  return recordAsJson(id)
 end
 
 local owner, status, attempts, releasedAttempts = getFields(id, 'owner', 'status', 'attempts', 'released')
@@ -77,4 +68,4 @@ if status == 'queued' and isAtStoredLimit(owner) then
 end
 
 beginAttempt()
-return readRecord()
+return recordAsJson(id)

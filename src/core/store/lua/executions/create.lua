@@ -5,8 +5,13 @@
 --   recordVersion      the format of the record
 --   owner              the API key's id
 --   keyName            the API key's name
+--   keyHash?           the SHA-256 of the API key, if the api has not checked it for this request
+--   requestsPerSecond? with it, the key's sustained rate
+--   requestBurst?      and how many requests may come at once
 --   requestId          the id of the HTTP request, for logs
+--   waitingApi?        the id of the api at which its caller waits for the result
 --   queue              the name of its queue
+--   addsJob?           set if its job is to be added too
 --   spec               its ExecutionSpec, as JSON
 --   language?          the name of its language
 --   compiles?          set if it also needs a compiler's container
@@ -27,14 +32,16 @@
 --   storedQuotaBytes   how many bytes the owner may store
 --   capacityBytes?     the size of storage, if it has one
 -- Reply:
---   { 'created' | 'repeated' | 'conflict', id, priority, the time }, or the name of the reason for a refusal, or nil if
+--   { 'created' | 'repeated' | 'conflict', id, the time }, or the name of the reason for a refusal, or nil if
 --   the api has retracted this call. When Redis is too full for new work, the script fails with an OOM error.
 
 --- @include "api-key"
 --- @include "clock"
 --- @include "counters"
+--- @include "job"
 --- @include "objects"
 --- @include "queue"
+--- @include "rate"
 --- @include "record"
 --- @include "trees"
 --- @include "usage"
@@ -43,15 +50,24 @@ local id = args.id
 local owner = args.owner
 local queuedBytes = args.inputBytes + #args.spec
 local idempotencyKey = args.idempotencyHash and redisKeys.executionIdempotency(owner, args.idempotencyHash)
+-- This is the key's debt under its rate limit, if this request is accepted. The api counts one that is refused.
+local debtMicros
+
+local function countRequest()
+  if debtMicros then
+    saveDebt(owner, debtMicros)
+  end
+end
 
 local function replyToRepeat(earlierId)
   if getField(earlierId, 'fingerprint') ~= args.fingerprint then
-    return { 'conflict', earlierId, 1, nowMs }
+    return { 'conflict', earlierId, nowMs }
   end
   -- The mark keeps retract.lua from erasing the execution. Removing it first makes a full Redis accept the write.
   deleteFields(earlierId, 'repeated')
   setFields(earlierId, 'repeated', 1)
-  return { 'repeated', earlierId, 1, nowMs }
+  countRequest()
+  return { 'repeated', earlierId, nowMs }
 end
 
 local function findExceededQuota()
@@ -100,7 +116,12 @@ local function writeRecord()
   if args.language then
     setFields(id, 'language', args.language)
   end
-  replaceTree(redisKeys.execution(id), args.tree or false)
+  if args.waitingApi then
+    setFields(id, 'waitingApi', args.waitingApi)
+  end
+  if args.tree then
+    replaceTree(redisKeys.execution(id), args.tree)
+  end
   if args.image then
     replaceImage(redisKeys.execution(id), args.image)
   end
@@ -119,7 +140,16 @@ if redis.call('EXISTS', redisKeys.retracted(id)) == 1 then
   return nil
 end
 
-if not isKeyCurrent(args.keyName, owner) then
+if args.keyHash then
+  if redis.call('HGET', redisKeys.apiKeyOwners, args.keyHash) ~= owner then
+    return 'revoked'
+  end
+  local waitMs
+  waitMs, debtMicros = weighRequest(owner)
+  if waitMs > 0 then
+    return 'rateLimited'
+  end
+elseif not isKeyCurrent(args.keyName, owner) then
   return 'revoked'
 end
 
@@ -158,4 +188,8 @@ addStatusEvent(id, '0-1', 'queued', 0)
 addToCounter(redisKeys.accounts, 'reserved', RESERVED_BYTES)
 chargeOpenRecord(id, recordBytes(id) + RESERVED_BYTES)
 local priority = joinQueue(id, owner, args.queue, queuedBytes)
-return { 'created', id, priority, nowMs }
+if args.addsJob then
+  addJob(id, priority)
+end
+countRequest()
+return { 'created', id, nowMs }

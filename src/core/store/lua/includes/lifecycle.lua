@@ -58,7 +58,8 @@ end
 
 -- The caller must already have closed the execution and stored its output.
 local function finishExecution(id, status, outcome)
-  local expiresAt = nowMs + getField(id, 'retentionMs')
+  local retentionMs, waitingApi = getFields(id, 'retentionMs', 'waitingApi')
+  local expiresAt = nowMs + retentionMs
   setStatus(id, status)
   setFields(id, 'outcome', outcome, 'finishedAt', nowMs, 'expiresAt', expiresAt)
   local idempotencyKey = ownedIdempotencyKey(id)
@@ -66,6 +67,9 @@ local function finishExecution(id, status, outcome)
     redis.call('PEXPIREAT', idempotencyKey, expiresAt)
   end
   retainUntil(id, expiresAt)
+  if waitingApi then
+    redis.call('PUBLISH', redisChannels.results(waitingApi), id .. '\n' .. recordAsJson(id))
+  end
   redis.call('PUBLISH', redisChannels.ended, id)
 end
 

@@ -1,6 +1,7 @@
 -- Counts queued executions for the quotas, and makes owners take turns. An execution's turn is its job's priority.
 
 --- @include "counters"
+--- @include "job"
 --- @include "record"
 
 -- BullMQ accepts no larger number as a priority.
@@ -50,8 +51,7 @@ local function leaveQueue(id, isServed)
   end
 end
 
--- Returns { id, queue, priority }, which an api needs in order to add the job of a queued execution.
-local function jobOf(id)
-  local turn = tonumber(getField(id, 'turn') or 1)
-  return { id, getField(id, 'queue'), math.min(turn, LOWEST_PRIORITY) }
+-- Gives a queued execution its job again, in its old turn. This does nothing if it still has one.
+local function restoreJob(id)
+  addJob(id, math.min(tonumber(getField(id, 'turn') or 1), LOWEST_PRIORITY))
 end

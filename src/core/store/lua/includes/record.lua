@@ -21,6 +21,16 @@ local function deleteFields(id, ...)
   redis.call('HDEL', redisKeys.execution(id), ...)
 end
 
+-- Every value is a string. One text costs far less to send and to read than a reply with an item for each field.
+local function recordAsJson(id)
+  local namesAndValues = redis.call('HGETALL', redisKeys.execution(id))
+  local record = {}
+  for i = 1, #namesAndValues, 2 do
+    record[namesAndValues[i]] = namesAndValues[i + 1]
+  end
+  return cjson.encode(record)
+end
+
 local function isOpen(id)
   local status = getField(id, 'status')
   return status == 'queued' or status == 'running'

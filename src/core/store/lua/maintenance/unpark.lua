@@ -1,9 +1,9 @@
--- Takes an owner's oldest executions off its parked list, if the owner is below its stored limit again.
+-- Gives jobs back to an owner's oldest parked executions, if the owner is below its stored limit again.
 --
 -- Arguments:
 --   owner              the API key's id
 --   storedQuotaBytes   how many bytes of results the owner may keep
--- Reply: the jobs that the api must add, as { { id, queue, priority }, ... }.
+-- Reply: nil.
 
 --- @include "queue"
 --- @include "record"
@@ -14,15 +14,13 @@ local BATCH_SIZE = 16
 
 saveStoredLimit(args.owner, args.storedQuotaBytes)
 if isAtStoredLimit(args.owner) then
-  return {}
+  return nil
 end
 
-local jobs = {}
 local idsAndScores = redis.call('ZPOPMIN', redisKeys.ownerParked(args.owner), BATCH_SIZE)
 for i = 1, #idsAndScores, 2 do
   local id = idsAndScores[i]
   if isOpen(id) then
-    table.insert(jobs, jobOf(id))
+    restoreJob(id)
   end
 end
-return jobs

@@ -8,8 +8,8 @@ export function readControl(folder: string, file: string): string {
 }
 
 /** The file is opened without O_CREAT, so that one that this kernel lacks gives ENOENT and not EACCES. */
-export function writeControl(folder: string, file: string, value: string | number): void {
-  const fd = openSync(join(folder, file), constants.O_WRONLY);
+export function writeControl(path: string, value: string | number): void {
+  const fd = openSync(path, constants.O_WRONLY);
   try {
     writeSync(fd, String(value));
   } finally {

@@ -1,9 +1,10 @@
-// Makes, freezes and removes a cgroup. These steps are the same under cgroup v1 and v2.
-import { mkdir, readdir, rmdir } from 'node:fs/promises';
+// Resizes, freezes and removes a cgroup. These steps are the same under cgroup v1 and v2.
+import { readdir, rmdir } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from '../../../../core/system/errors.js';
-import { EngineTimeoutError } from '../../engine.js';
+import { type ContainerSize, EngineTimeoutError } from '../../engine.js';
 import type { Cgroup, CgroupTree } from './cgroup.js';
+import { writeControl } from './control-files.js';
 
 const TIMEOUT_MS = 20_000;
 /** A process that waits for a disk freezes only when the disk answers. After this long, we kill it all the same. */
@@ -33,12 +34,8 @@ export async function listCgroupNames({ parents }: CgroupTree): Promise<string[]
   return [...new Set(listings.flat())];
 }
 
-/** Making and removing a cgroup both wait for a lock that the whole host shares, so both run in the thread pool. */
-export async function makeCgroup({ folders }: Cgroup): Promise<void> {
-  // We wait for every mkdir before throwing, so that no folder appears after the caller has cleaned up.
-  const results = await Promise.allSettled(folders.map((folder) => mkdir(folder)));
-  const failure = results.find((result) => result.status === 'rejected');
-  if (failure) throw failure.reason;
+export function setLimits(cgroup: Cgroup, size: Omit<ContainerSize, 'diskMb'>): void {
+  for (const [path, value] of cgroup.limitWrites(size, false)) writeControl(path, value);
 }
 
 export async function freezeCgroup(cgroup: Cgroup, isFrozen: boolean): Promise<void> {
@@ -60,30 +57,21 @@ function killIfRunning(pid: number): void {
   }
 }
 
-async function killAll(cgroup: Cgroup, sparedPid?: number): Promise<void> {
-  if (sparedPid === undefined) {
-    const hasKilledAll = cgroup.killAtOnce();
-    if (hasKilledAll) return;
-  }
+async function killAll(cgroup: Cgroup): Promise<void> {
+  const hasKilledAll = cgroup.killAtOnce();
+  if (hasKilledAll) return;
   // We freeze first, so that no pid that we read can belong to another process by the time that we kill it.
   cgroup.freeze(true);
   try {
     await pollUntil(FREEZE_BEFORE_KILL_TIMEOUT_MS, cgroup.isFrozen);
-    for (const pid of cgroup.listProcesses()) {
-      if (pid !== sparedPid) killIfRunning(pid);
-    }
+    for (const pid of cgroup.listProcesses()) killIfRunning(pid);
   } finally {
     // Under v1, a frozen process does not die.
     cgroup.freeze(false);
   }
 }
 
-/** Spares one process so that it can reap its child. The host's PID 1 may never reap an orphan. */
-export function killAllBut(cgroup: Cgroup, sparedPid: number): Promise<void> {
-  return killAll(cgroup, sparedPid).catch(rethrowUnlessGone);
-}
-
-/** Returns false if the folder still has a process in it. */
+/** Returns false if the folder still has a process in it. It waits for a lock of the whole host, so in the thread pool. */
 async function tryRemoveFolder(folder: string): Promise<boolean> {
   try {
     await rmdir(folder);

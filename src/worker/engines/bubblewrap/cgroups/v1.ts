@@ -3,7 +3,14 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { MB } from '../../../../core/contract/disk.js';
 import { UnsupportedHostError } from '../../engine.js';
-import { CGROUP_DIR, type Cgroup, type CgroupTree, CPU_PERIOD_US, OVERHEAD_TASKS } from './cgroup.js';
+import {
+  CGROUP_DIR,
+  type Cgroup,
+  type CgroupTree,
+  type ControlWrite,
+  CPU_PERIOD_US,
+  OVERHEAD_TASKS,
+} from './cgroup.js';
 import { listProcesses, parseLimit, readControl, readCounter, tightestLimit, writeControl } from './control-files.js';
 
 /** A container sees the folders of these controllers. The freezer is left out, since nothing inside reads it. */
@@ -57,33 +64,41 @@ export function treeV1(ownFolders: ReadonlyMap<string, string>): CgroupTree {
   }
   return {
     parents: distinctFolders(parents),
+    mounts: SHOWN_CONTROLLERS.map((controller) => ({
+      path: `${CGROUP_DIR}/${controller}`,
+      type: 'cgroup',
+      // A tree is mounted by the names of all its controllers.
+      options: [...ownFolders.keys()].filter((other) => ownFolders.get(other) === parents[controller]).join(),
+    })),
     ceiling: {
       cpus: tightestLimit(parents.cpu, 'cpu.cfs_quota_us', readCpuLimit),
       memoryMb: readCounter(parents.memory, 'memory.stat', 'hierarchical_memory_limit') / MB,
     },
-    cgroupNamed: (name) => createCgroupHandle(mapControllers((controller) => join(parents[controller], name))),
+    cgroupNamed: (name) => createCgroupHandle(mapControllers((controller) => `${parents[controller]}/${name}`)),
   };
 }
 
 function createCgroupHandle(folders: ControllerFolders): Cgroup {
   const { memory, pids, cpu, cpuacct, freezer } = folders;
   const readOomKills = (): number => readCounter(memory, 'memory.oom_control', 'oom_kill');
-  let currentLimitBytes = Infinity;
+  const allFolders = distinctFolders(folders);
   return {
-    folders: distinctFolders(folders),
+    folders: allFolders,
     // Joining by `cgroup.procs` would take a lock that waits for every core, and holds up each fork on the host.
-    joinFiles: distinctFolders(folders).map((folder) => join(folder, 'tasks')),
-    binds: SHOWN_CONTROLLERS.map((controller) => ({ from: folders[controller], to: `${CGROUP_DIR}/${controller}` })),
-    setLimits: (size) => {
+    joinFiles: allFolders.map((folder) => `${folder}/tasks`),
+    oomFile: `${memory}/memory.oom_control`,
+    thawWrites: [[`${freezer}/freezer.state`, 'THAWED']],
+    limitWrites: (size, isNew) => {
       const bytes = size.memoryMb * MB;
       // The memsw limit covers memory and swap together, and may never be below the other. So it is raised first.
       const files = ['memory.limit_in_bytes', 'memory.memsw.limit_in_bytes'];
-      if (bytes > currentLimitBytes) files.reverse();
-      for (const file of files) writeControl(memory, file, bytes);
-      currentLimitBytes = bytes;
-      writeControl(pids, 'pids.max', size.pids + OVERHEAD_TASKS);
-      // A new cgroup already has a period of `CPU_PERIOD_US`.
-      writeControl(cpu, 'cpu.cfs_quota_us', Math.round(size.cpus * CPU_PERIOD_US));
+      if (!isNew && bytes > Number(readControl(memory, 'memory.memsw.limit_in_bytes'))) files.reverse();
+      return [
+        ...files.map((file): ControlWrite => [`${memory}/${file}`, bytes]),
+        [`${pids}/pids.max`, size.pids + OVERHEAD_TASKS],
+        // A new cgroup already has a period of `CPU_PERIOD_US`.
+        [`${cpu}/cpu.cfs_quota_us`, Math.round(size.cpus * CPU_PERIOD_US)],
+      ];
     },
     readOomKills,
     readUsage: () => ({
@@ -94,7 +109,7 @@ function createCgroupHandle(folders: ControllerFolders): Cgroup {
         readOomKills() > 0 ||
         ['memory.failcnt', 'memory.memsw.failcnt'].some((file) => readControl(memory, file) !== '0'),
     }),
-    freeze: (isFrozen) => writeControl(freezer, 'freezer.state', isFrozen ? 'FROZEN' : 'THAWED'),
+    freeze: (isFrozen) => writeControl(join(freezer, 'freezer.state'), isFrozen ? 'FROZEN' : 'THAWED'),
     isFrozen: () => readControl(freezer, 'freezer.state') === 'FROZEN',
     killAtOnce: () => false,
     listProcesses: () => listProcesses(freezer),

@@ -30,6 +30,7 @@ export function treeV2(ownFolder: string): CgroupTree {
   }
   return {
     parents: [parent],
+    mounts: [{ path: CGROUP_DIR, type: 'cgroup2', options: '' }],
     ceiling: {
       cpus: tightestLimit(delegated, 'cpu.max', readCpuLimit),
       memoryMb: tightestLimit(delegated, 'memory.max', readMemoryLimit) / MB,
@@ -70,7 +71,7 @@ function makeContainersCgroup(delegated: string): string {
 function enableControllersForChildren(folder: string): void {
   for (let attempt = 1; ; attempt++) {
     try {
-      writeControl(folder, 'cgroup.subtree_control', CONTROLLERS.map((controller) => `+${controller}`).join(' '));
+      writeControl(join(folder, 'cgroup.subtree_control'), CONTROLLERS.map((controller) => `+${controller}`).join(' '));
       return;
     } catch (error) {
       if (codeOf(error) !== 'EBUSY' || attempt === MAX_ENABLE_ATTEMPTS) throw error;
@@ -83,7 +84,7 @@ function moveProcesses(from: string, to: string): void {
   mkdirSync(to, { recursive: true });
   for (const pid of listProcesses(from)) {
     try {
-      writeControl(to, 'cgroup.procs', pid);
+      writeControl(join(to, 'cgroup.procs'), pid);
     } catch (error) {
       if (codeOf(error) !== 'ESRCH') throw error;
     }
@@ -103,13 +104,14 @@ function createCgroupHandle(folder: string): Cgroup {
   return {
     folders: [folder],
     joinFiles: [join(folder, 'cgroup.procs')],
-    binds: [{ from: folder, to: CGROUP_DIR }],
-    setLimits: (size) => {
-      writeControl(folder, 'memory.swap.max', 0);
-      writeControl(folder, 'memory.max', size.memoryMb * MB);
-      writeControl(folder, 'pids.max', size.pids + OVERHEAD_TASKS);
-      writeControl(folder, 'cpu.max', `${Math.round(size.cpus * CPU_PERIOD_US)} ${CPU_PERIOD_US}`);
-    },
+    oomFile: join(folder, 'memory.events'),
+    thawWrites: [],
+    limitWrites: (size) => [
+      [`${folder}/memory.swap.max`, 0],
+      [`${folder}/memory.max`, size.memoryMb * MB],
+      [`${folder}/pids.max`, size.pids + OVERHEAD_TASKS],
+      [`${folder}/cpu.max`, `${Math.round(size.cpus * CPU_PERIOD_US)} ${CPU_PERIOD_US}`],
+    ],
     readOomKills: () => readCounter(folder, 'memory.events', 'oom_kill'),
     readUsage: () => ({
       cpuMs: readCounter(folder, 'cpu.stat', 'usage_usec') / 1000,
@@ -117,12 +119,12 @@ function createCgroupHandle(folder: string): Cgroup {
       maxTasks: parseLimit(readControl(folder, 'pids.max')),
       metMemoryLimit: readCounter(folder, 'memory.events', 'max') > 0,
     }),
-    freeze: (isFrozen) => writeControl(folder, 'cgroup.freeze', Number(isFrozen)),
+    freeze: (isFrozen) => writeControl(join(folder, 'cgroup.freeze'), Number(isFrozen)),
     isFrozen: () => readCounter(folder, 'cgroup.events', 'frozen') === 1,
     killAtOnce: () => {
       // This file exists from Linux 5.14.
       if (!existsSync(join(folder, 'cgroup.kill'))) return false;
-      writeControl(folder, 'cgroup.kill', 1);
+      writeControl(join(folder, 'cgroup.kill'), 1);
       return true;
     },
     listProcesses: () => listProcesses(folder),

@@ -6,20 +6,18 @@
 //   v1/DIGEST/claims/      an empty file for each deployment that has locked the image, and has not released it
 
 import { execFile } from 'node:child_process';
-import type { Stats } from 'node:fs';
-import { chmod, chown, lstat, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { chmod, lstat, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import type { TarLimits } from '../../../../core/archives/tar-scanner.js';
 import { SYSTEM_COPY_DIR } from '../../../../core/contract/guest-dir.js';
 import { codeOf, messageOf } from '../../../../core/system/errors.js';
 import { readIfPresent } from '../../../../core/system/shared-files.js';
-import { assertDigest, EngineError, ImageRejectedError, UnsupportedHostError } from '../../engine.js';
+import { assertDigest, EngineError, ImageRejectedError } from '../../engine.js';
 import type { ArchivedImage, ImageCache } from '../../image-store.js';
 import { parseImageArchive } from '../../layers/archive.js';
 import { TarReader } from '../../layers/tar.js';
-import { type HostUser, sharedHostUser } from '../host-user.js';
 import { unpackFiles, unpackImage } from './unpack.js';
 
 /** These limits apply to an archive, and again to the layers of each image in it. */
@@ -49,12 +47,6 @@ interface NewEntry {
 
 function ignoreMissing(error: unknown): undefined {
   if (codeOf(error) !== 'ENOENT') throw error;
-}
-
-function canEnter(user: HostUser, folder: Stats): boolean {
-  if (folder.uid === user.uid) return (folder.mode & 0o100) !== 0;
-  if (folder.gid === user.gid) return (folder.mode & 0o010) !== 0;
-  return (folder.mode & 0o001) !== 0;
 }
 
 export class RootfsCache implements ImageCache {
@@ -134,23 +126,6 @@ export class RootfsCache implements ImageCache {
     await this.inPartialFolder(undefined, (partial) => rename(this.entryPathOf(digest), join(partial, 'removed')));
   }
 
-  /**
-   * Throws if containers' user cannot reach the cache. bubblewrap opens an image by its path, and under a root worker
-   * it does so as another user.
-   */
-  async checkReachable(): Promise<void> {
-    const user = sharedHostUser();
-    if (!user) return;
-    for (let path = this.folder; path !== '/'; path = dirname(path)) {
-      const stats = await stat(path).catch(() => undefined);
-      if (!stats || canEnter(user, stats)) continue;
-      throw new UnsupportedHostError(
-        `A root worker runs containers as user ${user.uid}, who may not enter ${path}.`,
-        'Set FUMEHOOD_ROOTFS_DIR to a folder that all users can reach, such as /var/cache/fumehood/rootfs.',
-      );
-    }
-  }
-
   private entryPathOf(digest: string): string {
     assertDigest(digest);
     return join(this.folder, digest.slice('sha256:'.length));
@@ -166,14 +141,8 @@ export class RootfsCache implements ImageCache {
 
   /** The folder is closed to other users, because an image may be private. */
   private async makeFolder(): Promise<void> {
-    const user = sharedHostUser();
-    await mkdir(dirname(this.folder), { recursive: true, mode: user ? 0o755 : 0o700 });
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     await this.checkOwner();
-    if (user) {
-      await chown(this.folder, 0, user.gid);
-      await chmod(this.folder, 0o710);
-    }
   }
 
   private async removeAbandonedFolders(): Promise<void> {

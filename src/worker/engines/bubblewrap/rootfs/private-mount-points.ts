@@ -38,8 +38,10 @@ async function nearestFolderOf(image: Rootfs, folder: string): Promise<string> {
 }
 
 async function copyArguments(image: Rootfs, folder: string): Promise<string[]> {
+  // The copy keeps the folder's mode, so that it opens nothing that the folder had closed.
+  const mode = (await lstat(posix.join(image.path, folder))).mode & 0o777;
   // bubblewrap's own root is a tmpfs already.
-  const args = folder === '/' ? [] : ['--tmpfs', folder];
+  const args = folder === '/' ? [] : ['--perms', mode.toString(8), '--tmpfs', folder];
   for (const entry of await readdir(posix.join(image.path, folder), { withFileTypes: true })) {
     const path = posix.join(folder, entry.name);
     const source = posix.join(image.path, path);

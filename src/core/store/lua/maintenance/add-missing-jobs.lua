@@ -1,8 +1,8 @@
--- Scans one page of open executions for queued ones that have no BullMQ job.
+-- Scans one page of open executions for queued ones that have no BullMQ job, and gives them one.
 --
 -- Arguments:
 --   cursor   '0', or the cursor that the previous call returned
--- Reply: { the next cursor, { { id, queue, priority }, ... } }.
+-- Reply: { the next cursor, { the id of each such execution, ... } }.
 
 --- @include "clock"
 --- @include "queue"
@@ -25,11 +25,12 @@ local function isMissingJob(id)
 end
 
 local nextCursor, idsAndScores = unpack(redis.call('ZSCAN', redisKeys.deadlines, args.cursor, 'COUNT', PAGE_SIZE))
-local jobs = {}
+local ids = {}
 for i = 1, #idsAndScores, 2 do
   local id = idsAndScores[i]
   if isMissingJob(id) then
-    table.insert(jobs, jobOf(id))
+    restoreJob(id)
+    table.insert(ids, id)
   end
 end
-return { nextCursor, jobs }
+return { nextCursor, ids }

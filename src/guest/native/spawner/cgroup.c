@@ -1,0 +1,51 @@
+#include "cgroup.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "../confine/require.h"
+#include "../fork.h"
+
+#define OOM_KILLS_KEY "\noom_kill "
+
+static bool write_values(char **paths_and_values) {
+  for (char **pair = paths_and_values; pair[0] && pair[1]; pair += 2) {
+    if (!write_text_at(HOST_ROOT_FD, pair[0], pair[1])) return false;
+  }
+  return true;
+}
+
+bool cgroup_create(const struct request *request, struct passed_fds *join_files) {
+  for (char **folder = request->cgroup_folders; *folder; folder++) {
+    if (mkdirat(HOST_ROOT_FD, *folder, 0755) < 0) return false;
+  }
+  if (!write_values(request->cgroup_limits)) return false;
+  for (char **path = request->cgroup_join_files; *path; path++) {
+    /* The files must also fit in a request to a fork server. */
+    errno = E2BIG;
+    if (join_files->count == MAX_PASSED_FDS - REQUEST_FIRST_CGROUP) return false;
+    int fd = openat(HOST_ROOT_FD, *path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    join_files->fds[join_files->count++] = fd;
+  }
+  return true;
+}
+
+void cgroup_thaw(const struct request *request) { write_values(request->cgroup_thaw); }
+
+long cgroup_oom_kills(const struct request *request) {
+  char text[512] = "";
+  int fd = openat(HOST_ROOT_FD, request->cgroup_oom_file, O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return 0;
+  const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, OOM_KILLS_KEY) : NULL;
+  close(fd);
+  return line ? strtol(line + strlen(OOM_KILLS_KEY), NULL, 10) : 0;
+}
+
+bool cgroup_remove(const struct request *request) {
+  bool is_removed = true;
+  for (char **folder = request->cgroup_folders; *folder; folder++) {
+    if (unlinkat(HOST_ROOT_FD, *folder, AT_REMOVEDIR) < 0 && errno != ENOENT) is_removed = false;
+  }
+  return is_removed;
+}

@@ -1,0 +1,75 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { expect, it, onTestFinished } from 'vitest';
+import { bootContainer } from '../../../../src/worker/engines/boot.js';
+import { builtImages } from '../../../support/deployment.js';
+import { cgroupsOf, ENGINES, processesOf } from '../../../support/engines.js';
+import { outputOf, SMALL } from '../containers.js';
+
+async function openEngine() {
+  const deployment = randomBytes(8).toString('hex');
+  const engine = ENGINES.bubblewrap.open(deployment);
+  onTestFinished(() => engine.close());
+  const [launcher] = await engine.prepare(builtImages().guest.digest);
+  const start = async (size: object = {}) => {
+    const booted = await bootContainer(launcher, { image: builtImages().templates.bash.digest, ...SMALL, ...size });
+    onTestFinished(() => booted.container.destroy());
+    const [guestPid] = processesOf(booted.container.id);
+    const monitorPid = parentOf(guestPid);
+    return { ...booted, guestPid, monitorPid, spawnerPid: parentOf(monitorPid) };
+  };
+  return { deployment, engine, start };
+}
+
+function parentOf(pid: string) {
+  return /^PPid:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1] ?? '';
+}
+
+it("makes an image's containers from one process, and leaves a guest no way into the host's files", async () => {
+  const { start } = await openEngine();
+  const [one, other] = await Promise.all([start(), start({ folders: ['/workspace'] })]);
+  expect(one.spawnerPid).toBe(other.spawnerPid);
+  for (const { guestPid } of [one, other]) {
+    const targets = readdirSync(`/proc/${guestPid}/fd`).map((fd) => readlinkSync(`/proc/${guestPid}/fd/${fd}`));
+    expect(targets.map((target) => target.replace(/:\[\d+\]/, ''))).toEqual([
+      'socket',
+      'socket',
+      'pipe',
+      'anon_inode:[signalfd]',
+    ]);
+    expect(readdirSync(`/proc/${guestPid}/cwd/..`)).toContain('.fumehood');
+  }
+});
+
+it('ends its containers when it is killed, says so, and is replaced', async () => {
+  const { deployment, start } = await openEngine();
+  const doomed = await start();
+  process.kill(Number(doomed.spawnerPid), 'SIGKILL');
+  await doomed.guest.whenLost;
+  expect(await doomed.container.diagnose()).toMatchObject({ oomKilled: false, engineFault: expect.any(String) });
+  await doomed.container.destroy();
+  expect(cgroupsOf(deployment)).toEqual([]);
+  expect(await outputOf((await start()).guest, 'echo', 'again')).toBe('again\n');
+});
+
+it('removes a container whose monitor was killed', async () => {
+  const { deployment, start } = await openEngine();
+  const { container, monitorPid } = await start();
+  await container.freeze(true);
+  process.kill(Number(monitorPid), 'SIGKILL');
+  await container.destroy();
+  expect(cgroupsOf(deployment)).toEqual([]);
+});
+
+it('names the cause when a container cannot be made, and leaves nothing of it', async () => {
+  const { deployment, start } = await openEngine();
+  await expect(start({ cpus: 0.000_01 })).rejects.toThrow('could not make a cgroup: Invalid argument');
+  expect(cgroupsOf(deployment)).toEqual([]);
+});
+
+it('exits once it has been idle for a while', async () => {
+  const { start } = await openEngine();
+  const { container, spawnerPid } = await start();
+  await container.destroy();
+  await expect.poll(() => existsSync(`/proc/${spawnerPid}`)).toBe(false);
+});
