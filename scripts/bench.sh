@@ -10,5 +10,5 @@ esac
 
 ensure_all
 ensure_test_images
-ensure_bubblewrap python bash base python-data gcc java
+ensure_bubblewrap python node bash base python-data gcc java
 exec_in_delegated_cgroup npx --no-install tsx "test/bench/$1.ts" "${@:2}"

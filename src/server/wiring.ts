@@ -65,6 +65,7 @@ export function createInstaller(settings: Settings): ImageInstaller {
   return new ImageInstaller({
     store: new DockerImages(dockerSettings(settings)),
     cache: settings.FUMEHOOD_ENGINE === 'bubblewrap' ? createRootfsCache(settings) : undefined,
+    needsOwnGuest: settings.FUMEHOOD_ENGINE === 'bubblewrap' && isRootWorker(),
     dataDir: settings.FUMEHOOD_DATA_DIR,
     claimant: () => loadDeploymentId(settings),
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },

@@ -4,6 +4,8 @@ import { resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import type { Client } from '../support/client.js';
 import { Deployment } from '../support/deployment.js';
+import { engine } from '../support/engines.js';
+import { forksUsed, untilForking } from '../support/forks.js';
 import { fromCallers } from './figures.js';
 
 const CALLERS = 4;
@@ -54,10 +56,13 @@ const tasks: Task[] = gunzipSync(readFileSync(path))
   .map((line) => JSON.parse(line));
 const deployment = new Deployment();
 try {
-  const { client } = await deployment.serve();
+  const { client, service } = await deployment.serve();
+  if (engine.hasForkServers) await untilForking(service, client, 'python');
   for (const variant of VARIANTS) {
+    const forksBefore = await forksUsed(service, 'python');
     const count = await countExpectedOutcomes(client, tasks, variant);
-    console.log(`${variant.name}: ${count} of ${tasks.length} ${variant.expectedStatus}`);
+    const forks = (await forksUsed(service, 'python')) - forksBefore;
+    console.log(`${variant.name}: ${count} of ${tasks.length} ${variant.expectedStatus}, ${forks} in forks`);
     if (count < tasks.length) process.exitCode = 1;
   }
 } finally {

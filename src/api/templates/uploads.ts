@@ -9,7 +9,7 @@ import { SandboxError } from '../../core/contract/sandbox.js';
 import { checkMayBuild } from '../../core/policy/builds.js';
 import type { Caller } from '../../core/store/api-keys.js';
 import type { TemplateRecord, TemplateRecords } from '../../core/store/template-records.js';
-import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
+import { withIdleTimeout } from '../../core/system/deadline.js';
 import { KeyedLimit } from '../../core/system/keyed-limit.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import { storeArchive } from './upload-archive.js';
@@ -21,15 +21,9 @@ const MAX_UPLOADS_PER_KEY = 2 * MAX_BUILD_STEPS;
 const IDLE_TIMEOUT_MS = 60_000;
 
 /** An upload that has stalled would otherwise keep its key's others waiting for ever. */
-async function* untilIdle(archive: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const chunks = archive[Symbol.asyncIterator]();
-  for (;;) {
-    const next = await withTimeout(IDLE_TIMEOUT_MS, chunks.next());
-    if (next === TIMED_OUT)
-      throw new SandboxError('invalid', `The upload sent nothing for ${IDLE_TIMEOUT_MS / 1000} s.`);
-    if (next.done) return;
-    yield next.value;
-  }
+function untilIdle(archive: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const onIdle = (): Error => new SandboxError('invalid', `The upload sent nothing for ${IDLE_TIMEOUT_MS / 1000} s.`);
+  return withIdleTimeout(archive, IDLE_TIMEOUT_MS, onIdle);
 }
 
 export class Uploads {

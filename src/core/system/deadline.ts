@@ -33,3 +33,14 @@ export function unlessAborted<T>(signal: AbortSignal, work: Promise<T>): Promise
     work.then(resolve, reject).finally(() => signal.removeEventListener('abort', onAbort));
   });
 }
+
+/** Passes on the items, and throws what `onIdle` returns if the next one takes longer than `ms` to come. */
+export async function* withIdleTimeout<T>(items: AsyncIterable<T>, ms: number, onIdle: () => Error): AsyncGenerator<T> {
+  const iterator = items[Symbol.asyncIterator]();
+  for (;;) {
+    const next = await withTimeout(ms, iterator.next());
+    if (next === TIMED_OUT) throw onIdle();
+    if (next.done) return;
+    yield next.value;
+  }
+}

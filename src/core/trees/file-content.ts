@@ -1,7 +1,7 @@
 // Turns a stream of bytes into the blocks of a stored file, and back. The hash is the one that a guest uses.
 import { createXXHash128 } from 'hash-wasm';
 import { SandboxError } from '../contract/sandbox.js';
-import { TIMED_OUT, withTimeout } from '../system/deadline.js';
+import { withIdleTimeout } from '../system/deadline.js';
 import type { TreeDraft } from './draft.js';
 import { DamagedTreeError } from './errors.js';
 import type { TreeReader } from './reader.js';
@@ -27,13 +27,9 @@ function hashOf(content: Buffer): Buffer {
 async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const block = Buffer.allocUnsafe(BLOCK_BYTES);
   let filledBytes = 0;
-  const iterator = chunks[Symbol.asyncIterator]();
-  for (;;) {
-    const next = await withTimeout(IDLE_TIMEOUT_MS, iterator.next());
-    if (next === TIMED_OUT)
-      throw new SandboxError('timed_out', `Nothing more of a file arrived for ${IDLE_TIMEOUT_MS / 1000} s.`);
-    if (next.done) break;
-    const chunk = next.value;
+  const onIdle = (): Error =>
+    new SandboxError('timed_out', `Nothing more of a file arrived for ${IDLE_TIMEOUT_MS / 1000} s.`);
+  for await (const chunk of withIdleTimeout(chunks, IDLE_TIMEOUT_MS, onIdle)) {
     for (let offset = 0; offset < chunk.length; ) {
       const copiedBytes = chunk.copy(block, filledBytes, offset);
       offset += copiedBytes;

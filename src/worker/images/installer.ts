@@ -23,6 +23,8 @@ interface InspectedImage {
 export interface ImageInstallerOptions extends ImageMakerOptions {
   /** If the engine has a cache, an image counts as on this host when it is cached, and the store only makes images. */
   cache: ImageCache | undefined;
+  /** The engine runs a part of the guest's image as root, so nobody who can only write to storage may supply that. */
+  needsOwnGuest?: boolean;
   /** Returns the name by which the cache knows this data folder's claims. */
   claimant(): Promise<string>;
   /** The images that our Dockerfiles start from, by build argument. */
@@ -66,8 +68,12 @@ export class ImageInstaller {
     this.maker = new ImageMaker(options);
   }
 
+  mayFetch(target: Installable): boolean {
+    return target !== GUEST_IMAGE || !this.options.needsOwnGuest;
+  }
+
   async inspect(target: Installable): Promise<InspectedImage> {
-    const entry = entryOf(await readLock(this.options.dataDir), target);
+    const entry = await this.readEntry(target);
     if (!entry) return { state: 'not installed' };
     if (!(await this.isOnHost(entry))) return { state: 'missing', entry };
     return { state: entry.inputs === (await this.inputsOf(target)) ? 'current' : 'outdated', entry };
@@ -75,7 +81,7 @@ export class ImageInstaller {
 
   /** Returns the target's entry in the lock, unless its image is missing. This does not read the recipe. */
   async findInstalled(target: Installable): Promise<LockEntry | undefined> {
-    const entry = entryOf(await readLock(this.options.dataDir), target);
+    const entry = await this.readEntry(target);
     return entry && (await this.isOnHost(entry)) ? entry : undefined;
   }
 
@@ -171,6 +177,12 @@ export class ImageInstaller {
       `${loaded.size} installed, but no template here is made like ${listed}. ` +
         'Save and load with the same version of Fumehood, config file, FUMEHOOD_DEBIAN_IMAGE and FUMEHOOD_NODE_IMAGE.',
     );
+  }
+
+  /** The lock can have a fetched image from when this data folder's workers ran in another way. */
+  private async readEntry(target: Installable): Promise<LockEntry | undefined> {
+    const entry = entryOf(await readLock(this.options.dataDir), target);
+    return entry?.fetched && !this.mayFetch(target) ? undefined : entry;
   }
 
   private async isOnHost({ digest }: LockEntry): Promise<boolean> {

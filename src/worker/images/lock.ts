@@ -27,6 +27,11 @@ const lockSchema = z.looseObject({
 });
 export type ImageLock = z.infer<typeof lockSchema>;
 
+/** Returns the image's digest on the host that built it, by which storage knows it. */
+export function originalDigestOf({ fetched, digest }: LockEntry): string {
+  return fetched ?? digest;
+}
+
 export function entriesOf({ guest, templates }: ImageLock): LockEntry[] {
   return [...(guest ? [guest] : []), ...Object.values(templates)];
 }

@@ -5,7 +5,7 @@ import { Template } from 'e2b';
 import { expect, onTestFinished } from 'vitest';
 import { RootfsCache } from '../../../src/worker/engines/bubblewrap/rootfs/cache.js';
 import { readLock, writeLock } from '../../../src/worker/images/lock.js';
-import { deploy, until } from '../../support/deployment.js';
+import { builtImages, deploy, until } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
 import { stdoutOf } from '../../support/e2b.js';
 import { engine } from '../../support/engines.js';
@@ -45,7 +45,9 @@ async function setUp(templates: Record<string, object>, workerCount: number) {
       env: { REDIS_URL, FUMEHOOD_STORAGE_URL, FUMEHOOD_CONFIG, FUMEHOOD_SHARE_IMAGES, ...env },
     });
     deployments.push(host.id);
-    if (isEmpty) host.write('images.lock.json', '{ "version": 1, "templates": {} }');
+    // A bubblewrap worker that is root fetches no guest.
+    const guest = !engine.hasDaemon && process.getuid?.() === 0 ? builtImages().guest : undefined;
+    if (isEmpty) host.write('images.lock.json', JSON.stringify({ version: 1, guest, templates: {} }));
     const withNoDocker = isEmpty && !engine.hasDaemon ? { DOCKER_HOST: `unix://${join(host.dir, 'none.sock')}` } : {};
     const worker = await (await host.start('worker', withNoDocker)).ready();
     return { host, worker, locked: async () => Object.keys((await readLock(host.dir)).templates).sort() };

@@ -8,23 +8,30 @@
 
 #define OOM_KILLS_KEY "\noom_kill "
 
+static int cgroups_fd = -1;
+
+bool cgroups_open(const char *folder) {
+  cgroups_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  return cgroups_fd >= 0;
+}
+
 static bool write_values(char **paths_and_values) {
   for (char **pair = paths_and_values; pair[0] && pair[1]; pair += 2) {
-    if (!write_text_at(HOST_ROOT_FD, pair[0], pair[1])) return false;
+    if (!write_text_at(cgroups_fd, pair[0], pair[1])) return false;
   }
   return true;
 }
 
 bool cgroup_create(const struct request *request, struct passed_fds *join_files) {
   for (char **folder = request->cgroup_folders; *folder; folder++) {
-    if (mkdirat(HOST_ROOT_FD, *folder, 0755) < 0) return false;
+    if (mkdirat(cgroups_fd, *folder, 0755) < 0) return false;
   }
   if (!write_values(request->cgroup_limits)) return false;
   for (char **path = request->cgroup_join_files; *path; path++) {
     /* The files must also fit in a request to a fork server. */
     errno = E2BIG;
     if (join_files->count == MAX_PASSED_FDS - REQUEST_FIRST_CGROUP) return false;
-    int fd = openat(HOST_ROOT_FD, *path, O_WRONLY | O_CLOEXEC);
+    int fd = openat(cgroups_fd, *path, O_WRONLY | O_CLOEXEC);
     if (fd < 0) return false;
     join_files->fds[join_files->count++] = fd;
   }
@@ -35,7 +42,7 @@ void cgroup_thaw(const struct request *request) { write_values(request->cgroup_t
 
 long cgroup_oom_kills(const struct request *request) {
   char text[512] = "";
-  int fd = openat(HOST_ROOT_FD, request->cgroup_oom_file, O_RDONLY | O_CLOEXEC);
+  int fd = openat(cgroups_fd, request->cgroup_oom_file, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return 0;
   const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, OOM_KILLS_KEY) : NULL;
   close(fd);
@@ -45,7 +52,7 @@ long cgroup_oom_kills(const struct request *request) {
 bool cgroup_remove(const struct request *request) {
   bool is_removed = true;
   for (char **folder = request->cgroup_folders; *folder; folder++) {
-    if (unlinkat(HOST_ROOT_FD, *folder, AT_REMOVEDIR) < 0 && errno != ENOENT) is_removed = false;
+    if (unlinkat(cgroups_fd, *folder, AT_REMOVEDIR) < 0 && errno != ENOENT) is_removed = false;
   }
   return is_removed;
 }

@@ -5,6 +5,8 @@
 #include "../descriptors.h"
 #include "request.h"
 
+/* Every path in a request starts at this folder. */
+bool cgroups_open(const char *folder);
 /* Makes the cgroup with its limits, and opens the files by which a process joins it. Returns false with errno set. */
 bool cgroup_create(const struct request *request, struct passed_fds *join_files);
 void cgroup_thaw(const struct request *request);

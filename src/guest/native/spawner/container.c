@@ -77,7 +77,7 @@ static int request_fork(const struct request *request, const struct container_fd
 }
 
 _Noreturn void become_guest(const struct request *request, const struct container_fds *fds) {
-  require(dup2(fds->log, STDERR_FILENO) >= 0 && close(HOST_ROOT_FD) == 0, "leave the host's files");
+  require(dup2(fds->log, STDERR_FILENO) >= 0, "take the log");
   require(dup2(fds->stream, STDIN_FILENO) >= 0 && dup2(fds->stream, STDOUT_FILENO) >= 0, "take the stream");
   char byte;
   require(read(fds->ids_mapped, &byte, 1) == 1, "wait for the user namespace");

@@ -7,21 +7,21 @@
  * Each connection to its socket is one container. The worker sends a request (request.h), and the connection then
  * becomes the guest's stdin and stdout. The spawner itself reads nothing from it, and holds no policy.
  *
- *   spawner FOLDER
- *
- * It makes its socket in FOLDER of the host, and prints an empty line. After that, stdout has the monitors' reports.
- * It exits when its stdin closes. */
+ * It inherits its listening socket as descriptor 3, prints the monitors' reports, and exits when its stdin closes. Of the
+ * host's files, it can write only the folders in which it makes cgroups. */
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "../confine/require.h"
+#include "cgroup.h"
 #include "monitor.h"
-#include "request.h"
 
-#define BACKLOG 4096
+#define LISTENER_FD 3
+/* bubblewrap mounts the parents of containers' cgroups below this folder, each at the path that it has on the host. */
+#define CGROUPS_FOLDER HOME_FOLDER
 
 /* The kernel lets a user namespace mount /proc only if it can already see all of one, and bubblewrap covers parts of
  * its own. The new one is made first, for the same reason. */
@@ -30,33 +30,30 @@ static void replace_proc(void) {
   require(umount2("/proc", MNT_DETACH) == 0 && mount("/tmp", "/proc", NULL, MS_MOVE, NULL) == 0, "replace /proc");
 }
 
-static int listen_in(const char *host_folder) {
-  const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "socket"};
-  int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  require(listener >= 0 && fchdir(HOST_ROOT_FD) == 0 && chdir(host_folder) == 0, "find the folder for its socket");
-  require(bind(listener, (const struct sockaddr *)&address, sizeof address) == 0, "make its socket");
-  require(listen(listener, BACKLOG) == 0 && chdir("/") == 0, "listen");
-  return listener;
+/* Containers get copies of the spawner's mounts, which must not include those. So the spawner leaves them behind in its
+ * first mount namespace, and reaches them through a descriptor. A second descriptor keeps that namespace alive. */
+static void hide_cgroups(void) {
+  require(cgroups_open(CGROUPS_FOLDER) && open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) >= 0, "open the cgroups");
+  require(unshare(CLONE_NEWNS) == 0 && umount2(CGROUPS_FOLDER, MNT_DETACH) == 0, "hide the cgroups");
 }
 
-int main(int argc, char **argv) {
+int main(void) {
   errno = EINVAL;
   /* Outside bubblewrap, these steps would affect the host. */
-  require(getpid() == 1 && argc == 2, "start as PID 1, with a folder");
+  require(getpid() == 1, "start as PID 1");
+  hide_cgroups();
   replace_proc();
-  int listener = listen_in(argv[1]);
   int ends[2];
   require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "make a socket for a fork server");
   struct fork_socket fork_socket = {.server_end = ends[0], .client_end = ends[1]};
   /* With this, the kernel reaps the monitors. */
   signal(SIGCHLD, SIG_IGN);
-  require(write(STDOUT_FILENO, "\n", 1) == 1, "say that it is ready");
 
   for (;;) {
-    struct pollfd slots[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = listener, .events = POLLIN}};
+    struct pollfd slots[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = LISTENER_FD, .events = POLLIN}};
     if (poll(slots, 2, -1) < 0) continue;
     if (slots[0].revents) return 0;
-    int stream = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    int stream = accept4(LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
     if (stream < 0) continue;
     pid_t pid = fork();
     if (pid == 0) monitor_container(stream, fork_socket);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -43,6 +44,8 @@ static _Noreturn void give_up(const struct request *request, pid_t pid, const ch
 static pid_t fork_into_namespaces(uid_t outer_uid) {
   uid_t own_uid = geteuid();
   if (seteuid(outer_uid) < 0) return -1;
+  /* The child is still root in part, so nobody who has only the container's user may trace it, or map its users. */
+  if (outer_uid != own_uid && prctl(PR_SET_DUMPABLE, 0) < 0) return -1;
   pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
   int error = errno;
   if (pid != 0) require(seteuid(own_uid) == 0, "return to its own user");

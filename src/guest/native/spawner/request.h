@@ -5,9 +5,6 @@
 #include <linux/filter.h>
 #include <stdint.h>
 
-/* The spawner inherits the host's root folder as this descriptor. Every path of the host's is relative to it. */
-#define HOST_ROOT_FD 3
-
 enum request_kind {
   KIND_PLAIN,
   /* Programs are uid 0 of the container's user namespace, and its system is writable. */
@@ -26,6 +23,7 @@ struct request {
   /* The container is this user in the spawner's user namespace. */
   uint32_t outer_uid;
 
+  /* Every path of a cgroup's is the host's, made relative. */
   char **cgroup_folders;
   /* These two lists have a path and a value in turn. The first sets the limits, and the second lets a frozen process die. */
   char **cgroup_limits;

@@ -6,6 +6,7 @@
 //
 // The rest is in cgroups/ (memory, CPU and processes) and in seccomp.ts. bubblewrap always sets no_new_privs.
 import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
+import { SANDBOX_HOME } from '../../../core/contract/sandbox.js';
 import { MAX_TERMINALS } from '../allowances.js';
 import { DEFAULT_PATH, HOSTNAME, mountPointOf, UID, type WritableFolder } from '../hardening.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
@@ -31,7 +32,7 @@ export function isolationArguments(isRoot: boolean): string[] {
     isRoot ? [] : ['--unshare-user', '--uid', String(UID), '--gid', String(UID)],
     ['--unshare-pid', '--as-pid-1'], // Every container ends with its spawner.
     ['--die-with-parent'], // Even a spawner that is stuck ends when its worker dies.
-    ['--unshare-net'], // The spawner needs no network.
+    ['--unshare-net', '--unshare-ipc', '--unshare-uts'], // The spawner needs none of the host's.
     ['--cap-drop', 'ALL'],
     ...SPAWNER_CAPABILITIES.map((capability) => ['--cap-add', capability]),
     ['--new-session'], // A program cannot reach the worker's terminal.
@@ -68,7 +69,7 @@ export interface ImageView {
 }
 
 /** Returns the mounts and the variables of a view. Each mount is nosuid, and all but the devices are nodev. */
-export function viewArguments({ image, root, guest, hasRoot }: ImageView): string[] {
+export function viewArguments({ image, root, guest, hasRoot }: ImageView, { parents }: CgroupTree): string[] {
   const variables = { PATH: DEFAULT_PATH, HOSTNAME, ...image.env };
   return [
     root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
@@ -77,6 +78,9 @@ export function viewArguments({ image, root, guest, hasRoot }: ImageView): strin
     image.hasSystemCopy && !hasRoot ? ['--tmpfs', SYSTEM_COPY_DIR, '--remount-ro', SYSTEM_COPY_DIR] : [],
     ['--proc', '/proc'], // Each container mounts its own over this.
     DEVICE_ARGUMENTS,
+    // The spawner makes cgroups in these folders. It takes them out of the view before it makes any container.
+    ['--tmpfs', SANDBOX_HOME],
+    ...parents.map((parent) => ['--bind', parent, `${SANDBOX_HOME}${parent}`]),
     ...Object.entries(variables).map(([name, value]) => ['--setenv', name, value]),
   ].flat();
 }

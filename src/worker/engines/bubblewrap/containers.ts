@@ -69,8 +69,8 @@ export class Containers {
     return spawner;
   }
 
-  private startSpawner({ program }: BubblewrapHost, view: ImageView, idleMs: number): Spawner {
-    const spawner = new Spawner(program, view, idleMs);
+  private startSpawner(host: BubblewrapHost, view: ImageView, idleMs: number): Spawner {
+    const spawner = new Spawner(host, view, idleMs);
     this.spawners.add(spawner);
     void spawner.closed.then(() => this.spawners.delete(spawner));
     return spawner;

@@ -77,8 +77,8 @@ export function encodeSpawnRequest(
   return Buffer.concat([encodeFields(ownFields.length + fields.length), ownFields, fields]);
 }
 
-/** The spawner's own root is the image, and it reaches the host's through a descriptor. */
-export function fromHostRoot(path: string): string {
+/** The spawner's root is the image, and it reaches the cgroups through a descriptor that stands for the host's root. */
+function fromHostRoot(path: string): string {
   return `.${path}`;
 }
 

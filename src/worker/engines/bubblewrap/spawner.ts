@@ -1,26 +1,22 @@
 // Runs one spawner, the long-lived process that makes the containers of one view of an image. Its source, with the
 // protocol, is in src/guest/native/spawner.
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, constants, mkdtempSync, openSync, rmSync } from 'node:fs';
-import { connect, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { createInterface } from 'node:readline';
+import { closeSync } from 'node:fs';
+import { connect, type Server, type Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
-import { TIMED_OUT, withTimeout } from '../../../core/system/deadline.js';
-import { EngineError, EngineTimeoutError } from '../engine.js';
+import { messageOf } from '../../../core/system/errors.js';
+import { EngineError } from '../engine.js';
 import { UID } from '../hardening.js';
 import { type ImageView, isolationArguments, viewArguments } from './arguments.js';
+import type { BubblewrapHost } from './host-check.js';
 import { isRootWorker } from './host-user.js';
-import { fromHostRoot } from './spawn-request.js';
+import { withPrivateSocket } from './private-socket.js';
 
-/** The descriptor before this one is HOST_ROOT_FD of request.h. */
+/** The descriptor before this one is the listening socket. */
 const ARGUMENTS_FD = 4;
-/** Node has no name for this flag, which is the same on x86-64 and arm64. */
-const O_PATH = 0o10000000;
-const START_TIMEOUT_MS = 20_000;
 const MAX_LOG_CHARACTERS = 1000;
+const MAX_REPORT_CHARACTERS = 2048;
 const REPORT_LINE = /^(\S+) (\d+) (\d+) ([01]) (.*)$/s;
 
 /** A report says how a container ended. */
@@ -45,51 +41,35 @@ export class Spawner {
   /** This is true from the moment that the spawner is asked to end, or does so. */
   isClosing = false;
 
-  private readonly child: ChildProcess;
-  /** Resolves with a descriptor of the spawner's socket. */
-  private readonly ready: Promise<number>;
+  /** The descriptor is that of the spawner's socket. */
+  private readonly started: Promise<{ child: ChildProcess; socketFd: number; exited: Promise<unknown> }>;
   private readonly reportListeners = new Map<string, (report: ContainerReport) => void>();
   private readonly idleTimer: NodeJS.Timeout;
+  private unfinishedReport = '';
   private log = '';
 
   /** The spawner closes by itself once it has had no container for `idleMs`. */
-  constructor(program: string, view: ImageView, idleMs: number) {
-    const folder = mkdtempSync(join(tmpdir(), 'fumehood-spawner-'));
-    const removeFolder = (): void => rmSync(folder, { recursive: true, force: true });
-    try {
-      this.child = startBwrap(program, folder);
-    } catch (error) {
-      removeFolder();
-      throw error;
-    }
-    this.closed = new Promise<void>((resolve) => this.child.once('close', resolve)).then(() => this.onClosed());
-    const [stdin, stdout, stderr, , argumentsPipe] = this.child.stdio as [Writable, Readable, Readable, null, Writable];
-    // A failure of any pipe also shows as the end of the process, so we act only on that.
-    for (const pipe of [stdin, stdout, stderr, argumentsPipe]) pipe.on('error', () => {});
-    stderr.on('data', (chunk: Buffer) => {
-      this.log = (this.log + chunk.toString()).slice(0, MAX_LOG_CHARACTERS);
+  constructor(host: BubblewrapHost, view: ImageView, idleMs: number) {
+    this.started = withPrivateSocket((listener, socketFd) => {
+      const child = startBwrap(host.program, listener);
+      this.attach(child, viewArguments(view, host.cgroups));
+      return { child, socketFd, exited: new Promise((resolve) => child.once('close', resolve)) };
     });
-    // The arguments go over a pipe, so that the image's variables show in no command line.
-    argumentsPipe.end(`${viewArguments(view).join('\0')}\0`);
-
-    const lines = createInterface({ input: stdout });
-    const listening = new Promise<void>((resolve) => lines.once('line', () => resolve()));
-    lines.on('line', (line) => this.onReport(line));
-    // Once the folder has gone, only this descriptor leads to the socket.
-    this.ready = this.openSocket(listening, join(folder, 'socket')).finally(removeFolder);
-    this.ready.catch(() => this.close());
+    this.closed = this.awaitEnd();
     this.idleTimer = setTimeout(() => {
       if (this.reportListeners.size === 0) void this.close();
     }, idleMs).unref();
   }
 
+  /** The connection waits in the socket's backlog until the spawner has started. */
   async spawn(name: string, request: Buffer): Promise<SpawnedContainer> {
     const ended = new Promise<ContainerReport>((resolve) => this.reportListeners.set(name, resolve));
-    const socketFd = await this.ready;
+    const { socketFd } = await this.started;
     if (this.isClosing) throw new EngineError(`The spawner has ended. ${this.log}`.trim());
     const stream = connect(`/proc/self/fd/${socketFd}`);
     stream.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.syscall === 'connect') this.report(name, lostReport(error.message));
+      // A spawner that refuses connections has ended, and its own end brings its log.
+      if (error.syscall === 'connect' && error.code !== 'ECONNREFUSED') this.report(name, lostReport(error.message));
     });
     stream.write(request);
     return { stream, ended };
@@ -102,30 +82,37 @@ export class Spawner {
 
   close(): Promise<void> {
     this.isClosing = true;
-    this.child.stdin?.end();
+    this.started.then(
+      ({ child }) => child.stdin?.end(),
+      () => {},
+    );
     return this.closed;
   }
 
-  private async openSocket(listening: Promise<void>, path: string): Promise<number> {
-    const failing = this.closed.then(() => {
-      throw new EngineError(`The spawner did not start. ${this.log}`.trim());
+  private attach(child: ChildProcess, view: readonly string[]): void {
+    const [stdin, stdout, stderr, , argumentsPipe] = child.stdio as [Writable, Readable, Readable, null, Writable];
+    // A failure of any pipe also shows as the end of the process, so we act only on that.
+    for (const pipe of [stdin, stdout, stderr, argumentsPipe]) pipe.on('error', () => {});
+    stdout.setEncoding('utf8').on('data', (text: string) => this.readReports(text));
+    stderr.on('data', (chunk: Buffer) => {
+      this.log = (this.log + chunk.toString()).slice(0, MAX_LOG_CHARACTERS);
     });
-    if ((await withTimeout(START_TIMEOUT_MS, Promise.race([listening, failing]))) === TIMED_OUT) {
-      this.child.kill('SIGKILL');
-      throw new EngineTimeoutError(`The spawner did not start in ${START_TIMEOUT_MS / 1000} s.`);
-    }
-    return openSync(path, O_PATH);
+    // The arguments go over a pipe, so that the image's variables show in no command line.
+    argumentsPipe.end(`${view.join('\0')}\0`);
   }
 
-  private onReport(line: string): void {
-    const [, name, exitCode, oomKills, isRemoved, log = ''] = REPORT_LINE.exec(line) ?? [];
-    if (!name) return;
-    this.report(name, {
-      exitCode: Number(exitCode),
-      oomKills: Number(oomKills),
-      isCgroupRemoved: isRemoved === '1',
-      log,
-    });
+  private readReports(text: string): void {
+    const lines = (this.unfinishedReport + text).split('\n');
+    this.unfinishedReport = (lines.pop() ?? '').slice(0, MAX_REPORT_CHARACTERS);
+    for (const line of lines) {
+      const [, name = '', exitCode, oomKills, isRemoved, log = ''] = REPORT_LINE.exec(line) ?? [];
+      this.report(name, {
+        exitCode: Number(exitCode),
+        oomKills: Number(oomKills),
+        isCgroupRemoved: isRemoved === '1',
+        log,
+      });
+    }
   }
 
   private report(name: string, report: ContainerReport): void {
@@ -134,11 +121,17 @@ export class Spawner {
     if (wasListed && this.reportListeners.size === 0 && !this.isClosing) this.idleTimer.refresh();
   }
 
-  private onClosed(): void {
+  private async awaitEnd(): Promise<void> {
+    try {
+      const { exited, socketFd } = await this.started;
+      await exited;
+      closeSync(socketFd);
+    } catch (error) {
+      this.log = messageOf(error);
+    }
     this.isClosing = true;
     clearTimeout(this.idleTimer);
     for (const name of this.reportListeners.keys()) this.forget(name);
-    this.ready.then(closeSync, () => {});
   }
 }
 
@@ -146,24 +139,20 @@ function lostReport(log: string): ContainerReport {
   return { exitCode: undefined, oomKills: 0, isCgroupRemoved: false, log };
 }
 
-function startBwrap(program: string, socketFolder: string): ChildProcess {
+function startBwrap(program: string, listener: Server): ChildProcess {
   const isRoot = isRootWorker();
-  const command = [`${GUEST_DIR}/spawner`, fromHostRoot(socketFolder)];
-  const hostRoot = openSync('/', constants.O_RDONLY | constants.O_DIRECTORY);
-  try {
-    const child = spawn(program, [...isolationArguments(isRoot), '--args', String(ARGUMENTS_FD), '--', ...command], {
-      // Containers inherit the group. Setting it also drops root's other groups.
-      gid: isRoot ? UID : undefined,
-      cwd: '/',
-      env: {},
-      detached: true, // Without this, a Ctrl-C for the worker would end running programs too.
-      stdio: ['pipe', 'pipe', 'pipe', hostRoot, 'pipe'],
-    });
-    // Node reports a failure to start as an event, and leaves the pid unset.
-    child.on('error', () => {});
-    if (child.pid !== undefined) return child;
-    throw new EngineError('bwrap has gone, or the worker is out of processes, memory or open files.');
-  } finally {
-    closeSync(hostRoot);
-  }
+  const args = [...isolationArguments(isRoot), '--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`];
+  const child = spawn(program, args, {
+    // Containers inherit the group. Setting it also drops root's other groups.
+    gid: isRoot ? UID : undefined,
+    cwd: '/',
+    env: {},
+    detached: true, // Without this, a Ctrl-C for the worker would end running programs too.
+    // Node passes on a server's descriptor as it does a socket's, though its types name only streams.
+    stdio: ['pipe', 'pipe', 'pipe', listener as unknown as Socket, 'pipe'],
+  });
+  // Node reports a failure to start as an event, and leaves the pid unset.
+  child.on('error', () => {});
+  if (child.pid !== undefined) return child;
+  throw new EngineError('bwrap has gone, or the worker is out of processes, memory or open files.');
 }

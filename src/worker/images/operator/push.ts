@@ -10,7 +10,7 @@ import type { TreeDraft } from '../../../core/trees/draft.js';
 import { HOST_PLATFORM, type ImageInArchive } from '../../engines/layers/archive.js';
 import type { ImageInstaller } from '../installer.js';
 import { withLocalImage } from '../local-image.js';
-import type { LockEntry } from '../lock.js';
+import { type LockEntry, originalDigestOf } from '../lock.js';
 import { type ImageStores, storePart } from './parts.js';
 
 const OTHER_PUSH_WAIT_MS = 2 * 60 * 60_000;
@@ -38,7 +38,7 @@ export function pushImage(options: PushOptions, locked: LockedImage, signal: Abo
   return withFileLock(join(dataDir, 'push'), { waitMs: OTHER_PUSH_WAIT_MS, signal }, async () => {
     const stored = await imageRecords.list(HOST_PLATFORM);
     const rival = stored.find((image) => image.name === name && image.inputs === entry.inputs);
-    const digest = entry.fetched ?? entry.digest;
+    const digest = originalDigestOf(entry);
     if (rival?.digest === digest) return 'present';
     const details = await installer.describe(entry.digest);
     if (!details) return 'not in Docker';

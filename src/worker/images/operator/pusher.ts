@@ -7,7 +7,7 @@ import type { Log } from '../../../core/telemetry/log.js';
 import { DockerError } from '../../engines/docker/daemon.js';
 import type { Readiness } from '../../readiness.js';
 import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
-import { readLock } from '../lock.js';
+import { originalDigestOf, readLock } from '../lock.js';
 import type { BuildClaims } from './build-claims.js';
 import { type LockedImage, type PushOptions, pushImage } from './push.js';
 import type { ImageSupplier } from './supplier.js';
@@ -46,7 +46,7 @@ export class ImagePusher {
       const { guestImage, inventory } = readiness();
       const hasWorked = (target === GUEST_IMAGE ? guestImage : inventory.installed.get(name)?.image) === entry.digest;
       const isThis = (image: StoredImage): boolean =>
-        image.name === name && image.inputs === entry.inputs && image.digest === (entry.fetched ?? entry.digest);
+        image.name === name && image.inputs === entry.inputs && image.digest === originalDigestOf(entry);
       if (hasWorked && !stored.some(isThis)) await this.pushIfDue({ name, entry }, stopping);
       if (hasWorked || Object.hasOwn(inventory.faults, name)) await claims.endIfBuilt({ name, inputs: entry.inputs });
     }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage } from '../../../core/store/errors.js';
 import { OPERATOR, type StoredImage } from '../../../core/store/image-records.js';
-import { messageOf } from '../../../core/system/errors.js';
+import { messageOf, OperatorError } from '../../../core/system/errors.js';
 import type { ImageImporter } from '../../engines/image-store.js';
 import { HOST_PLATFORM } from '../../engines/layers/archive.js';
 import type { FetchedImages, ImageSource } from '../fetched/fetched-images.js';
@@ -23,7 +23,7 @@ const OTHER_BUILD_WAIT_MS = 2 * 60 * 60_000;
 const OTHER_BUILD_POLL_INTERVAL_MS = 1000;
 
 export interface ImageSupplierOptions extends ImageStores {
-  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install'>;
+  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install' | 'mayFetch'>;
   dataDir: string;
   importer: Pick<ImageImporter, 'tagOf'>;
   claims: Pick<BuildClaims, 'buildIfFirst'>;
@@ -34,6 +34,13 @@ export interface ImageSupplierOptions extends ImageStores {
 
 export interface SupplyOptions extends Omit<InstallOptions, 'fresh'> {
   signal: AbortSignal;
+}
+
+function explainOwnGuest(cause: unknown): never {
+  throw new OperatorError(
+    `A bubblewrap worker that is root takes no guest image from storage. ${messageOf(cause)} ` +
+      'Run `fumehood images build` or `fumehood images load` here, or run the worker as another user.',
+  );
 }
 
 export class ImageSupplier {
@@ -49,12 +56,14 @@ export class ImageSupplier {
     const { installer, claims, sharesImages } = this.options;
     const { signal, onStep } = options;
     const install = (): Promise<string> => installer.install(target, options);
+    if (!installer.mayFetch(target)) return install().catch(explainOwnGuest);
     // A worker keeps these up to date. Any other image stays in use when its recipe changes, so a new host takes it too.
     const mustBeCurrent = target === GUEST_IMAGE || target.essential;
     const deadline = performance.now() + OTHER_BUILD_WAIT_MS;
     for (let round = 0; sharesImages && performance.now() < deadline; round++) {
       // A host that has its images does not need Redis to find that out.
-      if ((await installer.inspect(target)).state === 'current') break;
+      const { state, entry } = await installer.inspect(target);
+      if (state === 'current') return entry?.contents ? entry.digest : install();
       const better = await this.findBetter(target, mustBeCurrent);
       if (better) return this.fetchOrFallBack(install, target, better, options);
 
@@ -69,6 +78,7 @@ export class ImageSupplier {
 
   /** Returns the digest of the image that it fetched, or undefined if storage has none that is better than the host's. */
   async fetch(target: Installable, options: SupplyOptions): Promise<string | undefined> {
+    if (!this.options.installer.mayFetch(target)) explainOwnGuest(new Error('This host has none.'));
     const image = await this.findBetter(target, target === GUEST_IMAGE);
     return image && this.fetchAndLock(target, image, options);
   }

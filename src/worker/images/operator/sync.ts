@@ -7,6 +7,7 @@ import type { OperatorTemplate } from '../../../core/config/template.js';
 import type { ImageRecords, StoredImage } from '../../../core/store/image-records.js';
 import { findBusyQueues } from '../../../core/store/queues.js';
 import type { InstalledTemplate } from '../../../core/store/worker-registry.js';
+import { backoffMs } from '../../backoff.js';
 import type { Engine } from '../../engines/engine.js';
 import type { Readiness } from '../../readiness.js';
 import type { BackgroundBuilds } from '../background-builds.js';
@@ -104,7 +105,7 @@ export class ImageSync {
     if (outcome === 'done') this.updates.set(template, { circumstances, failures: 0, retryAt: Infinity });
     if (outcome !== 'failed') return;
     const failures = isSame ? last.failures : 0;
-    const pauseMs = Math.min(UPDATE_RETRY_AFTER_MS.max, UPDATE_RETRY_AFTER_MS.first * 2 ** failures);
+    const pauseMs = backoffMs(UPDATE_RETRY_AFTER_MS.first, failures, UPDATE_RETRY_AFTER_MS.max);
     this.updates.set(template, { circumstances, failures: failures + 1, retryAt: performance.now() + pauseMs });
   }
 

@@ -1,5 +1,6 @@
 // Saves a running sandbox from time to time, so that a crash loses little, and keeps its volumes in step.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../../backoff.js';
 import type { SandboxSaver } from './saver.js';
 import type { Limit } from './shared-limit.js';
 
@@ -51,7 +52,7 @@ async function repeatUntilEnded(
       failures = 0;
     } catch (error) {
       if (!ended.aborted) onFailure(error);
-      pauseMs = Math.min(saveIntervalMs(), PAUSE_AFTER_FAILURE_MS * 2 ** failures++);
+      pauseMs = backoffMs(PAUSE_AFTER_FAILURE_MS, failures++, saveIntervalMs());
     }
   }
 }

@@ -33,7 +33,7 @@ vi.mock('../../../../src/worker/engines/bubblewrap/arguments.js', async (origina
   const edited = (text: string, edit: Edit | undefined) => (edit ? text.replace(...edit) : text);
   return {
     ...real,
-    viewArguments: (view) => edited(real.viewArguments(view).join(' '), damage.now.view).split(' '),
+    viewArguments: (...args) => edited(real.viewArguments(...args).join(' '), damage.now.view).split(' '),
     containerMounts: (...args) => {
       const lines = real.containerMounts(...args).map((mount) => mount.join(' '));
       return edited(lines.join('\n'), damage.now.mounts)

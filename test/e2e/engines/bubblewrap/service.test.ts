@@ -79,6 +79,21 @@ it('installs from an archive with no Docker, under the digests that were saved',
   );
 });
 
+it.runIf(process.getuid?.() === 0)('does not run as root a spawner that came from storage', async () => {
+  const deployment = deployBash({ env: { ...BUBBLEWRAP, FUMEHOOD_SHARE_IMAGES: 'true' } });
+  const lock = builtImages(deployment.dir);
+  deployment.write(
+    'images.lock.json',
+    JSON.stringify({ ...lock, guest: { ...lock.guest, fetched: lock.guest.digest } }),
+  );
+  for (const FUMEHOOD_INSTALL_IMAGES of ['false', 'true']) {
+    const worker = await deployment.start('worker', { ...NO_DOCKER, FUMEHOOD_INSTALL_IMAGES });
+    await expect.poll(() => worker.stderr).toContain('takes no guest image from storage');
+    expect(worker.logs.map(({ msg }) => msg)).not.toContain('isolation proved');
+    await worker.stop();
+  }
+});
+
 describe('an unfit host', () => {
   it('keeps a worker from starting, and doctor gives the remedy', async () => {
     const deployment = deployBash({ env: { ...BUBBLEWRAP, PATH: openFolder() } });

@@ -38,6 +38,8 @@ it("makes an image's containers from one process, and leaves a guest no way into
       'anon_inode:[signalfd]',
     ]);
     expect(readdirSync(`/proc/${guestPid}/cwd/..`)).toContain('.fumehood');
+    const cgroupMounts = readFileSync(`/proc/${guestPid}/mountinfo`, 'utf8').match(/^.* - cgroup2? .*$/gm);
+    expect(cgroupMounts?.filter((line) => !/ \/sys\/fs\/cgroup\S* ro,/.test(line))).toEqual([]);
   }
 });
 
