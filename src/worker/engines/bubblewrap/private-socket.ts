@@ -14,7 +14,7 @@ const BACKLOG = 4096;
  * Makes a listening Unix socket that only this process can connect to, and only at /proc/self/fd/`socketFd`. `handOver`
  * must pass the listener to a child process, because it is closed afterwards. The caller closes `socketFd`.
  */
-export async function withPrivateSocket<T>(handOver: (listener: Server, socketFd: number) => T): Promise<T> {
+export async function withPrivateSocket<T>(handOver: (listenerFd: number, socketFd: number) => T): Promise<T> {
   const folder = await mkdtemp(join(tmpdir(), 'fumehood-spawner-'));
   const listener = createServer();
   const opened: number[] = [];
@@ -26,7 +26,7 @@ export async function withPrivateSocket<T>(handOver: (listener: Server, socketFd
     await once(listener.listen({ path, backlog: BACKLOG, exclusive: true }), 'listening');
     const socketFd = openSync(path, O_PATH);
     opened.push(socketFd);
-    const result = handOver(listener, socketFd);
+    const result = handOver(descriptorOf(listener), socketFd);
     opened.pop();
     return result;
   } finally {
@@ -34,4 +34,9 @@ export async function withPrivateSocket<T>(handOver: (listener: Server, socketFd
     for (const fd of opened) closeSync(fd);
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** Node can pass a descriptor to a child, but not a server, and has no public way to get the one from the other. */
+function descriptorOf(server: Server): number {
+  return (server as Server & { _handle: { fd: number } })._handle.fd;
 }

@@ -2,7 +2,7 @@
 // protocol, is in src/guest/native/spawner.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync } from 'node:fs';
-import { connect, type Server, type Socket } from 'node:net';
+import { connect, type Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
 import { messageOf } from '../../../core/system/errors.js';
@@ -50,8 +50,8 @@ export class Spawner {
 
   /** The spawner closes by itself once it has had no container for `idleMs`. */
   constructor(host: BubblewrapHost, view: ImageView, idleMs: number) {
-    this.started = withPrivateSocket((listener, socketFd) => {
-      const child = startBwrap(host.program, listener);
+    this.started = withPrivateSocket((listenerFd, socketFd) => {
+      const child = startBwrap(host.program, listenerFd);
       this.attach(child, viewArguments(view, host.cgroups));
       return { child, socketFd, exited: new Promise((resolve) => child.once('close', resolve)) };
     });
@@ -139,7 +139,7 @@ function lostReport(log: string): ContainerReport {
   return { exitCode: undefined, oomKills: 0, isCgroupRemoved: false, log };
 }
 
-function startBwrap(program: string, listener: Server): ChildProcess {
+function startBwrap(program: string, listenerFd: number): ChildProcess {
   const isRoot = isRootWorker();
   const args = [...isolationArguments(isRoot), '--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`];
   const child = spawn(program, args, {
@@ -148,8 +148,7 @@ function startBwrap(program: string, listener: Server): ChildProcess {
     cwd: '/',
     env: {},
     detached: true, // Without this, a Ctrl-C for the worker would end running programs too.
-    // Node passes on a server's descriptor as it does a socket's, though its types name only streams.
-    stdio: ['pipe', 'pipe', 'pipe', listener as unknown as Socket, 'pipe'],
+    stdio: ['pipe', 'pipe', 'pipe', listenerFd, 'pipe'],
   });
   // Node reports a failure to start as an event, and leaves the pid unset.
   child.on('error', () => {});
