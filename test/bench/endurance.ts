@@ -1,11 +1,12 @@
 // Queues 100,000 executions and runs them all, to show that neither the depth of the queue nor the count of executions
-// changes the rate or the memory. The bare interpreter's rate is taken beside each of the service's.
+// changes the rate or the memory. The bare interpreter's rate is taken beside each of the service's. A fifth as many
+// then come from callers that wait, because those take another path through the api.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Service } from '../support/deployment.js';
 import { withBareShell } from './baselines.js';
 import { BUBBLEWRAP } from './bubblewrap.js';
 import { fromCallers, median, printRatio } from './figures.js';
-import { HELLO_REQUEST, PYTHON_HELLO } from './hello.js';
+import { HELLO_REQUEST, PYTHON_HELLO, warmUp } from './hello.js';
 import { bareRateOf, CALLERS } from './rates.js';
 import { BenchTarget } from './target.js';
 
@@ -83,7 +84,14 @@ await BenchTarget.with({ ...BUBBLEWRAP, config, separateProcesses: true }, (targ
         min: 0.9,
       },
     );
-    printGrowth("the api's memory", apiMb);
+    printGrowth("the api's memory as it queues them", apiMb);
     printGrowth("the worker's memory", workerMb);
+
+    const waitingApiMb: number[] = [];
+    for (let step = 0; step < STEPS; step++) {
+      await warmUp(target, TOTAL / STEPS / 5);
+      waitingApiMb.push(await residentMb(api));
+    }
+    printGrowth("the api's memory with callers that wait", waitingApiMb);
   }),
 );

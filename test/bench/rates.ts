@@ -14,13 +14,19 @@ export async function rateOf(count: number, run: () => Promise<Timed>, drain = a
   return (count * 1000) / (performance.now() - startedAt);
 }
 
-/** The baselines leave nothing behind, so the service's time includes the removal of its containers. */
-export function serviceRateOf(target: BenchTarget, count: number, request: object) {
-  return rateOf(
+/**
+ * The baselines find nothing ready, and leave nothing behind. So the service's time includes the removal of its
+ * containers, and it gets no credit for those that it takes from the pool and does not replace.
+ */
+export async function serviceRateOf(target: BenchTarget, count: number, request: object) {
+  const readyBefore = await target.readyContainers();
+  const rate = await rateOf(
     count,
     () => target.runSmall(request),
     () => target.waitForRemovals(),
   );
+  const borrowed = Math.max(0, readyBefore - (await target.readyContainers()));
+  return (rate * (count - borrowed)) / count;
 }
 
 /** Runs main.py in as many loops as there are callers. */

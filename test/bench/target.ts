@@ -62,6 +62,10 @@ export class BenchTarget {
     });
   }
 
+  async readyContainers() {
+    return totalOf(await this.worker.scrape(), 'fumehood_pool_size');
+  }
+
   async waitForRemovals() {
     await until(
       'removals',
@@ -74,11 +78,7 @@ export class BenchTarget {
     await sleep(150);
     await until('a full pool', async () => {
       const text = await this.worker.scrape();
-      const total = (name: string) =>
-        [...text.matchAll(new RegExp(`^${name}\\{.* (\\d+)$`, 'gm'))].reduce(
-          (sum, [, value]) => sum + Number(value),
-          0,
-        );
+      const total = (name: string) => totalOf(text, name);
       const isSettled =
         total('fumehood_pool_size') === total('fumehood_pool_target') &&
         total('fumehood_containers') === total('fumehood_pool_size') + total('fumehood_sandboxes');
@@ -86,4 +86,11 @@ export class BenchTarget {
       return isSettled;
     });
   }
+}
+
+function totalOf(metrics: string, name: string) {
+  return [...metrics.matchAll(new RegExp(`^${name}\\{.* (\\d+)$`, 'gm'))].reduce(
+    (sum, [, value]) => sum + Number(value),
+    0,
+  );
 }

@@ -2,6 +2,7 @@
 import { Queue } from 'bullmq';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { redisKeys } from '../../src/core/store/keyspace.js';
+import { sha256 } from '../../src/core/system/sha256.js';
 import { problemOf } from '../support/client.js';
 import { until } from '../support/deployment.js';
 import { ASYNC, connectForTest, HELLO, startRig } from './rig.js';
@@ -104,6 +105,22 @@ describe('a key that was valid at its last request', () => {
     await client.submit(HELLO);
     await deployment.start('api', { FUMEHOOD_API_KEY: `e2b_${'1'.repeat(40)}` });
     await expect.poll(async () => (await client.post(HELLO, ASYNC)).status).toBe(401);
+  });
+
+  it('is told its real wait when it is over its rate, and is not counted for that request', async () => {
+    const { newKey, url } = await startRig({
+      config: 'quotas: { eachKey: { requestsPerSecond: 0.001, requestBurst: 1 } }',
+    });
+    const [client, other] = [await newKey('limited'), await newKey('other')];
+    await client.submit(HELLO);
+    const commands = await recordCommands(url, 'requestBurst');
+    const refusal = await client.post(HELLO, ASYNC);
+    expect([refusal.status, Number(refusal.headers.get('retry-after')) > 900]).toEqual([429, true]);
+    // Another key's request marks the end of the commands.
+    const marker = sha256(other.key);
+    await other.json('/v1/executions');
+    await expect.poll(() => commands.flat()).toContain(marker);
+    expect(commands).toHaveLength(2);
   });
 
   it('has each request counted once against its rate, whether it is accepted, repeated or refused', async () => {

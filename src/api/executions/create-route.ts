@@ -74,7 +74,7 @@ export function registerCreateExecutionRoute(app: FastifyInstance, services: Ser
     schema,
     config: { defersKeyCheck: true },
     errorHandler: async (error: unknown, request: FastifyRequest): Promise<void> => {
-      await settleKeyCheck(request, services);
+      await settleKeyCheck(request, error, services);
       throw error;
     },
   };

@@ -70,11 +70,14 @@ function deferKeyCheck(request: FastifyRequest, key: string, { keys, config }: S
   return true;
 }
 
-/** Makes the request's deferred check now, if it has one. Call this before answering with an error. */
-export async function settleKeyCheck(request: FastifyRequest, services: Services): Promise<void> {
-  if (!request.deferredKeyCheck) return;
+/** Makes the request's deferred check now, if it has one. Call this before answering with `error`. */
+export async function settleKeyCheck(request: FastifyRequest, error: unknown, services: Services): Promise<void> {
+  const check = request.deferredKeyCheck;
+  if (!check) return;
   request.deferredKeyCheck = undefined;
-  await checkKey(request, apiKeyOf(request) ?? '', services);
+  // This error is the check's own answer. A second check could count the request against the rate, though it is refused.
+  if (error instanceof Problem && error.code === 'rate_limited') services.keys.forget(check);
+  else await checkKey(request, apiKeyOf(request) ?? '', services);
 }
 
 /** Checks the API key and its rate limit on every route of `scope`, before any of the body is read. */

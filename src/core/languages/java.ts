@@ -34,6 +34,9 @@ export const java: Language = {
     // The `javac` command would ask for further modules, and the JVM could then not use the archive's graph of them.
     'java',
     ...JAVAC_JVM_FLAGS,
+    // By default the compiler's own class path would be the working directory, and it would load the caller's classes.
+    '-cp',
+    '/dev/null',
     'com.sun.tools.javac.Main',
     '-proc:none',
     '-cp',

@@ -5,6 +5,9 @@ import type { WaitingInterpreterSpec } from './language.js';
 const CONFIGURES_IMPORTS =
   /\bputenv\b|\bsys\.(?:path|modules|meta_path)\b|\benviron(?:\.(?:setdefault|update)|\[[^\]\n]{1,100}\] ?=[^=])/;
 
+/** Matches code that would see our exit handlers at work, or would run them too soon. */
+const WATCHES_EXIT = /\b(?:addaudithook|sys\.monitoring|_run_exitfuncs)\b/;
+
 export const pythonWaiting: WaitingInterpreterSpec = {
   env: (baseEnv, preload) => ({
     PYTHONPATH: `${GUEST_DIR}/drivers/python-waiting:${baseEnv.PYTHONPATH}`,
@@ -13,12 +16,13 @@ export const pythonWaiting: WaitingInterpreterSpec = {
   readsAtStart:
     /^(_*PYTHON|__PYVENV|VIRTUAL_ENV|SETUPTOOLS_|COVERAGE_|MPL|MATPLOTLIB|NPY_|NUMPY_|PANDAS_|PILLOW_|OPENBLAS_|GOTO_|G?OMP_|XDG_)/,
   canRun: (files, preload, loaded) => {
+    const sources = files.filter(({ path }) => path.endsWith('.py')).map(({ content }) => content.toString('latin1'));
+    if (sources.some((source) => WATCHES_EXIT.test(source))) return false;
     if (preload.length === 0) return true;
     // A file beside the program normally shadows a library of the same name, but not one that is already imported.
     const shadowsPreloaded = files.some(
       ({ path }) => path === 'matplotlibrc' || loaded.has(path.split(/[./]/)[0] ?? ''),
     );
-    const sources = files.filter(({ path }) => path.endsWith('.py')).map(({ content }) => content.toString('latin1'));
     // A program that uses none of the preloaded libraries would only pay for them, in memory and in time at its exit.
     const libraries = preload.map((module) => module.split('.')[0] ?? '');
     const usesPreloaded = sources.some((source) => libraries.some((library) => source.includes(library)));

@@ -82,7 +82,7 @@ export class ApiKeyStore {
 
   /**
    * Returns whose key this was at its last check, without asking Redis. That grants nothing: the request must still pass
-   * the returned check, or `admit`, before it has any effect or gets any answer.
+   * the returned check, or `admit`, before it leaves anything behind or gets any answer.
    */
   recall(
     key: string,
@@ -91,6 +91,11 @@ export class ApiKeyStore {
     const keyHash = sha256(key);
     const caller = this.admittedByHash.get(keyHash);
     return caller && { ...caller, check: { keyHash, requestsPerSecond, requestBurst } };
+  }
+
+  /** Makes the key's next request go through `admit`. */
+  forget({ keyHash }: DeferredKeyCheck): void {
+    this.admittedByHash.delete(keyHash);
   }
 
   /** Counts a request that came with a token of the owner's. Returns how long it must wait, which is 0 if it is admitted. */

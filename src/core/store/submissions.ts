@@ -108,12 +108,12 @@ const refusalSchema = z.enum([
   ...STORED_LIMIT_NAMES,
   'concurrency',
   'revoked',
-  'rateLimited',
   'snapshotGone',
   'templateGone',
 ]);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number()]),
+  z.tuple([z.literal('rateLimited'), z.number()]),
   refusalSchema,
 ]);
 type CreateReply = z.infer<typeof createReplySchema>;
@@ -137,6 +137,7 @@ export class Submissions {
     const input = await this.storeInput(newId, submission.request);
     const reply = await this.createRecord(newId, queue, input, submission);
     if (typeof reply === 'string') throw toProblem(reply, submission, input.inputBytes);
+    if (reply[0] === 'rateLimited') throw rateLimited(submission.quotas.eachKey, reply[1]);
     const [outcome, id, createdAt] = reply;
     // If adding the job fails, `Maintenance.addMissingJobs` adds it later. A repeated request adds it too, in case the
     // first request broke off before this step.
@@ -249,8 +250,6 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
   switch (refusal) {
     case 'revoked':
       return keyRevoked();
-    case 'rateLimited':
-      return rateLimited(submission.quotas.eachKey, 1);
     case 'snapshotGone':
       return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
     case 'templateGone':

@@ -5,10 +5,13 @@ import { bootContainer } from '../engines/boot.js';
 import { type Container, type ContainerSpec, EngineError, type ForkServer, type Launcher } from '../engines/engine.js';
 import type { InterpreterCommand } from '../executions/waiting-interpreter.js';
 import { proveFork } from './fork-proof.js';
+import type { WarmContainer } from './warm-container.js';
 
 /** A server's successor starts when it has made this many forks, or is this old. It serves until that is proved. */
 const MAX_FORKS = 1000;
 const MAX_AGE_MS = 60_000;
+/** A server has failed when this many containers in a row get no fork. */
+const MAX_MISSING_FORKS = 3;
 
 /** Starts a server and proves it. */
 export type StartForkServer = () => Promise<ForkServer>;
@@ -40,6 +43,7 @@ export class ForkSource {
 
   private server: ForkServer | undefined;
   private forkCount = 0;
+  private missingForks = 0;
   private startedAt = 0;
   private replacing: Promise<void> | undefined;
   private isClosed = false;
@@ -63,6 +67,19 @@ export class ForkSource {
     if (this.forkCount >= MAX_FORKS || performance.now() - this.startedAt >= MAX_AGE_MS) this.replaceServer();
     return this.server.start();
   };
+
+  /** Call this with each container that `start` has made. A server can stay alive, and yet make no forks. */
+  async watch(container: WarmContainer): Promise<void> {
+    try {
+      await container.prepared;
+      const isForkReady = (await container.waiting?.ready) !== undefined;
+      // A container that was removed meanwhile says nothing about the server.
+      if (isForkReady) this.missingForks = 0;
+      else if (!container.booted?.guest.lost) this.noteMissingFork('No fork reached the container.');
+    } catch (error) {
+      this.noteMissingFork(messageOf(error));
+    }
+  }
 
   async close(): Promise<void> {
     this.isClosed = true;
@@ -95,6 +112,11 @@ export class ForkSource {
   /** If the removal fails, the worker's reaper removes what is left. */
   private async retire(server: ForkServer | undefined): Promise<void> {
     await server?.close().catch(() => {});
+  }
+
+  private noteMissingFork(cause: string): void {
+    this.missingForks++;
+    if (this.missingForks >= MAX_MISSING_FORKS) this.fail(new EngineError(`The fork server makes no forks. ${cause}`));
   }
 
   private fail(error: unknown): void {

@@ -116,6 +116,11 @@ export class Pool {
     return this.demand.isBehind(performance.now());
   }
 
+  /** False if each container imports libraries, which can take a core for a second or more. */
+  get hasQuickRefills(): boolean {
+    return this.forks !== undefined || this.spec.template.preload.length === 0;
+  }
+
   /**
    * Returns true if the pool's containers have this size or can be resized to it. Mounts are fixed when a container is
    * made, and the other limits can change only if the engine can resize.
@@ -191,6 +196,7 @@ export class Pool {
     const measuresMemory = performance.now() >= this.measureAt;
     const container = new WarmContainer(booting, { interpreter, hasFork: forks !== undefined, measuresMemory });
     this.containers.push(container);
+    void forks?.source.watch(container);
     return container;
   }
 

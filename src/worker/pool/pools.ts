@@ -152,7 +152,7 @@ export class Pools {
     const now = performance.now();
     const ages = [...this.runs].map(({ startedAt }) => now - startedAt);
     // When short programs wait for containers anyway, making the next ones meanwhile keeps the cores from idling.
-    if (pool.isBehind && ages.every((ageMs) => ageMs < SHORT_RUN_MS))
+    if (pool.isBehind && pool.hasQuickRefills && ages.every((ageMs) => ageMs < SHORT_RUN_MS))
       return Math.ceil(cores * REFILLS_PER_CORE_WHEN_BEHIND);
     const pauses = [...this.runs].filter((run) => run.pausesRefills && now - run.startedAt < MAX_PAUSE_MS).length;
     // While warm executions run, the worker keeps a core for passing on their output and results.

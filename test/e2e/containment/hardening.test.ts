@@ -111,6 +111,16 @@ describe('privileges', () => {
       expect(await evaluateInContainer(['checked(libc.personality(0x40000))'])).toEqual(['EPERM']);
   });
 
+  it.runIf(process.arch === 'x64')('gets nothing from a call of another ABI', async () => {
+    // The machine code calls getpid as a 32-bit program does: mov eax, 20; int 0x80; ret.
+    const code = `import ctypes, mmap
+page = mmap.mmap(-1, 4096, prot=7); page.write(bytes.fromhex("b814000000cd80c3")); print("calling")
+print(ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))())`;
+    const { signal, stdout } = await server.client.python(code);
+    // The kernel kills the program, or answers with ENOSYS.
+    expect(stdout).toBe(signal ? 'calling\n' : 'calling\n-38\n');
+  });
+
   it('sees no process but the guest and itself', async () => {
     expect(await evaluateInContainer(['sum(name.isdigit() for name in os.listdir("/proc"))'])).toEqual([2]);
   });

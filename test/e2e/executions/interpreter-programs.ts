@@ -107,8 +107,13 @@ export const PYTHON_PROGRAMS: Program[] = [
   ['a coroutine that nobody awaited', 'async def c(): pass\nx = c()'],
   [
     "a weak reference's callback",
-    'import os, weakref\nclass A: pass\na = A(); os.kept = weakref.ref(a, lambda _, write=os.write: write(1, b"gone"))',
+    'import os, sys, weakref\nclass A: pass\na = A(); a.me = a\nsys.kept = weakref.ref(a, eval("lambda _: write(1, b\'gone\')", {"write": os.write}))',
   ],
+  [
+    'output that a replaced stdout still holds',
+    'import sys\nout = sys.stdout; out.reconfigure(write_through=False)\nclass Tee:\n    def write(self, text): out.write(text)\n    def flush(self): pass\nsys.stdout = Tee(); print("flushed")',
+  ],
+  ['calls of a wrapped library function', 'import os\nos.listdir = print; print("up")'],
   ['a tracer that is left on', 'import sys\nsys.settrace(lambda frame, *_: print(frame.f_code.co_name))'],
   [
     'an exit after its globals are cleared',
@@ -124,6 +129,11 @@ export const PYTHON_PROGRAMS_THAT_START_ANEW: Program[] = [
     'a variable that Python reads as it starts',
     'print(hash("a"), __debug__)',
     { env: { PYTHONHASHSEED: '7', PYTHONOPTIMIZE: '1' } },
+  ],
+  ['an audit hook', 'import sys; sys.addaudithook(lambda event, _: event.startswith("gc.") and print(event))'],
+  [
+    'exit handlers that are run early',
+    'import atexit; atexit._run_exitfuncs()\nclass A:\n    def __del__(self): print("gone")\na = A()',
   ],
   ['a time zone', 'import time; print(time.tzname)', { env: { TZ: 'Asia/Tokyo' } }],
   ['another HOME', 'import site; print(site.USER_BASE)', { env: { HOME: '/home/user' } }],

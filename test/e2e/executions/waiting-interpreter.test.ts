@@ -35,10 +35,11 @@ async function compare(request: Request, path: 'waiting' | 'new' = 'waiting') {
 }
 
 describe('Python', () => {
-  it.each(PYTHON_PROGRAMS)(
-    'has the same %s',
-    async (_name, code, more) => void (await compare({ template: 'python', code, ...more })),
-  );
+  it.each(PYTHON_PROGRAMS)('has the same %s', async (_name, code, more) => {
+    const { status, stdout, stderr, artifacts, cases } = await compare({ template: 'python', code, ...more });
+    // Two programs that show nothing would be the same in any case.
+    expect([status !== 'succeeded', stdout, stderr, artifacts?.length, cases?.length].some(Boolean)).toBe(true);
+  });
 
   it.each(PYTHON_PROGRAMS_THAT_START_ANEW)(
     'starts anew for %s',

@@ -138,3 +138,15 @@ it.concurrent('compiles none of the standard library for Go', async ({ expect })
   });
   expect(execution).toMatchObject({ status: 'succeeded', stderr: 'command-line-arguments\n' });
 });
+
+it("keeps a Java project's services out of the compiler's own process", async ({ expect }) => {
+  const { stdout, compile } = await server.client.run({
+    language: 'java',
+    code: 'public class Main { public static void main(String[] a) { System.out.println("ran"); } }',
+    files: [
+      { path: 'META-INF/services/java.nio.file.spi.FileSystemProvider', content: 'NotCompiledYet' },
+      { path: 'META-INF/services/java.util.spi.ResourceBundleControlProvider', content: 'NotCompiledYet' },
+    ],
+  });
+  expect([stdout, compile?.stderr]).toEqual(['ran\n', '']);
+});

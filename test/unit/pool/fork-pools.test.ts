@@ -132,6 +132,22 @@ it('replaces a server after 1,000 forks, or after a minute', async () => {
   ]);
 });
 
+it('gives up a server when three containers in a row get no fork, apart from those that were removed', async () => {
+  useFakeClock();
+  const source = new ForkSource(startServer, () => {});
+  const containers = {
+    forked: () => ({ waiting: { ready: new Set() } }),
+    unforked: () => ({ waiting: {}, booted: { guest: { lost: false } } }),
+    removed: () => ({ waiting: {}, booted: { guest: { lost: true } } }),
+    silent: () => ({ prepared: Promise.reject(new Error('No hello.')) }),
+  };
+  for (const kind of ['unforked', 'silent', 'forked', 'unforked', 'removed', 'unforked'])
+    await source.watch(containers[kind]());
+  expect(source.failure).toBeUndefined();
+  await source.watch(containers.silent());
+  expect(String(source.failure)).toContain('makes no forks. No hello.');
+});
+
 it.each([
   ['', 2, { size: { min: 1, max: 8 }, mayFork: true }],
   ['', 64, { size: { min: 1, max: 128 }, mayFork: true }],

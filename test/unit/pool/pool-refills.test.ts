@@ -8,13 +8,17 @@ import { Pools } from '../../../src/worker/pool/pools.js';
 import type { RemovalQueue } from '../../../src/worker/pool/removal-queue.js';
 
 /** Returns how many containers an empty pool starts while other executions are using cores. */
-async function refillsOn(cores: number, busy: { warm: number; cold: number; missAfterMs?: number }): Promise<number> {
+async function refillsOn(
+  cores: number,
+  busy: { warm: number; cold: number; missAfterMs?: number },
+  preload: string[] = [],
+): Promise<number> {
   // The clock stands still, so that no warm execution outlasts its hold on a core.
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
   const pendingStarts: ((reason: Error) => void)[] = [];
   const pool = {
     launcher: { profile: { cpus: cores } },
-    template: { name: 'base' },
+    template: { name: 'base', preload },
     purpose: 'sandbox',
     limits: { memoryMb: 64 },
     size: { min: 64, max: 64 },
@@ -68,4 +72,8 @@ it.each([
 it('fills every core when short programs have to wait for containers, but not beside a longer one', async () => {
   expect(await refillsOn(2, { warm: 2, cold: 0, missAfterMs: 50 })).toBe(4);
   expect(await refillsOn(2, { warm: 2, cold: 0, missAfterMs: 150 })).toBe(0);
+});
+
+it('starts no imports of libraries beside short programs', async () => {
+  expect(await refillsOn(2, { warm: 2, cold: 0, missAfterMs: 50 }, ['pandas'])).toBe(0);
 });

@@ -44,6 +44,8 @@ def reseed_numpy() -> None:
 
 def serve() -> None:
     """Returns in each fork, which is then like an interpreter that had started in the fork's container."""
+    if len(sys._current_frames()) > 1:
+        raise RuntimeError("A library has started a thread, which no fork would have.")
     files = read_files()
     _fumehood_fork.serve()
     write_files(files)

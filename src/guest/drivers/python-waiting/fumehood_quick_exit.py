@@ -6,9 +6,9 @@ it is left out if the program has made no object with one, and has left no file 
 
 import atexit
 import gc
-import os
 import sys
 from _weakref import ReferenceType
+from os import listdir
 
 # A list of more objects than this could take a program over its memory limit.
 MAX_ALLOCATED_BLOCKS = 1_000_000
@@ -39,10 +39,15 @@ def with_finalizers(objects: "list[object]") -> "list[object]":
     ]
 
 
+def output_stream_ids() -> "tuple[int, int]":
+    return id(sys.stdout), id(sys.stderr)
+
+
 class QuickExit:
     def __init__(self) -> None:
         self.preloaded: "list[object]" = []
         self.statistics: "list[dict[str, int]]" = []
+        self.stream_ids = output_stream_ids()
         # Exit handlers run in reverse order, so this one follows the program's, and no tracer of the program's sees it.
         atexit.register(self.skip_collection_if_safe)
         atexit.register(sys.settrace, None)
@@ -53,6 +58,7 @@ class QuickExit:
         gc.collect()
         self.preloaded = with_finalizers(gc.get_objects())
         self.statistics = gc.get_stats()
+        self.stream_ids = output_stream_ids()
 
     def skip_collection_if_safe(self) -> None:
         try:
@@ -66,8 +72,11 @@ class QuickExit:
     def is_collection_invisible(self) -> bool:
         if gc.callbacks or gc.get_debug() or sys.getallocatedblocks() > MAX_ALLOCATED_BLOCKS:
             return False
+        # Python flushes only the present streams. One that has been replaced is flushed by its finalizer.
+        if output_stream_ids() != self.stream_ids:
+            return False
         # An extension's object can close a file, and so write to it, with no finalizer that shows.
-        if not STANDARD_DESCRIPTORS.issuperset(os.listdir("/proc/self/fd")):
+        if not STANDARD_DESCRIPTORS.issuperset(listdir("/proc/self/fd")):
             return False
         # Until there has been a collection, all of the program's objects are in the youngest generation.
         objects = gc.get_objects(0) if gc.get_stats() == self.statistics else gc.get_objects()

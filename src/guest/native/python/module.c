@@ -90,6 +90,8 @@ static void *serve(void *module, void *arguments) {
   /* Memory that start-up has freed would otherwise be copied for every fork. */
   if (malloc_trim) malloc_trim(0);
   resident_pages_note();
+  /* A joiner runs in this memory while it is in a container, so no process there may open it. */
+  prctl(PR_SET_DUMPABLE, 0);
   int channel = serve_requests();
   resident_pages_take();
   await_adoption(channel);

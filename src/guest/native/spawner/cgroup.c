@@ -9,10 +9,20 @@
 #define OOM_KILLS_KEY "\noom_kill "
 
 static int cgroups_fd = -1;
+/* A monitor finds the spawner's own descriptor at this path. */
+static char spawners_fd_path[TEXT_BYTES];
 
 bool cgroups_open(const char *folder) {
   cgroups_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  snprintf(spawners_fd_path, sizeof spawners_fd_path, "/proc/1/fd/%d", cgroups_fd);
   return cgroups_fd >= 0;
+}
+
+void cgroups_close(void) { close(cgroups_fd); }
+
+void cgroups_reopen(void) {
+  cgroups_fd = open(spawners_fd_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+  require(cgroups_fd >= 0, "open the cgroups again");
 }
 
 static bool write_values(char **paths_and_values) {

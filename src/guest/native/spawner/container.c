@@ -121,6 +121,9 @@ _Noreturn void become_fork_server(const struct request *request, const struct co
   isolate(request, &fds->join_files);
   keep_only_setuid();
   install_filter(request);
+  bool can_be_root = setresuid(0, 0, 0) == 0;
+  if (can_be_root) errno = EPERM;
+  require(!can_be_root, "give up the right to become root");
 
   /* From here on, the server starts as a program of the guest's does, so that its forks are like those. An interpreter
    * looks at its standard streams as it starts, so they must be pipes. */
@@ -128,6 +131,8 @@ _Noreturn void become_fork_server(const struct request *request, const struct co
   set_up_inherited_state();
   int input[2];
   require(pipe2(input, O_CLOEXEC) == 0 && mkdir(request->cwd, 0755) == 0, "prepare for the interpreter");
+  /* A report is not text, so it must stay out of the log. The exit code tells of a failure. */
+  int unread_report = open("/dev/null", O_WRONLY | O_CLOEXEC);
   int inherited[] = {input[0], fds->log, fds->log, fds->fork_socket.server_end};
   exec_program(&(struct launch){
       .cwd = request->cwd,
@@ -135,6 +140,6 @@ _Noreturn void become_fork_server(const struct request *request, const struct co
       .env = request->env,
       .fds = inherited,
       .fd_count = FORK_REQUESTS_FD + 1,
-      .report_fd = fds->log,
+      .report_fd = unread_report,
   });
 }

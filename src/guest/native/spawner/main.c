@@ -30,18 +30,21 @@ static void replace_proc(void) {
   require(umount2("/proc", MNT_DETACH) == 0 && mount("/tmp", "/proc", NULL, MS_MOVE, NULL) == 0, "replace /proc");
 }
 
-/* Containers get copies of the spawner's mounts, which must not include those. So the spawner leaves them behind in its
- * first mount namespace, and reaches them through a descriptor. A second descriptor keeps that namespace alive. */
-static void hide_cgroups(void) {
-  require(cgroups_open(CGROUPS_FOLDER) && open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC) >= 0, "open the cgroups");
+/* Containers get copies of the spawner's mounts, which must not include the cgroups. So the spawner leaves the cgroups
+ * behind in its first mount namespace, and reaches them through a descriptor. Returns a second descriptor, which keeps
+ * that namespace alive. */
+static int hide_cgroups(void) {
+  int first_namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+  require(first_namespace >= 0 && cgroups_open(CGROUPS_FOLDER), "open the cgroups");
   require(unshare(CLONE_NEWNS) == 0 && umount2(CGROUPS_FOLDER, MNT_DETACH) == 0, "hide the cgroups");
+  return first_namespace;
 }
 
 int main(void) {
   errno = EINVAL;
   /* Outside bubblewrap, these steps would affect the host. */
   require(getpid() == 1, "start as PID 1");
-  hide_cgroups();
+  int first_namespace = hide_cgroups();
   replace_proc();
   int ends[2];
   require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0, "make a socket for a fork server");
@@ -56,7 +59,11 @@ int main(void) {
     int stream = accept4(LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
     if (stream < 0) continue;
     pid_t pid = fork();
-    if (pid == 0) monitor_container(stream, fork_socket);
+    if (pid == 0) {
+      close(first_namespace);
+      close(LISTENER_FD);
+      monitor_container(stream, fork_socket);
+    }
     if (pid < 0) perror("spawner: could not fork");
     close(stream);
     /* Only the first request can start a fork server. Nobody else keeps its end, so its death fails every request. */

@@ -44,7 +44,7 @@ static _Noreturn void give_up(const struct request *request, pid_t pid, const ch
 static pid_t fork_into_namespaces(uid_t outer_uid) {
   uid_t own_uid = geteuid();
   if (seteuid(outer_uid) < 0) return -1;
-  /* The child is still root in part, so nobody who has only the container's user may trace it, or map its users. */
+  /* The child's real user is still root, so nobody who has only the container's user may trace it, or map its users. */
   if (outer_uid != own_uid && prctl(PR_SET_DUMPABLE, 0) < 0) return -1;
   pid_t pid = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, NULL, NULL, NULL, NULL);
   int error = errno;
@@ -82,13 +82,17 @@ static pid_t start(const struct request *request, int stream, int log_fd, struct
   fds.ids_mapped = mapped[0];
 
   bool is_server = request->kind == KIND_FORK_SERVER;
+  cgroups_close();
   pid_t pid = is_server ? fork_with_high_pid() : fork_into_namespaces(request->outer_uid);
-  if (pid < 0) give_up(request, 0, is_server ? "start a fork server" : "make a user namespace");
   if (pid == 0) {
     close(mapped[1]);
     if (is_server) become_fork_server(request, &fds);
     become_guest(request, &fds);
   }
+  int fork_error = errno;
+  cgroups_reopen();
+  errno = fork_error;
+  if (pid < 0) give_up(request, 0, is_server ? "start a fork server" : "make a user namespace");
   if (!is_server && !(map_ids(pid, request) && write(mapped[1], "", 1) == 1)) give_up(request, pid, "map the user");
   close_passed_fds(&fds.join_files);
   return pid;

@@ -12,16 +12,32 @@ import { DEFAULT_PATH, HOSTNAME, mountPointOf, UID, type WritableFolder } from '
 import type { CgroupTree } from './cgroups/cgroup.js';
 import type { Rootfs } from './rootfs/cache.js';
 
-/** The spawner has these, and no container does. Under a worker that is not root, they mean nothing on the host. */
-const SPAWNER_CAPABILITIES = [
-  'CAP_SETUID', // It makes each container another user.
-  'CAP_SETGID', // It maps a container's group.
-  'CAP_DAC_OVERRIDE', // It makes cgroups, in folders that have no write permission.
-  'CAP_KILL', // It ends a container whose stream has closed.
-  'CAP_SYS_ADMIN', // It mounts /proc, and makes a fork server's namespaces.
-  'CAP_NET_ADMIN', // It raises a fork server's loopback interface.
-  'CAP_SETPCAP', // It empties a fork server's bounding set of capabilities.
-];
+/**
+ * The spawner has these, and no container does. Under a worker that is not root, they mean nothing on the host. Each is
+ * given with its number in the kernel.
+ */
+export const SPAWNER_CAPABILITIES = {
+  CAP_SETUID: 7, // It makes each container another user.
+  CAP_SETGID: 6, // It maps a container's group.
+  CAP_DAC_OVERRIDE: 1, // It makes cgroups, in folders that have no write permission.
+  CAP_KILL: 5, // It ends a container whose stream has closed.
+  CAP_SYS_ADMIN: 21, // It mounts /proc, and makes a fork server's namespaces.
+  CAP_NET_ADMIN: 12, // It raises a fork server's loopback interface.
+  CAP_SETPCAP: 8, // It empties a fork server's bounding set of capabilities.
+};
+
+/**
+ * Returns the arguments of a first bwrap, which runs the spawner's own. A spawner could undo any mount that was made in
+ * its own user namespace, and so write to the images. The kernel locks the flags of those that come from an outer one.
+ */
+export function lockingArguments(program: string, readOnlyFolders: readonly string[]): string[] {
+  return [
+    ['--unshare-user', '--die-with-parent'],
+    ['--dev-bind', '/', '/'],
+    ...readOnlyFolders.map((folder) => ['--ro-bind', folder, folder]),
+    ['--', program],
+  ].flat();
+}
 
 /**
  * A root worker's spawner gets no user namespace. The kernel would charge the allowances of every container in it to
@@ -34,7 +50,7 @@ export function isolationArguments(isRoot: boolean): string[] {
     ['--die-with-parent'], // Even a spawner that is stuck ends when its worker dies.
     ['--unshare-net', '--unshare-ipc', '--unshare-uts'], // The spawner needs none of the host's.
     ['--cap-drop', 'ALL'],
-    ...SPAWNER_CAPABILITIES.map((capability) => ['--cap-add', capability]),
+    ...Object.keys(SPAWNER_CAPABILITIES).map((capability) => ['--cap-add', capability]),
     ['--new-session'], // A program cannot reach the worker's terminal.
     ['--clearenv'], // No variable of the worker's reaches a container.
     ['--chdir', '/'],

@@ -8,7 +8,13 @@ import { promisify } from 'node:util';
 import { MB } from '../../../core/contract/disk.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { type EngineProfile, UnsupportedHostError } from '../engine.js';
-import { isolationArguments, PROC_HIDDEN, PROC_READ_ONLY } from './arguments.js';
+import {
+  isolationArguments,
+  lockingArguments,
+  PROC_HIDDEN,
+  PROC_READ_ONLY,
+  SPAWNER_CAPABILITIES,
+} from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
 import { canGiveOwnUser, isRootWorker, sharedHostUser } from './host-user.js';
@@ -56,8 +62,8 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
   }
   const program = findBwrap(searchPath);
   // Whoever the worker is, it is an unprivileged user that makes each container's namespaces.
-  await checkCanMakeNamespaces(program, false);
-  if (isRootWorker()) await checkCanMakeNamespaces(program, true);
+  await tryAsSpawner(program, false);
+  if (isRootWorker()) checkCapabilities(await tryAsSpawner(program, true));
   const cgroups = ownCgroupTree();
   return {
     program,
@@ -95,21 +101,40 @@ function findBwrap(searchPath: string): string {
   return program;
 }
 
-/** Starts the host's own shell as a spawner is started. It is told to do nothing, so it needs no image. */
-async function checkCanMakeNamespaces(program: string, asRoot: boolean): Promise<void> {
-  const mounts = ['--ro-bind', '/', '/', '--proc', '/proc'];
+/** Starts the host's own `cat` as a spawner is started, so that no image is needed. Returns its /proc/self/status. */
+async function tryAsSpawner(program: string, asRoot: boolean): Promise<string> {
+  const args = [
+    isRootWorker() ? [] : lockingArguments(program, []),
+    isolationArguments(asRoot),
+    ['--ro-bind', '/', '/', '--proc', '/proc'],
+    ['--', 'cat', '/proc/self/status'],
+  ].flat();
   try {
-    await promisify(execFile)(program, [...isolationArguments(asRoot), ...mounts, '--', '/bin/sh', '-c', ':'], {
+    const { stdout } = await promisify(execFile)(program, args, {
       ...(asRoot ? {} : sharedHostUser()),
       cwd: '/',
       env: {},
       timeout: TRIAL_TIMEOUT_MS,
       killSignal: 'SIGKILL',
     });
+    return stdout;
   } catch (error) {
     const stderr = error instanceof Error && 'stderr' in error ? String(error.stderr).trim() : '';
     throw explainBwrapFailure(stderr || messageOf(error), readSysctl);
   }
+}
+
+/** If root lacks a capability that it asks for, bubblewrap says nothing, and passes on all that root has. */
+function checkCapabilities(status: string): void {
+  const held = BigInt(`0x${/^CapEff:\s+(\w+)/m.exec(status)?.[1] ?? 0}`);
+  const missing = Object.entries(SPAWNER_CAPABILITIES)
+    .filter(([, number]) => (held & (1n << BigInt(number))) === 0n)
+    .map(([name]) => name);
+  if (missing.length === 0) return;
+  throw new UnsupportedHostError(
+    `The worker is root, but lacks ${missing.join(', ')}.`,
+    "Add that to its unit's CapabilityBoundingSet, or run the worker as another user.",
+  );
 }
 
 function readSysctl(name: string): string | undefined {

@@ -5,16 +5,18 @@ import { closeSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
 import { GUEST_DIR } from '../../../core/contract/guest-dir.js';
+import { withTimeout } from '../../../core/system/deadline.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { EngineError } from '../engine.js';
 import { UID } from '../hardening.js';
-import { type ImageView, isolationArguments, viewArguments } from './arguments.js';
+import { type ImageView, isolationArguments, lockingArguments, viewArguments } from './arguments.js';
 import type { BubblewrapHost } from './host-check.js';
 import { isRootWorker } from './host-user.js';
 import { withPrivateSocket } from './private-socket.js';
 
 /** The descriptor before this one is the listening socket. */
 const ARGUMENTS_FD = 4;
+const CLOSE_TIMEOUT_MS = 5000;
 const MAX_LOG_CHARACTERS = 1000;
 const MAX_REPORT_CHARACTERS = 2048;
 const REPORT_LINE = /^(\S+) (\d+) (\d+) ([01]) (.*)$/s;
@@ -51,7 +53,7 @@ export class Spawner {
   /** The spawner closes by itself once it has had no container for `idleMs`. */
   constructor(host: BubblewrapHost, view: ImageView, idleMs: number) {
     this.started = withPrivateSocket((listenerFd, socketFd) => {
-      const child = startBwrap(host.program, listenerFd);
+      const child = startBwrap(host.program, view, listenerFd);
       this.attach(child, viewArguments(view, host.cgroups));
       return { child, socketFd, exited: new Promise((resolve) => child.once('close', resolve)) };
     });
@@ -68,8 +70,11 @@ export class Spawner {
     if (this.isClosing) throw new EngineError(`The spawner has ended. ${this.log}`.trim());
     const stream = connect(`/proc/self/fd/${socketFd}`);
     stream.on('error', (error: NodeJS.ErrnoException) => {
-      // A spawner that refuses connections has ended, and its own end brings its log.
-      if (error.syscall === 'connect' && error.code !== 'ECONNREFUSED') this.report(name, lostReport(error.message));
+      if (error.syscall !== 'connect') return;
+      // A spawner that refuses connections has died, and its own end brings its log. A frozen container can delay that
+      // end, so we give it no more work from now on.
+      if (error.code === 'ECONNREFUSED') this.isClosing = true;
+      else this.report(name, lostReport(error.message));
     });
     stream.write(request);
     return { stream, ended };
@@ -80,13 +85,14 @@ export class Spawner {
     this.report(name, lostReport(this.log));
   }
 
-  close(): Promise<void> {
+  /** Under cgroup v1, a spawner cannot end while one of its containers is frozen, so the wait has a limit. */
+  async close(): Promise<void> {
     this.isClosing = true;
     this.started.then(
       ({ child }) => child.stdin?.end(),
       () => {},
     );
-    return this.closed;
+    await withTimeout(CLOSE_TIMEOUT_MS, this.closed);
   }
 
   private attach(child: ChildProcess, view: readonly string[]): void {
@@ -139,9 +145,13 @@ function lostReport(log: string): ContainerReport {
   return { exitCode: undefined, oomKills: 0, isCgroupRemoved: false, log };
 }
 
-function startBwrap(program: string, listenerFd: number): ChildProcess {
+function startBwrap(program: string, { image, guest }: ImageView, listenerFd: number): ChildProcess {
   const isRoot = isRootWorker();
-  const args = [...isolationArguments(isRoot), '--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`];
+  const args = [
+    isRoot ? [] : lockingArguments(program, [image.path, guest.path]),
+    isolationArguments(isRoot),
+    ['--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`],
+  ].flat();
   const child = spawn(program, args, {
     // Containers inherit the group. Setting it also drops root's other groups.
     gid: isRoot ? UID : undefined,

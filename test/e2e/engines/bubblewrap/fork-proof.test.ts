@@ -1,5 +1,6 @@
 // A fork server is given rights or habits that its forks would inherit. It must then serve nobody.
 import { randomBytes } from 'node:crypto';
+import { constants } from 'node:os';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../../../src/core/config/config.js';
 import { DEFAULT_LIMITS } from '../../../../src/core/contract/limits.js';
@@ -8,15 +9,21 @@ import { forkServerStarter } from '../../../../src/worker/pool/fork-source.js';
 import { builtImages } from '../../../support/deployment.js';
 import { cgroupsOf, ENGINES } from '../../../support/engines.js';
 
-const damage = vi.hoisted(() => ({ allowsEveryCall: false }));
+const { EINVAL, EPERM } = constants.errno;
+
+const damage = vi.hoisted(() => ({ allowedErrno: 0 }));
+// The calls that the filter would refuse with that error are allowed.
 vi.mock('../../../../src/worker/engines/bubblewrap/seccomp.js', async (original) => {
   const real = await original<typeof import('../../../../src/worker/engines/bubblewrap/seccomp.js')>();
-  const returnAllow = Buffer.from('060000000000ff7f', 'hex');
-  return { ...real, forkServerFilter: (arch) => (damage.allowsEveryCall ? returnAllow : real.forkServerFilter(arch)) };
+  const forkServerFilter = (arch) => {
+    const refusal = Buffer.from([6, 0, 0, 0, damage.allowedErrno, 0, 5, 0]).toString('hex');
+    return Buffer.from(real.forkServerFilter(arch).toString('hex').replaceAll(refusal, '060000000000ff7f'), 'hex');
+  };
+  return { ...real, forkServerFilter };
 });
 
-async function startServer(changes: { allowsEveryCall?: boolean; preload?: string; env?: object }) {
-  damage.allowsEveryCall = changes.allowsEveryCall ?? false;
+async function startServer(changes: { allowedErrno?: number; preload?: string; env?: object }) {
+  damage.allowedErrno = changes.allowedErrno ?? 0;
   const deployment = randomBytes(8).toString('hex');
   const engine = ENGINES.bubblewrap.open(deployment);
   onTestFinished(() => engine.close());
@@ -38,7 +45,8 @@ it('passes as it is', async () => {
 });
 
 it.each([
-  ['has a looser seccomp filter', { allowsEveryCall: true }, 'A fork differs from a new process in: unshareAllowed'],
+  ['has a looser seccomp filter', { allowedErrno: EPERM }, 'A fork differs from a new process in: unshareAllowed'],
+  ['could become root', { allowedErrno: EINVAL }, 'could not give up the right to become root'],
   ['prints as it starts', { preload: 'this' }, 'The Zen of Python'],
   ['cannot import what it should', { preload: 'absent_module' }, "No module named 'absent_module'"],
   ['cannot start', { env: { PYTHONHOME: '/nowhere' } }, 'No fork reached the container'],

@@ -104,4 +104,16 @@ describe('an unfit host', () => {
       stdout: expect.stringMatching(/FAIL +engine .*no bwrap.*Remedy: Install/),
     });
   });
+
+  it.runIf(process.getuid?.() === 0)('is one whose root lacks a capability of the spawner', async () => {
+    const dir = openFolder();
+    const lines = [
+      '#!/bin/sh',
+      'test "$(id -u)" = 0 && set -- setpriv --bounding-set -net_admin bwrap "$@" || set -- bwrap "$@"',
+      'exec "$@"',
+    ];
+    writeFileSync(join(dir, 'bwrap'), lines.join('\n'), { mode: 0o755 });
+    const worker = await deployBash({ env: { ...BUBBLEWRAP, PATH: dir } }).cli(['worker']);
+    expect(worker).toMatchObject({ code: 1, stderr: expect.stringContaining('is root, but lacks CAP_NET_ADMIN.') });
+  });
 });

@@ -1,7 +1,12 @@
+import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { bootContainer } from '../../../../src/worker/engines/boot.js';
+import { isolationArguments, lockingArguments } from '../../../../src/worker/engines/bubblewrap/arguments.js';
+import { sharedHostUser } from '../../../../src/worker/engines/bubblewrap/host-user.js';
 import { builtImages } from '../../../support/deployment.js';
 import { cgroupsOf, ENGINES, processesOf } from '../../../support/engines.js';
 import { outputOf, SMALL } from '../containers.js';
@@ -54,6 +59,19 @@ it('ends its containers when it is killed, says so, and is replaced', async () =
   expect(await outputOf((await start()).guest, 'echo', 'again')).toBe('again\n');
 });
 
+it('is replaced when it is killed while a container is frozen', async () => {
+  const { deployment, start } = await openEngine();
+  const frozen = await start();
+  await frozen.container.freeze(true);
+  process.kill(Number(frozen.spawnerPid), 'SIGKILL');
+  await expect.poll(() => readdirSync(`/proc/${frozen.spawnerPid}/fd`)).toEqual([]);
+  // The worker may learn of the death only by failing to make a container.
+  const next = await start().catch(() => start());
+  expect(await outputOf(next.guest, 'echo', 'again')).toBe('again\n');
+  await Promise.all([frozen.container.destroy(), next.container.destroy()]);
+  expect(cgroupsOf(deployment)).toEqual([]);
+});
+
 it('removes a container whose monitor was killed', async () => {
   const { deployment, start } = await openEngine();
   const { container, monitorPid } = await start();
@@ -74,4 +92,18 @@ it('exits once it has been idle for a while', async () => {
   const { container, spawnerPid } = await start();
   await container.destroy();
   await expect.poll(() => existsSync(`/proc/${spawnerPid}`)).toBe(false);
+});
+
+it("keeps an unprivileged spawner's capabilities from making an image writable", () => {
+  const image = mkdtempSync(join(tmpdir(), 'fumehood-image-'));
+  onTestFinished(() => rmSync(image, { recursive: true }));
+  chmodSync(image, 0o777);
+  const filesAfterRemount = (outer: string[]) => {
+    const view = ['--ro-bind', '/', '/', '--ro-bind', image, image];
+    const command = ['sh', '-c', 'mount -o remount,bind,rw,nosuid,nodev "$0"; touch "$0/new"', image];
+    spawnSync('bwrap', [...outer, ...isolationArguments(false), ...view, ...command], sharedHostUser());
+    return readdirSync(image);
+  };
+  expect(filesAfterRemount(lockingArguments('bwrap', [image]))).toEqual([]);
+  expect(filesAfterRemount([])).toEqual(['new']);
 });

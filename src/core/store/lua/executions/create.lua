@@ -32,8 +32,9 @@
 --   storedQuotaBytes   how many bytes the owner may store
 --   capacityBytes?     the size of storage, if it has one
 -- Reply:
---   { 'created' | 'repeated' | 'conflict', id, the time }, or the name of the reason for a refusal, or nil if
---   the api has retracted this call. When Redis is too full for new work, the script fails with an OOM error.
+--   { 'created' | 'repeated' | 'conflict', id, the time }, or { 'rateLimited', the wait in milliseconds }, or the name
+--   of another reason for a refusal, or nil if the api has retracted this call. When Redis is too full for new work, the
+--   script fails with an OOM error.
 
 --- @include "api-key"
 --- @include "clock"
@@ -147,7 +148,7 @@ if args.keyHash then
   local waitMs
   waitMs, debtMicros = weighRequest(owner)
   if waitMs > 0 then
-    return 'rateLimited'
+    return { 'rateLimited', waitMs }
   end
 elseif not isKeyCurrent(args.keyName, owner) then
   return 'revoked'
