@@ -114,7 +114,7 @@ export const PYTHON_PROGRAMS: Program[] = [
     'import sys\nout = sys.stdout; out.reconfigure(write_through=False)\nclass Tee:\n    def write(self, text): out.write(text)\n    def flush(self): pass\nsys.stdout = Tee(); print("flushed")',
   ],
   ['calls of a wrapped library function', 'import os\nos.listdir = print; print("up")'],
-  ['a tracer that is left on', 'import sys\nsys.settrace(lambda frame, *_: print(frame.f_code.co_name))'],
+  ['a tracer that is left on', 'import sys\nsys.settrace(lambda frame, *_: print(frame.f_code.co_name)); print("up")'],
   [
     'an exit after its globals are cleared',
     'import sys\nleave = sys.exit\n(lambda leave: (globals().clear(), leave(3)))(leave)',

@@ -109,11 +109,11 @@ describe('an unfit host', () => {
     const dir = openFolder();
     const lines = [
       '#!/bin/sh',
-      'test "$(id -u)" = 0 && set -- setpriv --bounding-set -net_admin bwrap "$@" || set -- bwrap "$@"',
+      'test "$(id -u)" = 0 && set -- setpriv --bounding-set -kill bwrap "$@" || set -- bwrap "$@"',
       'exec "$@"',
     ];
     writeFileSync(join(dir, 'bwrap'), lines.join('\n'), { mode: 0o755 });
     const worker = await deployBash({ env: { ...BUBBLEWRAP, PATH: dir } }).cli(['worker']);
-    expect(worker).toMatchObject({ code: 1, stderr: expect.stringContaining('is root, but lacks CAP_NET_ADMIN.') });
+    expect(worker).toMatchObject({ code: 1, stderr: expect.stringContaining('is root, but lacks CAP_KILL.') });
   });
 });
