@@ -8,6 +8,9 @@ const CONFIGURES_IMPORTS =
 /** Matches code that would see our exit handlers at work, or would run them too soon. */
 const WATCHES_EXIT = /\b(?:addaudithook|sys\.monitoring|_run_exitfuncs)\b/;
 
+/** This marks the end of a zip archive. Python can run one as its main file, but a waiting interpreter takes it for source. */
+const ZIP_SIGNATURE = 'PK\x05\x06';
+
 export const pythonWaiting: WaitingInterpreterSpec = {
   env: (baseEnv, preload) => ({
     PYTHONPATH: `${GUEST_DIR}/drivers/python-waiting:${baseEnv.PYTHONPATH}`,
@@ -17,7 +20,7 @@ export const pythonWaiting: WaitingInterpreterSpec = {
     /^(_*PYTHON|__PYVENV|VIRTUAL_ENV|SETUPTOOLS_|COVERAGE_|MPL|MATPLOTLIB|NPY_|NUMPY_|PANDAS_|PILLOW_|OPENBLAS_|GOTO_|G?OMP_|XDG_)/,
   canRun: (files, preload, loaded) => {
     const sources = files.filter(({ path }) => path.endsWith('.py')).map(({ content }) => content.toString('latin1'));
-    if (sources.some((source) => WATCHES_EXIT.test(source))) return false;
+    if (sources.some((source) => WATCHES_EXIT.test(source) || source.includes(ZIP_SIGNATURE))) return false;
     if (preload.length === 0) return true;
     // A file beside the program normally shadows a library of the same name, but not one that is already imported.
     const shadowsPreloaded = files.some(

@@ -24,7 +24,7 @@ export const PYTHON_PROGRAMS: Program[] = [
   ],
   [
     'its modules',
-    'import sys\nprint(sorted(sys.modules), getattr(sys.modules.get("sitecustomize"), "__file__", None), sorted(sys.path_importer_cache), len(sys.meta_path))',
+    'import sys\nprint(sorted(sys.modules), getattr(sys.modules.get("sitecustomize"), "__file__", None), sorted(sys.path_importer_cache), len(sys.meta_path), len(sys.path_hooks))',
   ],
   [
     'its environment, and its children',
@@ -119,6 +119,34 @@ export const PYTHON_PROGRAMS: Program[] = [
     'an exit after its globals are cleared',
     'import sys\nleave = sys.exit\n(lambda leave: (globals().clear(), leave(3)))(leave)',
   ],
+  ['an exit after its file name is deleted', 'del __file__, __cached__\nraise SystemExit(3)'],
+  [
+    'an exit after it is replaced as the main module',
+    'import sys, types\nm = sys.modules["__main__"] = types.ModuleType("m"); m.__loader__ = __loader__\nsys.exit(3)',
+  ],
+  ['an exception that its hook keeps quiet', 'import sys\nsys.excepthook = lambda *_: None\n1 / 0'],
+  ['an exit from its hook for exceptions', 'import sys\nsys.excepthook = lambda *_: sys.exit(4)\n1 / 0'],
+  [
+    'output that stdout still holds',
+    'import atexit, sys; sys.stdout.reconfigure(write_through=False); atexit.register(print, "flushed")',
+  ],
+  ['calls of a flush of its own', 'import os, sys; sys.stdout.flush = lambda write=os.write: write(1, b"flush ")'],
+  [
+    'output that can no longer be written',
+    'import atexit, os, sys; sys.stdout.reconfigure(write_through=False)\natexit.register(lambda: print("lost") or os.close(1))',
+  ],
+  [
+    'a finalizer of a frozen object',
+    'import gc, sys\nclass A:\n    __del__ = eval("lambda _: write(1, b\'gone\')", {"write": __import__("os").write})\nsys.kept = A(); gc.freeze()',
+  ],
+  [
+    'a finalizer of an object with no fields',
+    'class A:\n    __slots__ = ()\n    def __del__(self): print("gone")\na = A()',
+  ],
+  [
+    'an exit handler of the C library',
+    'import ctypes; c = ctypes.CDLL(None); c.strdup.restype = ctypes.c_void_p\ngetattr(c, "__cxa_atexit")(c.puts, ctypes.c_void_p(c.strdup(b"from C")), None)',
+  ],
   ['an exit with the library taken apart', 'import builtins, os\nprint("up"); os.listdir = builtins.set = None'],
   ['output of the C library', 'import ctypes; ctypes.CDLL(None).printf(b"from C")'],
 ];
@@ -135,6 +163,7 @@ export const PYTHON_PROGRAMS_THAT_START_ANEW: Program[] = [
     'exit handlers that are run early',
     'import atexit; atexit._run_exitfuncs()\nclass A:\n    def __del__(self): print("gone")\na = A()',
   ],
+  ['a main file that is an empty archive', `PK\x05\x06${'\0'.repeat(18)}`],
   ['a time zone', 'import time; print(time.tzname)', { env: { TZ: 'Asia/Tokyo' } }],
   ['another HOME', 'import site; print(site.USER_BASE)', { env: { HOME: '/home/user' } }],
   ['another file name', 'import sys; print(sys.argv)', { filename: 'app.py' }],

@@ -1,19 +1,24 @@
-"""Spares Python the collecting of garbage as it shuts down, whenever no program could tell.
+"""Spares Python those steps of its shutdown that would have no effect.
 
-With pandas loaded, that takes many times as long as a small program does. Its only effects are those of finalizers, so
-it is left out if the program has made no object with one, and has left no file open. All else about the exit is Python's own.
+With pandas loaded, collecting the garbage takes many times as long as a small program does. Its only effects are those of
+finalizers, so it is left out if the program has made no object with one, and has left no file open. If the program has also
+run to its end, and has no extension loaded, all that remains is to free memory, which the kernel does sooner.
 """
 
 import atexit
 import gc
 import sys
 from _weakref import ReferenceType
-from os import listdir
+from io import FileIO
+from os import _exit, listdir
+from os.path import abspath
 
 # A list of more objects than this could take a program over its memory limit.
 MAX_ALLOCATED_BLOCKS = 1_000_000
 # Listing the folder takes a descriptor too.
 STANDARD_DESCRIPTORS = {"0", "1", "2", "3"}
+# One is the loader's attribute, and the other the argument of getrefcount.
+REFERENCES_TO_UNUSED_NAME = 2
 # Callbacks of weak references from these modules only keep a container's books.
 BOOKKEEPING_MODULES = ("weakref", "_weakrefset")
 
@@ -43,13 +48,32 @@ def output_stream_ids() -> "tuple[int, int]":
     return id(sys.stdout), id(sys.stderr)
 
 
+def is_output_written() -> bool:
+    """Returns True if the streams have no buffer, and the program has replaced none of their methods."""
+    return all(
+        stream.write_through and type(stream.buffer) is FileIO and vars(stream).keys() == {"mode"}
+        for stream in (sys.stdout, sys.stderr)
+    )
+
+
+def has_extension_loaded() -> bool:
+    """An extension may have exit handlers of its own, and ctypes can load any library."""
+    files = [vars(module).get("__file__") for module in sys.modules.values() if type(module) is type(sys)]
+    return "_ctypes" in sys.modules or any(type(file) is str and file.endswith(".so") for file in files)
+
+
 class QuickExit:
     def __init__(self) -> None:
         self.preloaded: "list[object]" = []
         self.statistics: "list[dict[str, int]]" = []
         self.stream_ids = output_stream_ids()
+        self.frozen_count = 0
+        # The program's code objects share an interned name, and so hold no reference to the one that has_succeeded counts.
+        self.main_file = sys.intern(abspath(sys.argv[0]))
+        # Before 3.11, the garbage collector did not know every object that has a finalizer.
+        self.may_end_process = sys.version_info >= (3, 11) and atexit._ncallbacks() == 0
         # Exit handlers run in reverse order, so this one follows the program's, and no tracer of the program's sees it.
-        atexit.register(self.skip_collection_if_safe)
+        atexit.register(self.skip_what_is_safe)
         atexit.register(sys.settrace, None)
         atexit.register(sys.setprofile, None)
 
@@ -59,18 +83,35 @@ class QuickExit:
         self.preloaded = with_finalizers(gc.get_objects())
         self.statistics = gc.get_stats()
         self.stream_ids = output_stream_ids()
+        self.frozen_count = gc.get_freeze_count()
 
-    def skip_collection_if_safe(self) -> None:
+    def skip_what_is_safe(self) -> None:
         try:
             if self.is_collection_invisible():
+                if self.may_end_process and self.has_succeeded() and is_output_written() and not has_extension_loaded():
+                    _exit(0)
                 gc.freeze()
         except BaseException:
             # The program has changed something that the check needs, so Python shuts down in full.
             pass
         self.preloaded.clear()
 
+    def has_succeeded(self) -> bool:
+        """Returns True only if the exit code will be 0, which Python does not tell an exit handler.
+
+        While the main file runs, its name is in `__file__`, in its loader, and held by the C function that runs it. Only the
+        loader's reference outlasts a return, whereas SystemExit leaves all three. Any other exception sets `sys.last_value`.
+        """
+        names = vars(sys.modules["__main__"])
+        loader = names["__loader__"]
+        has_returned = "__file__" not in names and sys.getrefcount(loader.path) == REFERENCES_TO_UNUSED_NAME
+        return has_returned and loader.path == self.main_file and not hasattr(sys, "last_value")
+
     def is_collection_invisible(self) -> bool:
         if gc.callbacks or gc.get_debug() or sys.getallocatedblocks() > MAX_ALLOCATED_BLOCKS:
+            return False
+        # Objects that the program has frozen cannot be listed.
+        if gc.get_freeze_count() != self.frozen_count:
             return False
         # Python flushes only the present streams. One that has been replaced is flushed by its finalizer.
         if output_stream_ids() != self.stream_ids:

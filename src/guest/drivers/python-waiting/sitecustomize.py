@@ -36,7 +36,7 @@ def import_unseen(name: str) -> "ModuleType":
 
 
 def exit_on_error(step: "Callable[[], T]") -> "T":
-    """`site` would print the error and go on to main.py, which must not run before the worker resumes it."""
+    """Python would print the error and go on to main.py, which must not run before the worker resumes it."""
     try:
         return step()
     except BaseException as error:
@@ -61,6 +61,25 @@ def wait_for_program() -> None:
         name, _, os.environb[name] = variable.partition(b"=")
 
 
+def call_just_before_main_file(step: "Callable[[], None]") -> None:
+    """Puts `step` off until the rest of start-up is done, so that no program has to wait for that.
+
+    The last thing that CPython does is to ask the path hooks whether the main file is an archive. Our hook says that it is not.
+    """
+    if sys.implementation.name != "cpython":
+        step()
+        return
+    main_file = os.path.abspath(sys.argv[0])
+
+    def hook(path: str) -> None:
+        if os.path.abspath(path) != main_file:
+            raise ImportError
+        sys.path_hooks.remove(hook)
+        step()
+
+    sys.path_hooks.insert(0, hook)
+
+
 def main() -> None:
     is_fork_server = os.environ.pop("FUMEHOOD_FORK_SERVER", None) is not None
     modules = os.environ.pop("FUMEHOOD_PRELOAD")
@@ -69,6 +88,13 @@ def main() -> None:
         os.set_inheritable(READY_FD, False)
     fork_server = exit_on_error(lambda: import_unseen("fumehood_fork_server")) if is_fork_server else None
     quick_exit = exit_on_error(lambda: import_unseen("fumehood_quick_exit").QuickExit())
+
+    def pause() -> None:
+        quick_exit.note_preloaded()
+        if fork_server:
+            fork_server.serve()
+        wait_for_program()
+
     remove_from_search_path()
     try:
         # If the image has no sitecustomize of its own, the ImportError goes on to `site`, which expects it.
@@ -76,10 +102,7 @@ def main() -> None:
     finally:
         if modules:
             exit_on_error(lambda: [__import__(module) for module in modules.split(",")])
-        exit_on_error(quick_exit.note_preloaded)
-        if fork_server:
-            exit_on_error(fork_server.serve)
-        wait_for_program()
+        call_just_before_main_file(lambda: exit_on_error(pause))
 
 
 main()
