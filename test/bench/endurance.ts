@@ -44,6 +44,9 @@ await BenchTarget.with({ ...BUBBLEWRAP, config, separateProcesses: true }, (targ
       return work().finally(() => worker.child.kill('SIGCONT'));
     };
 
+    // One key's share of the private Redis would not hold so many.
+    const redis = target.deployment.redis();
+    await redis.config('SET', 'maxmemory', '2gb');
     await target.deployment.cli(['drain', '--cordon']);
     const apiMb: number[] = [];
     for (let step = 0; step < STEPS; step++) {
@@ -53,7 +56,8 @@ await BenchTarget.with({ ...BUBBLEWRAP, config, separateProcesses: true }, (targ
       });
       apiMb.push(await residentMb(api));
     }
-    console.log(`Queued: ${await api.metric('fumehood_queue_depth{template="python"}')}`);
+    const depth = await api.metric('fumehood_queue_depth{template="python"}');
+    console.log(`Queued: ${depth}, in ${/used_memory_human:(\S+)/.exec(await redis.info('memory'))?.[1]} of Redis`);
     await target.deployment.cli(['drain', '--uncordon']);
 
     const workerMb: number[] = [];

@@ -131,9 +131,9 @@ print(totals.sum())`;
   sustained: () =>
     BenchTarget.with({}, async (target) => {
       await warmUp(target, WARM_UP_EXECUTIONS);
-      const rates = await ratesByTurns(`Sustained: Python hellos from ${CALLERS} callers`, target, 5, {
-        fumehood: () => serviceRateOf(target, 200, HELLO_REQUEST),
-        'docker run': () => rateOf(80, () => dockerRun(PYTHON_HELLO)),
+      const rates = await ratesByTurns(`Sustained: Python hellos from ${CALLERS} callers`, target, 3, {
+        fumehood: () => serviceRateOf(target, 600, HELLO_REQUEST),
+        'docker run': () => rateOf(240, () => dockerRun(PYTHON_HELLO)),
       });
       printRatio('rate of fumehood / rate of docker run', rates.fumehood / rates['docker run'], { min: 1.8 });
     }),

@@ -11,6 +11,8 @@ const MISS_WINDOW_MS = 10_000;
 const MAX_IDLE_MS = 30_000;
 /** Further keys use the shared pools, until a server has been given up. */
 const MAX_SERVERS = 32;
+/** Earlier failures are forgotten once a key has had a server for this long. */
+const HEALTHY_AFTER_MS = 60_000;
 const FAILURE_BACKOFF = { firstMs: 10_000, maxMs: 60 * 60_000 };
 
 interface KeyPool {
@@ -18,6 +20,7 @@ interface KeyPool {
   owner: string;
   source: ForkSource;
   pool: Pool;
+  createdAt: number;
   usedAt: number;
 }
 
@@ -59,9 +62,9 @@ export class ForkPools {
   /** Drops the pools that have failed or gone unused, or whose shared pool is no longer among `sharedPools`. */
   reconcile(sharedPools: readonly Pool[]): void {
     for (const keyPool of this.keyPools) {
-      const { shared, source, pool, usedAt } = keyPool;
+      const { shared, source, pool, createdAt, usedAt } = keyPool;
       if (source.failure !== undefined) this.noteFailure(shared, source.failure);
-      else if (source.isReady) this.demandFor(shared).failures = 0;
+      else if (performance.now() - createdAt > HEALTHY_AFTER_MS) this.demandFor(shared).failures = 0;
       const isWanted = sharedPools.includes(shared) && performance.now() - usedAt < MAX_IDLE_MS;
       if (isWanted && source.failure === undefined) pool.resize({ min: 1, max: shared.size.max });
       else this.drop(pool);
@@ -100,7 +103,7 @@ export class ForkPools {
     demand.missesByOwner.delete(owner);
     const source = new ForkSource(shared.startForkServer, this.options.onChange);
     const pool = new Pool(shared.spec, this.options, { source, assumedUsedMb: shared.usedMb });
-    this.keyPools.push({ shared, owner, source, pool, usedAt: now });
+    this.keyPools.push({ shared, owner, source, pool, createdAt: now, usedAt: now });
   }
 
   private noteFailure(shared: Pool, error: unknown): void {

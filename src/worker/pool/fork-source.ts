@@ -70,15 +70,12 @@ export class ForkSource {
 
   /** Call this with each container that `start` has made. A server can stay alive, and yet make no forks. */
   async watch(container: WarmContainer): Promise<void> {
-    try {
-      await container.prepared;
-      const isForkReady = (await container.waiting?.ready) !== undefined;
-      // A container that was removed meanwhile says nothing about the server.
-      if (isForkReady) this.missingForks = 0;
-      else if (!container.booted?.guest.lost) this.noteMissingFork('No fork reached the container.');
-    } catch (error) {
-      this.noteMissingFork(messageOf(error));
-    }
+    const { server } = this;
+    const fault = await findForkFault(container);
+    if (server !== this.server) return;
+    if (fault !== undefined) this.missingForks++;
+    else if (await container.waiting?.ready) this.missingForks = 0;
+    if (this.missingForks >= MAX_MISSING_FORKS) this.fail(new EngineError(`The fork server makes no forks. ${fault}`));
   }
 
   async close(): Promise<void> {
@@ -101,6 +98,7 @@ export class ForkSource {
     const previous = this.server;
     this.server = server;
     this.forkCount = 0;
+    this.missingForks = 0;
     this.startedAt = performance.now();
     void server.ended.then((cause) => {
       if (this.server === server && !this.isClosed) this.fail(new EngineError(`The fork server has ended. ${cause}`));
@@ -114,13 +112,19 @@ export class ForkSource {
     await server?.close().catch(() => {});
   }
 
-  private noteMissingFork(cause: string): void {
-    this.missingForks++;
-    if (this.missingForks >= MAX_MISSING_FORKS) this.fail(new EngineError(`The fork server makes no forks. ${cause}`));
-  }
-
   private fail(error: unknown): void {
     this.failure ??= error;
     this.onChange();
+  }
+}
+
+/** Returns why the container has no fork. Returns undefined if it has one, or was removed before that could be told. */
+async function findForkFault(container: WarmContainer): Promise<string | undefined> {
+  try {
+    await container.prepared;
+    const isMissing = !(await container.waiting?.ready) && !container.booted?.guest.lost;
+    return isMissing ? 'No fork reached the container.' : undefined;
+  } catch (error) {
+    return messageOf(error);
   }
 }

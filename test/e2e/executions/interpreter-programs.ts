@@ -114,6 +114,22 @@ export const PYTHON_PROGRAMS: Program[] = [
     'import sys\nout = sys.stdout; out.reconfigure(write_through=False)\nclass Tee:\n    def write(self, text): out.write(text)\n    def flush(self): pass\nsys.stdout = Tee(); print("flushed")',
   ],
   ['calls of a wrapped library function', 'import os\nos.listdir = print; print("up")'],
+  [
+    "a weak proxy's callback",
+    'import os, sys, weakref\nclass A: pass\na = A()\nsys.kept = weakref.proxy(a, eval("lambda _: write(1, b\'gone\')", {"write": os.write}))',
+  ],
+  [
+    "a weak method's callback",
+    'import collections, os, sys, weakref\na = collections.UserList()\nsys.kept = weakref.WeakMethod(a.append, eval("lambda _: write(1, b\'gone\')", {"write": os.write}))',
+  ],
+  [
+    'a finalizer that was frozen for a while',
+    'import gc\nclass A:\n    def __del__(self): print("gone")\na = A(); gc.freeze(); gc.unfreeze()',
+  ],
+  [
+    'calls of a metaclass',
+    'class M(type):\n    def __getattribute__(cls, name): print(name); return super().__getattribute__(name)\n    def __hash__(cls): print("hash"); return 1\nclass A(metaclass=M): pass\na = A(); print("up")',
+  ],
   ['a tracer that is left on', 'import sys\nsys.settrace(lambda frame, *_: print(frame.f_code.co_name)); print("up")'],
   [
     'an exit after its globals are cleared',

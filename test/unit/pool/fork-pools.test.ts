@@ -114,6 +114,20 @@ it('keeps to the shared pool after a failure, and waits twice as long before eac
   expect(triedAt).toEqual([0, 10, 30, 70]);
 });
 
+it('also waits longer each time if its servers start, and fail later', async () => {
+  const { shared, ask } = openPools();
+  const failedAt: number[] = [];
+  for (let second = 0; second < 40; second++) {
+    await ask('a', 3);
+    await vi.advanceTimersByTimeAsync(1000);
+    const pool = await ask('a');
+    if (pool === shared) continue;
+    pool.forks.source.failure = new Error('It makes no forks.');
+    failedAt.push(second);
+  }
+  expect(failedAt).toHaveLength(3);
+});
+
 it('replaces a server after 1,000 forks, or after a minute', async () => {
   useFakeClock();
   const source = new ForkSource(startServer, () => {});
@@ -135,6 +149,7 @@ it('replaces a server after 1,000 forks, or after a minute', async () => {
 it('gives up a server when three containers in a row get no fork, apart from those that were removed', async () => {
   useFakeClock();
   const source = new ForkSource(startServer, () => {});
+  await vi.advanceTimersByTimeAsync(0);
   const containers = {
     forked: () => ({ waiting: { ready: new Set() } }),
     unforked: () => ({ waiting: {}, booted: { guest: { lost: false } } }),

@@ -8,7 +8,7 @@ run to its end, and has no extension loaded, all that remains is to free memory,
 import atexit
 import gc
 import sys
-from _weakref import ReferenceType
+from _weakref import CallableProxyType, ProxyType, ReferenceType
 from io import FileIO
 from os import _exit, listdir
 from os.path import abspath
@@ -19,28 +19,36 @@ MAX_ALLOCATED_BLOCKS = 1_000_000
 STANDARD_DESCRIPTORS = {"0", "1", "2", "3"}
 # One is the loader's attribute, and the other the argument of getrefcount.
 REFERENCES_TO_UNUSED_NAME = 2
-# Callbacks of weak references from these modules only keep a container's books.
-BOOKKEEPING_MODULES = ("weakref", "_weakrefset")
+# These callbacks of weak references only keep the books of a weak container or of an abstract class.
+BOOKKEEPING_CALLBACKS = {("weakref", "remove"), ("_weakrefset", "_remove"), (None, "_destroy")}
+FUNCTION_TYPES = (type(abspath), type(len))
+# These read a class's own attributes, where getattr could run a metaclass's code.
+bases_of = vars(type)["__mro__"].__get__
+attributes_of = vars(type)["__dict__"].__get__
 
 
 def has_callback_with_effects(reference: "ReferenceType[object]") -> bool:
     callback = reference.__callback__
     if callback is None:
         return False
-    module = getattr(callback, "__module__", "")
-    is_of_abstract_class = module is None and callback.__name__ == "_destroy"
-    return module not in BOOKKEEPING_MODULES and not is_of_abstract_class
+    return type(callback) not in FUNCTION_TYPES or (callback.__module__, callback.__name__) not in BOOKKEEPING_CALLBACKS
+
+
+def has_finalizer(kind: type) -> bool:
+    """A weak proxy counts as having one, because its callback cannot be read."""
+    return kind is ProxyType or kind is CallableProxyType or any("__del__" in attributes_of(base) for base in bases_of(kind))
 
 
 def with_finalizers(objects: "list[object]") -> "list[object]":
     """Returns those of the objects that would run some code as they are freed."""
-    types = set(map(type, objects))
-    # A class's own attributes are read, because getattr could run a metaclass's code.
-    finalized = {each for each in types if any("__del__" in vars(base) for base in each.__mro__)}
-    references = {each for each in types if issubclass(each, ReferenceType)}
-    suspects = finalized | references
+    # The types go by their ids, because a metaclass can define hashing too.
+    types = {id(kind): kind for kind in map(type, objects)}
+    finalized = {key for key, kind in types.items() if has_finalizer(kind)}
+    references = {key for key, kind in types.items() if issubclass(kind, ReferenceType)}
     return [
-        each for each in objects if type(each) in suspects and (type(each) in finalized or has_callback_with_effects(each))
+        each
+        for each in objects
+        if id(type(each)) in finalized or (id(type(each)) in references and has_callback_with_effects(each))
     ]
 
 
@@ -65,13 +73,13 @@ def has_extension_loaded() -> bool:
 class QuickExit:
     def __init__(self) -> None:
         self.preloaded: "list[object]" = []
-        self.statistics: "list[dict[str, int]]" = []
+        self.young_marker: "list[object]" = []
         self.stream_ids = output_stream_ids()
         self.frozen_count = 0
-        # The program's code objects share an interned name, and so hold no reference to the one that has_succeeded counts.
+        # From 3.13, code objects use this interned name, and hold no reference to the one that has_succeeded counts.
         self.main_file = sys.intern(abspath(sys.argv[0]))
-        # Before 3.11, the garbage collector did not know every object that has a finalizer.
-        self.may_end_process = sys.version_info >= (3, 11) and atexit._ncallbacks() == 0
+        # Exit handlers that were there before ours must still run.
+        self.may_end_process = sys.version_info >= (3, 13) and atexit._ncallbacks() == 0
         # Exit handlers run in reverse order, so this one follows the program's, and no tracer of the program's sees it.
         atexit.register(self.skip_what_is_safe)
         atexit.register(sys.settrace, None)
@@ -81,7 +89,7 @@ class QuickExit:
         """Call this last before the program arrives. What exists by then is not the program's."""
         gc.collect()
         self.preloaded = with_finalizers(gc.get_objects())
-        self.statistics = gc.get_stats()
+        self.young_marker = []
         self.stream_ids = output_stream_ids()
         self.frozen_count = gc.get_freeze_count()
 
@@ -119,7 +127,8 @@ class QuickExit:
         # An extension's object can close a file, and so write to it, with no finalizer that shows.
         if not STANDARD_DESCRIPTORS.issuperset(listdir("/proc/self/fd")):
             return False
-        # Until there has been a collection, all of the program's objects are in the youngest generation.
-        objects = gc.get_objects(0) if gc.get_stats() == self.statistics else gc.get_objects()
+        # While the marker is in the youngest generation, so are all of the program's objects.
+        young = gc.get_objects(0)
+        objects = young if id(self.young_marker) in map(id, young) else gc.get_objects()
         preloaded = set(map(id, self.preloaded))
         return all(id(each) in preloaded for each in with_finalizers(objects))

@@ -26,11 +26,16 @@ export const SPAWNER_CAPABILITIES = {
   CAP_SETPCAP: 8, // It empties a fork server's bounding set of capabilities.
 };
 
+/** Returns the arguments with which `program`, which is bwrap, confines a spawner. Its view and its command must follow. */
+export function confinementArguments(program: string, isRoot: boolean, imageFolders: readonly string[]): string[] {
+  return [...(isRoot ? [] : lockingArguments(program, imageFolders)), ...isolationArguments(isRoot)];
+}
+
 /**
  * Returns the arguments of a first bwrap, which runs the spawner's own. A spawner could undo any mount that was made in
  * its own user namespace, and so write to the images. The kernel locks the flags of those that come from an outer one.
  */
-export function lockingArguments(program: string, readOnlyFolders: readonly string[]): string[] {
+function lockingArguments(program: string, readOnlyFolders: readonly string[]): string[] {
   return [
     ['--unshare-user', '--die-with-parent'],
     ['--dev-bind', '/', '/'],
@@ -43,7 +48,7 @@ export function lockingArguments(program: string, readOnlyFolders: readonly stri
  * A root worker's spawner gets no user namespace. The kernel would charge the allowances of every container in it to
  * root, so one of them could use up what the others need.
  */
-export function isolationArguments(isRoot: boolean): string[] {
+function isolationArguments(isRoot: boolean): string[] {
   return [
     isRoot ? [] : ['--unshare-user', '--uid', String(UID), '--gid', String(UID)],
     ['--unshare-pid', '--as-pid-1'], // Every container ends with its spawner.

@@ -8,13 +8,7 @@ import { promisify } from 'node:util';
 import { MB } from '../../../core/contract/disk.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { type EngineProfile, UnsupportedHostError } from '../engine.js';
-import {
-  isolationArguments,
-  lockingArguments,
-  PROC_HIDDEN,
-  PROC_READ_ONLY,
-  SPAWNER_CAPABILITIES,
-} from './arguments.js';
+import { confinementArguments, PROC_HIDDEN, PROC_READ_ONLY, SPAWNER_CAPABILITIES } from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
 import { canGiveOwnUser, isRootWorker, sharedHostUser } from './host-user.js';
@@ -104,8 +98,7 @@ function findBwrap(searchPath: string): string {
 /** Starts the host's own `cat` as a spawner is started, so that no image is needed. Returns its /proc/self/status. */
 async function tryAsSpawner(program: string, asRoot: boolean): Promise<string> {
   const args = [
-    isRootWorker() ? [] : lockingArguments(program, []),
-    isolationArguments(asRoot),
+    confinementArguments(program, asRoot, []),
     ['--ro-bind', '/', '/', '--proc', '/proc'],
     ['--', 'cat', '/proc/self/status'],
   ].flat();

@@ -9,7 +9,7 @@ import { withTimeout } from '../../../core/system/deadline.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { EngineError } from '../engine.js';
 import { UID } from '../hardening.js';
-import { type ImageView, isolationArguments, lockingArguments, viewArguments } from './arguments.js';
+import { confinementArguments, type ImageView, viewArguments } from './arguments.js';
 import type { BubblewrapHost } from './host-check.js';
 import { isRootWorker } from './host-user.js';
 import { withPrivateSocket } from './private-socket.js';
@@ -148,8 +148,7 @@ function lostReport(log: string): ContainerReport {
 function startBwrap(program: string, { image, guest }: ImageView, listenerFd: number): ChildProcess {
   const isRoot = isRootWorker();
   const args = [
-    isRoot ? [] : lockingArguments(program, [image.path, guest.path]),
-    isolationArguments(isRoot),
+    confinementArguments(program, isRoot, [image.path, guest.path]),
     ['--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`],
   ].flat();
   const child = spawn(program, args, {

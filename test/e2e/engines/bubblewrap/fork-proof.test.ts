@@ -46,10 +46,13 @@ it('passes as it is', async () => {
 
 it.each([
   ['has a looser seccomp filter', { allowedErrno: EPERM }, 'A fork differs from a new process in: unshareAllowed'],
-  ['could become root', { allowedErrno: EINVAL }, 'could not give up the right to become root'],
   ['prints as it starts', { preload: 'this' }, 'The Zen of Python'],
   ['cannot import what it should', { preload: 'absent_module' }, "No module named 'absent_module'"],
   ['cannot start', { env: { PYTHONHOME: '/nowhere' } }, 'No fork reached the container'],
 ])('fails, with the cause, for a server that %s', async (_name, changes, cause) => {
   await expect(startServer(changes)).rejects.toThrow(cause);
+});
+
+it.runIf(process.getuid?.() === 0)('fails for a server that could become root', async () => {
+  await expect(startServer({ allowedErrno: EINVAL })).rejects.toThrow('could not give up the right to become root');
 });

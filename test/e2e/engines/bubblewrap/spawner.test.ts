@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { bootContainer } from '../../../../src/worker/engines/boot.js';
-import { isolationArguments, lockingArguments } from '../../../../src/worker/engines/bubblewrap/arguments.js';
+import { confinementArguments } from '../../../../src/worker/engines/bubblewrap/arguments.js';
 import { sharedHostUser } from '../../../../src/worker/engines/bubblewrap/host-user.js';
 import { builtImages } from '../../../support/deployment.js';
 import { cgroupsOf, ENGINES, processesOf } from '../../../support/engines.js';
@@ -98,12 +98,15 @@ it("keeps an unprivileged spawner's capabilities from making an image writable",
   const image = mkdtempSync(join(tmpdir(), 'fumehood-image-'));
   onTestFinished(() => rmSync(image, { recursive: true }));
   chmodSync(image, 0o777);
-  const filesAfterRemount = (outer: string[]) => {
+  const remountAndWrite = (imageFolders: string[]) => {
     const view = ['--ro-bind', '/', '/', '--ro-bind', image, image];
     const command = ['sh', '-c', 'mount -o remount,bind,rw,nosuid,nodev "$0"; touch "$0/new"', image];
-    spawnSync('bwrap', [...outer, ...isolationArguments(false), ...view, ...command], sharedHostUser());
-    return readdirSync(image);
+    const args = [...confinementArguments('bwrap', false, imageFolders), ...view, ...command];
+    return String(spawnSync('bwrap', args, { ...sharedHostUser(), env: { PATH: process.env.PATH } }).stderr);
   };
-  expect(filesAfterRemount(lockingArguments('bwrap', [image]))).toEqual([]);
-  expect(filesAfterRemount([])).toEqual(['new']);
+  expect(remountAndWrite([image])).toContain('Read-only file system');
+  expect(readdirSync(image)).toEqual([]);
+  // A folder that is not named as an image shows that the remount would work.
+  expect(remountAndWrite([])).toBe('');
+  expect(readdirSync(image)).toEqual(['new']);
 });
