@@ -14,6 +14,7 @@ import { DEFAULT_CONFIG, parseConfig, policyOf, storedMbOf } from '../../../src/
 import { openStorage } from '../../../src/core/storage/open-storage.js';
 import type { Client } from '../../support/client.js';
 import { CLI, Deployment, NO_POOL, NODE_FLAGS, type Service, until } from '../../support/deployment.js';
+import { poolsFor } from '../../support/desired-pools.js';
 import { blocks, read, table } from '../../support/doc-pages.js';
 import { connectionTo, stdoutOf } from '../../support/e2b.js';
 import { MockHosts } from '../../support/mock-hosts.js';
@@ -130,7 +131,8 @@ describe(CONFIGURATION, () => {
     expect(await shell(check)).toMatch(/^\S+fumehood\.yaml is valid\.\n$/);
     expect(await shell(block(CONFIGURATION, 'sh', 'fumehood run'))).toBe('Europe/Paris\n');
     expect((await client.bash(':')).limits.timeoutMs).toBe(20_000);
-    expect(configOf(CONFIGURATION, 'pool:').pool).toEqual(DEFAULT_CONFIG.pool);
+    const { pool } = configOf(CONFIGURATION, 'pool:');
+    expect(poolsFor({ ...DEFAULT_CONFIG, pool })).toEqual(poolsFor(DEFAULT_CONFIG));
   });
 
   it('shows the error of a broken file', () => expectShownOutput(CONFIGURATION, 'broken.yaml'));

@@ -148,5 +148,5 @@ it("keeps a Java project's services out of the compiler's own process", async ({
       { path: 'META-INF/services/java.util.spi.ResourceBundleControlProvider', content: 'NotCompiledYet' },
     ],
   });
-  expect([stdout, compile?.stderr]).toEqual(['ran\n', '']);
+  expect([stdout, compile?.output]).toEqual(['ran\n', '']);
 });

@@ -1,11 +1,11 @@
 // These tests check when a key gets a fork server and when it loses it, on a fake clock and with stand-ins for the engine.
 import { pino } from 'pino';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { DEFAULT_CONFIG, parseConfig } from '../../../src/core/config/config.js';
-import { desiredPools } from '../../../src/worker/pool/desired-pools.js';
+import { parseConfig } from '../../../src/core/config/config.js';
 import { ForkSource } from '../../../src/worker/pool/fork-source.js';
 import { Pools } from '../../../src/worker/pool/pools.js';
 import type { RemovalQueue } from '../../../src/worker/pool/removal-queue.js';
+import { poolsFor } from '../../support/desired-pools.js';
 
 const engine = vi.hoisted(() => ({ isFailing: false, servers: [] as { forks: number; isClosed: boolean }[] }));
 
@@ -24,16 +24,6 @@ vi.mock('../../../src/worker/pool/fork-source.js', async (original) => ({
   ...(await original<object>()),
   forkServerStarter: () => startServer,
 }));
-
-function poolsFor(config = DEFAULT_CONFIG, cpus = 2) {
-  const launcher = { profile: { cpus } };
-  const readiness = {
-    inventory: { installed: new Map([['python', { image: 'sha256:1' }]]), sandboxFolders: new Map() },
-    launcherFor: () => launcher,
-    sandboxLauncherFor: () => launcher,
-  };
-  return desiredPools(readiness, config, { cpus, memoryMb: 8192 }).filter(({ purpose }) => purpose === 'run');
-}
 
 function useFakeClock() {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] });
