@@ -21,13 +21,22 @@ export class Containers {
   private readonly spawners = new Set<Spawner>();
   /** These spawners serve every container that has their view. */
   private readonly sharedSpawners = new Map<string, Spawner>();
+  private isClosed = false;
 
   constructor(private readonly namePrefix: string) {}
 
   async start(host: BubblewrapHost, view: ImageView, size: ContainerSize): Promise<Container> {
-    const spawner = view.root ? this.startSpawner(host, view, 0) : this.sharedSpawnerFor(host, view);
     const recipe = containerRecipe(host, size, false);
-    return (await this.spawn(spawner, host, containerUidFor(host.profile), recipe)).container;
+    const startWith = async (spawner: Spawner): Promise<Container> =>
+      (await this.spawn(spawner, host, containerUidFor(host.profile), recipe)).container;
+    if (view.root) return startWith(this.startSpawner(host, view, 0));
+
+    const spawner = this.sharedSpawnerFor(host, view);
+    return startWith(spawner).catch((error: unknown) => {
+      // The spawner had died unnoticed, and never saw the request, so its successor gets it.
+      if (!spawner.isClosing || this.isClosed) throw error;
+      return startWith(this.sharedSpawnerFor(host, view));
+    });
   }
 
   /** The server has a spawner to itself, so that it can see no container but those that it has forked into. */
@@ -52,6 +61,7 @@ export class Containers {
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     await Promise.all([...this.spawners].map((spawner) => spawner.close()));
   }
 

@@ -1,6 +1,7 @@
 // Runs one spawner, the long-lived process that makes the containers of one view of an image. Its source, with the
 // protocol, is in src/guest/native/spawner.
 import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import type { Readable, Writable } from 'node:stream';
@@ -67,15 +68,9 @@ export class Spawner {
   async spawn(name: string, request: Buffer): Promise<SpawnedContainer> {
     const ended = new Promise<ContainerReport>((resolve) => this.reportListeners.set(name, resolve));
     const { socketFd } = await this.started;
-    if (this.isClosing) throw new EngineError(`The spawner has ended. ${this.log}`.trim());
+    if (this.isClosing) throw this.endedError();
     const stream = connect(`/proc/self/fd/${socketFd}`);
-    stream.on('error', (error: NodeJS.ErrnoException) => {
-      if (error.syscall !== 'connect') return;
-      // A spawner that refuses connections has died, and its own end brings its log. A frozen container can delay that
-      // end, so we give it no more work from now on.
-      if (error.code === 'ECONNREFUSED') this.isClosing = true;
-      else this.report(name, lostReport(error.message));
-    });
+    await once(stream, 'connect').catch((error: NodeJS.ErrnoException) => this.failToConnect(name, error));
     stream.write(request);
     return { stream, ended };
   }
@@ -93,6 +88,20 @@ export class Spawner {
       () => {},
     );
     await withTimeout(CLOSE_TIMEOUT_MS, this.closed);
+  }
+
+  /** A frozen container can delay the end of a dead spawner's process, so a refusal may be the first sign of its death. */
+  private async failToConnect(name: string, error: NodeJS.ErrnoException): Promise<never> {
+    this.forget(name);
+    if (error.code !== 'ECONNREFUSED') throw error;
+    this.isClosing = true;
+    // A spawner with no containers ends promptly, and its log is whole only then.
+    if (this.reportListeners.size === 0) await withTimeout(CLOSE_TIMEOUT_MS, this.closed);
+    throw this.endedError();
+  }
+
+  private endedError(): EngineError {
+    return new EngineError(`The spawner has ended. ${this.log}`.trim());
   }
 
   private attach(child: ChildProcess, view: readonly string[]): void {

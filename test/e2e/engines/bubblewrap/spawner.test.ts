@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -16,14 +17,15 @@ async function openEngine() {
   const engine = ENGINES.bubblewrap.open(deployment);
   onTestFinished(() => engine.close());
   const [launcher] = await engine.prepare(builtImages().guest.digest);
+  const spec = { image: builtImages().templates.bash.digest, ...SMALL };
   const start = async (size: object = {}) => {
-    const booted = await bootContainer(launcher, { image: builtImages().templates.bash.digest, ...SMALL, ...size });
+    const booted = await bootContainer(launcher, { ...spec, ...size });
     onTestFinished(() => booted.container.destroy());
     const [guestPid] = processesOf(booted.container.id);
     const monitorPid = parentOf(guestPid);
     return { ...booted, guestPid, monitorPid, spawnerPid: parentOf(monitorPid) };
   };
-  return { deployment, engine, start };
+  return { deployment, engine, start, request: () => launcher.start(spec) };
 }
 
 function parentOf(pid: string) {
@@ -60,15 +62,20 @@ it('ends its containers when it is killed, says so, and is replaced', async () =
 });
 
 it('is replaced when it is killed while a container is frozen', async () => {
-  const { deployment, start } = await openEngine();
+  const { deployment, start, request } = await openEngine();
   const frozen = await start();
   await frozen.container.freeze(true);
+  // A stopped spawner accepts nothing, so this request is reset at the very moment that the spawner's socket closes.
+  process.kill(Number(frozen.spawnerPid), 'SIGSTOP');
+  await expect.poll(() => readFileSync(`/proc/${frozen.spawnerPid}/status`, 'utf8')).toMatch(/^State:\s+T/m);
+  const unaccepted = await request();
+  const reset = once(unaccepted.stream.resume(), 'error');
   process.kill(Number(frozen.spawnerPid), 'SIGKILL');
-  await expect.poll(() => readdirSync(`/proc/${frozen.spawnerPid}/fd`)).toEqual([]);
-  // The worker may learn of the death only by failing to make a container.
-  const next = await start().catch(() => start());
+  await reset;
+
+  const next = await start();
   expect(await outputOf(next.guest, 'echo', 'again')).toBe('again\n');
-  await Promise.all([frozen.container.destroy(), next.container.destroy()]);
+  await Promise.all([frozen.container.destroy(), unaccepted.destroy(), next.container.destroy()]);
   expect(cgroupsOf(deployment)).toEqual([]);
 });
 
