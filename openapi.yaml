@@ -181,6 +181,9 @@ components:
               items:
                 type: object
                 properties:
+                  name:
+                    description: Present if the request gave one.
+                    type: string
                   status:
                     type: string
                     enum:
@@ -192,10 +195,13 @@ components:
                       - cancelled
                       - skipped
                   passed:
-                    description: Null with nothing expected, or when skipped.
+                    description: Null with nothing expected and no checker, or when skipped.
                     type:
                       - boolean
                       - "null"
+                  checkerOutput:
+                    description: What the checker printed on both streams, if it ran.
+                    type: string
                   stdout:
                     type: string
                   stderr:
@@ -417,6 +423,9 @@ components:
                       - pids_limit
                       - memory_limit
                       - time_limit
+                      - cpu_time_limit
+                      - starved
+                      - stack_overflow
                       - output_truncated
                       - missing_package
                       - no_stdin
@@ -440,6 +449,7 @@ components:
                     - engine_failed
                     - storage_failed
                     - worker_refused
+                    - checker_failed
                     - internal_error
                 message:
                   type: string
@@ -450,7 +460,7 @@ components:
                 - message
                 - retryable
             - type: "null"
-          description: With the status error. Always our fault, never the program's.
+          description: With the status error. The fault is the service's or the checker's, never the program's.
         language:
           type:
             - string
@@ -468,10 +478,18 @@ components:
               type: integer
               minimum: 1
               description: Wall time of all the cases together. Those left over are skipped.
+            cpuMs:
+              description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+              type: integer
+              minimum: 1
             memoryMb:
               type: integer
               minimum: 16
               description: MiB for the program, its children and its files in /tmp. No swap.
+            stackMb:
+              type: integer
+              minimum: 1
+              description: MiB for the stack. What is used of it counts as memory.
             cpus:
               type: number
               minimum: 0.1
@@ -501,7 +519,7 @@ components:
             - diskMb
             - artifactBytes
             - outputBytes
-          description: As applied.
+          description: As applied. An execution that version 0.1.0 accepted has no stackMb.
         outputEncoding:
           type: string
           enum:
@@ -603,6 +621,7 @@ components:
             timeoutMs: 10000
             totalTimeoutMs: 120000
             memoryMb: 256
+            stackMb: 128
             cpus: 1
             pids: 64
             diskMb: 64
@@ -880,6 +899,12 @@ components:
               items:
                 type: object
                 properties:
+                  name:
+                    description: Handed back with the case's result.
+                    anyOf:
+                      - type: string
+                        maxLength: 256
+                      - type: "null"
                   stdin:
                     description: "Default: the request's."
                     type:
@@ -895,7 +920,7 @@ components:
                           type: string
                       - type: "null"
                   expectedStdout:
-                    description: Never enters the container. Line-end style and trailing white space are ignored.
+                    description: Never enters the program's container.
                     type:
                       - string
                       - "null"
@@ -906,6 +931,46 @@ components:
           type:
             - boolean
             - "null"
+        compare:
+          description: How a case's output is compared with its expectedStdout.
+          anyOf:
+            - type: object
+              properties:
+                mode:
+                  description: lines (default) ignores the style of line ends, and trailing white space. exact compares bytes. tokens
+                    ignores how much white space is between words.
+                  anyOf:
+                    - type: string
+                      enum:
+                        - lines
+                        - exact
+                        - tokens
+                    - type: "null"
+                floatTolerance:
+                  description: Two numbers match if their absolute or relative difference is at most this. It implies tokens.
+                  anyOf:
+                    - type: number
+                      exclusiveMinimum: 0
+                    - type: "null"
+              additionalProperties: false
+            - type: "null"
+        checker:
+          description: A program that judges each case, in a container of its own. Its arguments are the paths of the input, the
+            output and the expected output. The case passes if it exits with 0.
+          anyOf:
+            - type: object
+              properties:
+                language:
+                  type: string
+                  maxLength: 64
+                code:
+                  type: string
+                  maxLength: 4194304
+              required:
+                - language
+                - code
+              additionalProperties: false
+            - type: "null"
         outputEncoding:
           description: utf8 (default) turns invalid bytes into U+FFFD. base64 is exact.
           anyOf:
@@ -957,11 +1022,23 @@ components:
                       minimum: 1
                       description: Wall time of all the cases together. Those left over are skipped.
                     - type: "null"
+                cpuMs:
+                  anyOf:
+                    - description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+                      type: integer
+                      minimum: 1
+                    - type: "null"
                 memoryMb:
                   anyOf:
                     - type: integer
                       minimum: 16
                       description: MiB for the program, its children and its files in /tmp. No swap.
+                    - type: "null"
+                stackMb:
+                  anyOf:
+                    - type: integer
+                      minimum: 1
+                      description: MiB for the stack. What is used of it counts as memory.
                     - type: "null"
                 cpus:
                   anyOf:
@@ -1170,6 +1247,9 @@ components:
                       - pids_limit
                       - memory_limit
                       - time_limit
+                      - cpu_time_limit
+                      - starved
+                      - stack_overflow
                       - output_truncated
                       - missing_package
                       - no_stdin
@@ -1193,6 +1273,7 @@ components:
                     - engine_failed
                     - storage_failed
                     - worker_refused
+                    - checker_failed
                     - internal_error
                 message:
                   type: string
@@ -1203,7 +1284,7 @@ components:
                 - message
                 - retryable
             - type: "null"
-          description: With the status error. Always our fault, never the program's.
+          description: With the status error. The fault is the service's or the checker's, never the program's.
         language:
           type:
             - string
@@ -1221,10 +1302,18 @@ components:
               type: integer
               minimum: 1
               description: Wall time of all the cases together. Those left over are skipped.
+            cpuMs:
+              description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+              type: integer
+              minimum: 1
             memoryMb:
               type: integer
               minimum: 16
               description: MiB for the program, its children and its files in /tmp. No swap.
+            stackMb:
+              type: integer
+              minimum: 1
+              description: MiB for the stack. What is used of it counts as memory.
             cpus:
               type: number
               minimum: 0.1
@@ -1254,7 +1343,7 @@ components:
             - diskMb
             - artifactBytes
             - outputBytes
-          description: As applied.
+          description: As applied. An execution that version 0.1.0 accepted has no stackMb.
         outputEncoding:
           type: string
           enum:
@@ -1344,10 +1433,18 @@ components:
                     type: integer
                     minimum: 1
                     description: Wall time of all the cases together. Those left over are skipped.
+                  cpuMs:
+                    description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+                    type: integer
+                    minimum: 1
                   memoryMb:
                     type: integer
                     minimum: 16
                     description: MiB for the program, its children and its files in /tmp. No swap.
+                  stackMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB for the stack. What is used of it counts as memory.
                   cpus:
                     type: number
                     minimum: 0.1
@@ -1372,6 +1469,7 @@ components:
                   - timeoutMs
                   - totalTimeoutMs
                   - memoryMb
+                  - stackMb
                   - cpus
                   - pids
                   - diskMb
@@ -1388,10 +1486,18 @@ components:
                     type: integer
                     minimum: 1
                     description: Wall time of all the cases together. Those left over are skipped.
+                  cpuMs:
+                    description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+                    type: integer
+                    minimum: 1
                   memoryMb:
                     type: integer
                     minimum: 16
                     description: MiB for the program, its children and its files in /tmp. No swap.
+                  stackMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB for the stack. What is used of it counts as memory.
                   cpus:
                     type: number
                     minimum: 0.1
@@ -1416,6 +1522,7 @@ components:
                   - timeoutMs
                   - totalTimeoutMs
                   - memoryMb
+                  - stackMb
                   - cpus
                   - pids
                   - diskMb
@@ -1446,6 +1553,7 @@ components:
                 timeoutMs: 10000
                 totalTimeoutMs: 120000
                 memoryMb: 256
+                stackMb: 128
                 cpus: 1
                 pids: 64
                 diskMb: 64
@@ -1455,6 +1563,7 @@ components:
                 timeoutMs: 600000
                 totalTimeoutMs: 600000
                 memoryMb: 4096
+                stackMb: 1024
                 cpus: 4
                 pids: 1024
                 diskMb: 3537
@@ -2089,10 +2198,18 @@ components:
                     type: integer
                     minimum: 1
                     description: Wall time of all the cases together. Those left over are skipped.
+                  cpuMs:
+                    description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+                    type: integer
+                    minimum: 1
                   memoryMb:
                     type: integer
                     minimum: 16
                     description: MiB for the program, its children and its files in /tmp. No swap.
+                  stackMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB for the stack. What is used of it counts as memory.
                   cpus:
                     type: number
                     minimum: 0.1
@@ -2117,6 +2234,7 @@ components:
                   - timeoutMs
                   - totalTimeoutMs
                   - memoryMb
+                  - stackMb
                   - cpus
                   - pids
                   - diskMb
@@ -2133,10 +2251,18 @@ components:
                     type: integer
                     minimum: 1
                     description: Wall time of all the cases together. Those left over are skipped.
+                  cpuMs:
+                    description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+                    type: integer
+                    minimum: 1
                   memoryMb:
                     type: integer
                     minimum: 16
                     description: MiB for the program, its children and its files in /tmp. No swap.
+                  stackMb:
+                    type: integer
+                    minimum: 1
+                    description: MiB for the stack. What is used of it counts as memory.
                   cpus:
                     type: number
                     minimum: 0.1
@@ -2161,6 +2287,7 @@ components:
                   - timeoutMs
                   - totalTimeoutMs
                   - memoryMb
+                  - stackMb
                   - cpus
                   - pids
                   - diskMb
@@ -2197,6 +2324,7 @@ components:
                 timeoutMs: 10000
                 totalTimeoutMs: 120000
                 memoryMb: 256
+                stackMb: 128
                 cpus: 1
                 pids: 64
                 diskMb: 64
@@ -2206,6 +2334,7 @@ components:
                 timeoutMs: 600000
                 totalTimeoutMs: 600000
                 memoryMb: 4096
+                stackMb: 1024
                 cpus: 4
                 pids: 1024
                 diskMb: 3537

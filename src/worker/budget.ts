@@ -130,8 +130,11 @@ export function compileBudgetOn(host: HostSize, config: Config): CompileLimits {
 
 /**
  * `compiles` is false for a request with a `command`, whatever its language, because no compiler starts for it.
- * A compiler's second core is not counted: it has that only while no other container wants it.
+ * A compiler's second core is not counted: it has that only while no other container wants it. A checker takes
+ * turns with the program, so it needs only memory.
  */
-export function costOf({ cpus, memoryMb, compiles }: JobSize, config: Config): ResourceCost {
-  return { cpus, memoryMb: memoryMb + (compiles ? config.limits.compile.memoryMb : 0) };
+export function costOf(size: JobSize, config: Config): ResourceCost {
+  const memoryOf = ({ memoryMb, compiles }: Pick<JobSize, 'memoryMb' | 'compiles'>): number =>
+    memoryMb + (compiles ? config.limits.compile.memoryMb : 0);
+  return { cpus: size.cpus, memoryMb: memoryOf(size) + (size.checker ? memoryOf(size.checker) : 0) };
 }

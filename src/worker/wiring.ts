@@ -19,7 +19,7 @@ import { Dispatcher, type DispatcherOptions } from './dispatcher.js';
 import type { Egress } from './egress/egress.js';
 import { EngineError } from './engines/engine.js';
 import type { ImageImporter } from './engines/image-store.js';
-import { Job, type JobContext } from './executions/job.js';
+import { Job, type JobContext, type JobTarget } from './executions/job.js';
 import { handleJob } from './executions/run-execution.js';
 import type { ImageInstaller } from './images/installer.js';
 import type { WorkerImages } from './images/worker-images.js';
@@ -110,10 +110,31 @@ export function createDispatcher(
       const launcher = isBuilt ? readiness.builtLauncherFor(runtime, false) : readiness.launcherFor(template, runtime);
       const maxSize = budget.maxExecutionSize;
       if (!launcher || !maxSize) return claimed.requeue();
-      const target = { launcher, template, maxSize, image: images.holdInstalled(template) };
+      const checkerTemplate = claimed.size?.checker?.template;
+      const checker = checkerTemplate ? holdChecker(checkerTemplate, runtime, parts) : undefined;
+      // Another worker may have the checker's image, or this one may have it soon.
+      if (checkerTemplate && !checker) return claimed.postpone();
+      const target = { launcher, template, maxSize, checker, image: images.holdInstalled(template) };
       return handleJob(new Job(claimed, target, context, reservation));
     },
   });
+}
+
+/** If the worker lacks the template's image, this returns undefined, and has it fetched or built where that is possible. */
+function holdChecker(
+  template: string,
+  runtime: string | undefined,
+  { readiness, images }: WorkerParts,
+): JobTarget['checker'] {
+  const launcher = readiness.launcherFor(template, runtime);
+  const image = launcher && images.holdInstalled(template);
+  if (launcher && image) return { launcher, template, image };
+  try {
+    if (!readiness.inventory.installed.has(template)) images.backgroundBuilds.request(template);
+  } catch (error) {
+    if (!(error instanceof SandboxError)) throw error;
+  }
+  return undefined;
 }
 
 export function createSandboxHost(parts: WorkerParts): SandboxHost {

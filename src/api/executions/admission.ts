@@ -84,7 +84,7 @@ export async function admitExecution(
   const recentFleet = await fleet.recent();
   const policy = policyOf(config(), caller.keyName);
   const start = await findStartingPoint(request, caller, services);
-  const { language, template, limits, network, outputEncoding, buildArgv } = planExecution(
+  const { language, template, limits, network, outputEncoding, buildArgv, checker } = planExecution(
     { ...request, template: start.template },
     config(),
     policy,
@@ -94,6 +94,9 @@ export async function admitExecution(
   if (recentFleet.lacksTemplate(template, policy.runtime)) {
     // A worker may have installed the template since the fleet was last read.
     checkTemplateInstalled(await fleet.current(), template, policy, request.template ? 'template' : 'language');
+  }
+  if (checker && recentFleet.lacksTemplate(checker.template, policy.runtime)) {
+    checkTemplateInstalled(await fleet.current(), checker.template, policy, 'checker.language');
   }
   // No execution is accepted while storage is failing, because any program may produce a result that needs it.
   if (health.storageFault) throw health.storageFault;
@@ -113,6 +116,11 @@ export async function admitExecution(
       network: network ? { allow: ruleTexts(network.allow), secrets: [...network.secrets] } : undefined,
     },
     compiles: buildArgv !== undefined,
+    checker: checker && {
+      template: checker.template.name,
+      memoryMb: checker.limits.memoryMb,
+      compiles: checker.buildArgv !== undefined,
+    },
     tree: start.tree?.id,
     image: start.built?.tree.id,
     queueTimeoutMs: request.queueTimeoutMs ?? DEFAULT_QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'],

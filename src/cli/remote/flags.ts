@@ -6,7 +6,9 @@ import { LIMIT_NAMES } from '../../core/contract/limits.js';
 /** `totalTimeoutMs` has no flag: it applies only to a request with `cases`, which the command line never sends. */
 const LIMIT_HELP: Record<Exclude<keyof Limits, 'totalTimeoutMs'>, string> = {
   timeoutMs: 'wall time of the program, in milliseconds',
+  cpuMs: 'CPU time of the program and all that it starts, in milliseconds',
   memoryMb: 'memory in MiB, its files included',
+  stackMb: 'the stack, in MiB',
   cpus: 'cores, or a fraction of one',
   pids: 'processes and threads at once',
   diskMb: 'space for files, in MiB',

@@ -75,7 +75,7 @@ const PYTHON = defineBuiltIn({
 });
 
 /** A `command` such as `make` or `cargo test` runs a compiler under the program's limits, so these are raised. */
-const COMPILER_LIMITS: OperatorTemplate['limits'] = { memoryMb: 512, pids: 128, diskMb: 128 };
+const COMPILER_LIMITS: OperatorTemplate['limits'] = { memoryMb: 512, stackMb: 256, pids: 128, diskMb: 128 };
 
 /** This template and `code-interpreter-v1` have the names that E2B's SDKs ask for by default. */
 const BASE = defineBuiltIn({

@@ -2,14 +2,13 @@
 import { z } from 'zod';
 import { buildSettingsSchema } from '../contract/builds.js';
 import { argumentSchema, boundedList, environmentSchema } from '../contract/fields.js';
-import { hostRulesSchema } from '../contract/host-rules.js';
-import { registrySchema } from '../contract/image-reference.js';
 import { limitsSchema, partialLimitsSchema } from '../contract/limits.js';
-import { networkSchema, secretNameSchema, secretNamesSchema } from '../contract/network.js';
+import { networkSchema, secretNameSchema } from '../contract/network.js';
 import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
 import { sandboxSettingsSchema, sandboxSizeSchema } from '../contract/sandbox.js';
 import { findLanguage, LANGUAGE_NAMES } from '../languages/index.js';
 import { egressSchema, secretSchema } from './egress-schema.js';
+import { policySchema, runtimeSchema } from './policy-schema.js';
 import { folderSchema, MAX_FOLDERS } from './template-folders.js';
 
 const packagesSchema = boundedList(
@@ -40,11 +39,6 @@ const templateNameSchema = z
 const poolSchema = z
   .strictObject({ min: z.int().min(0).max(256), max: z.int().min(0).max(256), forkServers: z.boolean() })
   .partial()
-  .nullish();
-
-const runtimeSchema = z
-  .string()
-  .regex(/^(?!any$)\w[\w.-]{0,63}$/, 'is no name of a runtime, such as runsc.')
   .nullish();
 
 const homeFileSchema = z.preprocess(
@@ -86,34 +80,6 @@ export const templateSchema = z.strictObject({
   instructions: z.string().max(16_384).nullish(),
 });
 export type TemplateEntry = z.infer<typeof templateSchema>;
-
-const patternsSchema = boundedList(z.string().trim().min(1).max(1024), 256).nullish();
-const allowDenySchema = z.strictObject({ allow: patternsSchema, deny: patternsSchema }).nullish();
-
-const sharedTemplateSchema = z
-  .string()
-  .trim()
-  .toLowerCase()
-  .regex(/^[\w.-]+\/(\*|[\w-]+)$/, "must be a key's name and a template's, as in ci/tools, or ci/* for all of them.");
-
-const policySchema = z.strictObject({
-  templates: boundedList(z.string(), 256).nullish(),
-  limits: partialLimitsSchema.nullish(),
-  concurrency: z.int().min(1).max(1_000_000).nullish(),
-  sandboxes: keyQuotasSchema.shape.sandboxes.nullish(),
-  storedMb: keyQuotasSchema.shape.storedMb.nullish(),
-  hosts: hostRulesSchema.nullish(),
-  privateRanges: hostRulesSchema.nullish(),
-  secrets: secretNamesSchema.nullish(),
-  runtime: runtimeSchema,
-  root: z.boolean().nullish(),
-  builds: z.boolean().nullish(),
-  registries: boundedList(registrySchema, 64).nullish(),
-  sharedTemplates: boundedList(sharedTemplateSchema, 256).nullish(),
-  commands: allowDenySchema,
-  paths: allowDenySchema,
-});
-export type PolicyEntry = z.infer<typeof policySchema>;
 
 const keyNameSchema = z.string().regex(/^(?:\*|[a-zA-Z0-9][\w.-]{0,63})$/, 'is no name of a key, nor "*".');
 

@@ -29,10 +29,11 @@ function limitsAbove(limits: PartialLimits | null | undefined, max: Partial<Limi
 function checkAgainstMax(file: ConfigFile, max: Limits, issues: ConfigIssues): void {
   // A timeoutMs within max.timeoutMs is accepted even if max.totalTimeoutMs is shorter. It is lowered to the total when
   // a request is planned.
-  const ceiling = maxLimitsOnHost(max, { ...max, totalTimeoutMs: Math.max(max.totalTimeoutMs, max.timeoutMs) });
+  const totalTimeoutMs = Math.max(max.totalTimeoutMs, max.timeoutMs);
+  const ceiling = maxLimitsOnHost(max, { ...HARD_MAX_LIMITS, ...max, totalTimeoutMs });
   const check = (path: ConfigPath, limits: PartialLimits | null | undefined): void => {
     for (const name of limitsAbove(limits, ceiling)) {
-      const maximum = Math.min(ceiling[name], max[name]);
+      const maximum = ceiling[name];
       const message = `is above the maximum, ${maximum}. Lower it, or raise limits.max.`;
       issues.add([...path, name], message, ['limits', 'max', name]);
     }

@@ -5,7 +5,7 @@ import type { Registry } from '../contract/image-reference.js';
 import { type Limits, mergeLimits } from '../contract/limits.js';
 import type { ConfigIssues, ConfigPath } from './config-issues.js';
 import { isSecretUnreachable, type Secret } from './egress-config.js';
-import type { PolicyEntry } from './file-schema.js';
+import type { PolicyEntry } from './policy-schema.js';
 import type { Template } from './template.js';
 
 /** The entry with this name supplies every field that a key's own entry leaves out. */

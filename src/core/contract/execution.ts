@@ -25,6 +25,9 @@ export const hintSchema = z.object({
     'pids_limit',
     'memory_limit',
     'time_limit',
+    'cpu_time_limit',
+    'starved',
+    'stack_overflow',
     'output_truncated',
     'missing_package',
     'no_stdin',
@@ -34,13 +37,14 @@ export const hintSchema = z.object({
 });
 export type Hint = z.infer<typeof hintSchema>;
 
-/** Maps each failure of the service itself to whether the same request may succeed later. */
+/** Maps each failure that is not the program's to whether the same request may succeed later. */
 export const SERVICE_ERROR_IS_RETRYABLE = {
   queue_timeout: true,
   worker_lost: true,
   engine_failed: true,
   storage_failed: true,
   worker_refused: false,
+  checker_failed: false,
   internal_error: false,
 } as const;
 export type ServiceErrorCode = keyof typeof SERVICE_ERROR_IS_RETRYABLE;
@@ -60,8 +64,10 @@ const exitFields = {
 };
 
 const caseResultSchema = z.object({
+  name: z.string().optional().describe('Present if the request gave one.'),
   status: z.enum([...PROGRAM_STATUSES, 'skipped']),
-  passed: z.boolean().nullable().describe('Null with nothing expected, or when skipped.'),
+  passed: z.boolean().nullable().describe('Null with nothing expected and no checker, or when skipped.'),
+  checkerOutput: z.string().optional().describe('What the checker printed on both streams, if it ran.'),
   stdout: z.string(),
   stderr: z.string(),
   ...exitFields,
@@ -89,7 +95,10 @@ export type SkippedArtifact = z.infer<typeof skippedArtifactSchema>;
 const specSchema = z.object({
   language: z.string().nullable(),
   template: z.string(),
-  limits: z.object(limitsSchema.shape).describe('As applied.'),
+  limits: z
+    .object(limitsSchema.shape)
+    .partial({ stackMb: true })
+    .describe('As applied. An execution that version 0.1.0 accepted has no stackMb.'),
   outputEncoding: encodingSchema,
   metadata: z.record(z.string(), z.string()),
 });
@@ -122,7 +131,7 @@ const outcomeSchema = z.object({
       retryable: z.boolean(),
     })
     .nullable()
-    .describe("With the status error. Always our fault, never the program's."),
+    .describe("With the status error. The fault is the service's or the checker's, never the program's."),
 });
 type FullOutcome = z.infer<typeof outcomeSchema>;
 /** The store adds `queueMs` and `totalMs`, because they span machines and must be measured on one clock. */

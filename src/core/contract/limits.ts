@@ -4,6 +4,8 @@ import { MB, maxDiskMb } from './disk.js';
 import { Problem } from './problems.js';
 
 const DAY_MS = 24 * 60 * 60_000;
+/** With this much wall time for its CPU time, a program that gets a third of its share of the cores still finishes. */
+const WALL_TIME_PER_CPU_TIME = 3;
 
 /** This schema has no maximums, because the operator sets those. `resolveLimits` checks them. */
 export const limitsSchema = z.strictObject({
@@ -12,7 +14,13 @@ export const limitsSchema = z.strictObject({
     .min(1)
     .describe('Wall time of the program, for each case. Queueing, start-up and compiling do not count.'),
   totalTimeoutMs: z.int().min(1).describe('Wall time of all the cases together. Those left over are skipped.'),
+  cpuMs: z
+    .int()
+    .min(1)
+    .optional()
+    .describe('CPU time of the program and all that it starts, for each case. By default there is no such limit.'),
   memoryMb: z.int().min(16).describe('MiB for the program, its children and its files in /tmp. No swap.'),
+  stackMb: z.int().min(1).describe('MiB for the stack. What is used of it counts as memory.'),
   cpus: z.number().min(0.1).describe('Cores, or a fraction of one.'),
   pids: z.int().min(8).describe('Processes and threads at once.'),
   diskMb: z.int().min(1).describe('MiB in /tmp, which holds the working directory. It must fit in memoryMb.'),
@@ -36,6 +44,7 @@ export const DEFAULT_LIMITS: Limits = {
   timeoutMs: 10_000,
   totalTimeoutMs: 120_000,
   memoryMb: 256,
+  stackMb: 128,
   cpus: 1,
   pids: 64,
   diskMb: 64,
@@ -48,6 +57,7 @@ export const MAX_LIMITS: Limits = {
   timeoutMs: 600_000,
   totalTimeoutMs: 600_000,
   memoryMb: 4096,
+  stackMb: 1024,
   cpus: Infinity,
   pids: 1024,
   diskMb: Infinity,
@@ -56,12 +66,14 @@ export const MAX_LIMITS: Limits = {
 };
 
 /**
- * An operator can't raise the maximums beyond these, because timers would overflow or a result would outgrow one
- * string.
+ * An operator can't raise the maximums beyond these, because timers would overflow, a result would outgrow one string,
+ * or the JVM would refuse its stack.
  */
 export const HARD_MAX_LIMITS: Partial<Limits> = {
   timeoutMs: DAY_MS,
   totalTimeoutMs: DAY_MS,
+  cpuMs: DAY_MS,
+  stackMb: 1024,
   pids: 65_536,
   artifactBytes: 128 * MB,
   outputBytes: 16 * MB,
@@ -94,14 +106,23 @@ export function resolveLimits(requested: PartialLimits | null | undefined, defau
   const limits = { ...defaults };
   for (const name of LIMIT_NAMES) {
     const value = requested?.[name];
-    if (value != null && value > max[name]) {
+    const maximum = max[name] ?? HARD_MAX_LIMITS[name] ?? Infinity;
+    if (value != null && value > maximum) {
       throw new Problem(
         'limit_out_of_range',
-        `limits.${name}: ${value} is above the maximum. Ask for ${max[name]} or less.`,
+        `limits.${name}: ${value} is above the maximum. Ask for ${maximum} or less.`,
       );
     }
-    limits[name] = value ?? Math.min(defaults[name], max[name]);
+    const granted = value ?? Math.min(defaults[name] ?? Infinity, max[name] ?? Infinity);
+    if (granted !== Infinity) limits[name] = granted;
   }
+  // Unless the caller set the wall time, it grows so that it is the CPU time which decides the verdict.
+  if (requested?.cpuMs != null && requested.timeoutMs == null) {
+    const ampleMs = Math.ceil((WALL_TIME_PER_CPU_TIME * requested.cpuMs) / Math.min(limits.cpus, 1));
+    limits.timeoutMs = Math.min(Math.max(limits.timeoutMs, ampleMs), max.timeoutMs);
+  }
+  // The default stack leaves half of the memory free, so that endless recursion ends as a stack overflow.
+  limits.stackMb = requested?.stackMb ?? Math.min(limits.stackMb, Math.floor(limits.memoryMb / 2));
   // Unless the caller set the total time, it grows to fit the time of one case.
   const longEnoughMs = Math.max(limits.totalTimeoutMs, limits.timeoutMs);
   limits.totalTimeoutMs = requested?.totalTimeoutMs ?? Math.min(longEnoughMs, max.totalTimeoutMs);

@@ -29,18 +29,35 @@ const fileSchema = z.strictObject({
 });
 
 const caseSchema = z.strictObject({
+  name: textSchema.max(256).nullish().describe("Handed back with the case's result."),
   stdin: textSchema.nullish().describe("Default: the request's."),
   args: argsSchema.nullish().describe("Default: the request's."),
-  expectedStdout: textSchema
-    .nullish()
-    .describe('Never enters the container. Line-end style and trailing white space are ignored.'),
+  expectedStdout: textSchema.nullish().describe("Never enters the program's container."),
 });
+
+const compareSchema = z.strictObject({
+  mode: z
+    .enum(['lines', 'exact', 'tokens'])
+    .nullish()
+    .describe(
+      'lines (default) ignores the style of line ends, and trailing white space. exact compares bytes. ' +
+        'tokens ignores how much white space is between words.',
+    ),
+  floatTolerance: z
+    .number()
+    .positive()
+    .nullish()
+    .describe('Two numbers match if their absolute or relative difference is at most this. It implies tokens.'),
+});
+
+const codeSchema = textSchema.max(4 * 1024 * 1024);
+
+const checkerSchema = z.strictObject({ language: z.string().max(64), code: codeSchema });
 
 export const requestSchema = z
   .strictObject({
     language: z.string().max(64).nullish().describe('A name or alias from /v1/languages, in any letter case.'),
-    code: textSchema
-      .max(4 * 1024 * 1024)
+    code: codeSchema
       .nullish()
       .describe('The source. An opening Markdown fence is removed, and its tag can stand in for language.'),
     format: z
@@ -73,6 +90,13 @@ export const requestSchema = z
       .nullish()
       .describe('Build once, then run once for each, from the same files.'),
     stopOnFailure: z.boolean().nullish().describe('Skip the cases after the first that fails.'),
+    compare: compareSchema.nullish().describe("How a case's output is compared with its expectedStdout."),
+    checker: checkerSchema
+      .nullish()
+      .describe(
+        'A program that judges each case, in a container of its own. Its arguments are the paths of the input, ' +
+          'the output and the expected output. The case passes if it exits with 0.',
+      ),
     outputEncoding: encodingSchema
       .nullish()
       .describe('utf8 (default) turns invalid bytes into U+FFFD. base64 is exact.'),

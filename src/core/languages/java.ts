@@ -51,6 +51,7 @@ export const java: Language = {
     '-XX:-UsePerfData',
     `-XX:ActiveProcessorCount=${Math.ceil(limits.cpus)}`,
     ...heapFlags(limits),
+    `-Xss${limits.stackMb}m`,
     // This enables assertions. Without it, code that checks itself with `assert` would pass whatever it computed.
     '-ea',
     '-cp',

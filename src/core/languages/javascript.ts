@@ -1,5 +1,13 @@
 import { GUEST_DIR } from '../contract/guest-dir.js';
+import type { Limits } from '../contract/limits.js';
 import type { Language } from './language.js';
+
+const STACK_MARGIN_KB = 512;
+
+/** V8 does not read the limit on the stack. It must give up a little before that, or the overflow would be a crash. */
+export function nodeCommand({ stackMb }: Limits): string[] {
+  return ['node', `--stack-size=${stackMb * 1024 - STACK_MARGIN_KB}`];
+}
 
 export const javascript: Language = {
   name: 'javascript',
@@ -12,7 +20,7 @@ export const javascript: Language = {
   env: ({ memoryMb }) => ({
     NODE_OPTIONS: `--require=${GUEST_DIR}/drivers/node-preload.cjs --max-old-space-size=${memoryMb}`,
   }),
-  run: ({ main }) => ['node', main],
+  run: ({ main }, limits) => [...nodeCommand(limits), main],
   waiting: {
     env: (baseEnv) => ({ NODE_OPTIONS: `${baseEnv.NODE_OPTIONS} --require=${GUEST_DIR}/drivers/node-waiting.cjs` }),
     // UV_HTTP_RETRIES is for uv, the installer, and not for libuv.

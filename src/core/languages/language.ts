@@ -57,5 +57,10 @@ export interface Language {
   /** Returns the build command, which runs in a container of its own under the compile limits. */
   build?(sources: Sources): string[];
   run(sources: Sources, limits: Limits): string[];
+  /**
+   * The runtime stops endless recursion by itself. Its default stack then need not shrink with a request's memory, which
+   * would rule out a waiting interpreter.
+   */
+  boundsRecursion?: boolean;
   waiting?: WaitingInterpreterSpec;
 }

@@ -16,5 +16,6 @@ export const python: Language = {
     MPLBACKEND: 'module://fumehood_plots',
   }),
   run: ({ main }) => ['python3', main],
+  boundsRecursion: true,
   waiting: pythonWaiting,
 };

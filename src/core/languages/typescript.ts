@@ -1,5 +1,5 @@
 import { GUEST_DIR } from '../contract/guest-dir.js';
-import { javascript } from './javascript.js';
+import { javascript, nodeCommand } from './javascript.js';
 import { BUILD_DIR, type Language } from './language.js';
 import { mainFileAndMatching } from './sources.js';
 
@@ -20,5 +20,5 @@ export const typescript: Language = {
     ...mainFileAndMatching(sources, /(?<!\.d)\.([cm]?ts|tsx)$/).filter((path) => !path.includes('node_modules/')),
   ],
   // The loader is given as an option of node, so that worker threads and forked children inherit it.
-  run: ({ main }) => ['node', `--require=${DRIVERS}/loader.cjs`, main],
+  run: ({ main }, limits) => [...nodeCommand(limits), `--require=${DRIVERS}/loader.cjs`, main],
 };

@@ -4,7 +4,7 @@
 import type { Config } from '../config/config.js';
 import type { Policy } from '../config/policy.js';
 import type { BuiltTemplate, Template } from '../config/template.js';
-import { type HostSize, LIMIT_NAMES, type Limits, maxLimitsOnHost, resolveLimits } from '../contract/limits.js';
+import { type HostSize, type Limits, maxLimitsOnHost, mergeLimits, resolveLimits } from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../contract/request.js';
 import { SANDBOX_HOME } from '../contract/sandbox.js';
@@ -17,6 +17,7 @@ import type { Tree } from '../trees/tree.js';
 import { decodeContent } from './bytes.js';
 import { Globs } from './glob.js';
 import { checkNoPathConflicts, diskMbNeeded, type InputFile, normalizeWorkPath } from './input-files.js';
+import { type Comparison, planChecker, planComparison } from './judging.js';
 import { findOtherTemplates, type InstalledPackages, type OtherTemplate } from './other-templates.js';
 import { type PlannedRun, planRuns } from './runs.js';
 import { limitsWithRoomFor, type PlannedSnapshot, planSnapshot } from './snapshot.js';
@@ -43,6 +44,9 @@ export interface ExecutionPlan {
   runs: PlannedRun[];
   hasCases: boolean;
   stopOnFailure: boolean;
+  comparison: Comparison;
+  /** If there is a checker, it judges each case in place of the comparison. */
+  checker: ExecutionPlan | undefined;
   artifacts: Globs;
   outputEncoding: Encoding;
 }
@@ -53,9 +57,10 @@ export function templateLimits(
   host: HostSize,
   policy?: Policy,
 ): { defaults: Limits; max: Limits } {
-  const defaults = { ...config.limits.default };
-  for (const name of LIMIT_NAMES) defaults[name] = template.limits[name] ?? defaults[name];
+  const defaults = mergeLimits(config.limits.default, template.limits);
   const max = maxLimitsOnHost(host, policy ? capToPolicy(config.limits.max, policy) : config.limits.max);
+  // No other limit can be absent, and so have nothing for the policy to lower.
+  if (policy?.limits.cpuMs) max.cpuMs ??= policy.limits.cpuMs;
   return { defaults, max };
 }
 
@@ -83,6 +88,7 @@ export function planExecution(
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);
   const limits = resolveLimits(request.limits, tree ? limitsWithRoomFor(tree, defaults) : defaults, max);
+  if (language?.boundsRecursion) limits.stackMb = request.limits?.stackMb ?? resolveLimits({}, defaults, max).stackMb;
   const files = planFiles(request, toolchain, limits);
 
   // The ./ keeps a file name from being read as an option, or as a compiler's @file.
@@ -106,6 +112,8 @@ export function planExecution(
     runs,
     hasCases: request.cases != null,
     stopOnFailure: request.stopOnFailure ?? false,
+    comparison: planComparison(request),
+    checker: planChecker(request, runs, limits, (checker) => planExecution(checker, config, policy, hostSizeFor)),
     artifacts: Globs.parse(request.artifacts ?? []),
     outputEncoding: request.outputEncoding ?? 'utf8',
   };

@@ -13,6 +13,7 @@ const MAX_EXPECTED_BYTES = 8 * MB;
 
 /** One start of the program: a case, or the only run of an execution that has none. */
 export interface PlannedRun {
+  name?: string | undefined;
   stdin: Buffer;
   args: readonly string[];
   expectedStdout: string | null;
@@ -47,7 +48,7 @@ export function planRuns(request: ExecutionRequest, limits: Limits): PlannedRun[
       `cases: the expected output is over ${MAX_EXPECTED_BYTES} bytes in all. Split them over several requests.`,
     );
   }
-  return request.cases.map(({ stdin, args, expectedStdout }, index) => {
+  return request.cases.map(({ name, stdin, args, expectedStdout }, index) => {
     if (Buffer.byteLength(expectedStdout ?? '') > limits.outputBytes) {
       throw new Problem(
         'invalid_request',
@@ -55,6 +56,7 @@ export function planRuns(request: ExecutionRequest, limits: Limits): PlannedRun[
       );
     }
     return {
+      name: name ?? undefined,
       stdin: stdin == null ? baseRun.stdin : decodeContent(stdin, request.stdinEncoding, `cases[${index}].stdin`),
       args: args ? checkArgs(args, `cases[${index}].args`) : baseRun.args,
       expectedStdout: expectedStdout ?? null,

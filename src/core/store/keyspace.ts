@@ -19,6 +19,7 @@ export const redisKeys = {
    *   JSON), `language`, `compiles`, `queueTimeoutMs`, `retentionMs`, `createdAt`, `status` and `attempts`.
    * - With an idempotency key: `idempotency` (the Redis key that points here), `fingerprint` (the hash of the body) and
    *   `repeated` (set once a caller has repeated the request).
+   * - If it has a checker: `checker` (that part of its JobSize, as JSON).
    * - If its caller waits for the result: `waitingApi` (the id of that caller's api).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
    *   If it starts from a snapshot, also `tree`, and if its template is a built one, `image` (that tree's id).

@@ -90,7 +90,11 @@ export class JobQueues {
   }
 }
 
-const jobSizeSchema = z.object({ cpus: z.number().positive(), memoryMb: z.number().positive(), compiles: z.boolean() });
+const containersSchema = z.object({ memoryMb: z.number().positive(), compiles: z.boolean() });
+const jobSizeSchema = containersSchema.extend({
+  cpus: z.number().positive(),
+  checker: containersSchema.extend({ template: z.string() }).optional(),
+});
 
 /** A worker needs this to work out an execution's cost. `compiles` says that it also needs a compiler's container. */
 export type JobSize = z.infer<typeof jobSizeSchema>;

@@ -23,7 +23,7 @@ import { queuedExecution } from './execution-records.js';
 import { RECORD_VERSION } from './keyspace.js';
 import { loadScript } from './lua-script.js';
 import { newObjectKey } from './object-keys.js';
-import { queueName } from './queues.js';
+import { type JobSize, queueName } from './queues.js';
 
 /** A request that is larger than this goes to storage. */
 export const MAX_INLINE_INPUT_BYTES: number = 64 * 1024;
@@ -45,6 +45,7 @@ export interface Submission extends Caller {
   request: ExecutionRequest;
   /** Whether the execution also needs a compiler's container. */
   compiles: boolean;
+  checker?: JobSize['checker'];
   /** The tree of the snapshot that it starts from, which its record then holds until it ends. */
   tree?: string;
   /** The tree of its template, if that was built through the API. The record holds this too. */
@@ -80,6 +81,7 @@ interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck>
   spec: string;
   language: string | null;
   compiles: boolean;
+  checker?: string;
   tree?: string;
   image?: string;
   queueTimeoutMs: number;
@@ -229,6 +231,7 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     spec: JSON.stringify(spec),
     language: spec.language,
     compiles: submission.compiles,
+    checker: submission.checker && JSON.stringify(submission.checker),
     tree: submission.tree,
     image: submission.image,
     ...input,

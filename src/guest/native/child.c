@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +62,16 @@ static void reset_signals(void) {
   sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* The hard limit stays, because programs often raise their own stack and would fail if they could not. The container's
+ * memory bounds it anyway. */
+static bool limit_stack(uint32_t stack_mb) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_STACK, &limit) < 0) return false;
+  rlim_t bytes = (rlim_t)stack_mb << 20;
+  limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+  return setrlimit(RLIMIT_STACK, &limit) == 0;
+}
+
 _Noreturn void exec_program(const struct launch *launch) {
   const int report_fd = launch->fd_count;
   for (int fd = 0; fd < launch->fd_count; fd++) {
@@ -74,6 +85,7 @@ _Noreturn void exec_program(const struct launch *launch) {
   raise_oom_score();
   reset_signals();
   if (setsid() < 0 || chdir(launch->cwd) < 0) report_errno_and_exit(report_fd);
+  if (launch->stack_mb && !limit_stack(launch->stack_mb)) report_errno_and_exit(report_fd);
   if (launch->has_terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) report_errno_and_exit(report_fd);
 
   char *image_path_env[] = {getenv("PATH"), NULL};

@@ -1,6 +1,7 @@
 /* The steps that a new process takes between fork and exec. */
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct launch {
@@ -12,6 +13,8 @@ struct launch {
    * and report_fd must be above fd_count, so that moving one never overwrites another. */
   const int *fds;
   int fd_count;
+  /* If this is 0, the program has the same limit on its stack as the guest. */
+  uint32_t stack_mb;
   /* If this is set, descriptor 0 is a terminal, and becomes the program's controlling terminal. */
   bool has_terminal;
   /* The child writes its errno to this descriptor if the program cannot be started. */

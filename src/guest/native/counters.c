@@ -6,9 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Returns the file's text with a newline in front, so that a search for "\nkey" also matches the first line. A file
- * that cannot be read counts as empty. The next call overwrites the result. */
-static char *read_lines(const char *path) {
+char *read_lines(const char *path) {
   static char text[4096] = "\n";
   int fd = open(path, O_RDONLY | O_CLOEXEC);
   ssize_t count = fd < 0 ? 0 : read(fd, text + 1, sizeof text - 2);

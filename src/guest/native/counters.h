@@ -15,6 +15,10 @@ struct counters {
   int64_t tmp_changed_us;
 };
 
+/* Returns the file's text with a newline in front, so that a search for "\nkey" also matches the first line. A file
+ * that cannot be read counts as empty. The next call overwrites the result. */
+char *read_lines(const char *path);
+
 struct counters counters_read(void);
 /* Returns how much each counter has grown since `before` was read. */
 struct counters counters_since(struct counters before);

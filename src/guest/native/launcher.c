@@ -8,6 +8,7 @@
 #include "child.h"
 #include "clock.h"
 #include "counters.h"
+#include "cpu_time.h"
 #include "fork.h"
 #include "process.h"
 #include "sinks.h"
@@ -19,6 +20,8 @@ struct limits {
   uint32_t timeout_ms;
   uint32_t head_bytes;
   uint32_t tail_bytes;
+  /* Only an exclusive process that does not wait can have this limit. 0 means that there is none. */
+  uint32_t cpu_ms;
 };
 
 /* Returns 0 or an errno. Only the guest's ends are non-blocking, because programs expect blocking streams. */
@@ -51,7 +54,7 @@ static int release_fd(struct process *process, int pipe) {
 }
 
 static struct limits take_limits(struct payload *request) {
-  struct limits limits;
+  struct limits limits = {0};
   limits.timeout_ms = take_u32(request);
   limits.head_bytes = take_u32(request);
   limits.tail_bytes = take_u32(request);
@@ -107,6 +110,8 @@ static int start_process(uint32_t id, uint32_t flags, struct limits limits, stru
   launch.report_fd = child_ends[PIPE_REPORT];
 
   process.counters = counters_read();
+  process.cpu_limit_us = (int64_t)limits.cpu_ms * 1000;
+  if (limits.cpu_ms) process.cpu_baseline_us = container_cpu_us();
   process.started_at = now_us();
   if (!error) {
     process.pid = is_forked ? fork_adopt(fds, launch.fd_count) : fork_with_signals_blocked();
@@ -127,7 +132,9 @@ static int start_process(uint32_t id, uint32_t flags, struct limits limits, stru
 void process_spawn(uint32_t id, struct payload *request) {
   uint32_t flags = take_u32(request);
   struct limits limits = take_limits(request);
-  struct launch launch = {.cwd = take_text(request)};
+  limits.cpu_ms = take_u32(request);
+  struct launch launch = {.stack_mb = take_u32(request)};
+  launch.cwd = take_text(request);
   launch.argv = take_list(request);
   launch.env = take_list(request);
   int error = start_process(id, flags, limits, launch, request);
@@ -154,6 +161,7 @@ void process_resume(uint32_t id, struct payload *request) {
   process->id = id;
   /* The CPU time that the waiting process spent on getting ready does not count against the program. */
   process->cpu_us = -cpu_used_us(process->pid);
+  process->earlier_core_wait_us = core_wait_us(process->pid);
   process->started_at = now_us();
   sink_open(id + GATE_OFFSET, release_fd(process, PIPE_GATE), SINK_PLAIN);
   begin_run(process, limits);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 bool read_proc_stat(pid_t pid, struct proc_stat *result) {
-  char text[256];
+  char text[512];
   snprintf(text, sizeof text, "/proc/%d/stat", pid);
   int fd = open(text, O_RDONLY | O_CLOEXEC);
   if (fd < 0) return false;
@@ -15,5 +15,10 @@ bool read_proc_stat(pid_t pid, struct proc_stat *result) {
   text[count > 0 ? count : 0] = 0;
   /* The command name is in parentheses and may hold any character, so parse from the last ")". */
   const char *after_name = strrchr(text, ')');
-  return after_name && sscanf(after_name, ") %c %d %*d %d", &result->state, &result->parent, &result->session) == 3;
+  if (!after_name) return false;
+  long long ticks[4] = {0};
+  int matched = sscanf(after_name, ") %c %d %*d %d %*s %*s %*s %*s %*s %*s %*s %lld %lld %lld %lld", &result->state,
+                       &result->parent, &result->session, &ticks[0], &ticks[1], &ticks[2], &ticks[3]);
+  result->cpu_ticks = ticks[0] + ticks[1] + ticks[2] + ticks[3];
+  return matched >= 3;
 }

@@ -27,11 +27,20 @@ struct process {
   pid_t pid; /* The pid is 0 in an unused slot. */
   bool is_exclusive;
   bool is_overdue;
+  bool is_out_of_cpu;
   /* These are the guest's ends of the pipes. An end is -1 if it is unused, or if a sink or a source now owns it. */
   int fds[PIPE_COUNT];
   int64_t started_at;
   int64_t deadline;
+  /* This has the CPU time of the children that the guest has reaped. */
   int64_t cpu_us;
+  /* These three are 0 unless it has a limit on CPU time. The baseline is container_cpu_us() at its start. */
+  int64_t cpu_limit_us;
+  int64_t cpu_baseline_us;
+  int64_t next_cpu_check;
+  /* The first is what a waiting process had waited for a core before its run. The second is set at its deadline. */
+  int64_t earlier_core_wait_us;
+  int64_t core_wait_us;
   int64_t peak_kb;
   struct counters counters;
 };

@@ -5,7 +5,7 @@
  * id. */
 #pragma once
 
-#define PROTOCOL_VERSION 6
+#define PROTOCOL_VERSION 7
 #define FRAME_HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -22,7 +22,7 @@ enum frame_type {
   FRAME_CREDIT = 3, /* u32 count of further bytes that may be sent */
 
   /* The worker sends these. */
-  FRAME_SPAWN = 16,  /* u32 flags, timeout ms, head bytes, tail bytes; cwd; argv list; env list;
+  FRAME_SPAWN = 16,  /* u32 flags, timeout ms, head bytes, tail bytes, CPU ms, stack MiB; cwd; argv list; env list;
                       * for a terminal, u32 columns, rows */
   FRAME_SIGNAL = 17, /* u32 signal */
   FRAME_WRITE = 18,  /* u32 mode, which may have WRITE_TRUE_TIME; path. DATA and END follow */

@@ -9,6 +9,7 @@
 
 #include "clock.h"
 #include "counters.h"
+#include "cpu_time.h"
 #include "ipc.h"
 #include "process.h"
 #include "sinks.h"
@@ -16,6 +17,7 @@
 #include "wire.h"
 
 #define MAX_REAPS_PER_CALL 256
+#define MIN_CPU_CHECK_INTERVAL_US 2000
 
 static int64_t to_microseconds(struct timeval time) { return (int64_t)time.tv_sec * 1000000 + time.tv_usec; }
 
@@ -45,6 +47,14 @@ static pid_t wait_for_child(int *status, int options) {
   return 0;
 }
 
+/* This is for a process that has a limit on CPU time. */
+static int64_t tree_cpu_us(const struct process *process) {
+  int64_t used_us = container_cpu_us();
+  if (used_us == UNKNOWN || process->cpu_baseline_us == UNKNOWN) return process->cpu_us + living_processes_cpu_us();
+  used_us -= process->cpu_baseline_us;
+  return used_us > process->cpu_us ? used_us : process->cpu_us;
+}
+
 static void report_exit(struct process *process, int status, int64_t ended_at) {
   int start_error = 0;
   if (read(process->fds[PIPE_REPORT], &start_error, sizeof start_error) < 0) start_error = 0;
@@ -52,6 +62,9 @@ static void report_exit(struct process *process, int status, int64_t ended_at) {
   struct statvfs disk;
   bool is_disk_known = statvfs("/tmp", &disk) == 0;
   int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  int64_t cpu_us = process->cpu_limit_us ? tree_cpu_us(process) : process->cpu_us;
+  /* A process that passed its limit and ended between two checks gets the same verdict as one that was stopped. */
+  bool is_out_of_cpu = process->is_out_of_cpu || (process->cpu_limit_us && cpu_us > process->cpu_limit_us);
   /* parseExit in src/worker/guest-client/exit.ts reads these fields in this order. */
   const int64_t fields[] = {
       signal ? UNKNOWN : WEXITSTATUS(status),
@@ -59,13 +72,15 @@ static void report_exit(struct process *process, int status, int64_t ended_at) {
       process->is_overdue && signal == SIGKILL,
       start_error,
       ended_at - process->started_at,
-      process->cpu_us > 0 ? process->cpu_us : 0,
+      cpu_us > 0 ? cpu_us : 0,
       process->peak_kb,
       growth.oom_kills,
       growth.forks_refused,
       growth.unroutable,
       is_disk_known ? !disk.f_bavail || (disk.f_files && !disk.f_ffree) : UNKNOWN,
       growth.tmp_changed_us != 0,
+      is_out_of_cpu,
+      process->core_wait_us,
   };
   uint8_t reply[sizeof fields];
   for (size_t i = 0; i < sizeof fields / 8; i++) put_i64(reply + 8 * i, fields[i]);
@@ -110,18 +125,37 @@ void processes_reap(void) {
   raise(SIGCHLD);
 }
 
+/* Returns the time of the next check, which is the soonest that the process could use up the rest, on every core. */
+static int64_t enforce_cpu_limit(struct process *process, int64_t now) {
+  if (!process->cpu_limit_us) return NEVER;
+  if (now < process->next_cpu_check) return process->next_cpu_check;
+  int64_t left_us = process->cpu_limit_us - tree_cpu_us(process);
+  if (left_us < 0) {
+    process->is_out_of_cpu = true;
+    process_send_signal(process, SIGKILL);
+    return NEVER;
+  }
+  long cores = sysconf(_SC_NPROCESSORS_ONLN);
+  int64_t interval_us = left_us / (cores > 1 ? cores : 1);
+  process->next_cpu_check = now + (interval_us > MIN_CPU_CHECK_INTERVAL_US ? interval_us : MIN_CPU_CHECK_INTERVAL_US);
+  return process->next_cpu_check;
+}
+
 int64_t processes_enforce_deadlines(void) {
   int64_t now = now_us();
   int64_t next = NEVER;
   for (int i = 0; i < MAX_PROCESSES; i++) {
     struct process *process = &processes[i];
-    if (!process->pid || process->is_overdue) continue;
+    if (!process->pid || process->is_overdue || process->is_out_of_cpu) continue;
     if (process->deadline <= now) {
       process->is_overdue = true;
+      if (process->is_exclusive) process->core_wait_us = longest_core_wait_us(process->pid, process->earlier_core_wait_us);
       process_send_signal(process, SIGKILL);
-    } else if (process->deadline < next) {
-      next = process->deadline;
+      continue;
     }
+    int64_t next_cpu_check = enforce_cpu_limit(process, now);
+    if (next_cpu_check < next) next = next_cpu_check;
+    if (process->deadline < next) next = process->deadline;
   }
   return next;
 }

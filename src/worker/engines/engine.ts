@@ -125,6 +125,7 @@ export interface ForkServerCommand {
   /** These variables are added to the image's environment, and override it. */
   env: Readonly<Record<string, string>>;
   cwd: string;
+  stackMb?: number;
 }
 
 /** A fork server is an interpreter that has started, and that copies itself into new containers: see src/guest/native/fork.h. */

@@ -1,12 +1,12 @@
 // Turns what was observed of a build and its runs into the result that the caller sees.
 import type { CompileLimits } from '../../core/config/file-schema.js';
 import type { CaseResult, ExecutionOutput } from '../../core/contract/execution.js';
-import type { Encoding } from '../../core/contract/request.js';
 import { type ExecutionResult, emptyResult, NOT_RUN_OUTCOME } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
+import type { PlannedRun } from '../../core/planning/runs.js';
 import type { EgressRefusal } from '../egress/refusal.js';
 import type { BuildResult } from './build.js';
-import type { FinishedRun } from './cases.js';
+import { type FinishedRun, isJudged } from './cases.js';
 import { hintsForDenials, hintsForFailedBuild, hintsForRuns } from './hints.js';
 
 const SKIPPED_CASE: CaseResult = {
@@ -35,18 +35,24 @@ interface Observations {
  */
 export function assembleResult(plan: ExecutionPlan, observed: Observations): ExecutionResult {
   const { runs, build, denials, warm, startMs } = observed;
-  const cases = runs.map((run) => toCaseResult(run, plan.outputEncoding));
+  const cases = runs.map((run) => toCaseResult(run, plan));
   const { status, isOutOfTotalTime } = judgeExecution(plan, observed);
   const decidingCase = cases.find((each) => each.status !== 'succeeded') ?? cases.at(-1) ?? SKIPPED_CASE;
-  const { stdout, stderr, status: _status, passed: _passed, runMs: _runMs, cpuMs: _cpuMs, ...ending } = decidingCase;
+  const { stdout, stderr, exitCode, signal, timedOut, stdoutBytes, stdoutTruncated, stderrBytes, stderrTruncated } =
+    decidingCase;
 
   const { outcome, output } = emptyResult(status);
   return {
     status,
     outcome: {
       ...outcome,
-      ...ending,
-      timedOut: ending.timedOut || isOutOfTotalTime,
+      exitCode,
+      signal,
+      stdoutBytes,
+      stdoutTruncated,
+      stderrBytes,
+      stderrTruncated,
+      timedOut: timedOut || isOutOfTotalTime,
       oomKilled: cases.some(({ oomKilled }) => oomKilled),
       peakMemoryBytes: Math.max(0, ...cases.map(({ peakMemoryBytes }) => peakMemoryBytes ?? 0)) || null,
       timing: { startMs: roundToTenths(startMs), runMs: totalMs(cases, 'runMs'), cpuMs: totalMs(cases, 'cpuMs') },
@@ -85,15 +91,18 @@ function judgeExecution(
   return { status: isOutOfTotalTime ? 'timed_out' : 'succeeded', isOutOfTotalTime };
 }
 
-function toCaseResult({ run, report, status }: FinishedRun, encoding: Encoding): CaseResult {
+function toCaseResult({ run, report, status, checkerOutput }: FinishedRun, plan: ExecutionPlan): CaseResult {
+  const encoding = plan.outputEncoding;
   return {
+    ...nameOf(run),
     status,
-    passed: run.expectedStdout === null ? null : status === 'succeeded',
+    passed: isJudged(plan, run) ? status === 'succeeded' : null,
+    ...(checkerOutput !== undefined && { checkerOutput }),
     stdout: report.stdout.bytes.toString(encoding),
     stderr: report.stderr.bytes.toString(encoding),
     exitCode: report.exitCode,
     signal: report.signal,
-    timedOut: report.timedOut,
+    timedOut: report.timedOut || report.isOutOfCpu,
     oomKilled: Boolean(report.oomKills),
     stdoutBytes: report.stdout.totalBytes,
     stdoutTruncated: report.stdout.truncated,
@@ -114,7 +123,11 @@ function toCompileReport({ report }: BuildResult): ExecutionOutput['compile'] {
 }
 
 function skippedCases(plan: ExecutionPlan, firstSkipped: number): CaseResult[] {
-  return plan.runs.slice(firstSkipped).map(() => SKIPPED_CASE);
+  return plan.runs.slice(firstSkipped).map((run) => ({ ...nameOf(run), ...SKIPPED_CASE }));
+}
+
+function nameOf({ name }: PlannedRun): Pick<CaseResult, 'name'> {
+  return name === undefined ? {} : { name };
 }
 
 /** Returns null if the time of any case is unknown. */

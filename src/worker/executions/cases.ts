@@ -8,6 +8,7 @@ import type { PlacedFile } from '../files/place-files.js';
 import { rememberFiles } from '../files/reset-files.js';
 import { GuestLostError, GuestSyscallError } from '../guest-client/connection.js';
 import type { AcquiredContainer } from './acquired-container.js';
+import type { Checker } from './checker.js';
 import { enforcedLimits, environmentFor } from './environment.js';
 import type { LiveOutput } from './output/capture.js';
 import { sameOutput } from './output/compare.js';
@@ -22,6 +23,8 @@ export interface FinishedRun {
   run: PlannedRun;
   report: ProcessReport;
   status: Exclude<CaseResult['status'], 'skipped'>;
+  /** This is undefined unless a checker judged the run. */
+  checkerOutput?: string;
   /** These two are the limits that the run had. A late case can get less than the request asked for. */
   timeoutMs: number;
   outputBytes: number;
@@ -33,6 +36,7 @@ interface RunCasesOptions {
   /** The first run resumes this interpreter, if there is one, in place of starting a process. */
   waiting: ProcessLaunch['waiting'];
   snapshot?: SnapshotFiles;
+  checker?: Checker;
 }
 
 /** Returns the runs that took place, in order. The rest of the plan's runs were skipped. */
@@ -40,7 +44,7 @@ export async function runCases(
   container: AcquiredContainer,
   plan: ExecutionPlan,
   files: readonly PlacedFile[],
-  { cancel, emit, waiting, snapshot }: RunCasesOptions,
+  { cancel, emit, waiting, snapshot, checker }: RunCasesOptions,
 ): Promise<FinishedRun[]> {
   const env = environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime), plan.env);
   const restoreFiles =
@@ -48,10 +52,11 @@ export async function runCases(
   const finished: FinishedRun[] = [];
   const startedAt = performance.now();
   let keptBytes = 0;
+  let judgingMs = 0;
 
   for (const [index, run] of plan.runs.entries()) {
     const isFirst = index === 0;
-    const elapsedMs = isFirst ? 0 : Math.round(performance.now() - startedAt);
+    const elapsedMs = isFirst ? 0 : Math.round(performance.now() - startedAt - judgingMs);
     const timeoutMs = Math.min(plan.limits.timeoutMs, plan.limits.totalTimeoutMs - elapsedMs);
     if (timeoutMs < 1) break;
     const outputBytes = outputLimitFor(plan, run, keptBytes);
@@ -60,7 +65,10 @@ export async function runCases(
       env,
       stdin: run.stdin,
       timeoutMs,
+      cpuMs: plan.limits.cpuMs,
+      stackMb: plan.limits.stackMb,
       outputBytes,
+      judgedBytes: isJudged(plan, run) ? plan.limits.outputBytes : outputBytes,
       live: liveOutputFor(plan, index, emit),
       waiting: isFirst ? waiting : undefined,
     };
@@ -74,29 +82,48 @@ export async function runCases(
       report = await closeBrokenContainer(container);
     }
 
-    const status = judgeRun(report, run);
-    finished.push({ run, report, status, timeoutMs, outputBytes });
+    const judgingStartedAt = performance.now();
+    const verdict = await judgeRun(report, run, plan, checker);
+    judgingMs += performance.now() - judgingStartedAt;
+    finished.push({ run, report: { ...report, wholeStdout: undefined }, ...verdict, timeoutMs, outputBytes });
     keptBytes += report.stdout.bytes.length + report.stderr.bytes.length;
-    if (cancel.aborted || container.guest.lost || (plan.stopOnFailure && status !== 'succeeded')) break;
+    if (cancel.aborted || container.guest.lost || (plan.stopOnFailure && verdict.status !== 'succeeded')) break;
   }
   return finished;
 }
 
-function judgeRun(report: ProcessReport, { expectedStdout }: PlannedRun): FinishedRun['status'] {
-  if (report.cancelled) return 'cancelled';
-  if (report.exitCode !== 0) {
-    // Memory is checked before time, because a parent that hangs on its OOM-killed child needs more memory.
-    if (report.oomKills) return 'out_of_memory';
-    return report.timedOut ? 'timed_out' : 'failed';
-  }
-  if (expectedStdout === null) return 'succeeded';
-  const isCorrect = !report.stdout.truncated && sameOutput(report.stdout.bytes.toString(), expectedStdout);
-  return isCorrect ? 'succeeded' : 'wrong_output';
+/** Says whether the run's output decides its status. */
+export function isJudged({ checker }: ExecutionPlan, { expectedStdout }: PlannedRun): boolean {
+  return checker !== undefined || expectedStdout !== null;
+}
+
+async function judgeRun(
+  report: ProcessReport,
+  run: PlannedRun,
+  plan: ExecutionPlan,
+  checker: Checker | undefined,
+): Promise<Pick<FinishedRun, 'status' | 'checkerOutput'>> {
+  const status = statusOfEnding(report);
+  if (status !== 'succeeded' || !isJudged(plan, run)) return { status };
+  const stdout = report.wholeStdout;
+  if (!stdout) return { status: 'wrong_output' };
+  if (!checker)
+    return { status: sameOutput(stdout, run.expectedStdout ?? '', plan.comparison) ? status : 'wrong_output' };
+  const { passes, output } = await checker.check(run, stdout);
+  return { status: passes ? status : 'wrong_output', checkerOutput: output };
+}
+
+function statusOfEnding({ cancelled, exitCode, oomKills, timedOut, isOutOfCpu }: ProcessReport): FinishedRun['status'] {
+  if (cancelled) return 'cancelled';
+  // Memory is checked before time, because a parent that hangs on its OOM-killed child needs more memory.
+  if (exitCode !== 0 && oomKills) return 'out_of_memory';
+  if (timedOut || isOutOfCpu) return 'timed_out';
+  return exitCode === 0 ? 'succeeded' : 'failed';
 }
 
 function outputLimitFor({ limits, hasCases }: ExecutionPlan, run: PlannedRun, keptBytes: number): number {
   if (!hasCases) return limits.outputBytes;
-  // A right answer always has room, even with CRLF line ends, so that a case can't fail for its place in the list.
+  // A right answer is always kept whole, even with CRLF line ends.
   const answerBytes = 2 * Buffer.byteLength(run.expectedStdout ?? '') + MIN_OUTPUT_BYTES;
   const remainingBytesPerStream = Math.floor((SHARED_OUTPUT_BYTES - keptBytes) / 2);
   return Math.min(limits.outputBytes, Math.max(answerBytes, remainingBytesPerStream));

@@ -2,26 +2,28 @@
 import type { CompileLimits } from '../../core/config/file-schema.js';
 import type { OutputEvent } from '../../core/contract/events.js';
 import { type ExecutionResult, emptyResult } from '../../core/contract/results.js';
-import { BUILD_DIR, WORK_DIR } from '../../core/languages/language.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { GrantedNetwork } from '../../core/policy/network.js';
 import type { TreeReader } from '../../core/trees/reader.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway } from '../egress/gateway.js';
-import { fitInOneWindow, type PlacedFile, placeFiles, prefixPaths } from '../files/place-files.js';
+import { fitInOneWindow, placeFiles } from '../files/place-files.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { AcquireContainer, AcquiredContainer } from './acquired-container.js';
 import { collectArtifacts } from './artifacts.js';
 import { assembleResult, failedBuildResult } from './assemble-result.js';
 import { type BuildResult, runBuild } from './build.js';
 import { runCases } from './cases.js';
-import { EXECUTION_HOME } from './environment.js';
+import { Checker } from './checker.js';
 import { SnapshotFiles } from './snapshot-files.js';
+import { filesToPlace } from './starting-files.js';
 import { useOrStopWaitingInterpreter } from './waiting-interpreter.js';
 
 /** Whoever supplies the context destroys the containers and closes the gateways that it hands out. */
 export interface ExecutionContext {
   acquire: AcquireContainer;
+  /** This gives containers of the checker's template. */
+  acquireForChecker: AcquireContainer;
   treeReader: TreeReader;
   openGateway(guest: GuestClient, network: GrantedNetwork): Promise<EgressGateway>;
   cancel: AbortSignal;
@@ -32,7 +34,7 @@ export interface ExecutionContext {
 export async function execute(
   plan: ExecutionPlan,
   compileBudget: CompileLimits,
-  { acquire, treeReader, openGateway, cancel, emit }: ExecutionContext,
+  { acquire, acquireForChecker, treeReader, openGateway, cancel, emit }: ExecutionContext,
 ): Promise<ExecutionResult> {
   const startedAt = performance.now();
   const space = plan.snapshot?.space;
@@ -48,13 +50,16 @@ export async function execute(
     if (!build.products) return failedBuildResult(build, plan, compileBudget);
   }
 
+  // The checker is made ready first, so that its compiler takes no core from the program.
+  const checker = plan.checker && (await Checker.start(plan.checker, compileBudget, acquireForChecker, cancel));
+
   // Get the program's container, with a gateway to the hosts that it may reach.
   const container = await (acquiring ?? acquire(size, 'run'));
   const gateway = plan.network ? await openGateway(container.guest, plan.network) : undefined;
   plan = { ...plan, env: { ...(gateway?.env ?? NO_RETRY_VARIABLES), ...plan.env } };
 
   // Place the files. The waiting interpreter is dealt with first: if its shim failed, it would run them too early.
-  const files = filesToPlace(plan, build, gateway);
+  const files = [...filesToPlace(plan, build), ...(gateway?.files ?? [])];
   const waiting = await useOrStopWaitingInterpreter(container, plan);
   const snapshot = plan.snapshot && new SnapshotFiles(container.guest, treeReader, plan.snapshot, files);
   if (snapshot) await snapshot.restore();
@@ -64,7 +69,8 @@ export async function execute(
   if (cancel.aborted) return emptyResult('cancelled');
 
   // Run the program once for each case, and judge the runs.
-  const [runs] = await Promise.all([runCases(container, plan, files, { cancel, emit, waiting, snapshot }), placing]);
+  const running = runCases(container, plan, files, { cancel, emit, waiting, snapshot, checker });
+  const [runs] = await Promise.all([running, placing]);
   const denials = gateway?.connections.denials ?? [];
   const { warm } = container;
   const result = assembleResult(plan, { runs, build, denials, warm, startMs, wasCancelled: cancel.aborted });
@@ -79,18 +85,4 @@ export async function execute(
 function mayGoUnawaited<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
   return promise;
-}
-
-function filesToPlace(
-  plan: ExecutionPlan,
-  build: BuildResult | undefined,
-  gateway: EgressGateway | undefined,
-): PlacedFile[] {
-  return [
-    // A snapshot has the template's files already, with any changes.
-    ...prefixPaths(EXECUTION_HOME, plan.snapshot ? [] : plan.template.files),
-    ...prefixPaths(WORK_DIR, plan.files),
-    ...prefixPaths(BUILD_DIR, build?.products ?? []),
-    ...(gateway?.files ?? []),
-  ];
 }

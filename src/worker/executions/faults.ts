@@ -8,6 +8,7 @@ import { OperatorError } from '../../core/system/errors.js';
 import { EngineError } from '../engines/engine.js';
 import { GuestLostError, GuestSyscallError } from '../guest-client/connection.js';
 import type { ActiveAttempt } from './active-attempt.js';
+import { CheckerError } from './checker.js';
 import type { Job } from './job.js';
 
 export async function withFaultsAsResults(
@@ -18,8 +19,9 @@ export async function withFaultsAsResults(
     return await produceResult();
   } catch (error) {
     const wasWaitingForInput = error instanceof StorageUnavailableError || error instanceof ObjectNotFoundError;
-    const wasWaitingForImage = error === publisher.cancel.reason;
-    if ((wasWaitingForInput || wasWaitingForImage) && publisher.cancel.aborted) return emptyResult('cancelled');
+    const wasInterrupted = error === publisher.cancel.reason;
+    if ((wasWaitingForInput || wasInterrupted) && publisher.cancel.aborted) return emptyResult('cancelled');
+    if (error instanceof CheckerError) return serviceErrorResult('checker_failed', error.message);
     return reportFault(job, error);
   }
 }

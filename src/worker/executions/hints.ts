@@ -19,6 +19,7 @@ import {
 import type { BuildResult } from './build.js';
 import type { FinishedRun } from './cases.js';
 import { explainFailedStart } from './failed-start.js';
+import { explainStackOverflow, hintsForTime, totalTimeMessage } from './limit-hints.js';
 import { explainMissingPackage } from './missing-package.js';
 import type { ProcessReport } from './supervise.js';
 
@@ -35,7 +36,7 @@ export function hintsForRuns(runs: readonly FinishedRun[], plan: ExecutionPlan, 
       if (!messages.has(code)) messages.set(code, message);
     }
   }
-  if (isOutOfTotalTime && !messages.has('time_limit')) messages.set('time_limit', totalTimeMessage(plan));
+  if (isOutOfTotalTime && !messages.has('time_limit')) messages.set('time_limit', totalTimeMessage(plan.limits));
   return toHints(messages);
 }
 
@@ -86,7 +87,9 @@ function messagesForRun(finished: FinishedRun, plan: ExecutionPlan): HintMessage
       `The program needed more than its ${limits.memoryMb} MiB of memory, in which its files count too. Work in smaller pieces, or raise limits.memoryMb.`,
     );
   }
-  if (report.timedOut) messages.set('time_limit', timeoutMessage(finished, plan));
+  for (const { code, message } of hintsForTime(finished, limits)) messages.set(code, message);
+  const stackOverflow = hasFailed && explainStackOverflow(report, output, limits);
+  if (stackOverflow) messages.set('stack_overflow', stackOverflow);
   if (ranOutOfPids(report, output)) {
     messages.set(
       'pids_limit',
@@ -150,15 +153,6 @@ function triedToReadInput(output: string, plan: ExecutionPlan): boolean {
   if (ERROR_PATTERNS.noInput.test(output)) return true;
   const [source] = plan.files;
   return ERROR_PATTERNS.emptyText.test(output) && CODE_THAT_READS_STDIN.some((text) => source?.content.includes(text));
-}
-
-function timeoutMessage({ timeoutMs }: FinishedRun, plan: ExecutionPlan): string {
-  if (timeoutMs < plan.limits.timeoutMs) return totalTimeMessage(plan);
-  return `The program was stopped after ${timeoutMs} ms. Look for an endless loop or wait, do less work, or raise limits.timeoutMs.`;
-}
-
-function totalTimeMessage({ limits }: ExecutionPlan): string {
-  return `The ${limits.totalTimeoutMs} ms for all the cases together ran out. Make the program faster, or raise limits.totalTimeoutMs.`;
 }
 
 function networkMessage({ network }: ExecutionPlan): string {

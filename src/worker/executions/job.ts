@@ -2,7 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { HostSize } from '../../core/contract/limits.js';
+import { Problem } from '../../core/contract/problems.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
+import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { Attempt, AttemptStore } from '../../core/store/attempts.js';
 import { isOutage } from '../../core/store/errors.js';
 import type { PubSub } from '../../core/store/pub-sub.js';
@@ -15,7 +17,12 @@ import type { Egress } from '../egress/egress.js';
 import type { Launcher } from '../engines/engine.js';
 import type { BuiltImages } from '../images/built/built-images.js';
 import type { HeldImage } from '../images/fetched/fetched-images.js';
-import { type ContainerSources, type ContainerSubject, JobContainers } from '../pool/job-containers.js';
+import {
+  type ContainerOrigin,
+  type ContainerSources,
+  type ContainerSubject,
+  JobContainers,
+} from '../pool/job-containers.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 
 /** This pause lets the result reach its caller before the removal of containers takes the cores of an idle worker. */
@@ -45,6 +52,8 @@ export interface JobTarget {
   template: string;
   /** The job releases this. For a built template there is none yet, because only the record says which it needs. */
   image: HeldImage | undefined;
+  /** This is set if the execution has a checker. The job releases its image too. */
+  checker?: { launcher: Launcher; template: string; image: HeldImage };
   /** The most that one execution can have on this worker. */
   maxSize: HostSize;
 }
@@ -86,11 +95,21 @@ export class Job implements ContainerSubject {
     this.heldImage = await this.context.images.hold(tree, cancel);
   }
 
+  checkerOrigin({ checker }: ExecutionPlan): ContainerOrigin {
+    const origin = this.target.checker;
+    if (!origin || origin.template !== checker?.template.name) {
+      throw new Problem('invalid_request', "Since it was accepted, its checker's language has got another template.");
+    }
+    return { ...origin, image: origin.image.digest };
+  }
+
   /** This is safe to call after `destroyContainers`. */
   async close(): Promise<void> {
     const { containers, heldImage } = this;
     await containers.destroyAll();
-    if (heldImage) void containers.whenRemoved().then(heldImage.release, heldImage.release);
+    for (const image of [heldImage, this.target.checker?.image]) {
+      if (image) void containers.whenRemoved().then(image.release, image.release);
+    }
   }
 
   /** Lets the next job have the cores while this one's result is being stored. */

@@ -22,7 +22,11 @@ export interface ProcessLaunch {
   cwd?: string;
   stdin: Buffer;
   timeoutMs: number;
+  cpuMs?: number | undefined;
+  stackMb?: number;
   outputBytes: number;
+  /** Up to this much of stdout is read for `wholeStdout`, even if less is kept. It is `outputBytes` by default. */
+  judgedBytes?: number;
   mergeOutput?: boolean;
   live?: LiveOutput;
   /**
@@ -35,6 +39,8 @@ export interface ProcessReport extends ProcessExit {
   cancelled: boolean;
   stdout: TruncatedOutput;
   stderr: TruncatedOutput;
+  /** This is undefined if stdout was longer than `judgedBytes`. */
+  wholeStdout?: Buffer | undefined;
 }
 
 /** Throws only for a failure that the program cannot have caused. */
@@ -47,10 +53,11 @@ export async function supervise(
     stdout: new OutputCapture('stdout', launch.outputBytes, launch.live),
     stderr: new OutputCapture('stderr', launch.outputBytes, launch.live),
   };
+  const { judgedBytes = launch.outputBytes } = launch;
   const startedAt = performance.now();
   const request: SpawnRequest = {
     ...launch,
-    ...streamBoundsFor(launch.outputBytes),
+    ...streamBoundsFor(launch.outputBytes, judgedBytes),
     cwd: launch.cwd ?? WORK_DIR,
     exclusive: true,
     onOutput: (stream, chunk) => captures[stream].add(chunk),
@@ -74,9 +81,10 @@ export async function supervise(
   }
   return {
     ...exit,
-    cancelled: cancel.aborted && exit.signal === 'SIGKILL' && !exit.timedOut,
+    cancelled: cancel.aborted && exit.signal === 'SIGKILL' && !exit.timedOut && !exit.isOutOfCpu,
     stdout: captures.stdout.finish(streamEnds.stdout),
     stderr: captures.stderr.finish(streamEnds.stderr),
+    wholeStdout: captures.stdout.whole(judgedBytes),
   };
 }
 
@@ -132,6 +140,8 @@ export async function exitAfterGuestLoss(
     exitCode: null,
     signal: 'SIGKILL',
     timedOut,
+    isOutOfCpu: false,
+    coreWaitMs: 0,
     startError: null,
     wallMs,
     cpuMs: null,

@@ -24,6 +24,7 @@ const SEARCH_PATH_VARIABLE = /^(PYTHONPATH|NODE_PATH|NODE_OPTIONS)$/;
 /** This says how a template's waiting interpreter is started. */
 export interface InterpreterCommand extends ForkServerCommand {
   spec: WaitingInterpreterSpec;
+  stackMb: number;
   /** The environment that a new process would have, for a request with no variables of its own. */
   plainEnv: Readonly<Record<string, string>>;
 }
@@ -39,13 +40,14 @@ export interface WaitingInterpreter {
 /** Returns the command for the template's first language, or undefined if that can't wait. */
 export function interpreterCommandFor(template: Template, limits: Limits): InterpreterCommand | undefined {
   const [language] = template.languages;
-  if (!language?.waiting || mayNeedFilesAtStart(template)) return undefined;
+  if (!language?.waiting || limits.cpuMs !== undefined || mayNeedFilesAtStart(template)) return undefined;
   const main = language.filename('');
   const plainEnv = environmentFor(template, limits);
   return {
     argv: language.run({ main, code: '', paths: [main] }, limits),
     env: { ...plainEnv, ...language.waiting.env(plainEnv, template.preload) },
     cwd: WORK_DIR,
+    stackMb: limits.stackMb,
     spec: language.waiting,
     plainEnv,
   };
@@ -80,13 +82,16 @@ function parseLoadedModules(message: Buffer | typeof TIMED_OUT): ReadonlySet<str
   return new Set(message.toString().split('\n'));
 }
 
-function wouldStartTheSame({ argv, plainEnv, spec }: InterpreterCommand, plan: ExecutionPlan): boolean {
+function wouldStartTheSame({ argv, plainEnv, spec, stackMb }: InterpreterCommand, plan: ExecutionPlan): boolean {
   const mattersAtStart = (name: string): boolean =>
     name in plainEnv || READ_AT_START.test(name) || spec.readsAtStart.test(name);
   return (
     isDeepStrictEqual(plan.runArgv, argv) &&
     isDeepStrictEqual(environmentFor(plan.template, plan.limits), plainEnv) &&
     plan.limits.pids >= MIN_PIDS &&
+    plan.limits.stackMb === stackMb &&
+    // Whether start-up counts towards the CPU time must not depend on whether the pool had kept up.
+    plan.limits.cpuMs === undefined &&
     !Object.keys(plan.env).some(mattersAtStart)
   );
 }

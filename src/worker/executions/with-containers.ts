@@ -3,6 +3,7 @@ import type { ExecutionResult } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
 import type { ActiveAttempt } from './active-attempt.js';
+import { CheckerError } from './checker.js';
 import type { ExecutionContext } from './execute.js';
 import type { Job } from './job.js';
 
@@ -19,7 +20,7 @@ export async function withContainers(
   const context = executionContextOf(active, plan);
   try {
     const result = await run(context).catch((error: unknown) => {
-      if (!job.containers.shouldRetryWithoutPool()) throw error;
+      if (error instanceof CheckerError || !job.containers.shouldRetryWithoutPool()) throw error;
       job.log.warn({ err: error }, 'a pooled container was no good, so a new one takes its place');
       return run(context);
     });
@@ -36,6 +37,7 @@ function executionContextOf(
 ): ExecutionContext {
   return {
     acquire: (size, purpose) => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan }),
+    acquireForChecker: (size, purpose) => job.containers.acquireFrom(job.checkerOrigin(plan), size, purpose),
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };

@@ -2,7 +2,7 @@
 import { errnoName, signalName } from './linux.js';
 import { type Frame, ProtocolViolationError, readI64s } from './protocol.js';
 
-const FIELD_COUNT = 12;
+const FIELD_COUNT = 14;
 /** The guest sends this in place of a value that it does not have. */
 const UNKNOWN = -1;
 const MAX_EXIT_CODE = 255;
@@ -15,7 +15,12 @@ const MAX_COUNTER = 2 ** 42;
 export interface ProcessExit {
   exitCode: number | null;
   signal: string | null;
+  /** It was stopped at its limit on wall time. */
   timedOut: boolean;
+  /** It used more than its limit on CPU time, whether or not it had to be stopped. */
+  isOutOfCpu: boolean;
+  /** If it timed out, this is the longest that one of its threads had waited for a core, in all. */
+  coreWaitMs: number;
   /** If the program could not be started, this is the errno's name, such as ENOENT. */
   startError: string | null;
   wallMs: number;
@@ -56,10 +61,14 @@ export function parseExit(frame: Frame): ProcessExit {
   const unroutable = nextOrNull();
   const diskFull = nextOrNull(1);
   const tmpChanged = next(0, 1) === 1;
+  const isOutOfCpu = next(0, 1) === 1;
+  const coreWaitMicroseconds = next(0);
   return {
     exitCode,
     signal: signal ? signalName(signal) : null,
     timedOut,
+    isOutOfCpu,
+    coreWaitMs: coreWaitMicroseconds / 1000,
     startError: startErrno ? errnoName(startErrno) : null,
     wallMs: wallMicroseconds / 1000,
     cpuMs: cpuMicroseconds / 1000,

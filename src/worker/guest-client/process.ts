@@ -27,6 +27,10 @@ export interface ProcessCommand {
   cwd: string;
   /** An exclusive process has the container to itself: when it ends or is killed, every other process is killed too. */
   exclusive: boolean;
+  /** An exclusive process is killed when it has used this much CPU time, with all that it started. It must not wait. */
+  cpuMs?: number | undefined;
+  /** By default, the process has the engine's limit on its stack. */
+  stackMb?: number;
   /** If this is set, the process's stderr goes to its stdout, so that the order of the two is kept. */
   mergeOutput?: boolean;
   /** No process is started, and the container's fork takes its place. If there is none, the request fails with ECHILD. */
@@ -91,7 +95,8 @@ export function sendSpawn(connection: GuestConnection, command: ProcessCommand, 
   if (terminal) flags |= SPAWN_FLAGS.terminal;
   const env = Object.entries(command.env).map(([name, value]) => `${name}=${value}`);
   const terminalSize = terminal ? [terminal.columns, terminal.rows] : [];
-  const payload = encodeFields(flags, ...toLimitFields(limits), command.cwd, command.argv, env, ...terminalSize);
+  const { cpuMs = 0, stackMb = 0, cwd, argv } = command;
+  const payload = encodeFields(flags, ...toLimitFields(limits), cpuMs, stackMb, cwd, argv, env, ...terminalSize);
   connection.send(FrameType.spawn, id, payload);
   return id;
 }

@@ -1,7 +1,7 @@
 // Encodes and parses the frames between a worker and its guest. src/guest/native/protocol.h describes each frame's
 // payload, and a test checks that the numbers in the two files agree.
 
-export const PROTOCOL_VERSION = 6;
+export const PROTOCOL_VERSION = 7;
 /** A frame's header is a u32 payload length, a u8 type and a u32 id. All integers are big-endian. */
 export const FRAME_HEADER_BYTES = 9;
 const U32_BYTES = 4;

@@ -15,6 +15,9 @@ export const ERROR_PATTERNS = {
   /** An allocation was refused before the kernel had to kill anything. */
   noMemory:
     /^[\w.]*MemoryError\b|JavaScript heap out of memory|java\.lang\.OutOfMemoryError: Java heap|std::bad_alloc|^memory allocation of \d+ bytes failed|^fatal error: runtime: out of memory/m,
+  stackOverflow:
+    /Maximum call stack size exceeded|java\.lang\.StackOverflowError|has overflowed its stack|^fatal error: stack overflow/m,
+  recursionLimit: /^RecursionError: maximum recursion depth/m,
   noInput: /^EOFError: EOF when reading a line|java\.util\.Scanner\.(?:throwFor|nextLine)|^panic: (?:unexpected )?EOF/m,
   /** The program parsed an empty text. That points to missing input only if its code reads stdin at all. */
   emptyText:

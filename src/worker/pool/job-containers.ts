@@ -30,6 +30,10 @@ export interface ContainerSubject {
   readonly image: string;
 }
 
+export interface ContainerOrigin extends ContainerSubject {
+  readonly launcher: Launcher;
+}
+
 /** This is the execution that a container is for. */
 export interface ContainerUse {
   /** This is the id of its API key. */
@@ -75,10 +79,17 @@ export class JobContainers {
     use?: ContainerUse,
   ): Promise<HeldContainer> => {
     if (purpose === 'sandbox') this.stateLabel = 'sandbox';
-    const container = await this.takeOrStart(containerSizeOf(size), purpose, use);
+    const { template, image } = this.subject;
+    const origin = { launcher: this.launcher, template, image };
+    const container = await this.takeOrStart(origin, containerSizeOf(size), purpose, use);
     if (purpose === 'run') this.programContainer = container;
     return container;
   };
+
+  /** Gets a container that is not the program's, and may be of another template. */
+  acquireFrom(origin: ContainerOrigin, size: ContainerSize, purpose: ContainerPurpose): Promise<HeldContainer> {
+    return this.takeOrStart(origin, containerSizeOf(size), purpose);
+  }
 
   /**
    * Stops using the pools, because a pooled container can have died unnoticed. Returns true if a second try with new
@@ -109,14 +120,12 @@ export class JobContainers {
   }
 
   private async takeOrStart(
+    { launcher, template, image }: ContainerOrigin,
     size: ContainerSize,
     purpose: ContainerPurpose,
     use?: ContainerUse,
   ): Promise<HeldContainer> {
-    const { launcher } = this;
     const { pools, metrics } = this.sources;
-    const { template, image } = this.subject;
-
     const shared = this.mayUsePool ? pools.find({ launcher, image }, template, purpose) : undefined;
     const fitsPool = shared?.serves(size) ?? true;
     const pool =

@@ -234,7 +234,11 @@ it('lets a signal that comes with the start act on the program, and not on the g
   const SIGFPE = 8;
   const ids = Array.from({ length: 20 }, (_, index) => 8 * (index + 1));
   const frames = ids.flatMap((id) => [
-    encodeFrame({ type: FrameType.spawn, id, payload: encodeFields(0, 60_000, 0, 0, '/tmp', ['sleep', '50'], []) }),
+    encodeFrame({
+      type: FrameType.spawn,
+      id,
+      payload: encodeFields(0, 60_000, 0, 0, 0, 0, '/tmp', ['sleep', '50'], []),
+    }),
     encodeFrame({ type: FrameType.signal, id, payload: encodeFields(SIGFPE) }),
   ]);
   const signals = [];
@@ -264,8 +268,21 @@ it('meets malformed frames with a plain error message, and never with undefined 
       .tuple(fc.nat(8), ...fields)
       .map(([id, ...values]) => encodeFrame({ type, id, payload: encodeFields(...values) }));
   const sound = fc.oneof(
-    frame(FrameType.spawn, fc.nat(7), count, count, fc.nat(100), path, texts, texts),
-    frame(FrameType.spawn, fc.constantFrom(8, 9, 12), count, count, fc.nat(100), path, texts, texts, count, count),
+    frame(FrameType.spawn, fc.nat(7), count, count, fc.nat(100), count, count, path, texts, texts),
+    frame(
+      FrameType.spawn,
+      fc.constantFrom(8, 9, 12),
+      count,
+      count,
+      fc.nat(100),
+      count,
+      count,
+      path,
+      texts,
+      texts,
+      count,
+      count,
+    ),
     ...[FrameType.resize, FrameType.signalFamily].map((type) => frame(type, fc.oneof(fc.nat(12), count), fc.nat(10))),
     frame(FrameType.rename, path, path),
     frame(FrameType.watchAdd, fc.nat(8), path),

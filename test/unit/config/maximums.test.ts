@@ -46,7 +46,9 @@ it('keeps every limit under both maximums, and gives exactly what was asked or r
     {
       timeoutMs: fc.integer({ min: 1, max: 600_000 }),
       totalTimeoutMs: fc.integer({ min: 1, max: 600_000 }),
+      cpuMs: fc.integer({ min: 1, max: 600_000 }),
       memoryMb: fc.integer({ min: 16, max: 4096 }),
+      stackMb: fc.integer({ min: 1, max: 1024 }),
       cpus: fc.integer({ min: 1, max: 40 }).map((tenths) => tenths / 10),
       pids: fc.integer({ min: 8, max: 1024 }),
       diskMb: fc.integer({ min: 1, max: 300 }),
@@ -62,7 +64,8 @@ it('keeps every limit under both maximums, and gives exactly what was asked or r
       try {
         const limits = limitsUnder(file, request);
         expect(limits).toMatchObject(request);
-        for (const name of LIMIT_NAMES) expect(limits[name], name).toBeLessThanOrEqual(maximums[name] ?? Infinity);
+        for (const name of LIMIT_NAMES)
+          expect(limits[name] ?? Infinity, name).toBeLessThanOrEqual(maximums[name] ?? Infinity);
       } catch (error) {
         if (!(error instanceof Problem && error.code === 'limit_out_of_range')) throw error;
       }

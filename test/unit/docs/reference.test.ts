@@ -40,7 +40,7 @@ it('lists every field, status, hint and error', () => {
 
 it('gives every limit, with its default and maximum', () => {
   const { cpus: _cpus, diskMb: _diskMb, ...fixed } = MAX_LIMITS;
-  expect(pairs(EXECUTIONS, 'Limit')).toEqual(asText(DEFAULT_LIMITS));
+  expect(pairs(EXECUTIONS, 'Limit')).toEqual(asText({ cpuMs: 'none', ...DEFAULT_LIMITS }));
   expect(pairs(EXECUTIONS, 'Limit', 2)).toMatchObject(asText(fixed));
   expect(parseConfig(blocks('docs/configuration.md', 'yaml')[0], 'f').limits.compile).toEqual(
     DEFAULT_CONFIG.limits.compile,

@@ -94,8 +94,8 @@ it('compares output as a judge would', () => {
   const whiteSpace = fc.tuple(fc.constantFrom('\n', '\r\n', '\r', ' \t\n'), fc.constantFrom('', '\n', ' \r\n\n'));
   fc.assert(
     fc.property(lines, lines, whiteSpace, (one, other, [lineEnd, end]) => {
-      expect(sameOutput(one.join(lineEnd) + end, one.join('\n'))).toBe(true);
-      expect(sameOutput(one.join(lineEnd) + end, other.join('\n'))).toBe(
+      expect(sameOutput(Buffer.from(one.join(lineEnd) + end), one.join('\n'), { mode: 'lines' })).toBe(true);
+      expect(sameOutput(Buffer.from(one.join(lineEnd) + end), other.join('\n'), { mode: 'lines' })).toBe(
         one.join('\n').trimEnd() === other.join('\n').trimEnd(),
       );
     }),

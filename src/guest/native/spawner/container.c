@@ -138,6 +138,7 @@ _Noreturn void become_fork_server(const struct request *request, const struct co
       .cwd = request->cwd,
       .argv = request->argv,
       .env = request->env,
+      .stack_mb = request->stack_mb,
       .fds = inherited,
       .fd_count = FORK_REQUESTS_FD + 1,
       .report_fd = unread_report,

@@ -41,6 +41,7 @@ struct request read_request(int stream) {
   request.shared_folders = take_text(&fields);
   request.max_open_files = take_u32(&fields);
   request.share_divisor = take_u32(&fields);
+  request.stack_mb = take_u32(&fields);
   request.cwd = take_text(&fields);
   request.argv = take_list(&fields);
   request.env = take_list(&fields);

@@ -42,7 +42,8 @@ struct request {
   uint32_t max_open_files;
   /* This is 0 if the container has a user of its own, and so needs no share of one. */
   uint32_t share_divisor;
-  /* These three are the command. The variables are added to the image's. */
+  /* These four are the command. The variables are added to the image's. Only a fork server has a stack of its own size. */
+  uint32_t stack_mb;
   const char *cwd;
   char **argv;
   char **env;

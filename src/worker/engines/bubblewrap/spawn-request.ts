@@ -38,7 +38,7 @@ function recipeOf(
   { profile, cgroups, procPaths }: BubblewrapHost,
   size: ContainerSize,
   kind: number,
-  { cwd, argv, env }: ForkServerCommand,
+  { cwd, argv, env, stackMb = 0 }: ForkServerCommand,
   filter: Buffer,
 ): ContainerRecipe {
   const folders = writableFolders(size, profile);
@@ -50,6 +50,7 @@ function recipeOf(
     sharedFoldersValue(folders),
     MAX_OPEN_FILES,
     profile.allowances === 'own share' ? SHARE_DIVISOR : 0,
+    stackMb,
     cwd,
     argv,
     Object.entries(env).map(([name, value]) => `${name}=${value}`),

@@ -5,9 +5,9 @@ import { dropPartialCharacter, type TruncatedOutput, tailBytesFor, truncate } fr
 import type { StreamBounds, StreamEnd } from '../../guest-client/bounded-streams.js';
 import type { StreamName } from '../../guest-client/process.js';
 
-/** The guest is asked for one byte more than the cap, so that an overflow shows as it happens. */
-export function streamBoundsFor(cap: number): StreamBounds {
-  return { headBytes: cap + 1, tailBytes: tailBytesFor(cap) };
+/** The guest is asked for one byte more than is judged, so that an overflow shows as it happens. */
+export function streamBoundsFor(cap: number, judgedBytes: number = cap): StreamBounds {
+  return { headBytes: judgedBytes + 1, tailBytes: tailBytesFor(cap) };
 }
 
 export interface LiveOutput {
@@ -44,15 +44,23 @@ export class OutputCapture {
     const head = this.buffer.subarray(0, this.length);
     const { tail, totalBytes } = end ?? { tail: Buffer.alloc(0), totalBytes: this.length };
     const isComplete = head.length + tail.length === totalBytes;
-    if (isComplete) {
-      this.emitBytes(Buffer.concat([head.subarray(this.cap), tail]));
+    const rest = isComplete ? Buffer.concat([head.subarray(this.cap), tail]) : tail;
+    const tailBytes = tailBytesFor(this.cap);
+    if (isComplete && rest.length <= tailBytes + 1) {
+      this.emitBytes(rest);
     } else {
+      const last = rest.subarray(Math.max(0, rest.length - tailBytes));
       // Ending the decoder drops the part of a character that the cap cut off.
       this.decoder.end();
-      this.emitBytes(this.live?.encoding === 'base64' ? tail : dropPartialCharacter(tail));
+      this.emitBytes(this.live?.encoding === 'base64' ? last : dropPartialCharacter(last));
     }
     this.emitText(this.decoder.end());
     return truncate({ head, tail, totalBytes }, this.cap);
+  }
+
+  /** Returns all that was written, unless that was more than `maxBytes`. */
+  whole(maxBytes: number): Buffer | undefined {
+    return this.length > maxBytes ? undefined : this.buffer.subarray(0, this.length);
   }
 
   private emitBytes(bytes: Buffer): void {

@@ -15,6 +15,7 @@
 --   spec               its ExecutionSpec, as JSON
 --   language?          the name of its language
 --   compiles?          set if it also needs a compiler's container
+--   checker?           what a worker needs for its checker, as JSON
 --   tree?              the tree of the snapshot that it starts from
 --   image?             the tree of its template, if that was built through the API
 --   input?             the request as JSON, if it is small
@@ -116,6 +117,9 @@ local function writeRecord()
   )
   if args.language then
     setFields(id, 'language', args.language)
+  end
+  if args.checker then
+    setFields(id, 'checker', args.checker)
   end
   if args.waitingApi then
     setFields(id, 'waitingApi', args.waitingApi)

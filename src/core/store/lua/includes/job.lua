@@ -10,13 +10,14 @@ local PRIORITY_STEP = 2 ^ 32
 
 -- A lower priority goes first. The job carries the execution's size, so a worker need not read the record to find room.
 local function addJob(id, priority)
-  local queue, header, compiles = getFields(id, 'queue', 'header', 'compiles')
+  local queue, header, compiles, checker = getFields(id, 'queue', 'header', 'compiles', 'checker')
   local job = redisKeys.job(queue, id)
   if redis.call('EXISTS', job) == 1 then
     return
   end
   local limits = cjson.decode(header).limits
   local size = { cpus = limits.cpus, memoryMb = limits.memoryMb, compiles = compiles == '1' }
+  size.checker = checker and cjson.decode(checker) or nil
   redis.call(
     'HSET', job,
     'name', 'execution',
