@@ -28,6 +28,120 @@ components:
       scheme: bearer
       description: A volume's token.
   schemas:
+    Batch:
+      type: object
+      properties:
+        id:
+          type: string
+        status:
+          type: string
+          enum:
+            - running
+            - ended
+            - cancelled
+          description: It is running until every execution has a result.
+        total:
+          type: integer
+        counts:
+          type: object
+          propertyNames:
+            type: string
+            enum:
+              - queued
+              - running
+              - succeeded
+              - wrong_output
+              - failed
+              - timed_out
+              - out_of_memory
+              - cancelled
+              - compile_error
+              - error
+          additionalProperties:
+            type: integer
+          description: How many have each status. They add up to total.
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        createdAt:
+          type: string
+          format: date-time
+        finishedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+      required:
+        - id
+        - status
+        - total
+        - counts
+        - metadata
+        - createdAt
+        - finishedAt
+        - expiresAt
+    BatchRequest:
+      type: object
+      properties:
+        defaults:
+          description: Fields for each execution that lacks them. limits, env and metadata are merged with the execution's.
+          anyOf:
+            - $ref: "#/components/schemas/ExecutionRequest"
+            - type: "null"
+        metadata:
+          description: Up to 64 string pairs, handed back with the batch.
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+                minLength: 1
+                maxLength: 256
+              additionalProperties:
+                type: string
+                maxLength: 4096
+            - type: "null"
+        webhook:
+          description: Gets the batch when its last execution has ended.
+          anyOf:
+            - type: object
+              properties:
+                url:
+                  type: string
+                  maxLength: 2048
+                  description: The key's policy must have its host in webhookHosts.
+                secret:
+                  type: string
+                  maxLength: 256
+                  description: 'The key that signs each delivery: "whsec_", and random bytes in base64.'
+              required:
+                - url
+                - secret
+              additionalProperties: false
+            - type: "null"
+        retentionMs:
+          description: "How long the results are kept after the batch's end. Default: 24 hours."
+          anyOf:
+            - type: integer
+              minimum: 1000
+              maximum: 604800000
+            - type: "null"
+        executions:
+          minItems: 1
+          maxItems: 100000
+          type: array
+          items:
+            $ref: "#/components/schemas/ExecutionRequest"
+      required:
+        - executions
+      additionalProperties: false
     EgressEntry:
       type: object
       properties:
@@ -137,6 +251,12 @@ components:
       properties:
         id:
           type: string
+        batchId:
+          description: Present if it is a part of a batch.
+          type: string
+        index:
+          description: Its place in that batch, from 0.
+          type: integer
         status:
           type: string
           enum:
@@ -1073,7 +1193,7 @@ components:
               additionalProperties: false
             - type: "null"
         queueTimeoutMs:
-          description: "How long it may wait for a worker. Default: 2 minutes, or 24 hours with a Prefer header."
+          description: "How long it may wait for a worker. Default: 2 minutes, 24 hours with a Prefer header, or 7 days in a batch."
           anyOf:
             - type: integer
               minimum: 1
@@ -1097,6 +1217,24 @@ components:
               additionalProperties:
                 type: string
                 maxLength: 4096
+            - type: "null"
+        webhook:
+          description: Gets the execution when it ends.
+          anyOf:
+            - type: object
+              properties:
+                url:
+                  type: string
+                  maxLength: 2048
+                  description: The key's policy must have its host in webhookHosts.
+                secret:
+                  type: string
+                  maxLength: 256
+                  description: 'The key that signs each delivery: "whsec_", and random bytes in base64.'
+              required:
+                - url
+                - secret
+              additionalProperties: false
             - type: "null"
       additionalProperties: false
       examples:
@@ -1122,6 +1260,12 @@ components:
       properties:
         id:
           type: string
+        batchId:
+          description: Present if it is a part of a batch.
+          type: string
+        index:
+          description: Its place in that batch, from 0.
+          type: integer
         status:
           type: string
           enum:
@@ -2581,7 +2725,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Problem"
         "429":
-          description: queue_full, concurrency_limit, storage_quota, rate_limited
+          description: queue_full, storage_quota, concurrency_limit, rate_limited
           content:
             application/problem+json:
               schema:
@@ -2608,7 +2752,7 @@ paths:
                 type: string
     get:
       operationId: listExecutions
-      summary: This key's executions, newest first
+      summary: This key's single executions, newest first
       tags:
         - executions
       parameters:
@@ -2642,6 +2786,13 @@ paths:
           in: query
           name: cursor
           required: false
+        - schema:
+            type: string
+            pattern: ^batch_[0-9a-f]{18}$
+          in: query
+          name: batchId
+          required: false
+          description: List the executions of this batch, from the last index to the first.
       responses:
         "200":
           description: A page. Go on until nextCursor is null.
@@ -2669,6 +2820,12 @@ paths:
                 $ref: "#/components/schemas/Problem"
         "401":
           description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
           content:
             application/problem+json:
               schema:
@@ -2904,6 +3061,435 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Execution"
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/batches:
+    get:
+      operationId: listBatches
+      summary: This key's batches, newest first
+      tags:
+        - batches
+      parameters:
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  batches:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Batch"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - batches
+                  - nextCursor
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+    post:
+      operationId: createBatch
+      summary: Queue many executions
+      tags:
+        - batches
+      description: 'All are accepted or none. A refusal names the line and the index of the first that is wrong. The body may
+        also be JSON Lines, with an execution on each line, and optionally a first line `{"batch": {…}}` with the other
+        fields.'
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/BatchRequest"
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: header
+          name: idempotency-key
+          required: false
+          description: While the batch is kept, the same key and body give the same batch.
+      responses:
+        "202":
+          description: It is accepted. `Location` says where to ask.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Batch"
+        "400":
+          description: invalid_json, invalid_request, unknown_language, unknown_template, template_not_installed, limit_out_of_range
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: policy_denied
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: idempotency_conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "413":
+          description: body_too_large
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: queue_full, storage_quota, rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: not_ready, store_full, store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/batches/{id}:
+    get:
+      operationId: getBatch
+      summary: A batch's progress
+      tags:
+        - batches
+      parameters:
+        - schema:
+            default: 0
+            type: integer
+            minimum: 0
+            maximum: 600000
+          in: query
+          name: waitMs
+          required: false
+          description: Wait this long at most for its end.
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The batch, ended or not.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Batch"
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+    delete:
+      operationId: eraseBatch
+      summary: Cancel a batch, and erase all that is stored of it
+      tags:
+        - batches
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Erased.
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/batches/{id}/results:
+    get:
+      operationId: streamBatchResults
+      summary: A batch's results, in the order in which they ended
+      tags:
+        - batches
+      parameters:
+        - schema:
+            type: string
+            enum:
+              - succeeded
+              - wrong_output
+              - failed
+              - timed_out
+              - out_of_memory
+              - cancelled
+              - compile_error
+              - error
+          in: query
+          name: status
+          required: false
+        - schema:
+            default: 0
+            type: integer
+            minimum: 0
+            maximum: 100000
+          in: query
+          name: offset
+          required: false
+          description: Leave out this many lines, to resume.
+        - schema:
+            default: "false"
+            type: string
+            enum:
+              - "true"
+              - "false"
+          in: query
+          name: follow
+          required: false
+          description: Stay open until the batch has ended.
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: JSON Lines, each an Execution with its index.
+          content:
+            application/x-ndjson:
+              schema:
+                type: string
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/batches/{id}/cancel:
+    post:
+      operationId: cancelBatch
+      summary: Cancel the executions of a batch that have not ended. Harmless when all have
+      tags:
+        - batches
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The batch. It is still running only if a worker is slow to answer.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Batch"
         "400":
           description: invalid_request
           content:

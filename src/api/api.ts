@@ -6,6 +6,9 @@ import type { Redis } from 'ioredis';
 import type { CurrentConfig } from '../core/config/live-config.js';
 import type { ObjectStore } from '../core/storage/object-store.js';
 import { ApiKeyStore } from '../core/store/api-keys.js';
+import { BatchItems } from '../core/store/batch-items.js';
+import { BatchRecords } from '../core/store/batch-records.js';
+import { BatchSteps } from '../core/store/batch-steps.js';
 import { EgressLog } from '../core/store/egress-log.js';
 import { EndedExecutions } from '../core/store/ended-executions.js';
 import { logUnlessOutage } from '../core/store/errors.js';
@@ -22,7 +25,8 @@ import { WorkerRegistry } from '../core/store/worker-registry.js';
 import type { Log } from '../core/telemetry/log.js';
 import { TreeStore } from '../core/trees/tree-store.js';
 import { type AppOptions, buildApp } from './app.js';
-import { startBackgroundTasks } from './background-tasks.js';
+import { mayUseStorage, startBackgroundTasks } from './background-tasks.js';
+import { BatchRunner } from './batches/runner.js';
 import { TRAFFIC_TOKEN_HEADER } from './compat/e2b/gateway.js';
 import { interceptInterpreterHost } from './compat/e2b/interpreter-host.js';
 import { Fleet } from './fleet.js';
@@ -98,14 +102,25 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     const count = await migration.migrateAll().catch(onError);
     if (count) log.info({ count }, 'executions were migrated to the current format');
   }
+  const batchItems = new BatchItems(redis, objects);
   const services: Services = {
     config,
     health,
     keys,
     trees,
-    records: new ExecutionRecords(redis, objects, migration, onError),
+    records: new ExecutionRecords(redis, objects, migration, batchItems, onError),
     egressLog: new EgressLog(redis),
     submissions,
+    objects,
+    batchItems,
+    batches: new BatchRecords(redis, endedExecutions),
+    batchRunner: new BatchRunner({
+      steps: new BatchSteps(redis, objects),
+      pubSub,
+      config,
+      mayUseStorage: () => mayUseStorage(health),
+      onError: logUnlessOutage(log, 'the api could not run a batch'),
+    }),
     ...sandboxServices,
     catalogue,
     templateRecords,
@@ -137,7 +152,6 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const stopBackgroundTasks = startBackgroundTasks({
     ...services,
     redis,
-    objects,
     maintenance: new Maintenance(redis, endedExecutions),
     migration,
     sandboxRecords,
@@ -165,7 +179,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     graceOver.addEventListener('abort', endGracePeriod);
     await Promise.all([app.close(), closeServer(previews)]);
     clearInterval(closeIdleTimer);
-    await Promise.all([workerClient.close(), stopBackgroundTasks()]);
+    await Promise.all([workerClient.close(), stopBackgroundTasks(), services.batchRunner.stop()]);
     await queues.close();
   };
   return { app, previews, fleet: services.fleet, stop };

@@ -8,6 +8,8 @@ import { parseOrThrowProblem } from '../core/contract/validation.js';
 import { leaveBodiesUnread } from '../core/system/raw-requests.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
+import { registerCreateBatchRoute } from './batches/create-route.js';
+import { registerBatchRoutes } from './batches/routes.js';
 import { registerBuildRoutes, registerUploadRoute } from './compat/e2b/build-routes.js';
 import { registerControlRoutes } from './compat/e2b/control-routes.js';
 import { registerGatewayRoutes } from './compat/e2b/gateway.js';
@@ -16,6 +18,8 @@ import { registerTemplateRoutes } from './compat/e2b/template-routes.js';
 import { registerUnsupportedRoutes } from './compat/e2b/unsupported-routes.js';
 import { registerVolumeContentRoutes } from './compat/e2b/volume-content-routes.js';
 import { registerVolumeRoutes } from './compat/e2b/volume-routes.js';
+import { registerJudge0Routes } from './compat/judge0/routes.js';
+import { registerSandboxFusionRoutes } from './compat/sandboxfusion/routes.js';
 import { registerEgressLogRoute } from './egress-log-route.js';
 import { registerCreateExecutionRoute } from './executions/create-route.js';
 import { registerExecutionRoutes } from './executions/routes.js';
@@ -85,9 +89,15 @@ export async function buildApp(
     requireKey(scope, services);
     registerCreateExecutionRoute(scope, services);
     registerExecutionRoutes(scope, services);
+    registerBatchRoutes(scope, services);
+    await scope.register(async (uploadScope) => registerCreateBatchRoute(uploadScope, services));
     registerCatalogRoutes(scope, services);
     registerEgressLogRoute(scope, services);
     registerMcpRoutes(scope);
+  });
+  await app.register(async (scope) => registerJudge0Routes(scope, services), { prefix: '/compat/judge0' });
+  await app.register(async (scope) => registerSandboxFusionRoutes(scope, services), {
+    prefix: '/compat/sandboxfusion',
   });
   await app.register(async (e2bScope) => {
     e2bScope.setErrorHandler(sendE2bError);

@@ -1,7 +1,6 @@
 // The work that every api does with no caller asking. Each task has its own loop, so one that fails holds up no other.
 import type { Redis } from 'ioredis';
 import { storedMbOf } from '../core/config/config.js';
-import type { ObjectStore } from '../core/storage/object-store.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { Maintenance } from '../core/store/maintenance.js';
 import type { Migration } from '../core/store/migration.js';
@@ -18,9 +17,19 @@ const LONG_INTERVAL_MS = 10 * 60_000;
 const OUTAGE_RECOVERY_MS = 15_000;
 
 export interface BackgroundTaskOptions
-  extends Pick<Services, 'config' | 'egressLog' | 'health' | 'submissions' | 'trees' | 'templateRecords'> {
+  extends Pick<
+    Services,
+    | 'config'
+    | 'egressLog'
+    | 'health'
+    | 'submissions'
+    | 'batches'
+    | 'batchRunner'
+    | 'objects'
+    | 'trees'
+    | 'templateRecords'
+  > {
   redis: Redis;
-  objects: ObjectStore;
   maintenance: Maintenance;
   migration: Migration;
   sandboxRecords: SandboxRecords;
@@ -59,6 +68,9 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
     }
   });
   schedule(SHORT_INTERVAL_MS, 'retract refused executions', () => submissions.retractRefused());
+  schedule(SHORT_INTERVAL_MS, 'retract refused batches', () => options.batches.retractRefused());
+  scheduleWithStorage(MEDIUM_INTERVAL_MS, 'look for batches to run', () => options.batchRunner.startAll());
+  schedule(MEDIUM_INTERVAL_MS, 'erase expired batches', (stopping) => maintenance.eraseExpiredBatches(stopping));
   schedule(SHORT_INTERVAL_MS, 'remove expired executions', () => maintenance.removeExpired());
   scheduleWithStorage(SHORT_INTERVAL_MS, 'resume executions that waited for room', () =>
     maintenance.unpark((keyName) => storedMbOf(config(), keyName), health.capacityBytes),
@@ -89,6 +101,6 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
  * Storage with a fault may belong to another deployment, so it must be neither written nor swept. Storage that is only
  * full is the exception, because sweeping is what makes room in it.
  */
-function mayUseStorage({ redisFault, storageFault }: Services['health']): boolean {
+export function mayUseStorage({ redisFault, storageFault }: Services['health']): boolean {
   return !redisFault && (!storageFault || storageFault.fault === 'full');
 }

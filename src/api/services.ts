@@ -1,5 +1,8 @@
 import type { CurrentConfig } from '../core/config/live-config.js';
+import type { ObjectStore } from '../core/storage/object-store.js';
 import type { ApiKeyStore } from '../core/store/api-keys.js';
+import type { BatchItems } from '../core/store/batch-items.js';
+import type { BatchRecords } from '../core/store/batch-records.js';
 import type { EgressLog } from '../core/store/egress-log.js';
 import type { ExecutionRecords } from '../core/store/execution-records.js';
 import type { StoreHealth } from '../core/store/health.js';
@@ -7,6 +10,7 @@ import type { PubSub } from '../core/store/pub-sub.js';
 import type { Submissions } from '../core/store/submissions.js';
 import type { TemplateRecords } from '../core/store/template-records.js';
 import type { TreeStore } from '../core/trees/tree-store.js';
+import type { BatchRunner } from './batches/runner.js';
 import type { Fleet } from './fleet.js';
 import type { SandboxCreator } from './sandboxes/sandbox-creator.js';
 import type { SandboxService } from './sandboxes/sandbox-service.js';
@@ -25,6 +29,10 @@ export interface Services {
   records: ExecutionRecords;
   egressLog: EgressLog;
   submissions: Submissions;
+  batches: BatchRecords;
+  batchItems: BatchItems;
+  batchRunner: BatchRunner;
+  objects: ObjectStore;
   trees: TreeStore;
   sandboxes: SandboxService;
   sandboxCreator: SandboxCreator;

@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { VERSION } from '../core/system/package-files.js';
 import { printToStderr } from '../core/system/terminal.js';
 import { readSettings, type Settings } from '../server/settings.js';
+import { batchCommand } from './remote/batch/batch-command.js';
 import { mcpCommand } from './remote/mcp-command.js';
 import { runCommand } from './remote/run-command.js';
 import { sandboxesCommand } from './remote/sandboxes-command.js';
@@ -13,6 +14,7 @@ const settings = (): Settings => readSettings(process.env);
 
 const remoteCommands = [
   runCommand(settings, (name) => process.env[name]),
+  batchCommand(settings),
   sandboxesCommand(settings),
   templatesCommand(settings),
   mcpCommand(settings),

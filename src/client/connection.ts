@@ -2,7 +2,7 @@
 
 import { toApiError } from './error-response.js';
 import { ConnectionError } from './errors.js';
-import { type CheckedOptions, checkOptions } from './options.js';
+import { type CheckedOptions, checkOptions, MAX_TIMER_MS } from './options.js';
 import { type Chunks, parseJson, readText } from './read-body.js';
 import { Retries } from './retries.js';
 import type { FumehoodOptions } from './types.js';
@@ -11,7 +11,9 @@ export interface HttpRequest {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   path: string;
   headers?: Record<string, string>;
-  body?: string | Uint8Array;
+  body?: string | Uint8Array | Blob;
+  /** The server is expected to be silent for this long before it answers, on top of the usual limit. */
+  extraMs?: number;
   signal?: AbortSignal | undefined;
   /**
    * After an abort, the call waits this much longer for the response's headers. They name the execution that the call
@@ -58,9 +60,10 @@ export class HttpConnection {
   }
 
   /** Makes one attempt. Resolves once the headers of a successful response have arrived, and throws for any other. */
-  async open({ method, path, headers, body, signal, lingerMs = 0 }: HttpRequest): Promise<HttpResponse> {
+  async open({ method, path, headers, body, signal, lingerMs = 0, extraMs = 0 }: HttpRequest): Promise<HttpResponse> {
     signal?.throwIfAborted();
-    const { url, apiKey, idleTimeoutMs, fetch } = this.#options;
+    const { url, apiKey, fetch } = this.#options;
+    const idleTimeoutMs = Math.min(this.#options.idleTimeoutMs + extraMs, MAX_TIMER_MS);
     const fetchController = new AbortController();
     let abortTimer: ReturnType<typeof setTimeout> | undefined;
     let abortDelayMs = lingerMs;

@@ -8,7 +8,7 @@ import type { EventsOptions, ExecutionEvent, Status } from './types.js';
 
 export const ACCEPT_EVENTS = { accept: 'text/event-stream' };
 /** A connection that stayed open this long resets the count of failures, even if it delivered no event. */
-const STABLE_CONNECTION_MS = 10_000;
+export const STABLE_CONNECTION_MS = 10_000;
 
 export function executionPath(id: string): string {
   // The id is validated and not escaped, because a URL parser resolves ".." even when it is escaped.

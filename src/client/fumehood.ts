@@ -1,3 +1,4 @@
+import { Batches } from './batches.js';
 import { HttpConnection, type HttpResponse } from './connection.js';
 import { executionIdFromHeaders } from './error-response.js';
 import { FumehoodError } from './errors.js';
@@ -37,11 +38,14 @@ async function waitForResult(events: AsyncIterable<ExecutionEvent>): Promise<End
  * const { status, stdout } = await fumehood.run({ language: 'python', code: 'print(6 * 7)' });
  */
 export class Fumehood {
+  /** Runs many executions as one batch, which the server works through by itself. */
+  readonly batches: Batches;
   readonly #connection: HttpConnection;
 
   /** @throws {TypeError} If `apiKey` is missing or an option is invalid. */
   constructor(options: FumehoodOptions) {
     this.#connection = new HttpConnection(options);
+    this.batches = new Batches(this.#connection);
   }
 
   /**

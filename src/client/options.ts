@@ -4,7 +4,7 @@ import type { FumehoodOptions } from './types.js';
 export type CheckedOptions = { [Name in keyof FumehoodOptions]-?: NonNullable<FumehoodOptions[Name]> };
 
 /** `setTimeout` overflows on a longer delay. */
-const MAX_TIMER_MS = 2 ** 31 - 1;
+export const MAX_TIMER_MS = 2 ** 31 - 1;
 const DEFAULT_URL = 'http://127.0.0.1:8080';
 const DEFAULT_MAX_RETRIES = 5;
 const DEFAULT_IDLE_TIMEOUT_MS = 120_000;

@@ -1,6 +1,7 @@
 // The client's public types. They are derived from the server's schemas so that the two can't drift apart. Only types
 // are imported, so none of the server's code is loaded.
 import type { z } from 'zod';
+import type { batchRequestSchema } from '../core/contract/batch.js';
 import type { languagesSchema, templatesSchema } from '../core/contract/catalog.js';
 import type {
   EndStatus,
@@ -10,6 +11,7 @@ import type {
   ExecutionStatus,
 } from '../core/contract/execution.js';
 
+export type { Batch } from '../core/contract/batch.js';
 export type { Artifact, Execution, ExecutionStatus as Status, Hint } from '../core/contract/execution.js';
 export type { Limits } from '../core/contract/limits.js';
 export type { ProblemCode as ErrorCode } from '../core/contract/problems.js';
@@ -24,6 +26,15 @@ export type Template = z.infer<typeof templatesSchema>['templates'][number];
 export type EndedExecution = Execution &
   ExecutionOutput &
   ExecutionOutcome & { status: EndStatus; finishedAt: string; expiresAt: string };
+
+export type BatchRequest = z.infer<typeof batchRequestSchema>;
+
+/** An ended execution of a batch. Its `expiresAt` is null until the whole batch has ended. */
+export type BatchResult = Omit<EndedExecution, 'expiresAt'> & {
+  batchId: string;
+  index: number;
+  expiresAt: string | null;
+};
 
 /**
  * Something that happened in an execution. Its `type` says what:
@@ -87,6 +98,13 @@ export interface RunOptions extends CallOptions {
    * same execution back after your process restarts.
    */
   idempotencyKey?: string | undefined;
+}
+
+export interface ResultsOptions extends CallOptions {
+  /** Yields only the results that have this status. */
+  status?: EndStatus | undefined;
+  /** How many results to leave out at the start. Pass the number that you have, to resume after your process restarts. */
+  offset?: number | undefined;
 }
 
 export interface EventsOptions extends CallOptions {

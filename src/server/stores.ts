@@ -42,8 +42,8 @@ export async function openStores(roles: Roles, settings: Settings, log: Log, clo
 
 function channelsFor(roles: Roles): Channel[] {
   const channels: Channel[] = [];
-  if (roles.api) channels.push('progress', 'ended', 'results');
-  if (roles.worker) channels.push('work', 'cancel');
+  if (roles.api) channels.push('progress', 'ended', 'results', 'batch');
+  if (roles.worker) channels.push('work', 'cancel', 'deliveries');
   return channels;
 }
 

@@ -1,14 +1,11 @@
-// Every HumanEval solution must succeed through the HTTP API, and must fail once it is broken.
+// Every HumanEval solution must succeed in one batch, and must fail once it is broken.
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import type { Client } from '../support/client.js';
+import { Fumehood } from '../../src/client/index.js';
 import { Deployment } from '../support/deployment.js';
 import { engine } from '../support/engines.js';
 import { forksUsed, untilForking } from '../support/forks.js';
-import { fromCallers } from './figures.js';
-
-const CALLERS = 4;
 
 interface Task {
   task_id: string;
@@ -33,18 +30,18 @@ const VARIANTS = [
 ];
 
 async function countExpectedOutcomes(
-  client: Client,
+  { batches }: Fumehood,
   tasks: Task[],
   { expectedStatus, code }: (typeof VARIANTS)[number],
 ): Promise<number> {
+  const executions = tasks.map((task) => ({ code: code(task), metadata: { task: task.task_id } }));
+  const { id } = await batches.create({ defaults: { language: 'python' }, executions });
   let count = 0;
-  await fromCallers(CALLERS, tasks.length, async (index) => {
-    const task = tasks[index];
-    const { status, stderr } = await client.python(code(task));
+  for await (const { status, stderr, metadata } of batches.results(id)) {
     // A broken program must fail in its checks, and not because it never reached them.
-    if (status === expectedStatus && (status === 'succeeded' || stderr?.includes(', in check\n'))) count++;
-    else console.error(`${task.task_id}: ${status}\n${stderr}`);
-  });
+    if (status === expectedStatus && (status === 'succeeded' || stderr.includes(', in check\n'))) count++;
+    else console.error(`${metadata.task}: ${status}\n${stderr}`);
+  }
   return count;
 }
 
@@ -60,7 +57,7 @@ try {
   if (engine.hasForkServers) await untilForking(service, client, 'python');
   for (const variant of VARIANTS) {
     const forksBefore = await forksUsed(service, 'python');
-    const count = await countExpectedOutcomes(client, tasks, variant);
+    const count = await countExpectedOutcomes(new Fumehood({ url: client.url, apiKey: client.key }), tasks, variant);
     const forks = (await forksUsed(service, 'python')) - forksBefore;
     console.log(`${variant.name}: ${count} of ${tasks.length} ${variant.expectedStatus}, ${forks} in forks`);
     if (count < tasks.length) process.exitCode = 1;

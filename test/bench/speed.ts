@@ -4,6 +4,7 @@
 import { cpus } from 'node:os';
 import { docker } from '../support/docker.js';
 import { dockerRun, withBareShell } from './baselines.js';
+import { BATCH_SECTIONS } from './batches.js';
 import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
 import { BUILD_SECTIONS } from './builds.js';
 import { CAPACITY_SECTIONS } from './capacity.js';
@@ -180,6 +181,7 @@ print(totals.sum())`;
   ...EGRESS_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,
   ...CAPACITY_SECTIONS,
+  ...BATCH_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

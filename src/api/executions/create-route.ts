@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { executionSchema, hasEnded } from '../../core/contract/execution.js';
-import { Problem } from '../../core/contract/problems.js';
+import { Problem, type ProblemCode } from '../../core/contract/problems.js';
 import { requestSchema } from '../../core/contract/request.js';
 import { settleKeyCheck } from '../http/auth.js';
 import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
@@ -14,6 +14,25 @@ import { EVENT_STREAM_TYPE, lastEventIdSchema, sendEvents } from './event-stream
 import { sendExecution } from './execution-reply.js';
 import { hasHungUp, waitForEnd } from './execution-watch.js';
 import { preferredWaitMs } from './prefer-header.js';
+
+export const idempotencyKeySchema = z.string().min(1).max(256).optional();
+
+/** A request to run code can get these, alone or in a batch. */
+export const CREATE_PROBLEMS: ProblemCode[] = [
+  'invalid_json',
+  'invalid_request',
+  'unknown_language',
+  'unknown_template',
+  'template_not_installed',
+  'limit_out_of_range',
+  'policy_denied',
+  'idempotency_conflict',
+  'body_too_large',
+  'queue_full',
+  'storage_quota',
+  'not_ready',
+  'store_full',
+];
 
 const schema = {
   tags: ['executions'],
@@ -27,12 +46,9 @@ const schema = {
       .string()
       .optional()
       .describe('`respond-async` answers 202 at once. `wait=N` waits at most N seconds first.'),
-    'idempotency-key': z
-      .string()
-      .min(1)
-      .max(256)
-      .optional()
-      .describe('While the execution is kept, the same key and body give the same execution.'),
+    'idempotency-key': idempotencyKeySchema.describe(
+      'While the execution is kept, the same key and body give the same execution.',
+    ),
     'last-event-id': lastEventIdSchema,
   }),
   body: requestSchema,
@@ -42,24 +58,7 @@ const schema = {
       content: { 'application/json': { schema: executionSchema }, [EVENT_STREAM_TYPE]: { schema: eventsSchema } },
     },
     202: jsonResponse('It has not ended yet. `Location` says where to ask.', executionSchema),
-    ...problemResponses(
-      'invalid_json',
-      'invalid_request',
-      'unknown_language',
-      'unknown_template',
-      'template_not_installed',
-      'limit_out_of_range',
-      'policy_denied',
-      'not_found',
-      'idempotency_conflict',
-      'body_too_large',
-      'queue_full',
-      'concurrency_limit',
-      'storage_quota',
-      'not_ready',
-      'store_full',
-      ...AUTHENTICATED_ROUTE_PROBLEMS,
-    ),
+    ...problemResponses(...CREATE_PROBLEMS, 'not_found', 'concurrency_limit', ...AUTHENTICATED_ROUTE_PROBLEMS),
   },
 };
 

@@ -1,11 +1,13 @@
 // Sends an execution as JSON. A large output goes from storage to the caller a slice at a time.
 import { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import type { FastifyReply } from 'fastify';
 import { type Execution, executionSchema, summarySchema } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
 import { ObjectNotFoundError } from '../../core/storage/storage.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
-import type { ExecutionRecords, StoredExecution } from '../../core/store/execution-records.js';
+import type { ExecutionRecords } from '../../core/store/execution-records.js';
+import type { StoredExecution } from '../../core/store/execution-rows.js';
 import type { OutputFileReader } from '../../core/store/output-file/reader.js';
 import { executionNotFound } from './execution-watch.js';
 
@@ -54,6 +56,16 @@ export async function* executionJson(
   yield JSON.stringify(summarySchema.parse(execution)).slice(0, -1);
   yield* file.outputMembers();
   yield '}';
+}
+
+/** Returns the execution with its whole output, which is then in memory. The caller must have bounded that output. */
+export async function withOutput(
+  execution: StoredExecution,
+  reply: FastifyReply,
+  records: ExecutionRecords,
+): Promise<Execution> {
+  const file = await openOutputFile(execution, reply, records);
+  return file ? ((await json(executionJson(execution, file))) as Execution) : execution;
 }
 
 export async function* coalesceChunks(pieces: AsyncIterable<string>): AsyncGenerator<string> {

@@ -1,9 +1,9 @@
-// Waits on an execution that has not ended. A notification by pub/sub can be lost, so every wait also polls.
+// Waits on an execution or a batch that has not ended. A notification by pub/sub can be lost, so every wait also polls.
 import type { FastifyReply } from 'fastify';
 import { hasEnded } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
 import { RedisUnavailableError } from '../../core/store/errors.js';
-import { parseResultMessage, type StoredExecution } from '../../core/store/execution-records.js';
+import { executionFromRecord, type StoredExecution } from '../../core/store/execution-rows.js';
 import type { Channel } from '../../core/store/pub-sub.js';
 import { Wakeup } from '../../core/system/wakeup.js';
 import type { Services } from '../services.js';
@@ -92,7 +92,7 @@ export async function waitForEnd(
   });
   const getExecution = async (): Promise<StoredExecution> => {
     // Only the execution's creator is known to own it without a read.
-    if (resultMessage && justCreated) return parseResultMessage(id, resultMessage);
+    if (resultMessage && justCreated) return executionFromRecord(id, JSON.parse(resultMessage));
     const execution = await services.records.get(reply.request.owner, id);
     if (!execution) throw executionNotFound();
     return execution;

@@ -2,9 +2,12 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
+import { batchIdSchema } from '../../core/contract/batch.js';
 import { LAST_EVENT_ID } from '../../core/contract/events.js';
 import { executionIdSchema, executionSchema, statusSchema, summarySchema } from '../../core/contract/execution.js';
-import { queryIntegerSchema } from '../http/query.js';
+import { Problem } from '../../core/contract/problems.js';
+import { listBatchItems } from '../batches/list-items.js';
+import { cursorSchema, queryIntegerSchema } from '../http/query.js';
 import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
 import type { Services } from '../services.js';
 import { eventsSchema } from './event-schema.js';
@@ -22,21 +25,19 @@ const PROBLEM_RESPONSES = problemResponses('invalid_request', 'not_found', ...AU
 const listSchema = {
   tags: ['executions'],
   operationId: 'listExecutions',
-  summary: "This key's executions, newest first",
+  summary: "This key's single executions, newest first",
   querystring: z.strictObject({
     status: statusSchema.optional(),
     limit: queryIntegerSchema(1, 200).default(50),
-    cursor: z
-      .string()
-      .regex(/^\d{1,16}$/, 'must be the nextCursor of the page before.')
-      .optional(),
+    cursor: cursorSchema,
+    batchId: batchIdSchema.optional().describe('List the executions of this batch, from the last index to the first.'),
   }),
   response: {
     200: jsonResponse(
       'A page. Go on until nextCursor is null.',
       z.object({ executions: z.array(summarySchema), nextCursor: z.string().nullable() }),
     ),
-    ...problemResponses('invalid_request', ...AUTHENTICATED_ROUTE_PROBLEMS),
+    ...PROBLEM_RESPONSES,
   },
 };
 
@@ -87,11 +88,23 @@ function executionIdOf(request: FastifyRequest<{ Params: { id: string } }>): str
   return id;
 }
 
+/** Explains why an execution could not be cancelled or erased. */
+async function whyUnchanged(owner: string, id: string, { batchItems }: Services): Promise<Problem> {
+  const item = await batchItems.get(owner, id);
+  if (!item) return executionNotFound();
+  return new Problem(
+    'invalid_request',
+    `It is a part of a batch. Cancel or erase the whole, at /v1/batches/${item.batchId}`,
+  );
+}
+
 export function registerExecutionRoutes(instance: FastifyInstance, services: Services): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
   const { records, submissions } = services;
 
-  app.get('/v1/executions', { schema: listSchema }, (request) => records.list(request.owner, request.query));
+  app.get('/v1/executions', { schema: listSchema }, ({ owner, query: { batchId, ...query } }) =>
+    batchId ? listBatchItems(owner, batchId, query, services) : records.list(owner, query),
+  );
 
   app.get('/v1/executions/:id', { schema: getSchema }, async (request, reply) => {
     const execution = await waitForEnd(executionIdOf(request), request.query.waitMs, reply, services);
@@ -112,13 +125,14 @@ export function registerExecutionRoutes(instance: FastifyInstance, services: Ser
   const config = { relievesLoad: true };
   app.post('/v1/executions/:id/cancel', { schema: cancelSchema, config }, async (request, reply) => {
     const id = executionIdOf(request);
-    if (!(await submissions.cancel(request.owner, id))) throw executionNotFound();
+    if (!(await submissions.cancel(request.owner, id))) throw await whyUnchanged(request.owner, id, services);
     const execution = await waitForEnd(id, CANCEL_WAIT_MS, reply, services);
     return sendExecution(execution, reply, records);
   });
 
   app.delete('/v1/executions/:id', { schema: eraseSchema, config }, async (request, reply) => {
-    if (!(await submissions.erase(request.owner, executionIdOf(request)))) throw executionNotFound();
+    const id = executionIdOf(request);
+    if (!(await submissions.erase(request.owner, id))) throw await whyUnchanged(request.owner, id, services);
     return reply.status(204).send();
   });
 }

@@ -33,6 +33,12 @@ export function apiKeyOf({ headers }: FastifyRequest): string | undefined {
   return /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
 }
 
+/** Some clients can send a key only in their URL, as in http://user:KEY@host, which becomes this header. */
+export function basicPasswordOf({ headers }: FastifyRequest): string | undefined {
+  const base64 = /^Basic +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
+  return /:(.+)$/.exec(Buffer.from(base64 ?? '', 'base64').toString())?.[1];
+}
+
 function unknownKey(): Problem {
   return new Problem(
     'unauthorized',
@@ -81,12 +87,12 @@ export async function settleKeyCheck(request: FastifyRequest, error: unknown, se
 }
 
 /** Checks the API key and its rate limit on every route of `scope`, before any of the body is read. */
-export function requireKey(scope: FastifyInstance, services: Services): void {
+export function requireKey(scope: FastifyInstance, services: Services, keyOf: typeof apiKeyOf = apiKeyOf): void {
   scope.decorateRequest('owner', '');
   scope.decorateRequest('keyName', '');
   scope.decorateRequest('deferredKeyCheck', undefined);
   scope.addHook('onRequest', async (request) => {
-    const key = apiKeyOf(request);
+    const key = keyOf(request);
     if (!key) {
       throw new Problem(
         'unauthorized',

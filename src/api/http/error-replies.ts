@@ -11,8 +11,9 @@ const STORE_FULL_RETRY_SECONDS = 30;
 /** Fastify's own error messages can quote the caller's text, so they are cut to this length. */
 const MAX_DETAIL_CHARACTERS = 200;
 
-function toProblem(error: unknown, request: FastifyRequest): Problem {
+export function toProblem(error: unknown, request: FastifyRequest): Problem {
   if (error instanceof Problem) return error;
+  if (error instanceof SandboxError && error.code === 'invalid') return new Problem('invalid_request', error.message);
   if (error instanceof RedisFullError || (error instanceof StorageUnavailableError && error.fault === 'full')) {
     return new Problem(
       'store_full',
@@ -39,7 +40,7 @@ function toProblem(error: unknown, request: FastifyRequest): Problem {
   return new Problem('internal_error', "The api failed. Its log has the cause, under this reply's requestId.");
 }
 
-function setStatusAndHeaders(reply: FastifyReply, status: number, retryAfterSeconds: number): FastifyReply {
+export function setStatusAndHeaders(reply: FastifyReply, status: number, retryAfterSeconds: number): FastifyReply {
   if (status === 401) reply.header('www-authenticate', 'Bearer');
   if (status === 429 || status === 503) reply.header('retry-after', String(retryAfterSeconds));
   // Fastify would hang up, and a caller that is still sending would see a reset in place of this reply.

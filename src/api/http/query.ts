@@ -1,5 +1,10 @@
 import { z } from 'zod';
 
+export const cursorSchema = z
+  .string()
+  .regex(/^\d{1,16}$/, 'must be the nextCursor of the page before.')
+  .optional();
+
 /** Every value in a query string is text, so this converts it to a number first. */
 export function queryIntegerSchema(min: number, max: number): z.ZodType<number> {
   return z.coerce

@@ -8,14 +8,26 @@ import { z } from 'zod';
 import { MB } from '../../core/contract/disk.js';
 import type { ObjectStore } from '../../core/storage/object-store.js';
 import type { ListedObject } from '../../core/storage/storage.js';
-import { EXECUTIONS_FOLDER, IDENTITY_FOLDER, KEYS_FOLDER, PACKS_FOLDER } from '../../core/store/object-keys.js';
+import {
+  BATCHES_FOLDER,
+  EXECUTIONS_FOLDER,
+  IDENTITY_FOLDER,
+  KEYS_FOLDER,
+  PACKS_FOLDER,
+} from '../../core/store/object-keys.js';
 
 const SLICE_BYTES = 4 * MB;
 
 export const BACKUP_VERSION = 1;
 export const ENTRY_NAMES = { manifest: 'manifest.json', redis: 'redis.jsonl', checksum: 'sha256' };
 export const OBJECTS_PREFIX = 'storage/';
-export const BACKED_UP_FOLDERS: readonly string[] = [IDENTITY_FOLDER, KEYS_FOLDER, EXECUTIONS_FOLDER, PACKS_FOLDER];
+export const BACKED_UP_FOLDERS: readonly string[] = [
+  IDENTITY_FOLDER,
+  KEYS_FOLDER,
+  EXECUTIONS_FOLDER,
+  BATCHES_FOLDER,
+  PACKS_FOLDER,
+];
 
 export const manifestSchema = z.object({ v: z.number(), createdAt: z.iso.datetime(), release: z.string() });
 export type Manifest = z.infer<typeof manifestSchema>;

@@ -28,11 +28,15 @@ export interface Policy {
   limits: Partial<Limits>;
   /** How many executions the key may have queued or running at once. */
   concurrency: number | undefined;
+  /** How many of the key's executions run at once. The rest wait. */
+  running: number | undefined;
   /** Overrides `quotas.eachKey.sandboxes`. */
   sandboxes: number | undefined;
   /** Overrides `quotas.eachKey.storedMb`. */
   storedMb: number | undefined;
   hosts: readonly HostRule[];
+  /** The hosts to which the key's webhooks may go. */
+  webhookHosts: readonly HostRule[];
   /** The non-public addresses that the key's allowed hosts may resolve to. */
   privateRanges: readonly AddressRange[];
   secrets: readonly string[];
@@ -113,6 +117,11 @@ function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues)
   }
 }
 
+/** Returns how many of the key's executions may run at once. This is how `concurrency` holds for batches too. */
+export function maxRunningOf({ running, concurrency }: Pick<Policy, 'running' | 'concurrency'>): number | undefined {
+  return running && concurrency ? Math.min(running, concurrency) : (running ?? concurrency);
+}
+
 /** Each field of `own` replaces that of `shared`, the wildcard entry. Only `limits` is merged instead. */
 export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyEntry): Policy {
   const field = <Name extends keyof PolicyEntry>(name: Name): NonNullable<PolicyEntry[Name]> | undefined =>
@@ -126,9 +135,11 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     templates: field('templates'),
     limits: mergeLimits(mergeLimits({}, shared.limits), own.limits),
     concurrency: field('concurrency'),
+    running: field('running'),
     sandboxes: field('sandboxes'),
     storedMb: field('storedMb'),
     hosts: parseHostRules(field('hosts')),
+    webhookHosts: parseHostRules(field('webhookHosts')),
     privateRanges: parseHostRules(field('privateRanges')).flatMap(toPrivateRange),
     secrets: field('secrets') ?? [],
     runtime: field('runtime'),

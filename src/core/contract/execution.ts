@@ -168,7 +168,12 @@ function allNull<Shape extends object>({ shape }: { shape: Shape }): Record<keyo
 export const NO_OUTCOME_YET = allNull(outcomeSchema);
 export const NO_OUTPUT_YET = allNull(outputSchema);
 
-const identityFields = { id: z.string(), status: statusSchema };
+const identityFields = {
+  id: z.string(),
+  batchId: z.string().optional().describe('Present if it is a part of a batch.'),
+  index: z.int().optional().describe('Its place in that batch, from 0.'),
+  status: statusSchema,
+};
 const detailFields = {
   ...nullUntilEnded(outcomeSchema),
   ...specSchema.shape,

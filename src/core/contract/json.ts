@@ -11,13 +11,13 @@ function detectEncoding(body: Buffer): string {
 }
 
 /** Drops a BOM, and refuses invalid bytes instead of replacing them. */
-function decodeText(body: Buffer): string {
+function decodeText(body: Buffer, subject: string): string {
   try {
     return new TextDecoder(detectEncoding(body), { fatal: true }).decode(body);
   } catch {
     throw new Problem(
       'invalid_json',
-      'The body is not valid UTF-8. Send uncompressed JSON in UTF-8, with binary data as base64.',
+      `${subject} is not valid UTF-8. Send uncompressed JSON in UTF-8, with binary data as base64.`,
     );
   }
 }
@@ -47,13 +47,14 @@ function hasTooManyValues(text: string): boolean {
   return values > MAX_VALUES;
 }
 
-export function parseJsonBody(body: Buffer): unknown {
+/** `subject` names the bytes at the start of a message. */
+export function parseJsonBody(body: Buffer, subject: string = 'The body'): unknown {
   if (body.length === 0) return undefined;
-  const text = decodeText(body);
+  const text = decodeText(body, subject);
   if (hasTooManyValues(text)) {
     throw new Problem(
       'invalid_request',
-      `The body holds over ${MAX_VALUES} values. Send bulk data as text, in stdin or files.`,
+      `${subject} holds over ${MAX_VALUES} values. Send bulk data as text, in stdin or files.`,
     );
   }
   try {
@@ -63,6 +64,6 @@ export function parseJsonBody(body: Buffer): unknown {
     const remedy = /control character/i.test(reason)
       ? 'Inside a string, write a line break as \\n and a tab as \\t.'
       : 'Send one object, such as {"language": "python", "code": "print(1)"}.';
-    throw new Problem('invalid_json', `The body is not valid JSON: ${reason.toWellFormed()}. ${remedy}`);
+    throw new Problem('invalid_json', `${subject} is not valid JSON: ${reason.toWellFormed()}. ${remedy}`);
   }
 }

@@ -82,6 +82,13 @@ export function quoteForMessage(text: string): string {
   return JSON.stringify(shortened);
 }
 
+export function idempotencyConflict(earlierId: string): Problem {
+  return new Problem(
+    'idempotency_conflict',
+    `Idempotency-Key: it was used with another body, for ${earlierId}. Use a new key for a new request.`,
+  );
+}
+
 export function keyRevoked(): Problem {
   return new Problem('unauthorized', 'The API key was revoked while this request arrived.');
 }

@@ -16,6 +16,8 @@ export type QueueQuotas = z.infer<typeof queueQuotasSchema>;
 export const keyQuotasSchema = queueQuotasSchema.extend({
   requestsPerSecond: z.number().min(0.001).max(1_000_000),
   requestBurst: countSchema.max(1_000_000),
+  batches: z.int().min(0).max(10_000),
+  batchBytes: countSchema.max(2 ** 34),
   sandboxes: z.int().min(0).max(10_000),
   storedSandboxes: countSchema.max(10_000),
   snapshots: z.int().min(0).max(10_000),
@@ -37,6 +39,8 @@ export const DEFAULT_QUOTAS: Quotas = {
     queuedBytes: 256 * MB,
     requestsPerSecond: 1000,
     requestBurst: 10_000,
+    batches: 100,
+    batchBytes: 1024 * MB,
     sandboxes: 100,
     storedSandboxes: 1000,
     snapshots: 1000,
@@ -101,6 +105,6 @@ export function storedLimitReached(name: StoredLimitName, storedMb: number): Pro
     redisShare: "This key's records have reached its share of Redis's memory.",
   };
   const remedy =
-    'Erase results that you have fetched, ask for a shorter retentionMs, or delete sandboxes, snapshots, volumes or templates.';
+    'Erase results that you have fetched, ask for a shorter retentionMs, or delete batches, sandboxes, snapshots, volumes or templates.';
   return new Problem('storage_quota', `${causes[name]} ${remedy}`, STORAGE_RETRY_AFTER_SECONDS);
 }

@@ -4,17 +4,22 @@ import { z } from 'zod';
 import { argumentSchema, boundedList, boundedRecord, environmentSchema, textSchema } from './fields.js';
 import { partialLimitsSchema } from './limits.js';
 import { networkSchema } from './network.js';
+import { webhookSchema } from './webhook.js';
 
 export const MAX_FILES = 1000;
 const MAX_CASES = 500;
 const HOUR_MS = 60 * 60_000;
+const WEEK_MS = 7 * 24 * HOUR_MS;
 
-/** By default, an execution may stay queued this long. It depends on whether the caller waits for the result. */
-export const DEFAULT_QUEUE_TIMEOUT_MS = { waiting: 2 * 60_000, async: 24 * HOUR_MS };
+/** By default, an execution may stay queued this long. It depends on how the caller gets the result. */
+export const DEFAULT_QUEUE_TIMEOUT_MS = { waiting: 2 * 60_000, async: 24 * HOUR_MS, batch: WEEK_MS };
 export const DEFAULT_RETENTION_MS = HOUR_MS;
 
 export const encodingSchema = z.enum(['utf8', 'base64']);
 export type Encoding = z.infer<typeof encodingSchema>;
+
+export const retentionSchema = z.int().min(1000).max(WEEK_MS);
+export const metadataSchema = boundedRecord(textSchema.min(1).max(256), textSchema.max(4096), 64);
 
 const pathSchema = textSchema.min(1).max(1024);
 const argsSchema = boundedList(argumentSchema, 1024);
@@ -105,18 +110,14 @@ export const requestSchema = z
     queueTimeoutMs: z
       .int()
       .min(1)
-      .max(7 * 24 * HOUR_MS)
+      .max(WEEK_MS)
       .nullish()
-      .describe('How long it may wait for a worker. Default: 2 minutes, or 24 hours with a Prefer header.'),
-    retentionMs: z
-      .int()
-      .min(1000)
-      .max(7 * 24 * HOUR_MS)
-      .nullish()
-      .describe('How long the result is kept after the end. Default: 1 hour.'),
-    metadata: boundedRecord(textSchema.min(1).max(256), textSchema.max(4096), 64)
-      .nullish()
-      .describe('Up to 64 string pairs, handed back.'),
+      .describe(
+        'How long it may wait for a worker. Default: 2 minutes, 24 hours with a Prefer header, or 7 days in a batch.',
+      ),
+    retentionMs: retentionSchema.nullish().describe('How long the result is kept after the end. Default: 1 hour.'),
+    metadata: metadataSchema.nullish().describe('Up to 64 string pairs, handed back.'),
+    webhook: webhookSchema.nullish().describe('Gets the execution when it ends.'),
   })
   .meta({
     id: 'ExecutionRequest',

@@ -40,6 +40,7 @@ export interface Attempt {
   spec: ExecutionSpec;
   caller: Caller;
   requestId: string;
+  /** For an item of a batch, this leaves out the wait for the items before it. */
   queueMs: number;
   cancelRequested: boolean;
 }
@@ -119,6 +120,7 @@ const startedRecordSchema = z.object({
   keyName: z.string().default(''),
   requestId: z.string(),
   createdAt: z.coerce.number(),
+  queuedAt: z.coerce.number().optional(),
   startedAt: z.coerce.number(),
   cancel: z.string().optional(),
 });
@@ -266,7 +268,7 @@ function toAttempt(id: string, record: z.infer<typeof startedRecordSchema>): Att
     spec: JSON.parse(record.header),
     caller: { owner: record.owner, keyName: record.keyName },
     requestId: record.requestId,
-    queueMs: record.startedAt - record.createdAt,
+    queueMs: record.startedAt - (record.queuedAt ?? record.createdAt),
     cancelRequested: record.cancel !== undefined,
   };
 }

@@ -17,11 +17,16 @@ const PARKED_TIMEOUT_RESULT = serviceErrorResult(
   "It did not start within queueTimeoutMs, because its key's results had reached their quota of stored bytes. " +
     'Erase results that you have fetched, or ask for a shorter retentionMs.',
 );
+const HELD_TIMEOUT_RESULT = serviceErrorResult(
+  'queue_timeout',
+  'It did not start within queueTimeoutMs, because its key had as many executions running as its policy allows.',
+);
 
 /** The JSON that the Lua scripts store when they end an execution for which no worker has given a result. */
 export const STOCK_OUTCOMES = {
   queueTimeoutOutcome: JSON.stringify(QUEUE_TIMEOUT_RESULT.outcome),
   parkedOutcome: JSON.stringify(PARKED_TIMEOUT_RESULT.outcome),
+  heldOutcome: JSON.stringify(HELD_TIMEOUT_RESULT.outcome),
   workerLostOutcome: JSON.stringify(WORKER_LOST_RESULT.outcome),
   cancelledOutcome: JSON.stringify(emptyResult('cancelled').outcome),
   emptyOutput: JSON.stringify(emptyResult('cancelled').output),

@@ -1,17 +1,18 @@
 // Reads executions for an api: their records, their events and their output files.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
-import {
-  type Execution,
-  type ExecutionOutcome,
-  type ExecutionSpec,
-  type ExecutionStatus,
-  type ExecutionSummary,
-  hasEnded,
-  NO_OUTCOME_YET,
-  NO_OUTPUT_YET,
-} from '../contract/execution.js';
+import { type ExecutionStatus, type ExecutionSummary, hasEnded } from '../contract/execution.js';
 import type { ObjectStore } from '../storage/object-store.js';
+import type { BatchItems } from './batch-items.js';
+import {
+  EXECUTION_FIELDS,
+  nameFields,
+  type RecordFields,
+  type StoredExecution,
+  SUMMARY_FIELDS,
+  toExecution,
+  toSummary,
+} from './execution-rows.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';
 import type { Migration } from './migration.js';
@@ -23,29 +24,10 @@ import { withStoreErrors } from './redis.js';
 const READER_HOLD_MS = 2 * 60_000;
 const READER_RENEWAL_INTERVAL_MS = READER_HOLD_MS / 4;
 
-const SUMMARY_FIELDS = [
-  'owner',
-  'status',
-  'attempts',
-  'header',
-  'outcome',
-  'createdAt',
-  'startedAt',
-  'finishedAt',
-  'expiresAt',
-] as const;
-const EXECUTION_FIELDS = [...SUMMARY_FIELDS, 'output', 'outputFile', 'expiration'] as const;
-
-/** The named fields of a record. One that the record lacks is null. */
-type RecordFields<Names extends readonly string[]> = Record<Names[number], string | null>;
-
 /** The data is JSON. For the event "file", it is the key of a file with all events up to this id. */
 export type StoredEvent = IdentifiedEvent<string>;
 
-/** If `outputFile` is set, that file has the output, and the output's fields are null here. */
-export type StoredExecution = Execution & { outputFile?: string };
-
-interface ListQuery {
+export interface ListQuery {
   status?: ExecutionStatus;
   limit: number;
   cursor?: string;
@@ -64,13 +46,15 @@ export class ExecutionRecords {
     private readonly redis: Redis,
     private readonly objects: ObjectStore,
     private readonly migration: Migration,
+    private readonly batchItems: BatchItems,
     private readonly onError: (error: unknown) => void,
   ) {}
 
   async get(owner: string, id: string): Promise<StoredExecution | undefined> {
     let record = await this.readRecord(id);
-    // Only the earlier release ends an execution with no expiration, and the migration may not have reached it yet.
-    if (record.owner === owner && hasEnded(record.status as ExecutionStatus) && !record.expiration) {
+    if (!record.owner) return this.batchItems.get(owner, id);
+    // Only the earlier release ends a single execution with no expiration, and the migration may not have reached it yet.
+    if (record.owner === owner && hasEnded(record.status as ExecutionStatus) && !record.expiration && !record.batch) {
       await this.migration.migrateOne(id);
       record = await this.readRecord(id);
     }
@@ -105,6 +89,7 @@ export class ExecutionRecords {
 
   async status(owner: string, id: string): Promise<ExecutionStatus | undefined> {
     const [recordOwner, status] = await withStoreErrors(this.redis.hmget(redisKeys.execution(id), 'owner', 'status'));
+    if (!recordOwner) return (await this.batchItems.get(owner, id))?.status;
     return recordOwner === owner ? (status as ExecutionStatus) : undefined;
   }
 
@@ -132,68 +117,7 @@ export class ExecutionRecords {
   }
 }
 
-/** Reads the payload of a message on the channel `results`. */
-export function parseResultMessage(id: string, payload: string): StoredExecution {
-  const record: Partial<Record<string, string>> = JSON.parse(payload);
-  const values = EXECUTION_FIELDS.map((name) => record[name] ?? null);
-  return toExecution(id, nameFields(EXECUTION_FIELDS, values));
-}
-
-export function queuedExecution(id: string, spec: ExecutionSpec, createdAtMs: number): Execution {
-  return {
-    id,
-    status: 'queued',
-    ...NO_OUTPUT_YET,
-    ...NO_OUTCOME_YET,
-    ...spec,
-    attempts: 0,
-    createdAt: new Date(createdAtMs).toISOString(),
-    finishedAt: null,
-    expiresAt: null,
-  };
-}
-
-function nameFields<Names extends readonly string[]>(
-  names: Names,
-  values: readonly (string | null)[],
-): RecordFields<Names> {
-  return Object.fromEntries(names.map((name, index) => [name, values[index] ?? null])) as RecordFields<Names>;
-}
-
-function toExecution(id: string, record: RecordFields<typeof EXECUTION_FIELDS>): StoredExecution {
-  return { ...NO_OUTPUT_YET, ...outputOf(record), ...toSummary(id, record) };
-}
-
-function outputOf({ output, outputFile }: RecordFields<typeof EXECUTION_FIELDS>): Partial<StoredExecution> {
-  if (outputFile) return { outputFile };
-  return output ? JSON.parse(output) : {};
-}
-
-function toSummary(id: string, record: RecordFields<typeof SUMMARY_FIELDS>): ExecutionSummary {
-  const outcome: ExecutionOutcome | undefined = record.outcome ? JSON.parse(record.outcome) : undefined;
-  const spec: ExecutionSpec = JSON.parse(record.header ?? '');
-  const msSinceCreation = (time: string | null): number => Math.max(0, Number(time) - Number(record.createdAt));
-  const queueMs = msSinceCreation(record.startedAt ?? record.finishedAt);
-  const totalMs = msSinceCreation(record.finishedAt);
-  return {
-    id,
-    status: record.status as ExecutionStatus,
-    ...NO_OUTCOME_YET,
-    ...outcome,
-    timing: outcome ? { queueMs, ...outcome.timing, totalMs } : null,
-    ...spec,
-    attempts: Number(record.attempts),
-    createdAt: toIsoTime(record.createdAt) ?? '',
-    finishedAt: toIsoTime(record.finishedAt),
-    expiresAt: toIsoTime(record.expiresAt),
-  };
-}
-
 function toStoredEvent([id, fields]: [id: string, fields: string[]]): StoredEvent {
   const [, event = '', , data = ''] = fields;
   return { id, event, data };
-}
-
-function toIsoTime(ms: string | null): string | null {
-  return ms ? new Date(Number(ms)).toISOString() : null;
 }

@@ -20,6 +20,11 @@ export const redisKeys = {
    * - With an idempotency key: `idempotency` (the Redis key that points here), `fingerprint` (the hash of the body) and
    *   `repeated` (set once a caller has repeated the request).
    * - If it has a checker: `checker` (that part of its JobSize, as JSON).
+   * - If its key's policy limits how many run at once: `maxRunning`.
+   * - Until it ends, if it has a webhook: `webhook` (JSON).
+   * - If it is an item of a batch: `batch`, `index` and `queuedAt` (when it was fed). Such a record does not expire and is
+   *   in no index of its owner's. Once it has ended it has `storedBytes` and `redisBytes` (its part of `usage`), until
+   *   it moves to one of the batch's files.
    * - If its caller waits for the result: `waitingApi` (the id of that caller's api).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
    *   If it starts from a snapshot, also `tree`, and if its template is a built one, `image` (that tree's id).
@@ -42,7 +47,7 @@ export const redisKeys = {
   executionReaders: (id: string) => `${KEY_PREFIX}execution:${id}:readers`,
   /** String: the id of the execution that an idempotency key created. It expires with that record. */
   executionIdempotency: (owner: string, hash: string) => `${KEY_PREFIX}idempotency:${owner}:${hash}`,
-  /** String: a mark that stops a late create, after its api has given up on it. It expires after an hour. */
+  /** String: a mark that stops a late create of an execution or a batch, after its api has given up on it. It expires after an hour. */
   retracted: (id: string) => `${KEY_PREFIX}retracted:${id}`,
   /** Sorted set: the ids of open executions, scored by the time at which an api gives up on them. */
   deadlines: `${KEY_PREFIX}deadlines`,
@@ -67,8 +72,63 @@ export const redisKeys = {
    * owner is below its stored limit again.
    */
   ownerParked: (owner: string) => `${KEY_PREFIX}owner:${owner}:parked`,
+  /** Set: the ids of its open executions that have one of its `maxRunning` slots. Only those get a job. */
+  ownerSlots: (owner: string) => `${KEY_PREFIX}owner:${owner}:slots`,
+  /** Sorted set: the ids of its "held" executions, which wait for such a slot, in the order in which they will get one. */
+  ownerHeld: (owner: string) => `${KEY_PREFIX}owner:${owner}:held`,
   /** Set: the owners that have parked executions. An api removes an owner that has none left. */
   parkedOwners: `${KEY_PREFIX}parked-owners`,
+
+  // Batches. A batch's items are "fed" to the queues a few at a time, and "archived" to storage after they have ended.
+  // A result's "position" is its place in the order in which they ended. All these keys go when the batch is erased.
+
+  /**
+   * Hash: a batch's record.
+   *
+   * - From its creation: `v` (the format), `owner`, `keyName`, `requestId`, `status`, `total`, `metadata` (JSON),
+   *   `createdAt` and `retentionMs`. It may have `idempotency`, `fingerprint`, `repeated` and `webhook` as an execution does.
+   * - Counts of items: `fed`, `queued` (fed and never started), `ended`, `archived`, and `count:STATUS` for those that ended.
+   * - Its part of `usage`: `inputBytes`, `storedBytes` and `redisBytes`. `tailBytes` is the size of the records in its tail.
+   * - While it runs: `tree:ID` for each tree that it holds, `runner` and `runnerUntil` (the api that feeds it, and the
+   *   end of that lease), and `cancel` once a caller has cancelled it.
+   * - Once it has ended: `finishedAt` and `expiresAt`.
+   */
+  batch: (id: string) => `${KEY_PREFIX}batch:${id}`,
+  /** Sorted set: its files of requests, each a BatchFile as JSON, scored by the index of the first. */
+  batchInputs: (id: string) => `${KEY_PREFIX}batch:${id}:inputs`,
+  /** Sorted set: its files of results, in the same form, scored by the position of the first. */
+  batchResults: (id: string) => `${KEY_PREFIX}batch:${id}:results`,
+  /** Set: the ids of its items that are fed and have not ended. */
+  batchOpen: (id: string) => `${KEY_PREFIX}batch:${id}:open`,
+  /** List: the ids of its items that have ended and are not archived, by position. */
+  batchTail: (id: string) => `${KEY_PREFIX}batch:${id}:tail`,
+  /** String: for each index, 32 bits with the position of that item's result plus 1, once it is archived. */
+  batchPositions: (id: string) => `${KEY_PREFIX}batch:${id}:positions`,
+  /** Set: the keys of its objects in storage, with the output files of its archived items. */
+  batchObjects: (id: string) => `${KEY_PREFIX}batch:${id}:objects`,
+  /** String: the id of the batch that an idempotency key created. */
+  batchIdempotency: (owner: string, hash: string) => `${KEY_PREFIX}batch-idempotency:${owner}:${hash}`,
+  /** Sorted set: the ids of an owner's batches, scored by creation in microseconds. */
+  ownerBatches: (owner: string) => `${KEY_PREFIX}owner:${owner}:batches`,
+  /** Set: the part of `ownerBatches` that is running. */
+  ownerRunningBatches: (owner: string) => `${KEY_PREFIX}owner:${owner}:running-batches`,
+  /** Set: the ids of all running batches. */
+  runningBatches: `${KEY_PREFIX}running-batches`,
+  /** Sorted set: the ids of ended batches, scored by the time at which an api erases them. */
+  batchExpirations: `${KEY_PREFIX}batch-expirations`,
+
+  // Webhooks
+
+  /**
+   * Hash: the delivery that reports the end of the execution or batch with this id, until it succeeds or is given up. It
+   * has `v` (the format), `owner`, `keyName`, `webhook` (JSON), `record` (the ended record as JSON), `tries` and
+   * `chargedBytes` (its part of `usage`).
+   */
+  delivery: (id: string) => `${KEY_PREFIX}delivery:${id}`,
+  /** Sorted set: the ids of an owner's deliveries, scored by the time of the next try. */
+  ownerDeliveries: (owner: string) => `${KEY_PREFIX}owner:${owner}:deliveries`,
+  /** Sorted set: the owners that have deliveries, scored by the time of the soonest. */
+  deliveryOwners: `${KEY_PREFIX}delivery-owners`,
 
   // Quotas
 
@@ -77,8 +137,10 @@ export const redisKeys = {
    *
    * - `executions`, `bytes`, `executions:OWNER` and `bytes:OWNER`: what is queued, in all and for each owner.
    * - `reserved`: the bytes of Redis's memory that are kept free for the outcomes of open executions.
-   * - `waiting:QUEUE` and `waiting:QUEUE:OWNER`: how many executions wait in a queue.
-   * - `turn:QUEUE` and `last:QUEUE:OWNER`: the turn that a queue is serving, and the last turn given to an owner.
+   * - `waiting:QUEUE` and `waiting:QUEUE:LANE`: how many executions wait in a queue.
+   * - `turn:QUEUE` and `last:QUEUE:LANE`: the turn that a queue is serving, and the last turn given to a lane.
+   *
+   * An owner's single executions have the lane "OWNER", and all its batches together "OWNER:batches".
    */
   accounts: `${KEY_PREFIX}accounts`,
   /**
@@ -267,8 +329,12 @@ export const redisChannels = {
   cancel: `${KEY_PREFIX}cancel`,
   /** Carries the id of an execution that has new events. */
   progress: `${KEY_PREFIX}progress`,
-  /** Carries the id of an execution that has ended or was erased. */
+  /** Carries the id of an execution or a batch that has ended or was erased. */
   ended: `${KEY_PREFIX}ended`,
+  /** Carries the id of a batch that has a new result, or was cancelled. */
+  batch: `${KEY_PREFIX}batch`,
+  /** Carries the word "due" when there is a new delivery of a webhook. */
+  deliveries: `${KEY_PREFIX}deliveries`,
   /**
    * Carries to one api an execution's id, a line break, and its ended record as a JSON object. It comes
    * just before the message on `ended`, and saves the api from reading the record.

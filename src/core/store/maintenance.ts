@@ -9,6 +9,7 @@ import { loadScript } from './lua-script.js';
 const scripts = {
   endOverdue: loadScript<typeof STOCK_OUTCOMES & { mayLoseWorkers: boolean }>('maintenance/end-overdue'),
   removeExpired: loadScript('maintenance/remove-expired'),
+  eraseExpiredBatch: loadScript('maintenance/erase-expired-batch'),
   eraseRevoked: loadScript('maintenance/erase-revoked'),
   addMissingJobs: loadScript<{ cursor: string }>('maintenance/add-missing-jobs'),
   listParkedOwners: loadScript<{ capacityBytes?: number }>('maintenance/list-parked-owners'),
@@ -41,7 +42,12 @@ export class Maintenance {
     await scripts.removeExpired(this.redis, {});
   }
 
-  /** Cancels and erases all executions of revoked keys, the running ones first. */
+  async eraseExpiredBatches(stopping: AbortSignal): Promise<void> {
+    let hasErased = true;
+    while (hasErased && !stopping.aborted) hasErased = (await scripts.eraseExpiredBatch(this.redis, {})) === 1;
+  }
+
+  /** Cancels and erases all batches and executions of revoked keys, the running ones first. */
   async eraseRevoked(stopping?: AbortSignal): Promise<void> {
     while (!stopping?.aborted) {
       const erased = erasedSchema.parse(await scripts.eraseRevoked(this.redis, {}));

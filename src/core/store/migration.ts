@@ -12,8 +12,8 @@ import { loadScript } from './lua-script.js';
 import { newObjectKey } from './object-keys.js';
 import type { IdentifiedEvent } from './output-file/format.js';
 import { writeOutputFile } from './output-file/writer.js';
+import { MAX_INLINE_INPUT_BYTES } from './planned-execution.js';
 import { withStoreErrors } from './redis.js';
-import { MAX_INLINE_INPUT_BYTES } from './submissions.js';
 
 const PAGE_SIZE = 200;
 /** Old outputs and events can be large, so they are read in pieces, and no one reply holds up Redis. */

@@ -2,10 +2,10 @@
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
-import { BUILT_TEMPLATES } from '../config/template.js';
+import { maxRunningOf, type Policy } from '../config/policy.js';
 import { MB } from '../contract/disk.js';
-import type { Execution, ExecutionSpec } from '../contract/execution.js';
-import { keyRevoked, Problem } from '../contract/problems.js';
+import type { Execution } from '../contract/execution.js';
+import { Problem } from '../contract/problems.js';
 import {
   QUEUE_QUOTA_NAMES,
   type Quotas,
@@ -15,42 +15,39 @@ import {
   storedLimitReached,
 } from '../contract/quotas.js';
 import type { ExecutionRequest } from '../contract/request.js';
+import type { Webhook } from '../contract/webhook.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import type { Caller, DeferredKeyCheck } from './api-keys.js';
 import { type EndedExecutions, priorStateSchema, STOCK_OUTCOMES } from './ended-executions.js';
 import { RedisUnavailableError } from './errors.js';
-import { queuedExecution } from './execution-records.js';
+import { queuedExecution } from './execution-rows.js';
 import { RECORD_VERSION } from './keyspace.js';
 import { loadScript } from './lua-script.js';
-import { newObjectKey } from './object-keys.js';
-import { type JobSize, queueName } from './queues.js';
+import {
+  GONE_NAMES,
+  goneMeanwhile,
+  type PlannedExecution,
+  queueOf,
+  type StoredInput,
+  storeInput,
+} from './planned-execution.js';
 
-/** A request that is larger than this goes to storage. */
-export const MAX_INLINE_INPUT_BYTES: number = 64 * 1024;
 /**
  * Only calls that were under way when Redis fell silent need a retraction, and there are no more of those than
  * the api has HTTP connections.
  */
 const MAX_RETRACTIONS = 100_000;
 
-export interface Submission extends Caller {
+export interface Submission extends Caller, PlannedExecution {
   /** The parts of the API key's policy that apply to queueing. */
-  policy: { concurrency: number | undefined; runtime: string | undefined };
+  policy: Pick<Policy, 'concurrency' | 'running' | 'runtime'>;
   /** If this is set, the key has not been checked yet. A request that is refused is not counted against its rate. */
   keyCheck?: DeferredKeyCheck;
   requestId: string;
   /** If the caller waits for the result, this is the id of its api's `PubSub`. */
   waitingApi?: string;
-  spec: ExecutionSpec;
   request: ExecutionRequest;
-  /** Whether the execution also needs a compiler's container. */
-  compiles: boolean;
-  checker?: JobSize['checker'];
-  /** The tree of the snapshot that it starts from, which its record then holds until it ends. */
-  tree?: string;
-  /** The tree of its template, if that was built through the API. The record holds this too. */
-  image?: string;
-  queueTimeoutMs: number;
+  webhook?: Webhook | undefined;
   retentionMs: number;
   quotas: Quotas;
   /** The API key's quota of stored results. */
@@ -63,13 +60,6 @@ export interface Submission extends Caller {
 
 export type SubmitResult =
   { outcome: 'created'; id: string; execution: Execution } | { outcome: 'repeated' | 'conflict'; id: string };
-
-/** Exactly one of `input` and `inputFile` is set. */
-interface StoredInput {
-  inputBytes: number;
-  input?: string;
-  inputFile?: string;
-}
 
 interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck> {
   id: string;
@@ -89,6 +79,8 @@ interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck>
   idempotencyHash?: string;
   fingerprint?: string;
   concurrency?: number;
+  maxRunning?: number;
+  webhook?: string;
   maxOwnerQueued: number;
   maxOwnerBytes: number;
   maxTotalQueued: number;
@@ -105,14 +97,7 @@ const scripts = {
   erase: loadScript<{ id: string; owner: string }>('executions/erase'),
 };
 
-const refusalSchema = z.enum([
-  ...QUEUE_QUOTA_NAMES,
-  ...STORED_LIMIT_NAMES,
-  'concurrency',
-  'revoked',
-  'snapshotGone',
-  'templateGone',
-]);
+const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, ...GONE_NAMES, 'concurrency']);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number()]),
   z.tuple([z.literal('rateLimited'), z.number()]),
@@ -134,9 +119,8 @@ export class Submissions {
   /** An execution is accepted as soon as its record exists. One that is refused leaves nothing behind. */
   async submit(submission: Submission): Promise<SubmitResult> {
     const newId = `ex_${randomBytes(12).toString('hex')}`;
-    const template = submission.image ? BUILT_TEMPLATES : submission.spec.template;
-    const queue = queueName({ template, runtime: submission.policy.runtime });
-    const input = await this.storeInput(newId, submission.request);
+    const queue = queueOf(submission, submission.policy.runtime);
+    const input = await storeInput(this.objects, newId, JSON.stringify(submission.request));
     const reply = await this.createRecord(newId, queue, input, submission);
     if (typeof reply === 'string') throw toProblem(reply, submission, input.inputBytes);
     if (reply[0] === 'rateLimited') throw rateLimited(submission.quotas.eachKey, reply[1]);
@@ -174,15 +158,6 @@ export class Submissions {
       await scripts.retract(this.redis, { id, inputFile });
       this.retractions.delete(id);
     }
-  }
-
-  private async storeInput(id: string, request: ExecutionRequest): Promise<StoredInput> {
-    const input = JSON.stringify(request);
-    const inputBytes = Buffer.byteLength(input);
-    if (inputBytes <= MAX_INLINE_INPUT_BYTES) return { inputBytes, input };
-    const inputFile = newObjectKey(id, 'input');
-    await this.objects.put(inputFile, Buffer.from(input));
-    return { inputBytes, inputFile };
   }
 
   private async createRecord(
@@ -240,6 +215,8 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     idempotencyHash: idempotency?.key,
     fingerprint: idempotency?.fingerprint,
     concurrency: submission.policy.concurrency,
+    maxRunning: maxRunningOf(submission.policy),
+    webhook: submission.webhook && JSON.stringify(submission.webhook),
     maxOwnerQueued: quotas.eachKey.queuedExecutions,
     maxOwnerBytes: quotas.eachKey.queuedBytes,
     maxTotalQueued: quotas.all.queuedExecutions,
@@ -252,11 +229,9 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
 function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submission, inputBytes: number): Problem {
   switch (refusal) {
     case 'revoked':
-      return keyRevoked();
     case 'snapshotGone':
-      return new Problem('invalid_request', 'snapshot: it was deleted or replaced while this request arrived.');
     case 'templateGone':
-      return new Problem('unknown_template', 'template: it was deleted while this request arrived.');
+      return goneMeanwhile(refusal);
     case 'concurrency':
       return new Problem(
         'concurrency_limit',

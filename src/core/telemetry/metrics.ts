@@ -67,6 +67,7 @@ export class Metrics {
     'reason',
   ]);
   readonly egressBytes = this.counter('egress_bytes_total', 'Bytes of connections that have closed.', ['direction']);
+  readonly webhookTries = this.counter('webhook_tries_total', 'Tries at delivering a webhook.', ['outcome']);
 
   private readonly refreshers: (() => Promise<void>)[] = [];
 

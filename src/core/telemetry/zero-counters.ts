@@ -25,6 +25,7 @@ export function zeroWorkerCounters(metrics: Metrics): void {
   for (const [reason, decision] of Object.entries(DECISION_BY_REASON)) {
     metrics.egressConnections.inc({ decision, reason }, 0);
   }
+  for (const outcome of ['delivered', 'retried', 'given_up']) metrics.webhookTries.inc({ outcome }, 0);
   for (const direction of ['sent', 'received']) metrics.egressBytes.inc({ direction }, 0);
 }
 

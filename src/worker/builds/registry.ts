@@ -1,7 +1,7 @@
 // Reads an image from a registry, by the OCI distribution API. The worker does this itself, and not through Docker: the
 // daemon would fill its disk with whatever a caller named, and would show one key the layers that another had pulled.
 import { createHash } from 'node:crypto';
-import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { z } from 'zod';
 import { digestOf } from '../../core/archives/tar-scanner.js';
 import type { Policy } from '../../core/config/policy.js';
@@ -12,14 +12,13 @@ import type { ImageReference, Registry } from '../../core/contract/image-referen
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { codeOf } from '../../core/system/errors.js';
 import type { Dialler } from '../egress/dialler.js';
+import { sendOwnRequest } from '../egress/own-request.js';
 import { EgressRefusal } from '../egress/refusal.js';
 import { encodeBasicCredentials } from '../egress/secret-reader.js';
 import { configSchema, HOST_PLATFORM, MAX_JSON_BYTES, parseVariables } from '../engines/layers/archive.js';
 
 const MAX_REDIRECTS = 5;
 const MAX_LAYERS = 256;
-const IDLE_TIMEOUT_MS = 60_000;
-const NO_RULES = { allow: [], deny: [], secrets: [], headers: [] };
 const MANIFEST_TYPES = [
   'application/vnd.oci.image.index.v1+json',
   'application/vnd.oci.image.manifest.v1+json',
@@ -175,20 +174,9 @@ export class RegistryClient {
     if (!destination || !(isSecure || (isGranted && url.protocol === 'http:'))) {
       throw this.failure('leads to an address with no TLS, which this key may not reach.');
     }
-    const permissions = { network: NO_RULES, policy: isGranted ? policy : { ...policy, privateRanges: [] } };
+    const own = { url, destination, headers, signal, alwaysChecksAddress: !isGranted };
     try {
-      const dialled = await dialler.dial(destination, permissions, signal, { alwaysChecksAddress: !isGranted });
-      const socket = isSecure ? await dialler.startTls(dialled, destination, signal) : dialled.socket;
-      socket.setTimeout(IDLE_TIMEOUT_MS, () => socket.destroy());
-      const options = { path: url.pathname + url.search, headers: { ...headers, host: url.host }, signal };
-      return await new Promise<IncomingMessage>((resolve, reject) => {
-        request({ ...options, createConnection: () => socket })
-          .on('response', (response) => resolve(response.on('close', () => socket.destroy())))
-          .on('error', reject)
-          // An answer that switches protocols gives neither a response nor an error.
-          .on('close', () => reject(new Error('The connection has closed.')))
-          .end();
-      });
+      return await sendOwnRequest(dialler, { ...own, policy: isGranted ? policy : { ...policy, privateRanges: [] } });
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof EgressRefusal)) throw this.failure(`gave no answer (${codeOf(error) ?? 'no cause'}).`);

@@ -10,7 +10,7 @@ import { NO_POOL, useServer } from '../../support/deployment.js';
 import { blocks, table } from '../../support/doc-pages.js';
 import { DEFAULT_URL, examplesOn, expectOutput, makeClone, runInBash } from './page-examples.js';
 
-const PAGES = ['executions', 'examples', 'cli', 'mcp', 'e2b', 'state', 'code-interpreter', 'languages'];
+const PAGES = ['executions', 'batches', 'examples', 'cli', 'mcp', 'e2b', 'state', 'code-interpreter', 'languages'];
 const COMMAND_BY_TAG = { sh: '. ./example', js: 'node --input-type=module <example', python: '"$PYTHON" example' };
 const EXPORTS = ['e2b', 'state'].map((name) => blocks(`docs/${name}.md`, 'sh')[0]);
 
@@ -44,6 +44,17 @@ it.each(examples)('example $number of $name, in $tag, prints what the page shows
   const printed = await runInBash(`${EXPORTS.join('\n')}\n${COMMAND_BY_TAG[tag]}`, clone, env);
   expectOutput(printed, output ?? expect.unreachable('The page shows no output.'));
   expect(await server.client.json('/v2/sandboxes')).toEqual([]);
+});
+
+it('grades a data set as its guide says', async () => {
+  const clone = makeClone(server.deployment.dir);
+  const env = { PATH, FUMEHOOD_URL: server.service.url, FUMEHOOD_API_KEY: server.client.key };
+  const steps = examplesOn('docs/grading.md');
+  expect(steps.map(({ tag }) => tag)).toEqual(['python', 'sh', 'python', 'sh']);
+  for (const { filename, source, output } of steps) {
+    if (filename) writeFileSync(join(clone, filename), source);
+    else expectOutput(await runInBash(source, clone, env), output ?? expect.unreachable('The page shows no output.'));
+  }
 });
 
 it.each([0, 1])('gives an MCP client its tools, with configuration %i', async (index) => {

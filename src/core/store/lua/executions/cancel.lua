@@ -5,24 +5,13 @@
 --   owner              the id of the API key that asks
 --   cancelledOutcome   the outcome to store for a queued execution, as JSON
 --   emptyOutput        the output to store with it, as JSON
--- Reply: the execution's prior state, or nil if the owner has no such execution.
+-- Reply: the execution's prior state, or nil if the owner has no such single execution.
 
 --- @include "lifecycle"
 --- @include "record"
 
-local id = args.id
-local owner, status = getFields(id, 'owner', 'status')
-if owner ~= args.owner then
+local owner, batchId = getFields(args.id, 'owner', 'batch')
+if owner ~= args.owner or batchId then
   return nil
 end
-
-local prior = priorState(id)
-if status == 'queued' then
-  finishWithoutWorker(id, 'cancelled', args.cancelledOutcome, args.emptyOutput)
-elseif status == 'running' then
-  -- Removing the field first makes a full Redis accept the write.
-  deleteFields(id, 'cancel')
-  setFields(id, 'cancel', 1)
-  redis.call('PUBLISH', redisChannels.cancel, id)
-end
-return prior
+return cancelExecution(args.id, args.cancelledOutcome, args.emptyOutput)

@@ -26,6 +26,8 @@
 --   idempotencyHash?   the hash of the caller's idempotency key
 --   fingerprint?       the hash of the request's body, given with idempotencyHash
 --   concurrency?       how many open executions the owner may have
+--   maxRunning?        how many of them may run at once
+--   webhook?           where its end is to be reported, as JSON
 --   maxOwnerQueued     how many executions the owner may have queued
 --   maxOwnerBytes      how many bytes the owner may have queued
 --   maxTotalQueued     how many executions all owners may have queued
@@ -40,8 +42,7 @@
 --- @include "api-key"
 --- @include "clock"
 --- @include "counters"
---- @include "job"
---- @include "objects"
+--- @include "new-record"
 --- @include "queue"
 --- @include "rate"
 --- @include "record"
@@ -99,46 +100,28 @@ local function findExceededQuota()
 end
 
 local function writeRecord()
-  setFields(
-    id,
-    'v', args.recordVersion,
-    'owner', owner,
-    'keyName', args.keyName,
-    'attempts', 0,
-    'queue', args.queue,
-    'header', args.spec,
-    'compiles', args.compiles or 0,
-    'createdAt', nowMs,
-    'queueTimeoutMs', args.queueTimeoutMs,
-    'retentionMs', args.retentionMs,
-    'requestId', args.requestId,
-    'inputBytes', args.inputBytes,
-    'reserved', RESERVED_BYTES
-  )
-  if args.language then
-    setFields(id, 'language', args.language)
-  end
-  if args.checker then
-    setFields(id, 'checker', args.checker)
-  end
-  if args.waitingApi then
-    setFields(id, 'waitingApi', args.waitingApi)
-  end
-  if args.tree then
-    replaceTree(redisKeys.execution(id), args.tree)
-  end
-  if args.image then
-    replaceImage(redisKeys.execution(id), args.image)
-  end
-  if args.inputFile then
-    attachInputFile(id, args.inputFile, args.inputBytes)
-  else
-    setFields(id, 'input', args.input)
-  end
-  if idempotencyKey then
-    redis.call('SET', idempotencyKey, id)
-    setFields(id, 'idempotency', idempotencyKey, 'fingerprint', args.fingerprint)
-  end
+  local fields = {
+    v = args.recordVersion,
+    owner = owner,
+    keyName = args.keyName,
+    queue = args.queue,
+    header = args.spec,
+    language = args.language,
+    compiles = args.compiles or 0,
+    checker = args.checker,
+    createdAt = nowMs,
+    queueTimeoutMs = args.queueTimeoutMs,
+    retentionMs = args.retentionMs,
+    requestId = args.requestId,
+    waitingApi = args.waitingApi,
+    webhook = args.webhook,
+    maxRunning = args.maxRunning,
+    input = args.input,
+    inputBytes = args.inputBytes,
+    idempotency = idempotencyKey,
+    fingerprint = args.fingerprint,
+  }
+  return createQueuedRecord(id, fields, { inputFile = args.inputFile, tree = args.tree, image = args.image })
 end
 
 if redis.call('EXISTS', redisKeys.retracted(id)) == 1 then
@@ -181,20 +164,17 @@ if hasUsedRedisShare(owner, roomBytes) then
   return 'redisShare'
 end
 
-writeRecord()
+redis.call('ZADD', redisKeys.ownerExecutions(owner), nowMicros, id)
+local priority = writeRecord()
+if idempotencyKey then
+  redis.call('SET', idempotencyKey, id)
+end
 if args.concurrency then
   redis.call('SADD', redisKeys.ownerOpen(owner), id)
 end
 saveStoredLimit(owner, args.storedQuotaBytes)
-redis.call('ZADD', redisKeys.deadlines, nowMs + args.queueTimeoutMs, id)
-redis.call('ZADD', redisKeys.ownerExecutions(owner), nowMicros, id)
-setStatus(id, 'queued')
-addStatusEvent(id, '0-1', 'queued', 0)
-addToCounter(redisKeys.accounts, 'reserved', RESERVED_BYTES)
-chargeOpenRecord(id, recordBytes(id) + RESERVED_BYTES)
-local priority = joinQueue(id, owner, args.queue, queuedBytes)
 if args.addsJob then
-  addJob(id, priority)
+  addJobOrHold(id, priority)
 end
 countRequest()
 return { 'created', id, nowMs }

@@ -3,12 +3,13 @@
 -- Arguments:
 --   id      the execution's id
 --   owner   the id of the API key that asks
--- Reply: the execution's prior state, or nil if the owner has no such execution.
+-- Reply: the execution's prior state, or nil if the owner has no such single execution.
 
 --- @include "lifecycle"
 --- @include "record"
 
-if getField(args.id, 'owner') ~= args.owner then
+local owner, batchId = getFields(args.id, 'owner', 'batch')
+if owner ~= args.owner or batchId then
   return nil
 end
 return eraseExecution(args.id)

@@ -8,17 +8,12 @@
 --- @include "lifecycle"
 --- @include "objects"
 --- @include "record"
-
--- This is far longer than a command can wait in a socket.
-local RETRACTION_TTL_MS = 60 * 60 * 1000
+--- @include "retraction"
 
 local id = args.id
 
--- Beginning with a removal makes a full Redis accept the writes below.
-redis.call('DEL', redisKeys.retracted(id))
-
 if not getField(id, 'owner') then
-  redis.call('SET', redisKeys.retracted(id), 1, 'PX', RETRACTION_TTL_MS)
+  markRetracted(id)
   if args.inputFile then
     discardObject(id, args.inputFile)
   end

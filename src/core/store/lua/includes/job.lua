@@ -7,10 +7,12 @@
 local JOB_VERSION = 1
 -- In a job's score, the priority comes above a counter of this range.
 local PRIORITY_STEP = 2 ^ 32
+-- The jobs of batches have the upper half of that range, so a single execution goes first among jobs with one turn.
+local ORDER_RANGE = PRIORITY_STEP / 2
 
 -- A lower priority goes first. The job carries the execution's size, so a worker need not read the record to find room.
 local function addJob(id, priority)
-  local queue, header, compiles, checker = getFields(id, 'queue', 'header', 'compiles', 'checker')
+  local queue, header, compiles, checker, batchId = getFields(id, 'queue', 'header', 'compiles', 'checker', 'batch')
   local job = redisKeys.job(queue, id)
   if redis.call('EXISTS', job) == 1 then
     return
@@ -27,7 +29,7 @@ local function addJob(id, priority)
     'delay', 0,
     'priority', priority
   )
-  local order = redis.call('INCR', redisKeys.queuePart(queue, 'pc')) % PRIORITY_STEP
+  local order = redis.call('INCR', redisKeys.queuePart(queue, 'pc')) % ORDER_RANGE + (batchId and ORDER_RANGE or 0)
   redis.call('ZADD', redisKeys.queuePart(queue, 'prioritized'), priority * PRIORITY_STEP + order, id)
   -- Workers add events of BullMQ's all the same, so it keeps as few as it allows.
   redis.call('HSETNX', redisKeys.queuePart(queue, 'meta'), 'opts.maxLenEvents', 1)

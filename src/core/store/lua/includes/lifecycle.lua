@@ -1,6 +1,7 @@
 -- Ends, expires and erases executions.
 
 --- @include "clock"
+--- @include "delivery"
 --- @include "events"
 --- @include "objects"
 --- @include "queue"
@@ -36,19 +37,25 @@ local function closeExecution(id)
   redis.call('SREM', redisKeys.ownerOpen(owner), id)
   redis.call('ZREM', redisKeys.ownerParked(owner), id)
   leaveQueue(id, false)
+  releaseSlot(owner, id)
   refundOpenRecord(id)
 end
 
--- Counts an ended execution against its owner until it expires. Redis will have deleted the record by then, so the
--- entry in `expirations` carries the amounts to subtract.
-local function retainUntil(id, expiresAt)
-  local owner, status = getFields(id, 'owner', 'status')
+-- Counts an ended execution against its owner. Returns its bytes in all, and those in Redis.
+local function chargeResult(id, owner)
   local redisBytes = recordBytes(id) + eventBytes(id)
   local storedBytes = redisBytes
   for _, objectBytes in ipairs(redis.call('HVALS', redisKeys.executionObjects(id))) do
     storedBytes = storedBytes + objectBytes
   end
   chargeStored(owner, storedBytes, redisBytes)
+  return storedBytes, redisBytes
+end
+
+-- Redis will have deleted the record when it expires, so the entry in `expirations` carries the amounts to subtract.
+local function retainUntil(id, expiresAt)
+  local owner, status = getFields(id, 'owner', 'status')
+  local storedBytes, redisBytes = chargeResult(id, owner)
   local expiration = table.concat({ owner, id, status, storedBytes, redisBytes }, ':')
   setFields(id, 'expiration', expiration)
   redis.call('ZADD', redisKeys.expirations, expiresAt, expiration)
@@ -56,12 +63,24 @@ local function retainUntil(id, expiresAt)
   redis.call('PEXPIREAT', redisKeys.execution(id), expiresAt)
 end
 
--- The caller must already have closed the execution and stored its output.
-local function finishExecution(id, status, outcome)
+-- An item's record stays in its batch's tail until an api archives it.
+local function retainInBatch(id, batchId, status)
+  local storedBytes, redisBytes = chargeResult(id, getField(id, 'owner'))
+  setFields(id, 'storedBytes', storedBytes, 'redisBytes', redisBytes)
+  local batch = redisKeys.batch(batchId)
+  redis.call('SREM', redisKeys.batchOpen(batchId), id)
+  redis.call('RPUSH', redisKeys.batchTail(batchId), id)
+  redis.call('HINCRBY', batch, 'tailBytes', redisBytes)
+  redis.call('HINCRBY', batch, 'ended', 1)
+  redis.call('HINCRBY', batch, 'count:' .. status, 1)
+  redis.call('PUBLISH', redisChannels.batch, batchId)
+end
+
+local function retainAlone(id)
   local retentionMs, waitingApi = getFields(id, 'retentionMs', 'waitingApi')
   local expiresAt = nowMs + retentionMs
-  setStatus(id, status)
-  setFields(id, 'outcome', outcome, 'finishedAt', nowMs, 'expiresAt', expiresAt)
+  setFields(id, 'expiresAt', expiresAt)
+  queueDelivery(id, redisKeys.execution(id))
   local idempotencyKey = ownedIdempotencyKey(id)
   if idempotencyKey then
     redis.call('PEXPIREAT', idempotencyKey, expiresAt)
@@ -69,6 +88,18 @@ local function finishExecution(id, status, outcome)
   retainUntil(id, expiresAt)
   if waitingApi then
     redis.call('PUBLISH', redisChannels.results(waitingApi), id .. '\n' .. recordAsJson(id))
+  end
+end
+
+-- The caller must already have closed the execution and stored its output.
+local function finishExecution(id, status, outcome)
+  setStatus(id, status)
+  setFields(id, 'outcome', outcome, 'finishedAt', nowMs)
+  local batchId = getField(id, 'batch')
+  if batchId then
+    retainInBatch(id, batchId, status)
+  else
+    retainAlone(id)
   end
   redis.call('PUBLISH', redisChannels.ended, id)
 end
@@ -78,6 +109,21 @@ local function finishWithoutWorker(id, status, outcome, output)
   closeExecution(id)
   setFields(id, 'output', output)
   finishExecution(id, status, outcome)
+end
+
+-- A queued execution ends at once, and the worker of a running one is asked to stop it. Returns its prior state.
+local function cancelExecution(id, cancelledOutcome, emptyOutput)
+  local prior = priorState(id)
+  local status = getField(id, 'status')
+  if status == 'queued' then
+    finishWithoutWorker(id, 'cancelled', cancelledOutcome, emptyOutput)
+  elseif status == 'running' then
+    -- Removing the field first makes a full Redis accept the write.
+    deleteFields(id, 'cancel')
+    setFields(id, 'cancel', 1)
+    redis.call('PUBLISH', redisChannels.cancel, id)
+  end
+  return prior
 end
 
 -- The record may have expired already, so the caller gives the owner, and the status if it is known.
@@ -109,6 +155,7 @@ local function eraseExecution(id)
   local owner, status, expiration = getFields(id, 'owner', 'status', 'expiration')
   closeExecution(id)
   freeIdempotencyKey(id)
+  deleteDelivery(id)
   if expiration then
     expireExecution(expiration)
   else

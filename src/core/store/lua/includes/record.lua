@@ -22,13 +22,17 @@ local function deleteFields(id, ...)
 end
 
 -- Every value is a string. One text costs far less to send and to read than a reply with an item for each field.
-local function recordAsJson(id)
-  local namesAndValues = redis.call('HGETALL', redisKeys.execution(id))
+local function hashAsJson(key)
+  local namesAndValues = redis.call('HGETALL', key)
   local record = {}
   for i = 1, #namesAndValues, 2 do
     record[namesAndValues[i]] = namesAndValues[i + 1]
   end
   return cjson.encode(record)
+end
+
+local function recordAsJson(id)
+  return hashAsJson(redisKeys.execution(id))
 end
 
 local function isOpen(id)
@@ -72,7 +76,7 @@ end
 
 local function recordBytes(id)
   local bytes = RECORD_OVERHEAD_BYTES
-  for _, name in ipairs({ 'header', 'input', 'outcome', 'output' }) do
+  for _, name in ipairs({ 'header', 'input', 'outcome', 'output', 'webhook' }) do
     bytes = bytes + redis.call('HSTRLEN', redisKeys.execution(id), name)
   end
   return bytes

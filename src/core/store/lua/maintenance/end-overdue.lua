@@ -4,6 +4,7 @@
 --   mayLoseWorkers?       set if running executions may be ended too
 --   queueTimeoutOutcome   the outcome, as JSON, of one that no worker took
 --   parkedOutcome         the outcome of one that waited for its owner to get below the stored limit
+--   heldOutcome           the outcome of one that waited for its owner's other executions to end
 --   workerLostOutcome     the outcome of one whose worker fell silent
 --   cancelledOutcome      the outcome of such a one that the caller had cancelled
 --   emptyOutput           the output to store with each, as JSON
@@ -30,6 +31,8 @@ local function endExecution(id)
   local reason, outcome = reasonAndOutcome(id)
   if redis.call('ZSCORE', redisKeys.ownerParked(getField(id, 'owner')), id) then
     outcome = args.parkedOutcome
+  elseif isHeld(id) then
+    outcome = args.heldOutcome
   end
   -- An execution that never started may be submitted again under the same idempotency key.
   if getField(id, 'attempts') == '0' then

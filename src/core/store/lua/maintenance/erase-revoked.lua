@@ -1,8 +1,10 @@
--- Erases a batch of the executions of one revoked API key, the running ones first.
+-- Erases one batch of a revoked API key, or else some of its single executions, the running ones first.
 --
 -- Arguments: none.
 -- Reply: { prior state, ... }, which may be empty, or nil once no revoked key is left to clean up.
 
+--- @include "batch"
+--- @include "delivery"
 --- @include "lifecycle"
 --- @include "record"
 
@@ -18,6 +20,13 @@ local revokedAtMicros = redis.call('HGET', redisKeys.revokedOwners, owner) .. '9
 
 local function createdBeforeRevocation(index)
   return redis.call('ZRANGEBYSCORE', index, 0, revokedAtMicros, 'LIMIT', 0, BATCH_SIZE)
+end
+
+local batchId = createdBeforeRevocation(redisKeys.ownerBatches(owner))[1]
+if batchId then
+  local erasedItems = eraseBatch(batchId)
+  deleteDelivery(batchId)
+  return erasedItems
 end
 
 local ids = createdBeforeRevocation(redisKeys.ownerExecutionsByStatus(owner, 'running'))

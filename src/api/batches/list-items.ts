@@ -1,0 +1,30 @@
+import { type ExecutionSummary, summarySchema } from '../../core/contract/execution.js';
+import type { ListQuery } from '../../core/store/execution-records.js';
+import type { Services } from '../services.js';
+import { batchNotFound, requireBatch } from './batch-watch.js';
+
+/** With a filter, a page looks at this many items, and may so have fewer than were asked for. */
+const FILTERED_PAGE_ITEMS = 1000;
+
+/** Returns one page of a batch's executions, from the last index to the first. The cursor is the last one looked at. */
+export async function listBatchItems(
+  owner: string,
+  batchId: string,
+  { status, limit, cursor }: ListQuery,
+  services: Services,
+): Promise<{ executions: ExecutionSummary[]; nextCursor: string | null }> {
+  const { total } = await requireBatch(owner, batchId, services);
+  let remaining = Math.min(total, Number(cursor ?? total));
+  const length = Math.min(remaining, status ? FILTERED_PAGE_ITEMS : limit);
+  const indexes = Array.from({ length }, (_, offset) => remaining - 1 - offset);
+  const items = await services.batchItems.read(owner, batchId, indexes);
+  if (!items) throw batchNotFound();
+
+  const executions: ExecutionSummary[] = [];
+  for (const item of items) {
+    if (executions.length === limit) break;
+    if (!status || item.status === status) executions.push(summarySchema.parse(item));
+    remaining--;
+  }
+  return { executions, nextCursor: remaining > 0 ? String(remaining) : null };
+}
