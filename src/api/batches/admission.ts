@@ -55,14 +55,20 @@ async function storeBatch(
   const planner = new RequestPlanner({ owner, keyName }, await fleet.recent(), services);
   const { batches: maxBatches, batchBytes: maxBytes } = planner.config.quotas.eachKey;
   const storedMb = storedMbOf(planner.config, keyName);
-  const room = await batches.findRoom(owner, storedMb);
-  const checkRoom = (): void => {
-    if (spool.storedBytes + inputs.storedBytes > Math.max(room.bytes, 0))
-      throw storedLimitReached(room.limit, storedMb);
+  const idempotencyHash = idempotencyKey && sha256(idempotencyKey);
+  // A repeat is read only for its fingerprint, and has no room.
+  const room = await batches.findRoom({ owner, idempotencyHash, maxBatches, storedMb });
+  let turnStartedAt = performance.now();
+  const checkAndTakeTurns = async (): Promise<void> => {
+    if (room && spool.storedBytes + inputs.storedBytes > room.bytes) throw storedLimitReached(room.limit, storedMb);
+    signal.throwIfAborted();
+    if (performance.now() - turnStartedAt < MAX_TURN_MS) return;
+    await nextTurn();
+    turnStartedAt = performance.now();
   };
   async function* checkedChunks(): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {
-      checkRoom();
+      await checkAndTakeTurns();
       yield chunk;
     }
   }
@@ -71,18 +77,14 @@ async function storeBatch(
   const fingerprint = createHash('sha256');
   const trees = new Set<string>();
   const images = new Set<string>();
-  let turnStartedAt = performance.now();
   for await (const item of body.items(checkedChunks())) {
+    if (inputs.count === 0) checkWebhookAllowed(body.options.webhook, planner.policy);
     const { planned, resolvedRequest } = await planItem(item, planner);
     if (planned.tree) trees.add(planned.tree);
     if (planned.image) images.add(planned.image);
     if (idempotencyKey) fingerprint.update(JSON.stringify(item.value));
-    await inputs.add(toInputLine(planned, resolvedRequest));
-    checkRoom();
-    signal.throwIfAborted();
-    if (performance.now() - turnStartedAt < MAX_TURN_MS) continue;
-    await nextTurn();
-    turnStartedAt = performance.now();
+    if (room) await inputs.add(toInputLine(planned, resolvedRequest));
+    await checkAndTakeTurns();
   }
   const { metadata, webhook, retentionMs } = body.options;
   checkWebhookAllowed(webhook, planner.policy);
@@ -101,7 +103,7 @@ async function storeBatch(
     metadata: metadata ?? {},
     webhook: webhook ?? undefined,
     retentionMs: retentionMs ?? DEFAULT_BATCH_RETENTION_MS,
-    idempotencyHash: idempotencyKey && sha256(idempotencyKey),
+    idempotencyHash,
     fingerprint: fingerprint.update(JSON.stringify([metadata, webhook, retentionMs])).digest('hex'),
     maxBatches,
     storedMb,

@@ -93,7 +93,7 @@ export class BatchBody {
     }
     this.setOptions(options);
     this.hasEnvelope = true;
-    this.awaitsDefaults = options.defaults === undefined;
+    this.awaitsDefaults = !isWhole && options.defaults === undefined;
   }
 
   /** Returns undefined for a first line that has the batch's options. */

@@ -50,6 +50,7 @@ export class BodySplitter {
   *push(chunk: Buffer): Generator<BodyPart> {
     let rest = chunk;
     while (rest.length > 0) {
+      if (this.stage === 'lines' && this.bytes === 0) rest = this.skipBlanks(rest);
       const end = this.stage === 'lines' ? rest.indexOf(NEWLINE) : this.findEndOfPart(rest);
       if (end === -1) return this.append(rest);
       yield* this.endPart(rest.subarray(0, end), rest.readUInt8(end));
@@ -65,6 +66,14 @@ export class BodySplitter {
     else yield* this.takeItem();
   }
 
+  private skipBlanks(bytes: Buffer): Buffer {
+    let offset = 0;
+    for (; offset < bytes.length && BLANK_BYTES.has(bytes[offset] ?? 0); offset++) {
+      if (bytes[offset] === NEWLINE) this.line++;
+    }
+    return bytes.subarray(offset);
+  }
+
   private *endPart(piece: Buffer, delimiter: number): Generator<BodyPart> {
     this.append(piece);
     if (this.stage === 'list') return yield* this.endListItem(delimiter);
@@ -78,7 +87,11 @@ export class BodySplitter {
     this.stage = 'list';
     this.listDepth = this.depth;
     this.envelopeStart = this.take();
-    yield { kind: 'envelope', json: this.joinEnvelope(Buffer.from(this.isBareList ? '' : '}')), isWhole: false };
+    yield {
+      kind: 'envelope',
+      json: this.joinEnvelope(Buffer.from(this.isBareList ? '' : '}')),
+      isWhole: this.isBareList,
+    };
   }
 
   private *endListItem(delimiter: number): Generator<BodyPart> {

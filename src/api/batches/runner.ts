@@ -19,6 +19,8 @@ const MAX_STEPS_AT_ONCE = 8;
 
 /** A batch keeps this many times as many items queued as workers took since the last look, within these bounds. */
 const QUEUED = { timesTaken: 8, min: 32, max: 512 };
+/** No more are fed while the queued requests have this size. */
+const FULL_QUEUE_BYTES = 8 * 1024 * 1024;
 /** Results are archived when their records take this much of Redis, which 200 small ones do. */
 const FULL_TAIL_BYTES = 1024 * 1024;
 
@@ -43,13 +45,13 @@ export class BatchRunner {
 
   /** Takes up each running batch that no api is running. */
   async startAll(): Promise<void> {
-    for (const id of await this.options.steps.listRunning()) this.start(id);
+    for (const id of await this.options.steps.listRunning()) this.start(id, false);
   }
 
   /** After a failure the batch is dropped, and the next `startAll` takes it up again. */
-  start(id: string): void {
+  start(id: string, isCreator: boolean): void {
     if (this.runs.has(id) || this.stopping.signal.aborted) return;
-    const run = this.run(id).catch(this.options.onError);
+    const run = this.run(id, isCreator).catch(this.options.onError);
     this.runs.set(
       id,
       run.finally(() => this.runs.delete(id)),
@@ -61,7 +63,7 @@ export class BatchRunner {
     await Promise.all(this.runs.values());
   }
 
-  private async run(id: string): Promise<void> {
+  private async run(id: string, isCreator: boolean): Promise<void> {
     const { steps, pubSub, mayUseStorage } = this.options;
     const { signal } = this.stopping;
     const run = new BatchRun(id, this.options);
@@ -69,7 +71,7 @@ export class BatchRunner {
     const unsubscribe = pubSub.subscribe('batch', id, wakeup.notify);
     try {
       while (!signal.aborted && mayUseStorage()) {
-        const progress = await steps.inspect(id, pubSub.id, LEASE_MS);
+        const progress = await steps.inspect(id, { runner: pubSub.id, isCreator, leaseMs: LEASE_MS });
         if (!progress) return;
         if (await this.limit(() => run.step(progress))) continue;
         const lookedAt = performance.now();
@@ -86,6 +88,7 @@ class BatchRun {
   /** These are the lines of the file of requests that is being fed, from the index `first` on. */
   private unfed: { first: number; lines: string[] } = { first: 0, lines: [] };
   private startedAtLastLook: number | undefined;
+  private isRedisShortOfRoom = false;
   private wantedQueued = QUEUED.min;
 
   constructor(
@@ -98,27 +101,32 @@ class BatchRun {
     const { steps } = this.options;
     const { isCancelled, total, fed, ended, archived, tailBytes } = progress;
     const hasLastResults = ended === (isCancelled ? fed : total);
-    if (ended > archived && (hasLastResults || tailBytes >= FULL_TAIL_BYTES)) {
+    // A result takes far less room once it is archived, so the tail must never be what the batch is waiting for.
+    const needsRoom = progress.isAtStoredLimit || this.isRedisShortOfRoom;
+    if (ended > archived && (hasLastResults || needsRoom || tailBytes >= FULL_TAIL_BYTES)) {
       await steps.archive(this.id);
       return true;
     }
     if (fed === total) return false;
     if (!isCancelled) return this.feed(progress);
     if (archived < fed) return false;
-    await steps.skip(this.id, progress, await this.readUnfed(progress));
+    await steps.skip(this.id, progress, (await this.readUnfed(progress)).splice(0));
     return true;
   }
 
   private async feed(progress: BatchProgress): Promise<boolean> {
     const { steps, config } = this.options;
-    const { keyName, fed, queued } = progress;
+    const { keyName, fed, queued, queuedBytes, ended, isAtStoredLimit } = progress;
     this.followDemand(fed - queued);
     // Feeding many at once saves calls.
-    if (queued > this.wantedQueued / 2) return false;
+    if (queued > this.wantedQueued / 2 || queuedBytes >= FULL_QUEUE_BYTES) return false;
+    if (isAtStoredLimit && fed > ended) return false;
     const lines = (await this.readUnfed(progress)).slice(0, this.wantedQueued - queued);
     const count = await steps.feed(this.id, fed, lines, policyOf(config(), keyName), storedMbOf(config(), keyName));
-    this.unfed = { first: fed + count, lines: this.unfed.lines.slice(count) };
-    return count === lines.length;
+    this.isRedisShortOfRoom = count < lines.length;
+    // A line that had no room may be a large one, which must not stay in memory while the batch waits.
+    this.unfed = { first: fed + count, lines: this.isRedisShortOfRoom ? [] : this.unfed.lines.slice(count) };
+    return !this.isRedisShortOfRoom;
   }
 
   /** The number grows at once, so that a large fleet is kept busy, and shrinks by one at each look. */

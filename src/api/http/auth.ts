@@ -36,7 +36,8 @@ export function apiKeyOf({ headers }: FastifyRequest): string | undefined {
 /** Some clients can send a key only in their URL, as in http://user:KEY@host, which becomes this header. */
 export function basicPasswordOf({ headers }: FastifyRequest): string | undefined {
   const base64 = /^Basic +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
-  return /:(.+)$/.exec(Buffer.from(base64 ?? '', 'base64').toString())?.[1];
+  const login = Buffer.from(base64 ?? '', 'base64').toString();
+  return login.includes(':') ? login.slice(login.indexOf(':') + 1) : undefined;
 }
 
 function unknownKey(): Problem {

@@ -102,7 +102,12 @@ export function maxLimitsOnHost(host: HostSize, max: Limits): Limits {
  * A default that is above its maximum is lowered to it. A requested value is never adjusted: it is granted exactly, or
  * refused with a `Problem`.
  */
-export function resolveLimits(requested: PartialLimits | null | undefined, defaults: Limits, max: Limits): Limits {
+export function resolveLimits(
+  requested: PartialLimits | null | undefined,
+  defaults: Limits,
+  max: Limits,
+  cases: number = 1,
+): Limits {
   const limits = { ...defaults };
   for (const name of LIMIT_NAMES) {
     const value = requested?.[name];
@@ -116,15 +121,17 @@ export function resolveLimits(requested: PartialLimits | null | undefined, defau
     const granted = value ?? Math.min(defaults[name] ?? Infinity, max[name] ?? Infinity);
     if (granted !== Infinity) limits[name] = granted;
   }
-  // Unless the caller set the wall time, it grows so that it is the CPU time which decides the verdict.
-  if (requested?.cpuMs != null && requested.timeoutMs == null) {
-    const ampleMs = Math.ceil((WALL_TIME_PER_CPU_TIME * requested.cpuMs) / Math.min(limits.cpus, 1));
+  // Unless the caller set the wall times, they grow so that it is the CPU time which decides the verdict. A limit on CPU
+  // time that is only the operator's maximum asks for no such thing.
+  const isJudgedByCpu = (requested?.cpuMs ?? defaults.cpuMs) !== undefined;
+  if (isJudgedByCpu && requested?.timeoutMs == null) {
+    const ampleMs = Math.ceil((WALL_TIME_PER_CPU_TIME * (limits.cpuMs ?? 0)) / Math.min(limits.cpus, 1));
     limits.timeoutMs = Math.min(Math.max(limits.timeoutMs, ampleMs), max.timeoutMs);
   }
   // The default stack leaves half of the memory free, so that endless recursion ends as a stack overflow.
   limits.stackMb = requested?.stackMb ?? Math.min(limits.stackMb, Math.floor(limits.memoryMb / 2));
-  // Unless the caller set the total time, it grows to fit the time of one case.
-  const longEnoughMs = Math.max(limits.totalTimeoutMs, limits.timeoutMs);
+  // Unless the caller set the total time, it grows to fit the time of one case, or of each if CPU time decides.
+  const longEnoughMs = Math.max(limits.totalTimeoutMs, limits.timeoutMs * (isJudgedByCpu ? cases : 1));
   limits.totalTimeoutMs = requested?.totalTimeoutMs ?? Math.min(longEnoughMs, max.totalTimeoutMs);
 
   const diskMbThatFits = maxDiskMb(limits.memoryMb);

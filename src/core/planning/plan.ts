@@ -87,7 +87,12 @@ export function planExecution(
   checkTemplateAllowed(template, policy);
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);
-  const limits = resolveLimits(request.limits, tree ? limitsWithRoomFor(tree, defaults) : defaults, max);
+  const limits = resolveLimits(
+    request.limits,
+    tree ? limitsWithRoomFor(tree, defaults) : defaults,
+    max,
+    request.cases?.length,
+  );
   if (language?.boundsRecursion) limits.stackMb = request.limits?.stackMb ?? resolveLimits({}, defaults, max).stackMb;
   const files = planFiles(request, toolchain, limits);
 

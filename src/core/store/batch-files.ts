@@ -10,7 +10,7 @@ import type { ObjectStore } from '../storage/object-store.js';
 import type { PlannedExecution } from './planned-execution.js';
 
 const MAX_LINES = 256;
-/** A file ends with the line that takes it past this size. */
+/** A file has this many characters at most, unless it has only one line. */
 const FULL_CHARACTERS = 256 * 1024;
 const FASTEST_LEVEL = 1;
 
@@ -63,6 +63,7 @@ export class LineWriter {
   ) {}
 
   async add(line: string): Promise<void> {
+    if (this.pendingCharacters + line.length > FULL_CHARACTERS) await this.flush();
     this.count++;
     this.pending.push(line);
     this.pendingCharacters += line.length;

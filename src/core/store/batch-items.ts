@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { batchStatusSchema, itemIdOf, itemIn } from '../contract/batch.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import { ObjectNotFoundError } from '../storage/storage.js';
+import { KeyedLimit } from '../system/keyed-limit.js';
 import { parseBatchFile, parseInputLine, readLines } from './batch-files.js';
 import { executionFromRecord, queuedExecution, type StoredExecution } from './execution-rows.js';
 import { loadScript } from './lua-script.js';
@@ -19,6 +20,8 @@ const resultsSchema = z
   .tuple([batchStatusSchema, z.string().nullable(), z.string().nullable(), z.array(z.string())])
   .nullable();
 
+/** Each may have a large request in memory. */
+const MAX_READS_PER_KEY = 2;
 /** A read of several items ends after the one that takes their lines past this size. */
 const MAX_PAGE_CHARACTERS = 1024 * 1024;
 
@@ -30,6 +33,8 @@ export interface ResultsPage {
 
 /** A method treats another owner's batch as absent. */
 export class BatchItems {
+  private readonly reads = new KeyedLimit(MAX_READS_PER_KEY, () => undefined);
+
   constructor(
     private readonly redis: Redis,
     private readonly objects: ObjectStore,
@@ -47,17 +52,7 @@ export class BatchItems {
       const items = indexes.map((index): [number, string] => [index, itemIdOf(batchId, index)]);
       const reply = placesSchema.parse(await scripts.locate(this.redis, { id: batchId, owner, items }));
       if (!reply) return undefined;
-      const [createdAt, expiresAt, places] = reply;
-      const lineOf = this.lineReader();
-      const executions: StoredExecution[] = [];
-      let characters = 0;
-      for (const [kind, json, number] of places) {
-        if (characters > MAX_PAGE_CHARACTERS) break;
-        const line = kind === 'record' ? json : await lineOf(json, number);
-        characters += line.length;
-        executions.push(kind === 'inputs' ? unfedItem(batchId, number, line, createdAt) : toItem(line, expiresAt));
-      }
-      return executions;
+      return this.reads.run(owner, () => this.readPlaces(batchId, reply));
     });
   }
 
@@ -71,6 +66,23 @@ export class BatchItems {
       const lines = file ? (await readLines(this.objects, file)).slice(position - file.first) : records;
       return { results: lines.map((line) => toItem(line, expiresAt)), isBatchRunning: status === 'running' };
     });
+  }
+
+  private async readPlaces(
+    batchId: string,
+    reply: NonNullable<z.infer<typeof placesSchema>>,
+  ): Promise<StoredExecution[]> {
+    const [createdAt, expiresAt, places] = reply;
+    const lineOf = this.lineReader();
+    const executions: StoredExecution[] = [];
+    let characters = 0;
+    for (const [kind, json, number] of places) {
+      if (characters > MAX_PAGE_CHARACTERS) break;
+      const line = kind === 'record' ? json : await lineOf(json, number);
+      characters += line.length;
+      executions.push(kind === 'inputs' ? unfedItem(batchId, number, line, createdAt) : toItem(line, expiresAt));
+    }
+    return executions;
   }
 
   /** Neighbouring items are mostly in one file or two, so the reader keeps the last two that it has read. */

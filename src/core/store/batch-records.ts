@@ -34,6 +34,8 @@ export interface NewBatch extends Caller {
   storedMb: number;
 }
 
+type RoomQuery = Pick<NewBatch, 'owner' | 'idempotencyHash' | 'maxBatches' | 'storedMb'>;
+
 type CreateArguments = Omit<NewBatch, 'metadata' | 'webhook' | 'storedMb'> & {
   metadata: string;
   webhook: string | undefined;
@@ -41,7 +43,7 @@ type CreateArguments = Omit<NewBatch, 'metadata' | 'webhook' | 'storedMb'> & {
 };
 
 const scripts = {
-  findRoom: loadScript<{ owner: string; storedQuotaBytes: number }>('batches/find-room'),
+  findRoom: loadScript<Omit<RoomQuery, 'storedMb'> & { storedQuotaBytes: number }>('batches/find-room'),
   create: loadScript<CreateArguments>('batches/create'),
   retract: loadScript<{ id: string }>('batches/retract'),
   list: loadScript<{ owner: string; limit: number; cursor?: string }>('batches/list'),
@@ -49,8 +51,8 @@ const scripts = {
   erase: loadScript<{ id: string; owner: string }>('batches/erase'),
 };
 
-const roomSchema = z.tuple([z.number(), z.enum(STORED_LIMIT_NAMES)]);
-const refusalSchema = z.enum([...GONE_NAMES, ...STORED_LIMIT_NAMES, 'batches']);
+const refusalSchema = z.enum([...GONE_NAMES, ...STORED_LIMIT_NAMES, 'batches', 'earlierGone']);
+const roomSchema = z.union([z.tuple([z.number(), z.enum(STORED_LIMIT_NAMES)]), refusalSchema, z.literal('repeated')]);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.string()]),
   refusalSchema,
@@ -68,11 +70,18 @@ export class BatchRecords {
     private readonly endedExecutions: EndedExecutions,
   ) {}
 
-  async findRoom(owner: string, storedMb: number): Promise<{ bytes: number; limit: StoredLimitName }> {
-    const [bytes, limit] = roomSchema.parse(
-      await scripts.findRoom(this.redis, { owner, storedQuotaBytes: storedMb * MB }),
-    );
-    return { bytes, limit };
+  /** Throws a `Problem` if there is no room. Returns undefined if the request will be a repeat, which needs none. */
+  async findRoom({
+    owner,
+    idempotencyHash,
+    maxBatches,
+    storedMb,
+  }: RoomQuery): Promise<{ bytes: number; limit: StoredLimitName } | undefined> {
+    const args = { owner, idempotencyHash, maxBatches, storedQuotaBytes: storedMb * MB };
+    const reply = roomSchema.parse(await scripts.findRoom(this.redis, args));
+    if (reply === 'repeated') return undefined;
+    if (typeof reply === 'string') throw toProblem(reply, maxBatches, storedMb);
+    return { bytes: reply[0], limit: reply[1] };
   }
 
   /** Returns the new batch, or the earlier one if its idempotency key has been used for the same request. */
@@ -163,6 +172,11 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, maxBatches: number, s
       return new Problem(
         'queue_full',
         `This key may have ${maxBatches} batches running (quotas.eachKey.batches). Try again when one has ended.`,
+      );
+    case 'earlierGone':
+      return new Problem(
+        'not_ready',
+        'The batch with this Idempotency-Key was erased while this request arrived. Send it again.',
       );
     case 'revoked':
     case 'snapshotGone':

@@ -17,11 +17,13 @@ import { withStoreErrors } from './redis.js';
 const progressSchema = z.object({
   keyName: z.string(),
   isCancelled: z.boolean(),
+  isAtStoredLimit: z.boolean(),
   createdAt: z.number(),
   now: z.number(),
   total: z.number(),
   fed: z.number(),
   queued: z.number(),
+  queuedBytes: z.number(),
   ended: z.number(),
   archived: z.number(),
   tailBytes: z.number(),
@@ -36,6 +38,13 @@ interface FedItem {
   id: string;
   fields: Record<string, string | number | undefined>;
   parts: Pick<StoredInput, 'inputFile'> & { tree?: string; image?: string };
+}
+
+export interface Lease {
+  runner: string;
+  /** Only the api that has accepted a batch may run it at once. Another could not tell it from one that is being retracted. */
+  isCreator: boolean;
+  leaseMs: number;
 }
 
 interface FeedArguments {
@@ -56,7 +65,7 @@ interface ResultsFileArguments {
 }
 
 const scripts = {
-  inspect: loadScript<{ id: string; runner: string; leaseMs: number }>('batches/inspect'),
+  inspect: loadScript<Lease & { id: string }>('batches/inspect'),
   feed: loadScript<FeedArguments>('batches/feed'),
   readTail: loadScript<{ id: string }>('batches/read-tail'),
   archive: loadScript<ResultsFileArguments>('batches/archive'),
@@ -76,8 +85,8 @@ export class BatchSteps {
   }
 
   /** Returns undefined if the batch has ended, or another api is running it. */
-  async inspect(id: string, runner: string, leaseMs: number): Promise<BatchProgress | undefined> {
-    const reply = await scripts.inspect(this.redis, { id, runner, leaseMs });
+  async inspect(id: string, lease: Lease): Promise<BatchProgress | undefined> {
+    const reply = await scripts.inspect(this.redis, { id, ...lease });
     return reply === null ? undefined : progressSchema.parse(JSON.parse(String(reply)));
   }
 

@@ -88,7 +88,8 @@ export const redisKeys = {
    * - From its creation: `v` (the format), `owner`, `keyName`, `requestId`, `status`, `total`, `metadata` (JSON),
    *   `createdAt` and `retentionMs`. It may have `idempotency`, `fingerprint`, `repeated` and `webhook` as an execution does.
    * - Counts of items: `fed`, `queued` (fed and never started), `ended`, `archived`, and `count:STATUS` for those that ended.
-   * - Its part of `usage`: `inputBytes`, `storedBytes` and `redisBytes`. `tailBytes` is the size of the records in its tail.
+   * - Its part of `usage`: `inputBytes`, `storedBytes` and `redisBytes`.
+   * - Sizes: `queuedBytes` (the requests of its queued items) and `tailBytes` (the records in its tail).
    * - While it runs: `tree:ID` for each tree that it holds, `runner` and `runnerUntil` (the api that feeds it, and the
    *   end of that lease), and `cancel` once a caller has cancelled it.
    * - Once it has ended: `finishedAt` and `expiresAt`.

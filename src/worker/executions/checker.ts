@@ -68,6 +68,7 @@ export class Checker {
       env: environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime)),
       stdin: Buffer.alloc(0),
       timeoutMs: Math.max(1, Math.min(plan.limits.timeoutMs, Math.round(plan.limits.totalTimeoutMs - this.usedMs))),
+      cpuMs: plan.limits.cpuMs,
       stackMb: plan.limits.stackMb,
       outputBytes: CHECKER_OUTPUT_BYTES,
       waiting,
@@ -81,8 +82,9 @@ export class Checker {
   }
 
   /** A checker that crashes has rejected the output, since that is how most of them answer one that they can't parse. */
-  private whyNoVerdict({ exitCode, timedOut, oomKills, startError }: ProcessReport): string | undefined {
-    const { timeoutMs, totalTimeoutMs, memoryMb } = this.plan.limits;
+  private whyNoVerdict({ exitCode, timedOut, isOutOfCpu, oomKills, startError }: ProcessReport): string | undefined {
+    const { timeoutMs, totalTimeoutMs, cpuMs, memoryMb } = this.plan.limits;
+    if (isOutOfCpu) return `it needed more than ${cpuMs} ms of CPU time`;
     if (exitCode === 0) return undefined;
     if (oomKills) return `it needed more than ${memoryMb} MiB of memory`;
     if (timedOut) return `it needed more than ${timeoutMs} ms for a case, or ${totalTimeoutMs} ms for all`;

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { Execution } from '../../../src/core/contract/execution.js';
 import { hintCodes } from '../../support/client.js';
-import { useServer } from '../../support/deployment.js';
+import { deploy, useServer } from '../../support/deployment.js';
 
 const server = useServer();
 const statuses = ({ cases }: Execution) => cases?.map(({ status }) => status);
@@ -49,6 +49,16 @@ while True:
     const execution = await server.client.bash('sleep 100', { limits: { cpuMs: 5000, timeoutMs: 1000 } });
     expect([execution.status, hintCodes(execution)?.[0]]).toEqual(['timed_out', 'time_limit']);
   });
+});
+
+it('says that a program was starved, when others have had its core', async () => {
+  const code = 'import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\nprint()\nwhile True: pass';
+  const rivals = await Promise.all(
+    [1, 2].map(() => server.client.begin({ language: 'python', code, limits: { timeoutMs: 100_000 } })),
+  );
+  const execution = await server.client.python(code, { limits: { timeoutMs: 2000 } });
+  await Promise.all(rivals.map((id) => server.client.cancel(id)));
+  expect([execution.status, hintCodes(execution)]).toEqual(['timed_out', ['time_limit', 'starved']]);
 });
 
 describe('limits.stackMb', () => {
@@ -180,6 +190,18 @@ open('main.sh', 'w').write('exit 0')`;
       status: 'error',
       error: { code: 'checker_failed', retryable: false, message: expect.stringContaining(cause) },
     });
+  });
+
+  it("is held to its key's maximum of CPU time", async () => {
+    const { client } = await deploy({
+      only: ['bash'],
+      config: 'keys: { default: { limits: { cpuMs: 500 } } }',
+    }).serve();
+    const { error } = await client.bash('true', {
+      cases: [{}],
+      checker: { language: 'bash', code: 'while :; do :; done' },
+    });
+    expect(error).toMatchObject({ code: 'checker_failed', message: expect.stringContaining('500 ms of CPU time') });
   });
 
   it('is stopped by a cancel', async () => {

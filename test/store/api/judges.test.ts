@@ -132,6 +132,16 @@ describe('SandboxFusion', () => {
   const post = ({ client }: Awaited<ReturnType<typeof startRig>>, body: object) =>
     client.fetch('/compat/sandboxfusion/run_code', { method: 'POST', body: JSON.stringify(body) });
 
+  it("serves each request that is over the key's concurrency, when there is room", async () => {
+    const rig = await startRig({ config: 'keys: { default: { concurrency: 1 } }' });
+    const blocker = await rig.client.submit(HELLO);
+    const replies = Array.from({ length: 5 }, () => post(rig, HELLO));
+    await rig.client.cancel(blocker.id);
+    for (const _reply of replies) await rig.worker.run('out');
+    for (const reply of replies)
+      expect(await (await reply).json()).toMatchObject({ status: 'Success', run_result: { stdout: 'out' } });
+  });
+
   it("answers 504 before verl gives up, drops the execution, and does the same at the key's rate limit", async () => {
     const rig = await startRig({ config: 'quotas: { eachKey: { requestsPerSecond: 0.001, requestBurst: 5 } }' });
     const client = await rig.newKey('trainer');

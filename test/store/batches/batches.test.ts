@@ -175,6 +175,23 @@ it('ends what no worker takes within queueTimeoutMs of the acceptance', async ()
   expect((await resultsOf(client, id, 'offset=99'))[0].error?.code).toBe('queue_timeout');
 });
 
+it('gets through a quota that only its archived results fit in', async () => {
+  const rig = await startRig({ config: 'keys: { default: { storedMb: 1 } }' });
+  const { id } = await createBatch(rig.client, numbered(300));
+  await echo(rig, 300);
+  expect((await endedBatch(rig.client, id)).counts).toEqual({ succeeded: 270, failed: 30 });
+});
+
+it('unpacks only a few large requests at a time', async () => {
+  const rig = await startRig();
+  const redis = await connectForTest(rig.url);
+  const { id } = await createBatch(rig.client, numbered(16, { stdin: 'x'.repeat(3_000_000) }));
+  for (let done = 0; done < 10; done++) {
+    await expect.poll(() => redis.scard(redisKeys.batchOpen(id))).toBe(3);
+    await echo(rig, 1);
+  }
+});
+
 it('goes with its key', async () => {
   const rig = await startRig();
   const client = await rig.newKey('leaver');
@@ -231,6 +248,15 @@ describe('accepting', () => {
     await until('its first files', async () => (await objectsIn(rig)).length === 2);
     call.destroy();
     await expectNothingLeft(rig);
+  });
+
+  it('refuses a key at its quota before the body, unless it repeats a batch', async () => {
+    const rig = await startRig({ config: 'keys: { default: { storedMb: 1 } }' });
+    const headers = { 'idempotency-key': 'k' };
+    const { id } = await createBatch(rig.client, numbered(1), headers);
+    await rig.worker.run('x'.repeat(2 << 20));
+    expect((await problemOf(await postBatch(rig.client, 'not even JSON'), 429)).code).toBe('storage_quota');
+    expect((await createBatch(rig.client, numbered(1), headers)).id).toBe(id);
   });
 
   it('gives the same batch for the same idempotency key, even at the quota, and lists the newest first', async () => {

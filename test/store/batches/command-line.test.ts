@@ -44,7 +44,7 @@ it('carries on after an interruption and after a kill in the middle of a line, a
   appendFileSync(out, '{"id":"ex_');
   await runJobs(10, 'failed');
 
-  const { code, stdout, stderr } = await cli();
+  const { code, stdout, stderr } = await cli('--overwrite');
   expect([code, stdout]).toEqual([0, 'succeeded  10  50.0%\nfailed     10  50.0%\ntotal      20  100.0%\n']);
   expect(stderr).toContain('after 10 of 20 results');
   expect(lines().map((line) => JSON.parse(line).index)).toEqual(upTo(20));

@@ -117,6 +117,17 @@ it('applies defaults that follow more executions than it keeps in memory', async
   expect(values).toEqual(executions.map((each) => ({ ...each, language: 'bash' })));
 });
 
+it('gives a large line a file of its own, so that reading its neighbours is cheap', async () => {
+  const writer = new LineWriter({ put: async () => {} } as never, () => '');
+  for (const line of ['a', 'b', 'x'.repeat(300_000), 'c']) await writer.add(line);
+  await writer.flush();
+  expect(writer.files.map(({ first, count }) => [first, count])).toEqual([
+    [0, 2],
+    [2, 1],
+    [3, 1],
+  ]);
+});
+
 it.each([
   ['', 'executions: there are none'],
   ['\uFEFF\r\n \r\n', 'executions: there are none'],

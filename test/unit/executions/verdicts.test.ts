@@ -72,6 +72,10 @@ it('gives a limit on CPU time enough wall time, unless the caller has set that',
   expect(plan({ limits: { cpuMs: 50_000 } }).limits).toMatchObject({ timeoutMs: 150_000, totalTimeoutMs: 150_000 });
   expect(plan({ limits: { cpuMs: 5000, cpus: 0.5 } }).limits.timeoutMs).toBe(30_000);
   expect(plan({ limits: { cpuMs: 500_000 } }).limits.timeoutMs).toBe(600_000);
+  expect(plan({ limits: { cpuMs: 2000 }, cases: Array(50).fill({}) }).limits.totalTimeoutMs).toBe(500_000);
+  expect(plan({ cases: Array(50).fill({}) }).limits.totalTimeoutMs).toBe(120_000);
+  expect(plan({}, parseConfig('limits: { default: { cpuMs: 9000 } }', 'f')).limits.timeoutMs).toBe(27_000);
+  expect(plan({}, parseConfig('limits: { max: { cpuMs: 9000 } }', 'f')).limits.timeoutMs).toBe(10_000);
   expect(plan({ limits: { cpuMs: 5000, timeoutMs: 100 } }).limits.timeoutMs).toBe(100);
 });
 

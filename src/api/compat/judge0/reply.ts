@@ -8,6 +8,8 @@ import { NOTES_NAME, notesSchema, type SubmissionNotes } from './request.js';
 import { verdictOf } from './verdict.js';
 
 const DEFAULT_FIELDS = ['token', 'time', 'memory', 'stdout', 'stderr', 'compile_output', 'message', 'status'];
+const OUTPUT_FIELDS = ['stdout', 'stderr', 'compile_output'];
+const FIELDS_OF_RUNS = ['status', 'status_id', 'time', 'wall_time'];
 /** An execution does not keep its request after its end. */
 const UNKEPT_FIELDS = ['source_code', 'stdin', 'expected_output', 'additional_files'];
 
@@ -46,6 +48,11 @@ function secondsPerRun({ cases }: Execution, totalMs: number | null | undefined)
   return totalMs == null || runs === 0 ? null : seconds(totalMs / runs);
 }
 
+/** If all runs went well, the first is shown, because it is the one whose output is sure to be kept whole. */
+function shownRunOf(execution: Execution): Pick<Execution, 'stdout' | 'stderr'> {
+  return (execution.status === 'succeeded' && execution.cases?.[0]) || execution;
+}
+
 function messageOf({ error, exitCode, hints }: Execution): string {
   const exit = exitCode ? [`Exited with error status ${exitCode}`] : [];
   return error?.message ?? [...exit, ...(hints ?? []).map(({ message }) => message)].join('\n');
@@ -58,8 +65,8 @@ const FIELDS = new Map<string, (submission: Submission) => unknown>([
   ['token', ({ execution }) => tokenOf(execution.id)],
   ['status', ({ execution, notes }) => verdictOf(execution, notes.cpuLimitMs)],
   ['status_id', ({ execution, notes }) => verdictOf(execution, notes.cpuLimitMs).id],
-  ['stdout', ({ execution }) => Buffer.from(execution.stdout ?? '', 'base64')],
-  ['stderr', ({ execution }) => Buffer.from(execution.stderr ?? '', 'base64')],
+  ['stdout', ({ execution }) => Buffer.from(shownRunOf(execution).stdout ?? '', 'base64')],
+  ['stderr', ({ execution }) => Buffer.from(shownRunOf(execution).stderr ?? '', 'base64')],
   ['compile_output', ({ execution }) => Buffer.from(execution.compile?.output ?? '')],
   ['message', ({ execution }) => Buffer.from(messageOf(execution))],
   ['exit_code', ({ execution }) => execution.exitCode],
@@ -103,6 +110,11 @@ export function parseFields(text: string | undefined): string[] {
     'invalid_request',
     `fields: ${quoteForMessage(unknown)} ${reason}. Use: ${[...FIELDS.keys()].join(', ')}.`,
   );
+}
+
+/** An output can be large, so it is read only for the fields that show it, or that need each of several runs. */
+export function needsOutput(fields: readonly string[], { runs }: SubmissionNotes): boolean {
+  return fields.some((name) => OUTPUT_FIELDS.includes(name) || (runs > 1 && FIELDS_OF_RUNS.includes(name)));
 }
 
 export function renderSubmission(submission: Submission, fields: readonly string[], isBase64: boolean): object {

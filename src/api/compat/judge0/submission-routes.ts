@@ -6,14 +6,14 @@ import { boundedList } from '../../../core/contract/fields.js';
 import { Problem } from '../../../core/contract/problems.js';
 import type { StoredExecution } from '../../../core/store/execution-rows.js';
 import { admitExecution } from '../../executions/admission.js';
-import { withOutput } from '../../executions/execution-reply.js';
+import { sendStream, withOutput } from '../../executions/execution-reply.js';
 import { waitForEnd } from '../../executions/execution-watch.js';
 import { MAX_WAIT_MS } from '../../executions/prefer-header.js';
 import type { Services } from '../../services.js';
 import { withinMaximums } from '../own-defaults.js';
 import { MAX_BATCH_SIZE } from './config-info.js';
 import { listLanguages } from './languages.js';
-import { executionIdOf, notesOf, parseFields, renderSubmission, tokenOf } from './reply.js';
+import { executionIdOf, needsOutput, notesOf, parseFields, renderSubmission, tokenOf } from './reply.js';
 import { DEFAULT_LIMITS, toExecutionRequest, toFieldErrors } from './request.js';
 
 /** Python's HTTP libraries write a boolean as "True". */
@@ -76,9 +76,30 @@ class Submissions {
   async render(stored: StoredExecution | undefined, fields: readonly string[]): Promise<object> {
     const notes = stored && notesOf(stored);
     if (!notes) throw submissionNotFound();
-    const execution = await withOutput(stored, this.reply, this.services.records);
+    const execution = needsOutput(fields, notes) ? await withOutput(stored, this.reply, this.services.records) : stored;
     const languages = fields.includes('language') ? await listLanguages(this.reply.request.keyName, this.services) : [];
     return renderSubmission({ execution, notes, languages }, fields, this.query.base64_encoded);
+  }
+
+  /** This is for a reply that must still name the submission if its output is no text. */
+  renderOrExplain(stored: StoredExecution, fields: readonly string[]): Promise<object> {
+    return this.render(stored, fields).catch((error: unknown) => {
+      if (!(error instanceof Problem && error.status === 400)) throw error;
+      return { token: tokenOf(stored.id), error: error.message };
+    });
+  }
+
+  /** Yields the JSON of several submissions, so that only one of them is in memory at a time. */
+  async *renderAll(
+    executions: readonly (StoredExecution | undefined)[],
+    fields: readonly string[],
+  ): AsyncGenerator<string> {
+    let separator = '{"submissions":[';
+    for (const execution of executions) {
+      yield separator + JSON.stringify(execution ? await this.renderOrExplain(execution, fields) : null);
+      separator = ',';
+    }
+    yield ']}';
   }
 }
 
@@ -92,15 +113,9 @@ export function registerSubmissionRoutes(scope: FastifyInstance, services: Servi
     const outcome = await submissions.create(body);
     if ('fieldErrors' in outcome) return reply.status(422).send(outcome.fieldErrors);
     reply.request.executionId = outcome.id;
-    const token = tokenOf(outcome.id);
-    if (!query.wait) return reply.status(201).send({ token });
-
+    if (!query.wait) return reply.status(201).send({ token: tokenOf(outcome.id) });
     const execution = await waitForEnd(outcome.id, MAX_WAIT_MS, reply, services);
-    const submission = await submissions.render(execution, fields).catch((error: unknown) => {
-      if (!(error instanceof Problem && error.status === 400)) throw error;
-      return { token, error: error.message };
-    });
-    return reply.status(201).send(submission);
+    return reply.status(201).send(await submissions.renderOrExplain(execution, fields));
   });
 
   const batchSchema = {
@@ -126,11 +141,8 @@ export function registerSubmissionRoutes(scope: FastifyInstance, services: Servi
     const submissions = new Submissions(query, reply, services);
     // Each output file that is read listens for the end of the reply.
     reply.raw.setMaxListeners(reply.raw.getMaxListeners() + MAX_BATCH_SIZE);
-    const rendered: (object | null)[] = [];
-    for (const execution of await Promise.all(query.tokens.map((token) => submissions.find(token)))) {
-      rendered.push(execution ? await submissions.render(execution, fields) : null);
-    }
-    return { submissions: rendered };
+    const executions = await Promise.all(query.tokens.map((token) => submissions.find(token)));
+    return sendStream(submissions.renderAll(executions, fields), reply.type('application/json; charset=utf-8'));
   });
 
   app.get('/submissions/:token', { schema: ONE_SUBMISSION }, async ({ query, params }, reply) => {

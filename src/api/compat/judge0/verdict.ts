@@ -37,7 +37,7 @@ export function verdictOf(execution: Execution, cpuLimitMs: number): Judge0Statu
 }
 
 function describe(execution: Execution, cpuLimitMs: number): Description {
-  const { status, signal, cases, timing, stdoutTruncated, stderrTruncated } = execution;
+  const { status, signal, cases, timing, limits } = execution;
   if (status === 'queued') return 'In Queue';
   if (status === 'running') return 'Processing';
   if (status === 'compile_error') return 'Compilation Error';
@@ -45,7 +45,8 @@ function describe(execution: Execution, cpuLimitMs: number): Description {
   const runs = cases ?? [timing];
   if (status === 'timed_out' || runs.some((run) => (run?.cpuMs ?? 0) > cpuLimitMs)) return 'Time Limit Exceeded';
   // Judge0 writes the streams to files, and so ends a program that prints too much with this signal.
-  if (stdoutTruncated || stderrTruncated) return 'Runtime Error (SIGXFSZ)';
+  const bytes = (cases ?? [execution]).flatMap(({ stdoutBytes, stderrBytes }) => [stdoutBytes ?? 0, stderrBytes ?? 0]);
+  if (Math.max(...bytes) > limits.outputBytes) return 'Runtime Error (SIGXFSZ)';
   if (status === 'succeeded') return 'Accepted';
   if (status === 'wrong_output') return 'Wrong Answer';
   if (signal === null) return 'Runtime Error (NZEC)';

@@ -1,5 +1,4 @@
 // SandboxFusion's API, as a layer over executions. docs/judges.md says what differs from the original.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { hasEnded } from '../../../core/contract/execution.js';
@@ -24,12 +23,12 @@ import {
   toExecutionRequest,
   withTheirFieldNames,
 } from './request.js';
+import { WaitingLines } from './waiting-line.js';
 
 /** A request may wait for this long, beside its two timeouts. */
 const QUEUE_WAIT_MS = 10 * 60_000;
 /** verl gives up 10 s after the two timeouts, and tries again only if it has had a 504 by then. */
 const VERL_QUEUE_WAIT_MS = 9000;
-const ADMISSION_RETRY_MS = 250;
 /** The reply has the whole result, so the record is needed only for as long as it takes to read. */
 const RETENTION_MS = 60_000;
 const THEIR_STATUS = new Map([
@@ -56,35 +55,17 @@ function checkCompileTimeout(body: RunCodeRequest, request: ExecutionRequest, { 
   );
 }
 
-/** These clients send many requests at once, and don't back off. So one that finds its key at a limit waits here. */
-async function admitWhenThereIsRoom(
-  request: ExecutionRequest,
-  deadline: number,
+async function runCode(
+  body: RunCodeRequest,
   reply: FastifyReply,
+  lines: WaitingLines,
   services: Services,
-): ReturnType<typeof admitExecution> {
+): Promise<RunCodeReply> {
   const { owner, keyName, id: requestId } = reply.request;
-  for (;;) {
-    try {
-      return await admitExecution(
-        request,
-        { owner, keyName, requestId, isAsync: false, waitsForResult: true },
-        services,
-      );
-    } catch (error) {
-      const isBusy = error instanceof Problem && (error.code === 'concurrency_limit' || error.code === 'queue_full');
-      if (!isBusy || performance.now() > deadline || hasHungUp(reply) || services.draining.aborted) throw error;
-      await sleep(ADMISSION_RETRY_MS);
-    }
-  }
-}
-
-async function runCode(body: RunCodeRequest, reply: FastifyReply, services: Services): Promise<RunCodeReply> {
-  const { owner, keyName } = reply.request;
   const { compileMs, runMs } = timeoutsOf(body);
   // Of the published clients, only verl sends this field.
   const queueWaitMs = body.memory_limit_MB === undefined ? QUEUE_WAIT_MS : VERL_QUEUE_WAIT_MS;
-  const waitMs = compileMs + runMs + queueWaitMs;
+  const waitMs = Math.min(compileMs, services.config().limits.compile.timeoutMs) + runMs + queueWaitMs;
   const deadline = performance.now() + waitMs;
   const fields = toExecutionRequest(body, withinMaximums(DEFAULT_LIMITS, keyName, services));
   const request = parseOrThrowProblem(
@@ -94,7 +75,15 @@ async function runCode(body: RunCodeRequest, reply: FastifyReply, services: Serv
   );
   checkCompileTimeout(body, request, services);
 
-  const accepted = await admitWhenThereIsRoom(request, deadline, reply, services);
+  const accepted = await lines.admit({
+    owner,
+    bytes: [request.code, request.stdin, ...(request.files ?? []).map(({ content }) => content)].reduce(
+      (sum, text) => sum + (text?.length ?? 0),
+      0,
+    ),
+    admit: () => admitExecution(request, { owner, keyName, requestId, isAsync: false, waitsForResult: true }, services),
+    hasGivenUp: () => performance.now() > deadline || hasHungUp(reply) || services.draining.aborted,
+  });
   reply.request.executionId = accepted.id;
   const created = accepted.outcome === 'created' ? accepted.execution : undefined;
   const execution = await waitForEnd(accepted.id, deadline - performance.now(), reply, services, created);
@@ -113,12 +102,13 @@ export function registerSandboxFusionRoutes(scope: FastifyInstance, services: Se
   scope.setErrorHandler(sendError);
   readBodiesAsJson(scope);
   requireKey(scope, services, (request) => apiKeyOf(request) ?? basicPasswordOf(request));
+  const lines = new WaitingLines();
   const app = scope.withTypeProvider<ZodTypeProvider>();
 
   app.get('/v1/ping', { schema: { hide: true } }, (_request, reply) => reply.type('application/json').send('"pong"'));
 
   app.post('/run_code', { schema: { hide: true, body: runCodeSchema } }, (request, reply) =>
-    runCode(request.body, reply, services),
+    runCode(request.body, reply, lines, services),
   );
 
   app.post('/run_jupyter', { schema: { hide: true } }, () => {

@@ -27,7 +27,7 @@ export function batchCommand(settings: () => Settings): Command {
     )
     .argument('<file>', 'JSON Lines, with a request for /v1/executions on each line')
     .option('-o, --out <file>', 'where to save the results (default: beside the file, as NAME.results.jsonl)')
-    .option('--overwrite', 'start a new batch, even if there are results already')
+    .option('--overwrite', 'replace the results of an earlier batch')
     .option('--cancel', 'cancel the batch that an interrupted command has left running, and save what it has')
     .option('--json', 'print the ended batch as JSON, in place of the summary')
     .addHelpText('after', [HELP, ACCESS_HELP].join('\n'))

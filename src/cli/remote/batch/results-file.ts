@@ -30,19 +30,19 @@ export class ResultsFile {
     return `${path}.state`;
   }
 
-  /** Carries on with the results that an interrupted command left, if there are any, and unless `overwrite` is set. */
+  /** Carries on with the results that an interrupted command left, if they are for the same executions. */
   static async open(path: string, inputHash: string, overwrite: boolean): Promise<ResultsFile> {
     const statePath = ResultsFile.statePathFor(path);
     const remedy = 'Give another --out, or --overwrite to start again.';
-    if (!overwrite && existsSync(statePath)) {
-      const state = await readState(statePath, remedy);
-      if (state.inputHash !== inputHash)
-        throw new OperatorError(`${path} is from an unfinished batch of other executions. ${remedy}`);
+    const state = await readState(statePath);
+    if (state?.inputHash === inputHash) {
       const handle = await open(path, 'a');
       const { count, bytes } = await measureWholeLines(path);
       await handle.truncate(bytes);
       return new ResultsFile(path, handle, state, count);
     }
+    if (!overwrite && state)
+      throw new OperatorError(`${path} is from an unfinished batch of other executions. ${remedy}`);
     if (!overwrite && existsSync(path)) throw new OperatorError(`${path} exists already. ${remedy}`);
     const file = new ResultsFile(path, await open(path, 'a'), { v: 1, inputHash, idempotencyKey: randomUUID() }, 0);
     await file.saveState();
@@ -80,12 +80,14 @@ export class ResultsFile {
   }
 }
 
-async function readState(path: string, remedy: string): Promise<State> {
+/** Returns undefined if there is no such file, or it is damaged. */
+async function readState(path: string): Promise<State | undefined> {
+  if (!existsSync(path)) return undefined;
   const text = await readFile(path, 'utf8');
   try {
     return stateSchema.parse(JSON.parse(text));
   } catch {
-    throw new OperatorError(`${path} is damaged. ${remedy}`);
+    return undefined;
   }
 }
 

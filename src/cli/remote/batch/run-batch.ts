@@ -26,7 +26,7 @@ export interface BatchFlags {
 export async function runBatch(file: string, flags: BatchFlags, access: FumehoodOptions): Promise<number> {
   const out = flags.out ?? `${file.replace(/\.(jsonl?|ndjson)$/i, '')}.results.jsonl`;
   if (resolve(out) === resolve(file)) throw new OperatorError('--out names the file of executions. Give another.');
-  if (flags.cancel && (flags.overwrite || !existsSync(ResultsFile.statePathFor(out)))) {
+  if (flags.cancel && !existsSync(ResultsFile.statePathFor(out))) {
     throw new OperatorError(
       `--cancel is for a batch that was interrupted, and there is none to carry on with for ${out}.`,
     );
@@ -60,7 +60,7 @@ async function sendAndSave(
   access: FumehoodOptions,
   signal: AbortSignal,
 ): Promise<Batch> {
-  const { id, total } = await findOrSend(file, results, new Fumehood(access), signal);
+  const { id, total } = await findOrSend(file, results, flags, new Fumehood(access), signal);
   const { batches } = new Fumehood({ ...access, maxRetries: MAX_RETRIES_WHILE_RUNNING });
   if (flags.cancel) await batches.cancel(id, { signal });
   const endProgress = showProgress(total, () => results.count);
@@ -77,6 +77,7 @@ async function sendAndSave(
 async function findOrSend(
   file: string,
   results: ResultsFile,
+  { overwrite, cancel }: BatchFlags,
   { batches }: Fumehood,
   signal: AbortSignal,
 ): Promise<Batch> {
@@ -84,18 +85,22 @@ async function findOrSend(
   if (batchId) {
     const batch = await batches.get(batchId, { signal }).catch((error: unknown) => {
       if (!(error instanceof ApiError && error.code === 'not_found')) throw error;
+    });
+    if (batch) {
+      printNotice(`Carrying on with ${batchId}, after ${results.count} of ${batch.total} results.`);
+      return batch;
+    }
+    if (!overwrite || cancel) {
       throw new OperatorError(
         `${batchId} has expired or been erased, or is not this key's. Give --overwrite to start again.`,
       );
-    });
-    printNotice(`Carrying on with ${batchId}, after ${results.count} of ${batch.total} results.`);
-    return batch;
+    }
   }
   const batch = await batches
     .create(await openAsBlob(file), { idempotencyKey, signal })
     .catch(async (error: unknown) => {
-      // A batch that was refused has left nothing to carry on with.
-      if (!(error instanceof ApiError && error.status < 500)) throw error;
+      // A batch that is refused for what it is has left nothing to carry on with. After another failure, it may exist.
+      if (!(error instanceof ApiError && [400, 403, 404, 413].includes(error.status))) throw error;
       await results.finish();
       throw error.code === 'not_found' ? error : new OperatorError(`${file}: ${error.message}`);
     });

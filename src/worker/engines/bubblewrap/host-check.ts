@@ -6,6 +6,7 @@ import { availableParallelism, release, totalmem } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
 import { MB } from '../../../core/contract/disk.js';
+import { MAX_LIMITS } from '../../../core/contract/limits.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { type EngineProfile, UnsupportedHostError } from '../engine.js';
 import { confinementArguments, PROC_HIDDEN, PROC_READ_ONLY, SPAWNER_CAPABILITIES } from './arguments.js';
@@ -55,6 +56,7 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
     );
   }
   const program = findBwrap(searchPath);
+  checkStackLimit(readFileSync('/proc/self/limits', 'utf8'));
   // Whoever the worker is, it is an unprivileged user that makes each container's namespaces.
   await tryAsSpawner(program, false);
   if (isRootWorker()) checkCapabilities(await tryAsSpawner(program, true));
@@ -84,6 +86,16 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
       measuresCpu: true,
     },
   };
+}
+
+/** Containers inherit the worker's hard limit, and a program below it would get a smaller stack than its result says. */
+export function checkStackLimit(processLimits: string): void {
+  const hardBytes = Number(/^Max stack size +\S+ +(\d+)/m.exec(processLimits)?.[1] ?? Infinity);
+  if (hardBytes >= MAX_LIMITS.stackMb * MB) return;
+  throw new UnsupportedHostError(
+    `The worker's hard limit on its stack is ${hardBytes / MB} MiB, and programs may need ${MAX_LIMITS.stackMb}.`,
+    'Start it with no such limit. `ulimit -s` sets one, where `ulimit -Ss` does not. Under systemd, leave out LimitSTACK.',
+  );
 }
 
 function findBwrap(searchPath: string): string {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { packageFile } from '../../../../src/core/system/package-files.js';
-import { explainBwrapFailure } from '../../../../src/worker/engines/bubblewrap/host-check.js';
+import { checkStackLimit, explainBwrapFailure } from '../../../../src/worker/engines/bubblewrap/host-check.js';
 
 it.each([
   [
@@ -17,4 +17,12 @@ it.each([
   const { reason, remedy } = explainBwrapFailure(stderr, (name) => settings[name]);
   expect([reason, remedy]).toEqual([expect.stringContaining(stderr), expect.stringContaining(expectedRemedy)]);
   for (const [path] of remedy.matchAll(/deploy\/\S+/g)) expect(existsSync(packageFile(path))).toBe(true);
+});
+
+it("refuses a hard limit on the stack that is below a program's maximum", () => {
+  const limits = (hard: string) =>
+    `Max data size  1  1  bytes\nMax stack size            8388608              ${hard}  bytes\n`;
+  expect(() => checkStackLimit(limits('unlimited'))).not.toThrow();
+  expect(() => checkStackLimit(limits(String(2 ** 30)))).not.toThrow();
+  expect(() => checkStackLimit(limits('8388608'))).toThrow('is 8 MiB');
 });

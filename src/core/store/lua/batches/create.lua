@@ -5,7 +5,7 @@
 --   owner              the API key's id
 --   keyName            the API key's name
 --   requestId          the id of the HTTP request, for logs
---   total              how many executions it has
+--   total              how many executions it has, or 0 if the api took it for a repeat, and stored none
 --   files              its files of requests, as a JSON array of BatchFile
 --   trees              the trees of the snapshots that they start from, as a JSON array
 --   images             the trees of their built templates, as a JSON array
@@ -38,6 +38,9 @@ local trees = cjson.decode(args.trees)
 local images = cjson.decode(args.images)
 
 local function findRefusal()
+  if args.total == '0' then
+    return 'earlierGone'
+  end
   for _, tree in ipairs(trees) do
     if not isTreeOf(owner, tree) then
       return 'snapshotGone'
@@ -48,10 +51,7 @@ local function findRefusal()
       return 'templateGone'
     end
   end
-  if redis.call('SCARD', redisKeys.ownerRunningBatches(owner)) >= tonumber(args.maxBatches) then
-    return 'batches'
-  end
-  return findStoredLimit(owner, args.storedQuotaBytes)
+  return findBatchLimit(owner, args.maxBatches, args.storedQuotaBytes)
 end
 
 local function writeRecord()

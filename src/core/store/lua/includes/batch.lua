@@ -9,6 +9,8 @@
 
 -- An entry for one object in a batch's keys costs Redis this much.
 local BATCH_OBJECT_BYTES = 384
+-- Lua can pass only a few thousand arguments in one call.
+local MAX_ARGUMENTS = 1000
 
 local function getBatchFields(id, ...)
   return unpack(redis.call('HMGET', redisKeys.batch(id), ...))
@@ -21,6 +23,14 @@ end
 -- Returns the entry of `files`, a batch's inputs or results, that has the line with this number.
 local function findBatchFile(files, number)
   return redis.call('ZREVRANGEBYSCORE', files, number, 0, 'LIMIT', 0, 1)[1]
+end
+
+-- Returns the name of the limit that keeps the owner from having another batch, or nil if there is none.
+local function findBatchLimit(owner, maxBatches, storedQuotaBytes)
+  if redis.call('SCARD', redisKeys.ownerRunningBatches(owner)) >= tonumber(maxBatches) then
+    return 'batches'
+  end
+  return findStoredLimit(owner, storedQuotaBytes)
 end
 
 local function chargeBatch(id, storageBytes, redisBytes)
@@ -109,7 +119,10 @@ local function eraseBatch(id)
   for _, itemId in ipairs(redis.call('LRANGE', redisKeys.batchTail(id), 0, -1)) do
     deleteEndedItem(itemId)
   end
-  redis.call('SUNIONSTORE', redisKeys.trash, redisKeys.trash, redisKeys.batchObjects(id))
+  local objectKeys = redis.call('SMEMBERS', redisKeys.batchObjects(id))
+  for first = 1, #objectKeys, MAX_ARGUMENTS do
+    redis.call('SADD', redisKeys.trash, unpack(objectKeys, first, math.min(first + MAX_ARGUMENTS - 1, #objectKeys)))
+  end
   chargeStored(owner, -storedBytes, -redisBytes)
   if idempotencyKey then
     redis.call('DEL', idempotencyKey)

@@ -19,6 +19,7 @@ end
 local function countQueued(owner, batchId, executions, bytes)
   if batchId then
     redis.call('HINCRBY', redisKeys.batch(batchId), 'queued', executions)
+    redis.call('HINCRBY', redisKeys.batch(batchId), 'queuedBytes', bytes)
     return
   end
   addToCounter(redisKeys.accounts, 'executions', executions)
