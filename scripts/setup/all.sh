@@ -46,8 +46,8 @@ exec_in_delegated_cgroup() {
   exec "$@"
 }
 
-# Builds every template into the engine's cache, and writes the image lock to a folder that each test deployment copies
-# from.
+# Builds every template but those of the extra languages into the engine's cache, and writes the image lock to a folder
+# that each test deployment copies from.
 ensure_test_images() {
   export TEST_DATA_DIR="$PWD/node_modules/.cache/fumehood"
   FUMEHOOD_ENGINE=docker FUMEHOOD_CONFIG='' FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" \

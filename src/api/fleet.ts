@@ -8,6 +8,7 @@ import {
   type WorkerRegistry,
   type WorkerStatus,
   workersAbleToServe,
+  workersServing,
 } from '../core/store/worker-registry.js';
 
 const SNAPSHOT_TTL_MS = 5000;
@@ -32,11 +33,21 @@ export class FleetSnapshot {
     return [...offered, ...fetchable].find(({ template }) => template === name);
   }
 
+  /** Returns a worker's words for how far it has come, if the template's first image is being built. */
+  buildProgressOf(template: string): string | undefined {
+    if (workersServing(this.ready, template).length > 0) return undefined;
+    const builds = this.ready.flatMap(({ buildable }) => buildable ?? []);
+    return builds.find((each) => each.template === template && each.progress)?.progress;
+  }
+
   /** If no worker is known to have the template, the size is unbounded, and the worker that takes the job checks it. */
   readonly hostSizeFor = (template: Template): HostSize =>
     smallestHost(workersAbleToServe(this.workers, servedNameOf(template)));
 
-  /** While no worker is ready, no template counts as missing, so executions queue until the workers return. */
+  /**
+   * A template that a worker can fetch or build does not count as missing. Nor does any while no worker is ready, so
+   * executions queue until the workers return.
+   */
   lacksTemplate(template: Template, runtime?: string): boolean {
     // A worker that is not ready lists no proved runtimes, but it may prove the required one when it recovers.
     const mayServeLater = workersAbleToServe(this.workers, servedNameOf(template)).some(

@@ -2,6 +2,7 @@ import { createWriteStream } from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
+import { type Config, isBuiltOnFirstUse } from '../core/config/config.js';
 import { liveConfig } from '../core/config/live-config.js';
 import type { ImageRecipe, OperatorTemplate } from '../core/config/template.js';
 import { findLanguage } from '../core/languages/index.js';
@@ -18,34 +19,42 @@ import { withRedis } from './with-redis.js';
 
 interface Flags {
   all?: boolean;
+  languages?: boolean;
   fresh?: boolean;
   quiet?: boolean;
 }
 
+function loadConfig(settings: Settings): Config {
+  return liveConfig(settings.FUMEHOOD_CONFIG, printToStderr)();
+}
+
 function loadTemplates(settings: Settings): OperatorTemplate[] {
-  const config = liveConfig(settings.FUMEHOOD_CONFIG, printToStderr)();
-  return [...config.templates.values()];
+  return [...loadConfig(settings).templates.values()];
 }
 
 /** Each name is a template's or a language's, so `cpp` selects the gcc template. */
-function selectByName(names: readonly string[], templates: readonly OperatorTemplate[]): OperatorTemplate[] {
-  const findTemplate = (name: string | undefined): OperatorTemplate | undefined =>
-    templates.find((template) => template.name === name);
+function selectByName(names: readonly string[], { templates, languages }: Config): OperatorTemplate[] {
   return names.map((name) => {
-    const template = findTemplate(name) ?? findTemplate(findLanguage(name)?.template);
+    const template = templates.get(name) ?? templates.get(findLanguage(name, languages)?.template ?? name);
     if (template) return template;
-    throw new OperatorError(`There is no template "${name}". There are: ${templates.map(imageNameOf).join(', ')}.`);
+    throw new OperatorError(`There is no template "${name}". There are: ${[...templates.keys()].join(', ')}.`);
   });
 }
 
-/** Selects the essential templates and those that are installed, or with `--all` every one. */
-async function selectDefaults(
+/** With no names, this selects the essential templates, those that are installed, and those that the flags add. */
+async function selectTemplates(
   settings: Settings,
-  templates: readonly OperatorTemplate[],
-  { all }: Flags,
+  names: readonly string[],
+  flags: Flags,
 ): Promise<OperatorTemplate[]> {
+  const config = loadConfig(settings);
+  if (names.length > 0) return selectByName(names, config);
   const lock = await readLock(settings.FUMEHOOD_DATA_DIR);
-  return templates.filter(({ name, essential }) => all || essential || name in lock.templates);
+  const isAdded = (template: OperatorTemplate): boolean | undefined =>
+    (flags.all && !template.isExtra) || (flags.languages && isBuiltOnFirstUse(template, config));
+  return [...config.templates.values()].filter(
+    (template) => template.essential || Object.hasOwn(lock.templates, template.name) || isAdded(template),
+  );
 }
 
 function toInstallOptions({ fresh, quiet }: Flags): InstallOptions {
@@ -66,18 +75,17 @@ async function installImages(settings: Settings, targets: readonly Installable[]
 }
 
 async function buildImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
-  const templates = loadTemplates(settings);
-  const defaults = await selectDefaults(settings, templates, flags);
-  if (names.length === 0) return installImages(settings, [GUEST_IMAGE, ...defaults], flags);
+  const selected = await selectTemplates(settings, names, flags);
+  if (names.length === 0) return installImages(settings, [GUEST_IMAGE, ...selected], flags);
   // Every template needs the guest, but `--fresh` applies only to the templates that were named.
   await installImages(settings, [GUEST_IMAGE], { ...flags, fresh: false });
-  await installImages(settings, selectByName(names, templates), flags);
+  await installImages(settings, selected, flags);
 }
 
 async function pullImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
   const templates = loadTemplates(settings);
   const isFromRegistry = ({ recipe }: OperatorTemplate): boolean => recipe.kind === 'registry';
-  const selected = names.length > 0 ? selectByName(names, templates) : templates.filter(isFromRegistry);
+  const selected = names.length > 0 ? selectByName(names, loadConfig(settings)) : templates.filter(isFromRegistry);
   const built = selected.find((template) => !isFromRegistry(template));
   if (built) {
     throw new OperatorError(`"${built.name}" is built here, not pulled. Run: fumehood images build ${built.name}`);
@@ -89,8 +97,7 @@ async function pullImages(settings: Settings, names: string[], flags: Flags): Pr
 }
 
 async function saveImages(settings: Settings, file: string, names: string[], flags: Flags): Promise<void> {
-  const templates = loadTemplates(settings);
-  const selected = names.length > 0 ? selectByName(names, templates) : await selectDefaults(settings, templates, flags);
+  const selected = await selectTemplates(settings, names, flags);
   const targets: Installable[] = [GUEST_IMAGE, ...selected];
   const archive = await createInstaller(settings).save(targets, toInstallOptions(flags));
   // The archive is renamed into place, so that a save that fails halfway does not destroy an earlier one.
@@ -117,8 +124,7 @@ async function loadImages(settings: Settings, file: string): Promise<void> {
 }
 
 async function pushImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
-  const templates = loadTemplates(settings);
-  const selected = names.length > 0 ? selectByName(names, templates) : await selectDefaults(settings, templates, flags);
+  const selected = await selectTemplates(settings, names, flags);
   const installer = createInstaller(settings);
   const dataDir = settings.FUMEHOOD_DATA_DIR;
   // The code for trees loads a hash function as it is imported, which no other command here needs.
@@ -169,7 +175,8 @@ export function imagesCommand(settings: () => Settings): Command {
     .command('build')
     .description('build what is missing or out of date')
     .argument('[templates...]', 'default: the essential ones, and those that are installed')
-    .option('--all', 'every template')
+    .option('--all', 'every template but those of the extra languages')
+    .option('--languages', "every language's template")
     .option('--fresh', 'build again with no cache, to pick up new packages')
     .option('-q, --quiet', "leave out Docker's output")
     .action((names: string[], flags: Flags) => buildImages(settings(), names, flags));
@@ -183,7 +190,8 @@ export function imagesCommand(settings: () => Settings): Command {
     .command('push')
     .description("put the guest and templates into the deployment's storage, as a worker on this host would")
     .argument('[templates...]', 'default: the essential ones, and those that are installed')
-    .option('--all', 'every template')
+    .option('--all', 'every template but those of the extra languages')
+    .option('--languages', "every language's template")
     .option('-q, --quiet', "leave out Docker's output")
     .action((names: string[], flags: Flags) => pushImages(settings(), names, flags));
   command
@@ -191,7 +199,8 @@ export function imagesCommand(settings: () => Settings): Command {
     .description('write the guest and templates to an archive, for a host with no Docker')
     .argument('<file>')
     .argument('[templates...]', 'default: the essential ones, and those that are installed')
-    .option('--all', 'every template')
+    .option('--all', 'every template but those of the extra languages')
+    .option('--languages', "every language's template")
     .option('-q, --quiet', "leave out Docker's output")
     .action((file: string, names: string[], flags: Flags) => saveImages(settings(), file, names, flags));
   command

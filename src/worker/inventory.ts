@@ -24,6 +24,9 @@ const TRIAL_TIMEOUT_MS = 30_000;
 const TRIAL_OUTPUT_BYTES = 1024;
 const SHORT_DIGEST_LENGTH = 'sha256:'.length + 12;
 
+/** A template's fault ends with this while it may still pass by itself. */
+export const PROOF_UNDER_WAY = 'The proof is under way.';
+
 export interface TemplateInventory {
   installed: ReadonlyMap<string, InstalledTemplate>;
   /** The packages that each installed template's image is known to have. */
@@ -163,7 +166,7 @@ function findLaunchers(
   { runtime, root }: OperatorTemplate,
   proofResultFor: ProofResultFor,
 ): Launchers | { fault: string } {
-  const underWay: ProofResult = { failure: 'The proof is under way.' };
+  const underWay: ProofResult = { failure: PROOF_UNDER_WAY };
   const { launcher, failure } = proofResultFor(runtime, false) ?? underWay;
   if (!launcher) return { fault: `Its runtime, ${runtime ?? "the worker's own"}, is not proved. ${failure}` };
   if (!root) return { launcher };

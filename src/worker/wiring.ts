@@ -107,10 +107,17 @@ export function createDispatcher(
     },
     handle: (claimed, { template, runtime }, reservation) => {
       const isBuilt = template === BUILT_TEMPLATES;
-      const launcher = isBuilt ? readiness.builtLauncherFor(runtime, false) : readiness.launcherFor(template, runtime);
       const maxSize = budget.maxExecutionSize;
-      if (!launcher || !maxSize) return claimed.requeue();
       const checkerTemplate = claimed.size?.checker?.template;
+      const refusal =
+        images.firstUse.whyHopeless({ template, runtime }) ??
+        (checkerTemplate && images.firstUse.whyHopeless({ template: checkerTemplate, runtime }));
+      if (refusal && readiness.launcher && maxSize) {
+        const target = { launcher: readiness.launcher, template, maxSize, image: undefined, refusal };
+        return handleJob(new Job(claimed, target, context, reservation));
+      }
+      const launcher = isBuilt ? readiness.builtLauncherFor(runtime, false) : readiness.launcherFor(template, runtime);
+      if (!launcher || !maxSize) return claimed.requeue();
       const checker = checkerTemplate ? holdChecker(checkerTemplate, runtime, parts) : undefined;
       // Another worker may have the checker's image, or this one may have it soon.
       if (checkerTemplate && !checker) return claimed.postpone();

@@ -4,6 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { EgressLog } from '../core/store/egress-log.js';
 import { logUnlessOutage } from '../core/store/errors.js';
+import type { QueueKey } from '../core/store/queues.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import { type RepeatingTask, repeat } from '../core/system/repeat.js';
 import { zeroWorkerCounters } from '../core/telemetry/zero-counters.js';
@@ -109,7 +110,7 @@ export class Worker {
       onEngineFailure: (reason) => this.invalidateProofs(reason),
     };
     this.dispatcher = createDispatcher(parts, {
-      queueKeys: () => (removals.isBackedUp || health.storageFault || this.isCordoned ? [] : readiness.queueKeys),
+      queueKeys: () => (removals.isBackedUp || health.storageFault || this.isCordoned ? [] : this.queueKeys()),
       onBlockedBySandboxes: () => void this.sandboxes.storeOneFrozen(),
       onStoreFull: () => this.noteStoreFull(),
     });
@@ -136,7 +137,10 @@ export class Worker {
     this.reaperTask = this.startTask('look for abandoned containers', REAP_INTERVAL_MS, async () =>
       metrics.containersReaped.inc(await reaper.reap()),
     );
-    this.syncTask = this.startTask('look for stored images', IMAGE_SYNC_INTERVAL_MS, () => images.sync.review());
+    this.syncTask = this.startTask('look for images to fetch or build', IMAGE_SYNC_INTERVAL_MS, async () => {
+      await images.sync.review();
+      await images.firstUse.review();
+    });
     this.pushTask = this.startTask('store its images', IMAGE_REVIEW_INTERVAL_MS, (stopping) =>
       images.pusher.pushAll(stopping),
     );
@@ -181,6 +185,11 @@ export class Worker {
     // The status is withdrawn last, or another worker's reaper could take the containers of jobs that are finishing.
     await this.statusTask.stop();
     await this.registry.remove(this.options.id).catch(() => {});
+  }
+
+  private queueKeys(): QueueKey[] {
+    const { readiness, images } = this;
+    return readiness.whyNotReady ? [] : [...readiness.queueKeys, ...images.firstUse.hopelessQueues];
   }
 
   private createPools(): Pools {
@@ -262,7 +271,8 @@ export class Worker {
       largest: this.budget.maxExecutionSize ?? null,
       offers: [...inventory.installed.values()],
       fetchable: this.images.sync.fetchable,
-      faults: { ...this.images.backgroundBuilds.fetchFaults, ...inventory.faults },
+      buildable: this.images.firstUse.buildable,
+      faults: { ...this.images.backgroundBuilds.fetchFaults, ...this.images.firstUse.faults, ...inventory.faults },
       runtimes: this.readiness.provedRuntimes,
       builds: this.builds.count,
       sandboxes: this.serverUrl

@@ -23,7 +23,11 @@ const MAX_ARTIFACT_TEXT_BYTES = 2 * MAX_TEXT_BYTES;
 const { timeoutMs, memoryMb, pids, diskMb, outputBytes } = limitsSchema.shape;
 
 const inputSchema = z.strictObject({
-  language: z.string().describe(`One of: ${LANGUAGE_NAMES.join(', ')}. Its template must be installed.`),
+  language: z
+    .string()
+    .describe(
+      `One of: ${LANGUAGE_NAMES.join(', ')}, or one that a template lists. The first run in a language may wait for its image.`,
+    ),
   code: textSchema.describe('A whole program. Print what you want to see.'),
   template: z.string().nullish().describe("The image to run in. Default: the language's own."),
   stdin: textSchema.nullish().describe("The program's input."),

@@ -1,6 +1,7 @@
 // Makes, finds and deletes snapshots.
+
 import { randomBytes } from 'node:crypto';
-import { storedMbOf } from '../../core/config/config.js';
+import { isReservedName, storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { MB } from '../../core/contract/disk.js';
 import { DEFAULT_TAG, type ParsedName, parseOwnName } from '../../core/contract/names.js';
@@ -93,7 +94,7 @@ export class Snapshots {
         `name: ${quoteForMessage(text)} is no name for a snapshot. Use up to 128 letters, digits, "-" and "_", and after a colon a tag if you want one.`,
       );
     }
-    if (!this.config().templates.has(parsed.name) && !(await this.templates.findByName(owner, parsed.name)))
+    if (!isReservedName(this.config(), parsed.name) && !(await this.templates.findByName(owner, parsed.name)))
       return parsed;
     throw new SandboxError(
       'invalid',

@@ -1,7 +1,8 @@
 // Begins a caller's builds, and hands each to a worker. The api calls a worker directly, and not through a queue, so that
 // a build's variables and its login for a registry are never stored.
+
 import { randomBytes, randomUUID } from 'node:crypto';
-import { type Config, policyOf, storedMbOf } from '../../core/config/config.js';
+import { type Config, isReservedName, policyOf, storedMbOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { BuildSpec } from '../../core/contract/builds.js';
 import { MB } from '../../core/contract/disk.js';
@@ -84,7 +85,7 @@ export class BuildService {
   async findBase(caller: Caller, text: string): Promise<BuildSpec['base']> {
     const { catalogue, config } = this.parts;
     const name = text.trim().toLowerCase();
-    if (config().templates.has(name)) return { kind: 'template', name };
+    if (isReservedName(config(), name)) return { kind: 'template', name };
     if ((await catalogue.findEntry(caller, text))?.isShared) {
       throw new SandboxError(
         'denied',
@@ -92,6 +93,7 @@ export class BuildService {
       );
     }
     const built = await catalogue.findBuilt(caller, text);
+    if (!built && config().templates.has(name)) return { kind: 'template', name };
     if (!built) throw new SandboxError('not_found', `fromTemplate: ${templateNotFound(text).message}`);
     return { kind: 'built', name: built.name, tree: built.tree.id };
   }
@@ -156,7 +158,7 @@ export class BuildService {
         `name: ${quoteForMessage(text)} is no name for a template. Use up to 128 letters, digits, "-" and "_", and after a colon a tag if you want one.`,
       );
     }
-    if (config().templates.has(parsed.name)) {
+    if (isReservedName(config(), parsed.name)) {
       throw new SandboxError(
         'invalid',
         `name: one of the operator's templates is called "${parsed.name}". Choose another name.`,

@@ -1,7 +1,7 @@
 // Finds the template that a caller names: one that is built in, in the config file, or built through the API. The
-// operator's come first. A built one is its key's alone, unless the operator shares it.
+// operator's come first, except those of the extra languages. A built one is its key's alone, unless the operator shares it.
 import { builtTemplateOf, givesRootToBuilt } from '../../core/config/built-template.js';
-import { policyOf } from '../../core/config/config.js';
+import { isReservedName, policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { BuiltTemplate, Template } from '../../core/config/template.js';
 import { DEFAULT_TAG, parseName } from '../../core/contract/names.js';
@@ -41,7 +41,9 @@ export class Catalogue {
   ) {}
 
   async find(caller: Caller, text: string): Promise<Template | undefined> {
-    return this.config().templates.get(text) ?? this.findBuilt(caller, text);
+    const config = this.config();
+    const built = isReservedName(config, text) ? undefined : await this.findBuilt(caller, text);
+    return built ?? config.templates.get(text);
   }
 
   /** Returns undefined until the tag has a build that is ready. */

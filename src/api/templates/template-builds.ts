@@ -1,9 +1,9 @@
 // Every worker that lacks a sandbox's template fetches it at its first use. If storage lacks it too, and it is meant for
-// sandboxes, they build it. Workers come and go, so an api looks for such workers at each create.
+// sandboxes or is a language's, they build it. Workers come and go, so an api looks for such workers at each create.
 import { describeMissingTemplate, servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { installReplySchema } from '../../core/contract/worker-calls.js';
-import { canFetch, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
+import { canBuild, canFetch, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import { readySandboxWorkers, type WorkerClient, type WorkerTarget } from '../sandboxes/worker-client.js';
 
@@ -54,7 +54,7 @@ export class TemplateBuilds {
     // A worker that reports a fault has the template already, and can't use it.
     const lacking = workers
       .filter((worker) => !serving.includes(worker) && !Object.hasOwn(worker.faults, template.name))
-      .filter((worker) => template.sandbox || canFetch(worker, template.name));
+      .filter((worker) => template.sandbox || canFetch(worker, template.name) || canBuild(worker, template.name));
     const statuses = await Promise.all(
       readySandboxWorkers(lacking).map((target) => this.requestOrReuse(target, template)),
     );

@@ -7,12 +7,14 @@ import { parseHostRules } from '../contract/host-rules.js';
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
 import type { SandboxSettings } from '../contract/sandbox.js';
 import { formatFieldPath } from '../contract/validation.js';
+import type { Language } from '../languages/language.js';
 import { OperatorError } from '../system/errors.js';
 import { ConfigIssues, type ConfigPath } from './config-issues.js';
 import { type EgressConfig, isSecretUnreachable, resolveEgress, resolveSecret, type Secret } from './egress-config.js';
 import type { ConfigFile } from './file-schema.js';
 import { checkShape } from './file-shape.js';
 import { type LimitsConfig, resolveLimitsConfig, resolveSandboxSettings } from './limits-config.js';
+import { resolveLanguages } from './operator-languages.js';
 import { resolveTemplates } from './operator-templates.js';
 import { checkDefined, checkPolicy, type Policy, resolvePolicy, WILDCARD_KEY } from './policy.js';
 import type { OperatorTemplate, PoolSettings, Template } from './template.js';
@@ -26,6 +28,8 @@ export interface Config {
   sandboxes: SandboxSettings;
   builds: BuildSettings;
   pool: PoolSettings;
+  /** These are the built-in languages and the operator's. `findLanguage` finds one by its name or an alias. */
+  languages: readonly Language[];
   templates: ReadonlyMap<string, OperatorTemplate>;
   limits: LimitsConfig;
   egress: EgressConfig;
@@ -50,6 +54,16 @@ export function allPoliciesOf({ policies }: Config): Policy[] {
 /** Returns the container runtimes that any key's policy requires. */
 export function requiredRuntimes(config: Config): string[] {
   return [...new Set(allPoliciesOf(config).flatMap(({ runtime }) => runtime ?? []))];
+}
+
+/** A worker builds a language's default template when an execution first needs it. */
+export function isBuiltOnFirstUse({ name, essential }: OperatorTemplate, { languages }: Config): boolean {
+  return !essential && languages.some(({ template }) => template === name);
+}
+
+/** Tells whether the name always means one of the operator's templates, and never a caller's template or snapshot. */
+export function isReservedName({ templates }: Config, name: string): boolean {
+  return templates.get(name)?.isExtra === false;
 }
 
 function checkPools(file: ConfigFile, issues: ConfigIssues): void {
@@ -77,9 +91,11 @@ function resolveConfig(file: ConfigFile, configDir: string, issues: ConfigIssues
   const limits = resolveLimitsConfig(file, issues);
   const policyFor = (name: string): Policy =>
     resolvePolicy(name, file.keys?.[name] ?? {}, file.keys?.[WILDCARD_KEY] ?? {});
+  const resolved = resolveLanguages(file, issues);
   const config: Config = {
     limits,
-    templates: resolveTemplates(file.templates ?? {}, configDir, issues),
+    languages: resolved.languages,
+    templates: resolveTemplates(file.templates ?? {}, resolved, configDir, issues),
     egress: resolveEgress(file.egress ?? {}, configDir, issues),
     secrets: new Map(
       Object.entries(file.secrets ?? {}).map(([name, entry]) => [name, resolveSecret(name, entry, configDir, issues)]),

@@ -6,35 +6,11 @@ import { limitsSchema, partialLimitsSchema } from '../contract/limits.js';
 import { networkSchema, secretNameSchema } from '../contract/network.js';
 import { keyQuotasSchema, queueQuotasSchema } from '../contract/quotas.js';
 import { sandboxSettingsSchema, sandboxSizeSchema } from '../contract/sandbox.js';
-import { findLanguage, LANGUAGE_NAMES } from '../languages/index.js';
 import { egressSchema, secretSchema } from './egress-schema.js';
+import { imageNameSchema, packagesSchema, stepsSchema } from './image-fields.js';
+import { languagesSchema } from './language-schema.js';
 import { policySchema, runtimeSchema } from './policy-schema.js';
 import { folderSchema, MAX_FOLDERS } from './template-folders.js';
-
-const packagesSchema = boundedList(
-  z.string().regex(/^[^\s-][^\0\r\n]{0,255}$/, 'is no package name: options and empty names are not allowed.'),
-  256,
-).nullish();
-
-/** A step is one line of a Dockerfile, which may have 65,535 bytes even if every character has to be escaped. */
-const stepSchema = argumentSchema.trim().min(1).max(8192);
-const stepsSchema = z.preprocess(
-  (value) => (typeof value === 'string' ? [value] : value),
-  boundedList(stepSchema, 64).nullish(),
-);
-
-const languageSchema = z.string().transform((name, context) => {
-  const language = findLanguage(name);
-  if (!language) context.addIssue(`must be one of: ${LANGUAGE_NAMES.join(', ')}.`);
-  return language ?? z.NEVER;
-});
-
-const templateNameSchema = z
-  .string()
-  .regex(
-    /^(?=.{1,48}$)[a-z0-9]+(?:[-_][a-z0-9]+)*$/,
-    'is no template name: use up to 48 small letters, digits and single hyphens.',
-  );
 
 const poolSchema = z
   .strictObject({ min: z.int().min(0).max(256), max: z.int().min(0).max(256), forkServers: z.boolean() })
@@ -66,7 +42,7 @@ export const templateSchema = z.strictObject({
   npm: packagesSchema,
   run: stepsSchema,
   root: z.boolean().nullish(),
-  languages: z.array(languageSchema).nullish(),
+  languages: z.array(z.string()).nullish(),
   env: environmentSchema.nullish(),
   limits: partialLimitsSchema.nullish(),
   pool: poolSchema,
@@ -101,7 +77,8 @@ export const fileSchema = z.strictObject({
     .strictObject({ eachKey: keyQuotasSchema.partial().nullish(), all: queueQuotasSchema.partial().nullish() })
     .nullish(),
   pool: poolSchema,
-  templates: z.record(templateNameSchema, templateSchema).nullish(),
+  languages: languagesSchema.nullish(),
+  templates: z.record(imageNameSchema('template'), templateSchema).nullish(),
   egress: egressSchema.nullish(),
   secrets: z.record(secretNameSchema, secretSchema).nullish(),
   keys: z.record(keyNameSchema, policySchema.nullable()).nullish(),

@@ -40,6 +40,7 @@ function checkAgainstMax(file: ConfigFile, max: Limits, issues: ConfigIssues): v
   };
   check(['limits', 'default'], file.limits?.default);
   for (const [name, entry] of Object.entries(file.templates ?? {})) check(['templates', name, 'limits'], entry.limits);
+  for (const [name, entry] of Object.entries(file.languages ?? {})) check(['languages', name, 'limits'], entry.limits);
   for (const [name, entry] of Object.entries(file.keys ?? {})) check(['keys', name, 'limits'], entry?.limits);
 }
 

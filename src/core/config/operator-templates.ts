@@ -1,28 +1,36 @@
 import { dirname, resolve } from 'node:path';
 import { mergeLimits } from '../contract/limits.js';
-import { BUILT_IN_TEMPLATES } from './built-in-templates.js';
+import { findLanguage, LANGUAGES, listNames } from '../languages/index.js';
+import type { Language } from '../languages/language.js';
 import type { ConfigIssues } from './config-issues.js';
 import type { TemplateEntry } from './file-schema.js';
 import { resolveHomeFiles } from './home-files.js';
+import type { ResolvedLanguages } from './operator-languages.js';
 import { type ImageRecipe, joinPackages, NO_PACKAGES, type OperatorTemplate } from './template.js';
 import { resolveFolders } from './template-folders.js';
 
 /**
- * Returns the built-in templates merged with those in the config file. An entry can build on a built-in template, or on
- * an entry that comes before it in the file.
+ * Returns the built-in and the languages' templates, merged with those in the config file. An entry can build on any of
+ * the former, or on an entry that comes before it in the file.
  */
 export function resolveTemplates(
   entries: Record<string, TemplateEntry>,
+  { languages, templates: predefined }: ResolvedLanguages,
   configDir: string,
   issues: ConfigIssues,
 ): Map<string, OperatorTemplate> {
-  const templates = new Map(BUILT_IN_TEMPLATES.map((template) => [template.name, template]));
+  const templates = new Map<string, OperatorTemplate>();
+  for (const template of predefined) {
+    const { name } = template;
+    templates.set(name, { ...template, languages: withLanguagesNaming(name, template.languages, languages) });
+  }
   for (const [name, entry] of Object.entries(entries)) {
     const parent = findParent(name, entry, templates, issues);
     // An entry with an image of its own inherits nothing that describes the contents of its parent's image.
     const imageParent = hasOwnImage(entry) ? undefined : parent;
     const root = entry.root ?? parent?.root ?? false;
     const recipe = resolveRecipe(name, entry, parent && recipeWithoutRoot(parent), configDir, issues);
+    const listed = findListedLanguages(name, entry, languages, issues) ?? parent?.languages ?? [];
     templates.set(name, {
       name,
       description: entry.description ?? defaultDescription(entry, imageParent),
@@ -30,7 +38,7 @@ export function resolveTemplates(
       packages: joinPackages(imageParent?.packages ?? NO_PACKAGES, entry),
       recipe: root ? addSystemCopy(name, recipe, parent) : recipe,
       root,
-      languages: entry.languages ?? parent?.languages ?? [],
+      languages: withLanguagesNaming(name, listed, languages),
       env: { ...parent?.env, ...entry.env },
       limits: mergeLimits(parent?.limits ?? {}, entry.limits),
       preload: imageParent?.preload ?? [],
@@ -47,9 +55,31 @@ export function resolveTemplates(
       start: resolveStart(name, entry, parent, issues),
       instructions: entry.instructions ?? parent?.instructions,
       essential: templates.get(name)?.essential ?? false,
+      isExtra: false,
     });
   }
   return templates;
+}
+
+function findListedLanguages(
+  name: string,
+  entry: TemplateEntry,
+  known: readonly Language[],
+  issues: ConfigIssues,
+): Language[] | undefined {
+  return entry.languages?.flatMap((text, index) => {
+    const language = findLanguage(text, known);
+    if (language) return language;
+    const message = `must be one of: ${listNames(known)}.`;
+    issues.add(['templates', name, 'languages', index], message, ['languages', text.trim().toLowerCase()]);
+    return [];
+  });
+}
+
+/** One of the operator's languages joins the template that it names, so that the template need not list it too. */
+function withLanguagesNaming(name: string, listed: readonly Language[], known: readonly Language[]): Language[] {
+  const naming = known.filter((language) => language.template === name && !LANGUAGES.includes(language));
+  return [...new Set([...listed, ...naming])];
 }
 
 function hasOwnImage(entry: TemplateEntry): boolean {
@@ -79,7 +109,9 @@ function findImplicitParent(
   // Config files had templates named "base" before one was built in, and they must keep their meaning. So an entry with
   // an image or packages replaces a built-in sandbox template of its name, and doesn't extend it.
   const replacesBuiltIn = sameName?.sandbox && (hasOwnImage(entry) || entry.pip || entry.npm || entry.apt);
-  if (sameName && !replacesBuiltIn) return sameName;
+  // The same holds for names such as "sql" and "r", where the entry can't be meant for the image of that language.
+  const replacesExtra = sameName?.isExtra && (hasOwnImage(entry) || entry.pip || entry.npm);
+  if (sameName && !replacesBuiltIn && !replacesExtra) return sameName;
   if (hasOwnImage(entry)) return undefined;
   if (entry.pip) return known.get('python');
   if (entry.npm) return known.get('node');

@@ -29,7 +29,7 @@ export function joinPackages(
  */
 export type ImageRecipe = { name: string } & (
   | { kind: 'dockerfile'; dockerfile: string; context: string; only?: readonly string[]; parent?: ImageRecipe }
-  | { kind: 'packages'; packages: Packages; run: readonly string[]; parent: ImageRecipe }
+  | { kind: 'packages'; packages: Packages; conda?: readonly string[]; run: readonly string[]; parent: ImageRecipe }
   | { kind: 'root'; parent: ImageRecipe }
   | { kind: 'registry'; reference: string }
 );
@@ -96,8 +96,13 @@ export interface OperatorTemplate extends TemplateSettings {
   /** The packages that the image is known to have once it is built from `recipe`, including those of its parents. */
   packages: Packages;
   recipe: ImageRecipe;
-  /** Whether a worker installs the image by itself at start-up. Other images wait for `fumehood images`. */
+  /** Whether a worker installs the image by itself at start-up. Other images wait until they are asked for. */
   essential: boolean;
+  /**
+   * It is the template of an extra language, and the config file has no entry for it. There are many of these, so
+   * `images build --all` leaves them out, and a caller's own template or snapshot may have the same name.
+   */
+  isExtra: boolean;
   tree?: undefined;
 }
 

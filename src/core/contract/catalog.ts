@@ -26,23 +26,35 @@ const languageSchema = z.object({
   ...imageAndLimitsFields,
 });
 
-export const languagesSchema = z.object({ languages: z.array(languageSchema) }).meta({
-  id: 'Languages',
-  examples: [
-    {
-      languages: [
-        {
-          name: 'python',
-          aliases: ['py', 'python3'],
-          version: '3.13.5',
-          compiled: false,
-          template: 'python',
-          ...imageAndLimitsExample,
-        },
-      ],
-    },
-  ],
-});
+const installableLanguageSchema = languageSchema
+  .pick({ name: true, aliases: true, compiled: true, template: true })
+  .extend({ isBuilding: z.boolean().describe('Whether a worker is building its image now.') });
+
+export const languagesSchema = z
+  .object({
+    languages: z.array(languageSchema).describe('Those that are ready to run.'),
+    installable: z
+      .array(installableLanguageSchema)
+      .describe('Those with no image yet. The first execution in one waits while a worker builds it.'),
+  })
+  .meta({
+    id: 'Languages',
+    examples: [
+      {
+        languages: [
+          {
+            name: 'python',
+            aliases: ['py', 'python3'],
+            version: '3.13.5',
+            compiled: false,
+            template: 'python',
+            ...imageAndLimitsExample,
+          },
+        ],
+        installable: [{ name: 'ruby', aliases: ['rb'], compiled: false, template: 'ruby', isBuilding: false }],
+      },
+    ],
+  });
 
 const templateSchema = z.object({
   name: z.string(),

@@ -1,6 +1,8 @@
 import { bash } from './bash.js';
 import { c } from './c.js';
 import { cpp } from './cpp.js';
+import { defineLanguage } from './definition.js';
+import { EXTRA_DEFINITIONS } from './extra/index.js';
 import { go } from './go.js';
 import { java } from './java.js';
 import { javascript } from './javascript.js';
@@ -9,11 +11,20 @@ import { python } from './python.js';
 import { rust } from './rust.js';
 import { typescript } from './typescript.js';
 
-export const LANGUAGES: readonly Language[] = [python, javascript, typescript, bash, c, cpp, go, rust, java];
+/** These have code and Dockerfiles of their own, and the config file can't replace them. */
+export const CORE_LANGUAGES: readonly Language[] = [python, javascript, typescript, bash, c, cpp, go, rust, java];
+
+/** These are the built-in languages. A deployment's `config.languages` has the operator's too. */
+export const LANGUAGES: readonly Language[] = [...CORE_LANGUAGES, ...EXTRA_DEFINITIONS.map(defineLanguage)];
 
 export const LANGUAGE_NAMES = LANGUAGES.map(({ name }) => name);
 
-export function findLanguage(nameOrAlias: string): Language | undefined {
+/** Pass `config.languages` wherever there is a config. Letter case and surrounding white space don't matter. */
+export function findLanguage(nameOrAlias: string, languages: readonly Language[] = LANGUAGES): Language | undefined {
   const normalized = nameOrAlias.trim().toLowerCase();
-  return LANGUAGES.find(({ name, aliases }) => name === normalized || aliases.includes(normalized));
+  return languages.find(({ name, aliases }) => name === normalized || aliases.includes(normalized));
+}
+
+export function listNames(languages: readonly Language[]): string {
+  return languages.map(({ name }) => name).join(', ');
 }

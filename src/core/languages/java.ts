@@ -1,5 +1,5 @@
-import type { Limits } from '../contract/limits.js';
 import { outlineJava } from './java-outline.js';
+import { jvmFlags } from './jvm.js';
 import { BUILD_DIR, type Language, type Sources } from './language.js';
 import { mainFileAndMatching } from './sources.js';
 
@@ -13,15 +13,6 @@ const JAVAC_JVM_FLAGS = [
 
 function classPath({ paths }: Sources): string {
   return [BUILD_DIR, '.', ...paths.filter((path) => path.endsWith('.jar'))].join(':');
-}
-
-/**
- * The maximum heap is above the memory limit, so that only the kernel enforces that limit. The heap starts small and
- * grows only when a collection leaves it nearly full, so garbage alone never takes it to the limit.
- */
-function heapFlags({ memoryMb }: Limits): string[] {
-  const youngMb = Math.ceil(memoryMb / 8);
-  return [`-Xmx${memoryMb * 2}m`, `-Xms${youngMb * 3}m`, `-Xmn${youngMb}m`, '-XX:MinHeapFreeRatio=15'];
 }
 
 export const java: Language = {
@@ -47,13 +38,7 @@ export const java: Language = {
   ],
   run: (sources, limits) => [
     'java',
-    '-XX:+UseSerialGC',
-    '-XX:-UsePerfData',
-    `-XX:ActiveProcessorCount=${Math.ceil(limits.cpus)}`,
-    ...heapFlags(limits),
-    `-Xss${limits.stackMb}m`,
-    // This enables assertions. Without it, code that checks itself with `assert` would pass whatever it computed.
-    '-ea',
+    ...jvmFlags(limits),
     '-cp',
     classPath(sources),
     outlineJava(sources.code).mainClass,

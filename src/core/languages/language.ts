@@ -44,6 +44,17 @@ export interface WaitingInterpreterSpec {
   };
 }
 
+/** These match a language's own messages, for hints. worker/hints has the messages that many languages share. */
+export interface ErrorPatterns {
+  stackOverflow?: RegExp;
+  /** The runtime stopped a recursion at a limit of its own, which `limits.stackMb` does not raise. */
+  depthLimit?: RegExp;
+  /** The runtime gave up at the limit of its heap, before the kernel had to kill anything. */
+  noMemory?: RegExp;
+  /** The first group that matches captures the package's name. */
+  missingPackage?: RegExp;
+}
+
 export interface Language {
   name: string;
   aliases: readonly string[];
@@ -63,4 +74,5 @@ export interface Language {
    */
   boundsRecursion?: boolean;
   waiting?: WaitingInterpreterSpec;
+  errors?: ErrorPatterns;
 }

@@ -61,8 +61,7 @@ function pickBlockFromMarkdown(text: string, candidates: readonly Language[]): F
   let untagged: FencedBlock | undefined;
   let count = 0;
   for (const block of fencedBlocks(text)) {
-    const language = findLanguage(block.tag);
-    if (language && candidates.includes(language)) return block;
+    if (findLanguage(block.tag, candidates)) return block;
     if (block.tag) tags.add(block.tag);
     else untagged ??= block;
     count++;

@@ -3,7 +3,7 @@ import type { Config } from '../config/config.js';
 import type { Template } from '../config/template.js';
 import { Problem, quoteForMessage } from '../contract/problems.js';
 import type { ExecutionRequest } from '../contract/request.js';
-import { findLanguage, LANGUAGE_NAMES, LANGUAGES } from '../languages/index.js';
+import { findLanguage, listNames } from '../languages/index.js';
 import type { Language } from '../languages/language.js';
 import { extractSource } from './source.js';
 
@@ -15,12 +15,12 @@ export interface Toolchain {
   code: string | undefined;
 }
 
-function requireLanguage(name: string, field: string): Language {
-  const language = findLanguage(name);
+function requireLanguage(name: string, field: string, { languages }: Config): Language {
+  const language = findLanguage(name, languages);
   if (language) return language;
   throw new Problem(
     'unknown_language',
-    `${field}: ${quoteForMessage(name)} is not a language here. Use one of: ${LANGUAGE_NAMES.join(', ')}.`,
+    `${field}: ${quoteForMessage(name)} is not a language here. Use one of: ${listNames(languages)}.`,
   );
 }
 
@@ -33,13 +33,17 @@ function requireTemplate(name: string, { templates }: Config): Template {
   );
 }
 
-function candidateLanguages(language: Language | undefined, template: Template | undefined): readonly Language[] {
+function candidateLanguages(
+  language: Language | undefined,
+  template: Template | undefined,
+  config: Config,
+): readonly Language[] {
   if (language) return [language];
-  return template?.languages.length ? template.languages : LANGUAGES;
+  return template?.languages.length ? template.languages : config.languages;
 }
 
 function languageNotInTemplate(language: Language | undefined, template: Template): Problem {
-  const available = template.languages.map(({ name }) => name).join(', ');
+  const available = listNames(template.languages);
   return new Problem(
     'invalid_request',
     available
@@ -53,20 +57,22 @@ export function chooseToolchain(request: ExecutionRequest, config: Config, built
   if (request.code == null && !request.command) {
     throw new Problem('invalid_request', 'code: is required, unless there is a command. Send the source to run.');
   }
-  let language = request.language == null ? undefined : requireLanguage(request.language, 'language');
+  let language = request.language == null ? undefined : requireLanguage(request.language, 'language', config);
   const namedTemplate = built ?? (request.template == null ? undefined : requireTemplate(request.template, config));
-  const candidates = candidateLanguages(language, namedTemplate);
+  const candidates = candidateLanguages(language, namedTemplate, config);
   const source = request.code == null ? undefined : extractSource(request.code, request.format ?? 'source', candidates);
   if (source?.tag) {
-    language ??= namedTemplate ? findLanguage(source.tag) : requireLanguage(source.tag, "code: the fence's tag");
+    language ??= namedTemplate
+      ? findLanguage(source.tag, config.languages)
+      : requireLanguage(source.tag, "code: the fence's tag", config);
   }
   if (source) language ??= namedTemplate?.languages[0];
 
   const template = namedTemplate ?? (language && requireTemplate(language.template, config));
   if (!template) {
-    throw new Problem('invalid_request', `language: is required. Give one of: ${LANGUAGE_NAMES.join(', ')}.`);
+    throw new Problem('invalid_request', `language: is required. Give one of: ${listNames(config.languages)}.`);
   }
-  const templateHasLanguage = language !== undefined && template.languages.includes(language);
+  const templateHasLanguage = template.languages.some(({ name }) => name === language?.name);
   if (!request.command && !templateHasLanguage) throw languageNotInTemplate(language, template);
   return { language, template, code: source?.code };
 }

@@ -21,6 +21,13 @@ const installedTemplateSchema = z.object({
 });
 export type InstalledTemplate = z.infer<typeof installedTemplateSchema>;
 
+const buildableTemplateSchema = z.object({
+  template: z.string(),
+  /** While the image is being built, this says how far that has come, in a sentence with no full stop. */
+  progress: z.string().optional(),
+});
+export type BuildableTemplate = z.infer<typeof buildableTemplateSchema>;
+
 const workerEndpointSchema = z.object({
   /** The address of the worker's internal port. */
   url: z.string(),
@@ -46,6 +53,8 @@ export const workerStatusSchema = z.object({
   offers: z.array(installedTemplateSchema),
   /** The templates that the worker would fetch from storage if they were asked for. It knows none of their versions. */
   fetchable: z.array(installedTemplateSchema).optional(),
+  /** The languages' templates that the worker would build if an execution were waiting for them. */
+  buildable: z.array(buildableTemplateSchema).optional(),
   /** The templates that are installed but cannot be served, each with the reason. */
   faults: z.record(z.string(), z.string()),
   /** The runtimes that some API key requires, and whose isolation the worker has proved. */
@@ -74,14 +83,20 @@ export function canFetch({ fetchable }: WorkerStatus, template: string): boolean
   return fetchable?.some((each) => each.template === template) === true;
 }
 
-/** This is as `workersServing`, but with the workers that would have to fetch the template first. */
+export function canBuild({ buildable }: WorkerStatus, template: string): boolean {
+  return buildable?.some((each) => each.template === template) === true;
+}
+
+/** This is as `workersServing`, but with the workers that would have to fetch or build the template first. */
 export function workersAbleToServe(
   workers: readonly WorkerStatus[],
   template: string,
   runtime?: string,
 ): WorkerStatus[] {
   return workers.filter(
-    (worker) => (offers(worker, template) || canFetch(worker, template)) && hasProved(worker, runtime),
+    (worker) =>
+      (offers(worker, template) || canFetch(worker, template) || canBuild(worker, template)) &&
+      hasProved(worker, runtime),
   );
 }
 

@@ -1,4 +1,4 @@
-// Decides whether an attempt ends before its program runs: it was cancelled, or a rerun would not be safe.
+// Decides whether an attempt ends before its program runs: it was cancelled, it has no image, or a rerun would not be safe.
 import type { ExecutionRequest } from '../../core/contract/request.js';
 import { type ExecutionResult, emptyResult, serviceErrorResult } from '../../core/contract/results.js';
 import type { Attempt } from '../../core/store/attempts.js';
@@ -18,7 +18,9 @@ export function resultWithoutRunning(active: ActiveAttempt, request: ExecutionRe
   const lostResult = resultIfNoRerun(active.attempt, request);
   active.isUncounted = lostResult !== undefined;
   if (lostResult && !active.attempt.cancelRequested) return lostResult;
-  return active.publisher.cancel.aborted ? emptyResult('cancelled') : undefined;
+  if (active.publisher.cancel.aborted) return emptyResult('cancelled');
+  const { refusal } = active.job.target;
+  return refusal ? serviceErrorResult('worker_refused', refusal) : undefined;
 }
 
 function resultIfNoRerun(attempt: Attempt, request: ExecutionRequest): ExecutionResult | undefined {

@@ -81,14 +81,15 @@ function messagesForRun(finished: FinishedRun, plan: ExecutionPlan): HintMessage
   const output = hasFailed ? `${tailOf(report.stderr)}\n${tailOf(report.stdout)}` : tailOf(report.stderr);
   const messages: HintMessages = new Map();
 
-  if (report.oomKills || (hasFailed && ERROR_PATTERNS.noMemory.test(output))) {
+  const noMemoryPatterns = [ERROR_PATTERNS.noMemory, plan.language?.errors?.noMemory];
+  if (report.oomKills || (hasFailed && noMemoryPatterns.some((pattern) => pattern?.test(output)))) {
     messages.set(
       'memory_limit',
       `The program needed more than its ${limits.memoryMb} MiB of memory, in which its files count too. Work in smaller pieces, or raise limits.memoryMb.`,
     );
   }
   for (const { code, message } of hintsForTime(finished, limits)) messages.set(code, message);
-  const stackOverflow = hasFailed && explainStackOverflow(report, output, limits);
+  const stackOverflow = hasFailed && explainStackOverflow(report, output, plan);
   if (stackOverflow) messages.set('stack_overflow', stackOverflow);
   if (ranOutOfPids(report, output)) {
     messages.set(

@@ -56,6 +56,8 @@ export interface JobTarget {
   checker?: { launcher: Launcher; template: string; image: HeldImage };
   /** The most that one execution can have on this worker. */
   maxSize: HostSize;
+  /** This is set if no worker can get an image that the execution needs. The execution then ends with this error. */
+  refusal?: string;
 }
 
 export class Job implements ContainerSubject {

@@ -2,7 +2,8 @@
 import { MB } from '../../core/contract/disk.js';
 import type { Hint } from '../../core/contract/execution.js';
 import type { Limits } from '../../core/contract/limits.js';
-import { ERROR_PATTERNS } from '../hints/error-patterns.js';
+import type { ExecutionPlan } from '../../core/planning/plan.js';
+import { ERROR_PATTERNS, SEARCHED_BYTES } from '../hints/error-patterns.js';
 import type { FinishedRun } from './cases.js';
 import type { ProcessReport } from './supervise.js';
 
@@ -42,13 +43,25 @@ function wasStarved({ wallMs, cpuMs, coreWaitMs }: ProcessReport, { cpus }: Limi
 }
 
 /** `output` is the end of what a failed run printed. */
-export function explainStackOverflow(report: ProcessReport, output: string, { stackMb }: Limits): string | undefined {
+export function explainStackOverflow(
+  report: ProcessReport,
+  output: string,
+  { limits, language }: ExecutionPlan,
+): string | undefined {
+  const { stackMb } = limits;
   if (ERROR_PATTERNS.recursionLimit.test(output)) {
     return "The program passed Python's limit on the depth of calls. Look for endless recursion, use a loop, or call sys.setrecursionlimit.";
   }
   const remedy =
     'Look for endless recursion or a huge local array, or raise limits.stackMb, and limits.memoryMb with it.';
-  if (ERROR_PATTERNS.stackOverflow.test(output)) return `The program overran its stack of ${stackMb} MiB. ${remedy}`;
+  // Some runtimes name the error first, and then print a trace that is longer than the end which `output` holds.
+  const headAndTail = `${report.stderr.bytes.subarray(0, SEARCHED_BYTES).toString()}\n${output}`;
+  if (language?.errors?.depthLimit?.test(headAndTail)) {
+    return `The program passed the limit that ${language.name} itself sets on the depth of calls. Look for endless recursion, or use a loop.`;
+  }
+  const patterns = [ERROR_PATTERNS.stackOverflow, language?.errors?.stackOverflow];
+  if (patterns.some((pattern) => pattern?.test(headAndTail)))
+    return `The program overran its stack of ${stackMb} MiB. ${remedy}`;
   // The kernel does not say why it sent the signal, so the memory that was used has to tell.
   const hasCrashed = report.signal === 'SIGSEGV' || report.exitCode === SIGSEGV_EXIT_CODE;
   if (!hasCrashed || (report.peakMemoryBytes ?? 0) < stackMb * MB * FULL_STACK_SHARE) return undefined;

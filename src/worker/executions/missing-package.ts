@@ -13,7 +13,7 @@ export function explainMissingPackage(
   argv: readonly string[],
   plan: ExecutionPlan,
 ): string | undefined {
-  const missing = findMissing(report, output, argv[0]);
+  const missing = findMissing(report, output, argv[0], plan);
   if (!missing) return undefined;
   const cause = `${JSON.stringify(missing.name)} is not in the template "${plan.template.name}".`;
   const other = plan.otherTemplates().find(({ packages }) => packagesProvide(packages, missing));
@@ -31,7 +31,9 @@ function findMissing(
   report: ProcessReport,
   output: string,
   program: string | undefined,
+  { language }: ExecutionPlan,
 ): MissingDependency | undefined {
-  if (report.startError !== 'ENOENT') return findMissingDependency(output, report.exitCode !== 0);
+  if (report.startError !== 'ENOENT')
+    return findMissingDependency(output, report.exitCode !== 0, language?.errors?.missingPackage);
   return program === undefined ? undefined : { kind: 'command', name: program.slice(0, MAX_NAME_LENGTH) };
 }

@@ -27,7 +27,14 @@ const COMMAND_NOT_FOUND: MissingPattern = [
   /(?:line \d+|^sudo|sh: \d+): ([\w.+-]{1,100}): (?:command )?not found/m,
 ];
 
-export function findMissingDependency(output: string, hasFailed: boolean): MissingDependency | undefined {
+/** `ownPattern` is the one that the program's language gives, if any. */
+export function findMissingDependency(
+  output: string,
+  hasFailed: boolean,
+  ownPattern?: RegExp,
+): MissingDependency | undefined {
+  const ownName = hasFailed && ownPattern?.exec(output)?.slice(1).find(Boolean);
+  if (ownName) return { kind: 'other', name: ownName };
   const patterns = hasFailed ? [COMMAND_NOT_FOUND, ...MISSING_PATTERNS] : [COMMAND_NOT_FOUND];
   for (const [kind, pattern] of patterns) {
     const name = pattern.exec(output)?.[1];

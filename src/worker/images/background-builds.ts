@@ -1,6 +1,8 @@
 // Fetches or builds templates' images while the worker serves executions. Those for sandboxes take minutes to build, so
 // the usual ones are made ready ahead, and any other when it is first asked for.
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
+import { isBuiltOnFirstUse } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
@@ -8,6 +10,7 @@ import { isOutage, passesByItself } from '../../core/store/errors.js';
 import { messageOf } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
 import { backoffMs } from '../backoff.js';
+import { summarizeBuildFailure } from './build-failure.js';
 import type { ImageInstaller } from './installer.js';
 import type { ImageSupplier, SupplyOptions } from './operator/supplier.js';
 
@@ -16,6 +19,8 @@ const RETRY_AFTER_MS: Record<Method, number> = { fetchOrBuild: 5 * 60_000, fetch
 const FIRST_RETRY_AFTER_OUTAGE_MS = 500;
 /** The pauses between these add up to about 10 minutes. */
 const MAX_RETRIES_AFTER_OUTAGE = 25;
+/** Callers can ask for every language at once, and builds are outside the worker's budget. */
+const MAX_LANGUAGE_BUILDS = 2;
 /** Docker prints this line as it begins a step that runs a command. The other steps take no time. */
 const RUN_STEP = /^Step (\d+)\/(\d+) : RUN /;
 
@@ -49,6 +54,7 @@ export class BackgroundBuilds {
   private readonly builds = new Map<string, Build>();
   /** A build that has failed here says nothing about a fetch of what another host has built since. */
   private readonly failures: Record<Method, Map<string, Failure>> = { fetchOrBuild: new Map(), fetch: new Map() };
+  private readonly limitLanguageBuilds = pLimit(MAX_LANGUAGE_BUILDS);
   private hasBegunPrebuilding = false;
 
   constructor(
@@ -64,6 +70,23 @@ export class BackgroundBuilds {
     );
   }
 
+  /** Returns undefined unless the template is being fetched or built. */
+  progressOf(name: string): string | undefined {
+    return this.builds.get(name)?.progress;
+  }
+
+  /** Says why the template could not be built, for as long as that is not tried again. */
+  buildFaultOf(name: string): string | undefined {
+    const failure = this.findFailure(name, 'fetchOrBuild');
+    return failure && `Its image could not be built. ${summarizeBuildFailure(failure.message)}`;
+  }
+
+  /** If the template's build has failed, the pause before the next try starts anew. */
+  postponeRetry(name: string): void {
+    const failure = this.findFailure(name, 'fetchOrBuild');
+    if (failure) failure.retryAt = performance.now() + RETRY_AFTER_MS.fetchOrBuild;
+  }
+
   /**
    * Starts the fetch or the build unless it is under way, and returns its progress at once. The worker serves the
    * template once its image is in the image lock.
@@ -71,7 +94,7 @@ export class BackgroundBuilds {
   request(name: string): string {
     const { config, installImages, isFetchable } = this.options;
     const template = config().templates.get(name);
-    const mayBuild = installImages && template?.sandbox !== undefined;
+    const mayBuild = installImages && template && (template.sandbox || isBuiltOnFirstUse(template, config()));
     if (!template || !(mayBuild || isFetchable(name))) {
       throw new SandboxError('denied', 'This worker does not build it by itself.');
     }
@@ -148,7 +171,12 @@ export class BackgroundBuilds {
       },
     };
     try {
-      await this.supplyAfterOutages(template, method, options);
+      const supply = (): Promise<void> => this.supplyAfterOutages(template, method, options);
+      const mustTakeTurn = method === 'fetchOrBuild' && !template.sandbox && !this.options.isFetchable(name);
+      if (mustTakeTurn && this.limitLanguageBuilds.activeCount >= MAX_LANGUAGE_BUILDS) {
+        report('Waiting for the builds of other languages');
+      }
+      await (mustTakeTurn ? this.limitLanguageBuilds(supply) : supply());
       if (stage) onStep(template.sandbox ? `Sandboxes of ${name} are ready` : `The template ${name} is ready`);
       return true;
     } catch (error) {
@@ -166,6 +194,7 @@ export class BackgroundBuilds {
   /** An outage of Redis or storage is no fault of the template's, so callers go on waiting, and are not refused. */
   private async supplyAfterOutages(template: OperatorTemplate, method: Method, options: SupplyOptions): Promise<void> {
     for (let attempt = 0; ; attempt++) {
+      this.stopping.throwIfAborted();
       try {
         await this.options.supplier[method](template, options);
         return;

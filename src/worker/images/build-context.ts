@@ -1,7 +1,12 @@
 import { constants, readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { installCommands, PATH_WITH_NPM_PROGRAMS } from '../../core/config/install-commands.js';
-import type { ImageRecipe, Packages } from '../../core/config/template.js';
+import {
+  condaInstallCommand,
+  installCommands,
+  PATH_WITH_CONDA_PROGRAMS,
+  PATH_WITH_NPM_PROGRAMS,
+} from '../../core/config/install-commands.js';
+import type { ImageRecipe } from '../../core/config/template.js';
 import { MB } from '../../core/contract/disk.js';
 import { SYSTEM_COPY_DIR } from '../../core/contract/guest-dir.js';
 import { messageOf, OperatorError } from '../../core/system/errors.js';
@@ -29,7 +34,7 @@ const CLOSED_FOLDER: ContextFile = {
 /** Returns the files to build the recipe's image from. The Dockerfile comes first. */
 export async function readBuildContext(recipe: Exclude<ImageRecipe, { kind: 'registry' }>): Promise<ContextFile[]> {
   const dockerfile = (content: Buffer): ContextFile => ({ path: DOCKERFILE_NAME, mode: 0o644, content });
-  if (recipe.kind === 'packages') return [dockerfile(Buffer.from(packagesDockerfile(recipe.packages, recipe.run)))];
+  if (recipe.kind === 'packages') return [dockerfile(Buffer.from(packagesDockerfile(recipe)))];
   if (recipe.kind === 'root') return [dockerfile(Buffer.from(ROOT_DOCKERFILE)), CLOSED_FOLDER];
   try {
     return [dockerfile(await readFile(recipe.dockerfile)), ...(await readFolder(recipe.context, recipe.only))];
@@ -63,7 +68,7 @@ async function readFolder(root: string, only: readonly string[] | undefined): Pr
 }
 
 /** Each RUN line has the exec form, a JSON array, so that no shell parses the names of packages. */
-function packagesDockerfile(packages: Packages, steps: readonly string[]): string {
+function packagesDockerfile({ packages, conda = [], run: steps }: Extract<ImageRecipe, { kind: 'packages' }>): string {
   const toRunLine = (argv: readonly string[]): string => `RUN ${JSON.stringify(argv)}`;
   return [
     'ARG PARENT_IMAGE',
@@ -71,6 +76,7 @@ function packagesDockerfile(packages: Packages, steps: readonly string[]): strin
     'USER root',
     ...installCommands(packages).map(toRunLine),
     ...(packages.npm.length > 0 ? [`ENV PATH=${PATH_WITH_NPM_PROGRAMS}`] : []),
+    ...(conda.length > 0 ? [toRunLine(condaInstallCommand(conda)), `ENV PATH=${PATH_WITH_CONDA_PROGRAMS}`] : []),
     ...steps.map((step) => toRunLine(['sh', '-ec', step])),
     '',
   ].join('\n');

@@ -1,10 +1,12 @@
 // Connects all that gets images onto a worker's host, and off it again.
 //
 //   installer.ts   has Docker build or pull the guest and the operator's templates, and locks their digests
+//   first-use.ts   builds a language's image when an execution is waiting for it
 //   operator/      keeps those images in storage, and gets them from there on the other hosts
 //   built/         turns what callers have built into an archive for the engine
 //   fetched/       fetches images of both kinds, and bounds them on the disk
 import { ImageRecords } from '../../core/store/image-records.js';
+import { WorkerRegistry } from '../../core/store/worker-registry.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Readiness } from '../readiness.js';
 import type { Sealer } from '../sandboxes/saving/sealer.js';
@@ -13,6 +15,7 @@ import { BackgroundBuilds } from './background-builds.js';
 import { BuiltImages } from './built/built-images.js';
 import { FetchedImages, type HeldImage } from './fetched/fetched-images.js';
 import { ImageUse } from './fetched/image-use.js';
+import { FirstUseBuilds } from './first-use.js';
 import { BuildClaims } from './operator/build-claims.js';
 import { ImagePusher } from './operator/pusher.js';
 import { ImageSupplier } from './operator/supplier.js';
@@ -35,6 +38,7 @@ export class WorkerImages {
   readonly built: BuiltImages;
   readonly supplier: ImageSupplier;
   readonly backgroundBuilds: BackgroundBuilds;
+  readonly firstUse: FirstUseBuilds;
   readonly sync: ImageSync;
   readonly pusher: ImagePusher;
   private readonly use: ImageUse;
@@ -53,6 +57,8 @@ export class WorkerImages {
     this.supplier = supplier;
     const isFetchable = (name: string): boolean => this.sync.fetchable.some(({ template }) => template === name);
     this.backgroundBuilds = new BackgroundBuilds({ ...options, supplier, isFetchable }, stopping);
+    const registry = new WorkerRegistry(redis);
+    this.firstUse = new FirstUseBuilds({ ...options, registry, isFetchable, backgroundBuilds: this.backgroundBuilds });
     this.sync = new ImageSync({ ...common, supplier, backgroundBuilds: this.backgroundBuilds });
     this.pusher = new ImagePusher({ ...common, supplier });
   }

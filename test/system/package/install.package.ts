@@ -105,7 +105,8 @@ describe.each([
   it('has the same recipe as the checkout for every image', async () => {
     const { env } = deploy({ templates: BUILT_IN_TEMPLATES.map(({ name }) => name) });
     const images = JSON.parse(await run(folder, fumehood, ['images', 'list', '--json'], env));
-    expect(images.map(({ state }) => state)).toEqual(['guest', ...BUILT_IN_TEMPLATES].map(() => 'current'));
+    const expected = BUILT_IN_TEMPLATES.map(({ isExtra }) => (isExtra ? 'not installed' : 'current'));
+    expect(images.map(({ state }) => state)).toEqual(['current', ...expected]);
   });
 
   it('gives a client whose types hold with nothing else installed, and that runs code', async () => {
