@@ -21,10 +21,6 @@ function commandSchema(field?: 'build' | 'run'): z.ZodType<string[]> {
     if (typeof value === 'string') {
       context.addIssue("must be a list of arguments, because no shell reads it. Write it as in: [tclsh, '{{main}}']");
     }
-    // YAML reads {{main}} as a map inside a map.
-    if (Array.isArray(value) && value.some((item) => typeof item === 'object' && item !== null)) {
-      context.addIssue("has an item that is no text. Put a placeholder in quotes, as in: '{{main}}'");
-    }
     return value;
   }, list);
 }

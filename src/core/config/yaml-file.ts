@@ -12,6 +12,7 @@ import {
   parseAllDocuments,
   Scalar,
   visit,
+  type YAMLError,
 } from 'yaml';
 import { quoteForMessage } from '../contract/problems.js';
 import { messageOf } from '../system/errors.js';
@@ -105,7 +106,9 @@ export class YamlFile {
       // used for indentation, the other errors only mislead.
       const tabErrors = errors.filter(({ code }) => code === 'TAB_AS_INDENT');
       const relevant = tabErrors.length > 0 ? tabErrors : errors;
-      const firstByLine = new Map(relevant.toReversed().map(({ pos, message }) => [this.lineAt(pos[0]), message]));
+      const firstByLine = new Map(
+        relevant.toReversed().map((error) => [this.lineAt(error.pos[0]), describeError(error)]),
+      );
       for (const [line, message] of firstByLine) this.issues.push({ line, message });
       const isStructureIntact = document.errors.every(({ code }) => code === 'DUPLICATE_KEY' || code === 'BAD_ALIAS');
       return isStructureIntact ? (document.toJS({ maxAliasCount: MAX_ALIAS_COUNT }) ?? {}) : undefined;
@@ -173,6 +176,11 @@ export class YamlFile {
 
 function isAnchorName(name: string): boolean {
   return /^\w[\w-]*$/.test(name);
+}
+
+function describeError({ code, message }: YAMLError): string {
+  if (code !== 'NON_STRING_KEY') return message;
+  return "a field's name must be plain text. Put a placeholder in quotes, as in '{{main}}', or YAML reads it as a map.";
 }
 
 function describeUndefinedAlias(name: string): string {

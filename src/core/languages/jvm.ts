@@ -17,6 +17,8 @@ export function jvmFlags(limits: Limits): string[] {
     `-XX:ActiveProcessorCount=${Math.ceil(limits.cpus)}`,
     ...heapFlags(limits),
     `-Xss${limits.stackMb}m`,
+    // With a reserve, the JVM searches every frame at an overflow, and that takes more memory than the stack itself.
+    '-XX:StackReservedPages=0',
     // This enables assertions. Without it, code that checks itself with `assert` would pass whatever it computed.
     '-ea',
   ];

@@ -123,10 +123,16 @@ describe.each(NAMES)('%s', (language) => {
   }
 
   if (recurses && stack !== 'heap') {
-    it.concurrent('says that it overran its stack', async ({ expect }) => {
-      // The same depth passes under the default limits, unless the runtime has a limit of its own.
-      const execution = await run(recurses, { stdin: '1000000\n', limits: stack === 'limited' ? { stackMb: 4 } : {} });
+    it.concurrent('says that an endless recursion overran its stack', async ({ expect }) => {
+      const execution = await run(recurses, { stdin: '2000000000\n', limits: { timeoutMs: 60_000 } });
       expect(execution.status).toBe('failed');
+      expect(hintCodes(execution), allOutputOf(execution).slice(0, 500)).toContain('stack_overflow');
+    });
+  }
+
+  if (recurses && stack === 'limited') {
+    it.concurrent('has only the stack that the request gives it', async ({ expect }) => {
+      const execution = await run(recurses, { stdin: '1000000\n', limits: { stackMb: 4 } });
       expect(hintCodes(execution), allOutputOf(execution).slice(0, 500)).toContain('stack_overflow');
     });
   }

@@ -107,11 +107,11 @@ describe("an operator's language", () => {
     [entry({ template: 'tools' }), /:6: languages\.tcl\.template: must be one of: python/],
     [entry({ apt: '[tcl]', template: 'bash' }), /:6: languages\.tcl\.apt: has no effect beside template/],
     [entry({ limits: '{ memoryMb: 1t }' }), /:6: languages\.tcl\.limits\.memoryMb: is above the maximum/],
-    [entry({ packages: '[tcl]' }), /:6: languages\.tcl: unknown field "packages"/],
-    [entry({}, 'python'), /:2: languages\.python: already stands for python/],
-    [entry({}, 'base'), /:2: languages\.base: has the name of a built-in template/],
-    [entry({}, 'Tcl'), /:2: .*is no language name/],
-    ['languages:\n  tcl:\n    filename: main.tcl\n    version: [tclsh]', /:2: languages\.tcl\.run: /],
+    [entry({ packages: '[tcl]' }), /:3: languages\.tcl: unknown field "packages"/],
+    [entry({}, 'python'), /:3: languages\.python: already stands for python/],
+    [entry({}, 'base'), /:3: languages\.base: has the name of a built-in template/],
+    [entry({}, 'Tcl'), /:3: .*is no language name/],
+    ['languages:\n  tcl:\n    filename: main.tcl\n    version: [tclsh]', /:3: languages\.tcl\.run: /],
   ])('is refused with one line that says where: %#', (yaml, message) => {
     expect(() => parse(yaml)).toThrow(message);
     expect(() => parse(yaml)).toThrow(/^[^\n]*$/);

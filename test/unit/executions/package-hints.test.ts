@@ -45,7 +45,7 @@ it.each([
   ['javascript', "Error: Cannot find module 'lodash/fp'", 'web'],
   ['javascript', "Cannot find package '@scope/tool' imported from", 'web'],
   ['bash', 'main.sh: line 1: ffprobe: command not found', 'charts'],
-  ['bash', 'main.sh: line 1: Rscript: command not found', 'code-interpreter-full'],
+  ['bash', 'main.sh: line 1: Rscript: command not found', 'r'],
   ['c', 'fatal error: gmp.h: No such file or directory\n    1 | #include <gmp.h>', 'numbers'],
   ['cpp', 'fatal error: boost/any.hpp: No such file or directory', 'numbers'],
   ['python', noModule('torch'), undefined],

@@ -7,7 +7,8 @@ export const haskell: LanguageDefinition = {
   description: 'GHC with its own libraries, such as array, bytestring, containers, mtl and text.',
   filename: 'Main.hs',
   apt: ['ghc'],
-  limits: COMPILER_LIMITS,
+  // The runtime copies the whole stack to the heap when it overflows, and both must fit in the memory.
+  limits: { ...COMPILER_LIMITS, stackMb: 128 },
   version: ['ghc', '--numeric-version'],
   build: [
     'ghc',

@@ -1,4 +1,3 @@
-import { LARGE_RUNTIME_LIMITS } from '../default-limits.js';
 import { DRIVERS_DIR, type LanguageDefinition } from '../definition.js';
 
 export const ruby: LanguageDefinition = {
@@ -7,7 +6,8 @@ export const ruby: LanguageDefinition = {
   description: 'Ruby with its standard library and Minitest.',
   filename: 'main.rb',
   apt: ['ruby'],
-  limits: LARGE_RUNTIME_LIMITS,
+  // At an overflow, Ruby makes a string for each of a million frames, which takes several times the stack's memory.
+  limits: { memoryMb: 1024, pids: 128 },
   version: ['ruby', '--version'],
   run: ['env', 'RUBY_THREAD_VM_STACK_SIZE={{stackBytes}}', 'ruby', `-r${DRIVERS_DIR}/unbuffered.rb`, '{{main}}'],
   errors: {
