@@ -1,7 +1,9 @@
 // An operator's languages, whose images a worker builds when they are first used. They install no package, to be quick.
+import { Sandbox } from 'e2b';
 import { expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { NO_POOL, useServer } from '../../support/deployment.js';
+import { connectionTo } from '../../support/e2b.js';
 
 /** Each run of this file must build its images anew, and not find them in Docker's cache. */
 const UNIQUE = `# ${crypto.randomUUID()}`;
@@ -18,6 +20,7 @@ const LANGUAGES = {
   },
   broken: { ...AWK, setup: `echo 'no such package'; exit 7 ${UNIQUE}` },
   hollow: { ...AWK, version: ['no-such-compiler'] },
+  boxed: { ...AWK, setup: 'echo built >/opt/note' },
   unused: AWK,
 };
 
@@ -65,4 +68,9 @@ it.concurrent('ends the executions that wait for a build that fails, and then re
 it.concurrent('ends an execution whose image is built, but cannot run its language', async () => {
   const { error } = await server.client.run({ language: 'hollow', code: '1' });
   expect(error).toMatchObject({ code: 'worker_refused', message: expect.stringContaining('no-such-compiler') });
+});
+
+it.concurrent('builds a language for its first sandbox too', async () => {
+  const sandbox = await Sandbox.create('boxed', connectionTo(server.deployment, server.service));
+  expect((await sandbox.commands.run('cat /opt/note')).stdout).toBe('built\n');
 });
