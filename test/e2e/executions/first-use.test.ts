@@ -1,6 +1,6 @@
 // An operator's languages, whose images a worker builds when they are first used. They install no package, to be quick.
 import { Sandbox } from 'e2b';
-import { expect, it } from 'vitest';
+import { it } from 'vitest';
 import { stringify } from 'yaml';
 import { NO_POOL, useServer } from '../../support/deployment.js';
 import { connectionTo } from '../../support/e2b.js';
@@ -32,7 +32,7 @@ async function listed(name: string) {
   return { ready: find(languages), installable: find(installable) };
 }
 
-it.concurrent('builds a language for its first execution, which waits for it', async () => {
+it.concurrent('builds a language for its first execution, which waits for it', async ({ expect }) => {
   expect(await listed('awk')).toEqual({
     installable: { name: 'awk', aliases: ['gawk'], compiled: true, template: 'awk', isBuilding: false },
   });
@@ -45,7 +45,9 @@ it.concurrent('builds a language for its first execution, which waits for it', a
   expect((await listed('unused')).installable.isBuilding).toBe(false);
 });
 
-it.concurrent('ends the executions that wait for a build that fails, and then refuses the language', async () => {
+it.concurrent('ends the executions that wait for a build that fails, and then refuses the language', async ({
+  expect,
+}) => {
   const cause = /"broken" cannot be used.*code 7.*no such package.*`fumehood images build broken`/;
   const waiting = await Promise.all([
     server.client.submit({ language: 'broken', code: '1' }),
@@ -65,12 +67,12 @@ it.concurrent('ends the executions that wait for a build that fails, and then re
   expect(await listed('broken')).toEqual({});
 });
 
-it.concurrent('ends an execution whose image is built, but cannot run its language', async () => {
+it.concurrent('ends an execution whose image is built, but cannot run its language', async ({ expect }) => {
   const { error } = await server.client.run({ language: 'hollow', code: '1' });
   expect(error).toMatchObject({ code: 'worker_refused', message: expect.stringContaining('no-such-compiler') });
 });
 
-it.concurrent('builds a language for its first sandbox too', async () => {
+it.concurrent('builds a language for its first sandbox too', async ({ expect }) => {
   const sandbox = await Sandbox.create('boxed', connectionTo(server.deployment, server.service));
   expect((await sandbox.commands.run('cat /opt/note')).stdout).toBe('built\n');
 });

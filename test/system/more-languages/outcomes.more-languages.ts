@@ -130,6 +130,13 @@ describe.each(NAMES)('%s', (language) => {
     });
   }
 
+  if (recurses && stack === 'heap') {
+    it.concurrent('runs out of memory in an endless recursion', async ({ expect }) => {
+      const execution = await run(recurses, { stdin: '2000000000\n', limits: { timeoutMs: 60_000 } });
+      expect(execution.status, allOutputOf(execution).slice(0, 500)).toBe('out_of_memory');
+    });
+  }
+
   if (recurses && stack === 'limited') {
     it.concurrent('has only the stack that the request gives it', async ({ expect }) => {
       const execution = await run(recurses, { stdin: '1000000\n', limits: { stackMb: 4 } });
