@@ -890,12 +890,14 @@ components:
               maxLength: 4194304
             - type: "null"
         format:
-          description: With markdown, code is a model's whole reply, and its first fenced block in the language is run.
+          description: With markdown, code is a model's whole reply, and its first fenced block in the language is run. With
+            plain, no fence is removed.
           anyOf:
             - type: string
               enum:
                 - source
                 - markdown
+                - plain
             - type: "null"
         filename:
           description: "The name that code is saved under. Default: the language's own, such as main.py."
@@ -1681,8 +1683,36 @@ components:
               - image
               - defaultLimits
               - maxLimits
+          description: Those that are ready to run.
+        installable:
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+              aliases:
+                type: array
+                items:
+                  type: string
+              compiled:
+                type: boolean
+              template:
+                type: string
+                description: The one that it uses by default.
+              isBuilding:
+                type: boolean
+                description: Whether a worker is building its image now.
+            required:
+              - name
+              - aliases
+              - compiled
+              - template
+              - isBuilding
+          description: Those with no image yet. The first execution in one waits while a worker builds it.
       required:
         - languages
+        - installable
       examples:
         - languages:
             - name: python
@@ -1713,6 +1743,13 @@ components:
                 diskMb: 3537
                 artifactBytes: 33554432
                 outputBytes: 4194304
+          installable:
+            - name: ruby
+              aliases:
+                - rb
+              compiled: false
+              template: ruby
+              isBuilding: false
     NewSandbox:
       type: object
       properties:

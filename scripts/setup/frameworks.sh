@@ -23,6 +23,7 @@ ensure_frameworks() {
   ensure_venv TEST_PYTHON_OPENAI_AGENTS "$FRAMEWORK_CLIENTS/openai-agents.txt" agents "the OpenAI Agents SDK"
   ensure_venv TEST_PYTHON_INSPECT "$FRAMEWORK_CLIENTS/inspect.txt" inspect_sandboxes Inspect
   ensure_venv TEST_PYTHON_DEEPAGENTS "$FRAMEWORK_CLIENTS/deepagents.txt" deepagents "Deep Agents"
+  ensure_venv TEST_PYTHON_JUDGES "$FRAMEWORK_CLIENTS/judges.txt" judge0 "the clients of Judge0 and SandboxFusion" --no-deps
 
   node -e 'process.exit(Number(process.versions.node.split(".")[0] < 24))' || ensure_from_conda nodejs=24
   TEST_FRAMEWORKS_NODE="$(command -v node)"

@@ -25,7 +25,7 @@ ensure_schemathesis() {
   ensure_venv TEST_SCHEMATHESIS_PYTHON test/system/schema/schemathesis/requirements.txt schemathesis Schemathesis
 }
 
-# Usage: ensure_venv VARIABLE REQUIREMENTS MODULE TITLE
+# Usage: ensure_venv VARIABLE REQUIREMENTS MODULE TITLE [PIP_OPTION...]
 # Builds the environment unless it already has MODULE, and exports the path of its interpreter as VARIABLE.
 ensure_venv() {
   local venv
@@ -33,7 +33,7 @@ ensure_venv() {
   export "$1=$venv/bin/python"
   # This check also fails if the Python that the environment was made from has been removed or upgraded.
   "$venv/bin/python" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))' "$3" 2>/dev/null ||
-    build_venv "$venv" "$2" "$4"
+    build_venv "$venv" "$2" "${@:4}"
 }
 
 build_venv() {
@@ -52,7 +52,7 @@ build_venv() {
   # partial one there.
   built="$(mktemp -d "$venv.XXXXXX")"
   "$python" -m venv "$built" >&2 &&
-    "$built/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" \
+    "$built/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$requirements" "${@:4}" \
       </dev/null >&2 || { rm -rf "$built"; die "could not install $requirements."; }
   ln -sfn "$built" "$venv"
 }

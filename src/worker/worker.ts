@@ -2,6 +2,7 @@
 // To follow one execution from start to finish, read executions/run-execution.ts.
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
+import { Deliveries } from '../core/store/deliveries.js';
 import { EgressLog } from '../core/store/egress-log.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { QueueKey } from '../core/store/queues.js';
@@ -25,6 +26,7 @@ import { Reaper } from './reaper.js';
 import type { SandboxHost } from './sandboxes/host.js';
 import { Sealer } from './sandboxes/saving/sealer.js';
 import { type WorkerControls, WorkerServer } from './sandboxes/worker-server.js';
+import { WebhookSender } from './webhooks/sender.js';
 import {
   createBuildHost,
   createDispatcher,
@@ -60,6 +62,7 @@ export class Worker {
   private readonly removals: RemovalQueue;
   private readonly pools: Pools;
   private readonly dispatcher: Dispatcher;
+  private readonly webhooks: WebhookSender;
   private readonly readinessTask: RepeatingTask;
   private readonly statusTask: RepeatingTask;
   private readonly reaperTask: RepeatingTask;
@@ -122,6 +125,7 @@ export class Worker {
       setCordoned: (value) => this.setCordoned(value),
     };
     this.server = new WorkerServer(this.sandboxes, controls, log);
+    this.webhooks = new WebhookSender({ ...options, deliveries: new Deliveries(redis), dialler: egress.dialler });
     this.registerMetrics();
 
     const reaper = new Reaper(
@@ -175,6 +179,7 @@ export class Worker {
       this.pools.close(),
       this.sandboxes.close(sandboxesOver),
       this.builds.close(),
+      this.webhooks.stop(graceOver),
     ]);
     await this.server.app.close();
     await Promise.all([this.removals.drained(), this.readiness.proofs.settled()]);

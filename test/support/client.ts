@@ -130,6 +130,7 @@ export function textOf(events: SentEvent[], stream = 'stdout') {
   return events.flatMap(({ event, data }) => (event === stream ? data.text : [])).join('');
 }
 
+/** This leaves out `starved`, which any busy program may rightly get while other tests have the cores. */
 export function hintCodes({ hints }: Execution) {
-  return hints?.map(({ code }) => code);
+  return hints?.map(({ code }) => code).filter((code) => code !== 'starved');
 }

@@ -8,6 +8,7 @@ import { requestSchema } from '../../core/contract/request.js';
 import { settleKeyCheck } from '../http/auth.js';
 import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
 import type { Services } from '../services.js';
+import { explainQueueTimeout } from '../templates/explain-queue-timeout.js';
 import { admitExecution } from './admission.js';
 import { eventsSchema } from './event-schema.js';
 import { EVENT_STREAM_TYPE, lastEventIdSchema, sendEvents } from './event-stream.js';
@@ -106,7 +107,9 @@ export function registerCreateExecutionRoute(app: FastifyInstance, services: Ser
     const created = accepted.outcome === 'created' ? accepted.execution : undefined;
     const execution =
       created && waitMs === 0 ? created : await waitForEnd(id, waitMs ?? Infinity, reply, services, created);
-    if (hasEnded(execution.status)) return sendExecution(execution, reply, services.records);
+    if (hasEnded(execution.status)) {
+      return sendExecution(await explainQueueTimeout(execution, services.fleet), reply, services.records);
+    }
     if (waitMs !== undefined) return sendExecution(execution, reply.status(202), services.records);
 
     // A wait with no limit ends early only if the caller has hung up, or if the api is stopping.

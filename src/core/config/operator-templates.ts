@@ -1,5 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { mergeLimits } from '../contract/limits.js';
+import { bash } from '../languages/bash.js';
 import { findLanguage, LANGUAGES, listNames } from '../languages/index.js';
 import type { Language } from '../languages/language.js';
 import type { ConfigIssues } from './config-issues.js';
@@ -30,7 +31,7 @@ export function resolveTemplates(
     const imageParent = hasOwnImage(entry) ? undefined : parent;
     const root = entry.root ?? parent?.root ?? false;
     const recipe = resolveRecipe(name, entry, parent && recipeWithoutRoot(parent), configDir, issues);
-    const listed = findListedLanguages(name, entry, languages, issues) ?? parent?.languages ?? [];
+    const listed = findListedLanguages(name, entry, languages, issues) ?? inheritedLanguages(entry, parent);
     templates.set(name, {
       name,
       description: entry.description ?? defaultDescription(entry, imageParent),
@@ -59,6 +60,12 @@ export function resolveTemplates(
     });
   }
   return templates;
+}
+
+/** An entry with packages and no `from` has Bash as its default language, also under a name such as "ruby". */
+function inheritedLanguages(entry: TemplateEntry, parent: OperatorTemplate | undefined): readonly Language[] {
+  if (!parent?.isExtra || entry.from || !entry.apt) return parent?.languages ?? [];
+  return [...new Set([bash, ...parent.languages])];
 }
 
 function findListedLanguages(

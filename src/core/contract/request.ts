@@ -66,9 +66,11 @@ export const requestSchema = z
       .nullish()
       .describe('The source. An opening Markdown fence is removed, and its tag can stand in for language.'),
     format: z
-      .enum(['source', 'markdown'])
+      .enum(['source', 'markdown', 'plain'])
       .nullish()
-      .describe("With markdown, code is a model's whole reply, and its first fenced block in the language is run."),
+      .describe(
+        "With markdown, code is a model's whole reply, and its first fenced block in the language is run. With plain, no fence is removed.",
+      ),
     filename: pathSchema
       .nullish()
       .describe("The name that code is saved under. Default: the language's own, such as main.py."),

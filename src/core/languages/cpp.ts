@@ -1,4 +1,4 @@
-import { GCC_FLAGS, LINE_BUFFERED_PROGRAM } from './c.js';
+import { GCC_FLAGS, runProgram } from './c.js';
 import type { Language } from './language.js';
 import { translationUnits } from './sources.js';
 
@@ -17,5 +17,5 @@ export const cpp: Language = {
     'c++',
     ...translationUnits(sources, /\.(cpp|cc|cxx)$/),
   ],
-  run: () => [...LINE_BUFFERED_PROGRAM],
+  run: runProgram,
 };

@@ -64,7 +64,7 @@ export interface Language {
   version: readonly string[];
   filename(code: string): string;
   /** Returns variables for every process in a template that has this language, including builds and `command`s. */
-  env?(limits: Pick<Limits, 'memoryMb' | 'cpus'>): Record<string, string>;
+  env?(limits: Pick<Limits, 'memoryMb' | 'cpus' | 'cpuMs'>): Record<string, string>;
   /** Returns the build command, which runs in a container of its own under the compile limits. */
   build?(sources: Sources): string[];
   run(sources: Sources, limits: Limits): string[];

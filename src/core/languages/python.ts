@@ -8,9 +8,10 @@ export const python: Language = {
   template: 'python',
   version: ['python3', '--version'],
   filename: () => 'main.py',
-  env: () => ({
+  env: ({ cpuMs }) => ({
     // A program that is killed at its time limit never flushes its buffer, so buffered output would be lost.
-    PYTHONUNBUFFERED: '1',
+    // But a write for each line costs CPU time, which must not count against a program that is judged by it.
+    ...(cpuMs === undefined && { PYTHONUNBUFFERED: '1' }),
     PYTHONDONTWRITEBYTECODE: '1',
     PYTHONPATH: `${GUEST_DIR}/drivers/python`,
     MPLBACKEND: 'module://fumehood_plots',

@@ -13,10 +13,11 @@ const MAX_TAGS_SHOWN = 5;
  */
 export function extractSource(
   code: string,
-  format: 'source' | 'markdown',
+  format: 'source' | 'markdown' | 'plain',
   candidates: readonly Language[],
 ): FencedBlock {
   const text = code.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+  if (format === 'plain') return { tag: '', code: text };
   const block = format === 'markdown' ? pickBlockFromMarkdown(text, candidates) : stripFence(text);
   // A misread block is refused, because running what is left of it could succeed and pass for a right answer.
   if (block.hasTextAfterTag) {

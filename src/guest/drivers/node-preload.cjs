@@ -17,6 +17,9 @@ for (const name of ['stdout', 'stderr']) {
   });
 }
 
+// Programs pass these options on to worker threads, which refuse the one that sets our size for the stack.
+process.execArgv = process.execArgv.filter((option) => !option.startsWith('--stack-size='));
+
 // Language models mix require() with `import` or a top-level await. Those make the file an ES module, in which Node
 // provides no require(), so provide a global one.
 if (!('require' in globalThis)) {

@@ -21,6 +21,7 @@ const LANGUAGES = {
   broken: { ...AWK, setup: `echo 'no such package'; exit 7 ${UNIQUE}` },
   hollow: { ...AWK, version: ['no-such-compiler'] },
   boxed: { ...AWK, setup: 'echo built >/opt/note' },
+  slow: { ...AWK, setup: `sleep 600 ${UNIQUE}` },
   unused: AWK,
 };
 
@@ -75,4 +76,11 @@ it.concurrent('ends an execution whose image is built, but cannot run its langua
 it.concurrent('builds a language for its first sandbox too', async ({ expect }) => {
   const sandbox = await Sandbox.create('boxed', connectionTo(server.deployment, server.service));
   expect((await sandbox.commands.run('cat /opt/note')).stdout).toBe('built\n');
+});
+
+it('tells a caller whose time in the queue runs out that the image is being built', async ({ expect }) => {
+  await server.client.submit({ language: 'slow', code: '1' });
+  await expect.poll(async () => (await listed('slow')).installable.isBuilding).toBe(true);
+  const { error } = await server.client.run({ language: 'slow', code: '1', queueTimeoutMs: 1000 });
+  expect(error).toMatchObject({ code: 'queue_timeout', message: expect.stringContaining('"slow" is being built') });
 });

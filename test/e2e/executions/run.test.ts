@@ -40,6 +40,7 @@ describe('a run', () => {
       timeoutMs: 7000,
       totalTimeoutMs: 120_000,
       memoryMb: 100,
+      stackMb: 128,
       cpus: 1,
       pids: 64,
       diskMb: 49,

@@ -45,9 +45,15 @@ while True:
     expect(statuses(execution)).toEqual(Array(20).fill('timed_out'));
   });
 
+  it('does not charge a program a write for each line', async () => {
+    const code = 'import sys; print(sys.stdout.write_through)';
+    const outputs = [await server.client.python(code, { limits: { cpuMs: 5000 } }), await server.client.python(code)];
+    expect(outputs.map(({ stdout }) => stdout)).toEqual(['False\n', 'True\n']);
+  });
+
   it('leaves a sleeper to the wall time', async () => {
     const execution = await server.client.bash('sleep 100', { limits: { cpuMs: 5000, timeoutMs: 1000 } });
-    expect([execution.status, hintCodes(execution)?.[0]]).toEqual(['timed_out', 'time_limit']);
+    expect([execution.status, hintCodes(execution)]).toEqual(['timed_out', ['time_limit']]);
   });
 });
 
@@ -58,7 +64,10 @@ it('says that a program was starved, when others have had its core', async () =>
   );
   const execution = await server.client.python(code, { limits: { timeoutMs: 2000 } });
   await Promise.all(rivals.map((id) => server.client.cancel(id)));
-  expect([execution.status, hintCodes(execution)]).toEqual(['timed_out', ['time_limit', 'starved']]);
+  expect([execution.status, execution.hints?.map((hint) => hint.code)]).toEqual([
+    'timed_out',
+    ['time_limit', 'starved'],
+  ]);
 });
 
 describe('limits.stackMb', () => {
@@ -85,6 +94,11 @@ console.log(visit(0));`;
   ])('explains endless recursion in %s: %s %o', async (language, code, own) => {
     const execution = await server.client.run({ language, code, limits: { ...limits, ...own } });
     expect([execution.status, hintCodes(execution)]).toEqual(['failed', ['stack_overflow']]);
+  });
+
+  it("leaves Node's options fit to pass to a worker thread", async () => {
+    const code = 'new (require("worker_threads").Worker)("console.log(1)", { eval: true, execArgv: process.execArgv })';
+    expect(await server.client.run({ language: 'js', code })).toMatchObject({ status: 'succeeded', stdout: '1\n' });
   });
 
   it('does not blame the stack for another crash', async () => {

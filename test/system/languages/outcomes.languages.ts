@@ -129,8 +129,7 @@ describe.each(Object.entries(LANGUAGES))('%s', (language, programs) => {
   it.concurrent('is stopped in time, and keeps the output', async ({ expect }) => {
     const execution = await run(programs.loops, { limits: { timeoutMs: timeToStart(server.service, 3000) } });
     expect(execution, allOutputOf(execution)).toMatchObject({ status: 'timed_out', stdout: 'before\n' });
-    // This suite runs more programs than a small host has cores, and the hint `starved` rightly says so.
-    expect(hintCodes(execution).filter((code) => code !== 'starved')).toEqual(['time_limit']);
+    expect(hintCodes(execution)).toEqual(['time_limit']);
   });
 
   it.concurrent('runs out of memory', async ({ expect }) => {

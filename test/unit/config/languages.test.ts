@@ -127,9 +127,11 @@ describe("an entry with the name of an extra language's template", () => {
   it('adds system packages to it', () => {
     const template = parse('templates: { ruby: { apt: [ruby-nokogiri] } }').templates.get('ruby');
     expect([namesOf(template.languages), template.packages.apt]).toEqual([
-      ['ruby', 'bash'],
+      ['bash', 'ruby'],
       ['ruby', 'ruby-nokogiri'],
     ]);
+    const explicit = parse('templates: { ruby: { from: ruby, apt: [ruby-nokogiri] } }').templates.get('ruby');
+    expect(namesOf(explicit.languages)).toEqual(['ruby', 'bash']);
   });
 
   it('replaces it if it has Python packages, as it did before the language was built in', () => {

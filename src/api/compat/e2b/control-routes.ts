@@ -1,8 +1,10 @@
 // E2B's control plane: the routes that take an API key, and that create, list and change sandboxes. Each translates
 // its request into a call to a class of api/sandboxes/.
+
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
+import { isReservedName } from '../../../core/config/config.js';
 import {
   sandboxHandleSchema,
   sandboxInfoSchema,
@@ -65,7 +67,7 @@ function registerCreate(app: FastifyInstance, options: ControlOptions): void {
     app.withTypeProvider<ZodTypeProvider>().post(url, { schema }, async (request, reply) => {
       const { body, keyName } = request;
       const asked = toCreateRequest(body, request.headers['idempotency-key']);
-      const snapshot = config().templates.has(body.templateID)
+      const snapshot = isReservedName(config(), body.templateID)
         ? undefined
         : await snapshots.find(request, body.templateID);
       const newSandbox = snapshot ? fromSnapshot(asked, snapshot, request) : asked;

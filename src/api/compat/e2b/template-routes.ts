@@ -2,7 +2,7 @@
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import { policyOf } from '../../../core/config/config.js';
+import { isReservedName, policyOf } from '../../../core/config/config.js';
 import {
   assignTagsSchema,
   buildInfoSchema,
@@ -51,7 +51,7 @@ function registerExists(app: FastifyInstance, { config, snapshots, catalogue }: 
   };
   app.withTypeProvider<ZodTypeProvider>().get('/templates/aliases/:name', { schema }, async (request) => {
     const { params, keyName } = request;
-    const isOperators = config().templates.has(params.name);
+    const isOperators = isReservedName(config(), params.name);
     const snapshot = isOperators ? undefined : await snapshots.find(request, params.name);
     const template = await (snapshot ? catalogue.findPinned(snapshot) : catalogue.find(request, params.name));
     // The SDKs take a 403 to mean that the template exists, so one that the key may not use is not found either.

@@ -51,7 +51,7 @@ export async function listLanguages(keyName: string, { config, fleet }: Services
   const workers = await fleet.recent();
   const policy = policyOf(config(), keyName);
   return TITLES_AND_IDS.flatMap(([name, title, ids]) => {
-    const language = findLanguage(name);
+    const language = findLanguage(name, config().languages);
     const template = language && config().templates.get(language.template);
     if (!template || whyTemplateDenied(template, policy) || workers.lacksTemplate(template, policy.runtime)) return [];
     const version = workers.installedTemplate(template)?.versions[name] ?? 'not built yet';

@@ -11,6 +11,7 @@ import { waitForEnd } from '../../executions/execution-watch.js';
 import { MAX_WAIT_MS } from '../../executions/prefer-header.js';
 import type { Services } from '../../services.js';
 import { withinMaximums } from '../own-defaults.js';
+import { asTheirSource } from '../source-fields.js';
 import { MAX_BATCH_SIZE } from './config-info.js';
 import { listLanguages } from './languages.js';
 import { executionIdOf, needsOutput, notesOf, parseFields, renderSubmission, tokenOf } from './reply.js';
@@ -43,7 +44,9 @@ class Submissions {
       const defaults = withinMaximums(DEFAULT_LIMITS, keyName, this.services);
       const request = await toExecutionRequest(body, this.query.base64_encoded, defaults);
       const caller = { owner, keyName, requestId, isAsync: true, waitsForResult: false };
-      return { id: (await admitExecution(request, caller, this.services)).id };
+      return {
+        id: (await admitExecution(asTheirSource(request, this.services.config().languages), caller, this.services)).id,
+      };
     } catch (error) {
       const isItsOwnFault = error instanceof Problem && (error.status === 400 || error.status === 403);
       if (!isItsOwnFault) throw error;

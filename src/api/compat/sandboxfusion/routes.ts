@@ -14,6 +14,7 @@ import { toProblem } from '../../http/error-replies.js';
 import { readBodiesAsJson } from '../../http/json-body.js';
 import type { Services } from '../../services.js';
 import { withinMaximums } from '../own-defaults.js';
+import { asTheirSource } from '../source-fields.js';
 import { type RunCodeReply, toReply } from './reply.js';
 import {
   DEFAULT_LIMITS,
@@ -47,7 +48,7 @@ function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply)
 
 function checkCompileTimeout(body: RunCodeRequest, request: ExecutionRequest, { config }: Services): void {
   const maxMs = config().limits.compile.timeoutMs;
-  const compiles = !request.command && findLanguage(request.language ?? '')?.build;
+  const compiles = !request.command && findLanguage(request.language ?? '', config().languages)?.build;
   if (!compiles || (body.compile_timeout ?? 0) * 1000 <= maxMs) return;
   throw new Problem(
     'limit_out_of_range',
@@ -70,7 +71,7 @@ async function runCode(
   const fields = toExecutionRequest(body, withinMaximums(DEFAULT_LIMITS, keyName, services));
   const request = parseOrThrowProblem(
     requestSchema,
-    { ...fields, queueTimeoutMs: waitMs, retentionMs: RETENTION_MS },
+    { ...asTheirSource(fields, services.config().languages), queueTimeoutMs: waitMs, retentionMs: RETENTION_MS },
     'the body',
   );
   checkCompileTimeout(body, request, services);

@@ -56,7 +56,8 @@ def test_runs_test_cases_as_a_batch():
         (judge0.PYTHON, "print('x' * 2**21)", {"max_file_size": 4096}, Status.ACCEPTED),
         (judge0.PYTHON, "1 / 0 # fails", {}, Status.RUNTIME_ERROR_NZEC),
         (judge0.PYTHON, "x = 'a' * 2**27", {"memory_limit": 64000}, Status.RUNTIME_ERROR_OTHER),
-        (judge0.PYTHON, "print()", {"number_of_runs": 3}, Status.ACCEPTED),
+        (judge0.PYTHON, "print('x' * 600_000)", {"number_of_runs": 20}, Status.ACCEPTED),
+        (judge0.PYTHON, "```python\nprint()\n```", {}, Status.RUNTIME_ERROR_NZEC),
     ],
 )
 def test_gives_each_status(language, source_code, fields, status):

@@ -83,6 +83,11 @@ def test_brings_files_back_by_the_names_asked_for():
     assert reply.files == {"./a[1]*": encode(b"\xff\x00"), "in/data": encode(b"\xff\x00"), "big": encode(bytes(100000))}
 
 
+def test_runs_the_source_as_it_is():
+    assert run("python", "```python\nprint(1)\n```").status == "Failed"
+    assert run("python", "import main", files={"main.py": encode(b"print(2)")}).run_result.stdout == "2\n"
+
+
 def test_async():
     reply = asyncio.run(run_code_async(RunCodeRequest(language="bash", code="echo hi"), max_attempts=1))
     assert reply.run_result.stdout == "hi\n"
