@@ -1,7 +1,8 @@
 // What the workers can run, as an api knows it from the statuses that they publish in Redis.
-import { describeMissingTemplate, servedNameOf, type Template } from '../core/config/template.js';
+import { describeMissingTemplate, isOptionalIn, servedNameOf, type Template } from '../core/config/template.js';
 import type { HostSize } from '../core/contract/limits.js';
 import { Problem } from '../core/contract/problems.js';
+import type { Language } from '../core/languages/language.js';
 import {
   type InstalledTemplate,
   smallestHost,
@@ -58,6 +59,13 @@ export class FleetSnapshot {
       !mayServeLater &&
       workersAbleToServe(this.workers, servedNameOf(template), runtime).length === 0
     );
+  }
+
+  /** Tells whether workers have the template's image, and none of those can run the language in it. */
+  lacksLanguage(template: Template, language: Language): boolean {
+    const images = this.ready.flatMap(({ offers }) => offers).filter((offer) => offer.template === template.name);
+    const hasLanguage = images.some(({ versions }) => Object.hasOwn(versions, language.name));
+    return isOptionalIn(template, language) && images.length > 0 && !hasLanguage;
   }
 
   notInstalledProblem(template: Template, field: string): Problem {

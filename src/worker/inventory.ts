@@ -1,7 +1,7 @@
 // Finds the templates that this worker can serve: those whose runtime is proved, and whose locked image is on the host
 // and has run its languages in a trial container there.
 import type { Config } from '../core/config/config.js';
-import { type OperatorTemplate, type Packages, ROOT_NOT_PROVED } from '../core/config/template.js';
+import { isOptionalIn, type OperatorTemplate, type Packages, ROOT_NOT_PROVED } from '../core/config/template.js';
 import { SYSTEM_COPY_DIR } from '../core/contract/guest-dir.js';
 import type { ImageContents } from '../core/store/image-records.js';
 import type { InstalledTemplate } from '../core/store/worker-registry.js';
@@ -23,9 +23,6 @@ const TRIAL_SIZE = { memoryMb: 512, cpus: 1, pids: 128, diskMb: 16 };
 const TRIAL_TIMEOUT_MS = 30_000;
 const TRIAL_OUTPUT_BYTES = 1024;
 const SHORT_DIGEST_LENGTH = 'sha256:'.length + 12;
-
-/** A template's fault ends with this while it may still pass by itself. */
-export const PROOF_UNDER_WAY = 'The proof is under way.';
 
 export interface TemplateInventory {
   installed: ReadonlyMap<string, InstalledTemplate>;
@@ -87,7 +84,7 @@ export class InventoryScanner {
         faults[template.name] = launchers.fault;
         continue;
       }
-      const languages = template.languages.map(({ name }) => name);
+      const languages = template.languages.flatMap(({ name, version }) => [name, ...version]);
       const key = [launchers.launcher.profile.runtime, image, template.root, ...languages, ...template.folders].join();
       let check = this.imageChecks.get(key)?.check;
       if (!check || isThorough) check = await this.checkImage(launchers, template, image, check);
@@ -166,7 +163,7 @@ function findLaunchers(
   { runtime, root }: OperatorTemplate,
   proofResultFor: ProofResultFor,
 ): Launchers | { fault: string } {
-  const underWay: ProofResult = { failure: PROOF_UNDER_WAY };
+  const underWay: ProofResult = { failure: 'The proof is under way.' };
   const { launcher, failure } = proofResultFor(runtime, false) ?? underWay;
   if (!launcher) return { fault: `Its runtime, ${runtime ?? "the worker's own"}, is not proved. ${failure}` };
   if (!root) return { launcher };
@@ -187,7 +184,8 @@ async function runTrial(launcher: Launcher, template: OperatorTemplate, image: s
   try {
     await placeFiles(guest, []);
     const versions: Record<string, string> = {};
-    for (const { name, version: argv } of template.languages) {
+    for (const language of template.languages) {
+      const { name, version: argv } = language;
       const launch: ProcessLaunch = {
         argv,
         env: environmentFor(template, TRIAL_SIZE),
@@ -200,6 +198,7 @@ async function runTrial(launcher: Launcher, template: OperatorTemplate, image: s
       const { exitCode, startError, stdout } = await supervise(trial, launch, new AbortController().signal);
       const output = stdout.bytes.toString();
       if (exitCode !== 0) {
+        if (isOptionalIn(template, language)) continue;
         const reason = startError ?? output.trim();
         throw new ImageRejectedError(`Its image cannot run ${name}: \`${argv.join(' ')}\` failed (${reason}).`);
       }

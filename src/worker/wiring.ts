@@ -109,9 +109,8 @@ export function createDispatcher(
       const isBuilt = template === BUILT_TEMPLATES;
       const maxSize = budget.maxExecutionSize;
       const checkerTemplate = claimed.size?.checker?.template;
-      const refusal =
-        images.firstUse.whyHopeless({ template, runtime }) ??
-        (checkerTemplate && images.firstUse.whyHopeless({ template: checkerTemplate, runtime }));
+      let refusal = images.firstUse.whyHopeless({ template, runtime });
+      if (checkerTemplate) refusal ??= images.firstUse.whyHopeless({ template: checkerTemplate, runtime });
       if (refusal && readiness.launcher && maxSize) {
         const target = { launcher: readiness.launcher, template, maxSize, image: undefined, refusal };
         return handleJob(new Job(claimed, target, context, reservation));

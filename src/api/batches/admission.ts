@@ -1,6 +1,6 @@
 // Accepts a batch whole or not at all. Its requests are checked and written to storage as they arrive, and the batch
 // exists only once its record points to all of them.
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { storedMbOf } from '../../core/config/config.js';
 import { BATCH_ID_DIGITS, type Batch, batchIdFrom, DEFAULT_BATCH_RETENTION_MS } from '../../core/contract/batch.js';
@@ -74,16 +74,15 @@ async function storeBatch(
   }
 
   const body = new BatchBody({ maxItemBytes, maxBytes }, spool);
-  const fingerprint = createHash('sha256');
   const trees = new Set<string>();
   const images = new Set<string>();
-  for await (const item of body.items(checkedChunks())) {
+  if (!room) await body.skim(checkedChunks());
+  for await (const item of room ? body.items(checkedChunks()) : []) {
     if (inputs.count === 0) checkWebhookAllowed(body.options.webhook, planner.policy);
     const { planned, resolvedRequest } = await planItem(item, planner);
     if (planned.tree) trees.add(planned.tree);
     if (planned.image) images.add(planned.image);
-    if (idempotencyKey) fingerprint.update(JSON.stringify(item.value));
-    if (room) await inputs.add(toInputLine(planned, resolvedRequest));
+    await inputs.add(toInputLine(planned, resolvedRequest));
     await checkAndTakeTurns();
   }
   const { metadata, webhook, retentionMs } = body.options;
@@ -104,7 +103,7 @@ async function storeBatch(
     webhook: webhook ?? undefined,
     retentionMs: retentionMs ?? DEFAULT_BATCH_RETENTION_MS,
     idempotencyHash,
-    fingerprint: fingerprint.update(JSON.stringify([metadata, webhook, retentionMs])).digest('hex'),
+    fingerprint: body.fingerprint(),
     maxBatches,
     storedMb,
   });

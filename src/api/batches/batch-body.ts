@@ -1,4 +1,5 @@
 // Reads the body of a batch as it arrives, and gives each execution with the batch's defaults applied.
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { type BatchOptions, batchOptionsSchema, MAX_BATCH_EXECUTIONS } from '../../core/contract/batch.js';
 import { parseJsonBody } from '../../core/contract/json.js';
@@ -44,6 +45,7 @@ export class BatchBody {
   private hasEnvelope = false;
   /** This is true while `defaults` could still follow the list of executions, which then has to wait in `spool`. */
   private awaitsDefaults = false;
+  private readonly itemsHash = createHash('sha256');
 
   constructor(
     private readonly limits: BodyLimits,
@@ -51,15 +53,34 @@ export class BatchBody {
   ) {}
 
   async *items(chunks: AsyncIterable<Buffer>): AsyncGenerator<BatchItem> {
+    for await (const item of this.ownItems(chunks)) {
+      if (this.awaitsDefaults) await this.spool.add(JSON.stringify(item));
+      else yield this.withDefaults(item);
+    }
+    for await (const line of this.spool.readBack()) yield this.withDefaults(JSON.parse(line));
+  }
+
+  /** Reads the body only for its options and its fingerprint, and stores none of it. */
+  async skim(chunks: AsyncIterable<Buffer>): Promise<void> {
+    for await (const _item of this.ownItems(chunks));
+  }
+
+  /** Call this once, after the body has been read. Its layout makes no difference. */
+  fingerprint(): string {
+    const { defaults, metadata, webhook, retentionMs } = this.options;
+    return this.itemsHash.update(JSON.stringify([defaults, metadata, webhook, retentionMs])).digest('hex');
+  }
+
+  private async *ownItems(chunks: AsyncIterable<Buffer>): AsyncGenerator<BatchItem> {
     for await (const part of this.partsOf(chunks)) {
       const item =
         part.kind === 'item' ? this.readItem(part.json, part.line) : this.readEnvelope(part.json, part.isWhole);
       if (this.bodyBytes + this.count * this.defaultsBytes > this.limits.maxBytes)
         throw batchTooLarge(this.limits.maxBytes);
-      if (item && this.awaitsDefaults) await this.spool.add(spoolLineOf(item));
-      else if (item) yield this.withDefaults(item);
+      if (!item) continue;
+      this.itemsHash.update(jsonOf(item));
+      yield item;
     }
-    for await (const line of this.spool.readBack()) yield this.withDefaults(JSON.parse(line));
     if (this.count === 0) {
       throw new Problem(
         'invalid_request',
@@ -123,10 +144,10 @@ export class BatchBody {
   }
 }
 
-/** JSON.parse takes a value that is nested too deeply for JSON.stringify. */
-function spoolLineOf(item: BatchItem): string {
+/** JSON.parse takes a value that is nested too deeply for JSON.stringify. The arrays leave room for the spool's own level. */
+function jsonOf(item: BatchItem): string {
   try {
-    return JSON.stringify(item);
+    return JSON.stringify([[item.value]]);
   } catch {
     throw new Problem('invalid_request', `${item.label}: it is nested too deeply.`);
   }

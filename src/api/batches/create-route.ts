@@ -69,7 +69,7 @@ export function registerCreateBatchRoute(scope: FastifyInstance, services: Servi
       (chunks) => uploads.run(owner, () => admitBatch({ ...upload, chunks }, services)),
       signal,
     ).finally(() => clearTimeout(timer));
-    services.batchRunner.start(batch.id, true);
+    services.batchRunner.start(batch.id, { isCreator: true });
     return reply.status(202).header('location', `/v1/batches/${batch.id}`).send(batch);
   });
 }

@@ -45,11 +45,11 @@ export class BatchRunner {
 
   /** Takes up each running batch that no api is running. */
   async startAll(): Promise<void> {
-    for (const id of await this.options.steps.listRunning()) this.start(id, false);
+    for (const id of await this.options.steps.listRunning()) this.start(id, { isCreator: false });
   }
 
   /** After a failure the batch is dropped, and the next `startAll` takes it up again. */
-  start(id: string, isCreator: boolean): void {
+  start(id: string, { isCreator }: { isCreator: boolean }): void {
     if (this.runs.has(id) || this.stopping.signal.aborted) return;
     const run = this.run(id, isCreator).catch(this.options.onError);
     this.runs.set(

@@ -9,6 +9,7 @@ import type { StoredEvent } from '../../core/store/execution-records.js';
 import type { StoredExecution } from '../../core/store/execution-rows.js';
 import type { OutputFileReader } from '../../core/store/output-file/reader.js';
 import type { Services } from '../services.js';
+import { explainQueueTimeout } from '../templates/explain-queue-timeout.js';
 import { coalesceChunks, executionJson, openOutputFile, sendStream } from './execution-reply.js';
 import { ExecutionWatch } from './execution-watch.js';
 
@@ -76,7 +77,7 @@ class EventFollower {
         if (events.length === EVENTS_PER_PAGE && hasAdvanced) continue;
         const ended = hasEnded(status) ? await watch.read(() => records.get(owner, id)) : undefined;
         if (ended) {
-          yield* coalesceChunks(this.finalEvents(ended));
+          yield* coalesceChunks(this.finalEvents(await explainQueueTimeout(ended, this.services.fleet)));
           return;
         }
         if (watch.isOver) return;

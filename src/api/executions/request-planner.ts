@@ -4,6 +4,7 @@ import type { Policy } from '../../core/config/policy.js';
 import type { BuiltTemplate, Template } from '../../core/config/template.js';
 import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import type { ExecutionRequest } from '../../core/contract/request.js';
+import type { Language } from '../../core/languages/language.js';
 import { planExecution } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
 import type { Caller } from '../../core/store/api-keys.js';
@@ -69,7 +70,7 @@ export class RequestPlanner {
     defaultQueueTimeoutMs: number,
   ): Promise<{ planned: PlannedExecution; resolvedRequest: ExecutionRequest }> {
     const start = await this.startingPointOf(request);
-    const { language, template, limits, network, outputEncoding, buildArgv, checker } = planExecution(
+    const { language, template, limits, isJudgedByCpu, network, outputEncoding, buildArgv, checker } = planExecution(
       { ...request, template: start.template },
       this.config,
       this.policy,
@@ -77,7 +78,11 @@ export class RequestPlanner {
       start,
     );
     await this.checkInstalled(template, request.template ? 'template' : 'language');
-    if (checker) await this.checkInstalled(checker.template, 'checker.language');
+    if (!request.command) await this.checkLanguage(template, language, 'language');
+    if (checker) {
+      await this.checkInstalled(checker.template, 'checker.language');
+      await this.checkLanguage(checker.template, checker.language, 'checker.language');
+    }
 
     const resolved = { language: language?.name ?? null, template: template.name, limits };
     return {
@@ -96,6 +101,8 @@ export class RequestPlanner {
       resolvedRequest: {
         ...request,
         ...resolved,
+        // The worker would take a limit that is only the operator's maximum for the caller's own.
+        limits: isJudgedByCpu ? limits : { ...limits, cpuMs: undefined },
         network: network ? { allow: ruleTexts(network.allow), secrets: [...network.secrets] } : undefined,
         webhook: undefined,
       },
@@ -117,5 +124,16 @@ export class RequestPlanner {
     this.fleet = await this.services.fleet.current();
     if (this.fleet.lacksTemplate(template)) throw this.fleet.notInstalledProblem(template, field);
     if (runtime && this.fleet.lacksTemplate(template, runtime)) throw new Problem('not_ready', whyNoRuntime(runtime));
+  }
+
+  private async checkLanguage(template: Template, language: Language | undefined, field: string): Promise<void> {
+    if (!language || !this.fleet.lacksLanguage(template, language)) return;
+    this.fleet = await this.services.fleet.current();
+    if (!this.fleet.lacksLanguage(template, language)) return;
+    throw new Problem(
+      'template_not_installed',
+      `${field}: the image of "${template.name}" cannot run ${language.name}, because \`${language.version.join(' ')}\` fails in it. ` +
+        `The operator must correct the config file, or run \`fumehood images build ${template.name}\`.`,
+    );
   }
 }

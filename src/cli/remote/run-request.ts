@@ -48,7 +48,7 @@ export async function buildRunRequest(
   const stdin = script && flags.stdin && !process.stdin.isTTY ? await reader.readStdin() : undefined;
   const limits = limitsFromFlags(flags);
   // The server's default output limit is sized for a model's context, and would cut the middle out of piped output.
-  if (!flags.json) limits.outputBytes ??= await fetchMaxOutputBytes(client, language, flags.template);
+  if (!flags.json) limits.outputBytes ??= await fetchMaxOutputBytes(client);
   return {
     language,
     code,
@@ -86,10 +86,10 @@ function parseEnvFlag(text: string, readVariable: EnvironmentReader): [name: str
   return [text, value];
 }
 
-async function fetchMaxOutputBytes(client: Fumehood, language: string, template?: string): Promise<number | undefined> {
-  const templateName = template?.trim().toLowerCase() ?? findLanguage(language)?.template;
-  const templates = await client.templates();
-  return templates.find(({ name }) => name === templateName)?.maxLimits.outputBytes;
+/** A key has the same maximum in every template, so it also holds for one that is not built yet. */
+async function fetchMaxOutputBytes(client: Fumehood): Promise<number | undefined> {
+  const [template] = await client.templates();
+  return template?.maxLimits.outputBytes;
 }
 
 /**

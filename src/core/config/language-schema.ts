@@ -7,19 +7,27 @@ import { imageNameSchema, packagesSchema, stepsSchema } from './image-fields.js'
 
 const MAX_LANGUAGES = 256;
 const MAX_ARGUMENTS = 128;
+const SHELL_OPERATORS = ['&&', '||', '|', '>', '<'];
+
+function findShellMistake(argument: string, index: number): string | undefined {
+  if (index === 0 && argument === '') return 'must name a program.';
+  if (index === 0 && /^[\w./+-]+ +[-{]/.test(argument)) return 'has a space. Put a comma after each argument.';
+  if (!SHELL_OPERATORS.includes(argument)) return undefined;
+  return "means nothing here, because no shell reads the list. Run a script, as in: [sh, -c, 'one && two']";
+}
 
 function commandSchema(field?: 'build' | 'run'): z.ZodType<string[]> {
   const list = boundedList(argumentSchema, MAX_ARGUMENTS, 1).superRefine((argv, context) => {
-    if (argv[0] === '') context.addIssue({ code: 'custom', path: [0], message: 'must name a program.' });
-    if (!field) return;
     for (const [index, argument] of argv.entries()) {
-      const message = findPlaceholderMistake(argument, field, argv.slice(0, index));
+      const message =
+        findShellMistake(argument, index) ?? (field && findPlaceholderMistake(argument, field, argv.slice(0, index)));
       if (message) context.addIssue({ code: 'custom', path: [index], message });
     }
   });
   return z.preprocess((value, context) => {
     if (typeof value === 'string') {
-      context.addIssue("must be a list of arguments, because no shell reads it. Write it as in: [tclsh, '{{main}}']");
+      const example = field ? "[tclsh, '{{main}}']" : '[cobc, --version]';
+      context.addIssue(`must be a list of arguments, because no shell reads it. Write it as in: ${example}`);
     }
     return value;
   }, list);

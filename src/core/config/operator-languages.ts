@@ -2,10 +2,11 @@
 import { defineLanguage, type LanguageDefinition } from '../languages/definition.js';
 import { CORE_LANGUAGES, findLanguage, LANGUAGES } from '../languages/index.js';
 import type { Language } from '../languages/language.js';
-import { BUILT_IN_TEMPLATES, languageTemplateOf } from './built-in-templates.js';
+import { BUILT_IN_TEMPLATES } from './built-in-templates.js';
 import type { ConfigIssues } from './config-issues.js';
 import type { ConfigFile } from './file-schema.js';
 import type { LanguageEntry } from './language-schema.js';
+import { EXTRA_TEMPLATES, languageTemplateOf } from './language-templates.js';
 import type { OperatorTemplate } from './template.js';
 
 const IMAGE_FIELDS = ['description', 'apt', 'conda', 'setup', 'limits'] as const;
@@ -22,7 +23,7 @@ export function resolveLanguages(file: ConfigFile, issues: ConfigIssues): Resolv
   const entries = file.languages ?? {};
   const isKept = ({ name }: { name: string }): boolean => !Object.hasOwn(entries, name);
   const languages = LANGUAGES.filter((language) => CORE_LANGUAGES.includes(language) || isKept(language));
-  const templates = BUILT_IN_TEMPLATES.filter((template) => !template.isExtra || isKept(template));
+  const templates = [...BUILT_IN_TEMPLATES, ...EXTRA_TEMPLATES.filter(isKept)];
   for (const [name, entry] of Object.entries(entries)) {
     checkNames(name, entry, languages, issues);
     const definition = toDefinition(name, entry);

@@ -1,6 +1,5 @@
 import { dirname, resolve } from 'node:path';
 import { mergeLimits } from '../contract/limits.js';
-import { bash } from '../languages/bash.js';
 import { findLanguage, LANGUAGES, listNames } from '../languages/index.js';
 import type { Language } from '../languages/language.js';
 import type { ConfigIssues } from './config-issues.js';
@@ -31,7 +30,7 @@ export function resolveTemplates(
     const imageParent = hasOwnImage(entry) ? undefined : parent;
     const root = entry.root ?? parent?.root ?? false;
     const recipe = resolveRecipe(name, entry, parent && recipeWithoutRoot(parent), configDir, issues);
-    const listed = findListedLanguages(name, entry, languages, issues) ?? inheritedLanguages(entry, parent);
+    const listed = findListedLanguages(name, entry, languages, issues) ?? parent?.languages ?? [];
     templates.set(name, {
       name,
       description: entry.description ?? defaultDescription(entry, imageParent),
@@ -60,12 +59,6 @@ export function resolveTemplates(
     });
   }
   return templates;
-}
-
-/** An entry with packages and no `from` has Bash as its default language, also under a name such as "ruby". */
-function inheritedLanguages(entry: TemplateEntry, parent: OperatorTemplate | undefined): readonly Language[] {
-  if (!parent?.isExtra || entry.from || !entry.apt) return parent?.languages ?? [];
-  return [...new Set([bash, ...parent.languages])];
 }
 
 function findListedLanguages(
@@ -113,12 +106,11 @@ function findImplicitParent(
   known: ReadonlyMap<string, OperatorTemplate>,
 ): OperatorTemplate | undefined {
   const sameName = known.get(name);
-  // Config files had templates named "base" before one was built in, and they must keep their meaning. So an entry with
-  // an image or packages replaces a built-in sandbox template of its name, and doesn't extend it.
-  const replacesBuiltIn = sameName?.sandbox && (hasOwnImage(entry) || entry.pip || entry.npm || entry.apt);
-  // The same holds for names such as "sql" and "r", where the entry can't be meant for the image of that language.
-  const replacesExtra = sameName?.isExtra && (hasOwnImage(entry) || entry.pip || entry.npm);
-  if (sameName && !replacesBuiltIn && !replacesExtra) return sameName;
+  // A name such as "base" or "sql" may be an operator's own choice. So an entry with an image or packages replaces a
+  // sandbox's or an extra language's template of its name, and doesn't extend it.
+  const isReplaceable = sameName?.sandbox || sameName?.isExtra;
+  const replacesBuiltIn = isReplaceable && (hasOwnImage(entry) || entry.pip || entry.npm || entry.apt);
+  if (sameName && !replacesBuiltIn) return sameName;
   if (hasOwnImage(entry)) return undefined;
   if (entry.pip) return known.get('python');
   if (entry.npm) return known.get('node');

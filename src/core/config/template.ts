@@ -1,6 +1,7 @@
 // A template is an image, together with the languages, limits, variables and files that its containers get.
 import type { HostSize, Limits } from '../contract/limits.js';
 import { fitFoldersToMemory, type SandboxSize } from '../contract/sandbox.js';
+import { LANGUAGES } from '../languages/index.js';
 import type { Language } from '../languages/language.js';
 import type { ImageTree } from '../trees/image.js';
 
@@ -165,4 +166,9 @@ export function sandboxSizeOf(
     homeMb,
     diskMb,
   });
+}
+
+/** A template stays in use if its image can't run one of the operator's languages, unless that is its first language. */
+export function isOptionalIn(template: Template, language: Language): boolean {
+  return !LANGUAGES.includes(language) && template.languages[0] !== language;
 }

@@ -98,6 +98,11 @@ export function maxLimitsOnHost(host: HostSize, max: Limits): Limits {
   };
 }
 
+/** A limit on CPU time that is only the operator's maximum is a safeguard, and no way of judging the program. */
+export function asksForCpuLimit(requested: PartialLimits | null | undefined, defaults: Limits): boolean {
+  return (requested?.cpuMs ?? defaults.cpuMs) !== undefined;
+}
+
 /**
  * A default that is above its maximum is lowered to it. A requested value is never adjusted: it is granted exactly, or
  * refused with a `Problem`.
@@ -121,9 +126,8 @@ export function resolveLimits(
     const granted = value ?? Math.min(defaults[name] ?? Infinity, max[name] ?? Infinity);
     if (granted !== Infinity) limits[name] = granted;
   }
-  // Unless the caller set the wall times, they grow so that it is the CPU time which decides the verdict. A limit on CPU
-  // time that is only the operator's maximum asks for no such thing.
-  const isJudgedByCpu = (requested?.cpuMs ?? defaults.cpuMs) !== undefined;
+  // Unless the caller set the wall times, they grow so that it is the CPU time which decides the verdict.
+  const isJudgedByCpu = asksForCpuLimit(requested, defaults);
   if (isJudgedByCpu && requested?.timeoutMs == null) {
     const ampleMs = Math.ceil((WALL_TIME_PER_CPU_TIME * (limits.cpuMs ?? 0)) / Math.min(limits.cpus, 1));
     limits.timeoutMs = Math.min(Math.max(limits.timeoutMs, ampleMs), max.timeoutMs);

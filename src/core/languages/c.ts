@@ -6,9 +6,8 @@ export const GCC_FLAGS = ['-O2', '-pthread', '-I.', '-Iinclude', '-o', PROGRAM_P
 /** When stdout is a pipe, the C library buffers it, and a crash or a timeout would lose that output. */
 export const LINE_BUFFERED_PROGRAM = ['stdbuf', '-oL', PROGRAM_PATH];
 
-/** A write for each line costs CPU time, which must not count against a program that is judged by it. */
-export const runProgram: Language['run'] = (_sources, { cpuMs }) =>
-  cpuMs === undefined ? [...LINE_BUFFERED_PROGRAM] : [PROGRAM_PATH];
+export const runProgram: Language['run'] = (_sources, { isJudgedByCpu }) =>
+  isJudgedByCpu ? [PROGRAM_PATH] : [...LINE_BUFFERED_PROGRAM];
 
 export const c: Language = {
   name: 'c',

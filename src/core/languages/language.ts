@@ -55,6 +55,11 @@ export interface ErrorPatterns {
   missingPackage?: RegExp;
 }
 
+export interface ProgramLimits extends Limits {
+  /** A write for each line costs CPU time, so a program that is judged by that may buffer its output. */
+  isJudgedByCpu?: boolean;
+}
+
 export interface Language {
   name: string;
   aliases: readonly string[];
@@ -64,10 +69,10 @@ export interface Language {
   version: readonly string[];
   filename(code: string): string;
   /** Returns variables for every process in a template that has this language, including builds and `command`s. */
-  env?(limits: Pick<Limits, 'memoryMb' | 'cpus' | 'cpuMs'>): Record<string, string>;
+  env?(limits: Pick<ProgramLimits, 'memoryMb' | 'cpus' | 'isJudgedByCpu'>): Record<string, string>;
   /** Returns the build command, which runs in a container of its own under the compile limits. */
   build?(sources: Sources): string[];
-  run(sources: Sources, limits: Limits): string[];
+  run(sources: Sources, limits: ProgramLimits): string[];
   /**
    * The runtime stops endless recursion by itself. Its default stack then need not shrink with a request's memory, which
    * would rule out a waiting interpreter.

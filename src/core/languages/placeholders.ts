@@ -3,10 +3,10 @@ import { MB } from '../contract/disk.js';
 import type { Limits } from '../contract/limits.js';
 import { BUILD_DIR, PROGRAM_PATH } from './language.js';
 
-const PLACEHOLDER = /\{\{ ?(\w{1,64}) ?\}\}/g;
+const PLACEHOLDER = /\{\{ ?([\w-]{1,64}) ?\}\}/g;
 const WORD_BYTES = 8;
-/** In a shell, the argument after an option such as `-c` or `-ec` is a script. */
-const SCRIPT_OPTION = /^-[a-z]*c$/;
+/** After an option such as `-c` or `-ec`, a shell's first argument that is no option is a script. */
+const SCRIPT_OPTION = /^-[a-z]*c[a-z]*$/;
 const SHELL = /(?:^|\/)(?:ba|da|z|k)?sh$/;
 
 type Values = Readonly<Record<string, string | number>>;
@@ -69,7 +69,10 @@ export function findPlaceholderMistake(
   before: readonly string[] = [],
 ): string | undefined {
   const allowed = PLACEHOLDERS_OF[field];
-  const isScript = SCRIPT_OPTION.test(before.at(-1) ?? '') && before.some((argument) => SHELL.test(argument));
+  const optionsJustBefore = before.slice(before.findLastIndex((argument) => !argument.startsWith('-')) + 1);
+  const isScript =
+    optionsJustBefore.some((option) => SCRIPT_OPTION.test(option)) && before.some((argument) => SHELL.test(argument));
+  if (findName(/^\{(\w+)\}$/.exec(text)?.[1] ?? '', allowed)) return `needs two braces on each side: '{${text}}'`;
   for (const [whole, written = ''] of text.matchAll(PLACEHOLDER)) {
     const name = findName(written, allowed);
     if (!name) return `has ${whole}, which is no placeholder of ${field}. Use one of: ${allowed.join(', ')}.`;

@@ -1,5 +1,5 @@
 // Lists the other templates that a request could use, so that the hint for a missing package can say which one has it.
-import type { Config } from '../config/config.js';
+import { type Config, isBuiltOnFirstUse } from '../config/config.js';
 import type { Policy } from '../config/policy.js';
 import type { Packages, Template } from '../config/template.js';
 import { Problem } from '../contract/problems.js';
@@ -16,6 +16,7 @@ export interface OtherTemplate {
   /** The packages in its image or, if it is not installed, those that its recipe would put there. */
   packages: Packages;
   isInstalled: boolean;
+  isBuiltOnFirstUse: boolean;
 }
 
 /**
@@ -47,10 +48,11 @@ export function findOtherTemplates(
     )
     .filter((template) => request.command || hasLanguage(template))
     .sort((a, b) => Number(a.sandbox !== undefined) - Number(b.sandbox !== undefined))
-    .map(({ name, packages }) => ({
-      name,
-      packages: installed.get(name) ?? packages,
-      isInstalled: installed.has(name),
+    .map((template) => ({
+      name: template.name,
+      packages: installed.get(template.name) ?? template.packages,
+      isInstalled: installed.has(template.name),
+      isBuiltOnFirstUse: isBuiltOnFirstUse(template, config),
     }))
     .sort((a, b) => Number(b.isInstalled) - Number(a.isInstalled));
 }

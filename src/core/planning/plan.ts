@@ -4,7 +4,14 @@
 import type { Config } from '../config/config.js';
 import type { Policy } from '../config/policy.js';
 import type { BuiltTemplate, Template } from '../config/template.js';
-import { type HostSize, type Limits, maxLimitsOnHost, mergeLimits, resolveLimits } from '../contract/limits.js';
+import {
+  asksForCpuLimit,
+  type HostSize,
+  type Limits,
+  maxLimitsOnHost,
+  mergeLimits,
+  resolveLimits,
+} from '../contract/limits.js';
 import { Problem } from '../contract/problems.js';
 import type { Encoding, ExecutionRequest } from '../contract/request.js';
 import { SANDBOX_HOME } from '../contract/sandbox.js';
@@ -32,6 +39,7 @@ export interface ExecutionPlan {
   /** This is a function because only a hint needs the list, and most executions get none. */
   otherTemplates(): OtherTemplate[];
   limits: Limits;
+  isJudgedByCpu: boolean;
   /** This is set if the program starts from a snapshot. */
   snapshot: PlannedSnapshot | undefined;
   files: InputFile[];
@@ -70,6 +78,7 @@ export interface PlanInputs {
   tree?: Tree | undefined;
   /** This is the template that the request names, if that was built through the API. */
   built?: BuiltTemplate | undefined;
+  isChecker?: boolean;
 }
 
 /** Throws a `Problem` for a request that can't run. `hostSizeFor` gives the size of the workers that would run it. */
@@ -78,7 +87,7 @@ export function planExecution(
   config: Config,
   policy: Policy,
   hostSizeFor: (template: Template) => HostSize,
-  { installed = new Map(), tree: snapshotTree, built }: PlanInputs = {},
+  { installed = new Map(), tree: snapshotTree, built, isChecker }: PlanInputs = {},
 ): ExecutionPlan {
   const toolchain = chooseToolchain(request, config, built);
   const { language, template, code = '' } = toolchain;
@@ -87,6 +96,9 @@ export function planExecution(
   checkTemplateAllowed(template, policy);
   const network = grantNetwork(request.network, template, policy, config);
   const { defaults, max } = templateLimits(template, config, hostSizeFor(template), policy);
+  // A default for CPU time is meant for solutions, and a caller can't raise a checker's limits.
+  if (isChecker) defaults.cpuMs = undefined;
+  const isJudgedByCpu = asksForCpuLimit(request.limits, defaults);
   const limits = resolveLimits(
     request.limits,
     tree ? limitsWithRoomFor(tree, defaults) : defaults,
@@ -107,10 +119,11 @@ export function planExecution(
     template,
     otherTemplates: () => findOtherTemplates(request, toolchain, config, policy, installed),
     limits,
+    isJudgedByCpu,
     snapshot: tree && planSnapshot(tree, limits, diskMbNeeded([...files, ...template.files])),
     files,
     buildArgv: request.command ? undefined : language?.build?.(sources),
-    runArgv: request.command ?? language?.run(sources, limits) ?? [],
+    runArgv: request.command ?? language?.run(sources, { ...limits, isJudgedByCpu }) ?? [],
     // What was installed in a sandbox is found through its home folder.
     env: tree ? { HOME: template.env.HOME ?? SANDBOX_HOME, ...request.env } : (request.env ?? {}),
     network: network.allow.length > 0 ? network : undefined,
@@ -118,7 +131,9 @@ export function planExecution(
     hasCases: request.cases != null,
     stopOnFailure: request.stopOnFailure ?? false,
     comparison: planComparison(request),
-    checker: planChecker(request, runs, limits, (checker) => planExecution(checker, config, policy, hostSizeFor)),
+    checker: planChecker(request, runs, limits, (checker) =>
+      planExecution(checker, config, policy, hostSizeFor, { isChecker: true }),
+    ),
     artifacts: Globs.parse(request.artifacts ?? []),
     outputEncoding: request.outputEncoding ?? 'utf8',
   };

@@ -46,7 +46,8 @@ export async function runCases(
   files: readonly PlacedFile[],
   { cancel, emit, waiting, snapshot, checker }: RunCasesOptions,
 ): Promise<FinishedRun[]> {
-  const env = environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime), plan.env);
+  const size = { ...enforcedLimits(plan.limits, container.runtime), isJudgedByCpu: plan.isJudgedByCpu };
+  const env = environmentFor(plan.template, size, plan.env);
   const restoreFiles =
     plan.runs.length > 1 ? await (snapshot?.rememberFiles() ?? rememberFiles(container.guest, files)) : undefined;
   const finished: FinishedRun[] = [];

@@ -1,6 +1,6 @@
 // The environment variables of the processes in an execution.
 import type { Template } from '../../core/config/template.js';
-import { WORK_DIR } from '../../core/languages/language.js';
+import { type ProgramLimits, WORK_DIR } from '../../core/languages/language.js';
 import type { ContainerSize, RuntimeFeatures } from '../engines/engine.js';
 import { kernelMemoryMb } from '../engines/hardening.js';
 
@@ -41,7 +41,7 @@ export function enforcedLimits<Size extends ContainerSize>(size: Size, runtime: 
 /** Returns the variables to lay over the image's own. None of them comes from the worker's environment. */
 export function environmentFor(
   template: Template,
-  size: ContainerSize,
+  size: ContainerSize & Pick<ProgramLimits, 'isJudgedByCpu'>,
   requested: Readonly<Record<string, string>> = {},
 ): Record<string, string> {
   const env: Record<string, string> = {

@@ -17,7 +17,8 @@ export function explainMissingPackage(
   if (!missing) return undefined;
   const cause = `${JSON.stringify(missing.name)} is not in the template "${plan.template.name}".`;
   const other = plan.otherTemplates().find(({ packages }) => packagesProvide(packages, missing));
-  if (other?.isInstalled) return `${cause} Send the request again with "template": "${other.name}", which has it.`;
+  if (other?.isInstalled || other?.isBuiltOnFirstUse)
+    return `${cause} Send the request again with "template": "${other.name}", which has it.`;
   const advice = plan.network
     ? 'Install it first, if one of the allowed hosts serves it. Otherwise do'
     : 'It cannot be installed at run time. Do';

@@ -5,9 +5,10 @@ import pLimit from 'p-limit';
 import { isBuiltOnFirstUse } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
+import { MB } from '../../core/contract/disk.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { isOutage, passesByItself } from '../../core/store/errors.js';
-import { messageOf } from '../../core/system/errors.js';
+import { messageOf, OperatorError } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
 import { backoffMs } from '../backoff.js';
 import { summarizeBuildFailure } from './build-failure.js';
@@ -21,6 +22,8 @@ const FIRST_RETRY_AFTER_OUTAGE_MS = 500;
 const MAX_RETRIES_AFTER_OUTAGE = 25;
 /** Callers can ask for every language at once, and builds are outside the worker's budget. */
 const MAX_LANGUAGE_BUILDS = 2;
+/** Any key can start a language's build, so those must leave room on the disk. Two at once can take half of this. */
+const MIN_FREE_MB = 8192;
 /** Docker prints this line as it begins a step that runs a command. The other steps take no time. */
 const RUN_STEP = /^Step (\d+)\/(\d+) : RUN /;
 
@@ -31,6 +34,8 @@ export interface BackgroundBuildsOptions {
   supplier: Pick<ImageSupplier, Method>;
   /** Tells whether storage has an image that the worker could serve the template from. */
   isFetchable(template: string): boolean;
+  /** Returns the free space on the worker's disk. */
+  freeBytes(): Promise<number>;
   installImages: boolean;
   config: CurrentConfig;
   log: Log;
@@ -40,6 +45,8 @@ export interface BackgroundBuildsOptions {
 interface Failure {
   message: string;
   retryAt: number;
+  /** This is the template's recipe as JSON. A corrected one is tried at once. */
+  recipe: string;
 }
 
 interface Build {
@@ -137,7 +144,8 @@ export class BackgroundBuilds {
 
   private findFailure(name: string, method: Method): Failure | undefined {
     const failure = this.failures[method].get(name);
-    return failure && performance.now() < failure.retryAt ? failure : undefined;
+    if (!failure || performance.now() >= failure.retryAt) return undefined;
+    return failure.recipe === JSON.stringify(this.options.config().templates.get(name)?.recipe) ? failure : undefined;
   }
 
   private findOrStart(template: OperatorTemplate, method: Method): Build {
@@ -176,19 +184,27 @@ export class BackgroundBuilds {
       if (mustTakeTurn && this.limitLanguageBuilds.activeCount >= MAX_LANGUAGE_BUILDS) {
         report('Waiting for the builds of other languages');
       }
-      await (mustTakeTurn ? this.limitLanguageBuilds(supply) : supply());
+      await (mustTakeTurn ? this.limitLanguageBuilds(() => this.buildLanguage(supply)) : supply());
       if (stage) onStep(template.sandbox ? `Sandboxes of ${name} are ready` : `The template ${name} is ready`);
       return true;
     } catch (error) {
       const verb = method === 'fetch' ? 'fetched' : 'built';
       const reason = messageOf(error);
       const retryAt = performance.now() + RETRY_AFTER_MS[isOutage(error) ? 'fetch' : method];
-      this.failures[method].set(name, { message: reason, retryAt });
+      this.failures[method].set(name, { message: reason, retryAt, recipe: JSON.stringify(template.recipe) });
       if (this.stopping.aborted) return false;
       log.error({ template: name, reason }, `a template could not be ${verb}`);
       onStep(`The template "${name}" could not be ${verb}: ${reason}`);
       return false;
     }
+  }
+
+  /** A failure ends every execution that is waiting, so one error from a package mirror gets a second try. */
+  private async buildLanguage(supply: () => Promise<void>): Promise<void> {
+    if ((await this.options.freeBytes()) < MIN_FREE_MB * MB) {
+      throw new OperatorError(`A worker builds a language by itself only with ${MIN_FREE_MB} MiB of its disk free.`);
+    }
+    await supply().catch(supply);
   }
 
   /** An outage of Redis or storage is no fault of the template's, so callers go on waiting, and are not refused. */

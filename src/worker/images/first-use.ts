@@ -4,12 +4,14 @@ import type { Redis } from 'ioredis';
 import { isBuiltOnFirstUse, requiredRuntimes } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { describeMissingTemplate, type OperatorTemplate } from '../../core/config/template.js';
-import { findBusyQueues, type QueueKey } from '../../core/store/queues.js';
+import { findBusyQueues, type QueueKey, queueName } from '../../core/store/queues.js';
 import { type BuildableTemplate, type WorkerRegistry, workersAbleToServe } from '../../core/store/worker-registry.js';
-import { PROOF_UNDER_WAY } from '../inventory.js';
 import type { Readiness } from '../readiness.js';
 import type { BackgroundBuilds } from './background-builds.js';
 import { readLock } from './lock.js';
+
+/** A trial is repeated twice within this, and a worker that restarts is back. */
+const RECOVERY_MS = 90_000;
 
 export interface FirstUseOptions {
   id: string;
@@ -26,6 +28,8 @@ export interface FirstUseOptions {
 export class FirstUseBuilds {
   /** These are the templates that this worker has failed to get, and the runtimes for which no other worker can. */
   private hopeless: QueueKey[] = [];
+  /** For each queue whose template has a fault here, this holds the time until which its executions may go on waiting. */
+  private waitsUntil = new Map<string, number>();
 
   constructor(private readonly options: FirstUseOptions) {}
 
@@ -91,15 +95,21 @@ export class FirstUseBuilds {
     const { backgroundBuilds, isFetchable, readiness } = this.options;
     const { installed, faults } = readiness().inventory;
     if (installed.has(name) || isFetchable(name) || backgroundBuilds.progressOf(name)) return undefined;
-    if (!Object.hasOwn(faults, name)) return backgroundBuilds.buildFaultOf(name);
-    return faults[name]?.endsWith(PROOF_UNDER_WAY) ? undefined : faults[name];
+    return Object.hasOwn(faults, name) ? faults[name] : backgroundBuilds.buildFaultOf(name);
   }
 
   private async findHopeless(): Promise<QueueKey[]> {
-    const { id, registry } = this.options;
+    const { id, registry, readiness } = this.options;
     const queues = Object.keys(this.faults).flatMap((name) => this.queuesOf(name));
-    if (queues.length === 0) return [];
-    const others = (await registry.list()).filter((worker) => worker.id !== id);
-    return queues.filter(({ template, runtime }) => workersAbleToServe(others, template, runtime).length === 0);
+    const others = queues.length === 0 ? [] : (await registry.list()).filter((worker) => worker.id !== id);
+    const now = performance.now();
+    const deadlineOf = (queue: QueueKey): number => {
+      if (workersAbleToServe(others, queue.template, queue.runtime).length > 0) return now + RECOVERY_MS;
+      // A fault of a locked image can pass by itself. A build has had its second try already.
+      const mayPass = Object.hasOwn(readiness().inventory.faults, queue.template);
+      return this.waitsUntil.get(queueName(queue)) ?? (mayPass ? now + RECOVERY_MS : now);
+    };
+    this.waitsUntil = new Map(queues.map((queue) => [queueName(queue), deadlineOf(queue)]));
+    return queues.filter((queue) => deadlineOf(queue) <= now);
   }
 }

@@ -7,6 +7,7 @@
 //   fetched/       fetches images of both kinds, and bounds them on the disk
 import { ImageRecords } from '../../core/store/image-records.js';
 import { WorkerRegistry } from '../../core/store/worker-registry.js';
+import { freeBytesAt } from '../../core/system/free-space.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Readiness } from '../readiness.js';
 import type { Sealer } from '../sandboxes/saving/sealer.js';
@@ -56,7 +57,8 @@ export class WorkerImages {
     const supplier = new ImageSupplier({ ...common, fetched: this.fetched });
     this.supplier = supplier;
     const isFetchable = (name: string): boolean => this.sync.fetchable.some(({ template }) => template === name);
-    this.backgroundBuilds = new BackgroundBuilds({ ...options, supplier, isFetchable }, stopping);
+    const freeBytes = (): Promise<number> => freeBytesAt(options.dataDir);
+    this.backgroundBuilds = new BackgroundBuilds({ ...options, supplier, isFetchable, freeBytes }, stopping);
     const registry = new WorkerRegistry(redis);
     this.firstUse = new FirstUseBuilds({ ...options, registry, isFetchable, backgroundBuilds: this.backgroundBuilds });
     this.sync = new ImageSync({ ...common, supplier, backgroundBuilds: this.backgroundBuilds });

@@ -8,13 +8,13 @@ import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
-import { BUILT_IN_TEMPLATES } from '../../../src/core/config/built-in-templates.js';
+import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
 import { executionSchema } from '../../../src/core/contract/execution.js';
 import { until, useServer } from '../../support/deployment.js';
 import { blocks, PAGES, read, table } from '../../support/doc-pages.js';
 
 const server = useServer({
-  templates: BUILT_IN_TEMPLATES.map(({ name }) => name),
+  templates: [...DEFAULT_CONFIG.templates.keys()],
   config: blocks('docs/templates.md', 'yaml')[0],
 });
 

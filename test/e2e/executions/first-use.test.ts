@@ -23,6 +23,7 @@ const LANGUAGES = {
   boxed: { ...AWK, setup: 'echo built >/opt/note' },
   slow: { ...AWK, setup: `sleep 600 ${UNIQUE}` },
   unused: AWK,
+  joined: { ...AWK, template: 'bash', version: ['no-such-compiler'] },
 };
 
 const server = useServer({ config: `${NO_POOL}\n${stringify({ languages: LANGUAGES })}` });
@@ -68,9 +69,19 @@ it.concurrent('ends the executions that wait for a build that fails, and then re
   expect(await listed('broken')).toEqual({});
 });
 
-it.concurrent('ends an execution whose image is built, but cannot run its language', async ({ expect }) => {
-  const { error } = await server.client.run({ language: 'hollow', code: '1' });
-  expect(error).toMatchObject({ code: 'worker_refused', message: expect.stringContaining('no-such-compiler') });
+it.concurrent('refuses a language whose image is built, but cannot run it', async ({ expect }) => {
+  await server.client.submit({ language: 'hollow', code: '1' });
+  await expect.poll(() => listed('hollow'), { timeout: 60_000 }).toEqual({});
+  expect((await server.client.refusal({ language: 'hollow', code: '1' })).detail).toContain('no-such-compiler');
+});
+
+it.concurrent('goes on serving a template that cannot run a language which has joined it', async ({ expect }) => {
+  expect((await server.client.bash('echo here')).stdout).toBe('here\n');
+  expect(await listed('joined')).toEqual({});
+  expect(await server.client.refusal({ language: 'joined', code: '1' })).toMatchObject({
+    code: 'template_not_installed',
+    detail: expect.stringMatching(/"bash" cannot run joined.*no-such-compiler.*images build bash/),
+  });
 });
 
 it.concurrent('builds a language for its first sandbox too', async ({ expect }) => {
@@ -83,4 +94,9 @@ it('tells a caller whose time in the queue runs out that the image is being buil
   await expect.poll(async () => (await listed('slow')).installable.isBuilding).toBe(true);
   const { error } = await server.client.run({ language: 'slow', code: '1', queueTimeoutMs: 1000 });
   expect(error).toMatchObject({ code: 'queue_timeout', message: expect.stringContaining('"slow" is being built') });
+  const streamed = await server.client.post(
+    { language: 'slow', code: '1', queueTimeoutMs: 1000 },
+    { accept: 'text/event-stream' },
+  );
+  expect(await streamed.text()).toContain('is being built');
 });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { Execution } from '../../../src/core/contract/execution.js';
 import { hintCodes } from '../../support/client.js';
-import { deploy, useServer } from '../../support/deployment.js';
+import { deploy, NO_POOL, useServer } from '../../support/deployment.js';
 
 const server = useServer();
 const statuses = ({ cases }: Execution) => cases?.map(({ status }) => status);
@@ -51,9 +51,27 @@ while True:
     expect(outputs.map(({ stdout }) => stdout)).toEqual(['False\n', 'True\n']);
   });
 
+  it('gives Python the same hash seed each time', async () => {
+    const request = { cases: [{}, {}], limits: { cpuMs: 5000 } };
+    const { cases } = await server.client.python('print(hash("a"))', request);
+    expect(cases[0].stdout).toMatch(/^-?\d+\n$/);
+    expect(cases[1].stdout).toBe(cases[0].stdout);
+  });
+
   it('leaves a sleeper to the wall time', async () => {
     const execution = await server.client.bash('sleep 100', { limits: { cpuMs: 5000, timeoutMs: 1000 } });
-    expect([execution.status, hintCodes(execution)]).toEqual(['timed_out', ['time_limit']]);
+    expect(execution).toMatchObject({ status: 'timed_out', hints: [{ code: 'time_limit' }] });
+  });
+});
+
+describe("an operator's maximum for CPU time", () => {
+  const capped = useServer({ config: `${NO_POOL}\nlimits: { max: { cpuMs: 60000 } }` });
+
+  it('does not make a program buffer its output', async () => {
+    expect(await capped.client.python('import sys; print(sys.stdout.write_through)')).toMatchObject({
+      stdout: 'True\n',
+      limits: { cpuMs: 60_000, timeoutMs: 10_000 },
+    });
   });
 });
 

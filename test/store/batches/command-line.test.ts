@@ -60,6 +60,7 @@ it('cancels what an interrupted command left, but not for a file that has change
   const original = readFileSync(file);
   appendFileSync(file, JSON.stringify(HELLO));
   expect(await cli()).toMatchObject({ code: 125, stderr: expect.stringContaining('other executions') });
+  expect(await cli('--cancel', '--overwrite')).toMatchObject({ code: 125, stderr: expect.stringContaining('changed') });
 
   writeFileSync(file, original);
   const { code, stdout } = await cli('--cancel', '--json');

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { BUILT_IN_TEMPLATES } from '../../../src/core/config/built-in-templates.js';
+import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
 import { packageFile, VERSION } from '../../../src/core/system/package-files.js';
 import { copyOfCheckout } from '../../support/checkout.js';
 import type { Client } from '../../support/client.js';
@@ -103,9 +103,11 @@ describe.each([
   });
 
   it('has the same recipe as the checkout for every image', async () => {
-    const { env } = deploy({ templates: BUILT_IN_TEMPLATES.map(({ name }) => name) });
+    const { env } = deploy({ templates: [...DEFAULT_CONFIG.templates.keys()] });
     const images = JSON.parse(await run(folder, fumehood, ['images', 'list', '--json'], env));
-    const expected = BUILT_IN_TEMPLATES.map(({ isExtra }) => (isExtra ? 'not installed' : 'current'));
+    const expected = [...DEFAULT_CONFIG.templates.values()].map(({ isExtra }) =>
+      isExtra ? 'not installed' : 'current',
+    );
     expect(images.map(({ state }) => state)).toEqual(['current', ...expected]);
   });
 

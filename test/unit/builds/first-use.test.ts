@@ -4,22 +4,23 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { FleetSnapshot } from '../../../src/api/fleet.js';
 import { explainQueueTimeout } from '../../../src/api/templates/explain-queue-timeout.js';
-import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
+import { DEFAULT_CONFIG, parseConfig } from '../../../src/core/config/config.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { BackgroundBuilds } from '../../../src/worker/images/background-builds.js';
 import { summarizeBuildFailure } from '../../../src/worker/images/build-failure.js';
 import { FirstUseBuilds } from '../../../src/worker/images/first-use.js';
-import { PROOF_UNDER_WAY } from '../../../src/worker/inventory.js';
 import { SEEDED } from '../../support/property.js';
 import { temporaryFolder } from '../../support/servers.js';
 
 const RUBY = { template: 'ruby', runtime: undefined };
 
-function setUp({ waiting = [], installImages = true } = {}) {
+function setUp({ waiting = [], installImages = true, freeGb = 100, config = () => DEFAULT_CONFIG } = {}) {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
   const fetchOrBuild = vi.fn((_template) => new Promise(() => {}));
   const inventory = { installed: new Map(), faults: {} };
   const others = [];
-  const common = { config: () => DEFAULT_CONFIG, installImages, isFetchable: () => false };
+  const common = { config, installImages, isFetchable: () => false, freeBytes: async () => freeGb * 2 ** 30 };
   const backgroundBuilds = new BackgroundBuilds(
     { ...common, supplier: { fetchOrBuild }, log: createLog('silent'), onStep: () => {} },
     new AbortController().signal,
@@ -80,15 +81,17 @@ it('gives up on waiting executions only when no other worker can get the image e
   expect(buildable()).not.toContain('ruby');
   expect([firstUse.hopelessQueues, firstUse.whyHopeless(RUBY)]).toEqual([[], undefined]);
 
-  others[0].buildable = [];
+  // The other worker may only be restarting.
+  others.pop();
+  await review();
+  expect(firstUse.hopelessQueues).toEqual([]);
+  vi.advanceTimersByTime(90_000);
   await review();
   expect(firstUse.hopelessQueues).toEqual([RUBY]);
   expect(firstUse.whyHopeless(RUBY)).toMatch(/could not be built\. No space left\..*images build ruby/);
 });
 
 it('tries a failed build again only when nothing has waited for it for five minutes', async () => {
-  vi.useFakeTimers({ toFake: ['performance'] });
-  onTestFinished(() => void vi.useRealTimers());
   const waiting = ['ruby'];
   const { review, fetchOrBuild, buildable } = setUp({ waiting });
   fetchOrBuild.mockRejectedValue(new Error('No space left.'));
@@ -96,16 +99,50 @@ it('tries a failed build again only when nothing has waited for it for five minu
     await review();
     vi.advanceTimersByTime(4 * 60_000);
   }
-  expect([fetchOrBuild.mock.calls.length, buildable().includes('ruby')]).toEqual([1, false]);
+  expect([fetchOrBuild.mock.calls.length, buildable().includes('ruby')]).toEqual([2, false]);
   vi.advanceTimersByTime(2 * 60_000);
   expect(buildable()).toContain('ruby');
 });
 
-it('gives up on an image that fails its trial, but not on one whose proof is under way', async () => {
-  const { review, firstUse, inventory } = setUp();
-  inventory.faults = { ruby: 'Its image cannot run ruby.', php: `Its runtime is not proved. ${PROOF_UNDER_WAY}` };
+it('gives a build a second try', async () => {
+  const { review, fetchOrBuild, firstUse } = setUp({ waiting: ['ruby'] });
+  fetchOrBuild.mockRejectedValueOnce(new Error('The mirror hung up.'));
   await review();
-  expect(firstUse.hopelessQueues).toEqual([RUBY]);
+  await review();
+  expect([fetchOrBuild.mock.calls.length, firstUse.faults]).toEqual([2, {}]);
+});
+
+it('tries a failed build again as soon as its recipe is corrected', async () => {
+  const withPackage = (name) => parseConfig(`templates: { ruby: { from: ruby, apt: [${name}] } }`, '/f.yaml');
+  let config = withPackage('ruby-typo');
+  const { review, fetchOrBuild, buildable } = setUp({ waiting: ['ruby'], config: () => config });
+  fetchOrBuild.mockRejectedValue(new Error('No such package.'));
+  await review();
+  expect(buildable()).not.toContain('ruby');
+  config = withPackage('ruby-nokogiri');
+  expect(buildable()).toContain('ruby');
+});
+
+it('builds nothing on a disk that is nearly full, and says so', async () => {
+  const { review, built, firstUse } = setUp({ waiting: ['ruby'], freeGb: 7 });
+  await review();
+  await review();
+  expect([built(), firstUse.whyHopeless(RUBY)]).toEqual([[], expect.stringContaining('8192 MiB of its disk free')]);
+});
+
+it('gives up on an image that fails its trial only if the fault lasts', async () => {
+  const { review, firstUse, inventory } = setUp();
+  const hopelessAfter = async (ms, faults) => {
+    vi.advanceTimersByTime(ms);
+    inventory.faults = faults;
+    await review();
+    return firstUse.hopelessQueues;
+  };
+  const ruby = 'Its image cannot run ruby.';
+  const php = 'Its image cannot run php.';
+  expect(await hopelessAfter(0, { ruby, php })).toEqual([]);
+  expect(await hopelessAfter(60_000, { ruby })).toEqual([]);
+  expect(await hopelessAfter(30_000, { ruby, php })).toEqual([RUBY]);
 });
 
 it('tells a caller whose time in the queue ran out that the image is being built, if it is', async () => {

@@ -88,6 +88,13 @@ describe("an operator's language", () => {
   it.each([
     [entry({ run: 'tclsh main.tcl' }), /:6: languages\.tcl\.run: must be a list of arguments/],
     [entry({ run: '[tclsh, {{main}}]' }), /:6: .*Put a placeholder in quotes/],
+    [entry({ version: '"8.6"' }), /:6: languages\.tcl\.version: must be a list.*--version\]$/],
+    [entry({ version: '[tclsh --version]' }), /:6: languages\.tcl\.version\[0\]: has a space.*comma/],
+    [entry({ run: "[tclsh, '{main}']" }), /:6: .*run\[1\]: needs two braces on each side/],
+    [entry({ run: "[tclsh, '{{build-dir}}']" }), /:6: .*run\[1\]: has \{\{build-dir\}\}, which is no placeholder/],
+    [entry({ build: "[cc, '{{main}}', '&&', strip]" }), /:6: .*build\[2\]: means nothing here, because no shell/],
+    [entry({ run: "[bash, -ce, '{{main}}']" }), /:6: .*run\[2\]: has \{\{main\}\} inside an argument or a script/],
+    [entry({ run: "[sh, -c, --, '{{main}}']" }), /:6: .*run\[3\]: has \{\{main\}\} inside an argument or a script/],
     [entry({ run: '[]' }), /:6: languages\.tcl\.run: /],
     [entry({ run: "['']" }), /:6: languages\.tcl\.run\[0\]: must name a program/],
     [
@@ -124,17 +131,18 @@ describe("an operator's language", () => {
 });
 
 describe("an entry with the name of an extra language's template", () => {
-  it('adds system packages to it', () => {
-    const template = parse('templates: { ruby: { apt: [ruby-nokogiri] } }').templates.get('ruby');
+  it('adds packages to it if `from` names it', () => {
+    const template = parse('templates: { ruby: { from: ruby, apt: [ruby-nokogiri] } }').templates.get('ruby');
     expect([namesOf(template.languages), template.packages.apt]).toEqual([
-      ['bash', 'ruby'],
+      ['ruby', 'bash'],
       ['ruby', 'ruby-nokogiri'],
     ]);
-    const explicit = parse('templates: { ruby: { from: ruby, apt: [ruby-nokogiri] } }').templates.get('ruby');
-    expect(namesOf(explicit.languages)).toEqual(['ruby', 'bash']);
   });
 
-  it('replaces it if it has Python packages, as it did before the language was built in', () => {
+  it('otherwise means what it would under any other name, if it has packages', () => {
+    const { templates } = parse('templates: { lua: { apt: [luajit] }, other: { apt: [luajit] } }');
+    const other = templates.get('other');
+    expect(templates.get('lua')).toEqual({ ...other, name: 'lua', recipe: { ...other.recipe, name: 'lua' } });
     expect(plan('templates: { sql: { pip: [sqlalchemy] } }', { template: 'sql', code: '1' }).language.name).toBe(
       'python',
     );

@@ -103,3 +103,9 @@ it.each([
   const hints = hintsForTime(run as never, { ...DEFAULT_LIMITS, timeoutMs: 1000, cpus });
   expect(hints.map(({ code }) => code)).toEqual(isStarved ? ['time_limit', 'starved'] : ['time_limit']);
 });
+
+it("leaves an operator's default for CPU time off a checker, and holds it to the maximum", () => {
+  const config = parseConfig('limits: { default: { cpuMs: 1000 }, max: { cpuMs: 60000 } }', 'f.yaml');
+  const { limits, checker } = plan({ cases: [{}], checker: { language: 'python', code: '' } }, config);
+  expect([limits.cpuMs, checker.limits.cpuMs]).toEqual([1000, 60_000]);
+});

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { BUILT_IN_TEMPLATES } from '../../../src/core/config/built-in-templates.js';
+import { DEFAULT_CONFIG } from '../../../src/core/config/config.js';
 import { EXTRA_DEFINITIONS } from '../../../src/core/languages/extra/index.js';
 import { findLanguage, LANGUAGES } from '../../../src/core/languages/index.js';
 import { translationUnits } from '../../../src/core/languages/sources.js';
@@ -15,7 +15,7 @@ it('gives no two languages the same name', () => {
 });
 
 it.each(LANGUAGES)('has a built-in template for $name, with Bash beside it', (language) => {
-  const template = BUILT_IN_TEMPLATES.find(({ name }) => name === language.template);
+  const template = DEFAULT_CONFIG.templates.get(language.template);
   expect(template?.languages).toEqual(expect.arrayContaining([language, findLanguage('bash')]));
 });
 

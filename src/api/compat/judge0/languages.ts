@@ -53,7 +53,8 @@ export async function listLanguages(keyName: string, { config, fleet }: Services
   return TITLES_AND_IDS.flatMap(([name, title, ids]) => {
     const language = findLanguage(name, config().languages);
     const template = language && config().templates.get(language.template);
-    if (!template || whyTemplateDenied(template, policy) || workers.lacksTemplate(template, policy.runtime)) return [];
+    if (!language || !template?.languages.includes(language)) return [];
+    if (whyTemplateDenied(template, policy) || workers.lacksTemplate(template, policy.runtime)) return [];
     const version = workers.installedTemplate(template)?.versions[name] ?? 'not built yet';
     return ids.map((id) => ({ id, name: `${title}${version})`, sourceFile: language.filename('') }));
   });

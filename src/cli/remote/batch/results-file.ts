@@ -30,6 +30,17 @@ export class ResultsFile {
     return `${path}.state`;
   }
 
+  /** Throws unless `open` would carry on with a batch. A command that is to cancel one must never send another. */
+  static async requireUnfinished(path: string, inputHash: string): Promise<void> {
+    const state = await readState(ResultsFile.statePathFor(path));
+    if (state?.inputHash === inputHash) return;
+    throw new OperatorError(
+      state
+        ? `The file has changed since ${state.batchId ?? 'its batch'} was sent. Put it back as it was, or cancel that batch through the API.`
+        : `--cancel is for a batch that was interrupted, and there is none to carry on with for ${path}.`,
+    );
+  }
+
   /** Carries on with the results that an interrupted command left, if they are for the same executions. */
   static async open(path: string, inputHash: string, overwrite: boolean): Promise<ResultsFile> {
     const statePath = ResultsFile.statePathFor(path);

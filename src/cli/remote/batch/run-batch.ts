@@ -1,6 +1,6 @@
 // `fumehood batch` from start to finish: it sends the file, or finds the batch that it sent before, and saves the results.
 import { createHash } from 'node:crypto';
-import { createReadStream, existsSync, openAsBlob } from 'node:fs';
+import { createReadStream, openAsBlob } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -26,14 +26,11 @@ export interface BatchFlags {
 export async function runBatch(file: string, flags: BatchFlags, access: FumehoodOptions): Promise<number> {
   const out = flags.out ?? `${file.replace(/\.(jsonl?|ndjson)$/i, '')}.results.jsonl`;
   if (resolve(out) === resolve(file)) throw new OperatorError('--out names the file of executions. Give another.');
-  if (flags.cancel && !existsSync(ResultsFile.statePathFor(out))) {
-    throw new OperatorError(
-      `--cancel is for a batch that was interrupted, and there is none to carry on with for ${out}.`,
-    );
-  }
   const signal = listenForInterruption();
   try {
-    const results = await ResultsFile.open(out, await hashFile(file), flags.overwrite ?? false);
+    const inputHash = await hashFile(file);
+    if (flags.cancel) await ResultsFile.requireUnfinished(out, inputHash);
+    const results = await ResultsFile.open(out, inputHash, flags.overwrite ?? false);
     const batch = await sendAndSave(file, results, flags, access, signal).finally(() => results.close());
     printSummary(batch, out, flags);
     return batch.counts.error || batch.counts.cancelled ? NO_VERDICT_EXIT_CODE : 0;

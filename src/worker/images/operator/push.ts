@@ -1,10 +1,10 @@
 // Puts an image that this host has built or pulled into storage, so that no other host has to.
-import { statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { MB } from '../../../core/contract/disk.js';
 import type { ObjectStore } from '../../../core/storage/object-store.js';
 import { type ImagePart, OPERATOR, type StoredImage } from '../../../core/store/image-records.js';
 import { OperatorError } from '../../../core/system/errors.js';
+import { freeBytesAt } from '../../../core/system/free-space.js';
 import { withFileLock } from '../../../core/system/shared-files.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
 import { HOST_PLATFORM, type ImageInArchive } from '../../engines/layers/archive.js';
@@ -99,9 +99,8 @@ async function storeImage(
 }
 
 async function requireRoom({ objects, dataDir }: PushOptions, imageBytes: number): Promise<void> {
-  const { bavail, bsize } = await statfs(dataDir);
   const neededBytes = imageBytes * ROOM_FACTOR;
-  if (Math.min(bavail * bsize, await objects.freeBytes()) >= neededBytes) return;
+  if (Math.min(await freeBytesAt(dataDir), await objects.freeBytes()) >= neededBytes) return;
   throw new OperatorError(
     `Storing the image needs ${Math.ceil(neededBytes / MB)} MiB free, both in storage and in the data folder.`,
   );
