@@ -28,6 +28,716 @@ components:
       scheme: bearer
       description: A volume's token.
   schemas:
+    Activity:
+      type: object
+      properties:
+        intervalMs:
+          type: integer
+        points:
+          type: array
+          items:
+            type: object
+            properties:
+              at:
+                type: string
+                format: date-time
+                description: The start of its interval.
+              counts:
+                type: object
+                propertyNames:
+                  type: string
+                  enum:
+                    - queued
+                    - running
+                    - succeeded
+                    - wrong_output
+                    - failed
+                    - timed_out
+                    - out_of_memory
+                    - cancelled
+                    - compile_error
+                    - error
+                additionalProperties:
+                  type: integer
+                description: How many executions ended with each status.
+              p50Ms:
+                description: From being queued to the result, to within about 10%. Null if none ended.
+                type:
+                  - number
+                  - "null"
+              p95Ms:
+                type:
+                  - number
+                  - "null"
+              p99Ms:
+                type:
+                  - number
+                  - "null"
+              queued:
+                type: integer
+                description: The most that were seen waiting, batches' included.
+              readyWorkers:
+                anyOf:
+                  - type: integer
+                  - type: "null"
+                description: Null if no api was looking.
+            required:
+              - at
+              - counts
+              - p50Ms
+              - p95Ms
+              - p99Ms
+              - queued
+              - readyWorkers
+          description: Oldest first. The last interval is still under way.
+      required:
+        - intervalMs
+        - points
+    AdminBatch:
+      type: object
+      properties:
+        keyName:
+          type: string
+        id:
+          type: string
+        status:
+          type: string
+          enum:
+            - running
+            - ended
+            - cancelled
+          description: It is running until every execution has a result.
+        total:
+          type: integer
+        counts:
+          type: object
+          propertyNames:
+            type: string
+            enum:
+              - queued
+              - running
+              - succeeded
+              - wrong_output
+              - failed
+              - timed_out
+              - out_of_memory
+              - cancelled
+              - compile_error
+              - error
+          additionalProperties:
+            type: integer
+          description: How many have each status. They add up to total.
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        createdAt:
+          type: string
+          format: date-time
+        finishedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+      required:
+        - keyName
+        - id
+        - status
+        - total
+        - counts
+        - metadata
+        - createdAt
+        - finishedAt
+        - expiresAt
+    AdminExecution:
+      type: object
+      properties:
+        keyName:
+          type: string
+        id:
+          type: string
+        batchId:
+          description: Present if it is a part of a batch.
+          type: string
+        index:
+          description: Its place in that batch, from 0.
+          type: integer
+        approvalId:
+          description: Present if an ask rule held it. It stays queued until a person approves.
+          type: string
+        status:
+          type: string
+          enum:
+            - queued
+            - running
+            - succeeded
+            - wrong_output
+            - failed
+            - timed_out
+            - out_of_memory
+            - cancelled
+            - compile_error
+            - error
+        exitCode:
+          anyOf:
+            - type: integer
+            - type: "null"
+          description: Null after a signal.
+        signal:
+          description: Such as SIGSEGV.
+          type:
+            - string
+            - "null"
+        timedOut:
+          type:
+            - boolean
+            - "null"
+        oomKilled:
+          anyOf:
+            - type: boolean
+              description: The kernel killed one of its processes for memory.
+            - type: "null"
+        stdoutBytes:
+          anyOf:
+            - type: integer
+              description: All that was written, kept or not.
+            - type: "null"
+        stdoutTruncated:
+          type:
+            - boolean
+            - "null"
+        stderrBytes:
+          anyOf:
+            - type: integer
+            - type: "null"
+        stderrTruncated:
+          type:
+            - boolean
+            - "null"
+        peakMemoryBytes:
+          anyOf:
+            - type: integer
+            - type: "null"
+          description: The largest resident set among the program's processes.
+        timing:
+          anyOf:
+            - type: object
+              properties:
+                queueMs:
+                  type: number
+                startMs:
+                  description: Getting the container and placing the files.
+                  type:
+                    - number
+                    - "null"
+                runMs:
+                  type:
+                    - number
+                    - "null"
+                cpuMs:
+                  type:
+                    - number
+                    - "null"
+                totalMs:
+                  type: number
+                  description: From acceptance to the stored result.
+              required:
+                - queueMs
+                - startMs
+                - runMs
+                - cpuMs
+                - totalMs
+            - type: "null"
+        isolation:
+          anyOf:
+            - type: object
+              properties:
+                engine:
+                  type: string
+                runtime:
+                  type: string
+                image:
+                  type: string
+                egress:
+                  type: array
+                  items:
+                    type: string
+                  description: The hosts that it could reach.
+              required:
+                - engine
+                - runtime
+                - image
+                - egress
+            - type: "null"
+        warm:
+          anyOf:
+            - type: boolean
+              description: Its container was started before it was needed.
+            - type: "null"
+        hints:
+          anyOf:
+            - type: array
+              items:
+                type: object
+                properties:
+                  code:
+                    type: string
+                    enum:
+                      - network_disabled
+                      - egress_denied
+                      - read_only_filesystem
+                      - disk_full
+                      - pids_limit
+                      - memory_limit
+                      - time_limit
+                      - cpu_time_limit
+                      - starved
+                      - stack_overflow
+                      - output_truncated
+                      - missing_package
+                      - no_stdin
+                      - cannot_start
+                  message:
+                    type: string
+                required:
+                  - code
+                  - message
+              description: "For the model: which wall it hit, and what to do instead."
+            - type: "null"
+        error:
+          anyOf:
+            - type: object
+              properties:
+                code:
+                  type: string
+                  enum:
+                    - queue_timeout
+                    - worker_lost
+                    - engine_failed
+                    - storage_failed
+                    - worker_refused
+                    - checker_failed
+                    - not_approved
+                    - internal_error
+                message:
+                  type: string
+                retryable:
+                  type: boolean
+              required:
+                - code
+                - message
+                - retryable
+            - type: "null"
+          description: With the status error. The cause is the service, the checker or a person's denial, never the program.
+        language:
+          type:
+            - string
+            - "null"
+        template:
+          type: string
+        limits:
+          type: object
+          properties:
+            timeoutMs:
+              type: integer
+              minimum: 1
+              description: Wall time of the program, for each case. Queueing, start-up and compiling do not count.
+            totalTimeoutMs:
+              type: integer
+              minimum: 1
+              description: Wall time of all the cases together. Those left over are skipped.
+            cpuMs:
+              description: CPU time of the program and all that it starts, for each case. By default there is no such limit.
+              type: integer
+              minimum: 1
+            memoryMb:
+              type: integer
+              minimum: 16
+              description: MiB for the program, its children and its files in /tmp. No swap.
+            stackMb:
+              type: integer
+              minimum: 1
+              description: MiB for the stack. What is used of it counts as memory.
+            cpus:
+              type: number
+              minimum: 0.1
+              description: Cores, or a fraction of one.
+            pids:
+              type: integer
+              minimum: 8
+              description: Processes and threads at once.
+            diskMb:
+              type: integer
+              minimum: 1
+              description: MiB in /tmp, which holds the working directory. It must fit in memoryMb.
+            artifactBytes:
+              type: integer
+              minimum: 0
+              description: All the artifacts together.
+            outputBytes:
+              type: integer
+              minimum: 1
+              description: For each stream. Beyond it the head and the tail are kept, and the program runs on.
+          required:
+            - timeoutMs
+            - totalTimeoutMs
+            - memoryMb
+            - cpus
+            - pids
+            - diskMb
+            - artifactBytes
+            - outputBytes
+          description: As applied. An execution that version 0.1.0 accepted has no stackMb.
+        outputEncoding:
+          type: string
+          enum:
+            - utf8
+            - base64
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        attempts:
+          type: integer
+          description: How many times a worker has started it.
+        createdAt:
+          type: string
+          format: date-time
+        finishedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+      required:
+        - keyName
+        - id
+        - status
+        - exitCode
+        - signal
+        - timedOut
+        - oomKilled
+        - stdoutBytes
+        - stdoutTruncated
+        - stderrBytes
+        - stderrTruncated
+        - peakMemoryBytes
+        - timing
+        - isolation
+        - warm
+        - hints
+        - error
+        - language
+        - template
+        - limits
+        - outputEncoding
+        - metadata
+        - attempts
+        - createdAt
+        - finishedAt
+        - expiresAt
+    AdminSandbox:
+      type: object
+      properties:
+        id:
+          type: string
+        keyName:
+          type: string
+        template:
+          type: string
+        state:
+          type: string
+          enum:
+            - running
+            - paused
+        worker:
+          description: Null while it is stored, with no container.
+          type:
+            - string
+            - "null"
+        cpus:
+          type: number
+        memoryMb:
+          type: integer
+        metadata:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+        startedAt:
+          type: string
+          format: date-time
+        endAt:
+          type: string
+          format: date-time
+          description: When it will time out, or expire if it is paused.
+      required:
+        - id
+        - keyName
+        - template
+        - state
+        - worker
+        - cpus
+        - memoryMb
+        - metadata
+        - startedAt
+        - endAt
+    AdminWorker:
+      type: object
+      properties:
+        id:
+          type: string
+        host:
+          type:
+            - string
+            - "null"
+        ready:
+          type: boolean
+        whyNotReady:
+          type:
+            - string
+            - "null"
+        cpus:
+          description: The most that it can give one execution.
+          type:
+            - number
+            - "null"
+        memoryMb:
+          type:
+            - number
+            - "null"
+        templates:
+          type: array
+          items:
+            type: string
+        faults:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+          description: Why it cannot serve a template, by the name of that.
+        runtimes:
+          type: array
+          items:
+            type: string
+          description: Those that a key requires, and that it has proved.
+        sandboxRoom:
+          type: integer
+          description: How many more sandboxes it may hold.
+        builds:
+          type: integer
+      required:
+        - id
+        - host
+        - ready
+        - whyNotReady
+        - cpus
+        - memoryMb
+        - templates
+        - faults
+        - runtimes
+        - sandboxRoom
+        - builds
+    Approval:
+      type: object
+      properties:
+        id:
+          type: string
+        status:
+          type: string
+          enum:
+            - pending
+            - approved
+            - denied
+            - expired
+            - withdrawn
+          description: It is withdrawn if the caller stops waiting. Expired counts as denied.
+        keyName:
+          type: string
+          description: The key that asks.
+        executionId:
+          type:
+            - string
+            - "null"
+        sandboxId:
+          type:
+            - string
+            - "null"
+        rules:
+          type: array
+          items:
+            type: string
+          description: The ask rules that matched.
+        template:
+          type: string
+        commands:
+          type: array
+          items:
+            type: array
+            items:
+              type: string
+          description: Each is an argv array, exactly as it will be started.
+        cwd:
+          description: Null for the usual working directory.
+          type:
+            - string
+            - "null"
+        env:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties:
+            type: string
+          description: The command's own variables. They are dropped once it is answered.
+        hosts:
+          type: array
+          items:
+            type: string
+          description: The hosts that an execution asked for, or the one that a sandbox is connecting to.
+        otherInputs:
+          type: array
+          items:
+            type: string
+            enum:
+              - code
+              - files
+              - stdin
+              - snapshot
+              - secrets
+              - terminal
+          description: What else the program gets. For an execution, this approval's /request has all of it.
+        createdAt:
+          type: string
+          format: date-time
+        expiresAt:
+          type: string
+          format: date-time
+          description: With no answer by then, it is denied.
+        closedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        answeredBy:
+          description: The admin key that answered. Null for the command line.
+          type:
+            - string
+            - "null"
+        reason:
+          type:
+            - string
+            - "null"
+      required:
+        - id
+        - status
+        - keyName
+        - executionId
+        - sandboxId
+        - rules
+        - template
+        - commands
+        - cwd
+        - env
+        - hosts
+        - otherInputs
+        - createdAt
+        - expiresAt
+        - closedAt
+        - answeredBy
+        - reason
+    AuditEntry:
+      type: object
+      properties:
+        id:
+          type: string
+        at:
+          type: string
+          format: date-time
+        category:
+          type: string
+          enum:
+            - administration
+            - approval
+            - refusal
+        action:
+          type: string
+          enum:
+            - key.create
+            - key.rotate
+            - key.expire
+            - key.revoke
+            - execution.cancel
+            - batch.cancel
+            - sandbox.connect
+            - sandbox.pause
+            - sandbox.snapshot
+            - sandbox.kill
+            - approval.request
+            - approval.approve
+            - approval.deny
+            - approval.expire
+            - approval.withdraw
+            - refusal.key
+            - refusal.admin
+            - refusal.policy
+            - refusal.quota
+        actor:
+          description: The name of the key that acted. Null for the command line, a timeout, or no valid key.
+          type:
+            - string
+            - "null"
+        keyName:
+          description: The name of the key that it concerns.
+          type:
+            - string
+            - "null"
+        subject:
+          description: The id of an execution, a batch or an approval, or the start of a sandbox's.
+          type:
+            - string
+            - "null"
+        detail:
+          type: string
+          description: It can quote a caller's text.
+        count:
+          type: integer
+          description: Above 1 for refusals in quick succession.
+        address:
+          description: The peer of the request's connection, which may be a proxy.
+          type:
+            - string
+            - "null"
+        requestId:
+          type:
+            - string
+            - "null"
+      required:
+        - id
+        - at
+        - category
+        - action
+        - actor
+        - keyName
+        - subject
+        - detail
+        - count
+        - address
+        - requestId
     Batch:
       type: object
       properties:
@@ -185,6 +895,8 @@ components:
             - no_rule
             - not_requested
             - deny_rule
+            - not_approved
+            - no_answer
             - private_address
             - name_mismatch
             - bad_request
@@ -257,6 +969,9 @@ components:
         index:
           description: Its place in that batch, from 0.
           type: integer
+        approvalId:
+          description: Present if an ask rule held it. It stays queued until a person approves.
+          type: string
         status:
           type: string
           enum:
@@ -570,6 +1285,7 @@ components:
                     - storage_failed
                     - worker_refused
                     - checker_failed
+                    - not_approved
                     - internal_error
                 message:
                   type: string
@@ -580,7 +1296,7 @@ components:
                 - message
                 - retryable
             - type: "null"
-          description: With the status error. The fault is the service's or the checker's, never the program's.
+          description: With the status error. The cause is the service, the checker or a person's denial, never the program.
         language:
           type:
             - string
@@ -1208,6 +1924,11 @@ components:
               minimum: 1000
               maximum: 604800000
             - type: "null"
+        keepRequest:
+          description: Keep the code and the inputs as long as the result, for its /request.
+          type:
+            - boolean
+            - "null"
         metadata:
           description: Up to 64 string pairs, handed back.
           anyOf:
@@ -1268,6 +1989,9 @@ components:
         index:
           description: Its place in that batch, from 0.
           type: integer
+        approvalId:
+          description: Present if an ask rule held it. It stays queued until a person approves.
+          type: string
         status:
           type: string
           enum:
@@ -1420,6 +2144,7 @@ components:
                     - storage_failed
                     - worker_refused
                     - checker_failed
+                    - not_approved
                     - internal_error
                 message:
                   type: string
@@ -1430,7 +2155,7 @@ components:
                 - message
                 - retryable
             - type: "null"
-          description: With the status error. The fault is the service's or the checker's, never the program's.
+          description: With the status error. The cause is the service, the checker or a person's denial, never the program.
         language:
           type:
             - string
@@ -1544,6 +2269,44 @@ components:
         - finishedAt
         - expiresAt
       description: An execution without its output.
+    Key:
+      type: object
+      properties:
+        name:
+          type: string
+          description: It selects the policy in the config file.
+        id:
+          type: string
+          description: It owns what the key creates, and stays the same through a rotation.
+        admin:
+          type: boolean
+        createdAt:
+          type: string
+          format: date-time
+        rotatedAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        expiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+        previousExpiresAt:
+          anyOf:
+            - type: string
+              format: date-time
+            - type: "null"
+          description: When the secret from before the last rotation stops working.
+      required:
+        - name
+        - id
+        - admin
+        - createdAt
+        - rotatedAt
+        - expiresAt
+        - previousExpiresAt
     Languages:
       type: object
       properties:
@@ -1952,8 +2715,10 @@ components:
             - limit_out_of_range
             - unauthorized
             - policy_denied
+            - forbidden
             - not_found
             - idempotency_conflict
+            - conflict
             - body_too_large
             - rate_limited
             - queue_full
@@ -2521,6 +3286,43 @@ components:
                 diskMb: 3537
                 artifactBytes: 33554432
                 outputBytes: 4194304
+    Usage:
+      type: object
+      properties:
+        day:
+          type: string
+          format: date
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          description: In UTC.
+        keyName:
+          type: string
+        keyId:
+          type: string
+          description: A new key with an old name has a new id.
+        executions:
+          type: integer
+          description: How many a worker started.
+        cpuSeconds:
+          type: number
+          description: Of programs, compilers, checkers and sandboxes.
+        sandboxMemoryGbHours:
+          type: number
+          description: Each running sandbox's memory limit in GiB, times its hours.
+        storedBytes:
+          type: integer
+          description: The day's peak.
+        egressBytes:
+          type: integer
+          description: Sent and received, counted when each connection closes.
+      required:
+        - day
+        - keyName
+        - keyId
+        - executions
+        - cpuSeconds
+        - sandboxMemoryGbHours
+        - storedBytes
+        - egressBytes
     Volume:
       type: object
       properties:
@@ -2792,6 +3594,7 @@ paths:
       summary: This key's single executions, newest first
       tags:
         - executions
+      description: Each further parameter `metadata.NAME=VALUE` keeps only the executions that have that pair.
       parameters:
         - schema:
             type: string
@@ -2809,6 +3612,35 @@ paths:
           in: query
           name: status
           required: false
+        - schema:
+            type: string
+            maxLength: 64
+          in: query
+          name: language
+          required: false
+          description: A name or an alias.
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: since
+          required: false
+          description: The earliest creation to list.
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: until
+          required: false
+          description: The first creation not to list.
         - schema:
             default: 50
             type: integer
@@ -3104,6 +3936,119 @@ paths:
             application/problem+json:
               schema:
                 $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/executions/{id}/request:
+    get:
+      operationId: getExecutionRequest
+      summary: The code and inputs of an execution that was sent with keepRequest
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: An ExecutionRequest, with its defaults filled in and without its webhook.
+          content:
+            application/json:
+              schema:
+                type: object
+                propertyNames:
+                  type: string
+                additionalProperties: {}
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/executions/{id}/artifacts/{*}:
+    get:
+      operationId: getArtifact
+      summary: One artifact's bytes. The rest of the URL is its path
+      tags:
+        - executions
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: "*"
+          required: true
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/octet-stream:
+              schema: {}
         "401":
           description: unauthorized
           content:
@@ -3717,6 +4662,2036 @@ paths:
                 $ref: "#/components/schemas/Problem"
         "401":
           description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/usage:
+    get:
+      operationId: getUsage
+      summary: What this key has used on each day, the latest first
+      tags:
+        - usage
+      parameters:
+        - schema:
+            type: string
+            format: date
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: since
+          required: false
+          description: "The first day to list. Default: 30 days in all."
+        - schema:
+            type: string
+            format: date
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: until
+          required: false
+          description: "The last day to list. Default: today."
+        - schema:
+            type: string
+            enum:
+              - json
+              - csv
+          in: query
+          name: format
+          required: false
+          description: "CSV has all the rows, and no pages. `Accept: text/csv` does the same."
+        - schema:
+            type: string
+            pattern: ^\d{1,6}-\d{1,6}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  usage:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Usage"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - usage
+                  - nextCursor
+            text/csv:
+              schema:
+                type: string
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/activity:
+    get:
+      operationId: getActivity
+      summary: The rate, latency and verdicts of this key's executions in the last minutes
+      tags:
+        - usage
+      parameters:
+        - schema:
+            default: 15
+            type: integer
+            minimum: 1
+            maximum: 60
+          in: query
+          name: minutes
+          required: false
+      responses:
+        "200":
+          description: A point for every 10 seconds.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Activity"
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: This key's requests that an ask rule has held, newest first
+      tags:
+        - approvals
+      parameters:
+        - schema:
+            type: string
+            enum:
+              - pending
+              - approved
+              - denied
+              - expired
+              - withdrawn
+          in: query
+          name: status
+          required: false
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  approvals:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Approval"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - approvals
+                  - nextCursor
+        "400":
+          description: invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/keys:
+    get:
+      operationId: listKeys
+      summary: The keys that have not been revoked, by name
+      tags:
+        - admin
+      parameters:
+        - schema:
+            default: 1000
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  keys:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Key"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - keys
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+    post:
+      operationId: createKey
+      summary: Make a key
+      tags:
+        - admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+                admin:
+                  description: Whether it may call /v1/admin. This cannot be changed later.
+                  type:
+                    - boolean
+                    - "null"
+                expiresAt:
+                  description: "Default: never."
+                  anyOf:
+                    - anyOf:
+                        - type: string
+                          format: date-time
+                        - type: string
+                          format: date
+                          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+                    - type: "null"
+              required:
+                - name
+      responses:
+        "201":
+          description: The key, with its secret.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: It selects the policy in the config file.
+                  id:
+                    type: string
+                    description: It owns what the key creates, and stays the same through a rotation.
+                  admin:
+                    type: boolean
+                  createdAt:
+                    type: string
+                    format: date-time
+                  rotatedAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                  expiresAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                  previousExpiresAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                    description: When the secret from before the last rotation stops working.
+                  key:
+                    type: string
+                    description: The secret. It cannot be shown again.
+                required:
+                  - name
+                  - id
+                  - admin
+                  - createdAt
+                  - rotatedAt
+                  - expiresAt
+                  - previousExpiresAt
+                  - key
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/keys/{name}:
+    patch:
+      operationId: changeKey
+      summary: Set when a key expires. An expired key keeps what it owns
+      tags:
+        - admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                expiresAt:
+                  anyOf:
+                    - anyOf:
+                        - type: string
+                          format: date-time
+                        - type: string
+                          format: date
+                          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+                    - type: "null"
+                  description: A past time stops the key now. Null is never.
+              required:
+                - expiresAt
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: The key.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+    delete:
+      operationId: revokeKey
+      summary: End a key for good, with its work, its sandboxes and all that it has stored
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Revoked.
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/keys/{name}/rotate:
+    post:
+      operationId: rotateKey
+      summary: Give a key a new secret. It keeps what it owns
+      tags:
+        - admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                graceMs:
+                  description: "How long the old secret goes on working. Default: 0."
+                  anyOf:
+                    - type: integer
+                      minimum: 0
+                      maximum: 2592000000
+                    - type: "null"
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: The key, with its new secret.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name:
+                    type: string
+                    description: It selects the policy in the config file.
+                  id:
+                    type: string
+                    description: It owns what the key creates, and stays the same through a rotation.
+                  admin:
+                    type: boolean
+                  createdAt:
+                    type: string
+                    format: date-time
+                  rotatedAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                  expiresAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                  previousExpiresAt:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                      - type: "null"
+                    description: When the secret from before the last rotation stops working.
+                  key:
+                    type: string
+                    description: The secret. It cannot be shown again.
+                required:
+                  - name
+                  - id
+                  - admin
+                  - createdAt
+                  - rotatedAt
+                  - expiresAt
+                  - previousExpiresAt
+                  - key
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/executions:
+    get:
+      operationId: listAllExecutions
+      summary: Every key's single executions, newest first
+      tags:
+        - admin
+      description: Each further parameter `metadata.NAME=VALUE` keeps only the executions that have that pair.
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            type: string
+            enum:
+              - queued
+              - running
+              - succeeded
+              - wrong_output
+              - failed
+              - timed_out
+              - out_of_memory
+              - cancelled
+              - compile_error
+              - error
+          in: query
+          name: status
+          required: false
+        - schema:
+            type: string
+            maxLength: 64
+          in: query
+          name: language
+          required: false
+          description: A name or an alias.
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: since
+          required: false
+          description: The earliest creation to list.
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: until
+          required: false
+          description: The first creation not to list.
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  executions:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AdminExecution"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - executions
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/executions/{id}:
+    get:
+      operationId: getAnyExecution
+      summary: Any key's execution
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The execution, without its output.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/AdminExecution"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/executions/{id}/cancel:
+    post:
+      operationId: cancelAnyExecution
+      summary: Cancel any key's execution
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The execution, without its output.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/AdminExecution"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/batches:
+    get:
+      operationId: listAllBatches
+      summary: Every key's batches, newest first
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  batches:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AdminBatch"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - batches
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/sandboxes:
+    get:
+      operationId: listAllSandboxes
+      summary: Every key's sandboxes, by the key's name and then newest first
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            type: string
+            enum:
+              - running
+              - paused
+          in: query
+          name: state
+          required: false
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w.-]{1,64}:(\d{16}\w{1,64})?$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  sandboxes:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AdminSandbox"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - sandboxes
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/sandboxes/{sandboxID}:
+    delete:
+      operationId: killAnySandbox
+      summary: End any key's sandbox
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: sandboxID
+          required: true
+      responses:
+        "204":
+          description: Ended.
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/workers:
+    get:
+      operationId: listWorkers
+      summary: The workers that are running
+      tags:
+        - admin
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workers:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AdminWorker"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - workers
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/usage:
+    get:
+      operationId: getAllUsage
+      summary: What each key has used on each day, the latest first. Revoked keys are listed too
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            type: string
+            format: date
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: since
+          required: false
+          description: "The first day to list. Default: 30 days in all."
+        - schema:
+            type: string
+            format: date
+            pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: until
+          required: false
+          description: "The last day to list. Default: today."
+        - schema:
+            type: string
+            enum:
+              - json
+              - csv
+          in: query
+          name: format
+          required: false
+          description: "CSV has all the rows, and no pages. `Accept: text/csv` does the same."
+        - schema:
+            type: string
+            pattern: ^\d{1,6}-\d{1,6}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  usage:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Usage"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - usage
+                  - nextCursor
+            text/csv:
+              schema:
+                type: string
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/activity:
+    get:
+      operationId: getAllActivity
+      summary: The rate, latency and verdicts of all executions in the last minutes
+      tags:
+        - admin
+      parameters:
+        - schema:
+            default: 15
+            type: integer
+            minimum: 1
+            maximum: 60
+          in: query
+          name: minutes
+          required: false
+      responses:
+        "200":
+          description: A point for every 10 seconds.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Activity"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/approvals:
+    get:
+      operationId: listAllApprovals
+      summary: Every key's requests that an ask rule has held, newest first
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            type: string
+            enum:
+              - pending
+              - approved
+              - denied
+              - expired
+              - withdrawn
+          in: query
+          name: status
+          required: false
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  approvals:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Approval"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - approvals
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/approvals/{id}:
+    get:
+      operationId: getApproval
+      summary: An approval
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The approval.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Approval"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/approvals/{id}/request:
+    get:
+      operationId: getApprovalRequest
+      summary: The whole request of an execution that is waiting for approval
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: An ExecutionRequest, with its defaults filled in and without its webhook.
+          content:
+            application/json:
+              schema:
+                type: object
+                propertyNames:
+                  type: string
+                additionalProperties: {}
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/approvals/{id}/approve:
+    post:
+      operationId: approve
+      summary: Let it go on. A key can't approve its own request
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The approval.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Approval"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/approvals/{id}/deny:
+    post:
+      operationId: deny
+      summary: Deny it
+      tags:
+        - admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              default: {}
+              type: object
+              properties:
+                reason:
+                  description: The caller, and so the model, is told this.
+                  anyOf:
+                    - type: string
+                      maxLength: 500
+                    - type: "null"
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: The approval.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Approval"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "409":
+          description: conflict
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+  /v1/admin/audit:
+    get:
+      operationId: listAudit
+      summary: The audit log, newest first
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: string
+            pattern: ^[a-zA-Z0-9][\w.-]{0,63}$
+          in: query
+          name: keyName
+          required: false
+          description: List only what concerns this key.
+        - schema:
+            type: string
+            enum:
+              - administration
+              - approval
+              - refusal
+          in: query
+          name: category
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: since
+          required: false
+          description: The earliest time to list.
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: until
+          required: false
+          description: The first time not to list.
+        - schema:
+            default: 50
+            type: integer
+            minimum: 1
+            maximum: 200
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^\d{1,16}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: A page. Go on until nextCursor is null.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  audit:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AuditEntry"
+                  nextCursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - audit
+                  - nextCursor
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
           content:
             application/problem+json:
               schema:

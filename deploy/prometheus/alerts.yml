@@ -113,7 +113,7 @@ groups:
 
       - alert: FumehoodExecutionErrors
         expr: |
-          sum by (code) (rate(fumehood_execution_errors_total{code!="checker_failed"}[5m]))
+          sum by (code) (rate(fumehood_execution_errors_total{code!~"checker_failed|not_approved"}[5m]))
             / scalar(sum(rate(fumehood_executions_total[5m]))) > 0.01
         for: 5m
         labels: { severity: critical }

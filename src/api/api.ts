@@ -5,19 +5,25 @@ import type { FastifyInstance } from 'fastify';
 import type { Redis } from 'ioredis';
 import type { CurrentConfig } from '../core/config/live-config.js';
 import type { ObjectStore } from '../core/storage/object-store.js';
+import { ActivityLog } from '../core/store/activity.js';
 import { ApiKeyStore } from '../core/store/api-keys.js';
+import { Approvals } from '../core/store/approvals.js';
+import { AuditLog } from '../core/store/audit-log.js';
 import { BatchItems } from '../core/store/batch-items.js';
 import { BatchRecords } from '../core/store/batch-records.js';
 import { BatchSteps } from '../core/store/batch-steps.js';
+import { DailyUsage } from '../core/store/daily-usage.js';
 import { EgressLog } from '../core/store/egress-log.js';
 import { EndedExecutions } from '../core/store/ended-executions.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import { ExecutionRecords } from '../core/store/execution-records.js';
 import type { StoreHealth } from '../core/store/health.js';
+import { KeyChanges } from '../core/store/key-changes.js';
 import { Maintenance } from '../core/store/maintenance.js';
 import { Migration } from '../core/store/migration.js';
 import type { PubSub } from '../core/store/pub-sub.js';
 import { JobQueues } from '../core/store/queues.js';
+import { RefusalLog } from '../core/store/refusal-log.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { Submissions } from '../core/store/submissions.js';
 import { TemplateRecords } from '../core/store/template-records.js';
@@ -103,10 +109,17 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     if (count) log.info({ count }, 'executions were migrated to the current format');
   }
   const batchItems = new BatchItems(redis, objects);
+  const audit = new AuditLog(redis);
   const services: Services = {
     config,
     health,
     keys,
+    keyChanges: new KeyChanges(redis),
+    approvals: new Approvals(redis, endedExecutions),
+    audit,
+    refusals: new RefusalLog(audit, onError),
+    usage: new DailyUsage(redis),
+    activity: new ActivityLog(redis),
     trees,
     records: new ExecutionRecords(redis, objects, migration, batchItems, onError),
     egressLog: new EgressLog(redis),
@@ -179,7 +192,12 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     graceOver.addEventListener('abort', endGracePeriod);
     await Promise.all([app.close(), closeServer(previews)]);
     clearInterval(closeIdleTimer);
-    await Promise.all([workerClient.close(), stopBackgroundTasks(), services.batchRunner.stop()]);
+    await Promise.all([
+      workerClient.close(),
+      stopBackgroundTasks(),
+      services.batchRunner.stop(),
+      services.refusals.stop(),
+    ]);
     await queues.close();
   };
   return { app, previews, fleet: services.fleet, stop };

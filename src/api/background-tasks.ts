@@ -12,23 +12,13 @@ import type { Services } from './services.js';
 
 const SHORT_INTERVAL_MS = 250;
 const MEDIUM_INTERVAL_MS = 1000;
+const SAMPLE_INTERVAL_MS = 2000;
+const STORED_SAMPLE_INTERVAL_MS = 10_000;
 const LONG_INTERVAL_MS = 10 * 60_000;
 /** After a Redis outage, workers get this long to show that they are alive before any is taken to be lost. */
 const OUTAGE_RECOVERY_MS = 15_000;
 
-export interface BackgroundTaskOptions
-  extends Pick<
-    Services,
-    | 'config'
-    | 'egressLog'
-    | 'health'
-    | 'submissions'
-    | 'batches'
-    | 'batchRunner'
-    | 'objects'
-    | 'trees'
-    | 'templateRecords'
-  > {
+export interface BackgroundTaskOptions extends Services {
   redis: Redis;
   maintenance: Maintenance;
   migration: Migration;
@@ -67,6 +57,7 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
       throw error;
     }
   });
+  schedule(SHORT_INTERVAL_MS, 'close overdue approvals', () => options.approvals.closeOverdue());
   schedule(SHORT_INTERVAL_MS, 'retract refused executions', () => submissions.retractRefused());
   schedule(SHORT_INTERVAL_MS, 'retract refused batches', () => options.batches.retractRefused());
   scheduleWithStorage(MEDIUM_INTERVAL_MS, 'look for batches to run', () => options.batchRunner.startAll());
@@ -90,6 +81,13 @@ export function startBackgroundTasks(options: BackgroundTaskOptions): () => Prom
     const count = await sweeper.deleteOrphans(stopping);
     if (count > 0) log.info({ count }, 'objects with no record were deleted from storage');
   });
+  schedule(SAMPLE_INTERVAL_MS, 'sample the queues', async () =>
+    options.activity.sample((await options.fleet.current()).ready.length),
+  );
+  schedule(STORED_SAMPLE_INTERVAL_MS, 'sample stored bytes', async () =>
+    options.usage.sampleStored(await options.keys.callers()),
+  );
+  schedule(MEDIUM_INTERVAL_MS, 'trim the audit log', () => options.audit.trim(config().audit));
   schedule(LONG_INTERVAL_MS, 'trim the egress log', () => egressLog.trim(config().egress.logRetentionMs));
 
   return async () => {

@@ -3,7 +3,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { decisionSchema, egressEntrySchema } from '../core/contract/egress-log.js';
 import { queryIntegerSchema } from './http/query.js';
-import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from './http/response-schemas.js';
+import { AUTHENTICATED_ROUTE_PROBLEMS, pageResponse, problemResponses } from './http/response-schemas.js';
 import type { Services } from './services.js';
 
 const schema = {
@@ -21,10 +21,7 @@ const schema = {
       .optional(),
   }),
   response: {
-    200: jsonResponse(
-      'A page. Go on until nextCursor is null.',
-      z.object({ entries: z.array(egressEntrySchema), nextCursor: z.string().nullable() }),
-    ),
+    200: pageResponse('entries', egressEntrySchema),
     ...problemResponses('invalid_request', ...AUTHENTICATED_ROUTE_PROBLEMS),
   },
 };

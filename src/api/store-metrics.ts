@@ -18,6 +18,8 @@ export async function refreshStoreMetrics(
 ): Promise<void> {
   try {
     await Promise.all([measureQueues(metrics, queues, services), measureBytes(metrics, redis)]);
+    const owners = (await services.keys.list()).map(({ id }) => id);
+    metrics.pendingApprovals.set(await services.approvals.countPending(owners));
     const { workers, ready } = await services.fleet.current();
     metrics.workers.set({ state: 'ready' }, ready.length);
     metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);

@@ -1,10 +1,12 @@
 // The commands for whoever runs the service.
 import { Command } from 'commander';
+import { Problem } from '../core/contract/problems.js';
 import { isOutage } from '../core/store/errors.js';
 import { codeOf, OperatorError } from '../core/system/errors.js';
 import type { Roles } from '../server/parts.js';
 import type { Settings } from '../server/settings.js';
 import { EngineError } from '../worker/engines/engine.js';
+import { approvalsCommand } from './approvals-command.js';
 import { backupCommand, restoreCommand } from './backup/commands.js';
 import { configCommand } from './config-command.js';
 import { drainCommand } from './drain-command.js';
@@ -32,6 +34,7 @@ export function operatorCommands(settings: () => Settings): Command[] {
     serviceCommand('worker', 'run a worker, which takes executions from the queue', { api: false, worker: true }),
     imagesCommand(settings),
     keysCommand(settings),
+    approvalsCommand(settings),
     drainCommand(settings),
     backupCommand(settings),
     restoreCommand(settings),
@@ -56,6 +59,7 @@ function doctorCommand(settings: () => Settings): Command {
 export function operatorMessageFor(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
   if (DATA_DIR_ERROR_CODES.includes(codeOf(error) ?? '')) return `${error.message}. Check FUMEHOOD_DATA_DIR.`;
-  const isExpected = error instanceof OperatorError || error instanceof EngineError || isOutage(error);
+  const isExpected =
+    error instanceof OperatorError || error instanceof Problem || error instanceof EngineError || isOutage(error);
   return isExpected ? error.message : undefined;
 }

@@ -1,7 +1,8 @@
 // The API key that a new deployment starts with: FUMEHOOD_API_KEY, or else one that is kept in the data folder.
 import { join } from 'node:path';
 import type { Redis } from 'ioredis';
-import { ApiKeyStore, generateKey } from '../core/store/api-keys.js';
+import { KeyChanges } from '../core/store/key-changes.js';
+import { generateKey } from '../core/store/key-records.js';
 import { type RepeatingTask, repeat } from '../core/system/repeat.js';
 import { readOrCreate } from '../core/system/shared-files.js';
 import { printToStderr, stderrIsTerminal } from '../core/system/terminal.js';
@@ -41,7 +42,7 @@ export async function loadDefaultKey(settings: Settings, log: Log): Promise<Defa
 
 /** Stores the key now and after every reconnection, because Redis may have come back empty. */
 export function keepDefaultKeyStored(redis: Redis, { value }: DefaultKey, log: Log): RepeatingTask {
-  const keys = new ApiKeyStore(redis);
+  const keys = new KeyChanges(redis);
   let isStored = false;
   const store = async (): Promise<void> => {
     if (isStored) return;

@@ -8,6 +8,8 @@ import { BuildLeases } from '../core/store/build-leases.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { StoreHealth } from '../core/store/health.js';
 import type { PubSub } from '../core/store/pub-sub.js';
+import type { RefusalLog } from '../core/store/refusal-log.js';
+import { SandboxApprovals } from '../core/store/sandbox-approvals.js';
 import { SandboxLeases } from '../core/store/sandbox-leases.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { VolumeRecords } from '../core/store/volume-records.js';
@@ -29,6 +31,7 @@ import type { RemovalQueue } from './pool/removal-queue.js';
 import type { Readiness, ReadinessOptions } from './readiness.js';
 import { SandboxHost } from './sandboxes/host.js';
 import type { Sealer } from './sandboxes/saving/sealer.js';
+import type { UsageMeter } from './usage-meter.js';
 
 export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange' | 'supplier'> {
   id: string;
@@ -66,6 +69,8 @@ export interface WorkerParts {
   trees: TreeStore;
   sealer: Sealer;
   images: WorkerImages;
+  meter: UsageMeter;
+  refusals: RefusalLog;
   /** Aborts when the grace period for running jobs is over. */
   abandon: AbortSignal;
   whyNotReady(): string | undefined;
@@ -89,6 +94,7 @@ export function createDispatcher(
     trees,
     abandon,
     onEngineFailure,
+    meter: parts.meter,
     isBusy: () => budget.hasReservedCpus,
     attempts: new AttemptStore(redis, objects),
     images: images.built,
@@ -156,6 +162,9 @@ export function createSandboxHost(parts: WorkerParts): SandboxHost {
     egress,
     trees,
     sealer,
+    meter: parts.meter,
+    refusals: parts.refusals,
+    approvals: new SandboxApprovals(redis),
     records: new SandboxRecords(redis),
     leases: new SandboxLeases(redis),
     volumes: new VolumeRecords(redis),

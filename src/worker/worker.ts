@@ -2,10 +2,13 @@
 // To follow one execution from start to finish, read executions/run-execution.ts.
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
+import { AuditLog } from '../core/store/audit-log.js';
+import { DailyUsage } from '../core/store/daily-usage.js';
 import { Deliveries } from '../core/store/deliveries.js';
 import { EgressLog } from '../core/store/egress-log.js';
 import { logUnlessOutage } from '../core/store/errors.js';
 import type { QueueKey } from '../core/store/queues.js';
+import { RefusalLog } from '../core/store/refusal-log.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import { type RepeatingTask, repeat } from '../core/system/repeat.js';
 import { zeroWorkerCounters } from '../core/telemetry/zero-counters.js';
@@ -26,6 +29,7 @@ import { Reaper } from './reaper.js';
 import type { SandboxHost } from './sandboxes/host.js';
 import { Sealer } from './sandboxes/saving/sealer.js';
 import { type WorkerControls, WorkerServer } from './sandboxes/worker-server.js';
+import { UsageMeter } from './usage-meter.js';
 import { WebhookSender } from './webhooks/sender.js';
 import {
   createBuildHost,
@@ -38,6 +42,7 @@ import { updateWorkerMetrics } from './worker-metrics.js';
 
 const READINESS_INTERVAL_MS = 1000;
 const STATUS_INTERVAL_MS = 2000;
+const USAGE_INTERVAL_MS = 2000;
 const REAP_INTERVAL_MS = 5000;
 const IMAGE_SYNC_INTERVAL_MS = 2000;
 const IMAGE_REVIEW_INTERVAL_MS = 5000;
@@ -69,6 +74,9 @@ export class Worker {
   private readonly syncTask: RepeatingTask;
   private readonly pushTask: RepeatingTask;
   private readonly evictionTask: RepeatingTask;
+  private readonly usageTask: RepeatingTask;
+  private readonly meter: UsageMeter;
+  private readonly refusals: RefusalLog;
   /** Aborts when shutdown begins. */
   private readonly stopping = new AbortController();
   /** Aborts when the grace period for running jobs is over. */
@@ -78,8 +86,11 @@ export class Worker {
 
   constructor(private readonly options: WorkerOptions) {
     const { id, engine, redis, health, metrics, log } = options;
+    const meter = new UsageMeter(id, new DailyUsage(redis));
     // Egress comes first, because a missing secret must stop the start before anything is under way.
-    const egress = new Egress({ ...options, store: new EgressLog(redis), networkAccess: SYSTEM_NETWORK_ACCESS });
+    const egress = new Egress({ ...options, meter, store: new EgressLog(redis), networkAccess: SYSTEM_NETWORK_ACCESS });
+    this.meter = meter;
+    this.refusals = new RefusalLog(new AuditLog(redis), logUnlessOutage(log, 'refusals could not be recorded'));
     // Every running job listens to this signal.
     setMaxListeners(0, this.abandon.signal);
     const shared = {
@@ -109,6 +120,8 @@ export class Worker {
       removals,
       egress,
       images,
+      meter,
+      refusals: this.refusals,
       whyNotReady: () => this.whyNotReady,
       onEngineFailure: (reason) => this.invalidateProofs(reason),
     };
@@ -149,6 +162,7 @@ export class Worker {
       images.pusher.pushAll(stopping),
     );
     this.evictionTask = this.startTask('review its images', IMAGE_REVIEW_INTERVAL_MS, () => images.fetched.review());
+    this.usageTask = this.startTask('report usage', USAGE_INTERVAL_MS, () => meter.report());
     health.onChange = () => this.onReadinessChange();
     redis.on('close', () => reaper.forgetAbsences());
     redis.on('ready', this.statusTask.runNow);
@@ -185,7 +199,8 @@ export class Worker {
     await Promise.all([this.removals.drained(), this.readiness.proofs.settled()]);
     // A fetch that nobody waits for any more ends here, and a last review gives up the worker's hold on its images.
     this.abandon.abort();
-    await this.evictionTask.stop();
+    await Promise.all([this.evictionTask.stop(), this.usageTask.stop(), this.refusals.stop()]);
+    await this.meter.report().catch(() => {});
     await this.images.fetched.review().catch(() => {});
     // The status is withdrawn last, or another worker's reaper could take the containers of jobs that are finishing.
     await this.statusTask.stop();

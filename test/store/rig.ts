@@ -3,8 +3,8 @@
 import { onTestFinished } from 'vitest';
 import type { ExecutionResult } from '../../src/core/contract/results.js';
 import { ObjectStore } from '../../src/core/storage/object-store.js';
-import { ApiKeyStore } from '../../src/core/store/api-keys.js';
 import { AttemptStore } from '../../src/core/store/attempts.js';
+import { KeyChanges } from '../../src/core/store/key-changes.js';
 import { PubSub } from '../../src/core/store/pub-sub.js';
 import { QueueConsumer } from '../../src/core/store/queues.js';
 import { connectRedis, waitForFirstConnect } from '../../src/core/store/redis.js';
@@ -35,8 +35,9 @@ export async function startRig({ config, env, ...options }: RigOptions = {}) {
   const api = await deployment.start('api');
   const client = deployment.client(api);
   await until('the default key', async () => (await client.fetch('/v1/executions')).status !== 401);
-  const keys = new ApiKeyStore(await connectForTest(server.url));
-  const newKey = async (name: string) => new Client(api.url, await keys.create(name));
+  const keys = new KeyChanges(await connectForTest(server.url));
+  const newKey = async (name: string, options = {}) =>
+    new Client(api.url, (await keys.create({ name, ...options })).key);
   const worker = await standInWorker(server.url, storage);
   return { ...server, storage, deployment, api, client, newKey, worker };
 }

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
 import type { Lifetime, SandboxSpec } from '../../src/core/contract/sandbox.js';
 import { ObjectStore } from '../../src/core/storage/object-store.js';
-import { ApiKeyStore } from '../../src/core/store/api-keys.js';
 import { RedisUnavailableError } from '../../src/core/store/errors.js';
+import { KeyChanges } from '../../src/core/store/key-changes.js';
 import { redisKeys } from '../../src/core/store/keyspace.js';
 import { LeaseLostError, type SandboxLease, SandboxLeases } from '../../src/core/store/sandbox-leases.js';
 import { SandboxRecords } from '../../src/core/store/sandbox-records.js';
@@ -28,7 +28,7 @@ async function startRecords() {
   const registry = new WorkerRegistry(redis);
   const leases = new SandboxLeases(redis);
   const trees = new TreeStore(redis, new ObjectStore((await folderStorage()).storage));
-  await new ApiKeyStore(redis).setDefault('key');
+  await new KeyChanges(redis).setDefault('key');
   const lifetime: Lifetime = { state: 'running', startedAt: Date.now(), endAt: Date.now() + 60_000, pausedMs: 60_000 };
   const reserve = (id: string, maxSandboxes = 1000, idempotency?: { key: string; fingerprint: string }) => {
     const tokens = { access: `access-${id}`, traffic: `traffic-${id}` };
@@ -193,7 +193,7 @@ it('keeps placed sandboxes working while Redis is full', async () => {
 
 it('lists access tokens in batches, and forgets those of a revoked key', async () => {
   const { redis, records, reserve } = await startRecords();
-  const keys = new ApiKeyStore(redis);
+  const keys = new KeyChanges(redis);
   const { cursor } = await records.tokens.all();
   const ids = Array.from({ length: 600 }, (_, index) => `sandbox-${index}`);
   await Promise.all(ids.map((id) => reserve(id)));

@@ -9,7 +9,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
-import { generateKey } from '../../src/core/store/api-keys.js';
+import { generateKey } from '../../src/core/store/key-records.js';
 import { packageFile } from '../../src/core/system/package-files.js';
 import type { EngineProfile } from '../../src/worker/engines/engine.js';
 import { readLedger } from '../../src/worker/images/fetched/ledger.js';

@@ -8,6 +8,7 @@ import { Problem } from '../../core/contract/problems.js';
 import { storedLimitReached } from '../../core/contract/quotas.js';
 import { DEFAULT_QUEUE_TIMEOUT_MS, requestSchema } from '../../core/contract/request.js';
 import { parseOrThrowProblem } from '../../core/contract/validation.js';
+import { describeAskRules } from '../../core/policy/ask.js';
 import { checkWebhookAllowed } from '../../core/policy/webhooks.js';
 import type { Caller } from '../../core/store/api-keys.js';
 import { LineWriter, toInputLine } from '../../core/store/batch-files.js';
@@ -116,7 +117,12 @@ async function planItem({ label, value }: BatchItem, planner: RequestPlanner): R
       if (request[field] != null)
         throw new Problem('invalid_request', `${field}: set it for the batch, and not for an execution.`);
     }
-    return await planner.plan(request, DEFAULT_QUEUE_TIMEOUT_MS.batch);
+    const plan = await planner.plan(request, DEFAULT_QUEUE_TIMEOUT_MS.batch);
+    if (!plan.question) return plan;
+    throw new Problem(
+      'policy_denied',
+      `it ${describeAskRules(plan.question.rules)}. Send it by itself, and not in a batch.`,
+    );
   } catch (error) {
     throw error instanceof Problem ? new Problem(error.code, `${label}: ${error.message}`) : error;
   }

@@ -1,5 +1,6 @@
 import { type ExecutionSummary, summarySchema } from '../../core/contract/execution.js';
 import type { ListQuery } from '../../core/store/execution-records.js';
+import { hasFilter, matchesFilters } from '../executions/list-query.js';
 import type { Services } from '../services.js';
 import { batchNotFound, requireBatch } from './batch-watch.js';
 
@@ -10,12 +11,13 @@ const FILTERED_PAGE_ITEMS = 1000;
 export async function listBatchItems(
   owner: string,
   batchId: string,
-  { status, limit, cursor }: ListQuery,
+  query: ListQuery,
   services: Services,
 ): Promise<{ executions: ExecutionSummary[]; nextCursor: string | null }> {
+  const { limit, cursor } = query;
   const { total } = await requireBatch(owner, batchId, services);
   let remaining = Math.min(total, Number(cursor ?? total));
-  const length = Math.min(remaining, status ? FILTERED_PAGE_ITEMS : limit);
+  const length = Math.min(remaining, hasFilter(query) ? FILTERED_PAGE_ITEMS : limit);
   const indexes = Array.from({ length }, (_, offset) => remaining - 1 - offset);
   const items = await services.batchItems.read(owner, batchId, indexes);
   if (!items) throw batchNotFound();
@@ -23,7 +25,7 @@ export async function listBatchItems(
   const executions: ExecutionSummary[] = [];
   for (const item of items) {
     if (executions.length === limit) break;
-    if (!status || item.status === status) executions.push(summarySchema.parse(item));
+    if (matchesFilters(item, query)) executions.push(summarySchema.parse(item));
     remaining--;
   }
   return { executions, nextCursor: remaining > 0 ? String(remaining) : null };

@@ -6,8 +6,13 @@ import { batchIdSchema, batchSchema, JSON_LINES_TYPE, MAX_BATCH_EXECUTIONS } fro
 import { statusSchema } from '../../core/contract/execution.js';
 import { sendStream } from '../executions/execution-reply.js';
 import { MAX_WAIT_MS } from '../executions/prefer-header.js';
-import { cursorSchema, queryIntegerSchema } from '../http/query.js';
-import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
+import { PAGE_FIELDS, queryIntegerSchema } from '../http/query.js';
+import {
+  AUTHENTICATED_ROUTE_PROBLEMS,
+  jsonResponse,
+  pageResponse,
+  problemResponses,
+} from '../http/response-schemas.js';
 import type { Services } from '../services.js';
 import { batchNotFound, requireBatch, resultLines, waitForBatch } from './batch-watch.js';
 
@@ -21,12 +26,9 @@ const listSchema = {
   tags: ['batches'],
   operationId: 'listBatches',
   summary: "This key's batches, newest first",
-  querystring: z.strictObject({ limit: queryIntegerSchema(1, 200).default(50), cursor: cursorSchema }),
+  querystring: z.strictObject(PAGE_FIELDS),
   response: {
-    200: jsonResponse(
-      'A page. Go on until nextCursor is null.',
-      z.object({ batches: z.array(batchSchema), nextCursor: z.string().nullable() }),
-    ),
+    200: pageResponse('batches', batchSchema),
     ...problemResponses('invalid_request', ...AUTHENTICATED_ROUTE_PROBLEMS),
   },
 };
@@ -86,7 +88,7 @@ export function registerBatchRoutes(instance: FastifyInstance, services: Service
   const app = instance.withTypeProvider<ZodTypeProvider>();
   const { batches } = services;
 
-  app.get('/v1/batches', { schema: listSchema }, (request) => batches.list(request.owner, request.query));
+  app.get('/v1/batches', { schema: listSchema }, (request) => batches.list([request.owner], request.query));
 
   app.get('/v1/batches/:id', { schema: getSchema }, (request, reply) =>
     waitForBatch(batchIdOf(request), request.query.waitMs, reply, services),

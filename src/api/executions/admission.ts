@@ -4,6 +4,7 @@ import { idempotencyConflict } from '../../core/contract/problems.js';
 import { DEFAULT_QUEUE_TIMEOUT_MS, DEFAULT_RETENTION_MS, type ExecutionRequest } from '../../core/contract/request.js';
 import { checkWebhookAllowed } from '../../core/policy/webhooks.js';
 import type { Caller, DeferredKeyCheck } from '../../core/store/api-keys.js';
+import { newApproval } from '../../core/store/approvals.js';
 import type { SubmitResult } from '../../core/store/submissions.js';
 import { sha256 } from '../../core/system/sha256.js';
 import type { Services } from '../services.js';
@@ -40,7 +41,7 @@ export async function admitExecution(
   const { config, policy } = planner;
   checkWebhookAllowed(request.webhook, policy);
   const defaultQueueTimeoutMs = DEFAULT_QUEUE_TIMEOUT_MS[caller.isAsync ? 'async' : 'waiting'];
-  const { planned, resolvedRequest } = await planner.plan(request, defaultQueueTimeoutMs);
+  const { planned, resolvedRequest, question } = await planner.plan(request, defaultQueueTimeoutMs);
   // No execution is accepted while storage is failing, because any program may produce a result that needs it.
   if (health.storageFault) throw health.storageFault;
   const accepted = await submissions.submit({
@@ -53,6 +54,7 @@ export async function admitExecution(
     waitingApi: caller.waitsForResult ? pubSub.id : undefined,
     request: resolvedRequest,
     webhook: request.webhook ?? undefined,
+    approval: question && newApproval(question, Math.min(policy.askTimeoutMs, planned.queueTimeoutMs)),
     retentionMs: request.retentionMs ?? DEFAULT_RETENTION_MS,
     quotas: config.quotas,
     storedMb: storedMbOf(config, caller.keyName),

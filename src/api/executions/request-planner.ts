@@ -2,6 +2,7 @@
 import { type Config, policyOf } from '../../core/config/config.js';
 import type { Policy } from '../../core/config/policy.js';
 import type { BuiltTemplate, Template } from '../../core/config/template.js';
+import type { Question } from '../../core/contract/approval.js';
 import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import type { ExecutionRequest } from '../../core/contract/request.js';
 import type { Language } from '../../core/languages/language.js';
@@ -68,15 +69,10 @@ export class RequestPlanner {
   async plan(
     request: ExecutionRequest,
     defaultQueueTimeoutMs: number,
-  ): Promise<{ planned: PlannedExecution; resolvedRequest: ExecutionRequest }> {
+  ): Promise<{ planned: PlannedExecution; resolvedRequest: ExecutionRequest; question: Question | undefined }> {
     const start = await this.startingPointOf(request);
-    const { language, template, limits, isJudgedByCpu, network, outputEncoding, buildArgv, checker } = planExecution(
-      { ...request, template: start.template },
-      this.config,
-      this.policy,
-      this.fleet.hostSizeFor,
-      start,
-    );
+    const { language, template, limits, isJudgedByCpu, network, outputEncoding, buildArgv, checker, question } =
+      planExecution({ ...request, template: start.template }, this.config, this.policy, this.fleet.hostSizeFor, start);
     await this.checkInstalled(template, request.template ? 'template' : 'language');
     if (!request.command) await this.checkLanguage(template, language, 'language');
     if (checker) {
@@ -86,6 +82,7 @@ export class RequestPlanner {
 
     const resolved = { language: language?.name ?? null, template: template.name, limits };
     return {
+      question,
       planned: {
         spec: { ...resolved, outputEncoding, metadata: request.metadata ?? {} },
         compiles: buildArgv !== undefined,
@@ -97,6 +94,7 @@ export class RequestPlanner {
         tree: start.tree?.id,
         image: start.built?.tree.id,
         queueTimeoutMs: request.queueTimeoutMs ?? defaultQueueTimeoutMs,
+        keepRequest: request.keepRequest || this.policy.keepRequest || undefined,
       },
       resolvedRequest: {
         ...request,

@@ -1,19 +1,26 @@
 // The routes that list, read, cancel and erase executions. create-route.ts has the one that creates them.
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { batchIdSchema } from '../../core/contract/batch.js';
 import { LAST_EVENT_ID } from '../../core/contract/events.js';
-import { executionIdSchema, executionSchema, statusSchema, summarySchema } from '../../core/contract/execution.js';
+import { executionIdSchema, executionSchema, summarySchema } from '../../core/contract/execution.js';
 import { Problem } from '../../core/contract/problems.js';
+import type { StoredExecution } from '../../core/store/execution-rows.js';
 import { listBatchItems } from '../batches/list-items.js';
-import { cursorSchema, queryIntegerSchema } from '../http/query.js';
-import { AUTHENTICATED_ROUTE_PROBLEMS, jsonResponse, problemResponses } from '../http/response-schemas.js';
+import { queryIntegerSchema } from '../http/query.js';
+import {
+  AUTHENTICATED_ROUTE_PROBLEMS,
+  jsonResponse,
+  pageResponse,
+  problemResponses,
+} from '../http/response-schemas.js';
 import type { Services } from '../services.js';
 import { eventsSchema } from './event-schema.js';
 import { EVENT_STREAM_TYPE, lastEventIdSchema, sendEvents } from './event-stream.js';
 import { sendExecution } from './execution-reply.js';
 import { executionNotFound, waitForEnd } from './execution-watch.js';
+import { FILTER_FIELDS, METADATA_FILTER_DOCS, toListQuery, withMetadataFilters } from './list-query.js';
 import { MAX_WAIT_MS } from './prefer-header.js';
 
 /** A cancel waits this long to see the program stopped. */
@@ -26,17 +33,13 @@ const listSchema = {
   tags: ['executions'],
   operationId: 'listExecutions',
   summary: "This key's single executions, newest first",
-  querystring: z.strictObject({
-    status: statusSchema.optional(),
-    limit: queryIntegerSchema(1, 200).default(50),
-    cursor: cursorSchema,
+  description: METADATA_FILTER_DOCS,
+  querystring: withMetadataFilters({
+    ...FILTER_FIELDS,
     batchId: batchIdSchema.optional().describe('List the executions of this batch, from the last index to the first.'),
   }),
   response: {
-    200: jsonResponse(
-      'A page. Go on until nextCursor is null.',
-      z.object({ executions: z.array(summarySchema), nextCursor: z.string().nullable() }),
-    ),
+    200: pageResponse('executions', summarySchema),
     ...PROBLEM_RESPONSES,
   },
 };
@@ -81,7 +84,7 @@ const eraseSchema = {
 };
 
 /** Validates the id and adds it to the log. This precedes any look-up, so no caller's text gets into a Redis key. */
-function executionIdOf(request: FastifyRequest<{ Params: { id: string } }>): string {
+export function executionIdOf(request: FastifyRequest<{ Params: { id: string } }>): string {
   const id = executionIdSchema.safeParse(request.params.id).data;
   if (!id) throw executionNotFound();
   request.executionId = id;
@@ -98,13 +101,20 @@ async function whyUnchanged(owner: string, id: string, { batchItems }: Services)
   );
 }
 
+export async function cancelExecution(id: string, reply: FastifyReply, services: Services): Promise<StoredExecution> {
+  const { owner } = reply.request;
+  if (!(await services.submissions.cancel(owner, id))) throw await whyUnchanged(owner, id, services);
+  return waitForEnd(id, CANCEL_WAIT_MS, reply, services);
+}
+
 export function registerExecutionRoutes(instance: FastifyInstance, services: Services): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
   const { records, submissions } = services;
 
-  app.get('/v1/executions', { schema: listSchema }, ({ owner, query: { batchId, ...query } }) =>
-    batchId ? listBatchItems(owner, batchId, query, services) : records.list(owner, query),
-  );
+  app.get('/v1/executions', { schema: listSchema }, ({ owner, query }) => {
+    const filters = toListQuery(query, services.config().languages);
+    return query.batchId ? listBatchItems(owner, query.batchId, filters, services) : records.list([owner], filters);
+  });
 
   app.get('/v1/executions/:id', { schema: getSchema }, async (request, reply) => {
     const execution = await waitForEnd(executionIdOf(request), request.query.waitMs, reply, services);
@@ -123,12 +133,9 @@ export function registerExecutionRoutes(instance: FastifyInstance, services: Ser
   );
 
   const config = { relievesLoad: true };
-  app.post('/v1/executions/:id/cancel', { schema: cancelSchema, config }, async (request, reply) => {
-    const id = executionIdOf(request);
-    if (!(await submissions.cancel(request.owner, id))) throw await whyUnchanged(request.owner, id, services);
-    const execution = await waitForEnd(id, CANCEL_WAIT_MS, reply, services);
-    return sendExecution(execution, reply, records);
-  });
+  app.post('/v1/executions/:id/cancel', { schema: cancelSchema, config }, async (request, reply) =>
+    sendExecution(await cancelExecution(executionIdOf(request), reply, services), reply, records),
+  );
 
   app.delete('/v1/executions/:id', { schema: eraseSchema, config }, async (request, reply) => {
     const id = executionIdOf(request);

@@ -1,7 +1,9 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { Problem } from '../../core/contract/problems.js';
 import { rateLimited } from '../../core/contract/quotas.js';
-import type { DeferredKeyCheck } from '../../core/store/api-keys.js';
+import type { Caller, DeferredKeyCheck } from '../../core/store/api-keys.js';
+import { sha256 } from '../../core/system/sha256.js';
+import { actOnBehalfIfAsked, ON_BEHALF_HEADER } from '../admin/on-behalf.js';
 import type { Services } from '../services.js';
 
 /** An api reads no more than this for a key that may have been revoked since its last request. */
@@ -12,7 +14,9 @@ declare module 'fastify' {
     /** This is the id of the caller's API key. */
     owner: string;
     keyName: string;
-    /** While this is set, the two above are only what the key was at its last check. */
+    /** If the caller's key is an admin's, this is that key, even once the two above stand for another. */
+    admin: Caller | undefined;
+    /** While this is set, `owner` and `keyName` are only what the key was at its last check. */
     deferredKeyCheck: DeferredKeyCheck | undefined;
   }
   interface FastifyContextConfig {
@@ -47,20 +51,28 @@ function unknownKey(): Problem {
   );
 }
 
+function expiredKey(): Problem {
+  return new Problem('unauthorized', 'The API key has expired, or has been rotated. Ask the operator for a new one.');
+}
+
 /** Throws if the key of a request that has had to wait was revoked meanwhile. */
 export async function recheckKey(
   request: FastifyRequest,
   { keys, config }: Pick<Services, 'keys' | 'config'>,
 ): Promise<void> {
-  if (!(await keys.admit(apiKeyOf(request) ?? '', config().quotas.eachKey))) throw unknownKey();
+  const admitted = await keys.admit(sha256(apiKeyOf(request) ?? ''), config().quotas.eachKey);
+  if (!admitted) throw unknownKey();
+  if (admitted.hasExpired) throw expiredKey();
 }
 
 async function checkKey(request: FastifyRequest, key: string, { keys, config }: Services): Promise<void> {
   const rate = config().quotas.eachKey;
-  const admitted = await keys.admit(key, rate);
+  const admitted = await keys.admit(sha256(key), rate);
   if (!admitted) throw unknownKey();
   request.owner = admitted.owner;
   request.keyName = admitted.keyName;
+  if (admitted.hasExpired) throw expiredKey();
+  if (admitted.isAdmin) request.admin = { owner: admitted.owner, keyName: admitted.keyName };
   if (admitted.waitMs === 0 || request.routeOptions.config.relievesLoad) return;
   throw rateLimited(rate, admitted.waitMs);
 }
@@ -69,7 +81,7 @@ async function checkKey(request: FastifyRequest, key: string, { keys, config }: 
 function deferKeyCheck(request: FastifyRequest, key: string, { keys, config }: Services): boolean {
   const hasSmallBody = Number(request.headers['content-length']) <= MAX_UNCHECKED_BODY_BYTES;
   const recalled =
-    request.routeOptions.config.defersKeyCheck && hasSmallBody && keys.recall(key, config().quotas.eachKey);
+    request.routeOptions.config.defersKeyCheck && hasSmallBody && keys.recall(sha256(key), config().quotas.eachKey);
   if (!recalled) return false;
   request.owner = recalled.owner;
   request.keyName = recalled.keyName;
@@ -91,6 +103,7 @@ export async function settleKeyCheck(request: FastifyRequest, error: unknown, se
 export function requireKey(scope: FastifyInstance, services: Services, keyOf: typeof apiKeyOf = apiKeyOf): void {
   scope.decorateRequest('owner', '');
   scope.decorateRequest('keyName', '');
+  scope.decorateRequest('admin', undefined);
   scope.decorateRequest('deferredKeyCheck', undefined);
   scope.addHook('onRequest', async (request) => {
     const key = keyOf(request);
@@ -100,6 +113,8 @@ export function requireKey(scope: FastifyInstance, services: Services, keyOf: ty
         'An API key is required. Send it as "Authorization: Bearer <key>" or "X-API-Key: <key>".',
       );
     }
-    if (!deferKeyCheck(request, key, services)) await checkKey(request, key, services);
+    if (request.headers[ON_BEHALF_HEADER] === undefined && deferKeyCheck(request, key, services)) return;
+    await checkKey(request, key, services);
+    await actOnBehalfIfAsked(request, services);
   });
 }

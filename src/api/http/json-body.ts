@@ -1,5 +1,11 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { z } from 'zod';
 import { parseJsonBody } from '../../core/contract/json.js';
+
+/** A request with no body is validated as if it had sent `{}`. */
+export function optionalBody<T extends z.ZodType>(schema: T): z.ZodPrefault<T> {
+  return z.prefault(schema, {} as z.input<T>);
+}
 
 /**
  * Parses every body as JSON whatever its Content-Type, because `curl -d` labels it as a form. This opens no way to

@@ -13,3 +13,5 @@ export function queryIntegerSchema(min: number, max: number): z.ZodType<number> 
     .min(min)
     .max(max);
 }
+
+export const PAGE_FIELDS = { limit: queryIntegerSchema(1, 200).default(50), cursor: cursorSchema };

@@ -1,7 +1,8 @@
 // Builders for the `response` part of a route's schema.
+import { z } from 'zod';
 import { PROBLEM_CONTENT_TYPE, PROBLEM_STATUS, type ProblemCode, problemSchema } from '../../core/contract/problems.js';
 
-interface ResponseDescription<Schema, Type extends string> {
+export interface ResponseDescription<Schema, Type extends string> {
   description: string;
   content: Record<Type, { schema: Schema }>;
 }
@@ -13,6 +14,21 @@ export function jsonResponse<Schema>(
   schema: Schema,
 ): ResponseDescription<Schema, 'application/json'> {
   return { description, content: { 'application/json': { schema } } };
+}
+
+/** A list is an object with its items under their name. */
+export function pageResponse<Name extends string, Item extends z.ZodType>(
+  name: Name,
+  item: Item,
+): ResponseDescription<
+  z.ZodObject<Record<Name, z.ZodArray<Item>> & { nextCursor: z.ZodNullable<z.ZodString> }>,
+  'application/json'
+> {
+  const items = { [name]: z.array(item) } as Record<Name, z.ZodArray<Item>>;
+  return jsonResponse(
+    'A page. Go on until nextCursor is null.',
+    z.object({ ...items, nextCursor: z.string().nullable() }),
+  );
 }
 
 /** Returns one response for each HTTP status that these codes have, described by the codes that share it. */

@@ -3,12 +3,15 @@
 import { createHash, type Hash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { isDeepStrictEqual } from 'node:util';
 import type { Redis } from 'ioredis';
 import { extract } from 'tar-stream';
 import type { ObjectStore } from '../../core/storage/object-store.js';
 import { ObjectNotFoundError } from '../../core/storage/storage.js';
 import { ApiKeyStore } from '../../core/store/api-keys.js';
 import { isOutage } from '../../core/store/errors.js';
+import { KeyChanges } from '../../core/store/key-changes.js';
+import { DEFAULT_KEY_NAME, type KeyRecord } from '../../core/store/key-records.js';
 import { redisKeys } from '../../core/store/keyspace.js';
 import { withStoreErrors } from '../../core/store/redis.js';
 import { codeOf, OperatorError } from '../../core/system/errors.js';
@@ -53,7 +56,9 @@ export async function restoreBackup(
   await deleteDamaged(objects, contents.differing);
   await checkStillStopped();
   const revokedHashes = await withStoreErrors(redis.smembers(redisKeys.revokedApiKeys));
+  const keysBefore = await new ApiKeyStore(redis).list();
   await replaceKeys(redis, contents.keys);
+  await keepLaterSecrets(redis, keysBefore);
   return { ...contents, revokedNames: await revokeAgain(redis, revokedHashes) };
 }
 
@@ -67,13 +72,21 @@ async function deleteDamaged(objects: ObjectStore, keys: readonly string[]): Pro
   );
 }
 
+/** A key that was rotated or expired after the backup was made must stay so. */
+async function keepLaterSecrets(redis: Redis, keysBefore: readonly KeyRecord[]): Promise<void> {
+  const restored = new Map((await new ApiKeyStore(redis).list()).map((record) => [record.id, record]));
+  for (const record of keysBefore) {
+    const hasChanged = restored.has(record.id) && !isDeepStrictEqual(record, restored.get(record.id));
+    if (hasChanged && record.name !== DEFAULT_KEY_NAME) await new KeyChanges(redis).keepThroughRestore(record);
+  }
+}
+
 /** An API key that was revoked after the backup was made must not work again. Returns the names of those keys. */
 async function revokeAgain(redis: Redis, hashes: readonly string[]): Promise<string[]> {
   if (hashes.length === 0) return [];
   await withStoreErrors(redis.sadd(redisKeys.revokedApiKeys, ...hashes));
-  const store = new ApiKeyStore(redis);
-  const names = (await store.list()).flatMap(({ name, hash }) => (hashes.includes(hash) ? name : []));
-  for (const name of names) await store.revoke(name);
+  const names = (await new ApiKeyStore(redis).list()).flatMap(({ name, hash }) => (hashes.includes(hash) ? name : []));
+  for (const name of names) await new KeyChanges(redis).revoke(name);
   return names;
 }
 

@@ -4,6 +4,7 @@ import { OperatorError } from '../system/errors.js';
 import { type Config, policyOf } from './config.js';
 import { ConfigIssues } from './config-issues.js';
 import { checkShape } from './file-shape.js';
+import type { Policy } from './policy.js';
 import { YamlFile } from './yaml-file.js';
 
 function usesAnchors(node: Node): boolean {
@@ -55,20 +56,40 @@ function keysSectionOf(yaml: string): YAMLMap {
   return isMap(expanded) ? expanded : new YAMLMap();
 }
 
+/**
+ * Returns the entry's list of allowed hosts, which is added if it has none. A key's own `hosts` replaces the one that it
+ * inherits, so a new one starts with the inherited rules.
+ */
+function allowListOf(entry: YAMLMap, { hosts, askHosts }: Policy): YAMLSeq {
+  const written = entry.get('hosts', true);
+  const writtenList = isMap(written) ? written.get('allow', true) : written;
+  if (isMap(written)) written.flow = false;
+  if (isSeq(writtenList)) return writtenList;
+  const list = new YAMLSeq();
+  for (const { text } of hosts) list.add(text);
+  if (askHosts.length === 0 && !isMap(written)) {
+    entry.set('hosts', list);
+    return list;
+  }
+  const lists = isMap(written) ? written : new YAMLMap();
+  lists.set('allow', list);
+  if (!isMap(written))
+    lists.set(
+      'ask',
+      askHosts.map(({ text }) => text),
+    );
+  entry.set('hosts', lists);
+  return list;
+}
+
 /** Returns the new section as YAML. `added` maps a key's name to its new host rules, and `config` is `yaml`, parsed. */
 export function keysSectionWith(added: ReadonlyMap<string, readonly string[]>, yaml: string, config: Config): string {
   const section = keysSectionOf(yaml);
   for (const [key, rules] of added) {
     const writtenEntry = section.get(key, true);
     const entry = isMap(writtenEntry) ? writtenEntry : new YAMLMap();
-    const writtenHosts = entry.get('hosts', true);
-    const hosts = isSeq(writtenHosts) ? writtenHosts : new YAMLSeq();
-    if (!isSeq(writtenHosts)) {
-      // A key's own list replaces the one that it inherits, so the new list must start with the inherited rules.
-      for (const { text } of policyOf(config, key).hosts) hosts.add(text);
-    }
+    const hosts = allowListOf(entry, policyOf(config, key));
     for (const rule of rules) hosts.add(Object.assign(new Scalar(rule), { comment: ' new' }));
-    entry.set('hosts', hosts);
     section.set(key, entry);
     // Block style puts each item on its own line, which the "# new" comments need.
     for (const collection of [section, entry, hosts]) collection.flow = false;

@@ -2,6 +2,7 @@
 // shape, fill in the defaults, and check the sections against each other.
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { type AuditSettings, DEFAULT_AUDIT_SETTINGS } from '../contract/admin/audit.js';
 import { type BuildSettings, DEFAULT_BUILD_SETTINGS } from '../contract/builds.js';
 import { parseHostRules } from '../contract/host-rules.js';
 import { DEFAULT_QUOTAS, type Quotas } from '../contract/quotas.js';
@@ -27,6 +28,7 @@ export interface Config {
   quotas: Quotas;
   sandboxes: SandboxSettings;
   builds: BuildSettings;
+  audit: AuditSettings;
   pool: PoolSettings;
   /** These are the built-in languages and the operator's. `findLanguage` finds one by its name or an alias. */
   languages: readonly Language[];
@@ -110,6 +112,7 @@ function resolveConfig(file: ConfigFile, configDir: string, issues: ConfigIssues
     },
     sandboxes: resolveSandboxSettings(file, limits.max),
     builds: { ...DEFAULT_BUILD_SETTINGS, ...file.builds },
+    audit: { ...DEFAULT_AUDIT_SETTINGS, ...file.audit },
     pool: file.pool ?? {},
   };
   checkPools(file, issues);

@@ -1,5 +1,6 @@
 // The schema of the operator's config file. It checks each value alone; config.ts checks them against each other.
 import { z } from 'zod';
+import { auditSettingsSchema } from '../contract/admin/audit.js';
 import { buildSettingsSchema } from '../contract/builds.js';
 import { argumentSchema, boundedList, environmentSchema } from '../contract/fields.js';
 import { limitsSchema, partialLimitsSchema } from '../contract/limits.js';
@@ -76,6 +77,7 @@ export const fileSchema = z.strictObject({
   quotas: z
     .strictObject({ eachKey: keyQuotasSchema.partial().nullish(), all: queueQuotasSchema.partial().nullish() })
     .nullish(),
+  audit: auditSettingsSchema.partial().nullish(),
   pool: poolSchema,
   languages: languagesSchema.nullish(),
   templates: z.record(imageNameSchema('template'), templateSchema).nullish(),

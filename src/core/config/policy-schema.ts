@@ -1,11 +1,13 @@
 // The schema of one entry of the config file's `keys`. policy.ts resolves it.
 import { z } from 'zod';
+import { MAX_ASK_TIMEOUT_MS } from '../contract/approval.js';
 import { boundedList } from '../contract/fields.js';
 import { hostRulesSchema } from '../contract/host-rules.js';
 import { registrySchema } from '../contract/image-reference.js';
 import { partialLimitsSchema } from '../contract/limits.js';
 import { secretNamesSchema } from '../contract/network.js';
 import { keyQuotasSchema } from '../contract/quotas.js';
+import { defaultIssueMessages } from '../contract/validation.js';
 
 export const runtimeSchema = z
   .string()
@@ -14,6 +16,20 @@ export const runtimeSchema = z
 
 const patternsSchema = boundedList(z.string().trim().min(1).max(1024), 256).nullish();
 const allowDenySchema = z.strictObject({ allow: patternsSchema, deny: patternsSchema }).nullish();
+
+const commandRulesSchema = z
+  .strictObject({ allow: patternsSchema, ask: patternsSchema, deny: patternsSchema })
+  .nullish();
+
+const hostListsSchema = z.strictObject({ allow: hostRulesSchema.nullish(), ask: hostRulesSchema.nullish() });
+
+/** A plain list stands for `allow`. This is no union, because a union's issues would not say which rule is wrong. */
+const hostsSchema = z.unknown().transform((value, context): string[] | z.infer<typeof hostListsSchema> => {
+  const schema = typeof value === 'object' && !Array.isArray(value) ? hostListsSchema : hostRulesSchema;
+  const parsed = schema.safeParse(value, { error: defaultIssueMessages });
+  for (const issue of parsed.error?.issues ?? []) context.issues.push({ ...issue, input: undefined });
+  return parsed.data ?? [];
+});
 
 const sharedTemplateSchema = z
   .string()
@@ -28,7 +44,7 @@ export const policySchema = z.strictObject({
   running: z.int().min(1).max(1_000_000).nullish(),
   sandboxes: keyQuotasSchema.shape.sandboxes.nullish(),
   storedMb: keyQuotasSchema.shape.storedMb.nullish(),
-  hosts: hostRulesSchema.nullish(),
+  hosts: hostsSchema.nullish(),
   webhookHosts: hostRulesSchema.nullish(),
   privateRanges: hostRulesSchema.nullish(),
   secrets: secretNamesSchema.nullish(),
@@ -37,7 +53,9 @@ export const policySchema = z.strictObject({
   builds: z.boolean().nullish(),
   registries: boundedList(registrySchema, 64).nullish(),
   sharedTemplates: boundedList(sharedTemplateSchema, 256).nullish(),
-  commands: allowDenySchema,
+  keepRequest: z.boolean().nullish(),
+  askTimeoutMs: z.int().min(1000).max(MAX_ASK_TIMEOUT_MS).nullish(),
+  commands: commandRulesSchema,
   paths: allowDenySchema,
 });
 export type PolicyEntry = z.infer<typeof policySchema>;

@@ -1,5 +1,6 @@
 // Resolves and checks the `keys` section, which says what each API key may do. The code in ../policy enforces it.
 import { isWithinPrivateRange } from '../contract/addresses.js';
+import { DEFAULT_ASK_TIMEOUT_MS } from '../contract/approval.js';
 import { type AddressRange, type HostRule, parseHostRules } from '../contract/host-rules.js';
 import type { Registry } from '../contract/image-reference.js';
 import { type Limits, mergeLimits } from '../contract/limits.js';
@@ -19,6 +20,10 @@ export interface AllowDenyPatterns {
   deny: readonly string[];
 }
 
+export interface CommandRules extends AllowDenyPatterns {
+  ask: readonly string[];
+}
+
 export interface Policy {
   /** The name of the key, for messages that tell the operator which entry to change. */
   keyName: string;
@@ -35,6 +40,12 @@ export interface Policy {
   /** Overrides `quotas.eachKey.storedMb`. */
   storedMb: number | undefined;
   hosts: readonly HostRule[];
+  /** The key may reach these hosts only once a person has agreed. */
+  askHosts: readonly HostRule[];
+  /** How long a person has to answer. */
+  askTimeoutMs: number;
+  /** Whether every request of the key's is kept with its result. */
+  keepRequest: boolean;
   /** The hosts to which the key's webhooks may go. */
   webhookHosts: readonly HostRule[];
   /** The non-public addresses that the key's allowed hosts may resolve to. */
@@ -49,7 +60,7 @@ export interface Policy {
   registries: readonly Registry[];
   /** Other keys' built templates that it may use, each as "key/name" or "key/*". */
   sharedTemplates: readonly string[];
-  commands: AllowDenyPatterns;
+  commands: CommandRules;
   paths: AllowDenyPatterns;
 }
 
@@ -90,7 +101,7 @@ export function checkPolicy(
   checkDefined(own.templates ?? [], 'templates', defined, [...path, 'templates'], issues);
   checkDefined(own.secrets ?? [], 'secrets', defined, [...path, 'secrets'], issues);
   for (const [index, secretName] of (own.secrets ?? []).entries()) {
-    if (!isSecretUnreachable(defined.secrets.get(secretName), policy.hosts)) continue;
+    if (!isSecretUnreachable(defined.secrets.get(secretName), reachableHostsOf(policy))) continue;
     const message = "is for hosts that this key cannot reach. Add them to the key's.";
     issues.add([...path, 'secrets', index], message, [...path, 'hosts'], ['keys', WILDCARD_KEY, 'hosts']);
   }
@@ -104,7 +115,8 @@ export function checkPolicy(
 
 function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues): void {
   for (const field of ['commands', 'paths'] as const) {
-    if (own[field]?.allow?.length && !own[field].deny?.length) {
+    const asksForTheRest = field === 'commands' && own.commands?.ask?.includes('*');
+    if (own[field]?.allow?.length && !own[field].deny?.length && !asksForTheRest) {
       issues.add([...path, field], 'has only exceptions, and denies nothing. To allow only those, add deny: ["*"].');
     }
   }
@@ -115,6 +127,11 @@ function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues)
       }
     }
   }
+}
+
+/** Returns the hosts that a request may ask for, whether or not a person must then agree. */
+export function reachableHostsOf({ hosts, askHosts }: Pick<Policy, 'hosts' | 'askHosts'>): readonly HostRule[] {
+  return askHosts.length === 0 ? hosts : [...hosts, ...askHosts];
 }
 
 /** Returns how many of the key's executions may run at once. This is how `concurrency` holds for batches too. */
@@ -130,6 +147,8 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     allow: field(name)?.allow ?? [],
     deny: field(name)?.deny ?? [],
   });
+  const hosts = field('hosts');
+  const hostLists = Array.isArray(hosts) ? { allow: hosts } : hosts;
   return {
     keyName,
     templates: field('templates'),
@@ -138,7 +157,10 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     running: field('running'),
     sandboxes: field('sandboxes'),
     storedMb: field('storedMb'),
-    hosts: parseHostRules(field('hosts')),
+    hosts: parseHostRules(hostLists?.allow),
+    askHosts: parseHostRules(hostLists?.ask),
+    askTimeoutMs: field('askTimeoutMs') ?? DEFAULT_ASK_TIMEOUT_MS,
+    keepRequest: field('keepRequest') ?? false,
     webhookHosts: parseHostRules(field('webhookHosts')),
     privateRanges: parseHostRules(field('privateRanges')).flatMap(toPrivateRange),
     secrets: field('secrets') ?? [],
@@ -147,7 +169,7 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     builds: field('builds') ?? false,
     registries: field('registries') ?? [],
     sharedTemplates: field('sharedTemplates') ?? [],
-    commands: patterns('commands'),
+    commands: { ...patterns('commands'), ask: field('commands')?.ask ?? [] },
     paths: patterns('paths'),
   };
 }

@@ -11,6 +11,8 @@ export const DECISION_BY_REASON = {
   no_rule: 'denied',
   not_requested: 'denied',
   deny_rule: 'denied',
+  not_approved: 'denied',
+  no_answer: 'denied',
   private_address: 'denied',
   name_mismatch: 'denied',
   bad_request: 'denied',

@@ -45,6 +45,7 @@ export const SERVICE_ERROR_IS_RETRYABLE = {
   storage_failed: true,
   worker_refused: false,
   checker_failed: false,
+  not_approved: false,
   internal_error: false,
 } as const;
 export type ServiceErrorCode = keyof typeof SERVICE_ERROR_IS_RETRYABLE;
@@ -131,7 +132,7 @@ const outcomeSchema = z.object({
       retryable: z.boolean(),
     })
     .nullable()
-    .describe("With the status error. The fault is the service's or the checker's, never the program's."),
+    .describe("With the status error. The cause is the service, the checker or a person's denial, never the program."),
 });
 type FullOutcome = z.infer<typeof outcomeSchema>;
 /** The store adds `queueMs` and `totalMs`, because they span machines and must be measured on one clock. */
@@ -172,6 +173,10 @@ const identityFields = {
   id: z.string(),
   batchId: z.string().optional().describe('Present if it is a part of a batch.'),
   index: z.int().optional().describe('Its place in that batch, from 0.'),
+  approvalId: z
+    .string()
+    .optional()
+    .describe('Present if an ask rule held it. It stays queued until a person approves.'),
   status: statusSchema,
 };
 const detailFields = {

@@ -118,6 +118,10 @@ export const requestSchema = z
         'How long it may wait for a worker. Default: 2 minutes, 24 hours with a Prefer header, or 7 days in a batch.',
       ),
     retentionMs: retentionSchema.nullish().describe('How long the result is kept after the end. Default: 1 hour.'),
+    keepRequest: z
+      .boolean()
+      .nullish()
+      .describe('Keep the code and the inputs as long as the result, for its /request.'),
     metadata: metadataSchema.nullish().describe('Up to 64 string pairs, handed back.'),
     webhook: webhookSchema.nullish().describe('Gets the execution when it ends.'),
   })

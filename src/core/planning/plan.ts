@@ -4,6 +4,7 @@
 import type { Config } from '../config/config.js';
 import type { Policy } from '../config/policy.js';
 import type { BuiltTemplate, Template } from '../config/template.js';
+import type { Question } from '../contract/approval.js';
 import {
   asksForCpuLimit,
   type HostSize,
@@ -26,6 +27,7 @@ import { Globs } from './glob.js';
 import { checkNoPathConflicts, diskMbNeeded, type InputFile, normalizeWorkPath } from './input-files.js';
 import { type Comparison, planChecker, planComparison } from './judging.js';
 import { findOtherTemplates, type InstalledPackages, type OtherTemplate } from './other-templates.js';
+import { planQuestion } from './question.js';
 import { type PlannedRun, planRuns } from './runs.js';
 import { limitsWithRoomFor, type PlannedSnapshot, planSnapshot } from './snapshot.js';
 import { chooseToolchain, type Toolchain } from './toolchain.js';
@@ -49,6 +51,8 @@ export interface ExecutionPlan {
   env: Readonly<Record<string, string>>;
   /** This is undefined if the program may reach no host. */
   network: GrantedNetwork | undefined;
+  /** This is set if a person must approve the execution before it starts. */
+  question: Question | undefined;
   runs: PlannedRun[];
   hasCases: boolean;
   stopOnFailure: boolean;
@@ -113,7 +117,7 @@ export function planExecution(
   const sources: Sources = { main: paths[0] ?? '', code, paths };
   if (request.command?.[0] === '') throw new Problem('invalid_request', 'command[0]: must name a program.');
   const runs = planRuns(request, limits);
-  if (request.command) checkCommand(request.command, runs, policy);
+  const commands = request.command ? planCommands(request.command, runs, policy) : [];
   return {
     language,
     template,
@@ -127,6 +131,7 @@ export function planExecution(
     // What was installed in a sandbox is found through its home folder.
     env: tree ? { HOME: template.env.HOME ?? SANDBOX_HOME, ...request.env } : (request.env ?? {}),
     network: network.allow.length > 0 ? network : undefined,
+    question: planQuestion(request, { template, commands, network }, policy),
     runs,
     hasCases: request.cases != null,
     stopOnFailure: request.stopOnFailure ?? false,
@@ -139,12 +144,14 @@ export function planExecution(
   };
 }
 
-function checkCommand(command: readonly string[], runs: readonly PlannedRun[], policy: Policy): void {
+/** Returns each command line that the runs will start. It throws if the key's rules deny one. */
+function planCommands(command: readonly string[], runs: readonly PlannedRun[], policy: Policy): string[][] {
   // Cases with no arguments of their own share one array, so the set has it checked only once.
   const distinctArgs = new Set(runs.map(({ args }) => args));
   const commands = [...distinctArgs].map((args) => [...command, ...args]);
   const reason = whyCommandDenied(commands, policy.commands);
   if (reason) throw new Problem('policy_denied', `command: ${reason}`);
+  return commands;
 }
 
 /** Returns the files to put in the working directory. If the request has `code`, its file comes first. */

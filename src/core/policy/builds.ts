@@ -6,7 +6,8 @@ import type { BuildSpec } from '../contract/builds.js';
 import { type ImageReference, parseImageReference, type Registry } from '../contract/image-reference.js';
 import { quoteForMessage } from '../contract/problems.js';
 import { SandboxError } from '../contract/sandbox.js';
-import { whyCommandDenied } from './commands.js';
+import { describeAskRules } from './ask.js';
+import { findAskRules, whyCommandDenied } from './commands.js';
 import { whyTemplateDenied } from './templates.js';
 
 function describeGrant({ keyName }: Policy, name: string, value: string): string {
@@ -54,8 +55,13 @@ export function checkBuildAllowed(spec: BuildSpec, config: Config, policy: Polic
   if (base.kind === 'registry') requireAllowedImage(base.name, policy);
   if (base.kind === 'template') requireAllowedBase(base.name, config, policy);
   const checkCommand = (field: string, command: string | undefined): void => {
-    const reason = command && whyCommandDenied([['bash', '-c', command]], policy.commands);
+    if (!command) return;
+    const commands = [['bash', '-c', command]];
+    const reason = whyCommandDenied(commands, policy.commands);
     if (reason) throw new SandboxError('denied', `${field}: ${reason}`);
+    const askRules = findAskRules(commands, policy.commands);
+    if (askRules.length === 0) return;
+    throw new SandboxError('denied', `${field}: it ${describeAskRules(askRules)}, and a build can't wait for that.`);
   };
   for (const [index, { type, args }] of steps.entries()) {
     if (type === 'RUN') checkCommand(`Step ${index + 1}`, args[0]);

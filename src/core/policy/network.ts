@@ -1,6 +1,6 @@
 // Decides which hosts, secrets and headers a request is granted. Nothing beyond the key's policy is ever granted.
 import type { Config } from '../config/config.js';
-import type { Policy } from '../config/policy.js';
+import { type Policy, reachableHostsOf } from '../config/policy.js';
 import type { Template } from '../config/template.js';
 import {
   anyRulesOverlap,
@@ -33,7 +33,8 @@ export function formatRules(rules: readonly HostRule[]): string {
   return texts.slice(0, MAX_HOSTS_SHOWN).join(', ') + (texts.length > MAX_HOSTS_SHOWN ? ' and more' : '');
 }
 
-function hostDenied(field: string, { text }: HostRule, { hosts }: Policy): Problem {
+function hostDenied(field: string, { text }: HostRule, policy: Policy): Problem {
+  const hosts = reachableHostsOf(policy);
   const reachable = hosts.length > 0 ? `It may reach ${formatRules(hosts)}` : 'It may reach no host';
   return new Problem(
     'policy_denied',
@@ -48,7 +49,7 @@ function fieldLabel(isFromCaller: boolean, template: Template): string {
 
 function grantHosts(requested: NetworkRequest['allow'], template: Template, policy: Policy): HostRule[] {
   return parseHostRules(requested ?? template.network.allow).map((rule) => {
-    const granted = intersectRule(policy.hosts, rule);
+    const granted = intersectRule(reachableHostsOf(policy), rule);
     if (!granted) throw hostDenied(fieldLabel(requested != null, template), rule, policy);
     return granted;
   });
@@ -88,7 +89,7 @@ function grantHeaders(requested: NetworkRequest['headers'], policy: Policy): Gra
   const headers = Object.entries(requested ?? {}).flatMap(([text, values]) =>
     parseHostRules([text]).map((rule) => ({ rule, values })),
   );
-  const denied = headers.find(({ rule }) => !policy.hosts.some((allowed) => sharesHosts(rule, allowed)));
+  const denied = headers.find(({ rule }) => !reachableHostsOf(policy).some((allowed) => sharesHosts(rule, allowed)));
   if (denied) throw hostDenied('network.rules', denied.rule, policy);
   return headers.sort((a, b) => narrowestFirst(a.rule, b.rule));
 }

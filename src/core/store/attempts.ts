@@ -40,9 +40,11 @@ export interface Attempt {
   spec: ExecutionSpec;
   caller: Caller;
   requestId: string;
-  /** For an item of a batch, this leaves out the wait for the items before it. */
+  /** For an item of a batch, this leaves out the wait for the items before it. Nor does a wait for a person count. */
   queueMs: number;
   cancelRequested: boolean;
+  /** This is true if a person has approved the stored request. */
+  isApproved: boolean;
 }
 
 export interface StoredFile {
@@ -123,6 +125,7 @@ const startedRecordSchema = z.object({
   queuedAt: z.coerce.number().optional(),
   startedAt: z.coerce.number(),
   cancel: z.string().optional(),
+  approved: z.string().optional(),
 });
 
 const heartbeatResultSchema = z.enum(['go', 'cancel', 'superseded', 'no room']);
@@ -270,6 +273,7 @@ function toAttempt(id: string, record: z.infer<typeof startedRecordSchema>): Att
     requestId: record.requestId,
     queueMs: record.startedAt - (record.queuedAt ?? record.createdAt),
     cancelRequested: record.cancel !== undefined,
+    isApproved: record.approved !== undefined,
   };
 }
 

@@ -8,6 +8,7 @@ import { KeyedLimit } from '../system/keyed-limit.js';
 import { parseBatchFile, parseInputLine, readLines } from './batch-files.js';
 import { executionFromRecord, queuedExecution, type StoredExecution } from './execution-rows.js';
 import { loadScript } from './lua-script.js';
+import { requestOfRecord, type StoredRequest } from './planned-execution.js';
 
 const scripts = {
   locate: loadScript<{ id: string; owner: string; items: [number, string][] }>('batches/locate'),
@@ -44,6 +45,21 @@ export class BatchItems {
   async get(owner: string, executionId: string): Promise<StoredExecution | undefined> {
     const { batchId, index } = itemIn(executionId);
     return (await this.read(owner, batchId, [index]))?.[0];
+  }
+
+  /** Returns undefined for the id of a single execution. */
+  findRequest(owner: string, executionId: string): Promise<StoredRequest | undefined> {
+    const { batchId, index } = itemIn(executionId);
+    return againIfFileIsGone(async () => {
+      const reply = await scripts.locate(this.redis, { id: batchId, owner, items: [[index, executionId]] });
+      const place = placesSchema.parse(reply)?.[2][0];
+      if (!place) return undefined;
+      const [kind, json, number] = place;
+      const line = kind === 'record' ? json : await this.reads.run(owner, () => this.lineReader()(json, number));
+      if (kind !== 'inputs') return requestOfRecord(JSON.parse(line));
+      const { planned, input } = parseInputLine(line);
+      return { isKept: planned.keepRequest === true, content: input };
+    });
   }
 
   /** Returns the items with these indexes, or only the first of them if they are large. */

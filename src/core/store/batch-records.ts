@@ -14,6 +14,7 @@ import { RedisUnavailableError } from './errors.js';
 import { toIsoTime } from './execution-rows.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';
+import { type PageQuery, readPage } from './pages.js';
 import { GONE_NAMES, goneMeanwhile } from './planned-execution.js';
 import { withStoreErrors } from './redis.js';
 
@@ -46,7 +47,7 @@ const scripts = {
   findRoom: loadScript<Omit<RoomQuery, 'storedMb'> & { storedQuotaBytes: number }>('batches/find-room'),
   create: loadScript<CreateArguments>('batches/create'),
   retract: loadScript<{ id: string }>('batches/retract'),
-  list: loadScript<{ owner: string; limit: number; cursor?: string }>('batches/list'),
+  list: loadScript<PageQuery & { owners: readonly string[] }>('batches/list'),
   cancel: loadScript<{ id: string; owner: string; cancelledOutcome: string; emptyOutput: string }>('batches/cancel'),
   erase: loadScript<{ id: string; owner: string }>('batches/erase'),
 };
@@ -57,7 +58,7 @@ const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.string()]),
   refusalSchema,
 ]);
-const pageSchema = z.tuple([z.string().nullable(), z.array(z.tuple([z.string(), z.string()]))]);
+const rowSchema = z.tuple([z.string(), z.string()]);
 const priorStatesSchema = z.array(priorStateSchema).nullable();
 
 /** A method that takes an owner treats another owner's batch as absent. */
@@ -121,13 +122,19 @@ export class BatchRecords {
     return record.owner === owner ? batchFromRecord(id, record) : undefined;
   }
 
-  /** Returns one page of the owner's batches, newest first. */
+  /** Returns one page of these owners' batches, newest first. */
   async list(
-    owner: string,
-    { limit, cursor }: { limit: number; cursor?: string },
-  ): Promise<{ batches: Batch[]; nextCursor: string | null }> {
-    const [nextCursor, rows] = pageSchema.parse(await scripts.list(this.redis, { owner, limit, cursor }));
-    return { batches: rows.map(([id, record]) => batchFromRecord(id, JSON.parse(record))), nextCursor };
+    owners: readonly string[],
+    query: PageQuery,
+  ): Promise<{ batches: (Batch & { keyName: string })[]; nextCursor: string | null }> {
+    const { rows, nextCursor } = await readPage(rowSchema, query, (page) =>
+      scripts.list(this.redis, { owners, ...page }),
+    );
+    const batches = rows.map(([id, json]) => {
+      const record = JSON.parse(json);
+      return { ...batchFromRecord(id, record), keyName: record.keyName };
+    });
+    return { batches, nextCursor };
   }
 
   /** Returns false if the owner has no such batch. */

@@ -153,6 +153,7 @@ export class BatchSteps {
       compiles: Number(compiles),
       checker: checker && JSON.stringify(checker),
       queueTimeoutMs,
+      keepRequest: planned.keepRequest ? 1 : undefined,
     };
     return { id, fields, parts: { inputFile, tree, image } };
   }

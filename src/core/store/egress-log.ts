@@ -5,7 +5,7 @@ import { shortId } from '../contract/sandbox.js';
 import type { Caller } from './api-keys.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';
-import { withStoreErrors } from './redis.js';
+import { redisTimeMs, withStoreErrors } from './redis.js';
 
 /** One page looks at this many entries at most, so with a narrow filter it can be empty and still have a next page. */
 const MAX_SCANNED_ENTRIES = 10_000;
@@ -42,8 +42,7 @@ export class EgressLog {
 
   /** `append` trims a log too, but a key that makes no more connections appends nothing and would keep old entries. */
   async trim(retentionMs: number): Promise<void> {
-    const [nowSeconds] = await withStoreErrors(this.redis.time());
-    const oldestKeptMs = Math.max(0, Number(nowSeconds) * 1000 - retentionMs);
+    const oldestKeptMs = Math.max(0, (await redisTimeMs(this.redis)) - retentionMs);
     for (const { owner } of await this.callers()) {
       await withStoreErrors(this.redis.xtrim(redisKeys.ownerEgressLog(owner), 'MINID', oldestKeptMs));
     }

@@ -1,6 +1,7 @@
 // Reads executions for an api: their records, their events and their output files.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
+import { itemIn } from '../contract/batch.js';
 import { type ExecutionStatus, type ExecutionSummary, hasEnded } from '../contract/execution.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import type { BatchItems } from './batch-items.js';
@@ -18,6 +19,8 @@ import { loadScript } from './lua-script.js';
 import type { Migration } from './migration.js';
 import type { IdentifiedEvent } from './output-file/format.js';
 import { OutputFileReader } from './output-file/reader.js';
+import { type PageQuery, readPage, type ScoreRange, type TimeRange, toScoreRange } from './pages.js';
+import { requestOfRecord, type StoredRequest } from './planned-execution.js';
 import { withStoreErrors } from './redis.js';
 
 /** An output file that expires while it is being sent is kept this long after each renewal. */
@@ -27,18 +30,27 @@ const READER_RENEWAL_INTERVAL_MS = READER_HOLD_MS / 4;
 /** The data is JSON. For the event "file", it is the key of a file with all events up to this id. */
 export type StoredEvent = IdentifiedEvent<string>;
 
-export interface ListQuery {
+export interface ListQuery extends PageQuery, TimeRange {
   status?: ExecutionStatus;
-  limit: number;
-  cursor?: string;
+  language?: string;
+  /** An execution must have all of these pairs. */
+  metadata?: [name: string, value: string][];
 }
 
+export interface ExecutionPage {
+  executions: (ExecutionSummary & { keyName: string })[];
+  nextCursor: string | null;
+}
+
+type ListArguments = Omit<ListQuery, keyof TimeRange> &
+  ScoreRange & { owners: readonly string[]; fields: readonly string[] };
+
 const scripts = {
-  list: loadScript<ListQuery & { owner: string; fields: readonly string[] }>('executions/list'),
+  list: loadScript<ListArguments>('executions/list'),
   countReader: loadScript<{ id: string; change: number; holdMs: number }>('executions/count-reader'),
 };
 
-const pageSchema = z.tuple([z.string().nullable(), z.array(z.tuple([z.string(), z.array(z.string().nullable())]))]);
+const rowSchema = z.tuple([z.string(), z.array(z.string().nullable())]);
 
 /** A method that takes an owner treats another owner's execution as absent. */
 export class ExecutionRecords {
@@ -101,14 +113,31 @@ export class ExecutionRecords {
     return entries.map(toStoredEvent);
   }
 
-  /** Returns one page of the owner's executions, newest first. */
-  async list(
-    owner: string,
-    { status, limit, cursor }: ListQuery,
-  ): Promise<{ executions: ExecutionSummary[]; nextCursor: string | null }> {
-    const reply = await scripts.list(this.redis, { owner, status, limit, cursor, fields: SUMMARY_FIELDS });
-    const [nextCursor, rows] = pageSchema.parse(reply);
-    return { executions: rows.map(([id, values]) => toSummary(id, nameFields(SUMMARY_FIELDS, values))), nextCursor };
+  /** Returns one page of these owners' single executions, newest first. */
+  async list(owners: readonly string[], { status, language, metadata, ...query }: ListQuery): Promise<ExecutionPage> {
+    const filter = { owners, status, language, metadata, ...toScoreRange(query), fields: SUMMARY_FIELDS };
+    const { rows, nextCursor } = await readPage(rowSchema, query, (page) =>
+      scripts.list(this.redis, { ...filter, ...page }),
+    );
+    const executions = rows.map(([id, values]) => {
+      const record = nameFields(SUMMARY_FIELDS, values);
+      return { ...toSummary(id, record), keyName: record.keyName ?? '' };
+    });
+    return { executions, nextCursor };
+  }
+
+  /** Returns the id of the key that has this execution, alone or in a batch. */
+  async ownerOf(id: string): Promise<string | undefined> {
+    const keys = [redisKeys.execution(id), redisKeys.batch(itemIn(id).batchId)];
+    const owners = await withStoreErrors(Promise.all(keys.map((key) => this.redis.hget(key, 'owner'))));
+    return owners.find((owner) => owner !== null) ?? undefined;
+  }
+
+  /** Returns where the request is. An open execution has its request even if that is not to be kept. */
+  async findRequest(owner: string, id: string): Promise<StoredRequest | undefined> {
+    const record = await withStoreErrors(this.redis.hgetall(redisKeys.execution(id)));
+    if (!record.owner) return this.batchItems.findRequest(owner, id);
+    return record.owner === owner ? requestOfRecord(record) : undefined;
   }
 
   private async readRecord(id: string): Promise<RecordFields<typeof EXECUTION_FIELDS>> {

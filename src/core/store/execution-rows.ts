@@ -11,6 +11,8 @@ import {
 
 export const SUMMARY_FIELDS = [
   'owner',
+  'keyName',
+  'approval',
   'batch',
   'index',
   'status',
@@ -75,6 +77,7 @@ export function toSummary(id: string, record: RecordFields<typeof SUMMARY_FIELDS
   return {
     id,
     ...(record.batch && { batchId: record.batch, index: Number(record.index) }),
+    approvalId: record.approval ?? undefined,
     status: record.status as ExecutionStatus,
     ...NO_OUTCOME_YET,
     ...outcome,

@@ -22,6 +22,8 @@ export const redisKeys = {
    * - If it has a checker: `checker` (that part of its JobSize, as JSON).
    * - If its key's policy limits how many run at once: `maxRunning`.
    * - Until it ends, if it has a webhook: `webhook` (JSON).
+   * - If an ask rule matched: `approval` (that id), and `awaitsApproval` or, once a person has agreed, `approved`.
+   * - If its request is to be kept: `keepRequest`. It then keeps `input` when it ends, or has `requestFile` and `requestBytes`.
    * - If it is an item of a batch: `batch`, `index` and `queuedAt` (when it was fed). Such a record does not expire and is
    *   in no index of its owner's. Once it has ended it has `storedBytes` and `redisBytes` (its part of `usage`), until
    *   it moves to one of the batch's files.
@@ -173,12 +175,52 @@ export const redisKeys = {
   apiKeys: `${KEY_PREFIX}keys`,
   /** Hash: the SHA-256 → id of each API key until it is revoked or replaced. */
   apiKeyOwners: `${KEY_PREFIX}key-owners`,
+  /** Hash: the SHA-256 → expiry of each of those that has one. After a rotation, a key can have two. */
+  apiKeyExpiries: `${KEY_PREFIX}key-expiries`,
   /** Set: the SHA-256 of each revoked key, for good, so that a restart does not bring back a revoked default key. */
   revokedApiKeys: `${KEY_PREFIX}revoked-keys`,
   /** Hash: owner → when its key was revoked. The field stays until all its executions are erased. */
   revokedOwners: `${KEY_PREFIX}revoked-owners`,
   /** String: the time, in microseconds, up to which an owner's requests have used up its rate. It expires then. */
   rate: (owner: string) => `${KEY_PREFIX}rate:${owner}`,
+
+  // Approvals
+
+  /**
+   * Hash: an approval's record, until a day after it has closed.
+   *
+   * - From its creation: `v` (the format), `owner`, `keyName`, `status`, `question` (JSON, without its variables),
+   *   `summary` (for the audit log), `createdAt`, `expiresAt`, and `execution` or `sandbox` (that id).
+   * - While it is pending: `env` (JSON).
+   * - Once it has closed: `closedAt`. If a person answered, it may have `answeredBy` and `reason`.
+   */
+  approval: (id: string) => `${KEY_PREFIX}approval:${id}`,
+  /** Sorted set: the ids of an owner's approvals, scored by creation in microseconds. */
+  ownerApprovals: (owner: string) => `${KEY_PREFIX}owner:${owner}:approvals`,
+  /** Sorted set: the part of `ownerApprovals` that is pending. */
+  ownerPendingApprovals: (owner: string) => `${KEY_PREFIX}owner:${owner}:pending-approvals`,
+  /** Sorted set: the ids of all approvals, scored by the time at which an api closes or deletes each. */
+  approvalDeadlines: `${KEY_PREFIX}approval-deadlines`,
+
+  // What the operator reads
+
+  /** Sorted set: "id<tab>AuditEvent as JSON" for one category of the audit log, scored by the id. An api trims it. */
+  audit: (category: string) => `${KEY_PREFIX}audit:${category}`,
+  /** String: the latest id in the audit log. An id is a time in microseconds, made unique. */
+  lastAuditId: `${KEY_PREFIX}last-audit-id`,
+  /**
+   * Hash: the usage on one day, counted from 1970 in UTC. It expires after 400 days. Each owner has `name:OWNER`, and any
+   * of `executions`, `cpuMs`, `sandboxMbSeconds`, `storedBytes` and `egressBytes` in the same form.
+   */
+  dailyUsage: (day: string) => `${KEY_PREFIX}daily-usage:${day}`,
+  /** String: the number of a worker's last report of usage, so that a repeat does not count. It expires after a day. */
+  usageReport: (worker: string) => `${KEY_PREFIX}usage-report:${worker}`,
+  /**
+   * Hash: what happened in one minute, counted from 1970, to an owner or to "*", which is all of them. It expires after an
+   * hour. Each field begins with the number of a 10 s interval: `N:status:STATUS` and `N:latency:BUCKET` count ended
+   * executions, and `N:queued` and `N:workers` are peaks.
+   */
+  activity: (scope: string, minute: string) => `${KEY_PREFIX}activity:${scope}:${minute}`,
 
   // Sandboxes
 

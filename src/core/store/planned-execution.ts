@@ -20,6 +20,7 @@ export interface PlannedExecution {
   /** The tree of its template, if that was built through the API. The record holds this too. */
   image?: string;
   queueTimeoutMs: number;
+  keepRequest?: boolean;
 }
 
 /** Exactly one of `input` and `inputFile` is set. */
@@ -27,6 +28,18 @@ export interface StoredInput {
   inputBytes: number;
   input?: string;
   inputFile?: string;
+}
+
+export interface StoredRequest {
+  isKept: boolean;
+  /** This is the request as JSON, or the object that has it. It is undefined once the request has been dropped. */
+  content: string | { key: string; sizeBytes: number } | undefined;
+}
+
+export function requestOfRecord(record: Partial<Record<string, string>>): StoredRequest {
+  const key = record.inputFile ?? record.requestFile;
+  const content = key ? { key, sizeBytes: Number(record.inputBytes ?? record.requestBytes) } : record.input;
+  return { isKept: record.keepRequest !== undefined, content };
 }
 
 /** `runtime` is the one that the key's policy requires. */

@@ -149,3 +149,9 @@ export function warnOfEviction(redis: Redis, log: Log): void {
     }
   });
 }
+
+/** Returns the time by Redis's clock, from which every stored time comes. */
+export async function redisTimeMs(redis: Redis): Promise<number> {
+  const [seconds, micros] = await withStoreErrors(redis.time());
+  return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
+}

@@ -34,6 +34,13 @@ export interface SandboxRecord {
   savedAt?: number;
 }
 
+const TIMESTAMP_DIGITS = 16;
+
+/** These keys sort by the time of the start, and then by id. The last key of a page leads to the next page. */
+export function sortKeyOf({ id, lifetime }: SandboxRecord): string {
+  return String(lifetime.startedAt).padStart(TIMESTAMP_DIGITS, '0') + id;
+}
+
 const text = z.string();
 const maybeText = text.nullable();
 export const sandboxRowSchema = z.tuple([text, text, text, text, text], maybeText);

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { maxRunningOf, type Policy } from '../config/policy.js';
+import { TOO_MANY_APPROVALS } from '../contract/approval.js';
 import { MB } from '../contract/disk.js';
 import type { Execution } from '../contract/execution.js';
 import { Problem } from '../contract/problems.js';
@@ -18,6 +19,7 @@ import type { ExecutionRequest } from '../contract/request.js';
 import type { Webhook } from '../contract/webhook.js';
 import type { ObjectStore } from '../storage/object-store.js';
 import type { Caller, DeferredKeyCheck } from './api-keys.js';
+import type { NewApproval } from './approvals.js';
 import { type EndedExecutions, priorStateSchema, STOCK_OUTCOMES } from './ended-executions.js';
 import { RedisUnavailableError } from './errors.js';
 import { queuedExecution } from './execution-rows.js';
@@ -48,6 +50,8 @@ export interface Submission extends Caller, PlannedExecution {
   waitingApi?: string;
   request: ExecutionRequest;
   webhook?: Webhook | undefined;
+  /** If this is set, the execution gets no job until a person has approved it. */
+  approval?: NewApproval | undefined;
   retentionMs: number;
   quotas: Quotas;
   /** The API key's quota of stored results. */
@@ -81,6 +85,8 @@ interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck>
   concurrency?: number;
   maxRunning?: number;
   webhook?: string;
+  keepRequest?: boolean;
+  approval?: string;
   maxOwnerQueued: number;
   maxOwnerBytes: number;
   maxTotalQueued: number;
@@ -97,7 +103,7 @@ const scripts = {
   erase: loadScript<{ id: string; owner: string }>('executions/erase'),
 };
 
-const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, ...GONE_NAMES, 'concurrency']);
+const refusalSchema = z.enum([...QUEUE_QUOTA_NAMES, ...STORED_LIMIT_NAMES, ...GONE_NAMES, 'concurrency', 'approvals']);
 const createReplySchema = z.union([
   z.tuple([z.enum(['created', 'repeated', 'conflict']), z.string(), z.number()]),
   z.tuple([z.literal('rateLimited'), z.number()]),
@@ -130,7 +136,8 @@ export class Submissions {
     if (outcome !== 'conflict' && hasOutsideEffects(submission))
       await scripts.addJob(this.redis, { id }).catch(this.onError);
     if (outcome !== 'created') return { outcome, id };
-    return { outcome, id, execution: queuedExecution(id, submission.spec, createdAt) };
+    const execution = { ...queuedExecution(id, submission.spec, createdAt), approvalId: submission.approval?.id };
+    return { outcome, id, execution };
   }
 
   /**
@@ -217,6 +224,8 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     concurrency: submission.policy.concurrency,
     maxRunning: maxRunningOf(submission.policy),
     webhook: submission.webhook && JSON.stringify(submission.webhook),
+    keepRequest: submission.keepRequest,
+    approval: submission.approval && JSON.stringify(submission.approval),
     maxOwnerQueued: quotas.eachKey.queuedExecutions,
     maxOwnerBytes: quotas.eachKey.queuedBytes,
     maxTotalQueued: quotas.all.queuedExecutions,
@@ -238,6 +247,8 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
         `This key may have ${submission.policy.concurrency} executions queued or running. Try again when one has ended.`,
         1,
       );
+    case 'approvals':
+      return new Problem('queue_full', TOO_MANY_APPROVALS);
     case 'storedQuota':
     case 'diskShare':
     case 'redisShare':

@@ -13,6 +13,7 @@ export class Metrics {
   ]);
   readonly queueDepth = this.gauge('queue_depth', 'Executions waiting for a worker.', ['template']);
   readonly workers = this.gauge('workers', 'Live workers.', ['state']);
+  readonly pendingApprovals = this.gauge('pending_approvals', 'Requests that wait for a person.', []);
   readonly redisMemory = this.gauge('redis_memory_bytes', "Redis's memory, and its maxmemory.", ['state']);
   readonly storageBytes = this.gauge('storage_bytes', 'Stored results, and the room left for them.', ['state']);
   readonly storeWritable = this.gauge('store_writable', '1 while this process can write there.', ['store']);

@@ -10,6 +10,7 @@ import { findMatchingRule } from '../../core/contract/host-rules.js';
 import { parseDestination } from '../../core/contract/hosts.js';
 import type { ImageReference, Registry } from '../../core/contract/image-reference.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
+import { findAskRuleFor } from '../../core/policy/ask.js';
 import { codeOf } from '../../core/system/errors.js';
 import type { Dialler } from '../egress/dialler.js';
 import { sendOwnRequest } from '../egress/own-request.js';
@@ -170,7 +171,10 @@ export class RegistryClient {
     const { dialler, policy, signal } = this.access;
     const isSecure = url.protocol === 'https:';
     const destination = parseDestination(url.host, isSecure ? 443 : 80);
-    const isGranted = destination && (url.origin === this.origin || findMatchingRule(policy.hosts, destination));
+    const isGranted =
+      destination &&
+      (url.origin === this.origin ||
+        (findMatchingRule(policy.hosts, destination) && !findAskRuleFor(destination, policy)));
     if (!destination || !(isSecure || (isGranted && url.protocol === 'http:'))) {
       throw this.failure('leads to an address with no TLS, which this key may not reach.');
     }

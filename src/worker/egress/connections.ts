@@ -6,7 +6,7 @@ import { DECISION_BY_REASON, type EgressEntry, type EgressReason } from '../../c
 import type { HostRule } from '../../core/contract/host-rules.js';
 import type { Address, Destination } from '../../core/contract/hosts.js';
 import type { Dialler } from './dialler.js';
-import { checkAddress, checkHostName, type EgressPermissions } from './guard.js';
+import { askIfNeeded, checkAddress, checkHostName, type EgressPermissions } from './guard.js';
 import { EgressRefusal } from './refusal.js';
 
 const RECHECK_INTERVAL_MS = 1000;
@@ -71,6 +71,11 @@ export class EgressConnections {
 
   get isOverByteLimit(): boolean {
     return Math.max(this.bytesUsed.containerSide, this.bytesUsed.hostSide) > this.options.limits().bytes;
+  }
+
+  /** Call this before `authorize`. It waits for a person if the destination needs that, and never rejects. */
+  awaitApproval(destination: Destination): Promise<void> | undefined {
+    return askIfNeeded(destination, this.options.permissions());
   }
 
   /** Returns the rule that allows the destination. Otherwise it records an EgressRefusal and throws it. */

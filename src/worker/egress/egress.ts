@@ -25,10 +25,12 @@ import { messageOf, OperatorError } from '../../core/system/errors.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { GuestClient } from '../guest-client/guest.js';
+import type { UsageMeter } from '../usage-meter.js';
 import type { CertificateAuthority } from './certificate-authority.js';
 import { Dialler } from './dialler.js';
 import { buildCaBundle } from './environment.js';
 import { EgressGateway, type EgressSubject, type GatewayDependencies } from './gateway.js';
+import type { HostApprover } from './guard.js';
 import { EgressLogWriter } from './log-writer.js';
 import type { NetworkAccess } from './network-access.js';
 import { SecretReader } from './secret-reader.js';
@@ -40,6 +42,7 @@ export interface EgressOptions {
   readVariable(name: string): string | undefined;
   store: Pick<EgressLog, 'append'>;
   networkAccess: NetworkAccess;
+  meter: Pick<UsageMeter, 'add'>;
   metrics: Metrics;
   log: Log;
 }
@@ -61,7 +64,7 @@ export class Egress {
   private authority: Promise<CertificateAuthority> | undefined;
 
   /** Throws an OperatorError if a secret or the CA file that the config names cannot be read. */
-  constructor({ config, readVariable, store, networkAccess, metrics, log }: EgressOptions) {
+  constructor({ config, readVariable, store, networkAccess, meter, metrics, log }: EgressOptions) {
     const missing = findMissingEgressInputs(config(), readVariable);
     if (missing.length > 0) throw new OperatorError(missing.join('\n'));
 
@@ -74,7 +77,7 @@ export class Egress {
       log,
       workerClients: new Set(),
       dialler: new Dialler({ settings, networkAccess, roots: this.roots, secretReader, log }),
-      logWriter: new EgressLogWriter({ store, retention: settings, metrics, log }),
+      logWriter: new EgressLogWriter({ store, retention: settings, meter, metrics, log }),
       authority: () => this.loadAuthority(),
     };
   }
@@ -97,6 +100,7 @@ export class Egress {
     guest: Pick<GuestClient, 'listen' | 'accept' | 'readFile' | 'lost'>,
     network: GrantedNetwork,
     subject: EgressSubject,
+    approver?: HostApprover,
   ): Promise<EgressGateway> {
     // A sandbox always trusts the worker's authority, because it can be given a secret long after its programs have
     // read the variables that name the CA bundle.
@@ -108,7 +112,7 @@ export class Egress {
       guest.listen(),
       extraRootsPem ? buildCaBundle(guest, extraRootsPem) : undefined,
     ]);
-    return new EgressGateway(network, subject, { guest, port, caBundle }, this.dependencies);
+    return new EgressGateway(network, subject, { guest, port, caBundle, approver }, this.dependencies);
   }
 
   /** The module is imported on first use, because most workers never need it. */

@@ -12,7 +12,7 @@ import { endToEndHeaders, keepEveryHeader, pipeAll, proxyRequest, responseHead }
 import type { EgressConnections } from './connections.js';
 import type { Credentials } from './credentials.js';
 import { EgressRefusal, sendRawRefusal } from './refusal.js';
-import { isSameOrigin, type Origin, parseRequestTarget } from './request-target.js';
+import { isSameOrigin, type Origin, parseRequestTarget, type RequestTarget } from './request-target.js';
 import { createMaskingStream, maskHeaders, maskReply } from './secret-masking.js';
 import { createFrameEndFinder } from './websocket.js';
 
@@ -67,7 +67,7 @@ export class Forwarder {
   }
 
   /** `clientHead` holds the bytes that Node has already read past the end of the request. */
-  openWebSocket(request: IncomingMessage, client: Duplex, clientHead: Buffer): void {
+  async openWebSocket(request: IncomingMessage, client: Duplex, clientHead: Buffer): Promise<void> {
     const fail = (error: unknown): void => {
       if (error instanceof EgressRefusal && client.writable) sendRawRefusal(client, error);
       else client.destroy();
@@ -78,7 +78,9 @@ export class Forwarder {
         throw this.options.connections.recordRefusal(new EgressRefusal('bad_request', this.tunnel?.destination));
       }
       const upgradeHeaders = { connection: 'upgrade', upgrade: 'websocket' };
-      const { upstreamRequest, textsToMask } = this.createUpstreamRequest(request, upgradeHeaders);
+      const target = await this.awaitTarget(request);
+      if (this.clientClosed.aborted) return;
+      const { upstreamRequest, textsToMask } = this.createUpstreamRequest(request, target, upgradeHeaders);
       upstreamRequest.on('error', fail).end();
       upstreamRequest.on('upgrade', (reply, upstream, upstreamHead) => {
         client.write(responseHead(101, maskHeaders(reply.headers, textsToMask)));
@@ -108,7 +110,9 @@ export class Forwarder {
     if (this.hasFailed || this.clientClosed.aborted) return;
     let sent: UpstreamRequest | undefined;
     try {
-      sent = this.createUpstreamRequest(request);
+      const target = await this.awaitTarget(request);
+      if (this.clientClosed.aborted) return;
+      sent = this.createUpstreamRequest(request, target);
       const { upstreamRequest, textsToMask } = sent;
       const rewriteReply =
         textsToMask.length > 0 ? (reply: IncomingMessage) => maskReply(reply, request.method, textsToMask) : undefined;
@@ -131,10 +135,20 @@ export class Forwarder {
     response.writeHead(status, phrase, headers).end(body);
   }
 
-  /** Checks the request and adds its credentials. An EgressRefusal that it throws has already been recorded. */
-  private createUpstreamRequest(request: IncomingMessage, extraHeaders: Record<string, string> = {}): UpstreamRequest {
-    const { connections, credentials } = this.options;
+  /** Returns where the request is for, once a person has answered for that host if its key's rules ask for that. */
+  private async awaitTarget(request: IncomingMessage): Promise<RequestTarget> {
     const target = this.withRefusalRecorded(() => parseRequestTarget(request, this.tunnel));
+    await this.options.connections.awaitApproval(target.destination);
+    return target;
+  }
+
+  /** Checks the request and adds its credentials. An EgressRefusal that it throws has already been recorded. */
+  private createUpstreamRequest(
+    request: IncomingMessage,
+    target: RequestTarget,
+    extraHeaders: Record<string, string> = {},
+  ): UpstreamRequest {
+    const { connections, credentials } = this.options;
     connections.authorize(target.destination);
 
     const requestHeaders = endToEndHeaders(request.headers);

@@ -16,7 +16,7 @@ import { EgressConnections } from './connections.js';
 import { Credentials } from './credentials.js';
 import type { Dialler } from './dialler.js';
 import { CA_BUNDLE_PATH, proxyVariables } from './environment.js';
-import type { EgressPermissions } from './guard.js';
+import type { EgressPermissions, HostApprover } from './guard.js';
 import type { EgressLogWriter } from './log-writer.js';
 import { meterConnection } from './metered-connection.js';
 import { HttpProxy } from './proxy.js';
@@ -57,6 +57,7 @@ export interface ContainerEndpoint {
   port: number;
   /** Programs must trust the root certificates in this bundle. It is undefined if the image's own are enough. */
   caBundle: Buffer | undefined;
+  approver: HostApprover | undefined;
 }
 
 export class EgressGateway {
@@ -78,6 +79,7 @@ export class EgressGateway {
     const permissions = (): EgressPermissions => ({
       network: this.network,
       policy: policyOf(config(), caller.keyName),
+      approver: endpoint.approver,
     });
     this.connections = new EgressConnections({
       permissions,

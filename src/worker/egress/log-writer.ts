@@ -4,6 +4,7 @@ import type { Caller } from '../../core/store/api-keys.js';
 import type { EgressLog, EgressRetention } from '../../core/store/egress-log.js';
 import type { Log } from '../../core/telemetry/log.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
+import type { UsageMeter } from '../usage-meter.js';
 
 const FLUSH_INTERVAL_MS = 500;
 const MAX_ENTRIES_PER_APPEND = 500;
@@ -18,6 +19,7 @@ const MAX_DISTINCT_DENIALS = 32;
 export interface EgressLogWriterOptions {
   store: Pick<EgressLog, 'append'>;
   retention(): EgressRetention;
+  meter: Pick<UsageMeter, 'add'>;
   metrics: Metrics;
   log: Log;
 }
@@ -40,6 +42,7 @@ export class EgressLogWriter {
     egressConnections.inc({ decision: entry.decision, reason: entry.reason });
     egressBytes.inc({ direction: 'sent' }, entry.sentBytes);
     egressBytes.inc({ direction: 'received' }, entry.receivedBytes);
+    this.options.meter.add(caller, 'egressBytes', entry.sentBytes + entry.receivedBytes);
 
     const isDenialWithoutTraffic = entry.decision === 'denied' && entry.sentBytes + entry.receivedBytes === 0;
     const newEntry = isDenialWithoutTraffic ? this.coalesceDenial(entry) : entry;

@@ -26,7 +26,9 @@ export async function sendOwnRequest(
   own: OwnRequest,
 ): Promise<IncomingMessage> {
   const { url, destination, policy, alwaysChecksAddress, headers, body, signal } = own;
-  const dialled = await dialler.dial(destination, { network: NO_RULES, policy }, signal, { alwaysChecksAddress });
+  const dialled = await dialler.dial(destination, { network: NO_RULES, policy: { ...policy, askHosts: [] } }, signal, {
+    alwaysChecksAddress,
+  });
   const socket = url.protocol === 'https:' ? await dialler.startTls(dialled, destination, signal) : dialled.socket;
   socket.setTimeout(IDLE_TIMEOUT_MS, () => socket.destroy());
   const options = {

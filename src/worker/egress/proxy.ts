@@ -62,7 +62,10 @@ export class HttpProxy {
       watchForHangUp(response);
       this.forward(request, response);
     });
-    server.on('upgrade', (request, client, head) => this.forwarders.get(client)?.openWebSocket(request, client, head));
+    server.on(
+      'upgrade',
+      (request, client, head) => void this.forwarders.get(client)?.openWebSocket(request, client, head),
+    );
     server.on('connect', (request, client, head) => {
       if (head.length > 0) client.unshift(head);
       this.handleConnect(request, client).catch((error: unknown) => {
@@ -116,6 +119,9 @@ export class HttpProxy {
     if (!destination || forwarder.tunnel) {
       throw connections.recordRefusal(new EgressRefusal('bad_request', destination));
     }
+
+    await connections.awaitApproval(destination);
+    if (forwarder.clientClosed.aborted) return;
 
     // Some clients tunnel plain HTTP too, and its Host header must be checked like any other.
     const mustInspect = destination.port === HTTP_PORT || credentials.hasAnyFor(destination);

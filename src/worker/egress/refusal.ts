@@ -14,6 +14,8 @@ const MESSAGES: Record<RefusalReason, string> = {
   no_rule: 'the operator has not allowed the host or its port',
   not_requested: 'the host or its port is not on the allow list that was asked for',
   deny_rule: 'the host is on the deny list',
+  not_approved: 'the host needs approval by a person, who has not given it',
+  no_answer: 'the host needs approval by a person, and nobody answered in time',
   private_address: 'the host has no public address',
   name_mismatch: 'the TLS server name or the Host header is not the host that was asked for',
   bad_request: 'it is not HTTP or TLS to a valid host',

@@ -11,6 +11,8 @@ export interface AcquiredContainer {
   waiting?: WaitingInterpreter;
   /** True once a process has begun in it. Until then, a container that turns out dead can be swapped for another. */
   hasRun?: boolean;
+  /** This is the CPU time of the processes that have ended in it. */
+  usedCpuMs?: number;
   /** What the runtime can measure and survive. If this is absent, the guest's reports are taken as they are. */
   runtime?: RuntimeFeatures & Pick<Container, 'hadOom'> & { size: ContainerSize };
   /** Asks the engine why the guest is gone or silent. Throws if the engine is too unhealthy to say. */

@@ -31,6 +31,7 @@ export class ActiveAttempt {
 
   close(): void {
     this.job.context.abandon.removeEventListener('abort', this.publisher.stopProgram);
+    this.job.context.meter.add(this.attempt.caller, 'cpuMs', this.job.containers.usedCpuMs);
     this.publisher.close();
   }
 }

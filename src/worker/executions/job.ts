@@ -23,6 +23,7 @@ import {
   type ContainerSubject,
   JobContainers,
 } from '../pool/job-containers.js';
+import type { UsageMeter } from '../usage-meter.js';
 import { retryDuringOutage } from './retry-during-outage.js';
 
 /** This pause lets the result reach its caller before the removal of containers takes the cores of an idle worker. */
@@ -36,6 +37,7 @@ export interface JobContext extends ContainerSources {
   pubSub: PubSub;
   config: CurrentConfig;
   egress: Egress;
+  meter: UsageMeter;
   installedPackages(): InstalledPackages;
   log: Log;
   /** Aborts when the worker is shutting down and its grace period is over. */

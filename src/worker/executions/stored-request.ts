@@ -7,6 +7,7 @@ import { Problem } from '../../core/contract/problems.js';
 import { type ExecutionRequest, requestSchema } from '../../core/contract/request.js';
 import { parseOrThrowProblem } from '../../core/contract/validation.js';
 import { type ExecutionPlan, planExecution } from '../../core/planning/plan.js';
+import { describeAskRules } from '../../core/policy/ask.js';
 import type { Attempt } from '../../core/store/attempts.js';
 import { RECORD_VERSION } from '../../core/store/keyspace.js';
 import { compileBudgetOn } from '../budget.js';
@@ -45,6 +46,12 @@ export async function planRequest(
   });
   if (policy.runtime !== undefined && policy.runtime !== target.launcher.profile.runtime) {
     throw new Problem('policy_denied', `Since it was accepted, its key has come to require ${policy.runtime}.`);
+  }
+  if (plan.question && !attempt.isApproved) {
+    throw new Problem(
+      'policy_denied',
+      `It ${describeAskRules(plan.question.rules)}, which is newer than it. Send it again.`,
+    );
   }
   if (plan.network) context.egress.checkSecretsReadable(plan.network);
   return { plan, compileBudget: compileBudgetOn(target.maxSize, config) };

@@ -79,6 +79,7 @@ export async function supervise(
     streamEnds = drained;
     exit = await correctForRuntime(container, ending);
   }
+  container.usedCpuMs = (container.usedCpuMs ?? 0) + (exit.cpuMs ?? 0);
   return {
     ...exit,
     cancelled: cancel.aborted && exit.signal === 'SIGKILL' && !exit.timedOut && !exit.isOutOfCpu,

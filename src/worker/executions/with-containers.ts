@@ -2,6 +2,7 @@
 import type { ExecutionResult } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
+import { APPROVED_BEFOREHAND } from '../egress/guard.js';
 import type { ActiveAttempt } from './active-attempt.js';
 import { CheckerError } from './checker.js';
 import type { ExecutionContext } from './execute.js';
@@ -41,7 +42,12 @@ function executionContextOf(
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };
-      const gateway = await job.context.egress.openGateway(guest, network, subject);
+      const gateway = await job.context.egress.openGateway(
+        guest,
+        network,
+        subject,
+        attempt.isApproved ? APPROVED_BEFOREHAND : undefined,
+      );
       gateways.push(gateway);
       return gateway;
     },

@@ -46,6 +46,7 @@ export type HeldContainer = AcquiredContainer & Pick<Container, 'freeze' | 'resi
 /** Gets the containers of one execution or sandbox, from a pool if it can, and destroys them. None is ever reused. */
 export class JobContainers {
   private readonly acquired: Promise<BootedContainer>[] = [];
+  private readonly held: HeldContainer[] = [];
   private readonly pendingRemovals: Promise<void>[] = [];
   private endRun: (() => void) | undefined;
   private programContainer: AcquiredContainer | undefined;
@@ -66,6 +67,10 @@ export class JobContainers {
 
   get programHasRun(): boolean {
     return this.programContainer?.hasRun === true;
+  }
+
+  get usedCpuMs(): number {
+    return this.held.reduce((sum, { usedCpuMs = 0 }) => sum + usedCpuMs, 0);
   }
 
   /** This is the waiting interpreter in which the program ran, if it did. */
@@ -147,7 +152,7 @@ export class JobContainers {
     const needsResize = pool && pooled && !isDeepStrictEqual(size, containerSizeOf(pool.spec.limits));
     if (needsResize) await container.resize(size);
     if (!launcher.profile.survivesOom) watchForOom({ container, guest }, purpose);
-    return {
+    const held = {
       guest,
       warm,
       waiting: pooled?.waiting,
@@ -156,6 +161,8 @@ export class JobContainers {
       freeze: container.freeze,
       resize: container.resize,
     };
+    this.held.push(held);
+    return held;
   }
 }
 

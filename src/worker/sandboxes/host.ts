@@ -34,7 +34,10 @@ const MAX_AUTOSAVES = 4;
 /** A call waits this long for Redis to hear that a sandbox's container has ended. It is within an SDK's health probe. */
 const HAND_BACK_TIMEOUT_MS = 4000;
 
-export interface SandboxHostOptions extends SavingStores, TemplateSources {
+export interface SandboxHostOptions
+  extends SavingStores,
+    TemplateSources,
+    Pick<SandboxContext, 'approvals' | 'refusals' | 'meter'> {
   /** The worker's id. */
   worker: string;
   maxSandboxes: number;
@@ -247,6 +250,7 @@ export class SandboxHost {
     const { leases, worker } = this.context;
     const running = this.hosted.filter(({ sandbox }) => sandbox.lifecycle.isRunning);
     await withTimeout(SAMPLE_TIMEOUT_MS, Promise.allSettled(running.map(({ sandbox }) => sandbox.usage.sample())));
+    for (const hosted of running) hosted.countUsage();
     const recorded = this.hosted.filter(({ isRecorded }) => isRecorded);
     if (recorded.length === 0) return;
     const disowned = await leases.report(

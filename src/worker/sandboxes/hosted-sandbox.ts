@@ -9,6 +9,7 @@ import type { NetworkRequest } from '../../core/contract/network.js';
 import { type EndReason, type Lifetime, SandboxError, shortId } from '../../core/contract/sandbox.js';
 import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
+import type { RefusalLog } from '../../core/store/refusal-log.js';
 import { LeaseLostError, type SandboxLease, type SandboxReport } from '../../core/store/sandbox-leases.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import type { Log } from '../../core/telemetry/log.js';
@@ -17,6 +18,10 @@ import type { Egress } from '../egress/egress.js';
 import { type WritableFolder, writableFolders } from '../engines/hardening.js';
 import type { HeldContainer } from '../pool/job-containers.js';
 import { toTreeError } from '../trees/errors.js';
+import type { UsageMeter } from '../usage-meter.js';
+import { type AskerOptions, askerFor } from './asking/asker.js';
+import { CommandGate } from './asking/command-gate.js';
+import { HostAnswers } from './asking/host-answers.js';
 import { BufferQuota, MAX_BUFFERED_BYTES } from './buffer-quota.js';
 import { restorationVariables } from './environment.js';
 import { SandboxNotices } from './hints/notices.js';
@@ -32,6 +37,7 @@ import { SandboxSaver } from './saving/saver.js';
 import type { Sealer } from './saving/sealer.js';
 import type { SharedLimit } from './saving/shared-limit.js';
 import { SAMPLE_TIMEOUT_MS } from './usage.js';
+import { SandboxUsageCounter } from './usage-counter.js';
 
 /** A caller who asks why a container ended waits this long for the engine, which is within an SDK's health probe. */
 const DIAGNOSIS_TIMEOUT_MS = 3000;
@@ -63,6 +69,9 @@ export interface HostedSandboxContext extends SavingStores {
   config: CurrentConfig;
   installedPackages(): InstalledPackages;
   egress: Egress;
+  approvals: AskerOptions['approvals'];
+  refusals: Pick<RefusalLog, 'add'>;
+  meter: Pick<UsageMeter, 'add'>;
   metrics: Metrics;
   log: Log;
 }
@@ -87,6 +96,7 @@ export class HostedSandbox {
   isRecorded = false;
   private markEnded: (reason: EndReason) => void = () => {};
   private readonly ending = new AbortController();
+  private readonly usageCounter: SandboxUsageCounter;
   private endReason: Promise<EndReason> | undefined;
 
   constructor(
@@ -118,6 +128,7 @@ export class HostedSandbox {
       limitTransfers: context.transfers.for(caller.owner),
     });
     this.sandbox = this.createSandbox(writable, notices);
+    this.usageCounter = new SandboxUsageCounter(context.meter, caller, description.size.memoryMb);
     void this.container.guest.whenLost.then(() => this.sandbox.lifecycle.end('lost'));
   }
 
@@ -156,6 +167,14 @@ export class HostedSandbox {
   async setNetwork(network: NetworkRequest): Promise<void> {
     await this.sandbox.network.set(network);
     await this.record(await this.seal({ isNetworkInherited: false }));
+  }
+
+  /** Adds what the sandbox has used since the last call to its key's usage. */
+  countUsage(): void {
+    this.usageCounter.update({
+      cpuMs: this.sandbox.usage.cpuMs,
+      isRunning: !this.grant.isFrozen && !this.ended.aborted,
+    });
   }
 
   /** This is for a save that no caller is waiting for. */
@@ -208,19 +227,30 @@ export class HostedSandbox {
   }
 
   private createSandbox(folders: readonly WritableFolder[], notices: SandboxNotices): Sandbox {
-    const { config, egress, bufferQuota, installedPackages } = this.context;
+    const { config, egress, approvals, refusals, bufferQuota, installedPackages } = this.context;
     const { call, template, env } = this.options.request;
     const { guest } = this.container;
     const subject = { caller: call.caller, executionId: null, sandboxId: call.id };
     const policy = (): Policy => policyOf(config(), call.caller.keyName);
     const lifecycle = this.createLifecycle();
+    const { caller, id: sandboxId } = call;
+    const ask = askerFor({ approvals, caller, sandboxId, template: template.name, policy, ended: this.ended });
+    const approver = new HostAnswers(ask, (err) => this.log.error({ err }, 'a person could not be asked'));
+    const refusal = {
+      action: 'refusal.policy',
+      actor: caller.keyName,
+      keyName: caller.keyName,
+      subject: shortId(sandboxId),
+    } as const;
+    const onDenial = (detail: string): void => refusals.add({ ...refusal, detail });
     return new Sandbox(call.id, {
       guest,
       lifecycle,
       template,
       size: call.description.size,
       env: { ...restorationVariables(lifecycle.lifetime.restored), ...env },
-      network: new SandboxNetwork({ guest, template, egress, config, subject }),
+      network: new SandboxNetwork({ guest, template, egress, approver, config, subject }),
+      commandGate: new CommandGate({ rules: () => policy().commands, ask, onDenial }),
       folders,
       notices,
       policy,
@@ -260,6 +290,7 @@ export class HostedSandbox {
     await withTimeout(SAMPLE_TIMEOUT_MS, grant.read());
     container.guest.frozen = true;
     grant.isFrozen = true;
+    this.countUsage();
     await container.freeze(true);
   }
 
@@ -270,11 +301,13 @@ export class HostedSandbox {
     await container.freeze(false).finally(endCall);
     container.guest.frozen = false;
     grant.isFrozen = false;
+    this.countUsage();
   }
 
   private handleEnd(reason: EndReason): void {
     this.options.onEnd();
     this.ending.abort();
+    this.countUsage();
     // The contexts close only after callers have been cut off, or a run that this ends could pass for a finished one.
     queueMicrotask(() => this.sandbox.contexts.close());
     this.markEnded(reason);

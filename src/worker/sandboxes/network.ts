@@ -2,12 +2,14 @@
 import pLimit from 'p-limit';
 import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
+import { reachableHostsOf } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
 import { formatRules, type GrantedNetwork, grantNetwork, ruleTexts } from '../../core/policy/network.js';
 import type { Egress } from '../egress/egress.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway, EgressSubject } from '../egress/gateway.js';
+import type { HostApprover } from '../egress/guard.js';
 import type { EgressRefusal } from '../egress/refusal.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { toPathError } from './errors.js';
@@ -17,6 +19,7 @@ export interface SandboxNetworkOptions {
   template: Template;
   subject: EgressSubject;
   egress: Egress;
+  approver: HostApprover;
   config: CurrentConfig;
 }
 
@@ -65,14 +68,14 @@ export class SandboxNetwork {
   }
 
   private async grant(request: NetworkRequest): Promise<void> {
-    const { guest, template, subject, egress, config } = this.options;
+    const { guest, template, subject, egress, approver, config } = this.options;
     const policy = policyOf(config(), subject.caller.keyName);
     const network = grantNetwork(request, template, policy, config());
     egress.checkSecretsReadable(network);
     // The gateway opens even while no host is allowed, because a process that starts without the proxy variables
     // could never use a rule that is added later.
-    if (!this.gateway && policy.hosts.length > 0) {
-      this.gateway = await egress.openGateway(guest, this.granted, subject);
+    if (!this.gateway && reachableHostsOf(policy).length > 0) {
+      this.gateway = await egress.openGateway(guest, this.granted, subject, approver);
       for (const { path, content, mode } of this.gateway.files) {
         await guest.writeFile(path, content, mode).catch(toPathError(path));
       }

@@ -9,6 +9,7 @@ import { SANDBOX_HOME, SandboxError, type SandboxSize } from '../../core/contrac
 import type { GuestClient } from '../guest-client/guest.js';
 import { SIGINT, SIGKILL } from '../guest-client/linux.js';
 import { runStartCommand, writeTemplateFiles } from './apply-template.js';
+import type { CommandGate } from './asking/command-gate.js';
 import type { BufferQuota } from './buffer-quota.js';
 import { SandboxCommands } from './commands/commands.js';
 import { CommandTimeouts } from './commands/timeouts.js';
@@ -34,6 +35,7 @@ export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTempl
   size: SandboxSize;
   env: Readonly<Record<string, string>>;
   network: SandboxNetwork;
+  commandGate: CommandGate;
   /** Returns the current policy of the sandbox's API key, which can change while the sandbox runs. */
   policy(): Policy;
   bufferQuota: BufferQuota;
@@ -97,7 +99,7 @@ export class Sandbox {
     this.files = new SandboxFiles(guest, new PathGuard(guest, () => policy().paths, home), { home, workdir });
     this.commands = new SandboxCommands(guest, this.files, {
       env: () => ({ ...defaultEnv, ...template.env, ...network.env, ...env }),
-      rules: () => policy().commands,
+      gate: options.commandGate,
       pids: size.pids,
       bufferQuota,
       hints: this.hints,

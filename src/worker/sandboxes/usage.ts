@@ -70,6 +70,11 @@ export class UsageLog {
       : (this.samples.at(-1)?.memoryBytes ?? 0);
   }
 
+  /** This is the CPU time that the container had used at the last sample. */
+  get cpuMs(): number {
+    return this.previous?.cpuMs ?? 0;
+  }
+
   async sample(): Promise<void> {
     const { guest, size } = this;
     this.unansweredSamples++;

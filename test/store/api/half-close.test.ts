@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { generateKey } from '../../../src/core/store/api-keys.js';
+import { generateKey } from '../../../src/core/store/key-records.js';
 import { BareHost } from '../../support/bare-host.js';
 import { Client } from '../../support/client.js';
 import { type Service, until } from '../../support/deployment.js';

@@ -1,7 +1,7 @@
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { expect, it } from 'vitest';
-import { generateKey } from '../../../src/core/store/api-keys.js';
+import { generateKey } from '../../../src/core/store/key-records.js';
 import { bareHost } from '../../support/bare-host.js';
 import { Client as HttpClient } from '../../support/client.js';
 import { until } from '../../support/deployment.js';

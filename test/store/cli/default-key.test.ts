@@ -1,7 +1,7 @@
 import { execSync } from 'node:child_process';
 import { join } from 'node:path';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { generateKey } from '../../../src/core/store/api-keys.js';
+import { generateKey } from '../../../src/core/store/key-records.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { loadDefaultKey } from '../../../src/server/default-key.js';
 import { readSettings } from '../../../src/server/settings.js';

@@ -57,6 +57,7 @@ export async function startProxy(mock: MockHosts, options: ProxyOptions = {}) {
   const egress = new Egress({
     config: () => config,
     metrics: new Metrics(),
+    meter: { add: () => {} },
     log: createLog('silent'),
     readVariable: (name) => (name === 'KEY' ? KEY : `value-of-${name}`),
     store: {

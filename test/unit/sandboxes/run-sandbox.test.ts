@@ -67,6 +67,7 @@ function setUp() {
     config: () => DEFAULT_CONFIG,
     egress: { checkSecretsReadable: () => {} },
     metrics: new Metrics(),
+    meter: { add: () => {} },
     log: createLog('silent'),
     launcherFor: () => ({ profile }),
     holdInstalled: () => ({ release: () => {} }),

@@ -19,6 +19,7 @@ import {
 } from '../../../core/contract/e2b/control-requests.js';
 import { rejectIfGiven } from '../../../core/contract/e2b/errors.js';
 import { DEFAULT_SANDBOX_TIMEOUT_MS, SandboxError } from '../../../core/contract/sandbox.js';
+import { optionalBody } from '../../http/json-body.js';
 import { checkTimeout } from '../../sandboxes/sandbox-limits.js';
 import { filterAndPaginate } from './listing.js';
 import { addSandboxToLog } from './log-fields.js';
@@ -32,7 +33,6 @@ import {
   NO_CONTENT_RESPONSES,
   type OperationDocs,
   operation,
-  optionalBody,
   paramsSchema,
   rethrowGoneAsNotFound,
   waitingCallOf,

@@ -1,8 +1,6 @@
 // Filters and paginates a key's sandboxes. This is done in memory, since a quota bounds how many there are.
 import type { ListQuery } from '../../../core/contract/e2b/control-requests.js';
-import type { SandboxRecord } from '../../../core/store/sandbox-rows.js';
-
-const TIMESTAMP_DIGITS = 16;
+import { type SandboxRecord, sortKeyOf } from '../../../core/store/sandbox-rows.js';
 
 /**
  * The SDKs encode each name and value once more than a query string needs. Text that does not decode is kept as it is.
@@ -24,11 +22,6 @@ function matchesFilters({ description, lifetime }: SandboxRecord, query: ListQue
     lifetime.startedAt >= earliestStart &&
     metadataPairs.every(([name, value]) => description.metadata[decodeAgain(name)] === decodeAgain(value))
   );
-}
-
-/** These keys sort by the time of the start, and then by id. The last key of a page is the token for the next page. */
-function sortKeyOf({ id, lifetime }: SandboxRecord): string {
-  return String(lifetime.startedAt).padStart(TIMESTAMP_DIGITS, '0') + id;
 }
 
 export function filterAndPaginate(

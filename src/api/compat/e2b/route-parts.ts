@@ -45,11 +45,6 @@ export function waitingCallOf(request: FastifyRequest, reply: FastifyReply, opti
   };
 }
 
-/** A request with no body is validated as if it had sent `{}`. */
-export function optionalBody<T extends z.ZodType>(schema: T): z.ZodPrefault<T> {
-  return z.prefault(schema, {} as z.input<T>);
-}
-
 export function operation(operationId: string, summary: string): OperationDocs {
   return { tags: ['sandboxes'], operationId, summary };
 }

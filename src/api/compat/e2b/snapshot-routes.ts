@@ -6,6 +6,7 @@ import { forkResultSchema, snapshotInfoSchema } from '../../../core/contract/e2b
 import { forkSchema, newSnapshotSchema, snapshotQuerySchema } from '../../../core/contract/e2b/control-requests.js';
 import { parseOwnName } from '../../../core/contract/names.js';
 import { toE2bError } from '../../http/error-replies.js';
+import { optionalBody } from '../../http/json-body.js';
 import { checkTimeout } from '../../sandboxes/sandbox-limits.js';
 import { hasName } from '../../sandboxes/snapshots.js';
 import { addSandboxToLog } from './log-fields.js';
@@ -16,7 +17,6 @@ import {
   changeSandbox,
   ERROR_RESPONSES,
   operation,
-  optionalBody,
   paramsSchema,
   rethrowGoneAsNotFound,
   waitingCallOf,

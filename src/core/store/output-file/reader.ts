@@ -56,6 +56,14 @@ export class OutputFileReader {
     }
   }
 
+  /** Returns undefined if the output has no artifact at this path. */
+  findArtifact(path: string): { sizeBytes: number; bytes: AsyncIterable<Buffer> } | undefined {
+    const { artifacts = [] }: { artifacts?: { path: string; sizeBytes: number; content: StoredText }[] } =
+      this.manifest.output ?? {};
+    const artifact = artifacts.find((each) => each.path === path);
+    return artifact && { sizeBytes: artifact.sizeBytes, bytes: this.readBytes(artifact.content) };
+  }
+
   /** The caller must read each event's data before it asks for the next event. */
   async *eventsAfter(lastEventId: string): AsyncGenerator<IdentifiedEvent<AsyncIterable<string>>> {
     let partialLine = '';
@@ -94,12 +102,14 @@ export class OutputFileReader {
     yield isArray ? ']' : '}';
   }
 
-  private async *readText({ encoding, spans }: StoredText): AsyncGenerator<string> {
-    const decoder = new StringDecoder(encoding);
-    for (const span of spans) {
-      for await (const bytes of this.readSpan(span)) yield decoder.write(bytes);
-    }
+  private async *readText(text: StoredText): AsyncGenerator<string> {
+    const decoder = new StringDecoder(text.encoding);
+    for await (const bytes of this.readBytes(text)) yield decoder.write(bytes);
     yield decoder.end();
+  }
+
+  private async *readBytes({ spans }: StoredText): AsyncGenerator<Buffer> {
+    for (const span of spans) yield* this.readSpan(span);
   }
 
   private async *readSpan([section, offset, length]: Span): AsyncGenerator<Buffer> {

@@ -1,11 +1,10 @@
-// A sandbox's commands. This checks a command against the key's policy and keeps the list of those that run. The next
-// hop is `GuestClient.startLiveProcess` (guest-client/guest.ts), which asks the guest to start the process.
-import type { AllowDenyPatterns } from '../../../core/config/policy.js';
+// A sandbox's commands. This has a command checked against the key's policy, and keeps the list of those that run. The
+// next hop is `GuestClient.startLiveProcess` (guest-client/guest.ts), which asks the guest to start the process.
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
-import { whyCommandDenied } from '../../../core/policy/commands.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
+import type { CommandGate } from '../asking/command-gate.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
@@ -24,8 +23,7 @@ export type CommandSelector = { pid: number } | { tag: string };
 export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | 'timeouts'> {
   /** Returns the variables that every process gets. */
   env(): Readonly<Record<string, string>>;
-  /** Returns the current rules for commands of the sandbox's API key. */
-  rules(): AllowDenyPatterns;
+  gate: Pick<CommandGate, 'admit'>;
   /** The sandbox's limit on processes. */
   pids: number;
   bufferQuota: BufferQuota;
@@ -50,10 +48,9 @@ export class SandboxCommands {
     return [...this.byPid.values()].filter(({ hasEnded }) => !hasEnded);
   }
 
-  /** Calls `onStart` before any output can be missed. */
-  async start<T>(request: CommandRequest, onStart: (command: SandboxCommand) => T): Promise<T> {
-    const reason = whyCommandDenied([request.argv], this.options.rules());
-    if (reason) throw new SandboxError('denied', `command: ${reason}`);
+  /** Calls `onStart` before any output can be missed. `signal` ends a wait for a person's approval. */
+  async start<T>(request: CommandRequest, signal: AbortSignal, onStart: (command: SandboxCommand) => T): Promise<T> {
+    await this.options.gate.admit(request, signal);
     return this.startUnchecked(request, onStart);
   }
 

@@ -28,6 +28,7 @@ export const PROCESS_HANDLERS: Handlers<typeof PROCESS_ROUTES> = {
         terminal: pty ? toTerminalSize(pty) : undefined,
         timeoutMs: connectTimeoutOf(request),
       },
+      signal,
       (command) => followCommand(command, signal),
     );
   },

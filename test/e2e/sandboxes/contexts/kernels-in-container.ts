@@ -25,7 +25,6 @@ export function useKernels(): StartKernel {
     start = kernelStarter(
       new SandboxCommands(booted.guest, new SandboxFiles(booted.guest, new PathGuard(booted.guest, rules)), {
         env: () => ({ HOME: '/home/user', LANG: 'C.UTF-8' }),
-        rules,
         pids: size.pids,
         bufferQuota: new BufferQuota(Infinity),
       }),

@@ -1,9 +1,13 @@
 -- Revokes an API key, and with it the key's executions, sandboxes, snapshots, volumes and templates.
 --
 -- Arguments:
---   name   the key's name
+--   name    the key's name
+--   audit   an AuditEvent, as JSON
 -- Reply: 1, or 0 if there is no such key.
 
+--- @include "api-key"
+--- @include "approval"
+--- @include "audit"
 --- @include "clock"
 --- @include "sandbox"
 --- @include "snapshot"
@@ -17,8 +21,11 @@ end
 local apiKey = cjson.decode(recordJson)
 
 redis.call('HDEL', redisKeys.apiKeys, args.name)
-redis.call('HDEL', redisKeys.apiKeyOwners, apiKey.hash)
-redis.call('SADD', redisKeys.revokedApiKeys, apiKey.hash)
+redis.call('SADD', redisKeys.revokedApiKeys, unpack(removeSecrets(apiKey)))
+appendAudit('administration', args.audit)
+for _, id in ipairs(redis.call('ZRANGE', redisKeys.ownerPendingApprovals(apiKey.id), 0, -1)) do
+  closeApproval(id, 'withdrawn')
+end
 
 -- From now on no worker runs the key's executions. maintenance/erase-revoked.lua erases them in batches.
 redis.call('HSET', redisKeys.revokedOwners, apiKey.id, nowMs)

@@ -10,6 +10,7 @@
 -- Reply: the record as a JSON object, or 'retry later', or nil if there is nothing to run.
 
 --- @include "clock"
+--- @include "daily-usage"
 --- @include "queue"
 --- @include "record"
 --- @include "usage"
@@ -29,6 +30,10 @@ local function beginAttempt()
   redis.call('ZADD', redisKeys.deadlines, nowMs + args.workerLostAfterMs, id)
   leaveQueue(id, true)
   local attempt = redis.call('HINCRBY', redisKeys.execution(id), 'attempts', 1)
+  if attempt == 1 then
+    local owner, keyName = getFields(id, 'owner', 'keyName')
+    addDailyUsage(owner, keyName or owner, 'executions', 1)
+  end
   setFields(id, 'claim', args.claim, 'startedAt', nowMs)
   setStatus(id, 'running')
   addStatusEvent(id, attempt .. '-0', 'running', attempt)

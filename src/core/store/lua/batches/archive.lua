@@ -17,15 +17,20 @@ if getBatchFields(id, 'status') ~= 'running' or getBatchCount(id, 'archived') ~=
   return nil
 end
 
+local function moveToBatch(itemId, objectKey)
+  if objectKey then
+    adoptObject(id, objectKey, redis.call('HGET', redisKeys.executionObjects(itemId), objectKey))
+    redis.call('HDEL', redisKeys.executionObjects(itemId), objectKey)
+  end
+end
+
 local indexes = {}
 for _ = 1, tonumber(args.count) do
   local itemId = redis.call('LPOP', redisKeys.batchTail(id))
-  local index, outputFile = getFields(itemId, 'index', 'outputFile')
+  local index, outputFile, requestFile = getFields(itemId, 'index', 'outputFile', 'requestFile')
   table.insert(indexes, index)
-  if outputFile then
-    adoptObject(id, outputFile, redis.call('HGET', redisKeys.executionObjects(itemId), outputFile))
-    redis.call('HDEL', redisKeys.executionObjects(itemId), outputFile)
-  end
+  moveToBatch(itemId, outputFile)
+  moveToBatch(itemId, requestFile)
   redis.call('HINCRBY', redisKeys.batch(id), 'tailBytes', -deleteEndedItem(itemId))
 end
 addResultsFile(id, args.file, args.fileBytes, indexes)

@@ -28,6 +28,8 @@
 --   concurrency?       how many open executions the owner may have
 --   maxRunning?        how many of them may run at once
 --   webhook?           where its end is to be reported, as JSON
+--   keepRequest?       set if its request is to be kept with its result
+--   approval?          a NewApproval as JSON, if it must wait for a person
 --   maxOwnerQueued     how many executions the owner may have queued
 --   maxOwnerBytes      how many bytes the owner may have queued
 --   maxTotalQueued     how many executions all owners may have queued
@@ -40,6 +42,7 @@
 --   script fails with an OOM error.
 
 --- @include "api-key"
+--- @include "approval"
 --- @include "clock"
 --- @include "counters"
 --- @include "new-record"
@@ -51,6 +54,7 @@
 
 local id = args.id
 local owner = args.owner
+local approval = args.approval and cjson.decode(args.approval)
 local queuedBytes = args.inputBytes + #args.spec
 local idempotencyKey = args.idempotencyHash and redisKeys.executionIdempotency(owner, args.idempotencyHash)
 -- This is the key's debt under its rate limit, if this request is accepted. The api counts one that is refused.
@@ -76,6 +80,9 @@ end
 local function findExceededQuota()
   if args.concurrency and redis.call('SCARD', redisKeys.ownerOpen(owner)) >= tonumber(args.concurrency) then
     return 'concurrency'
+  end
+  if approval and not hasRoomForApproval(owner, approval) then
+    return 'approvals'
   end
   if getCounter(redisKeys.accounts, 'executions:' .. owner) >= tonumber(args.maxOwnerQueued) then
     return 'eachKey.queuedExecutions'
@@ -115,6 +122,9 @@ local function writeRecord()
     requestId = args.requestId,
     waitingApi = args.waitingApi,
     webhook = args.webhook,
+    keepRequest = args.keepRequest,
+    approval = approval and approval.id,
+    awaitsApproval = approval and 1,
     maxRunning = args.maxRunning,
     input = args.input,
     inputBytes = args.inputBytes,
@@ -129,7 +139,7 @@ if redis.call('EXISTS', redisKeys.retracted(id)) == 1 then
 end
 
 if args.keyHash then
-  if redis.call('HGET', redisKeys.apiKeyOwners, args.keyHash) ~= owner then
+  if redis.call('HGET', redisKeys.apiKeyOwners, args.keyHash) ~= owner or hasExpired(args.keyHash) then
     return 'revoked'
   end
   local waitMs
@@ -166,6 +176,10 @@ end
 
 redis.call('ZADD', redisKeys.ownerExecutions(owner), nowMicros, id)
 local priority = writeRecord()
+if approval then
+  local expiresAt = openApproval(owner, args.keyName, approval, 'execution', id)
+  redis.call('ZADD', redisKeys.deadlines, expiresAt + args.queueTimeoutMs, id)
+end
 if idempotencyKey then
   redis.call('SET', idempotencyKey, id)
 end

@@ -1,58 +1,48 @@
--- Reads one page of an owner's executions, newest first.
+-- Reads one page of some owners' single executions, newest first.
 --
 -- Arguments:
---   owner     the API key's id
---   status?   the only status to list
---   limit     the largest number of executions to return
---   cursor?   the cursor that the previous page returned
---   fields    the names of the record's fields to return, as a JSON array
+--   owners      a JSON array of the API keys' ids
+--   status?     the only status to list
+--   language?   the only language to list
+--   metadata?   a JSON array of [name, value], all of which an execution must have
+--   from?       the earliest creation to list, in microseconds
+--   below?      the first creation not to list
+--   limit       the largest number of executions to return
+--   cursor?     the cursor that the previous page returned
+--   fields      the names of the record's fields to return, as a JSON array
 -- Reply: { the next cursor or nil, { { id, { the values of the fields } }, ... } }.
 
+--- @include "page"
 --- @include "record"
 
--- An execution's metadata can be large, so a page also ends at this size.
-local MAX_PAGE_BYTES = 1024 * 1024
--- An expired record stays in the index until an api removes it, so one page passes over this many at most.
-local MAX_SKIPPED = 1000
-
-local index = redisKeys.ownerExecutions(args.owner)
-if args.status then
-  index = redisKeys.ownerExecutionsByStatus(args.owner, args.status)
-end
-local limit = tonumber(args.limit)
 local fields = cjson.decode(args.fields)
+local wantedMetadata = cjson.decode(args.metadata or '[]')
 
-local function isListed(id)
-  local status = getField(id, 'status')
-  return status and (not args.status or status == args.status)
+local function indexOf(owner)
+  return args.status and redisKeys.ownerExecutionsByStatus(owner, args.status) or redisKeys.ownerExecutions(owner)
 end
 
-local rows = {}
-local pageBytes = 0
-local skipped = 0
--- The cursor is the score of the last entry that was looked at, which is its creation time in microseconds.
-local cursor = args.cursor
-
-while true do
-  local maxScore = cursor and '(' .. cursor or '+inf'
-  local idsAndScores = redis.call('ZREVRANGEBYSCORE', index, maxScore, 0, 'WITHSCORES', 'LIMIT', 0, limit + 1)
-  if #idsAndScores == 0 then
-    return { false, rows }
+local function hasWantedMetadata(specJson)
+  if #wantedMetadata == 0 then
+    return true
   end
-  for i = 1, #idsAndScores, 2 do
-    local id = idsAndScores[i]
-    if isListed(id) then
-      if #rows == limit or pageBytes > MAX_PAGE_BYTES then
-        return { cursor, rows }
-      end
-      table.insert(rows, { id, { getFields(id, unpack(fields)) } })
-      pageBytes = pageBytes + redis.call('HSTRLEN', redisKeys.execution(id), 'header')
-    else
-      skipped = skipped + 1
-      if skipped > MAX_SKIPPED then
-        return { cursor, rows }
-      end
+  local metadata = cjson.decode(specJson).metadata
+  for _, pair in ipairs(wantedMetadata) do
+    if metadata[pair[1]] ~= pair[2] then
+      return false
     end
-    cursor = string.format('%.0f', idsAndScores[i + 1])
   end
+  return true
 end
+
+-- An expired record stays in the index until an api removes it.
+local function rowOf(id)
+  local status, language, specJson = getFields(id, 'status', 'language', 'header')
+  if not status then
+    return false, 0
+  end
+  local isListed = status == (args.status or status) and language == (args.language or language) and hasWantedMetadata(specJson)
+  return isListed and { id, { getFields(id, unpack(fields)) } }, #specJson
+end
+
+return readPage(indexesOf(args.owners, indexOf), rowOf)

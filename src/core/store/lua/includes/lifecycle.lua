@@ -1,5 +1,7 @@
 -- Ends, expires and erases executions.
 
+--- @include "activity"
+--- @include "approval"
 --- @include "clock"
 --- @include "delivery"
 --- @include "events"
@@ -23,13 +25,31 @@ local function freeIdempotencyKey(id)
   end
 end
 
+-- A request that is kept counts as a part of the result from now on.
+local function releaseRequest(id, owner)
+  local inputFile, inputBytes, isKept = getFields(id, 'inputFile', 'inputBytes', 'keepRequest')
+  deleteFields(id, 'inputFile', 'inputBytes')
+  if not isKept then
+    deleteFields(id, 'input')
+  end
+  if not inputFile then
+    return
+  end
+  chargeInputFile(owner, -inputBytes)
+  if isKept then
+    setFields(id, 'requestFile', inputFile, 'requestBytes', inputBytes)
+  else
+    discardObject(id, inputFile)
+  end
+end
+
 -- Frees all that an open execution holds. Its first write is a removal, so it also works on a full Redis.
 local function closeExecution(id)
-  local owner, inputFile, inputBytes = getFields(id, 'owner', 'inputFile', 'inputBytes')
-  deleteFields(id, 'input', 'inputFile', 'inputBytes')
-  if inputFile then
-    discardObject(id, inputFile)
-    chargeInputFile(owner, -inputBytes)
+  local owner, approvalId = getFields(id, 'owner', 'approval')
+  releaseRequest(id, owner)
+  if approvalId then
+    deleteFields(id, 'awaitsApproval')
+    closeApproval(approvalId, 'withdrawn')
   end
   replaceTree(redisKeys.execution(id), false)
   replaceImage(redisKeys.execution(id), false)
@@ -95,7 +115,8 @@ end
 local function finishExecution(id, status, outcome)
   setStatus(id, status)
   setFields(id, 'outcome', outcome, 'finishedAt', nowMs)
-  local batchId = getField(id, 'batch')
+  local owner, batchId, createdAt, queuedAt = getFields(id, 'owner', 'batch', 'createdAt', 'queuedAt')
+  countEnd(owner, status, nowMs - (queuedAt or createdAt))
   if batchId then
     retainInBatch(id, batchId, status)
   else

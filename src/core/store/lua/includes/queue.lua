@@ -70,9 +70,13 @@ local function isHeld(id)
   return redis.call('ZSCORE', redisKeys.ownerHeld(getField(id, 'owner')), id)
 end
 
--- Adds the execution's job, unless its owner has all the slots in use that it may have. It is then held.
+-- Adds the execution's job, unless its owner has all the slots in use that it may have. It is then held. One that
+-- waits for a person gets neither a job nor a slot.
 local function addJobOrHold(id, priority)
-  local owner, maxRunning, batchId = getFields(id, 'owner', 'maxRunning', 'batch')
+  local owner, maxRunning, batchId, awaitsApproval = getFields(id, 'owner', 'maxRunning', 'batch', 'awaitsApproval')
+  if awaitsApproval then
+    return
+  end
   local slots = redisKeys.ownerSlots(owner)
   if maxRunning and redis.call('SISMEMBER', slots, id) == 0 then
     if redis.call('SCARD', slots) >= tonumber(maxRunning) then

@@ -18,7 +18,7 @@ local function isMissingJob(id)
     return false
   end
   local isParked = redis.call('ZSCORE', redisKeys.ownerParked(owner), id)
-  if isParked or isHeld(id) or isRevoked(id) then
+  if isParked or isHeld(id) or isRevoked(id) or getField(id, 'awaitsApproval') then
     return false
   end
   return redis.call('EXISTS', redisKeys.job(queue, id)) == 0
