@@ -6,6 +6,7 @@ import { registrySchema } from '../contract/image-reference.js';
 import { partialLimitsSchema } from '../contract/limits.js';
 import { secretNamesSchema } from '../contract/network.js';
 import { keyQuotasSchema } from '../contract/quotas.js';
+import { importRulesSchema } from './import-names.js';
 
 export const runtimeSchema = z
   .string()
@@ -39,5 +40,6 @@ export const policySchema = z.strictObject({
   sharedTemplates: boundedList(sharedTemplateSchema, 256).nullish(),
   commands: allowDenySchema,
   paths: allowDenySchema,
+  imports: importRulesSchema,
 });
 export type PolicyEntry = z.infer<typeof policySchema>;

@@ -51,6 +51,7 @@ export interface Policy {
   sharedTemplates: readonly string[];
   commands: AllowDenyPatterns;
   paths: AllowDenyPatterns;
+  imports: AllowDenyPatterns;
 }
 
 interface DefinedNames {
@@ -103,7 +104,7 @@ export function checkPolicy(
 }
 
 function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues): void {
-  for (const field of ['commands', 'paths'] as const) {
+  for (const field of ['commands', 'paths', 'imports'] as const) {
     if (own[field]?.allow?.length && !own[field].deny?.length) {
       issues.add([...path, field], 'has only exceptions, and denies nothing. To allow only those, add deny: ["*"].');
     }
@@ -126,7 +127,7 @@ export function maxRunningOf({ running, concurrency }: Pick<Policy, 'running' | 
 export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyEntry): Policy {
   const field = <Name extends keyof PolicyEntry>(name: Name): NonNullable<PolicyEntry[Name]> | undefined =>
     own[name] ?? shared[name] ?? undefined;
-  const patterns = (name: 'commands' | 'paths'): AllowDenyPatterns => ({
+  const patterns = (name: 'commands' | 'paths' | 'imports'): AllowDenyPatterns => ({
     allow: field(name)?.allow ?? [],
     deny: field(name)?.deny ?? [],
   });
@@ -149,5 +150,6 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     sharedTemplates: field('sharedTemplates') ?? [],
     commands: patterns('commands'),
     paths: patterns('paths'),
+    imports: patterns('imports'),
   };
 }

@@ -17,6 +17,8 @@ import type { Encoding, ExecutionRequest } from '../contract/request.js';
 import { SANDBOX_HOME } from '../contract/sandbox.js';
 import type { Language, Sources } from '../languages/language.js';
 import { whyCommandDenied } from '../policy/commands.js';
+import { ImportRules } from '../policy/imports/rules.js';
+import { screenImports } from '../policy/imports/screen.js';
 import { type GrantedNetwork, grantNetwork } from '../policy/network.js';
 import { capToPolicy, checkTemplateAllowed } from '../policy/templates.js';
 import { homeFilesOf } from '../trees/image.js';
@@ -49,6 +51,8 @@ export interface ExecutionPlan {
   env: Readonly<Record<string, string>>;
   /** This is undefined if the program may reach no host. */
   network: GrantedNetwork | undefined;
+  /** This is undefined if the program may import anything. */
+  importRules: ImportRules | undefined;
   runs: PlannedRun[];
   hasCases: boolean;
   stopOnFailure: boolean;
@@ -107,6 +111,8 @@ export function planExecution(
   );
   if (language?.boundsRecursion) limits.stackMb = request.limits?.stackMb ?? resolveLimits({}, defaults, max).stackMb;
   const files = planFiles(request, toolchain, limits);
+  const importRules = ImportRules.of(policy.imports);
+  if (importRules) screenImports({ ...toolchain, files, tree }, importRules);
 
   // The ./ keeps a file name from being read as an option, or as a compiler's @file.
   const paths = files.map(({ path }) => (/^[-+@]/.test(path) ? `./${path}` : path));
@@ -127,6 +133,7 @@ export function planExecution(
     // What was installed in a sandbox is found through its home folder.
     env: tree ? { HOME: template.env.HOME ?? SANDBOX_HOME, ...request.env } : (request.env ?? {}),
     network: network.allow.length > 0 ? network : undefined,
+    importRules,
     runs,
     hasCases: request.cases != null,
     stopOnFailure: request.stopOnFailure ?? false,
