@@ -538,6 +538,7 @@ components:
                     enum:
                       - network_disabled
                       - egress_denied
+                      - import_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit
@@ -1388,6 +1389,7 @@ components:
                     enum:
                       - network_disabled
                       - egress_denied
+                      - import_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit

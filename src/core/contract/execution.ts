@@ -20,6 +20,7 @@ export const hintSchema = z.object({
   code: z.enum([
     'network_disabled',
     'egress_denied',
+    'import_denied',
     'read_only_filesystem',
     'disk_full',
     'pids_limit',

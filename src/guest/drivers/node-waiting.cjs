@@ -31,4 +31,6 @@ function waitForProgram() {
 // A worker thread loads this file again, from the options that Node read before NODE_OPTIONS was restored. It must not
 // wait a second time.
 if (process.env.NODE_OPTIONS?.endsWith(OWN_OPTION)) waitForProgram();
+// The key's rules for imports came with the program, too late for Node to load their check from NODE_OPTIONS.
+if (process.env.FUMEHOOD_IMPORT_RULES) require('./node-imports/check.cjs');
 delete require.cache[__filename];

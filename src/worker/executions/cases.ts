@@ -7,6 +7,7 @@ import type { PlannedRun } from '../../core/planning/runs.js';
 import type { PlacedFile } from '../files/place-files.js';
 import { rememberFiles } from '../files/reset-files.js';
 import { GuestLostError, GuestSyscallError } from '../guest-client/connection.js';
+import { withImportCheck } from '../import-check.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import type { Checker } from './checker.js';
 import { enforcedLimits, environmentFor } from './environment.js';
@@ -47,7 +48,7 @@ export async function runCases(
   { cancel, emit, waiting, snapshot, checker }: RunCasesOptions,
 ): Promise<FinishedRun[]> {
   const size = { ...enforcedLimits(plan.limits, container.runtime), isJudgedByCpu: plan.isJudgedByCpu };
-  const env = environmentFor(plan.template, size, plan.env);
+  const env = withImportCheck(environmentFor(plan.template, size, plan.env), plan.importRules);
   const restoreFiles =
     plan.runs.length > 1 ? await (snapshot?.rememberFiles() ?? rememberFiles(container.guest, files)) : undefined;
   const finished: FinishedRun[] = [];

@@ -5,6 +5,7 @@ import { CHECKER_FILES } from '../../core/planning/judging.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { PlannedRun } from '../../core/planning/runs.js';
 import { placeFiles } from '../files/place-files.js';
+import { withImportCheck } from '../import-check.js';
 import type { AcquireContainer, AcquiredContainer } from './acquired-container.js';
 import { runBuild } from './build.js';
 import { enforcedLimits, environmentFor } from './environment.js';
@@ -63,9 +64,10 @@ export class Checker {
       { path: CHECKER_FILES.output, content: stdout, mode: 0o644 },
       { path: CHECKER_FILES.expected, content: Buffer.from(expectedStdout ?? ''), mode: 0o644 },
     ]);
+    const env = environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime));
     const launch: ProcessLaunch = {
       argv: [...plan.runArgv, ...Object.values(CHECKER_FILES)],
-      env: environmentFor(plan.template, enforcedLimits(plan.limits, container.runtime)),
+      env: withImportCheck(env, plan.importRules),
       stdin: Buffer.alloc(0),
       timeoutMs: Math.max(1, Math.min(plan.limits.timeoutMs, Math.round(plan.limits.totalTimeoutMs - this.usedMs))),
       cpuMs: plan.limits.cpuMs,

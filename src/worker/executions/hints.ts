@@ -18,6 +18,7 @@ import {
 } from '../hints/error-patterns.js';
 import type { BuildResult } from './build.js';
 import type { FinishedRun } from './cases.js';
+import { explainDeniedImport } from './denied-import.js';
 import { explainFailedStart } from './failed-start.js';
 import { explainStackOverflow, hintsForTime, totalTimeMessage } from './limit-hints.js';
 import { explainMissingPackage } from './missing-package.js';
@@ -107,6 +108,8 @@ function messagesForRun(finished: FinishedRun, plan: ExecutionPlan): HintMessage
   const readOnly = explainUnwritablePath(output, hasFailed);
   if (readOnly) messages.set('read_only_filesystem', readOnly);
   if (triedNetwork(report, output, plan)) messages.set('network_disabled', networkMessage(plan));
+  const deniedImport = explainDeniedImport(output, plan);
+  if (deniedImport) messages.set('import_denied', deniedImport);
 
   const failedStart = explainFailedStart(report.startError, hasFailed ? output : '', plan);
   if (failedStart) {

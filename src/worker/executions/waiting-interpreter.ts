@@ -10,6 +10,7 @@ import type { ForkServerCommand } from '../engines/engine.js';
 import { GuestLostError } from '../guest-client/connection.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { WaitingProcess } from '../guest-client/process.js';
+import { IMPORT_RULES_VARIABLE, importCheckVariables } from '../import-check.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import { enforcedLimits, environmentFor } from './environment.js';
 import type { ProcessLaunch } from './supervise.js';
@@ -84,7 +85,7 @@ function parseLoadedModules(message: Buffer | typeof TIMED_OUT): ReadonlySet<str
 
 function wouldStartTheSame({ argv, plainEnv, spec, stackMb }: InterpreterCommand, plan: ExecutionPlan): boolean {
   const mattersAtStart = (name: string): boolean =>
-    name in plainEnv || READ_AT_START.test(name) || spec.readsAtStart.test(name);
+    name in plainEnv || name === IMPORT_RULES_VARIABLE || READ_AT_START.test(name) || spec.readsAtStart.test(name);
   return (
     isDeepStrictEqual(plan.runArgv, argv) &&
     isDeepStrictEqual(environmentFor(plan.template, plan.limits), plainEnv) &&
@@ -120,8 +121,11 @@ export async function useOrStopWaitingInterpreter(
   if (!waiting) return undefined;
   const { process } = waiting;
   const limits = enforcedLimits(plan.limits, container.runtime);
-  if (await canRunPlan(waiting, { ...plan, limits }))
-    return { process, message: resumeMessageFor(plan.runs[0]?.args ?? [], plan.env) };
+  if (await canRunPlan(waiting, { ...plan, limits })) {
+    // The shim starts the check of imports itself, when it finds the rules among these variables.
+    const importCheck = importCheckVariables({ ...waiting.command.plainEnv, ...plan.env }, plan.importRules);
+    return { process, message: resumeMessageFor(plan.runs[0]?.args ?? [], { ...plan.env, ...importCheck }) };
+  }
 
   container.waiting = undefined;
   process.kill();

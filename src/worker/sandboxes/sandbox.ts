@@ -6,8 +6,10 @@ import type { Policy } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
 import type { RunEvent } from '../../core/contract/run-event.js';
 import { SANDBOX_HOME, SandboxError, type SandboxSize } from '../../core/contract/sandbox.js';
+import { ImportRules } from '../../core/policy/imports/rules.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { SIGINT, SIGKILL } from '../guest-client/linux.js';
+import { cellVariablesWithImportCheck } from '../import-check.js';
 import { runStartCommand, writeTemplateFiles } from './apply-template.js';
 import type { BufferQuota } from './buffer-quota.js';
 import { SandboxCommands } from './commands/commands.js';
@@ -42,7 +44,7 @@ export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTempl
 /** Lets code contexts start their kernels as processes of the sandbox that are not listed among its commands. */
 export function kernelStarter(commands: SandboxCommands, guest: GuestClient): StartKernel {
   return async (command) => {
-    const process = await commands.startUnlisted(command);
+    const process = await commands.startUnlisted(command, true);
     return {
       ...process,
       signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),
@@ -64,6 +66,7 @@ export class Sandbox {
   private readonly guest: GuestClient;
   private readonly template: Template;
   private readonly startEnv: () => Record<string, string>;
+  private readonly importRules: () => ImportRules | undefined;
   private readonly timeouts: CommandTimeouts;
   private readonly hints: HintContext;
 
@@ -77,6 +80,7 @@ export class Sandbox {
     const defaultEnv = { ...defaultEnvironment(size, template.root), HOME: home };
     const workdir = template.tree?.image.workdir ?? SANDBOX_HOME;
     this.startEnv = () => (template.tree ? { ...template.startEnv, ...network.env, ...env } : {});
+    this.importRules = () => ImportRules.of(policy().imports);
     this.timeouts = new CommandTimeouts(guest);
     this.hints = {
       template: template.name,
@@ -98,6 +102,7 @@ export class Sandbox {
     this.commands = new SandboxCommands(guest, this.files, {
       env: () => ({ ...defaultEnv, ...template.env, ...network.env, ...env }),
       rules: () => policy().commands,
+      importRules: this.importRules,
       pids: size.pids,
       bufferQuota,
       hints: this.hints,
@@ -123,7 +128,8 @@ export class Sandbox {
 
   /** Runs a cell of code, as `CodeContexts.run` does, and explains any of the sandbox's limits that it meets. */
   runCode(request: CellRequest, signal: AbortSignal): AsyncIterable<RunEvent> {
-    return withHints(this.contexts.run(request, signal), this.hints);
+    const env = cellVariablesWithImportCheck(request.env ?? {}, this.importRules());
+    return withHints(this.contexts.run({ ...request, env }, signal), this.hints);
   }
 
   async readActivity(): Promise<ActivityReading> {

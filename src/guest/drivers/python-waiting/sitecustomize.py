@@ -94,6 +94,9 @@ def main() -> None:
         if fork_server:
             fork_server.serve()
         wait_for_program()
+        # The key's rules for imports came with the program, too late for Python to load their check from PYTHONPATH.
+        if "FUMEHOOD_IMPORT_RULES" in os.environ:
+            __import__("fumehood_imports").enforce(os.environ["FUMEHOOD_IMPORT_RULES"])
 
     remove_from_search_path()
     try:

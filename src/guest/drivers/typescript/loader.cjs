@@ -24,6 +24,8 @@ function resolve(specifier, context, next) {
     try {
       return next(candidate, context);
     } catch (error) {
+      // A denied import is no fault of this file's, and these words keep Node from printing the line with the error.
+      if (error.code === 'ERR_IMPORT_DENIED') throw error; // node-do-not-add-exception-line
       if (!NOT_FOUND_CODES.includes(error.code)) throw error;
       notFound ??= error;
     }

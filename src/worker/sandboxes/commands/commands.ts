@@ -4,8 +4,10 @@ import type { AllowDenyPatterns } from '../../../core/config/policy.js';
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
 import { whyCommandDenied } from '../../../core/policy/commands.js';
+import type { ImportRules } from '../../../core/policy/imports/rules.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
+import { withImportCheck } from '../../import-check.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
@@ -26,6 +28,8 @@ export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | '
   env(): Readonly<Record<string, string>>;
   /** Returns the current rules for commands of the sandbox's API key. */
   rules(): AllowDenyPatterns;
+  /** Returns the key's current rules for imports, if it has any. */
+  importRules(): ImportRules | undefined;
   /** The sandbox's limit on processes. */
   pids: number;
   bufferQuota: BufferQuota;
@@ -54,17 +58,21 @@ export class SandboxCommands {
   async start<T>(request: CommandRequest, onStart: (command: SandboxCommand) => T): Promise<T> {
     const reason = whyCommandDenied([request.argv], this.options.rules());
     if (reason) throw new SandboxError('denied', `command: ${reason}`);
-    return this.startUnchecked(request, onStart);
+    return this.startUnchecked(request, onStart, true);
   }
 
   /** Starts a command without checking the key's rules, which do not bind the operator's own commands. */
-  async startUnchecked<T>(request: CommandRequest, onStart: (command: SandboxCommand) => T): Promise<T> {
+  async startUnchecked<T>(
+    request: CommandRequest,
+    onStart: (command: SandboxCommand) => T,
+    checksImports: boolean = false,
+  ): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     // The request counts against the quota, because it is kept for listings while the command runs.
     const reservation = this.options.bufferQuota.createChild();
     reservation.reserve(JSON.stringify(request).length);
-    const process = await this.startUnlisted({ argv, env, cwd, terminal }).catch((error: unknown) => {
+    const process = await this.startUnlisted({ argv, env, cwd, terminal }, checksImports).catch((error: unknown) => {
       reservation.release();
       throw error;
     });
@@ -79,11 +87,12 @@ export class SandboxCommands {
   }
 
   /** Starts a process that is not listed as a command. `env` overrides the sandbox's variables. */
-  async startUnlisted({ env, ...command }: LiveCommand): Promise<LiveProcess> {
+  async startUnlisted({ env, ...command }: LiveCommand, checksImports: boolean = false): Promise<LiveProcess> {
+    const importRules = checksImports ? this.options.importRules() : undefined;
     try {
       return await this.guest.startLiveProcess({
         ...command,
-        env: { ...this.options.env(), PWD: command.cwd, ...env },
+        env: withImportCheck({ ...this.options.env(), PWD: command.cwd, ...env }, importRules),
       });
     } catch (error) {
       if (error instanceof RangeError) {

@@ -26,6 +26,7 @@ export function useKernels(): StartKernel {
       new SandboxCommands(booted.guest, new SandboxFiles(booted.guest, new PathGuard(booted.guest, rules)), {
         env: () => ({ HOME: '/home/user', LANG: 'C.UTF-8' }),
         rules,
+        importRules: () => undefined,
         pids: size.pids,
         bufferQuota: new BufferQuota(Infinity),
       }),

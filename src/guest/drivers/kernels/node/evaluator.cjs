@@ -6,6 +6,7 @@ const { join } = require('node:path');
 const process = require('node:process');
 const { pathToFileURL } = require('node:url');
 const { Script, constants } = require('node:vm');
+const { enforceRules, screenCell } = require('./imports.cjs');
 const { rewrite } = require('./rewrite.cjs');
 const { TypeScriptCells } = require('./typescript.cjs');
 
@@ -28,10 +29,12 @@ class Evaluator {
     }
   }
 
-  async evaluate(code, count) {
+  async evaluate(code, count, env) {
     const name = `<cell-${count}>`;
     const source = this.#typescript ? await this.#typescript.transform(code, name) : code;
-    const { names, functions, body } = rewrite(source, this.#parse(source, name));
+    const program = this.#parse(source, name);
+    if (enforceRules(env)) screenCell(program, (offset) => this.#lineAt(source, offset, name));
+    const { names, functions, body } = rewrite(source, program);
     const options = {
       filename: join(process.cwd(), name),
       importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER,
@@ -48,6 +51,12 @@ class Evaluator {
   withOriginalLines(stack) {
     const shortened = stack.replace(/(?<=\(|at (?:async )?)\/[^\n<]*(?=<cell-\d+>)/g, '');
     return this.#typescript?.withOriginalLines(shortened) ?? shortened;
+  }
+
+  #lineAt(source, offset, name) {
+    const { line, column } = this.#acorn.getLineInfo(source, offset);
+    const [, originalLine] = this.withOriginalLines(`at ${name}:${line}:${column + 1}`).split(':');
+    return originalLine;
   }
 
   #parse(source, name) {

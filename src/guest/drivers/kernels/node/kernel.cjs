@@ -54,7 +54,7 @@ class Kernel {
     this.#out.send({ type: 'begin' });
     let record;
     try {
-      const value = await this.#evaluator.evaluate(code, count);
+      const value = await this.#evaluator.evaluate(code, count, env);
       if (value !== undefined) record = resultRecord(value);
     } catch (error) {
       record = this.#describe(error);

@@ -14,6 +14,7 @@ from IPython.display import publish_display_data
 from . import figures, streams
 from .channel import Channel
 from .errors import error_record
+from .imports import screen_cell
 from .shell import Shell
 
 
@@ -37,18 +38,21 @@ class Kernel:
         for line in self._requests:
             request = json.loads(line)
             with temporary_environment(request["env"]):
-                self._run(request["code"], request["count"])
+                self._run(request["code"], request["env"], request["count"])
             if os.getpid() != self._pid:
                 # The cell's code forked, and this is the child, which must not go on as a second kernel.
                 os._exit(0)
             self._out.send({"type": "end"})
             self._err.send({"type": "end"})
 
-    def _run(self, code: str, count: int) -> None:
+    def _run(self, code: str, env: "dict[str, str]", count: int) -> None:
         try:
             try:
                 self._is_running = True
                 self._out.send({"type": "begin"})
+                refusal = screen_cell(code, env, self._shell.transform_cell)
+                if refusal:
+                    return self._out.send(refusal)
                 self._shell.execution_count = count
                 viewers.passing_images_shown = 0
                 self._shell.run_cell(code, store_history=True)

@@ -1,0 +1,11 @@
+// The hint for an import that the check at run time refused.
+import type { ExecutionPlan } from '../../core/planning/plan.js';
+
+const DENIED_IMPORT = /imports "([^"\n]{1,214})", which is denied by this key's rule/;
+
+/** The program may have printed anything, so the hint is given only for a module that the rules do deny. */
+export function explainDeniedImport(output: string, { importRules }: ExecutionPlan): string | undefined {
+  const module = importRules && DENIED_IMPORT.exec(output)?.[1];
+  const pattern = module && importRules.findDenial(module);
+  return pattern && `The program ${importRules.describeDenial(module, pattern)}`;
+}
