@@ -1253,6 +1253,7 @@ components:
                     enum:
                       - network_disabled
                       - egress_denied
+                      - import_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit
@@ -2112,6 +2113,7 @@ components:
                     enum:
                       - network_disabled
                       - egress_denied
+                      - import_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit

@@ -8,6 +8,7 @@ import { partialLimitsSchema } from '../contract/limits.js';
 import { secretNamesSchema } from '../contract/network.js';
 import { keyQuotasSchema } from '../contract/quotas.js';
 import { defaultIssueMessages } from '../contract/validation.js';
+import { importRulesSchema } from './import-names.js';
 
 export const runtimeSchema = z
   .string()
@@ -57,5 +58,6 @@ export const policySchema = z.strictObject({
   askTimeoutMs: z.int().min(1000).max(MAX_ASK_TIMEOUT_MS).nullish(),
   commands: commandRulesSchema,
   paths: allowDenySchema,
+  imports: importRulesSchema,
 });
 export type PolicyEntry = z.infer<typeof policySchema>;

@@ -62,6 +62,7 @@ export interface Policy {
   sharedTemplates: readonly string[];
   commands: CommandRules;
   paths: AllowDenyPatterns;
+  imports: AllowDenyPatterns;
 }
 
 interface DefinedNames {
@@ -114,7 +115,7 @@ export function checkPolicy(
 }
 
 function checkPatterns(own: PolicyEntry, path: ConfigPath, issues: ConfigIssues): void {
-  for (const field of ['commands', 'paths'] as const) {
+  for (const field of ['commands', 'paths', 'imports'] as const) {
     const asksForTheRest = field === 'commands' && own.commands?.ask?.includes('*');
     if (own[field]?.allow?.length && !own[field].deny?.length && !asksForTheRest) {
       issues.add([...path, field], 'has only exceptions, and denies nothing. To allow only those, add deny: ["*"].');
@@ -143,7 +144,7 @@ export function maxRunningOf({ running, concurrency }: Pick<Policy, 'running' | 
 export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyEntry): Policy {
   const field = <Name extends keyof PolicyEntry>(name: Name): NonNullable<PolicyEntry[Name]> | undefined =>
     own[name] ?? shared[name] ?? undefined;
-  const patterns = (name: 'commands' | 'paths'): AllowDenyPatterns => ({
+  const patterns = (name: 'commands' | 'paths' | 'imports'): AllowDenyPatterns => ({
     allow: field(name)?.allow ?? [],
     deny: field(name)?.deny ?? [],
   });
@@ -171,5 +172,6 @@ export function resolvePolicy(keyName: string, own: PolicyEntry, shared: PolicyE
     sharedTemplates: field('sharedTemplates') ?? [],
     commands: { ...patterns('commands'), ask: field('commands')?.ask ?? [] },
     paths: patterns('paths'),
+    imports: patterns('imports'),
   };
 }

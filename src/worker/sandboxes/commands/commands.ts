@@ -5,6 +5,8 @@ import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
 import type { CommandGate } from '../asking/command-gate.js';
+import type { ImportRules } from '../../../core/policy/imports/rules.js';
+import { withImportCheck } from '../../import-check.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
@@ -24,6 +26,8 @@ export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | '
   /** Returns the variables that every process gets. */
   env(): Readonly<Record<string, string>>;
   gate: Pick<CommandGate, 'admit'>;
+  /** Returns the key's current rules for imports, if it has any. */
+  importRules(): ImportRules | undefined;
   /** The sandbox's limit on processes. */
   pids: number;
   bufferQuota: BufferQuota;
@@ -51,17 +55,21 @@ export class SandboxCommands {
   /** Calls `onStart` before any output can be missed. `signal` ends a wait for a person's approval. */
   async start<T>(request: CommandRequest, signal: AbortSignal, onStart: (command: SandboxCommand) => T): Promise<T> {
     await this.options.gate.admit(request, signal);
-    return this.startUnchecked(request, onStart);
+    return this.startUnchecked(request, onStart, true);
   }
 
   /** Starts a command without checking the key's rules, which do not bind the operator's own commands. */
-  async startUnchecked<T>(request: CommandRequest, onStart: (command: SandboxCommand) => T): Promise<T> {
+  async startUnchecked<T>(
+    request: CommandRequest,
+    onStart: (command: SandboxCommand) => T,
+    checksImports: boolean = false,
+  ): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     // The request counts against the quota, because it is kept for listings while the command runs.
     const reservation = this.options.bufferQuota.createChild();
     reservation.reserve(JSON.stringify(request).length);
-    const process = await this.startUnlisted({ argv, env, cwd, terminal }).catch((error: unknown) => {
+    const process = await this.startUnlisted({ argv, env, cwd, terminal }, checksImports).catch((error: unknown) => {
       reservation.release();
       throw error;
     });
@@ -76,11 +84,12 @@ export class SandboxCommands {
   }
 
   /** Starts a process that is not listed as a command. `env` overrides the sandbox's variables. */
-  async startUnlisted({ env, ...command }: LiveCommand): Promise<LiveProcess> {
+  async startUnlisted({ env, ...command }: LiveCommand, checksImports: boolean = false): Promise<LiveProcess> {
+    const importRules = checksImports ? this.options.importRules() : undefined;
     try {
       return await this.guest.startLiveProcess({
         ...command,
-        env: { ...this.options.env(), PWD: command.cwd, ...env },
+        env: withImportCheck({ ...this.options.env(), PWD: command.cwd, ...env }, importRules),
       });
     } catch (error) {
       if (error instanceof RangeError) {

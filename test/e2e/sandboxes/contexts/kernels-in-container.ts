@@ -25,6 +25,7 @@ export function useKernels(): StartKernel {
     start = kernelStarter(
       new SandboxCommands(booted.guest, new SandboxFiles(booted.guest, new PathGuard(booted.guest, rules)), {
         env: () => ({ HOME: '/home/user', LANG: 'C.UTF-8' }),
+        importRules: () => undefined,
         pids: size.pids,
         bufferQuota: new BufferQuota(Infinity),
       }),
