@@ -2,7 +2,7 @@
 import type { HttpConnection } from './connection.js';
 import { ConnectionError } from './errors.js';
 import { STABLE_CONNECTION_MS } from './execution-events.js';
-import { checkHeaderValue } from './options.js';
+import { createCallHeaders } from './options.js';
 import { parseJson, readLines } from './read-body.js';
 import type { Batch, BatchRequest, BatchResult, CallOptions, ResultsOptions, RunOptions } from './types.js';
 
@@ -35,14 +35,9 @@ export class Batches {
    *
    * @throws {ApiError} If the server refuses the batch. The message names the first execution that is wrong.
    */
-  async create(
-    request: BatchRequest | Blob,
-    { signal, idempotencyKey = crypto.randomUUID() }: RunOptions = {},
-  ): Promise<Batch> {
-    const headers = {
-      'content-type': 'application/x-ndjson',
-      'idempotency-key': checkHeaderValue('idempotencyKey', idempotencyKey),
-    };
+  async create(request: BatchRequest | Blob, options: RunOptions = {}): Promise<Batch> {
+    const { signal } = options;
+    const headers = { 'content-type': 'application/x-ndjson', ...createCallHeaders(options) };
     const body = request instanceof Blob ? request : toJsonLines(request);
     return this.#connection.json({ method: 'POST', path: '/v1/batches', headers, body, signal, extraMs: UPLOAD_MS });
   }

@@ -3,7 +3,7 @@ import { HttpConnection, type HttpResponse } from './connection.js';
 import { executionIdFromHeaders } from './error-response.js';
 import { FumehoodError } from './errors.js';
 import { ACCEPT_EVENTS, executionPath, followExecution } from './execution-events.js';
-import { checkHeaderValue } from './options.js';
+import { createCallHeaders } from './options.js';
 import { parseJson, readText } from './read-body.js';
 import type {
   CallOptions,
@@ -146,10 +146,11 @@ export class Fumehood {
   async #start<T>(
     request: ExecutionRequest,
     responseModeHeaders: Record<string, string>,
-    { signal, idempotencyKey = crypto.randomUUID() }: RunOptions,
+    options: RunOptions,
     readResponse: (id: string, response: HttpResponse) => Promise<T>,
   ): Promise<T> {
-    const headers = { ...responseModeHeaders, 'idempotency-key': checkHeaderValue('idempotencyKey', idempotencyKey) };
+    const { signal } = options;
+    const headers = { ...responseModeHeaders, ...createCallHeaders(options) };
     const body = JSON.stringify(request);
     let id: string | undefined;
     const attempt = async (): Promise<T> => {

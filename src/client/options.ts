@@ -1,5 +1,5 @@
 // Checks what a caller passes in, so that a mistake is named here and is not retried as a network failure.
-import type { FumehoodOptions } from './types.js';
+import type { FumehoodOptions, RunOptions } from './types.js';
 
 export type CheckedOptions = { [Name in keyof FumehoodOptions]-?: NonNullable<FumehoodOptions[Name]> };
 
@@ -13,6 +13,16 @@ const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
 export function checkHeaderValue(name: string, value: string): string {
   if (typeof value === 'string' && /^[ -~]{1,512}$/.test(value) && value.trim()) return value;
   throw new TypeError(`${name} must be 1 to 512 printable ASCII characters.`);
+}
+
+/** Returns the headers of a call that creates an execution or a batch. Each of its retries must send the same ones. */
+export function createCallHeaders({
+  idempotencyKey = crypto.randomUUID(),
+  traceparent,
+}: RunOptions): Record<string, string> {
+  const headers: Record<string, string> = { 'idempotency-key': checkHeaderValue('idempotencyKey', idempotencyKey) };
+  if (traceparent !== undefined) headers.traceparent = checkHeaderValue('traceparent', traceparent);
+  return headers;
 }
 
 function checkInteger(name: string, value: number, min: number, max: number): number {

@@ -98,6 +98,8 @@ export interface RunOptions extends CallOptions {
    * same execution back after your process restarts.
    */
   idempotencyKey?: string | undefined;
+  /** A W3C `traceparent`. If the server sends traces, its spans for this call become children of the one that it names. */
+  traceparent?: string | undefined;
 }
 
 export interface ResultsOptions extends CallOptions {
