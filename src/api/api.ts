@@ -23,6 +23,7 @@ import { Submissions } from '../core/store/submissions.js';
 import { TemplateRecords } from '../core/store/template-records.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
 import type { Log } from '../core/telemetry/log.js';
+import { traceEndWithoutWorker } from '../core/telemetry/tracing/execution-spans.js';
 import { TreeStore } from '../core/trees/tree-store.js';
 import { type AppOptions, buildApp } from './app.js';
 import { mayUseStorage, startBackgroundTasks } from './background-tasks.js';
@@ -89,9 +90,10 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     config,
     draining: draining.signal,
   });
-  const endedExecutions = new EndedExecutions(queues, (executionId, language, status, fault) => {
-    metrics.countEndedExecution(language, status, fault);
-    log.info({ executionId, status, fault }, 'execution ended');
+  const endedExecutions = new EndedExecutions(queues, (prior, status, fault) => {
+    metrics.countEndedExecution(prior.language, status, fault);
+    log.info({ executionId: prior.id, status, fault }, 'execution ended');
+    if (options.tracer) traceEndWithoutWorker(options.tracer, prior, status, fault);
   });
   const submissions = new Submissions(redis, objects, endedExecutions, onError);
   const migration = new Migration(redis, objects, (executionId, err) =>

@@ -7,6 +7,7 @@ import { Problem } from '../core/contract/problems.js';
 import { parseOrThrowProblem } from '../core/contract/validation.js';
 import { leaveBodiesUnread } from '../core/system/raw-requests.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
+import type { Tracer } from '../core/telemetry/tracing/tracer.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
 import { registerCreateBatchRoute } from './batches/create-route.js';
 import { registerBatchRoutes } from './batches/routes.js';
@@ -40,13 +41,14 @@ const MAX_PARAM_LENGTH = 512;
 export interface AppOptions extends ConnectionLimits {
   log: FastifyBaseLogger;
   metrics: Metrics;
+  tracer?: Tracer | undefined;
   maxBodyBytes: number;
   previewDomain: string | undefined;
 }
 
 export async function buildApp(
   services: Services,
-  { log, metrics, maxBodyBytes, previewDomain, ...connectionLimits }: AppOptions,
+  { log, metrics, tracer, maxBodyBytes, previewDomain, ...connectionLimits }: AppOptions,
 ): Promise<FastifyInstance> {
   const app = fastify({
     loggerInstance: log,
@@ -72,7 +74,7 @@ export async function buildApp(
     throw new Problem('not_found', 'There is no such route, or not for this method. /docs lists them all.');
   });
   limitConnections(app, connectionLimits);
-  logAndCountRequests(app, metrics);
+  logAndCountRequests(app, metrics, tracer);
   app.addHook('onRoute', ({ method, url, schema }) => {
     if (method === 'HEAD' || schema?.hide) return;
     const statuses = Object.keys(schema?.response ?? {});

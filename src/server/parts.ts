@@ -6,6 +6,7 @@ import type { StoreHealth } from '../core/store/health.js';
 import type { PubSub } from '../core/store/pub-sub.js';
 import type { Log } from '../core/telemetry/log.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
+import type { Tracer } from '../core/telemetry/tracing/tracer.js';
 
 /** Says what this process runs. `fumehood serve` runs both. */
 export interface Roles {
@@ -31,4 +32,6 @@ export interface SharedParts extends Stores {
   config: CurrentConfig;
   metrics: Metrics;
   log: Log;
+  /** This is undefined if traces are off. */
+  tracer: Tracer | undefined;
 }

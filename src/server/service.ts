@@ -16,6 +16,7 @@ import { urlOfServer } from './ports.js';
 import type { Settings } from './settings.js';
 import { listenForShutdown } from './shutdown-signals.js';
 import { openStores } from './stores.js';
+import { openTracer } from './tracing/open-tracer.js';
 import { listenForSandboxCalls, openWorkerEngine, startWorker } from './worker-role.js';
 
 const READY_POLL_INTERVAL_MS = 100;
@@ -32,12 +33,13 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
   let api: Api | undefined;
   let worker: Worker | undefined;
   try {
+    const tracer = await openTracer(roles, settings, log, closers);
     const workerEngine = roles.worker ? await openWorkerEngine(settings, closers) : undefined;
     const stores = await openStores(roles, settings, log, closers);
     const metrics = createMetrics(stores.health);
     const checkReadiness = (): string | undefined => whyNotReady(roles, stores.health, worker);
     const metricsServer = await startMetricsServer(settings, metrics, checkReadiness, closers);
-    const shared: SharedParts = { ...stores, config, metrics, log };
+    const shared: SharedParts = { ...stores, config, metrics, log, tracer };
 
     let defaultKey: DefaultKey | undefined;
     if (roles.api) {

@@ -1,4 +1,4 @@
-// Every environment variable that Fumehood reads.
+// Every environment variable that Fumehood reads, apart from the OTEL_* ones in tracing/settings.ts.
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';

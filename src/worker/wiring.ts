@@ -12,6 +12,7 @@ import { SandboxLeases } from '../core/store/sandbox-leases.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
 import { VolumeRecords } from '../core/store/volume-records.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
+import type { Tracer } from '../core/telemetry/tracing/tracer.js';
 import type { TreeStore } from '../core/trees/tree-store.js';
 import { costOf, type ResourceBudget, type ResourceCost } from './budget.js';
 import { BuildHost } from './builds/build-host.js';
@@ -38,6 +39,7 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange' | 'supp
   health: StoreHealth;
   pubSub: PubSub;
   metrics: Metrics;
+  tracer: Tracer | undefined;
   /** The cores and memory that the worker may use. Whichever is left undefined is derived from the host. */
   capacity: Partial<ResourceCost>;
   maxSandboxes: number;
@@ -77,12 +79,13 @@ export function createDispatcher(
   hooks: Pick<DispatcherOptions, 'queueKeys' | 'onBlockedBySandboxes' | 'onStoreFull'>,
 ): Dispatcher {
   const { readiness, budget, pools, removals, egress, trees, images, abandon, onEngineFailure } = parts;
-  const { redis, objects, pubSub, config, metrics, log } = parts.options;
+  const { redis, objects, pubSub, config, metrics, log, tracer } = parts.options;
   const context: JobContext = {
     pubSub,
     config,
     metrics,
     log,
+    tracer,
     pools,
     removals,
     egress,

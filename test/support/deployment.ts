@@ -21,8 +21,8 @@ import { ENGINES } from './engines.js';
 export const CLI = process.env.TEST_CLI ?? packageFile('dist/cli/main.js');
 /** In `npm test` a process lives for seconds, and V8's optimising compiler would cost a third of its start. */
 export const NODE_FLAGS = process.env.MODE === 'test' ? ['--no-opt'] : [];
-/** Child processes inherit none of the developer's Fumehood, AWS or Redis settings, except images, runtime and engine. */
-const INHERITED_VARIABLE = /^(?!FUMEHOOD_|AWS_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
+/** Child processes inherit none of the developer's Fumehood, AWS, OTEL or Redis settings, except images, runtime and engine. */
+const INHERITED_VARIABLE = /^(?!FUMEHOOD_|AWS_|OTEL_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
 
 const WAIT_TIMEOUT_MS = 150_000;
 

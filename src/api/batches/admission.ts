@@ -22,6 +22,7 @@ const MAX_TURN_MS = 4;
 
 export interface BatchUpload extends Caller {
   requestId: string;
+  trace: string | undefined;
   idempotencyKey: string | undefined;
   chunks: AsyncIterable<Buffer>;
   maxItemBytes: number;
@@ -46,7 +47,7 @@ export async function admitBatch(upload: BatchUpload, services: Services): Promi
 
 async function storeBatch(
   id: string,
-  { owner, keyName, requestId, idempotencyKey, chunks, maxItemBytes, signal }: BatchUpload,
+  { owner, keyName, requestId, trace, idempotencyKey, chunks, maxItemBytes, signal }: BatchUpload,
   { spool, inputs }: { spool: LineWriter; inputs: LineWriter },
   services: Services,
 ): Promise<Batch> {
@@ -95,6 +96,7 @@ async function storeBatch(
     owner,
     keyName,
     requestId,
+    trace,
     total: inputs.count,
     files: inputs.files,
     trees: [...trees],

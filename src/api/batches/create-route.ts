@@ -60,6 +60,8 @@ export function registerCreateBatchRoute(scope: FastifyInstance, services: Servi
       owner,
       keyName,
       requestId: request.id,
+      // Its items only link to this span, so they have no use for a tracestate.
+      trace: request.span?.headers().traceparent,
       idempotencyKey: headers['idempotency-key'],
       maxItemBytes: request.routeOptions.bodyLimit,
       signal,
@@ -69,6 +71,7 @@ export function registerCreateBatchRoute(scope: FastifyInstance, services: Servi
       (chunks) => uploads.run(owner, () => admitBatch({ ...upload, chunks }, services)),
       signal,
     ).finally(() => clearTimeout(timer));
+    request.span?.setAttributes({ 'fumehood.batch.id': batch.id });
     services.batchRunner.start(batch.id, { isCreator: true });
     return reply.status(202).header('location', `/v1/batches/${batch.id}`).send(batch);
   });

@@ -6,12 +6,16 @@ import { checkWebhookAllowed } from '../../core/policy/webhooks.js';
 import type { Caller, DeferredKeyCheck } from '../../core/store/api-keys.js';
 import type { SubmitResult } from '../../core/store/submissions.js';
 import { sha256 } from '../../core/system/sha256.js';
+import { storedTraceOf } from '../../core/telemetry/tracing/stored-trace.js';
+import type { Span } from '../../core/telemetry/tracing/tracer.js';
 import type { Services } from '../services.js';
 import { RequestPlanner } from './request-planner.js';
 
 export interface AdmissionContext extends Caller {
   keyCheck?: DeferredKeyCheck | undefined;
   requestId: string;
+  /** The execution's spans become children of this one. */
+  span: Span | undefined;
   idempotencyKey?: string | undefined;
   isAsync: boolean;
   /** The caller will wait for the whole result, with `waitForEnd`. */
@@ -50,6 +54,7 @@ export async function admitExecution(
     policy,
     keyCheck: caller.keyCheck,
     requestId: caller.requestId,
+    trace: storedTraceOf(caller.span),
     waitingApi: caller.waitsForResult ? pubSub.id : undefined,
     request: resolvedRequest,
     webhook: request.webhook ?? undefined,

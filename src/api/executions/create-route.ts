@@ -91,6 +91,7 @@ export function registerCreateExecutionRoute(app: FastifyInstance, services: Ser
         keyName,
         keyCheck,
         requestId: request.id,
+        span: request.span,
         idempotencyKey,
         isAsync: waitMs !== undefined,
         waitsForResult,

@@ -3,6 +3,7 @@
 
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FumehoodOptions } from '../../client/index.js';
 import { Problem } from '../../core/contract/problems.js';
 import { apiKeyOf } from '../http/auth.js';
 
@@ -15,6 +16,18 @@ const MAX_RETRIES = 2;
 function ownUrl({ socket }: FastifyRequest): string {
   const { address, port } = socket.address() as AddressInfo;
   return `http://${address.includes(':') ? `[${address}]` : address}:${port}`;
+}
+
+/** Makes the tools' calls children of this request's span. Returns undefined if traces are off. */
+function fetchInTrace({ span }: FastifyRequest): FumehoodOptions['fetch'] {
+  if (!span) return undefined;
+  const { traceparent, tracestate } = span.headers();
+  return (url, init) => {
+    const headers = new Headers(init.headers);
+    headers.set('traceparent', traceparent);
+    if (tracestate) headers.set('tracestate', tracestate);
+    return fetch(url, { ...init, headers });
+  };
 }
 
 /** `scope` must require a key. A browser never sends a key by itself, so the Origin header needs no check. */
@@ -45,7 +58,7 @@ export function registerMcpRoutes(scope: FastifyInstance): void {
     reply.raw.setHeader('x-request-id', request.id);
     await serveOverHttp(
       { request: raw, response: reply.raw, body },
-      { url: ownUrl(request), apiKey: apiKeyOf(request), maxRetries: MAX_RETRIES },
+      { url: ownUrl(request), apiKey: apiKeyOf(request), maxRetries: MAX_RETRIES, fetch: fetchInTrace(request) },
       (err) => request.log.error({ err }, 'an MCP tool failed'),
     );
     return reply.hijack();

@@ -40,6 +40,9 @@ export interface Attempt {
   spec: ExecutionSpec;
   caller: Caller;
   requestId: string;
+  /** This names the span of that request, if its api sends traces. */
+  trace: string | undefined;
+  isBatchItem: boolean;
   /** For an item of a batch, this leaves out the wait for the items before it. */
   queueMs: number;
   cancelRequested: boolean;
@@ -119,6 +122,8 @@ const startedRecordSchema = z.object({
   owner: z.string(),
   keyName: z.string().default(''),
   requestId: z.string(),
+  trace: z.string().optional(),
+  batch: z.string().optional(),
   createdAt: z.coerce.number(),
   queuedAt: z.coerce.number().optional(),
   startedAt: z.coerce.number(),
@@ -268,6 +273,8 @@ function toAttempt(id: string, record: z.infer<typeof startedRecordSchema>): Att
     spec: JSON.parse(record.header),
     caller: { owner: record.owner, keyName: record.keyName },
     requestId: record.requestId,
+    trace: record.trace,
+    isBatchItem: record.batch !== undefined,
     queueMs: record.startedAt - (record.queuedAt ?? record.createdAt),
     cancelRequested: record.cancel !== undefined,
   };

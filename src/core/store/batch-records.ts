@@ -20,6 +20,7 @@ import { withStoreErrors } from './redis.js';
 export interface NewBatch extends Caller {
   id: string;
   requestId: string;
+  trace?: string | undefined;
   total: number;
   files: readonly BatchFile[];
   /** The batch holds these trees of snapshots and of built templates until it ends. */

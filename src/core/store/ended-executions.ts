@@ -32,13 +32,17 @@ export const STOCK_OUTCOMES = {
   emptyOutput: JSON.stringify(emptyResult('cancelled').output),
 };
 
+const spanFactsSchema = z
+  .tuple([z.string(), z.number(), z.number()])
+  .transform(([stored, elapsedMs, isBatchItem]) => ({ stored, elapsedMs, isBatchItem: isBatchItem === 1 }));
+
 /** An execution as it was before a script changed it, from `priorState` in lua/includes/record.lua. */
 export const priorStateSchema = z
-  .tuple([z.string(), statusSchema, z.string(), z.string().nullable()])
-  .transform(([id, status, queue, language]) => ({ id, status, queue, language }));
-type PriorState = z.infer<typeof priorStateSchema>;
+  .tuple([z.string(), statusSchema, z.string(), z.string().nullable(), spanFactsSchema.nullable()])
+  .transform(([id, status, queue, language, trace]) => ({ id, status, queue, language, trace }));
+export type PriorState = z.infer<typeof priorStateSchema>;
 
-export type OnEnd = (id: string, language: string | null, status: EndStatus, fault?: ServiceErrorCode) => void;
+export type OnEnd = (prior: PriorState, status: EndStatus, fault?: ServiceErrorCode) => void;
 
 export class EndedExecutions {
   constructor(
@@ -46,9 +50,9 @@ export class EndedExecutions {
     private readonly onEnd: OnEnd,
   ) {}
 
-  report({ id, queue, language }: PriorState, status: EndStatus, fault?: ServiceErrorCode): Promise<void> {
-    this.onEnd(id, language, status, fault);
-    return this.queues.remove(queue, id);
+  report(prior: PriorState, status: EndStatus, fault?: ServiceErrorCode): Promise<void> {
+    this.onEnd(prior, status, fault);
+    return this.queues.remove(prior.queue, prior.id);
   }
 
   /** An execution that is erased before it has ended counts as cancelled. */

@@ -25,6 +25,7 @@ export const redisKeys = {
    * - If it is an item of a batch: `batch`, `index` and `queuedAt` (when it was fed). Such a record does not expire and is
    *   in no index of its owner's. Once it has ended it has `storedBytes` and `redisBytes` (its part of `usage`), until
    *   it moves to one of the batch's files.
+   * - If its api sends traces: `trace` (see telemetry/tracing/stored-trace.ts). An item has that of its batch's record.
    * - If its caller waits for the result: `waitingApi` (the id of that caller's api).
    * - While it is open: `input` (the request as JSON) or `inputFile` (its key in storage), and `inputBytes`.
    *   If it starts from a snapshot, also `tree`, and if its template is a built one, `image` (that tree's id).
@@ -86,7 +87,7 @@ export const redisKeys = {
    * Hash: a batch's record.
    *
    * - From its creation: `v` (the format), `owner`, `keyName`, `requestId`, `status`, `total`, `metadata` (JSON),
-   *   `createdAt` and `retentionMs`. It may have `idempotency`, `fingerprint`, `repeated` and `webhook` as an execution does.
+   *   `createdAt` and `retentionMs`. It may have `idempotency`, `fingerprint`, `repeated`, `webhook` and `trace` as an execution does.
    * - Counts of items: `fed`, `queued` (fed and never started), `ended`, `archived`, and `count:STATUS` for those that ended.
    * - Its part of `usage`: `inputBytes`, `storedBytes` and `redisBytes`.
    * - Sizes: `queuedBytes` (the requests of its queued items) and `tailBytes` (the records in its tail).

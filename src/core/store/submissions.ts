@@ -44,6 +44,7 @@ export interface Submission extends Caller, PlannedExecution {
   /** If this is set, the key has not been checked yet. A request that is refused is not counted against its rate. */
   keyCheck?: DeferredKeyCheck;
   requestId: string;
+  trace?: string | undefined;
   /** If the caller waits for the result, this is the id of its api's `PubSub`. */
   waitingApi?: string;
   request: ExecutionRequest;
@@ -65,6 +66,7 @@ interface CreateArguments extends Caller, StoredInput, Partial<DeferredKeyCheck>
   id: string;
   recordVersion: number;
   requestId: string;
+  trace?: string;
   waitingApi?: string;
   queue: string;
   addsJob: boolean;
@@ -200,6 +202,7 @@ function toCreateArguments(id: string, queue: string, input: StoredInput, submis
     keyName: submission.keyName,
     ...submission.keyCheck,
     requestId: submission.requestId,
+    trace: submission.trace,
     waitingApi: submission.waitingApi,
     queue,
     addsJob: !hasOutsideEffects(submission),

@@ -1,6 +1,7 @@
 import type { Attempt } from '../../core/store/attempts.js';
 import { logUnlessOutage } from '../../core/store/errors.js';
 import type { EgressGateway } from '../egress/gateway.js';
+import { AttemptTrace } from './attempt-trace.js';
 import { recordStart } from './execution-metrics.js';
 import type { Job } from './job.js';
 import { OutputPublisher } from './output-publisher.js';
@@ -11,6 +12,7 @@ import { OutputPublisher } from './output-publisher.js';
  */
 export class ActiveAttempt {
   readonly publisher: OutputPublisher;
+  readonly trace: AttemptTrace;
   readonly gateways: EgressGateway[] = [];
   /** True if earlier attempts were lost with their workers, and this one only closes the record. */
   isUncounted = false;
@@ -19,8 +21,9 @@ export class ActiveAttempt {
     readonly job: Job,
     readonly attempt: Attempt,
   ) {
-    const { attempts, pubSub, abandon } = job.context;
-    job.log = job.log.child({ requestId: attempt.requestId });
+    const { attempts, pubSub, tracer, abandon } = job.context;
+    this.trace = new AttemptTrace(tracer, attempt, job.template, (error) => this.isCancellation(error));
+    job.log = job.log.child({ requestId: attempt.requestId, traceId: this.trace.traceId });
     recordStart(job, attempt);
 
     const onError = logUnlessOutage(job.log, 'progress could not be reported');
@@ -32,5 +35,11 @@ export class ActiveAttempt {
   close(): void {
     this.job.context.abandon.removeEventListener('abort', this.publisher.stopProgram);
     this.publisher.close();
+    this.trace.end();
+  }
+
+  private isCancellation(error: unknown): boolean {
+    const { cancel } = this.publisher;
+    return cancel.aborted && error === cancel.reason;
   }
 }

@@ -39,7 +39,7 @@ async function storeResult(
   result: ExecutionResult,
   events: readonly NumberedEvent[],
 ): Promise<void> {
-  const { job, attempt, publisher } = active;
+  const { job, attempt, publisher, trace } = active;
   const options = {
     attempts: job.context.attempts,
     attempt,
@@ -50,7 +50,12 @@ async function storeResult(
     abandon: job.context.abandon,
     log: job.log,
   };
-  const wasSaved = !publisher.isSuperseded && (await saveResult(result, options));
-  if (wasSaved) recordEnd(job, attempt, result);
-  else job.log.info('the execution was erased, or ended elsewhere');
+  const wasSaved = !publisher.isSuperseded && (await trace.step('store result', () => saveResult(result, options)));
+  if (wasSaved) {
+    recordEnd(job, attempt, result);
+    trace.noteStored(result);
+  } else {
+    job.log.info('the execution was erased, or ended elsewhere');
+    trace.noteNotStored('superseded');
+  }
 }

@@ -12,6 +12,7 @@ import type { GuestClient } from '../guest-client/guest.js';
 import type { AcquireContainer, AcquiredContainer } from './acquired-container.js';
 import { collectArtifacts } from './artifacts.js';
 import { assembleResult, failedBuildResult } from './assemble-result.js';
+import type { TraceStep } from './attempt-trace.js';
 import { type BuildResult, runBuild } from './build.js';
 import { runCases } from './cases.js';
 import { Checker } from './checker.js';
@@ -28,13 +29,14 @@ export interface ExecutionContext {
   openGateway(guest: GuestClient, network: GrantedNetwork): Promise<EgressGateway>;
   cancel: AbortSignal;
   emit(event: OutputEvent): void;
+  traceStep: TraceStep;
 }
 
 /** Whatever the program does is a result. This throws only for a fault of ours. */
 export async function execute(
   plan: ExecutionPlan,
   compileBudget: CompileLimits,
-  { acquire, acquireForChecker, treeReader, openGateway, cancel, emit }: ExecutionContext,
+  { acquire, acquireForChecker, treeReader, openGateway, cancel, emit, traceStep }: ExecutionContext,
 ): Promise<ExecutionResult> {
   const startedAt = performance.now();
   const space = plan.snapshot?.space;
@@ -43,10 +45,15 @@ export async function execute(
   // Build, if the language compiles. The program's own container starts while the compiler works.
   let build: BuildResult | undefined;
   let acquiring: Promise<AcquiredContainer> | undefined;
-  if (plan.buildArgv) {
+  const { buildArgv } = plan;
+  if (buildArgv) {
     const buildContainer = await acquire(compileBudget, 'build');
     acquiring = mayGoUnawaited(acquire(size, 'run'));
-    build = await runBuild(buildContainer, plan, plan.buildArgv, compileBudget, cancel);
+    build = await traceStep(
+      'build',
+      () => runBuild(buildContainer, plan, buildArgv, compileBudget, cancel),
+      ({ report }) => ({ 'fumehood.exit_code': report.exitCode ?? undefined }),
+    );
     if (!build.products) return failedBuildResult(build, plan, compileBudget);
   }
 
@@ -69,7 +76,11 @@ export async function execute(
   if (cancel.aborted) return emptyResult('cancelled');
 
   // Run the program once for each case, and judge the runs.
-  const running = runCases(container, plan, files, { cancel, emit, waiting, snapshot, checker });
+  const running = traceStep(
+    'run',
+    () => runCases(container, plan, files, { cancel, emit, waiting, snapshot, checker }),
+    ({ length }) => ({ 'fumehood.run.count': length }),
+  );
   const [runs] = await Promise.all([running, placing]);
   const denials = gateway?.connections.denials ?? [];
   const { warm } = container;

@@ -7,7 +7,9 @@ import { LOST_WITH_EGRESS_RESULT } from './early-result.js';
 /** Returns false if the execution must end here, because it has reached other hosts or its caller has cancelled it. */
 export async function tryHandBack(active: ActiveAttempt): Promise<boolean> {
   if (hasReachedOtherHosts(active)) return false;
-  return active.job.context.attempts.release(active.attempt);
+  const wasHandedBack = await active.job.context.attempts.release(active.attempt);
+  if (wasHandedBack) active.trace.noteNotStored('handed_back');
+  return wasHandedBack;
 }
 
 /**

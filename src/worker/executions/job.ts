@@ -10,6 +10,7 @@ import { isOutage } from '../../core/store/errors.js';
 import type { PubSub } from '../../core/store/pub-sub.js';
 import type { ClaimedJob } from '../../core/store/queues.js';
 import type { Log } from '../../core/telemetry/log.js';
+import type { Tracer } from '../../core/telemetry/tracing/tracer.js';
 import type { ImageTree } from '../../core/trees/image.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
 import type { Reservation } from '../dispatcher.js';
@@ -38,6 +39,7 @@ export interface JobContext extends ContainerSources {
   egress: Egress;
   installedPackages(): InstalledPackages;
   log: Log;
+  tracer: Tracer | undefined;
   /** Aborts when the worker is shutting down and its grace period is over. */
   abandon: AbortSignal;
   /** Returns whether any execution has reserved cores. */

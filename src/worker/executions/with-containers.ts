@@ -2,6 +2,7 @@
 import type { ExecutionResult } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
+import type { AcquiredContainer } from './acquired-container.js';
 import type { ActiveAttempt } from './active-attempt.js';
 import { CheckerError } from './checker.js';
 import type { ExecutionContext } from './execute.js';
@@ -32,12 +33,19 @@ export async function withContainers(
 }
 
 function executionContextOf(
-  { job, attempt, publisher, gateways }: ActiveAttempt,
+  { job, attempt, publisher, gateways, trace }: ActiveAttempt,
   plan: ExecutionPlan,
 ): ExecutionContext {
+  const traced = (purpose: string, acquire: () => Promise<AcquiredContainer>): Promise<AcquiredContainer> =>
+    trace.step('container', acquire, ({ warm }) => ({
+      'fumehood.container.purpose': purpose,
+      'fumehood.container.warm': warm,
+    }));
   return {
-    acquire: (size, purpose) => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan }),
-    acquireForChecker: (size, purpose) => job.containers.acquireFrom(job.checkerOrigin(plan), size, purpose),
+    acquire: (size, purpose) =>
+      traced(purpose, () => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan })),
+    acquireForChecker: (size, purpose) =>
+      traced('checker', () => job.containers.acquireFrom(job.checkerOrigin(plan), size, purpose)),
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };
@@ -47,6 +55,7 @@ function executionContextOf(
     },
     cancel: publisher.cancel,
     emit: publisher.emit,
+    traceStep: trace.step,
   };
 }
 

@@ -39,11 +39,11 @@ class Submissions {
 
   /** A submission that is wrong in itself is an outcome. Any other refusal is thrown. */
   async create(body: unknown): Promise<Outcome> {
-    const { owner, keyName, id: requestId } = this.reply.request;
+    const { owner, keyName, id: requestId, span } = this.reply.request;
     try {
       const defaults = withinMaximums(DEFAULT_LIMITS, keyName, this.services);
       const request = await toExecutionRequest(body, this.query.base64_encoded, defaults);
-      const caller = { owner, keyName, requestId, isAsync: true, waitsForResult: false };
+      const caller = { owner, keyName, requestId, span, isAsync: true, waitsForResult: false };
       return {
         id: (await admitExecution(asTheirSource(request, this.services.config().languages), caller, this.services)).id,
       };

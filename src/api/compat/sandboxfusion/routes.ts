@@ -62,7 +62,7 @@ async function runCode(
   lines: WaitingLines,
   services: Services,
 ): Promise<RunCodeReply> {
-  const { owner, keyName, id: requestId } = reply.request;
+  const { owner, keyName, id: requestId, span } = reply.request;
   const { compileMs, runMs } = timeoutsOf(body);
   // Of the published clients, only verl sends this field.
   const queueWaitMs = body.memory_limit_MB === undefined ? QUEUE_WAIT_MS : VERL_QUEUE_WAIT_MS;
@@ -82,7 +82,8 @@ async function runCode(
       (sum, text) => sum + (text?.length ?? 0),
       0,
     ),
-    admit: () => admitExecution(request, { owner, keyName, requestId, isAsync: false, waitsForResult: true }, services),
+    admit: () =>
+      admitExecution(request, { owner, keyName, requestId, span, isAsync: false, waitsForResult: true }, services),
     hasGivenUp: () => performance.now() > deadline || hasHungUp(reply) || services.draining.aborted,
   });
   reply.request.executionId = accepted.id;

@@ -5,6 +5,7 @@
 --   owner              the API key's id
 --   keyName            the API key's name
 --   requestId          the id of the HTTP request, for logs
+--   trace?             that request's span, if traces are on
 --   total              how many executions it has, or 0 if the api took it for a repeat, and stored none
 --   files              its files of requests, as a JSON array of BatchFile
 --   trees              the trees of the snapshots that they start from, as a JSON array
@@ -67,6 +68,9 @@ local function writeRecord()
     'createdAt', nowMs,
     'retentionMs', args.retentionMs
   )
+  if args.trace then
+    redis.call('HSET', key, 'trace', args.trace)
+  end
   if args.webhook then
     redis.call('HSET', key, 'webhook', args.webhook)
   end

@@ -20,8 +20,8 @@ local BATCH_SHARE_OF_ROOM = 0.25
 
 local id = args.id
 local first = tonumber(args.first)
-local status, isCancelled, owner, keyName, requestId, createdAt =
-  getBatchFields(id, 'status', 'cancel', 'owner', 'keyName', 'requestId', 'createdAt')
+local status, isCancelled, owner, keyName, requestId, trace, createdAt =
+  getBatchFields(id, 'status', 'cancel', 'owner', 'keyName', 'requestId', 'trace', 'createdAt')
 if status ~= 'running' or isCancelled or getBatchCount(id, 'fed') ~= first then
   return 0
 end
@@ -42,6 +42,7 @@ for offset, item in ipairs(items) do
   fields.owner = owner
   fields.keyName = keyName
   fields.requestId = requestId
+  fields.trace = trace or nil
   fields.maxRunning = args.maxRunning
   fields.batch = id
   fields.index = first + offset - 1

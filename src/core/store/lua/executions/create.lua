@@ -9,6 +9,7 @@
 --   requestsPerSecond? with it, the key's sustained rate
 --   requestBurst?      and how many requests may come at once
 --   requestId          the id of the HTTP request, for logs
+--   trace?             that request's span, if traces are on
 --   waitingApi?        the id of the api at which its caller waits for the result
 --   queue              the name of its queue
 --   addsJob?           set if its job is to be added too
@@ -113,6 +114,7 @@ local function writeRecord()
     queueTimeoutMs = args.queueTimeoutMs,
     retentionMs = args.retentionMs,
     requestId = args.requestId,
+    trace = args.trace,
     waitingApi = args.waitingApi,
     webhook = args.webhook,
     maxRunning = args.maxRunning,

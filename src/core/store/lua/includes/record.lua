@@ -82,8 +82,22 @@ local function recordBytes(id)
   return bytes
 end
 
--- Returns { id, status, queue, language }, which an api needs in order to count an execution that it ends and to
--- remove its job. Call this before the change. Scripts' headers call the result a "prior state".
+-- Returns { the `trace` field, the milliseconds since it was last started or else queued, 1 if it is an item of a batch },
+-- or false if the execution is not traced.
+local function spanFacts(id)
+  local trace, batchId, startedAt, queuedAt, createdAt =
+    getFields(id, 'trace', 'batch', 'startedAt', 'queuedAt', 'createdAt')
+  if not trace then
+    return false
+  end
+  local time = redis.call('TIME')
+  local elapsedMs = time[1] * 1000 + math.floor(time[2] / 1000) - (startedAt or queuedAt or createdAt)
+  return { trace, elapsedMs, batchId and 1 or 0 }
+end
+
+-- Returns { id, status, queue, language, spanFacts }, which an api needs in order to count and trace an execution that it
+-- ends, and to remove its job. Call this before the change. Scripts' headers call the result a "prior state".
 local function priorState(id)
-  return { id, getFields(id, 'status', 'queue', 'language') }
+  local status, queue, language = getFields(id, 'status', 'queue', 'language')
+  return { id, status, queue, language, spanFacts(id) }
 end
