@@ -292,6 +292,7 @@ components:
                     enum:
                       - network_disabled
                       - egress_denied
+                      - import_denied
                       - read_only_filesystem
                       - disk_full
                       - pids_limit

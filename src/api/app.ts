@@ -7,6 +7,7 @@ import { Problem } from '../core/contract/problems.js';
 import { parseOrThrowProblem } from '../core/contract/validation.js';
 import { leaveBodiesUnread } from '../core/system/raw-requests.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
+import type { Tracer } from '../core/telemetry/tracing/tracer.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
 import { registerOwnApprovalRoute } from './admin/approval-routes.js';
 import { auditRefusals } from './admin/refusals.js';
@@ -45,13 +46,14 @@ const MAX_PARAM_LENGTH = 512;
 export interface AppOptions extends ConnectionLimits {
   log: FastifyBaseLogger;
   metrics: Metrics;
+  tracer?: Tracer | undefined;
   maxBodyBytes: number;
   previewDomain: string | undefined;
 }
 
 export async function buildApp(
   services: Services,
-  { log, metrics, maxBodyBytes, previewDomain, ...connectionLimits }: AppOptions,
+  { log, metrics, tracer, maxBodyBytes, previewDomain, ...connectionLimits }: AppOptions,
 ): Promise<FastifyInstance> {
   const app = fastify({
     loggerInstance: log,
@@ -77,7 +79,7 @@ export async function buildApp(
     throw new Problem('not_found', 'There is no such route, or not for this method. /docs lists them all.');
   });
   limitConnections(app, connectionLimits);
-  logAndCountRequests(app, metrics);
+  logAndCountRequests(app, metrics, tracer);
   auditRefusals(app, services.refusals);
   app.addHook('onRoute', ({ method, url, schema }) => {
     if (method === 'HEAD' || schema?.hide) return;

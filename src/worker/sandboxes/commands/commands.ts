@@ -2,11 +2,11 @@
 // next hop is `GuestClient.startLiveProcess` (guest-client/guest.ts), which asks the guest to start the process.
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
+import type { ImportRules } from '../../../core/policy/imports/rules.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
-import type { CommandGate } from '../asking/command-gate.js';
-import type { ImportRules } from '../../../core/policy/imports/rules.js';
 import { withImportCheck } from '../../import-check.js';
+import type { CommandGate } from '../asking/command-gate.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
