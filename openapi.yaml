@@ -4029,7 +4029,7 @@ paths:
               description: How many seconds to wait before trying again.
               schema:
                 type: integer
-  /v1/executions/{id}/artifacts/{*}:
+  /v1/executions/{id}/artifacts/{path}:
     get:
       operationId: getArtifact
       summary: One artifact's bytes. The rest of the URL is its path
@@ -4044,7 +4044,7 @@ paths:
         - schema:
             type: string
           in: path
-          name: "*"
+          name: path
           required: true
       responses:
         "200":

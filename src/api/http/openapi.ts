@@ -21,6 +21,11 @@ function allowUnknownFields(key: string, value: unknown): unknown {
   return key === 'additionalProperties' && value === false ? undefined : value;
 }
 
+/** The router calls the rest of a URL "*", which is no name for a parameter in a generated client. */
+function nameWildcards(pathsJson: string): string {
+  return pathsJson.replaceAll('{*}', '{path}').replaceAll('"name":"*"', '"name":"path"');
+}
+
 const RETRY_AFTER_HEADER = {
   description: 'How many seconds to wait before trying again.',
   schema: { type: 'integer' },
@@ -58,7 +63,7 @@ function declareHeaders(paths: Record<string, Record<string, Operation>>): objec
 const transformObject: typeof jsonSchemaTransformObject = (document) => {
   const full = jsonSchemaTransformObject(document);
   if (!('components' in full)) return full;
-  const pathsJson = JSON.stringify(full.paths, allowUnknownFields);
+  const pathsJson = nameWildcards(JSON.stringify(full.paths, allowUnknownFields));
   const schemas = Object.entries(full.components?.schemas ?? {})
     .filter(([name]) => pathsJson.includes(`/schemas/${name}"`))
     .map(([name, schema]) =>

@@ -56,7 +56,8 @@ it('serves what openapi.yaml says (npm run openapi writes it again), and its exa
   expect(statuses).toEqual(['succeeded', 'succeeded', 'timed_out', 'succeeded']);
   expect(executionSchema.parse(Execution.examples[0])).toEqual(Execution.examples[0]);
   expect(
-    table('docs/executions.md', 'Route')
+    ['docs/executions.md', 'docs/administration.md']
+      .flatMap((page) => table(page, 'Route'))
       .map(([route]) => route)
       .sort(),
   ).toEqual(

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { chmodSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { formatFinding } from '../../../src/cli/doctor/finding.js';
 import { findingsFromRedisInfo } from '../../../src/cli/doctor/redis.js';
@@ -65,11 +65,25 @@ describe('the opening example', () => {
     [MONITORING, 'curl'],
     [SECURITY, 'fumehood run'],
     [ALLOWANCES, 'fumehood run'],
+    ['docs/administration.md', '--admin'],
     [HOSTS, 'fumehood doctor'],
     [BUBBLEWRAP, 'fumehood doctor'],
   ])('of %s prints what the page shows', async (page, command) => {
     expectLines(await shell(block(page, 'sh', command)), block(page, 'text'));
   });
+});
+
+it('lists a request that waits for a person, as approvals.md shows', async () => {
+  const page = 'docs/approvals.md';
+  const { deployment, client } = server;
+  deployment.write('fumehood.yaml', `${NO_POOL}\n${block(page, 'yaml')}`);
+  onTestFinished(() => void deployment.write('fumehood.yaml', NO_POOL));
+  const heldId = async () => {
+    const { id, approvalId } = await client.submit({ template: 'bash', command: ['git', 'push'] });
+    return (await client.cancel(id)) && approvalId;
+  };
+  await expect.poll(heldId).toBeDefined();
+  expectLines(await shell(block(page, 'sh')), block(page, 'text'));
 });
 
 it('logs the two lines that operations.md shows, under the id in the reply', async () => {

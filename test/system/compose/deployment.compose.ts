@@ -229,9 +229,9 @@ it("rotates a named key, Redis's password and the default key", { timeout: LONG_
   const statusWith = async (key: string) => (await new Client((await stack.connect()).url, key).post({})).status;
   const WORKS = 400;
   const REFUSED = 401;
-  const first = await stack.inside('api', 'fumehood', 'keys', 'create', 'agent-1');
-  const [second] = (await stack.shell(fromDocs('sh', 'keys revoke'))).split('\n');
-  expect([await statusWith(first), await statusWith(second)]).toEqual([REFUSED, WORKS]);
+  const first = await stack.inside('api', 'fumehood', 'keys', 'create', 'agent');
+  const [second] = (await stack.shell(fromDocs('sh', 'keys rotate'))).split('\n');
+  expect([first === second, await statusWith(first), await statusWith(second)]).toEqual([false, WORKS, WORKS]);
 
   const old = await stack.connect();
   const { id } = await old.bash('echo kept');

@@ -6,6 +6,7 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_CONFIG, parseConfig } from '../../../src/core/config/config.js';
 import { DEFAULT_EGRESS_LIMITS } from '../../../src/core/config/egress-schema.js';
+import { CATEGORY_BY_ACTION } from '../../../src/core/contract/admin/audit.js';
 import { DECISION_BY_REASON } from '../../../src/core/contract/egress-log.js';
 import { hintSchema, SERVICE_ERROR_IS_RETRYABLE, statusSchema } from '../../../src/core/contract/execution.js';
 import { DEFAULT_LIMITS, MAX_LIMITS } from '../../../src/core/contract/limits.js';
@@ -50,6 +51,7 @@ it('gives every limit, with its default and maximum', () => {
 it('gives the default quotas, and the defaults of sandboxes and builds', () => {
   expect(parse(blocks('docs/e2b.md', 'yaml')[0]).sandboxes).toEqual(DEFAULT_CONFIG.sandboxes);
   expect(blocks('docs/builds.md', 'yaml').map((each) => parse(each).builds)).toContainEqual(DEFAULT_CONFIG.builds);
+  expect(parse(blocks('docs/administration.md', 'yaml')[0]).audit).toEqual(DEFAULT_CONFIG.audit);
   const yaml = blocks('docs/configuration.md', 'yaml').find((each) => each.startsWith('quotas:')) ?? '';
   expect(parse(yaml).quotas).toEqual(DEFAULT_CONFIG.quotas);
 });
@@ -57,6 +59,13 @@ it('gives the default quotas, and the defaults of sandboxes and builds', () => {
 it('gives every reason of the egress log, and the defaults of egress', () => {
   expect(pairs('docs/network.md', 'Reason')).toEqual(DECISION_BY_REASON);
   expect(blocks('docs/network.md', 'yaml').map((yaml) => parse(yaml).egress)).toContainEqual(DEFAULT_EGRESS_LIMITS);
+});
+
+it('lists every action of the audit log, in its category', () => {
+  const documented = table('docs/administration.md', 'Category').flatMap(([category, actions]) =>
+    actions.match(/\w+\.\w+/g).map((action) => [action, category]),
+  );
+  expect(Object.fromEntries(documented)).toEqual(CATEGORY_BY_ACTION);
 });
 
 it('lists every metric, with its labels', () => {

@@ -16,7 +16,7 @@ export function executionAttributes(id: string, language: string | null, isBatch
 export function setEndStatus(span: Span, status: EndStatus, fault: ServiceErrorCode | undefined): void {
   span.setAttributes({ 'fumehood.execution.status': status, 'fumehood.execution.fault': fault });
   // A checker is the caller's own program, so its failure is no fault of the service.
-  if (fault && fault !== 'checker_failed') span.fail(fault);
+  if (fault && fault !== 'checker_failed' && fault !== 'not_approved') span.fail(fault);
 }
 
 /** Makes the span that no worker will: the wait of an execution that ended in the queue, or a lost worker's attempt. */
