@@ -16,6 +16,8 @@ local function concernsKey(member)
   return event.actor == args.keyName or event.keyName == args.keyName
 end
 
-return readPage(indexesOf(args.categories, redisKeys.audit), function(member)
+local function rowOf(member)
   return (not args.keyName or concernsKey(member)) and member, #member
-end)
+end
+
+return readPage(indexesOf(args.categories, redisKeys.audit), rowOf, args.below, args.from)

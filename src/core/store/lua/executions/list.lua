@@ -45,4 +45,4 @@ local function rowOf(id)
   return isListed and { id, { getFields(id, unpack(fields)) } }, #specJson
 end
 
-return readPage(indexesOf(args.owners, indexOf), rowOf)
+return readPage(indexesOf(args.owners, indexOf), rowOf, args.below, args.from)

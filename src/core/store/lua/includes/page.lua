@@ -1,5 +1,5 @@
 -- Reads one page of a list. However narrow a filter is, a page costs Redis a bounded time, and may so be short or empty.
--- The script must have the argument `limit`, and may have `cursor`, `below` and `from`, which are scores.
+-- The script must have the argument `limit`, and may have `cursor`.
 
 --- @include "newest-first"
 
@@ -15,15 +15,16 @@ local function indexesOf(ownersJson, indexOf)
   return indexes
 end
 
--- `rowOf` takes a member. It returns that one's row, or false to pass over it, and how many bytes it has read.
+-- `rowOf` takes a member. It returns that one's row, or false to pass over it, and how many bytes it has read. `below` and
+-- `from` bound the scores, and may be nil.
 -- Returns { the next cursor or nil, { row, ... } }. A cursor is the score of the last member that was looked at.
-local function readPage(indexes, rowOf)
+local function readPage(indexes, rowOf, below, from)
   local limit = tonumber(args.limit)
   local rows = {}
   local pageBytes = 0
   local skipped = 0
-  local cursor = args.cursor or args.below
-  for member, score in newestFirst(indexes, cursor, args.from) do
+  local cursor = args.cursor or below
+  for member, score in newestFirst(indexes, cursor, from) do
     if pageBytes > MAX_PAGE_BYTES or skipped == MAX_SKIPPED then
       return { cursor, rows }
     end
