@@ -13,6 +13,7 @@ import { EGRESS_SECTIONS } from './egress.js';
 import { checkedMs, fromCallers, median, printRatio, printTimes } from './figures.js';
 import { HELLO_OUTPUT, HELLO_REQUEST, PYTHON_HELLO, runHello, warmUp } from './hello.js';
 import { interleave, ROUNDS } from './interleave.js';
+import { LIST_SECTIONS } from './lists.js';
 import { CALLERS, rateOf, ratesByTurns, serviceRateOf } from './rates.js';
 import { SANDBOX_SECTIONS } from './sandboxes.js';
 import { SAVING_SECTIONS } from './saving.js';
@@ -182,6 +183,7 @@ print(totals.sum())`;
   ...BUBBLEWRAP_SECTIONS,
   ...CAPACITY_SECTIONS,
   ...BATCH_SECTIONS,
+  ...LIST_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);
