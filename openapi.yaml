@@ -604,7 +604,7 @@ components:
             type: string
           additionalProperties:
             type: string
-          description: The command's own variables. They are dropped once it is answered.
+          description: The variables that the caller set, for the command or for its sandbox. They are dropped once it is answered.
         hosts:
           type: array
           items:
@@ -616,6 +616,8 @@ components:
             type: string
             enum:
               - code
+              - args
+              - checker
               - files
               - stdin
               - snapshot
@@ -898,6 +900,7 @@ components:
             - deny_rule
             - not_approved
             - no_answer
+            - not_asked
             - private_address
             - name_mismatch
             - bad_request
@@ -1914,6 +1917,13 @@ components:
             - type: "null"
         queueTimeoutMs:
           description: "How long it may wait for a worker. Default: 2 minutes, 24 hours with a Prefer header, or 7 days in a batch."
+          anyOf:
+            - type: integer
+              minimum: 1
+              maximum: 604800000
+            - type: "null"
+        askTimeoutMs:
+          description: "How long it may wait for a person, within the key's policy. Default: queueTimeoutMs."
           anyOf:
             - type: integer
               minimum: 1
@@ -6023,6 +6033,74 @@ paths:
               description: How many seconds to wait before trying again.
               schema:
                 type: integer
+  /v1/admin/activity:
+    get:
+      operationId: getAllActivity
+      summary: The rate, latency and verdicts of all executions in the last minutes
+      tags:
+        - admin
+      parameters:
+        - schema:
+            default: 15
+            type: integer
+            minimum: 1
+            maximum: 60
+          in: query
+          name: minutes
+          required: false
+      responses:
+        "200":
+          description: A point for every 10 seconds.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Activity"
+        "400":
+          description: invalid_json, invalid_request
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "401":
+          description: unauthorized
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "403":
+          description: forbidden
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "404":
+          description: not_found
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+        "429":
+          description: rate_limited
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
+        "503":
+          description: store_unavailable, shutting_down
+          content:
+            application/problem+json:
+              schema:
+                $ref: "#/components/schemas/Problem"
+          headers:
+            Retry-After:
+              description: How many seconds to wait before trying again.
+              schema:
+                type: integer
   /v1/admin/usage:
     get:
       operationId: getAllUsage
@@ -6090,74 +6168,6 @@ paths:
             text/csv:
               schema:
                 type: string
-        "400":
-          description: invalid_json, invalid_request
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-        "401":
-          description: unauthorized
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-        "403":
-          description: forbidden
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-        "404":
-          description: not_found
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-        "429":
-          description: rate_limited
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-          headers:
-            Retry-After:
-              description: How many seconds to wait before trying again.
-              schema:
-                type: integer
-        "503":
-          description: store_unavailable, shutting_down
-          content:
-            application/problem+json:
-              schema:
-                $ref: "#/components/schemas/Problem"
-          headers:
-            Retry-After:
-              description: How many seconds to wait before trying again.
-              schema:
-                type: integer
-  /v1/admin/activity:
-    get:
-      operationId: getAllActivity
-      summary: The rate, latency and verdicts of all executions in the last minutes
-      tags:
-        - admin
-      parameters:
-        - schema:
-            default: 15
-            type: integer
-            minimum: 1
-            maximum: 60
-          in: query
-          name: minutes
-          required: false
-      responses:
-        "200":
-          description: A point for every 10 seconds.
-          content:
-            application/json:
-              schema:
-                $ref: "#/components/schemas/Activity"
         "400":
           description: invalid_json, invalid_request
           content:

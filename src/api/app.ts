@@ -9,6 +9,7 @@ import { leaveBodiesUnread } from '../core/system/raw-requests.js';
 import type { Metrics } from '../core/telemetry/metrics.js';
 import type { Tracer } from '../core/telemetry/tracing/tracer.js';
 import { zeroRouteCounters } from '../core/telemetry/zero-counters.js';
+import { registerOwnActivityRoute } from './admin/activity-routes.js';
 import { registerOwnApprovalRoute } from './admin/approval-routes.js';
 import { auditRefusals } from './admin/refusals.js';
 import { registerAdminRoutes } from './admin/routes.js';
@@ -103,6 +104,7 @@ export async function buildApp(
     registerCatalogRoutes(scope, services);
     registerEgressLogRoute(scope, services);
     registerOwnUsageRoutes(scope, services);
+    registerOwnActivityRoute(scope, services);
     registerOwnApprovalRoute(scope, services);
     await scope.register(async (adminScope) => registerAdminRoutes(adminScope, services));
     registerMcpRoutes(scope);

@@ -25,6 +25,7 @@ export async function refreshStoreMetrics(
     metrics.workers.set({ state: 'not_ready' }, workers.length - ready.length);
   } catch (error) {
     for (const gauge of [metrics.queueDepth, metrics.workers, metrics.redisMemory, metrics.storageBytes]) gauge.reset();
+    metrics.pendingApprovals.remove();
     throw error;
   }
   const { freeBytes } = services.health;

@@ -1,7 +1,8 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { Redis } from 'ioredis';
 import { parseQuantity } from '../core/config/quantities.js';
-import { type Key, type KeyWithSecret, newKeySchema, rotationSchema, timeSchema } from '../core/contract/admin/keys.js';
+import { type Key, type KeyWithSecret, newKeySchema, rotationSchema } from '../core/contract/admin/keys.js';
+import { timeSchema } from '../core/contract/fields.js';
 import { parseOrThrowProblem } from '../core/contract/validation.js';
 import { ApiKeyStore } from '../core/store/api-keys.js';
 import { KeyChanges } from '../core/store/key-changes.js';

@@ -36,3 +36,12 @@ export async function auditIntervention(
   const subject = sandboxID === undefined ? id.slice(0, MAX_SUBJECT_LENGTH) : shortId(sandboxID);
   await audit.append({ ...actorOf(request), action, keyName: request.keyName, subject: subject.toWellFormed() });
 }
+
+/** Makes the request that of the key with this id. Returns false if there is no such key. */
+export async function actFor(owner: string | undefined, request: FastifyRequest, { keys }: Services): Promise<boolean> {
+  const keyName = owner && (await keys.nameOf(owner));
+  if (!owner || !keyName) return false;
+  request.owner = owner;
+  request.keyName = keyName;
+  return true;
+}

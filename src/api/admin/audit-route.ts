@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { auditCategorySchema, auditEntrySchema } from '../../core/contract/admin/audit.js';
-import { timeSchema } from '../../core/contract/admin/keys.js';
+import { timeSchema } from '../../core/contract/fields.js';
 import { PAGE_FIELDS } from '../http/query.js';
 import { pageResponse } from '../http/response-schemas.js';
 import type { Services } from '../services.js';

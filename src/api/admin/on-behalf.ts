@@ -1,5 +1,5 @@
-// Lets an admin key call the routes of another key, by naming that key in a header. It can look, and stop or save what
-// is running. It can't create or erase anything, so no execution passes for another key's.
+// Lets an admin key call the routes of another key, by naming that key in a header. It can look, stop or save what
+// is running, and enter a sandbox. It can't submit work or erase a result.
 import type { FastifyRequest } from 'fastify';
 import type { AuditAction } from '../../core/contract/admin/audit.js';
 import { Problem } from '../../core/contract/problems.js';

@@ -21,7 +21,8 @@ const ACTION_BY_CODE: Partial<Record<ProblemCode | SandboxErrorCode, AuditAction
 
 export function auditRefusals(app: FastifyInstance, refusals: RefusalLog): void {
   app.addHook('onError', async (request, _reply, error) => {
-    const action = (error instanceof Problem || error instanceof SandboxError) && ACTION_BY_CODE[error.code];
+    if (!(error instanceof Problem || error instanceof SandboxError)) return;
+    const action = ACTION_BY_CODE[error.code];
     if (!action) return;
     const by = actorOf(request);
     const detail = `${request.method} ${request.routeOptions.url}: ${error.message}`;

@@ -1,18 +1,11 @@
-// Usage by day and the last hour's activity, for a caller's own key and for all keys.
+// Usage by day, for a caller's own key and for all keys.
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import { activitySchema, DAY_MS, type UsageRow, usageRowSchema } from '../../core/contract/admin/usage.js';
-import { ALL_KEYS } from '../../core/store/activity.js';
+import { DAY_MS, type UsageRow, usageRowSchema } from '../../core/contract/admin/usage.js';
 import type { UsageFilter } from '../../core/store/daily-usage.js';
 import { sendStream } from '../executions/execution-reply.js';
-import { queryIntegerSchema } from '../http/query.js';
-import {
-  AUTHENTICATED_ROUTE_PROBLEMS,
-  jsonResponse,
-  pageResponse,
-  problemResponses,
-} from '../http/response-schemas.js';
+import { AUTHENTICATED_ROUTE_PROBLEMS, pageResponse, problemResponses } from '../http/response-schemas.js';
 import type { Services } from '../services.js';
 import { ADMIN_PROBLEMS, adminOperation, KEY_FILTER } from './route-parts.js';
 
@@ -40,13 +33,10 @@ type UsageFields = z.infer<z.ZodObject<typeof USAGE_FIELDS>>;
 const usagePage = pageResponse('usage', usageRowSchema);
 const USAGE_RESPONSE = { ...usagePage, content: { ...usagePage.content, 'text/csv': { schema: z.string() } } };
 
-const activityQuerySchema = z.strictObject({ minutes: queryIntegerSchema(1, 60).default(15) });
-const ACTIVITY_RESPONSE = jsonResponse('A point for every 10 seconds.', activitySchema);
-
 export function registerOwnUsageRoutes(instance: FastifyInstance, services: Services): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
 
-  const usageSchema = {
+  const schema = {
     tags: ['usage'],
     operationId: 'getUsage',
     summary: 'What this key has used on each day, the latest first',
@@ -55,24 +45,15 @@ export function registerOwnUsageRoutes(instance: FastifyInstance, services: Serv
   };
   app.get(
     '/v1/usage',
-    { schema: usageSchema },
+    { schema },
     ({ owner, query }, reply): Promise<void> => sendUsage({ ...query, owner }, reply, services),
   );
-
-  const schema = {
-    tags: ['usage'],
-    operationId: 'getActivity',
-    summary: "The rate, latency and verdicts of this key's executions in the last minutes",
-    querystring: activityQuerySchema,
-    response: { 200: ACTIVITY_RESPONSE, ...OWN_PROBLEMS },
-  };
-  app.get('/v1/activity', { schema }, ({ owner, query }) => services.activity.read(owner, query.minutes));
 }
 
 export function registerAdminUsageRoutes(instance: FastifyInstance, services: Services): void {
   const app = instance.withTypeProvider<ZodTypeProvider>();
 
-  const usageSchema = {
+  const schema = {
     ...adminOperation(
       'getAllUsage',
       'What each key has used on each day, the latest first. Revoked keys are listed too',
@@ -80,14 +61,7 @@ export function registerAdminUsageRoutes(instance: FastifyInstance, services: Se
     querystring: z.strictObject({ ...KEY_FILTER, ...USAGE_FIELDS }),
     response: { 200: USAGE_RESPONSE, ...ADMIN_PROBLEMS },
   };
-  app.get('/v1/admin/usage', { schema: usageSchema }, ({ query }, reply) => sendUsage(query, reply, services));
-
-  const schema = {
-    ...adminOperation('getAllActivity', 'The rate, latency and verdicts of all executions in the last minutes'),
-    querystring: activityQuerySchema,
-    response: { 200: ACTIVITY_RESPONSE, ...ADMIN_PROBLEMS },
-  };
-  app.get('/v1/admin/activity', { schema }, ({ query }) => services.activity.read(ALL_KEYS, query.minutes));
+  app.get('/v1/admin/usage', { schema }, ({ query }, reply) => sendUsage(query, reply, services));
 }
 
 /** A cursor is the numbers of the first and the last day that are left. */

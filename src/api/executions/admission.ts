@@ -59,7 +59,8 @@ export async function admitExecution(
     waitingApi: caller.waitsForResult ? pubSub.id : undefined,
     request: resolvedRequest,
     webhook: request.webhook ?? undefined,
-    approval: question && newApproval(question, Math.min(policy.askTimeoutMs, planned.queueTimeoutMs)),
+    approval:
+      question && newApproval(question, Math.min(policy.askTimeoutMs, request.askTimeoutMs ?? planned.queueTimeoutMs)),
     retentionMs: request.retentionMs ?? DEFAULT_RETENTION_MS,
     quotas: config.quotas,
     storedMb: storedMbOf(config, caller.keyName),

@@ -1,7 +1,7 @@
 // The filters of a list of executions, as a query string has them.
 import { z } from 'zod';
-import { timeSchema } from '../../core/contract/admin/keys.js';
 import { type ExecutionSummary, statusSchema } from '../../core/contract/execution.js';
+import { timeSchema } from '../../core/contract/fields.js';
 import { Problem, quoteForMessage } from '../../core/contract/problems.js';
 import { findLanguage, listNames } from '../../core/languages/index.js';
 import type { Language } from '../../core/languages/language.js';

@@ -103,6 +103,7 @@ export class RequestPlanner {
         limits: isJudgedByCpu ? limits : { ...limits, cpuMs: undefined },
         network: network ? { allow: ruleTexts(network.allow), secrets: [...network.secrets] } : undefined,
         webhook: undefined,
+        askTimeoutMs: undefined,
       },
     };
   }

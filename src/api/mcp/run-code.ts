@@ -15,7 +15,7 @@ import { imageTypeOf, MAX_TEXT_BYTES, ToolResultBuilder } from './tool-result.js
 const IMAGE_GLOB = '**/*.{png,jpg,jpeg,gif,webp}';
 const MAX_OUTPUT_BYTES = 256 * 1024;
 /** A host may need a person's approval. Many MCP clients give up after a minute, and the model would learn nothing. */
-const MAX_ASK_WAIT_MS = 50_000;
+const ASK_TIMEOUT_MS = 50_000;
 const MAX_FILES_LISTED = 20;
 /** A request takes 32 globs, and `IMAGE_GLOB` is one of them. */
 const MAX_ARTIFACT_GLOBS = 31;
@@ -96,8 +96,7 @@ function addArtifacts(result: ToolResultBuilder, { artifacts, artifactsSkipped }
 
 /** The tool asks for its own default limit on output. If the operator's maximum is lower, it asks again without one. */
 async function execute(input: z.infer<typeof inputSchema>, { client, signal }: ToolContext): Promise<EndedExecution> {
-  const queueTimeoutMs = input.network?.allow?.length ? MAX_ASK_WAIT_MS : undefined;
-  const request = { ...input, queueTimeoutMs, artifacts: [...(input.artifacts ?? []), IMAGE_GLOB] };
+  const request = { ...input, askTimeoutMs: ASK_TIMEOUT_MS, artifacts: [...(input.artifacts ?? []), IMAGE_GLOB] };
   try {
     return await client.run({ ...request, limits: { outputBytes: MAX_TEXT_BYTES, ...input.limits } }, { signal });
   } catch (error) {

@@ -3,7 +3,6 @@
 import { createHash, type Hash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { isDeepStrictEqual } from 'node:util';
 import type { Redis } from 'ioredis';
 import { extract } from 'tar-stream';
 import type { ObjectStore } from '../../core/storage/object-store.js';
@@ -11,7 +10,7 @@ import { ObjectNotFoundError } from '../../core/storage/storage.js';
 import { ApiKeyStore } from '../../core/store/api-keys.js';
 import { isOutage } from '../../core/store/errors.js';
 import { KeyChanges } from '../../core/store/key-changes.js';
-import { DEFAULT_KEY_NAME, type KeyRecord } from '../../core/store/key-records.js';
+import type { KeyRecord } from '../../core/store/key-records.js';
 import { redisKeys } from '../../core/store/keyspace.js';
 import { withStoreErrors } from '../../core/store/redis.js';
 import { codeOf, OperatorError } from '../../core/system/errors.js';
@@ -76,8 +75,9 @@ async function deleteDamaged(objects: ObjectStore, keys: readonly string[]): Pro
 async function keepLaterSecrets(redis: Redis, keysBefore: readonly KeyRecord[]): Promise<void> {
   const restored = new Map((await new ApiKeyStore(redis).list()).map((record) => [record.id, record]));
   for (const record of keysBefore) {
-    const hasChanged = restored.has(record.id) && !isDeepStrictEqual(record, restored.get(record.id));
-    if (hasChanged && record.name !== DEFAULT_KEY_NAME) await new KeyChanges(redis).keepThroughRestore(record);
+    const inBackup = restored.get(record.id);
+    const isLater = inBackup !== undefined && (record.changedAt ?? '') > (inBackup.changedAt ?? '');
+    if (isLater) await new KeyChanges(redis).keepThroughRestore(record);
   }
 }
 

@@ -12,6 +12,8 @@ import { readConnectStream, StreamError, streamEndedEarly } from './connect-stre
 const MAX_LINE_CHARACTERS = 64 * 1024 * 1024;
 /** This bounds a call that only cleans up after another, or that finds out why the other failed. */
 const FOLLOW_UP_TIMEOUT_MS = 5000;
+/** The server is silent for up to this long while a command waits for a person. */
+const MAX_APPROVAL_WAIT_MS = 4 * 60_000;
 
 export interface PtySize {
   cols: number;
@@ -74,7 +76,14 @@ export class SandboxConnection {
     let hasEnded = false;
     try {
       const body = encodeEnvelope(ENVELOPE_FLAGS.message, start);
-      const chunks = await this.openStream({ method: 'POST', path: '/process.Process/Start', headers, body, signal });
+      const chunks = await this.openStream({
+        method: 'POST',
+        path: '/process.Process/Start',
+        headers,
+        body,
+        signal,
+        extraMs: MAX_APPROVAL_WAIT_MS,
+      });
       for await (const { event } of readConnectStream<ProcessEvent>(chunks)) {
         if (event.start) yield { type: 'start', pid: event.start.pid };
         if (event.data) yield toOutputEvent(event.data);

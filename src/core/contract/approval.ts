@@ -5,7 +5,7 @@ import { textSchema } from './fields.js';
 export const DEFAULT_ASK_TIMEOUT_MS = 10 * 60_000;
 export const MAX_ASK_TIMEOUT_MS = 7 * 24 * 60 * 60_000;
 export const MAX_PENDING_APPROVALS = 100;
-export const TOO_MANY_APPROVALS = `This key already has ${MAX_PENDING_APPROVALS} requests waiting for a person. Try again when some are answered.`;
+export const NO_ROOM_FOR_APPROVAL = `It needs approval, and this key already has ${MAX_PENDING_APPROVALS} requests waiting for a person, or has used its share of Redis. Try again when some are answered.`;
 /** A person must be able to read all of a question, so one with longer JSON is refused and never cut. */
 export const MAX_QUESTION_BYTES = 64 * 1024;
 
@@ -19,12 +19,16 @@ export const questionSchema = z.object({
   template: z.string(),
   commands: z.array(z.array(z.string())).describe('Each is an argv array, exactly as it will be started.'),
   cwd: z.string().nullable().describe('Null for the usual working directory.'),
-  env: z.record(z.string(), z.string()).describe("The command's own variables. They are dropped once it is answered."),
+  env: z
+    .record(z.string(), z.string())
+    .describe(
+      'The variables that the caller set, for the command or for its sandbox. They are dropped once it is answered.',
+    ),
   hosts: z
     .array(z.string())
     .describe('The hosts that an execution asked for, or the one that a sandbox is connecting to.'),
   otherInputs: z
-    .array(z.enum(['code', 'files', 'stdin', 'snapshot', 'secrets', 'terminal']))
+    .array(z.enum(['code', 'args', 'checker', 'files', 'stdin', 'snapshot', 'secrets', 'terminal']))
     .describe("What else the program gets. For an execution, this approval's /request has all of it."),
 });
 export type Question = z.infer<typeof questionSchema>;

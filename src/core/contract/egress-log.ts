@@ -13,6 +13,7 @@ export const DECISION_BY_REASON = {
   deny_rule: 'denied',
   not_approved: 'denied',
   no_answer: 'denied',
+  not_asked: 'denied',
   private_address: 'denied',
   name_mismatch: 'denied',
   bad_request: 'denied',

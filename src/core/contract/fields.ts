@@ -16,6 +16,11 @@ export const argumentSchema = textSchema
     `is over ${MAX_ARGUMENT_BYTES} bytes, the most that Linux allows. Send it in stdin or files.`,
   );
 
+/** A date alone stands for the start of that day in UTC. */
+export const timeSchema = z.union([z.iso.datetime({ offset: true }), z.iso.date()], {
+  error: 'must be a date or a time with its zone, such as 2027-03-01 or 2027-03-01T09:00:00Z.',
+});
+
 /** Checks the length before it validates the items, so that a list of millions is cheap to refuse. */
 export function boundedList<T extends z.ZodType>(item: T, max: number, min: number = 0): z.ZodType<z.output<T>[]> {
   return z.preprocess((value, context) => {

@@ -117,6 +117,12 @@ export const requestSchema = z
       .describe(
         'How long it may wait for a worker. Default: 2 minutes, 24 hours with a Prefer header, or 7 days in a batch.',
       ),
+    askTimeoutMs: z
+      .int()
+      .min(1)
+      .max(WEEK_MS)
+      .nullish()
+      .describe("How long it may wait for a person, within the key's policy. Default: queueTimeoutMs."),
     retentionMs: retentionSchema.nullish().describe('How long the result is kept after the end. Default: 1 hour.'),
     keepRequest: z
       .boolean()

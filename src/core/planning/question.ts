@@ -25,6 +25,8 @@ export function planQuestion(
   if (rules.length === 0) return undefined;
   const inputs = [
     ['code', request.code],
+    ['args', !request.command && (request.args?.length || request.cases?.some(({ args }) => args?.length))],
+    ['checker', request.checker],
     ['files', request.files?.length],
     ['stdin', request.stdin || request.cases?.some(({ stdin }) => stdin)],
     ['snapshot', request.snapshot],

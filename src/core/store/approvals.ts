@@ -57,7 +57,7 @@ const answerReplySchema = z
   .nullable();
 
 export function newApproval({ env, ...question }: Question, timeoutMs: number): NewApproval {
-  const subjects = question.commands.length > 0 ? question.commands : question.hosts;
+  const subjects = [...question.hosts, ...question.commands];
   return {
     id: `apr_${randomBytes(8).toString('hex')}`,
     question: JSON.stringify(question),

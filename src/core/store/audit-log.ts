@@ -1,4 +1,4 @@
-// The audit log. Each category is bounded by itself, so that no flood of refusals pushes out what an admin has done.
+// The audit log. Each part of it is bounded by itself, so that nothing which a key can cause pushes out what an admin has done.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import {
@@ -6,13 +6,19 @@ import {
   type AuditEntry,
   type AuditEvent,
   type AuditSettings,
-  auditCategorySchema,
   CATEGORY_BY_ACTION,
 } from '../contract/admin/audit.js';
 import { loadScript } from './lua-script.js';
 import { type PageQuery, readPage, type ScoreRange, type TimeRange, toScoreRange } from './pages.js';
 
 const MAX_DETAIL_CHARACTERS = 500;
+/** Any key under an ask rule can add to "approval", so the answers are kept apart from it. */
+const PARTS_BY_CATEGORY: Record<AuditCategory, string[]> = {
+  administration: ['administration'],
+  approval: ['approval', 'answer'],
+  refusal: ['refusal'],
+};
+const ALL_PARTS = Object.values(PARTS_BY_CATEGORY).flat();
 
 export interface AuditQuery extends PageQuery, TimeRange {
   category?: AuditCategory;
@@ -20,9 +26,9 @@ export interface AuditQuery extends PageQuery, TimeRange {
 }
 
 const scripts = {
-  append: loadScript<{ category: AuditCategory; events: string[] }>('audit/append'),
-  list: loadScript<PageQuery & ScoreRange & { categories: readonly string[]; keyName?: string }>('audit/list'),
-  trim: loadScript<AuditSettings & { category: AuditCategory }>('audit/trim'),
+  append: loadScript<{ part: string; events: string[] }>('audit/append'),
+  list: loadScript<PageQuery & ScoreRange & { parts: readonly string[]; keyName?: string }>('audit/list'),
+  trim: loadScript<AuditSettings & { part: string }>('audit/trim'),
 };
 
 export function shortenDetail(text: string): string {
@@ -38,15 +44,15 @@ export function toAuditJson(event: AuditEvent): string {
 export class AuditLog {
   constructor(private readonly redis: Redis) {}
 
-  /** The events must all be of one category. */
+  /** The events must all be of one category. Those of approvals are added by their own scripts. */
   async append(...events: AuditEvent[]): Promise<void> {
     const [first] = events;
     if (!first) return;
-    await scripts.append(this.redis, { category: CATEGORY_BY_ACTION[first.action], events: events.map(toAuditJson) });
+    await scripts.append(this.redis, { part: CATEGORY_BY_ACTION[first.action], events: events.map(toAuditJson) });
   }
 
   async list({ category, keyName, ...query }: AuditQuery): Promise<{ audit: AuditEntry[]; nextCursor: string | null }> {
-    const filter = { categories: category ? [category] : auditCategorySchema.options, keyName, ...toScoreRange(query) };
+    const filter = { parts: category ? PARTS_BY_CATEGORY[category] : ALL_PARTS, keyName, ...toScoreRange(query) };
     const { rows, nextCursor } = await readPage(z.string(), query, (page) =>
       scripts.list(this.redis, { ...filter, ...page }),
     );
@@ -54,7 +60,7 @@ export class AuditLog {
   }
 
   async trim(settings: AuditSettings): Promise<void> {
-    for (const category of auditCategorySchema.options) await scripts.trim(this.redis, { ...settings, category });
+    for (const part of ALL_PARTS) await scripts.trim(this.redis, { ...settings, part });
   }
 }
 

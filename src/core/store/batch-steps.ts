@@ -119,14 +119,16 @@ export class BatchSteps {
 
   /** Ends the next items of a cancelled batch, whose earlier items must all be archived. */
   async skip(id: string, { fed, createdAt, now }: BatchProgress, lines: readonly string[]): Promise<void> {
-    const records = lines.map((line, offset) =>
+    const records = lines.map(parseInputLine).map(({ planned, input }, offset) =>
       JSON.stringify({
         v: String(RECORD_VERSION),
         batch: id,
         index: String(fed + offset),
         status: 'cancelled',
         attempts: '0',
-        header: JSON.stringify(parseInputLine(line).planned.spec),
+        header: JSON.stringify(planned.spec),
+        keepRequest: planned.keepRequest ? '1' : undefined,
+        input: planned.keepRequest ? input : undefined,
         outcome: STOCK_OUTCOMES.cancelledOutcome,
         output: STOCK_OUTCOMES.emptyOutput,
         createdAt: String(createdAt),

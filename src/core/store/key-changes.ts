@@ -117,7 +117,7 @@ export class KeyChanges {
     }
     const expected = await withStoreErrors(this.redis.hget(redisKeys.apiKeys, name));
     if (!expected) throw keyNotFound(name);
-    const record = change(parseKeyRecord(expected));
+    const record = change({ ...parseKeyRecord(expected), changedAt: new Date().toISOString() });
     const args = { expected, ...toArguments(record, { ...event, keyName: name }) };
     if ((await scripts.replace(this.redis, args)) === 1) return describeKey(record);
     throw new Problem('conflict', `Someone else has just changed the key "${name}". Look at it, and try again.`);

@@ -16,6 +16,8 @@ const keyRecordSchema = z.object({
   admin: z.boolean().optional(),
   expiresAt: z.string().optional(),
   rotatedAt: z.string().optional(),
+  /** This is the time of the last rotation or change of expiry. */
+  changedAt: z.string().optional(),
   /** This is the secret from before the last rotation, if that had a grace period. */
   previous: z.object({ hash: z.string(), expiresAt: z.string() }).optional(),
 });

@@ -191,7 +191,7 @@ export const redisKeys = {
    * Hash: an approval's record, until a day after it has closed.
    *
    * - From its creation: `v` (the format), `owner`, `keyName`, `status`, `question` (JSON, without its variables),
-   *   `summary` (for the audit log), `createdAt`, `expiresAt`, and `execution` or `sandbox` (that id).
+   *   `summary` (for the audit log), `chargedBytes` (its part of `usage`), `createdAt`, `expiresAt`, and `execution` or `sandbox` (that id).
    * - While it is pending: `env` (JSON).
    * - Once it has closed: `closedAt`. If a person answered, it may have `answeredBy` and `reason`.
    */
@@ -205,23 +205,23 @@ export const redisKeys = {
 
   // What the operator reads
 
-  /** Sorted set: "id<tab>AuditEvent as JSON" for one category of the audit log, scored by the id. An api trims it. */
-  audit: (category: string) => `${KEY_PREFIX}audit:${category}`,
+  /** Sorted set: "id<tab>AuditEvent as JSON" for one part of the audit log, scored by the id. An api trims it. */
+  audit: (part: string) => `${KEY_PREFIX}audit:${part}`,
   /** String: the latest id in the audit log. An id is a time in microseconds, made unique. */
   lastAuditId: `${KEY_PREFIX}last-audit-id`,
   /**
    * Hash: the usage on one day, counted from 1970 in UTC. It expires after 400 days. Each owner has `name:OWNER`, and any
    * of `executions`, `cpuMs`, `sandboxMbSeconds`, `storedBytes` and `egressBytes` in the same form.
    */
-  dailyUsage: (day: string) => `${KEY_PREFIX}daily-usage:${day}`,
+  dailyUsage: (day: string) => `${KEY_PREFIX}stats:day:${day}`,
   /** String: the number of a worker's last report of usage, so that a repeat does not count. It expires after a day. */
-  usageReport: (worker: string) => `${KEY_PREFIX}usage-report:${worker}`,
+  usageReport: (worker: string) => `${KEY_PREFIX}stats:report:${worker}`,
   /**
    * Hash: what happened in one minute, counted from 1970, to an owner or to "*", which is all of them. It expires after an
    * hour. Each field begins with the number of a 10 s interval: `N:status:STATUS` and `N:latency:BUCKET` count ended
    * executions, and `N:queued` and `N:workers` are peaks.
    */
-  activity: (scope: string, minute: string) => `${KEY_PREFIX}activity:${scope}:${minute}`,
+  activity: (scope: string, minute: string) => `${KEY_PREFIX}stats:minute:${scope}:${minute}`,
 
   // Sandboxes
 

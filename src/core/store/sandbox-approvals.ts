@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { type Approval, approvalStatusSchema, type Question } from '../contract/approval.js';
 import type { Caller } from './api-keys.js';
 import { newApproval } from './approvals.js';
-import { isOutage } from './errors.js';
+import { isOutage, RedisFullError } from './errors.js';
 import { loadScript } from './lua-script.js';
 
 const POLL_INTERVAL_MS = 250;
@@ -19,34 +19,41 @@ export interface SandboxQuestion {
   signal: AbortSignal;
 }
 
-export type Verdict = Pick<Approval, 'status' | 'reason'>;
+/** With 'no room', nobody was asked. */
+export type AskOutcome = Pick<Approval, 'status' | 'reason'> | 'no room';
 
-const awaitScript = loadScript<Caller & { sandbox: string; approval: string; closeAs?: 'expired' | 'withdrawn' }>(
-  'approvals/await',
-);
+const scripts = {
+  open: loadScript<Caller & { sandbox: string; approval: string }>('approvals/open'),
+  poll: loadScript<{ id: string; closeAs?: 'expired' | 'withdrawn' }>('approvals/poll'),
+};
 
-const replySchema = z.tuple([approvalStatusSchema, z.string().nullable()]).nullable();
+const pollReplySchema = z.tuple([approvalStatusSchema, z.string().nullable()]).nullable();
 
 export class SandboxApprovals {
   constructor(private readonly redis: Redis) {}
 
   /** The wait goes on through an outage of Redis. With no answer in time, the status is 'expired'. */
-  async ask({ caller, sandboxId, question, timeoutMs, signal }: SandboxQuestion): Promise<Verdict | 'too many'> {
-    const approval = JSON.stringify(newApproval(question, timeoutMs));
-    const args = { owner: caller.owner, keyName: caller.keyName, sandbox: sandboxId, approval };
+  async ask({ caller, sandboxId, question, timeoutMs, signal }: SandboxQuestion): Promise<AskOutcome> {
+    const approval = newApproval(question, timeoutMs);
+    const opening = {
+      owner: caller.owner,
+      keyName: caller.keyName,
+      sandbox: sandboxId,
+      approval: JSON.stringify(approval),
+    };
     const deadline = performance.now() + timeoutMs;
     for (;;) {
       const ifOverdue = performance.now() >= deadline ? 'expired' : undefined;
       const closeAs = signal.aborted ? 'withdrawn' : ifOverdue;
       try {
-        const reply = replySchema.parse(await awaitScript(this.redis, { ...args, closeAs }));
-        if (!reply) return 'too many';
-        const [status, reason] = reply;
-        if (status !== 'pending') return { status, reason };
+        const reply = pollReplySchema.parse(await scripts.poll(this.redis, { id: approval.id, closeAs }));
+        if (reply && reply[0] !== 'pending') return { status: reply[0], reason: reply[1] };
+        if (!reply && !closeAs && (await scripts.open(this.redis, opening)) !== 1) return 'no room';
       } catch (error) {
+        if (error instanceof RedisFullError) return 'no room';
         if (!isOutage(error)) throw error;
-        if (closeAs) return { status: closeAs, reason: null };
       }
+      if (closeAs) return { status: closeAs, reason: null };
       await sleep(POLL_INTERVAL_MS);
     }
   }

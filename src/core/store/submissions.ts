@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { maxRunningOf, type Policy } from '../config/policy.js';
-import { TOO_MANY_APPROVALS } from '../contract/approval.js';
+import { NO_ROOM_FOR_APPROVAL } from '../contract/approval.js';
 import { MB } from '../contract/disk.js';
 import type { Execution } from '../contract/execution.js';
 import { Problem } from '../contract/problems.js';
@@ -251,7 +251,7 @@ function toProblem(refusal: z.infer<typeof refusalSchema>, submission: Submissio
         1,
       );
     case 'approvals':
-      return new Problem('queue_full', TOO_MANY_APPROVALS);
+      return new Problem('queue_full', NO_ROOM_FOR_APPROVAL);
     case 'storedQuota':
     case 'diskShare':
     case 'redisShare':

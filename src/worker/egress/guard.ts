@@ -8,9 +8,11 @@ import { findAskRuleFor } from '../../core/policy/ask.js';
 import type { GrantedNetwork } from '../../core/policy/network.js';
 import { EgressRefusal } from './refusal.js';
 
+export type HostAnswer = 'approved' | { reason: 'not_approved' | 'no_answer' | 'not_asked'; remark?: string | null };
+
 /** This knows what a person has said about the hosts under a key's ask rules, for one container. */
 export interface HostApprover {
-  answerFor(destination: Destination): 'approved' | 'not_approved' | 'no_answer';
+  answerFor(destination: Destination): HostAnswer;
   /** Resolves when `answerFor` is up to date. It never rejects. */
   ask?(destination: Destination, rule: HostRule): Promise<void>;
 }
@@ -37,8 +39,18 @@ export function checkHostName(
   const rule = findMatchingRule(network.allow, destination);
   if (!rule) return new EgressRefusal('not_requested', destination);
   const askRule = findAskRuleFor(destination, policy);
-  const answer = askRule ? (approver?.answerFor(destination) ?? 'not_approved') : 'approved';
-  return answer === 'approved' ? rule : new EgressRefusal(answer, destination, { rule: askRule?.text });
+  if (!askRule) return rule;
+  return checkApproval(destination, askRule, approver) ?? rule;
+}
+
+function checkApproval(
+  destination: Destination,
+  askRule: HostRule,
+  approver: HostApprover | undefined,
+): EgressRefusal | undefined {
+  const answer = approver?.answerFor(destination) ?? { reason: 'not_asked' };
+  if (answer === 'approved') return undefined;
+  return new EgressRefusal(answer.reason, destination, { rule: askRule.text, remark: answer.remark });
 }
 
 /** Has a person asked, if only that stands in the way of the connection. Returns undefined if there is no need to wait. */
@@ -55,11 +67,15 @@ export function askIfNeeded(destination: Destination, permissions: EgressPermiss
 export function checkAddress(
   address: Address,
   destination: Destination,
-  { network, policy }: EgressPermissions,
+  { network, policy, approver }: EgressPermissions,
 ): EgressRefusal | undefined {
   const details = { address: address.toString() };
   const denyRule = network.deny.find((rule) => matchesHost(rule, hostFromAddress(address)));
   if (denyRule) return new EgressRefusal('deny_rule', destination, { ...details, rule: denyRule.text });
+  // An allowed name must not be a way to an address that is under an ask rule.
+  const askRule = findMatchingRule(policy.askHosts, { ...destination, host: hostFromAddress(address) });
+  const unapproved = askRule?.hosts.kind === 'range' ? checkApproval(destination, askRule, approver) : undefined;
+  if (unapproved) return unapproved;
   if (isPublicAddress(address) || isPrivateAddressAllowed(address, destination, policy)) return undefined;
   return new EgressRefusal('private_address', destination, details);
 }

@@ -14,8 +14,9 @@ const MESSAGES: Record<RefusalReason, string> = {
   no_rule: 'the operator has not allowed the host or its port',
   not_requested: 'the host or its port is not on the allow list that was asked for',
   deny_rule: 'the host is on the deny list',
-  not_approved: 'the host needs approval by a person, who has not given it',
+  not_approved: 'a person was asked, and denied the host',
   no_answer: 'the host needs approval by a person, and nobody answered in time',
+  not_asked: 'the host needs approval by a person, who could not be asked',
   private_address: 'the host has no public address',
   name_mismatch: 'the TLS server name or the Host header is not the host that was asked for',
   bad_request: 'it is not HTTP or TLS to a valid host',
@@ -33,11 +34,14 @@ export class EgressRefusal extends Error {
   /** This is true if a rule or a limit stopped the connection, and false if it was allowed but failed. */
   private readonly isDenial: boolean;
 
-  /** `details` gives the egress log the deny rule that matched, and the address that was refused or dialled. */
+  /**
+   * `details` gives the egress log the deny rule that matched, and the address that was refused or dialled. Its
+   * `remark` is what a person gave as the reason for a denial.
+   */
   constructor(
     readonly reason: RefusalReason,
     readonly destination: Destination | undefined,
-    readonly details: { rule?: string; address?: string } = {},
+    readonly details: { rule?: string; address?: string; remark?: string | null } = {},
   ) {
     super(MESSAGES[reason]);
     this.isDenial = DECISION_BY_REASON[reason] === 'denied';
@@ -48,6 +52,17 @@ export class EgressRefusal extends Error {
     return this.isDenial && this.reason !== 'connection_limit';
   }
 
+  /** This says what to do about it, in sentences with a space before each. */
+  get advice(): string {
+    if (this.reason === 'no_answer' || this.reason === 'not_asked') return ' Tell the user that it needs approval.';
+    return this.isPermanent ? ' Retrying will not help.' : '';
+  }
+
+  /** This has a person's words, so it must stay out of the status line. */
+  get remark(): string {
+    return this.details.remark ? ` The reason: ${JSON.stringify(this.details.remark)}.` : '';
+  }
+
   /** Names the destination for use in a sentence. */
   get destinationLabel(): string {
     return this.destination ? `${this.destination.host.text}:${this.destination.port}` : 'a connection';
@@ -55,8 +70,8 @@ export class EgressRefusal extends Error {
 
   get response(): { status: number; phrase: string; headers: Record<string, string>; body: string } {
     const verb = this.isDenial ? 'denied' : 'could not connect to';
-    const advice = this.isPermanent ? ' Retrying will not help.' : '';
-    const body = `Fumehood ${verb} ${this.destinationLabel}: ${this.message}.${advice}\n`;
+    const { advice, remark } = this;
+    const body = `Fumehood ${verb} ${this.destinationLabel}: ${this.message}.${remark}${advice}\n`;
     const headers = {
       'content-type': 'text/plain; charset=utf-8',
       'content-length': String(Buffer.byteLength(body)),

@@ -250,7 +250,7 @@ export class HostedSandbox {
       size: call.description.size,
       env: { ...restorationVariables(lifecycle.lifetime.restored), ...env },
       network: new SandboxNetwork({ guest, template, egress, approver, config, subject }),
-      commandGate: new CommandGate({ rules: () => policy().commands, ask, onDenial }),
+      commandGate: new CommandGate({ rules: () => policy().commands, sandboxEnv: env, ask, onDenial }),
       folders,
       notices,
       policy,

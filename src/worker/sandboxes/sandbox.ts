@@ -46,7 +46,7 @@ export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTempl
 /** Lets code contexts start their kernels as processes of the sandbox that are not listed among its commands. */
 export function kernelStarter(commands: SandboxCommands, guest: GuestClient): StartKernel {
   return async (command) => {
-    const process = await commands.startUnlisted(command, true);
+    const process = await commands.startUnlisted(command, { checksImports: true });
     return {
       ...process,
       signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),

@@ -145,9 +145,11 @@ describe(CONFIGURATION, () => {
     });
   });
 
-  it('lists the commands that create, list and revoke a key', async () => {
-    const [create, list, revoke] = table(CONFIGURATION, 'Command').map(([command]) => command);
+  it('lists the commands that create, list, rotate, expire and revoke a key', async () => {
+    const [create, list, rotate, expire, revoke] = table(CONFIGURATION, 'Command').map(([command]) => command);
     expect(await shell(`${create}\n${list}`)).toMatch(/^NAME +key_\w+ /m);
+    expect(await shell(rotate)).toMatch(/^e2b_\w+$/m);
+    expect(await shell(expire.replace('WHEN', 'never'))).toBe('"NAME" never expires.\n');
     expect(await shell(revoke)).toBe('Revoked "NAME".\n');
   });
 });

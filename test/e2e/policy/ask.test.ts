@@ -85,10 +85,10 @@ describe('an execution', () => {
 
 describe("a sandbox, through E2B's SDK", () => {
   it('starts a command only if it is approved, and says why not', async () => {
-    const sandbox = await createSandbox();
+    const sandbox = await createSandbox({ envs: { BASH_ENV: '/dev/null' } });
     const options = { cwd: '/tmp', envs: { A: 'b' } };
     const [, shown] = await Promise.all([sandbox.commands.run('touch yes', options), answerNext('approve')]);
-    expect(shown).toMatchObject({ sandboxId: sandbox.sandboxId, cwd: '/tmp', env: { A: 'b' } });
+    expect(shown).toMatchObject({ sandboxId: sandbox.sandboxId, cwd: '/tmp', env: { A: 'b', BASH_ENV: '/dev/null' } });
     expect(shown.commands[0].at(-1)).toBe('touch yes');
 
     const [denial] = await Promise.all([
@@ -121,8 +121,8 @@ describe("a sandbox, through E2B's SDK", () => {
     const plain = () => stdoutOf(sandbox, `curl -s http://${bench.plain('other')}/hello?unwanted`);
     const [hello, shown] = await Promise.all([secure(), answerNext('approve')]);
     expect([hello, shown.hosts, await secure()]).toEqual(['hello', [bench.secure('api')], 'hello']);
-    const [refusal] = await Promise.all([plain(), answerNext('deny')]);
-    expect([refusal, await plain()]).toEqual(Array(2).fill(expect.stringContaining('needs approval by a person')));
+    const [refusal] = await Promise.all([plain(), answerNext('deny', { reason: 'Too risky' })]);
+    expect([refusal, await plain()]).toEqual(Array(2).fill(expect.stringMatching(/denied the host.*Too risky/)));
     expect([await pending(), bench.mock.saw('unwanted')]).toEqual([[], []]);
     await expect
       .poll(async () => (await bench.log(`sandboxId=${sandbox.sandboxId}&decision=denied`))[0]?.reason)

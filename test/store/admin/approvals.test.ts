@@ -86,7 +86,7 @@ describe('an execution under an ask rule', () => {
 
   it('is denied if nobody answers in time, and is told so', async () => {
     const { client, answer } = await startAsking();
-    const { error, approvalId } = await client.run({ ...PUSH, queueTimeoutMs: 300 });
+    const { error, approvalId } = await client.run({ ...PUSH, queueTimeoutMs: 1, askTimeoutMs: 1000 });
     expect(error).toMatchObject({ code: 'not_approved', message: expect.stringContaining('nobody answered in time') });
     expect((await refusalOf(answer(approvalId, 'approve'), 409)).detail).toContain('already expired');
   });
@@ -118,7 +118,11 @@ describe('an execution under an ask rule', () => {
     ]);
     await send(admin, 'DELETE', '/v1/admin/keys/ann');
     expect(await pending()).toEqual([]);
-    await expect.poll(() => redis.hgetall(redisKeys.accounts)).toEqual({});
+    await expect.poll(() => redis.keys('*key_*')).toEqual([]);
+    expect([await redis.hgetall(redisKeys.accounts), await redis.hkeys(redisKeys.usage)]).toEqual([
+      {},
+      expect.not.arrayContaining([expect.stringContaining('key_')]),
+    ]);
   });
 
   it('asks for a host that the key is not simply allowed', async () => {
@@ -142,6 +146,17 @@ describe('an execution under an ask rule', () => {
     await expect
       .poll(async () => (await audit('category=refusal')).filter(({ action }) => action === 'refusal.policy').length)
       .toBe(3);
+  });
+
+  it("cannot push a person's answer out of the audit log", async () => {
+    const { client, admin, audit } = await startAdminRig({ config: `${CONFIG}\naudit: { entries: 100 }` });
+    await send(admin, 'POST', `/v1/admin/approvals/${(await client.submit(PUSH)).approvalId}/approve`);
+    for (let count = 0; count < 60; count++) await client.cancel((await client.submit(PUSH)).id);
+    await expect.poll(async () => (await audit('category=approval&limit=200')).length).toBe(101);
+    expect((await audit('category=approval&limit=200')).at(-1)).toMatchObject({
+      action: 'approval.approve',
+      actor: 'boss',
+    });
   });
 
   it('is refused while its key has a hundred waiting, and only so many closed ones are kept', async () => {
@@ -199,7 +214,7 @@ describe("a sandbox's question", () => {
     const redis = await connectForTest(rig.url);
     const leaving = new AbortController();
     const caller = { owner: 'default', keyName: 'default' };
-    const verdict = new SandboxApprovals(redis).ask({
+    const outcome = new SandboxApprovals(redis).ask({
       caller,
       sandboxId: 's',
       question,
@@ -207,29 +222,29 @@ describe("a sandbox's question", () => {
       signal: leaving.signal,
     });
     const latest = async () => (await rig.client.json('/v1/approvals')).approvals[0];
-    return { ...rig, verdict, leaving, latest, workersRedis: redis, id: (await until('the approval', latest)).id };
+    return { ...rig, outcome, leaving, latest, workersRedis: redis, id: (await until('the approval', latest)).id };
   }
 
   it('gets the answer', async () => {
-    const { verdict, answer, id } = await ask(600_000);
+    const { outcome, answer, id } = await ask(600_000);
     await answer(id, 'deny', { reason: 'No' });
-    expect(await verdict).toEqual({ status: 'denied', reason: 'No' });
+    expect(await outcome).toEqual({ status: 'denied', reason: 'No' });
   });
 
   it('expires, or is withdrawn when its caller leaves', async () => {
-    expect((await (await ask(300)).verdict).status).toBe('expired');
-    const { verdict, leaving, latest } = await ask(600_000);
+    expect((await (await ask(300)).outcome).status).toBe('expired');
+    const { outcome, leaving, latest } = await ask(600_000);
     leaving.abort();
-    expect([(await verdict).status, (await latest()).status]).toEqual(['withdrawn', 'withdrawn']);
+    expect([(await outcome).status, (await latest()).status]).toEqual(['withdrawn', 'withdrawn']);
   });
 
   it('is withdrawn when its worker falls silent', async () => {
-    const { verdict, leaving, latest, workersRedis, redis, id } = await ask(600_000);
+    const { outcome, leaving, latest, workersRedis, redis, id } = await ask(600_000);
     workersRedis.disconnect();
     expect(Number(await redis.zscore(redisKeys.approvalDeadlines, id))).toBeLessThan(Date.now() + 60_000);
     await redis.zadd(redisKeys.approvalDeadlines, 0, id);
     await expect.poll(async () => (await latest()).status).toBe('withdrawn');
     leaving.abort();
-    await verdict;
+    await outcome;
   });
 });

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { Client } from '../../support/client.js';
+import { deployApi } from '../../support/deployment.js';
 import { read } from '../../support/doc-pages.js';
 import { ASYNC, HELLO } from '../rig.js';
 import { refusalOf, replyOf, send, startAdminRig } from './admin-rig.js';
@@ -130,6 +131,20 @@ it('keeps a rotation and a revocation through the restore of an earlier backup',
   const { url } = await deployment.start('api');
   expect((await new Client(url, newSecret).get(id)).id).toBe(id);
   expect(await Promise.all(Object.values(keys).map(({ key }) => statusOf(new Client(url, key))))).toEqual([401, 401]);
+});
+
+it('takes the secret of a backup that is later than Redis', async () => {
+  const { deployment, api, newKey } = await startAdminRig();
+  const leaked = await newKey('ci');
+  const [earlier, later] = ['earlier', 'later'].map((name) => `${deployment.dir}/${name}.tar`);
+  await deployment.cli(['backup', earlier]);
+  const newSecret = (await deployment.cli(['keys', 'rotate', 'ci'])).stdout.trim();
+  await deployment.cli(['backup', later]);
+  await api.stop();
+  const standby = deployApi();
+  for (const backup of [earlier, later]) expect((await standby.cli(['restore', '--replace', backup])).code).toBe(0);
+  const { url } = await standby.start('api');
+  expect(await Promise.all([leaked.key, newSecret].map((key) => statusOf(new Client(url, key))))).toEqual([401, 200]);
 });
 
 it("bounds each category of the audit log by itself, so refusals do not push out an admin's changes", async () => {

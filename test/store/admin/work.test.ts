@@ -73,7 +73,9 @@ it('lists what any filters match, across keys and pages, newest first', async ()
 it('finds a rare execution behind thousands of others in one call', async () => {
   const { client, redis } = await startAdminRig();
   const { id } = await client.submit({ ...HELLO, metadata: { rare: 'yes' } });
+  const common = await redis.hgetall(redisKeys.execution((await client.cancel((await client.submit(HELLO)).id)).id));
   const later = Array.from({ length: 5000 }, (_, index) => [Date.now() * 1000 + 1000 + index, `ex_${index}`]);
+  await Promise.all(later.map(([, copyId]) => redis.hset(redisKeys.execution(copyId), common)));
   await redis.zadd(redisKeys.ownerExecutions('default'), ...later.flat());
   expect(await client.json('/v1/executions?metadata.rare=yes')).toMatchObject({
     executions: [{ id }],
@@ -207,5 +209,6 @@ describe("an admin, for another key's work", () => {
     await refusalOf(send(admin, 'DELETE', `/v1/executions/${id}`, undefined, FOR_DEFAULT), 403);
     await refusalOf(send(admin, 'GET', '/v1/admin/keys', undefined, FOR_DEFAULT), 403);
     expect((await send(admin, 'POST', '/v2/sandboxes', {}, FOR_DEFAULT)).status).toBe(403);
+    expect((await send(admin, 'POST', '/sandboxes/any/snapshots', { name: 'theirs' }, FOR_DEFAULT)).status).toBe(403);
   });
 });

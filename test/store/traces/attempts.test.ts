@@ -37,6 +37,7 @@ async function startTracedWorker({ isApiTraced = true } = {}) {
     attempts: rig.worker.attempts,
     pubSub: new PubSub(await connectForTest(rig.url), ['cancel']),
     metrics: new Metrics(),
+    meter: { add: () => {} },
     trees: {},
     pools: { find: () => undefined, makeRoom: () => {}, waitFor: (booting: unknown) => booting },
     config: () => DEFAULT_CONFIG,

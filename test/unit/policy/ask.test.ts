@@ -3,13 +3,13 @@ import { describe, expect, it, vi } from 'vitest';
 import { keysSectionWith } from '../../../src/core/config/add-hosts.js';
 import { parseConfig, policyOf } from '../../../src/core/config/config.js';
 import { parseHostRules } from '../../../src/core/contract/host-rules.js';
-import { parseDestination } from '../../../src/core/contract/hosts.js';
+import { parseAddress, parseDestination } from '../../../src/core/contract/hosts.js';
 import { findAskRuleFor, findAskRulesWithin } from '../../../src/core/policy/ask.js';
 import { checkBuildAllowed } from '../../../src/core/policy/builds.js';
 import { findAskRules } from '../../../src/core/policy/commands.js';
 import { RefusalLog } from '../../../src/core/store/refusal-log.js';
 import { formatArgv } from '../../../src/core/system/visible-text.js';
-import { askIfNeeded, checkHostName } from '../../../src/worker/egress/guard.js';
+import { askIfNeeded, checkAddress, checkHostName } from '../../../src/worker/egress/guard.js';
 import { CommandGate } from '../../../src/worker/sandboxes/asking/command-gate.js';
 import { HostAnswers } from '../../../src/worker/sandboxes/asking/host-answers.js';
 import { SEEDED } from '../../support/property.js';
@@ -75,10 +75,20 @@ describe('hosts', () => {
       const network = networkOf(requested);
       fc.pre(findAskRulesWithin(network.allow, policy).length === 0);
       for (const destination of DESTINATIONS) {
-        expect(checkHostName(destination, { network, policy }).reason).not.toBe('not_approved');
+        expect(checkHostName(destination, { network, policy }).reason).not.toBe('not_asked');
       }
     });
     fc.assert(property, SEEDED);
+  });
+
+  it('does not let an allowed name lead to an address that is under an ask rule', () => {
+    const permissions = {
+      network: networkOf(['a.test']),
+      policy: policyWith('{ hosts: { allow: [a.test], ask: [8.8.8.0/24] } }'),
+    };
+    const reasonFor = (address: string) =>
+      checkAddress(parseAddress(address), parseDestination('a.test:443'), permissions)?.reason;
+    expect([reasonFor('8.8.8.8'), reasonFor('8.8.4.4')]).toEqual(['not_asked', undefined]);
   });
 
   it("asks once for a sandbox's host, remembers a person's answer, and asks again after none", async () => {

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { forkResultSchema, snapshotInfoSchema } from '../../../core/contract/e2b/control-replies.js';
 import { forkSchema, newSnapshotSchema, snapshotQuerySchema } from '../../../core/contract/e2b/control-requests.js';
 import { parseOwnName } from '../../../core/contract/names.js';
+import { SandboxError } from '../../../core/contract/sandbox.js';
 import { toE2bError } from '../../http/error-replies.js';
 import { optionalBody } from '../../http/json-body.js';
 import { checkTimeout } from '../../sandboxes/sandbox-limits.js';
@@ -41,6 +42,9 @@ function registerCreate(app: FastifyInstance, { snapshots }: ControlOptions): vo
       const { sandboxID } = request.params;
       addSandboxToLog(request, sandboxID);
       const name = request.body.name || undefined;
+      if (name && request.admin && request.admin.owner !== request.owner) {
+        throw new SandboxError('denied', "name: it could replace a snapshot of the other key's. Leave it out.");
+      }
       const snapshot = await snapshots.create(request, sandboxID, name, request.id).catch(rethrowGoneAsNotFound);
       return reply.status(201).send(toSnapshotInfo(snapshot, request.keyName));
     });

@@ -1,5 +1,6 @@
 // API keys as an admin sees and changes them.
 import { z } from 'zod';
+import { timeSchema } from '../fields.js';
 
 export const KEY_NAME_PATTERN = /^[a-zA-Z0-9][\w.-]{0,63}$/;
 export const MAX_KEYS = 10_000;
@@ -11,11 +12,6 @@ export const keyNameSchema = z
     KEY_NAME_PATTERN,
     'must be 1 to 64 letters, digits, dots, hyphens and underscores, and start with a letter or digit.',
   );
-
-/** A date alone stands for the start of that day in UTC. */
-export const timeSchema = z.union([z.iso.datetime({ offset: true }), z.iso.date()], {
-  error: 'must be a date or a time with its zone, such as 2027-03-01 or 2027-03-01T09:00:00Z.',
-});
 
 export const keySchema = z
   .object({

@@ -2,7 +2,7 @@
 import type { Policy } from '../../../core/config/policy.js';
 import type { Question } from '../../../core/contract/approval.js';
 import type { Caller } from '../../../core/store/api-keys.js';
-import type { SandboxApprovals, Verdict } from '../../../core/store/sandbox-approvals.js';
+import type { AskOutcome, SandboxApprovals } from '../../../core/store/sandbox-approvals.js';
 
 export interface AskerOptions {
   approvals: Pick<SandboxApprovals, 'ask'>;
@@ -18,16 +18,13 @@ export interface CallerWait {
   /** This aborts when the caller has stopped waiting. */
   signal: AbortSignal;
   /** The caller gives up after this long. */
-  timeoutMs: number | undefined;
+  timeoutMs: number;
 }
 
 /** A question is closed this long before its caller would give up, so that the caller still learns why. */
 const REPLY_MARGIN_MS = 2000;
 
-export type Ask = (
-  parts: Partial<Question> & Pick<Question, 'rules'>,
-  wait?: CallerWait,
-) => Promise<Verdict | 'too many'>;
+export type Ask = (parts: Partial<Question> & Pick<Question, 'rules'>, wait?: CallerWait) => Promise<AskOutcome>;
 
 export function askerFor({ approvals, caller, sandboxId, template, policy, ended }: AskerOptions): Ask {
   return (parts, wait) => {

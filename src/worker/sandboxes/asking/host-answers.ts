@@ -2,7 +2,7 @@
 // port for as long as the container lives.
 import type { HostRule } from '../../../core/contract/host-rules.js';
 import type { Destination } from '../../../core/contract/hosts.js';
-import type { HostApprover } from '../../egress/guard.js';
+import type { HostAnswer, HostApprover } from '../../egress/guard.js';
 import type { Ask } from './asker.js';
 
 /** A program that tries host after host must not bury the person, nor use up its key's approvals. */
@@ -10,7 +10,7 @@ const MAX_OPEN_QUESTIONS = 8;
 const MAX_ANSWERS = 1000;
 
 export class HostAnswers implements HostApprover {
-  private readonly answers = new Map<string, 'approved' | 'not_approved'>();
+  private readonly answers = new Map<string, HostAnswer>();
   private readonly openQuestions = new Map<string, Promise<void>>();
 
   constructor(
@@ -18,16 +18,18 @@ export class HostAnswers implements HostApprover {
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  answerFor(destination: Destination): ReturnType<HostApprover['answerFor']> {
-    return this.answers.get(labelOf(destination)) ?? 'no_answer';
+  answerFor(destination: Destination): HostAnswer {
+    return this.answers.get(labelOf(destination)) ?? { reason: 'not_asked' };
   }
 
   /** A question stays open when its connection closes, because a client that times out will try again. */
   async ask(destination: Destination, rule: HostRule): Promise<void> {
     const { answers, openQuestions } = this;
     const label = labelOf(destination);
-    const mayAsk = !answers.has(label) && openQuestions.size < MAX_OPEN_QUESTIONS && answers.size < MAX_ANSWERS;
-    if (mayAsk && !openQuestions.has(label)) {
+    const earlier = answers.get(label);
+    if (earlier === 'approved' || earlier?.reason === 'not_approved') return;
+    answers.delete(label);
+    if (!openQuestions.has(label) && openQuestions.size < MAX_OPEN_QUESTIONS && answers.size < MAX_ANSWERS) {
       const asking = this.askOnce(label, rule).catch(this.onError);
       openQuestions.set(
         label,
@@ -38,10 +40,10 @@ export class HostAnswers implements HostApprover {
   }
 
   private async askOnce(label: string, rule: HostRule): Promise<void> {
-    const verdict = await this.askPerson({ rules: [rule.text], hosts: [label] });
-    if (verdict === 'too many') return;
-    if (verdict.status === 'approved') this.answers.set(label, 'approved');
-    if (verdict.status === 'denied') this.answers.set(label, 'not_approved');
+    const outcome = await this.askPerson({ rules: [rule.text], hosts: [label] });
+    if (outcome === 'no room') return;
+    const reason = outcome.status === 'denied' ? 'not_approved' : 'no_answer';
+    this.answers.set(label, outcome.status === 'approved' ? 'approved' : { reason, remark: outcome.reason });
   }
 }
 

@@ -22,6 +22,11 @@ const MAX_OTHER_PROC_ENTRIES = 1024;
 
 export type CommandSelector = { pid: number } | { tag: string };
 
+export interface StartChecks {
+  /** The key's rules for imports bind the caller's processes, and not the operator's. */
+  checksImports?: boolean;
+}
+
 export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | 'timeouts'> {
   /** Returns the variables that every process gets. */
   env(): Readonly<Record<string, string>>;
@@ -55,21 +60,21 @@ export class SandboxCommands {
   /** Calls `onStart` before any output can be missed. `signal` ends a wait for a person's approval. */
   async start<T>(request: CommandRequest, signal: AbortSignal, onStart: (command: SandboxCommand) => T): Promise<T> {
     await this.options.gate.admit(request, signal);
-    return this.startUnchecked(request, onStart, true);
+    return this.startUnchecked(request, onStart, { checksImports: true });
   }
 
   /** Starts a command without checking the key's rules, which do not bind the operator's own commands. */
   async startUnchecked<T>(
     request: CommandRequest,
     onStart: (command: SandboxCommand) => T,
-    checksImports: boolean = false,
+    checks: StartChecks = {},
   ): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     // The request counts against the quota, because it is kept for listings while the command runs.
     const reservation = this.options.bufferQuota.createChild();
     reservation.reserve(JSON.stringify(request).length);
-    const process = await this.startUnlisted({ argv, env, cwd, terminal }, checksImports).catch((error: unknown) => {
+    const process = await this.startUnlisted({ argv, env, cwd, terminal }, checks).catch((error: unknown) => {
       reservation.release();
       throw error;
     });
@@ -84,7 +89,7 @@ export class SandboxCommands {
   }
 
   /** Starts a process that is not listed as a command. `env` overrides the sandbox's variables. */
-  async startUnlisted({ env, ...command }: LiveCommand, checksImports: boolean = false): Promise<LiveProcess> {
+  async startUnlisted({ env, ...command }: LiveCommand, { checksImports }: StartChecks = {}): Promise<LiveProcess> {
     const importRules = checksImports ? this.options.importRules() : undefined;
     try {
       return await this.guest.startLiveProcess({

@@ -79,7 +79,7 @@ function explainNetwork(outcome: Outcome, errors: string, { network, template }:
     );
   }
   const cause = denial
-    ? `The network rules denied ${denial.destinationLabel} (${denial.message}). Retrying will not help.`
+    ? `The network rules denied ${denial.destinationLabel} (${denial.message}).${denial.remark}${denial.advice}`
     : 'A program tried to reach the network directly, and the only way out is the HTTP proxy in HTTPS_PROXY.';
   return `${cause} This sandbox may reach only ${allowedHosts}.`;
 }

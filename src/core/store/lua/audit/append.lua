@@ -1,14 +1,14 @@
--- Adds events to one category of the audit log.
+-- Adds events to one part of the audit log.
 --
 -- Arguments:
---   category   the events' category
---   events     a JSON array of strings, each of them one AuditEvent as JSON
+--   part     the part
+--   events   a JSON array of strings, each of them one AuditEvent as JSON
 -- Reply: nil.
 
 --- @include "audit"
 
 -- An admin's cancel or kill must be recorded even on a full Redis, which accepts any write that follows a removal.
-redis.call('ZREM', redisKeys.audit(args.category), '')
+redis.call('ZREM', redisKeys.audit(args.part), '')
 for _, eventJson in ipairs(cjson.decode(args.events)) do
-  appendAudit(args.category, eventJson)
+  appendAudit(args.part, eventJson)
 end

@@ -1,7 +1,7 @@
 -- Reads one page of the audit log, newest first.
 --
 -- Arguments:
---   categories   a JSON array of the categories to list
+--   parts        a JSON array of the parts to list
 --   keyName?     a key that must be the actor, or the one concerned
 --   from?        the earliest time to list, in microseconds
 --   below?       the first time not to list
@@ -20,4 +20,4 @@ local function rowOf(member)
   return (not args.keyName or concernsKey(member)) and member, #member
 end
 
-return readPage(indexesOf(args.categories, redisKeys.audit), rowOf, args.below, args.from)
+return readPage(indexesOf(args.parts, redisKeys.audit), rowOf, args.below, args.from)

@@ -179,8 +179,7 @@ end
 redis.call('ZADD', redisKeys.ownerExecutions(owner), nowMicros, id)
 local priority = writeRecord()
 if approval then
-  local expiresAt = openApproval(owner, args.keyName, approval, 'execution', id)
-  redis.call('ZADD', redisKeys.deadlines, expiresAt + args.queueTimeoutMs, id)
+  openApproval(owner, args.keyName, approval, 'execution', id)
 end
 if idempotencyKey then
   redis.call('SET', idempotencyKey, id)

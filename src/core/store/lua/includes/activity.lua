@@ -13,6 +13,12 @@ local function activityKeyOf(scope)
   return redisKeys.activity(scope, math.floor(nowMs / 60000))
 end
 
+local function deleteActivity(owner)
+  for minutesAgo = 0, ACTIVITY_TTL_MS / 60000 do
+    redis.call('DEL', redisKeys.activity(owner, math.floor(nowMs / 60000) - minutesAgo))
+  end
+end
+
 local function countEnd(owner, status, latencyMs)
   local bucket = math.floor(math.log(math.max(latencyMs, 1)) / math.log(LATENCY_GROWTH))
   for _, scope in ipairs({ owner, '*' }) do

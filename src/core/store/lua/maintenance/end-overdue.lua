@@ -15,6 +15,7 @@
 --- @include "record"
 
 local BATCH_SIZE = 500
+local APPROVAL_RECHECK_MS = 60000
 
 local function reasonAndOutcome(id)
   if getField(id, 'status') == 'queued' then
@@ -47,6 +48,10 @@ local ended = {}
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', redisKeys.deadlines, 0, '(' .. nowMs, 'LIMIT', 0, BATCH_SIZE)) do
   if not isOpen(id) then
     redis.call('ZREM', redisKeys.deadlines, id)
+  elseif getField(id, 'awaitsApproval') then
+    -- approvals/close-overdue.lua ends it, as a denial.
+    redis.call('ZREM', redisKeys.deadlines, id)
+    redis.call('ZADD', redisKeys.deadlines, nowMs + APPROVAL_RECHECK_MS, id)
   elseif getField(id, 'status') == 'queued' or args.mayLoseWorkers then
     table.insert(ended, endExecution(id))
   end

@@ -3,6 +3,8 @@
 -- Arguments: none.
 -- Reply: { prior state, ... }, which may be empty, or nil once no revoked key is left to clean up.
 
+--- @include "activity"
+--- @include "approval"
 --- @include "batch"
 --- @include "delivery"
 --- @include "lifecycle"
@@ -36,6 +38,8 @@ end
 if #ids == 0 then
   redis.call('HDEL', redisKeys.revokedOwners, owner)
   redis.call('HDEL', redisKeys.storedLimits, owner)
+  deleteActivity(owner)
+  deleteClosedApprovals(owner)
 end
 
 local erased = {}

@@ -52,10 +52,6 @@ local function migrateOpen(file)
   else
     setFields(id, 'input', input)
   end
-  local language = cjson.decode(specJson).language
-  if language ~= cjson.null then
-    setFields(id, 'language', language)
-  end
   -- The old formats do not say whether the request has its own command, so it is assumed to need its language's
   -- compiler, if there is one.
   setFields(id, 'inputBytes', args.fileBytes or #input, 'compiles', 1)
@@ -118,6 +114,10 @@ else
   if not getField(id, 'owner') then
     return nil
   end
+end
+local language = cjson.decode(specJson).language
+if language ~= cjson.null then
+  setFields(id, 'language', language)
 end
 setStatus(id, status)
 setFields(id, 'v', args.recordVersion)
