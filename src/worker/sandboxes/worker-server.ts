@@ -28,7 +28,7 @@ import type { Log } from '../../core/telemetry/log.js';
 import { BufferQuota } from './buffer-quota.js';
 import { applyControlCall } from './control-calls.js';
 import type { BoundRoute } from './envd/bind-handlers.js';
-import { readMessage } from './envd/request-body.js';
+import { discardBody, readMessage } from './envd/request-body.js';
 import { BOUND_ROUTES } from './envd/routes.js';
 import { toSandboxError } from './errors.js';
 import type { SandboxHost } from './host.js';
@@ -110,7 +110,7 @@ export class WorkerServer {
       if (response.headersSent) response.destroy();
       else response.writeHead(status, { 'content-type': contentType }).end(body);
     } finally {
-      request.resume();
+      discardBody(request);
       // The quota is held until the response closes, because a reply that is still unread is in memory too.
       if (closed.signal.aborted) buffers?.release();
       else response.once('close', () => buffers?.release());

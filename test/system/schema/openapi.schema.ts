@@ -20,7 +20,11 @@ const REPLY_CHECKS = [
 
 const server = useServer({
   only: ['bash', 'python', 'node'],
-  config: 'keys: { default: { hosts: [allowed.invalid] } }',
+  // Schemathesis may give an example that never ends the longest timeout there is, and then waits for the reply.
+  config: `
+keys: { default: { hosts: [allowed.invalid] } }
+limits: { max: { timeoutMs: 20000, totalTimeoutMs: 60000 } }
+`,
 });
 
 async function schemathesis(checks: string[], more: string[], env: NodeJS.ProcessEnv = {}) {

@@ -15,6 +15,18 @@ export function bodyOf(request: IncomingMessage): AsyncIterable<Buffer> {
   return request.iterator({ destroyOnReturn: false });
 }
 
+/**
+ * Reads and drops the rest of the body, which would otherwise block the next request on the same connection.
+ * `resume()` is not enough, because it does nothing while an earlier reader's iterator is still open.
+ */
+export function discardBody(request: IncomingMessage): void {
+  const discardBuffered = (): void => {
+    while (request.read() !== null);
+  };
+  request.on('readable', discardBuffered);
+  discardBuffered();
+}
+
 /** Counts each chunk against the call's buffer quota. Use this for a body that is kept in memory. */
 export async function* meteredBodyOf({ request, buffers }: MeteredRequest): AsyncGenerator<Buffer> {
   for await (const chunk of bodyOf(request)) {
