@@ -1,7 +1,8 @@
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { decodeEnvelopes, encodeEnvelope } from '../../../src/core/contract/e2b/envelopes.js';
+import { encodeEnvelope } from '../../../src/core/contract/e2b/envelopes.js';
+import { decodeEnvelopes } from '../../../src/core/contract/e2b/request-envelopes.js';
 import { SandboxError } from '../../../src/core/contract/sandbox.js';
 import { all } from '../../support/client.js';
 import { bytes, cut, cutSizes, SEEDED } from '../../support/property.js';

@@ -1,5 +1,4 @@
 // The Connect protocol frames each message of a stream as an "envelope": a flag byte, a 4-byte length, and the message.
-import { SandboxError } from '../sandbox.js';
 
 export const CONNECT_STREAM_TYPE = 'application/connect+json';
 export const ENVELOPE_HEADER_BYTES = 5;
@@ -51,21 +50,4 @@ export class EnvelopeParser {
     this.pending = [rest];
     this.pendingBytes = rest.length;
   }
-}
-
-/** Yields the messages of a request's stream, which unlike a reply's has no closing envelope. */
-export async function* decodeEnvelopes(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
-  const parser = new EnvelopeParser((flag, length) => {
-    if (flag !== ENVELOPE_FLAGS.message) {
-      throw new SandboxError(
-        'invalid',
-        'Each message must be uncompressed JSON, after a zero byte and its length in 4 bytes.',
-      );
-    }
-    if (length > maxBytes) throw new SandboxError('invalid', `A message is over ${maxBytes} bytes.`);
-  });
-  for await (const chunk of chunks) {
-    for (const { message } of parser.push(chunk)) yield message;
-  }
-  if (parser.isInsideEnvelope) throw new SandboxError('invalid', 'The stream ended in the middle of a message.');
 }

@@ -5,12 +5,12 @@ import type { z } from 'zod';
 import type { StreamingRoute, UnaryRoute } from '../../../core/contract/e2b/envd/route.js';
 import {
   CONNECT_STREAM_TYPE,
-  decodeEnvelopes,
   ENVELOPE_FLAGS,
   ENVELOPE_HEADER_BYTES,
   encodeEnvelope,
 } from '../../../core/contract/e2b/envelopes.js';
 import { toConnectError, toRestError } from '../../../core/contract/e2b/errors.js';
+import { decodeEnvelopes } from '../../../core/contract/e2b/request-envelopes.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
 import { toSandboxError } from '../errors.js';
 import { checkUser, type HttpHandler, type SandboxCall, sendJson } from './call.js';
