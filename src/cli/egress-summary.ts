@@ -1,10 +1,10 @@
 // `fumehood egress log --summary`: counts the denied connections by host, and prints the YAML that would allow them.
 import { keysSectionWith } from '../core/config/add-hosts.js';
 import { type Config, parseConfig, policyOf } from '../core/config/config.js';
+import { judgeSuggestion, ruleForHost } from '../core/config/host-suggestions.js';
 import { readConfigText } from '../core/config/live-config.js';
-import { isPublicAddress } from '../core/contract/addresses.js';
 import type { EgressEntry } from '../core/contract/egress-log.js';
-import { hostRulesSchema, intersectRule, parseHostRule } from '../core/contract/host-rules.js';
+import { parseHostRule } from '../core/contract/host-rules.js';
 import { OperatorError } from '../core/system/errors.js';
 import { printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
 
@@ -23,8 +23,7 @@ interface DenialCount {
 }
 
 function toRuleText({ host, port }: EgressRow): string {
-  if (host === null) return NO_HOST;
-  return port === 80 || port === 443 ? host : `${host}:${port}`;
+  return host === null ? NO_HOST : ruleForHost(host, port);
 }
 
 /** Groups `denials`, which must be oldest first, by key, host and reason. The largest count comes first. */
@@ -46,15 +45,10 @@ function findRulesToAdd(denials: readonly DenialCount[], config: Config): Map<st
   for (const { key, host } of denials) {
     const rule = parseHostRule(host);
     if (!rule) continue;
-    const { hosts } = policyOf(config, key);
-    const isAllowedNow = intersectRule(hosts, rule) === rule;
-    // A private address is never suggested: the operator must decide to open one, and write that rule by hand.
-    const isPrivate = rule.hosts.kind === 'range' && !isPublicAddress(rule.hosts.first);
-    if (isAllowedNow || isPrivate) continue;
-    const rules = [...(rulesByKey.get(key) ?? []), rule.text];
-    const hasRoom = hostRulesSchema.safeParse([...hosts.map(({ text }) => text), ...rules]).success;
-    if (hasRoom) rulesByKey.set(key, rules);
-    else printToStderr(`The list of hosts of the key "${key}" has no room for ${rule.text}.`);
+    const earlier = rulesByKey.get(key) ?? [];
+    const suggestion = judgeSuggestion(rule, policyOf(config, key), earlier);
+    if (suggestion === 'new') rulesByKey.set(key, [...earlier, rule.text]);
+    if (suggestion === 'no_room') printToStderr(`The list of hosts of the key "${key}" has no room for ${rule.text}.`);
   }
   return rulesByKey;
 }

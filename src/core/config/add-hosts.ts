@@ -82,17 +82,30 @@ function allowListOf(entry: YAMLMap, { hosts, askHosts }: Policy): YAMLSeq {
   return list;
 }
 
+function addRules(section: YAMLMap, key: string, rules: readonly string[], policy: Policy): void {
+  const writtenEntry = section.get(key, true);
+  const entry = isMap(writtenEntry) ? writtenEntry : new YAMLMap();
+  const hosts = allowListOf(entry, policy);
+  for (const rule of rules) hosts.add(Object.assign(new Scalar(rule), { comment: ' new' }));
+  section.set(key, entry);
+  // Block style puts each item on its own line, which the "# new" comments need.
+  for (const collection of [section, entry, hosts]) collection.flow = false;
+}
+
+function formatSection(section: YAMLMap): string {
+  return new Document({ keys: section }).toString({ lineWidth: 0 });
+}
+
 /** Returns the new section as YAML. `added` maps a key's name to its new host rules, and `config` is `yaml`, parsed. */
 export function keysSectionWith(added: ReadonlyMap<string, readonly string[]>, yaml: string, config: Config): string {
   const section = keysSectionOf(yaml);
-  for (const [key, rules] of added) {
-    const writtenEntry = section.get(key, true);
-    const entry = isMap(writtenEntry) ? writtenEntry : new YAMLMap();
-    const hosts = allowListOf(entry, policyOf(config, key));
-    for (const rule of rules) hosts.add(Object.assign(new Scalar(rule), { comment: ' new' }));
-    section.set(key, entry);
-    // Block style puts each item on its own line, which the "# new" comments need.
-    for (const collection of [section, entry, hosts]) collection.flow = false;
-  }
-  return new Document({ keys: section }).toString({ lineWidth: 0 });
+  for (const [key, rules] of added) addRules(section, key, rules, policyOf(config, key));
+  return formatSection(section);
+}
+
+/** Returns a section with only one key's `hosts`: all that it has or inherits now, and `rule`. */
+export function hostsEntryWith(rule: string, policy: Policy): string {
+  const section = new YAMLMap();
+  addRules(section, policy.keyName, [rule], policy);
+  return formatSection(section);
 }
