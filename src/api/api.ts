@@ -25,6 +25,7 @@ import type { PubSub } from '../core/store/pub-sub.js';
 import { JobQueues } from '../core/store/queues.js';
 import { RefusalLog } from '../core/store/refusal-log.js';
 import { SandboxRecords } from '../core/store/sandbox-records.js';
+import { Sessions } from '../core/store/sessions.js';
 import { Submissions } from '../core/store/submissions.js';
 import { TemplateRecords } from '../core/store/template-records.js';
 import { WorkerRegistry } from '../core/store/worker-registry.js';
@@ -117,6 +118,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     health,
     keys,
     keyChanges: new KeyChanges(redis),
+    sessions: new Sessions(redis),
     approvals: new Approvals(redis, endedExecutions),
     audit,
     refusals: new RefusalLog(audit, onError),

@@ -25,6 +25,9 @@ import { registerVolumeContentRoutes } from './compat/e2b/volume-content-routes.
 import { registerVolumeRoutes } from './compat/e2b/volume-routes.js';
 import { registerJudge0Routes } from './compat/judge0/routes.js';
 import { registerSandboxFusionRoutes } from './compat/sandboxfusion/routes.js';
+import { registerHostRuleRoute } from './console/host-rule-route.js';
+import { registerPageRoutes } from './console/page-routes.js';
+import { registerSessionRoutes } from './console/session-routes.js';
 import { registerEgressLogRoute } from './egress-log-route.js';
 import { registerCreateExecutionRoute } from './executions/create-route.js';
 import { registerExecutionPartRoutes } from './executions/part-routes.js';
@@ -92,9 +95,11 @@ export async function buildApp(
 
   await registerOpenApi(app);
   registerHealthRoutes(app, services);
+  registerPageRoutes(app);
+  await registerSessionRoutes(app, services);
   await app.register(async (scope) => {
     readBodiesAsJson(scope);
-    requireKey(scope, services);
+    requireKey(scope, services, { takesSession: true });
     registerCreateExecutionRoute(scope, services);
     registerExecutionRoutes(scope, services);
     registerExecutionPartRoutes(scope, services);
@@ -102,9 +107,14 @@ export async function buildApp(
     await scope.register(async (uploadScope) => registerCreateBatchRoute(uploadScope, services));
     registerCatalogRoutes(scope, services);
     registerEgressLogRoute(scope, services);
+    registerHostRuleRoute(scope, services);
     registerOwnUsageRoutes(scope, services);
     registerOwnApprovalRoute(scope, services);
     await scope.register(async (adminScope) => registerAdminRoutes(adminScope, services));
+  });
+  await app.register(async (scope) => {
+    readBodiesAsJson(scope);
+    requireKey(scope, services);
     registerMcpRoutes(scope);
   });
   await app.register(async (scope) => registerJudge0Routes(scope, services), { prefix: '/compat/judge0' });
@@ -118,7 +128,7 @@ export async function buildApp(
     registerUploadRoute(e2bScope, services);
     await e2bScope.register(async (scope) => {
       readBodiesAsJson(scope);
-      requireKey(scope, services);
+      requireKey(scope, services, { takesSession: true });
       registerControlRoutes(scope, { ...services, previewDomain });
       registerSnapshotRoutes(scope, { ...services, previewDomain });
       registerVolumeRoutes(scope, services.volumes);

@@ -13,6 +13,7 @@ import type { StoreHealth } from '../core/store/health.js';
 import type { KeyChanges } from '../core/store/key-changes.js';
 import type { PubSub } from '../core/store/pub-sub.js';
 import type { RefusalLog } from '../core/store/refusal-log.js';
+import type { Sessions } from '../core/store/sessions.js';
 import type { Submissions } from '../core/store/submissions.js';
 import type { TemplateRecords } from '../core/store/template-records.js';
 import type { TreeStore } from '../core/trees/tree-store.js';
@@ -33,6 +34,7 @@ export interface Services {
   health: StoreHealth;
   keys: ApiKeyStore;
   keyChanges: KeyChanges;
+  sessions: Sessions;
   approvals: Approvals;
   audit: AuditLog;
   refusals: RefusalLog;

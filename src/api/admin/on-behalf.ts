@@ -2,12 +2,11 @@
 // is running. It can't create or erase anything, so no execution passes for another key's.
 import type { FastifyRequest } from 'fastify';
 import type { AuditAction } from '../../core/contract/admin/audit.js';
+import { HOST_RULE_PATH, ON_BEHALF_HEADER } from '../../core/contract/console.js';
 import { Problem } from '../../core/contract/problems.js';
 import { keyNotFound } from '../../core/store/key-changes.js';
 import type { Services } from '../services.js';
 import { auditIntervention, requireAdmin } from './access.js';
-
-export const ON_BEHALF_HEADER = 'x-on-behalf-of';
 
 const READING_ROUTES: ReadonlySet<string> = new Set([
   '/v1/executions',
@@ -19,6 +18,7 @@ const READING_ROUTES: ReadonlySet<string> = new Set([
   '/v1/batches/:id',
   '/v1/batches/:id/results',
   '/v1/egress-log',
+  HOST_RULE_PATH,
   '/v1/languages',
   '/v1/templates',
   '/v1/activity',

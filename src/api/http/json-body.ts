@@ -9,7 +9,7 @@ export function optionalBody<T extends z.ZodType>(schema: T): z.ZodPrefault<T> {
 
 /**
  * Parses every body as JSON whatever its Content-Type, because `curl -d` labels it as a form. This opens no way to
- * CSRF, since no cookie is a credential here.
+ * CSRF, since the console's cookie counts only together with a header that no other site can know or send.
  */
 export function readBodiesAsJson(scope: FastifyInstance): void {
   scope.removeAllContentTypeParsers();

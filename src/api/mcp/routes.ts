@@ -30,7 +30,10 @@ function fetchInTrace({ span }: FastifyRequest): FumehoodOptions['fetch'] {
   };
 }
 
-/** `scope` must require a key. A browser never sends a key by itself, so the Origin header needs no check. */
+/**
+ * `scope` must require a key, and take no session of the console's. A browser never sends a key by itself, so the Origin
+ * header needs no check.
+ */
 export function registerMcpRoutes(scope: FastifyInstance): void {
   const inFlightByOwner = new Map<string, number>();
   const inFlight = (owner: string): number => inFlightByOwner.get(owner) ?? 0;

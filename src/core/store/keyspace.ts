@@ -185,6 +185,13 @@ export const redisKeys = {
   /** String: the time, in microseconds, up to which an owner's requests have used up its rate. It expires then. */
   rate: (owner: string) => `${KEY_PREFIX}rate:${owner}`,
 
+  // The console's sessions. A backup leaves out every key that begins as these do.
+
+  /** String: a StoredSession as JSON, under the SHA-256 of its page's token. It expires after 12 hours. */
+  session: (id: string) => `${KEY_PREFIX}session:${id}`,
+  /** Sorted set: the ids of an owner's sessions, scored by creation in microseconds. It expires with the newest. */
+  ownerSessions: (owner: string) => `${KEY_PREFIX}session:owner:${owner}`,
+
   // Approvals
 
   /**

@@ -30,7 +30,7 @@ function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply)
 export function registerJudge0Routes(scope: FastifyInstance, services: Services): void {
   scope.setErrorHandler(sendError);
   readBodiesAsJson(scope);
-  requireKey(scope, services, keyOf);
+  requireKey(scope, services, { keyOf });
   registerSubmissionRoutes(scope, services);
 
   scope.get('/languages', HIDDEN, async ({ keyName }) =>

@@ -103,7 +103,7 @@ async function runCode(
 export function registerSandboxFusionRoutes(scope: FastifyInstance, services: Services): void {
   scope.setErrorHandler(sendError);
   readBodiesAsJson(scope);
-  requireKey(scope, services, (request) => apiKeyOf(request) ?? basicPasswordOf(request));
+  requireKey(scope, services, { keyOf: (request) => apiKeyOf(request) ?? basicPasswordOf(request) });
   const lines = new WaitingLines();
   const app = scope.withTypeProvider<ZodTypeProvider>();
 

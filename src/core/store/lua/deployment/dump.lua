@@ -7,13 +7,15 @@
 
 --- @include "clock"
 
--- These describe processes that are running, and would be wrong after a restore.
+-- These describe processes that are running, or browsers that are signed in, and would be wrong after a restore.
 local function isTransient(key)
   local workerPrefix = redisKeys.worker('')
+  local sessionPrefix = redisKeys.session('')
   return key == redisKeys.backup
     or key == redisKeys.answeringSince
     or key == redisKeys.workers
     or key:sub(1, #workerPrefix) == workerPrefix
+    or key:sub(1, #sessionPrefix) == sessionPrefix
 end
 
 -- Beginning with a removal makes a full Redis accept the write.
