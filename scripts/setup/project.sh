@@ -29,7 +29,7 @@ ensure_dependencies() {
 }
 
 ensure_build() {
-  [ -f dist/.built ] && [ -z "$(find src tsconfig.json package-lock.json -newer dist/.built)" ] && return
+  [ -f dist/.built ] && [ -z "$(find src scripts/build-console.ts tsconfig.json package-lock.json -newer dist/.built)" ] && return
   say "Compiling TypeScript"
   npm run --silent build >&2
   touch dist/.built
