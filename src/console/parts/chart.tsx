@@ -7,6 +7,7 @@ import { isDark } from '../shell/theme.js';
 import { COLORS, type Tone } from './badge.js';
 
 const HEIGHT = 176;
+const MIN_SPAN_SECONDS = 60;
 const DAY_SECONDS = 86_400;
 const DAY_STEPS = [1, 2, 7, 14, 30, 60, 120].map((days) => days * DAY_SECONDS);
 const WHOLE_STEPS = [1, 2, 5].flatMap((step) => Array.from({ length: 10 }, (_, power) => step * 10 ** power));
@@ -50,20 +51,30 @@ function toData({ times, series, shape }: ChartProps): uPlot.AlignedData {
   return [times, ...stacked.reverse()];
 }
 
+/** A value between two gaps has no line, so it needs a point. */
+function findLonePoints(plot: uPlot, seriesIndex: number): number[] {
+  return Array.from(plot.data[seriesIndex] ?? []).flatMap((value, at, all) =>
+    value !== null && (all[at - 1] ?? all[at + 1] ?? null) === null ? at : [],
+  );
+}
+
+function timeRangeOf({ data: [times] }: uPlot, margin: number): [number, number] {
+  const last = times[times.length - 1] ?? 0;
+  return [Math.min(times[0] ?? 0, last - MIN_SPAN_SECONDS) - margin, last + margin];
+}
+
 function toPlotSeries({ tone }: Series, shape: ChartProps['shape']): uPlot.Series {
   const color = COLORS[tone];
   if (shape === 'bars') {
     return { fill: color, width: 0, points: { show: false }, paths: uPlot.paths.bars?.({ size: [0.72, 36] }) };
   }
-  const line: uPlot.Series = { stroke: color, width: 1.5, points: { show: false } };
+  const line: uPlot.Series = {
+    stroke: color,
+    width: 1.5,
+    points: { show: false, size: 4, fill: color, filter: findLonePoints },
+  };
   if (shape === 'steps') return { ...line, fill: `${color}22`, paths: uPlot.paths.stepped?.({ align: 1 }) };
-  if (shape === 'area') return { ...line, fill: `${color}22` };
-  // A value between two gaps has no line, so it needs a point.
-  const lonePoints = (plot: uPlot, index: number): number[] =>
-    Array.from(plot.data[index] ?? []).flatMap((value, at, all) =>
-      value !== null && (all[at - 1] ?? all[at + 1] ?? null) === null ? at : [],
-    );
-  return { ...line, points: { show: false, size: 4, fill: color, filter: lonePoints } };
+  return shape === 'area' ? { ...line, fill: `${color}22` } : line;
 }
 
 function toOptions({ series, shape, format, unit, isDaily }: ChartProps, dark: boolean): Omit<uPlot.Options, 'width'> {
@@ -72,6 +83,7 @@ function toOptions({ series, shape, format, unit, isDaily }: ChartProps, dark: b
     font: '11px Inter, sans-serif',
     ticks: { show: false },
   };
+  const emptyTop = unit === 'bytes' ? 1024 : 1;
   const margin = isDaily ? DAY_SECONDS / 2 : 5;
   return {
     height: HEIGHT,
@@ -79,8 +91,8 @@ function toOptions({ series, shape, format, unit, isDaily }: ChartProps, dark: b
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: {
-      x: { time: !isDaily, range: (_plot, min, max) => [min - margin, max + margin] },
-      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.1 : 1] },
+      x: { time: !isDaily, range: (plot) => timeRangeOf(plot, margin) },
+      y: { range: (_plot, _min, max) => [0, max > 0 ? max * 1.1 : emptyTop] },
     },
     axes: [
       {

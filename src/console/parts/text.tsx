@@ -23,12 +23,20 @@ export function visibleNodes(text: string, { keepsLines }: { keepsLines: boolean
   return [...nodes, plain];
 }
 
-/** This is for a name or a sentence. With `maxLength`, the rest is left out. */
-export function Text({ value, maxLength = Infinity }: { value: string; maxLength?: number }): VNode {
+interface TextProps {
+  value: string;
+  /** The rest is left out. */
+  maxLength?: number;
+  /** Without this, a line break is shown as an escape. */
+  keepsLines?: boolean;
+}
+
+/** This is for a name or a message. */
+export function Text({ value, maxLength = Infinity, keepsLines = false }: TextProps): VNode {
   const shown = value.length > maxLength ? `${value.slice(0, maxLength).toWellFormed()}…` : value;
   return (
-    <bdi dir="ltr" class="text">
-      {visibleNodes(shown, { keepsLines: false })}
+    <bdi dir="ltr" class={keepsLines ? 'text lines' : 'text'}>
+      {visibleNodes(shown, { keepsLines })}
     </bdi>
   );
 }

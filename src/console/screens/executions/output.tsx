@@ -64,7 +64,7 @@ export function Output({ execution, owner, onEnd }: OwnedExecution & { onEnd(): 
     <>
       {error && (
         <Notice tone="red">
-          <strong>{toLabel(error.code)}.</strong> <Text value={error.message} />
+          <strong>{toLabel(error.code)}.</strong> <Text value={error.message} keepsLines />
         </Notice>
       )}
       {hints?.map(({ code, message }) => (

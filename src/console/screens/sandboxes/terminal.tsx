@@ -18,24 +18,21 @@ const SCROLLBACK_LINES = 5000;
 const STARTING = 'Starting a shell. If an ask rule matches, it waits under Approvals.';
 const RUNNING = 'Shift+Tab leaves the terminal. The shell ends when you leave this screen.';
 
-/** xterm.js has no option for a nonce, so it gets a document that puts one on each style element that it makes. */
-function documentWithNonce(): Document {
-  const createElement = (name: string): HTMLElement => {
-    const element = document.createElement(name);
-    if (name === 'style') element.nonce = styleNonce();
-    return element;
-  };
-  return new Proxy(document, {
-    get: (target, name) => {
-      const value: unknown = name === 'createElement' ? createElement : Reflect.get(target, name);
-      return typeof value === 'function' ? value.bind(target) : value;
-    },
-  });
+/** xterm.js has no option for a nonce, so each style element that it makes as it opens is given one. */
+function openWithNonce(terminal: Xterm, holder: HTMLElement): void {
+  const create = document.createElement.bind(document);
+  const createElement = (name: string): HTMLElement =>
+    Object.assign(create(name), name === 'style' && { nonce: styleNonce() });
+  Object.assign(document, { createElement });
+  try {
+    terminal.open(holder);
+  } finally {
+    Reflect.deleteProperty(document, 'createElement');
+  }
 }
 
 function openTerminal(holder: HTMLElement, signal: AbortSignal): Xterm {
   const terminal = new Xterm({
-    documentOverride: documentWithNonce(),
     fontFamily: FONT_FAMILY,
     fontSize: FONT_SIZE,
     lineHeight: 1.2,
@@ -46,7 +43,7 @@ function openTerminal(holder: HTMLElement, signal: AbortSignal): Xterm {
   const fit = new FitAddon();
   terminal.loadAddon(fit);
   terminal.attachCustomKeyEventHandler(({ key, shiftKey }) => !(key === 'Tab' && shiftKey));
-  terminal.open(holder);
+  openWithNonce(terminal, holder);
   fit.fit();
   const observer = new ResizeObserver(() => holder.clientWidth > 0 && fit.fit());
   observer.observe(holder);

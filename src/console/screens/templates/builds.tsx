@@ -45,6 +45,27 @@ function nextLoadMs({ status, hasMore }: Log): number | undefined {
   return status === 'ready' || status === 'error' ? undefined : LOG_REFRESH_MS;
 }
 
+/** The message ends with the step's last output, which the log has too. */
+function FailureNotice({ message }: { message: string }): VNode {
+  const [first = '', ...rest] = message.split('\n');
+  if (rest.length === 0)
+    return (
+      <Notice tone="red">
+        <Text value={first} />
+      </Notice>
+    );
+  return (
+    <Notice tone="red">
+      <details>
+        <summary>
+          <Text value={first} />
+        </summary>
+        <Text value={rest.join('\n')} keepsLines />
+      </details>
+    </Notice>
+  );
+}
+
 function BuildLog({ path, owner }: { path: string; owner: string | undefined }): VNode {
   const soFar = useRef<Log>({ status: 'waiting', text: '', entryCount: 0, hasMore: true });
   const load = async (signal: AbortSignal): Promise<Log> => {
@@ -64,12 +85,7 @@ function BuildLog({ path, owner }: { path: string; owner: string | undefined }):
     <Loaded resource={log}>
       {({ text, reason }) => (
         <div class="stack">
-          {reason && (
-            <Notice tone="red">
-              {reason.step && <strong>Step {reason.step}: </strong>}
-              <Text value={reason.message} />
-            </Notice>
-          )}
+          {reason && <FailureNotice message={reason.message} />}
           <TextBlock title="Build log" text={text} note="Times are in UTC" fileName="build.log" followsEnd />
         </div>
       )}

@@ -53,7 +53,11 @@ export async function openSignIn(origin: string, path = '') {
   page.on('console', (message) => {
     // A browser logs each refusal of the api's, and the page shows those itself.
     const isExpected = /^Failed to load resource|Cross-Origin-Opener-Policy/.test(message.text());
-    if (!isExpected && ['error', 'log'].includes(message.type())) faults.push(`console: ${message.text()}`);
+    // The frame parses a program's markup in order to clean it, and a browser reports these two even then.
+    const isFromCleaning =
+      /base URI|inline event handler/.test(message.text()) && message.location().url.endsWith('/console/frame');
+    if (!isExpected && !isFromCleaning && ['error', 'log'].includes(message.type()))
+      faults.push(`console: ${message.text()}`);
   });
   onTestFinished(async ({ task }) => {
     const folder = process.env.TEST_SCREENSHOTS;

@@ -1,4 +1,4 @@
-// The frame that shows a program's HTML. executions.chromium.ts has the markup that is cleaned away before it is shown.
+// The frame that shows a program's HTML. Each of its defences must hold by itself.
 import { expect, it } from 'vitest';
 import { HELLO, startRig } from '../../../store/rig.js';
 import { artifactOf } from '../../../support/program-results.js';
@@ -32,6 +32,13 @@ it('keeps the styles of a page, and has its policy stop what they would load', a
   }
   expect(site.seen.connections).toBe(0);
   faults.length = 0;
+});
+
+it('cleans a page of all that would run, connect or lead elsewhere', async () => {
+  const { site, inner, heading } = await showReport(hostileHtml);
+  await heading.waitFor();
+  expect(await inner.getAttribute('srcdoc')).not.toMatch(/127\.0\.0\.1|console\.log/);
+  expect(site.seen.connections).toBe(0);
 });
 
 it('runs no script and sends no request even if the cleaning were to fail', async () => {

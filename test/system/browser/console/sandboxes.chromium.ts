@@ -57,7 +57,7 @@ it('makes a sandbox and works in its terminal, also on plain HTTP, and ends the 
   await openTab(page, 'Terminal');
   await button(page, 'Connect').click();
   const terminal = region(page, 'Terminal');
-  await typeCommand(page, 'echo $((6 * 7))th; ls -l --color /');
+  await typeCommand(page, 'ls --color /; echo $((6 * 7))th');
   await see(terminal, '42th');
   const title = await page.title();
   await typeCommand(
@@ -180,6 +180,6 @@ it.skipIf(!CAN_HAVE_ROOT)("lists templates, and shows a failed build's whole log
   await see(page.getByRole('alert'), 'Step 1');
   const log = await textOfBlock(page, 'Build log');
   expect(log?.match(/line \d+$/gm)).toEqual(Array.from({ length: 250 }, (_, index) => `line ${index + 1}`));
-  expect(await page.locator('#injected').count()).toBe(0);
+  expect(log).toContain('<b id=injected>\\u{202e}');
   await checkLayout(page, 'builds');
 });
