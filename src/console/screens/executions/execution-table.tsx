@@ -84,6 +84,8 @@ function columnsFor(isBatch: boolean): Column<Row>[] {
 export function ExecutionTable({ batch }: { batch?: { id: string; isRunning: boolean } }): VNode {
   const key = chosenKey();
   const filters = [...currentUrl.value.searchParams].filter(([name]) => FILTER_NAME.test(name));
+  // These filters have no index, so one call may read many thousands of records.
+  const isSearch = filters.some(([name]) => name === 'language' || name.startsWith(METADATA_PREFIX));
   const list = useList<Row>(
     [filters, key],
     (cursor, signal) => {
@@ -92,7 +94,7 @@ export function ExecutionTable({ batch }: { batch?: { id: string; isRunning: boo
         return getPage('/v1/executions', 'executions', { query: { ...query, batchId: batch.id }, owner: key, signal });
       return getPage(scopedPath('executions'), 'executions', { query: { ...query, keyName: key }, signal });
     },
-    batch?.isRunning ?? true,
+    !isSearch && (batch?.isRunning ?? true),
   );
   const clearFilters = (): void => setFilters(Object.fromEntries(filters.map(([name]) => [name, undefined])));
   const empty =

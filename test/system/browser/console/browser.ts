@@ -9,6 +9,7 @@ import type { Client } from '../../../support/client.js';
 
 export const WIDE = { width: 1360, height: 860 };
 export const NARROW = { width: 390, height: 800 };
+/** This only ends a wait that hangs. A shorter one gives quicker failures while a test is being written. */
 const WAIT_MS = Number(process.env.TEST_BROWSER_WAIT_MS ?? 90_000);
 
 /** These names stand for a deployment and a sibling subdomain, on plain HTTP. Both lead to loopback. */
