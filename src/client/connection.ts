@@ -8,7 +8,7 @@ import { Retries } from './retries.js';
 import type { FumehoodOptions } from './types.js';
 
 export interface HttpRequest {
-  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   headers?: Record<string, string>;
   body?: string | Uint8Array | Blob;

@@ -84,7 +84,7 @@ async function announceWhenReady(api: Api, worker: Worker, key: DefaultKey, stop
   }
   const url = urlOfServer(api.app.server);
   const body = JSON.stringify({ language: 'python', code: 'print(sum(range(101)))' });
-  printToStderr(`\nFumehood is ready. The reference is at ${url}/docs. Try:\n`);
+  printToStderr(`\nFumehood is ready. The console is at ${url}/console, and the reference at ${url}/docs. Try:\n`);
   printToStderr(`curl ${url}/v1/executions -H "Authorization: Bearer ${key.shellExpression}" -d '${body}'`);
 }
 

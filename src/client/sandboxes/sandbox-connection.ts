@@ -135,6 +135,8 @@ export class SandboxConnection {
 
   /** A failure is ignored, because the command may never have started, or the sandbox may be gone. */
   private async tryToKill(tag: string): Promise<void> {
+    // A pause breaks a command's stream, and a kill would then wake a sandbox that has autoResume.
+    if (await this.hasStopped()) return;
     const message = { process: { tag }, signal: 'SIGNAL_SIGKILL' };
     await this.callProcessService('SendSignal', message, AbortSignal.timeout(FOLLOW_UP_TIMEOUT_MS)).catch(() => {});
   }
@@ -161,15 +163,20 @@ export class SandboxConnection {
       yield* chunks;
     } catch (error) {
       if (!(error instanceof ConnectionError)) throw error;
-      const probe = this.withCredentials({
-        method: 'GET',
-        path: '/health',
-        signal: AbortSignal.timeout(FOLLOW_UP_TIMEOUT_MS),
-      });
-      const outcome = await this.connection.text(probe).catch((probeError: unknown) => probeError);
-      const isGone = outcome instanceof ApiError && outcome.status === 502;
-      throw isGone ? new FumehoodError('The sandbox ended, or was paused, in the middle of this.') : error;
+      if (await this.hasStopped()) throw new FumehoodError('The sandbox ended, or was paused, in the middle of this.');
+      throw error;
     }
+  }
+
+  /** Says whether the sandbox is known to have ended or paused. The probe resumes nothing. */
+  private async hasStopped(): Promise<boolean> {
+    const probe = this.withCredentials({
+      method: 'GET',
+      path: '/health',
+      signal: AbortSignal.timeout(FOLLOW_UP_TIMEOUT_MS),
+    });
+    const outcome = await this.connection.text(probe).catch((error: unknown) => error);
+    return outcome instanceof ApiError && outcome.status === 502;
   }
 
   private withCredentials(request: HttpRequest): HttpRequest {

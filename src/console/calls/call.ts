@@ -22,7 +22,7 @@ export interface ListPage<T> {
   nextCursor: string | null;
 }
 
-type Method = HttpRequest['method'] | 'PATCH';
+type Method = HttpRequest['method'];
 
 export async function callForText(
   method: Method,
@@ -30,8 +30,7 @@ export async function callForText(
   { query = {}, body, headers, owner, signal }: CallOptions = {},
 ): Promise<{ text: string; headers: Headers }> {
   const response = await connectionFor(owner).open({
-    // The client has no call of its own with PATCH, and passes any method on.
-    method: method as HttpRequest['method'],
+    method,
     path: withQuery(path, query),
     body: body && JSON.stringify(body),
     headers,

@@ -17,20 +17,11 @@ const KILL_PATH = '/process.Process/SendSignal';
 /** A kill must outlive the page, or closing a tab would leave its shell running. */
 const http = keylessConnection((url, init) => fetch(url, { ...init, keepalive: url.endsWith(KILL_PATH) }));
 
-/**
- * The client kills a command whose stream breaks. A pause breaks it, and that kill would resume a sandbox that has
- * autoResume. So this connection first sends a probe, which resumes nothing.
- */
-const probingHttp = keylessConnection(async (url, init, headers) => {
-  const probe = url.endsWith(KILL_PATH) ? await fetch('/health', { headers, signal: init.signal }) : undefined;
-  return probe && !probe.ok ? probe : fetch(url, init);
-});
-
 export class SandboxAccess {
   readonly connection: SandboxConnection;
 
   constructor(private readonly handle: SandboxHandle) {
-    this.connection = new SandboxConnection(probingHttp, handle.sandboxID, handle.templateID, handle.envdAccessToken);
+    this.connection = new SandboxConnection(http, handle.sandboxID, handle.templateID, handle.envdAccessToken);
   }
 
   async list(path: string, signal: AbortSignal): Promise<EntryInfo[]> {
