@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests the /docs page in a real browser. Arguments go to Vitest.
+# Tests the console and the /docs page in a real browser. Arguments go to Vitest.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/browser.sh
 

@@ -13,7 +13,7 @@ export function fromBase64(base64: string): Bytes {
 }
 
 export function decodeOutput(text: string, encoding: 'utf8' | 'base64' | null | undefined): string {
-  return encoding === 'base64' ? new TextDecoder().decode(fromBase64(text)) : text;
+  return encoding === 'base64' ? new TextDecoder('utf-8', { ignoreBOM: true }).decode(fromBase64(text)) : text;
 }
 
 /** Returns undefined if the bytes are not text. */

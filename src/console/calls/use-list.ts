@@ -8,7 +8,7 @@ const REFRESH_MS = 3000;
 
 export type PageLoader<T> = (cursor: string | undefined, signal: AbortSignal) => Promise<ListPage<T>>;
 
-/** Only a first page is refreshed, and only if one call gave it. A search that took more is too dear to repeat. */
+/** Only a first page is refreshed, and only if one call gave it. A search that took more is too costly to repeat. */
 export function useList<T>(inputs: readonly unknown[], load: PageLoader<T>, isLive = true): Resource<ListPage<T>> {
   const from = queryValue('cursor');
   const loadPage = async (signal: AbortSignal): Promise<ListPage<T> & { calls: number }> => {
@@ -21,7 +21,7 @@ export function useList<T>(inputs: readonly unknown[], load: PageLoader<T>, isLi
     return { ...page, calls };
   };
   return useResource([from, isLive, ...inputs], loadPage, {
-    refreshMs: ({ calls }) => (isLive && !from && calls === 1 ? REFRESH_MS : undefined),
+    refreshMs: isLive && !from ? ({ calls }) => (calls === 1 ? REFRESH_MS : undefined) : undefined,
     holdsStill: true,
   });
 }

@@ -39,6 +39,7 @@ interface FormProps {
   title: string;
   submitLabel: string;
   isDangerous?: boolean;
+  isWide?: boolean;
   /** The dialog closes if this succeeds, and shows the error if it fails. */
   onSubmit(field: FieldReader, form: FormData): Promise<unknown>;
   children: ComponentChildren;
@@ -48,6 +49,7 @@ function FormDialog({
   title,
   submitLabel,
   isDangerous,
+  isWide,
   onSubmit,
   onClose,
   children,
@@ -64,7 +66,7 @@ function FormDialog({
       .finally(() => setBusy(false));
   };
   return (
-    <Dialog title={title} onClose={onClose}>
+    <Dialog title={title} isWide={isWide} onClose={onClose}>
       <form class="stack" onSubmit={submit}>
         {children}
         {problem && (

@@ -19,6 +19,8 @@ interface EditorProps {
 }
 
 const languageSlot = new Compartment();
+/** Only a line feed ends a line, so that a carriage return is drawn as an escape. */
+const READING: Extension = [EditorState.readOnly.of(true), EditorState.lineSeparator.of('\n')];
 
 function drawEscape(code: number): HTMLElement {
   const mark = document.createElement('span');
@@ -57,7 +59,7 @@ export function Editor(props: EditorProps): VNode {
       highlightSpecialChars({ addSpecialChars: /[\p{Cf}\p{Default_Ignorable_Code_Point}]/u, render: drawEscape }),
       syntaxHighlighting(classHighlighter),
       languageSlot.of([]),
-      props.onChange ? editing((text) => latest.current.onChange?.(text)) : EditorState.readOnly.of(true),
+      props.onChange ? editing((text) => latest.current.onChange?.(text)) : READING,
     ];
     const made = new EditorView({ doc: code, extensions, parent: holder.current ?? undefined });
     view.current = made;

@@ -1,7 +1,9 @@
 // The controls above a list. Each keeps its value in the URL.
+
 import { RefreshCw } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import type { Key } from '../../core/contract/admin/keys.js';
+import { KEY_NAME_PATTERN } from '../../core/contract/shared-rules.js';
 import { collectPages, getPage } from '../calls/call.js';
 import { currentSession } from '../calls/session.js';
 import { useResource } from '../calls/use-resource.js';
@@ -9,8 +11,6 @@ import { toLabel } from '../format.js';
 import { queryValue, setFilters } from '../navigation.js';
 import { Button } from './button.js';
 import { DateFilter } from './date-filter.js';
-
-const KEY_NAME_PATTERN = /^[a-zA-Z0-9][\w.-]{0,63}$/;
 
 /** Returns the key that the URL names. An ordinary key sees only its own things, whatever a link says. */
 export function chosenKey(): string | undefined {

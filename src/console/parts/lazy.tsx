@@ -6,13 +6,13 @@ import { Failure, Loading } from './states.js';
 const LOAD_FAILED = new Error('A part of the console could not be fetched. The server may be down, or newly upgraded.');
 
 function lazy<Props extends object>(load: () => Promise<FunctionComponent<Props>>): (props: Props) => VNode {
-  let Loaded: FunctionComponent<Props> | undefined;
+  let Component: FunctionComponent<Props> | undefined;
   return function Lazy(props: Props): VNode {
     const { error } = useResource([], async () => {
-      Loaded = await load();
+      Component = await load();
       return true;
     });
-    if (Loaded) return <Loaded {...props} />;
+    if (Component) return <Component {...props} />;
     // A browser remembers that a module failed, so only a new page can try again.
     return error ? <Failure error={LOAD_FAILED} retry={() => location.reload()} /> : <Loading />;
   };

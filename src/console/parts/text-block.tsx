@@ -34,6 +34,8 @@ interface TextBlockProps {
   original?: () => BlobPart;
   /** The end is in view, and stays so as the text grows, until the reader leaves it. */
   followsEnd?: boolean;
+  /** The characters are drawn in the order that a program reads them, even those of a right-to-left script. */
+  isExact?: boolean;
 }
 
 export function TextBlock({
@@ -43,6 +45,7 @@ export function TextBlock({
   fileName,
   original,
   followsEnd,
+  isExact,
   placeholder = 'Empty',
 }: TextBlockProps): VNode {
   const starts = useMemo(() => partStartsOf(text), [text]);
@@ -61,10 +64,11 @@ export function TextBlock({
     const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = pre.current ?? {};
     isAtEnd.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
   };
+  const exactClass = isExact ? 'exact' : undefined;
   return (
     <section class="block" aria-label={title}>
       <header>
-        <h3>{title}</h3>
+        <h3 class={exactClass}>{title}</h3>
         <span class="muted grow">{note}</span>
         <Stepper noun="Part" index={part} count={starts.length} onChange={setPart} />
         <CopyButton text={text} what={title} />
@@ -77,7 +81,7 @@ export function TextBlock({
           />
         )}
       </header>
-      <pre key={part} ref={pre} onScroll={noteScroll}>
+      <pre key={part} class={exactClass} ref={pre} onScroll={noteScroll}>
         {text ? nodes : <span class="muted">{placeholder}</span>}
       </pre>
     </section>

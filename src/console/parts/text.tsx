@@ -8,7 +8,7 @@ const UNUSUAL_RUN_IN_LINES = /([^ -~\n\t]+)/;
 const MAX_MARKS = 2000;
 
 export function visibleNodes(text: string, { keepsLines }: { keepsLines: boolean }): ComponentChild[] {
-  const pieces = keepsLines ? text.replaceAll('\r\n', '\n').split(UNUSUAL_RUN_IN_LINES) : text.split(UNUSUAL_RUN);
+  const pieces = text.split(keepsLines ? UNUSUAL_RUN_IN_LINES : UNUSUAL_RUN);
   const nodes: ComponentChild[] = [];
   let plain = '';
   for (const [index, piece] of pieces.entries()) {

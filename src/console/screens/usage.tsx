@@ -1,7 +1,9 @@
 // What each key has used, by day.
+
 import { Download } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { UsageRow } from '../../core/contract/admin/usage.js';
+import { USAGE_RETENTION_DAYS } from '../../core/contract/shared-rules.js';
 import { saveAs } from '../bytes.js';
 import { callForText, collectPages, getPage, scopedPath } from '../calls/call.js';
 import { currentSession } from '../calls/session.js';
@@ -19,8 +21,6 @@ import { type Column, Table } from '../parts/table.js';
 
 const DAY_MS = 86_400_000;
 const DEFAULT_DAYS = 30;
-/** The store keeps no more days than this. */
-const MAX_DAYS = 400;
 const ROWS_PER_PAGE = 31;
 
 const MEASURES = {
@@ -88,7 +88,7 @@ function Report({ rows, since, until }: { rows: UsageRow[]; since: string; until
   const measure = queryChoice('measure', MEASURE_NAMES) ?? 'executions';
   const { label, format } = MEASURES[measure];
   const last = Math.min(Date.parse(until), Date.parse(toDay(Date.now())));
-  const length = Math.min(MAX_DAYS, Math.max(1, (last - Date.parse(since)) / DAY_MS + 1));
+  const length = Math.min(USAGE_RETENTION_DAYS, Math.max(1, (last - Date.parse(since)) / DAY_MS + 1));
   const days = Array.from({ length }, (_, index) => last - (length - 1 - index) * DAY_MS);
   const byDay = groupBy(rows, 'day');
   return (
@@ -159,7 +159,7 @@ export function UsageScreen(): VNode {
             ) : (
               <div class="card">
                 <Empty title="Nothing was used on these days">
-                  Choose other days. Usage is kept for {MAX_DAYS} days.
+                  Choose other days. Usage is kept for {USAGE_RETENTION_DAYS} days.
                 </Empty>
               </div>
             )}

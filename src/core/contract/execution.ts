@@ -1,8 +1,10 @@
 // An execution as callers see it, and the three parts that it is made of: its spec, its outcome and its output.
 // The client's types come from this file, so it must not name a type that only Node has, such as Buffer.
+
 import { z } from 'zod';
 import { DEFAULT_LIMITS, limitsSchema } from './limits.js';
 import { encodingSchema } from './request.js';
+import { EXECUTION_ID_PATTERN } from './shared-rules.js';
 
 const PROGRAM_STATUSES = ['succeeded', 'wrong_output', 'failed', 'timed_out', 'out_of_memory', 'cancelled'] as const;
 
@@ -14,7 +16,7 @@ export function hasEnded(status: ExecutionStatus): status is EndStatus {
   return status !== 'queued' && status !== 'running';
 }
 
-export const executionIdSchema = z.string().regex(/^ex_[0-9a-f]{24}$/);
+export const executionIdSchema = z.string().regex(EXECUTION_ID_PATTERN);
 
 export const hintSchema = z.object({
   code: z.enum([

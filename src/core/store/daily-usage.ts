@@ -1,6 +1,8 @@
 // What each key has used on each day. The script that starts an execution counts it, and workers report the rest.
+
 import type { Redis } from 'ioredis';
-import { DAY_MS, USAGE_RETENTION_DAYS, type UsageRow } from '../contract/admin/usage.js';
+import { DAY_MS, type UsageRow } from '../contract/admin/usage.js';
+import { USAGE_RETENTION_DAYS } from '../contract/shared-rules.js';
 import type { Caller } from './api-keys.js';
 import { redisKeys } from './keyspace.js';
 import { loadScript } from './lua-script.js';

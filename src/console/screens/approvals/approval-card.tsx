@@ -20,6 +20,8 @@ import { RequestView } from '../executions/request-view.js';
 
 const INPUT_NAMES: Record<Approval['otherInputs'][number], string> = {
   code: 'code',
+  args: 'further arguments',
+  checker: 'a checker',
   files: 'files',
   stdin: 'standard input',
   snapshot: "a snapshot's files",
@@ -82,7 +84,7 @@ function describeAnswer({ status, answeredBy, reason }: Approval): string {
   return reason ? `${answer}: ${reason}` : `${answer}.`;
 }
 
-function Standing({ approval }: { approval: Approval }): VNode {
+function StatusLine({ approval }: { approval: Approval }): VNode {
   const { isAdmin, keyName } = currentSession();
   if (approval.status !== 'pending') return <Text value={describeAnswer(approval)} />;
   return (
@@ -119,8 +121,8 @@ export function ApprovalCard({ approval, onAnswer }: ApprovalCardProps): VNode {
       </header>
       <Question approval={approval} />
       <footer>
-        <p class="muted standing" aria-live={isClosed ? 'polite' : undefined}>
-          <Standing approval={approval} />
+        <p class="muted status-line" aria-live={isClosed ? 'polite' : undefined}>
+          <StatusLine approval={approval} />
         </p>
         {session.isAdmin && (
           <div class="row">

@@ -2,7 +2,7 @@ import type { Approval } from '../../../core/contract/approval.js';
 import { call, collectPages, getPage, nullIfNotFound } from '../../calls/call.js';
 import { currentSession } from '../../calls/session.js';
 
-const LARGEST_PAGE = 200;
+export const LARGEST_PAGE = 200;
 
 /** Leaves out those that are gone. An ordinary key has no route for one approval, so its latest are searched. */
 export async function findApprovals(ids: readonly string[], signal: AbortSignal): Promise<Approval[]> {

@@ -4,16 +4,17 @@ import { RefreshCw } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../../core/contract/approval.js';
-import { getPage, type ListPage, scopedPath } from '../../calls/call.js';
-import { PAGE_SIZE } from '../../calls/use-list.js';
+import { collectPages, getPage, type ListPage, scopedPath } from '../../calls/call.js';
 import { useResource } from '../../calls/use-resource.js';
 import { Button } from '../../parts/button.js';
 import { KeyFilter } from '../../parts/filters.js';
 import { Empty, Loaded } from '../../parts/states.js';
 import { ApprovalCard } from './approval-card.js';
-import { findApprovals } from './find-approvals.js';
+import { findApprovals, LARGEST_PAGE } from './find-approvals.js';
 
 const REFRESH_MS = 2000;
+/** This is several times what one key may have waiting, so that it can't push the others' requests off the list. */
+const MAX_SHOWN = 600;
 
 /** Takes only the answer from `latest`. A closed approval has lost its variables, and its card would shrink. */
 function withAnswer(shown: Approval, latest: Approval | undefined): Approval {
@@ -37,17 +38,18 @@ export function Pending({ keyName }: { keyName: string | undefined }): VNode {
     );
 
   const load = async (signal: AbortSignal): Promise<ListPage<Approval>> => {
-    const query = { status: 'pending', keyName, limit: PAGE_SIZE };
-    const page = await getPage<Approval>(scopedPath('approvals'), 'approvals', { query, signal });
+    const query = { status: 'pending', keyName, limit: LARGEST_PAGE };
+    const page = await collectPages(
+      (cursor) => getPage<Approval>(scopedPath('approvals'), 'approvals', { query: { ...query, cursor }, signal }),
+      { wanted: MAX_SHOWN },
+    );
     const unlisted = shownNow.current.filter(
       ({ id, status }) => status === 'pending' && !page.items.some((each) => each.id === id),
     );
-    noteAnswers(
-      await findApprovals(
-        unlisted.map(({ id }) => id),
-        signal,
-      ),
-    );
+    const unlistedIds = unlisted.map(({ id }) => id);
+    const found = await findApprovals(unlistedIds, signal);
+    // An approval is erased with its key, and nobody waits for it then.
+    noteAnswers(unlisted.map((each) => found.find(({ id }) => id === each.id) ?? { ...each, status: 'withdrawn' }));
     setShown((old) => (old.length === 0 ? page.items.toReversed() : old));
     return page;
   };
@@ -78,7 +80,7 @@ export function Pending({ keyName }: { keyName: string | undefined }): VNode {
               <ApprovalCard key={approval.id} approval={approval} onAnswer={(answered) => noteAnswers([answered])} />
             ))}
             {nextCursor && (
-              <p class="muted">Over {PAGE_SIZE} are waiting. Answer some, or choose a key, to see the older ones.</p>
+              <p class="muted">Over {MAX_SHOWN} are waiting. Answer some, or choose a key, to see the older ones.</p>
             )}
             {shown.length === 0 && (
               <div class="card">

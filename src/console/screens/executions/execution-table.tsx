@@ -1,8 +1,10 @@
 // A list of executions with its filters, for single ones and for a batch's.
+
 import { X } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { Language } from '../../../client/types.js';
 import type { ExecutionSummary } from '../../../core/contract/execution.js';
+import { EXECUTION_ID_PATTERN } from '../../../core/contract/shared-rules.js';
 import { call, getPage, scopedPath } from '../../calls/call.js';
 import { currentSession } from '../../calls/session.js';
 import { PAGE_SIZE, useList } from '../../calls/use-list.js';
@@ -21,7 +23,7 @@ import { Time } from '../../parts/time.js';
 
 const METADATA_PREFIX = 'metadata.';
 const FILTER_NAME = /^(status|language|since|until|metadata\..+)$/s;
-const EXECUTION_ID = /^ex_[0-9a-f]{24}$/;
+const SEARCH_PATTERN = `\\s*${EXECUTION_ID_PATTERN.source.slice(1, -1)}\\s*|[^=]+=.+`;
 
 type Row = ExecutionSummary & { keyName?: string };
 
@@ -37,7 +39,7 @@ function Search({ pairs }: { pairs: [string, string][] }): VNode {
     const text = input.value.trim();
     const [name, ...value] = text.split('=');
     input.value = '';
-    if (EXECUTION_ID.test(text)) navigate(executionLink(text, undefined));
+    if (EXECUTION_ID_PATTERN.test(text)) navigate(executionLink(text, undefined));
     else setFilters({ [METADATA_PREFIX + name]: value.join('=') });
   };
   return (
@@ -48,7 +50,7 @@ function Search({ pairs }: { pairs: [string, string][] }): VNode {
           aria-label="Metadata or id"
           placeholder="name=value, or an id"
           title="Give a pair of metadata as name=value, or an execution's whole id."
-          pattern="\s*ex_[0-9a-f]{24}\s*|[^=]+=.+"
+          pattern={SEARCH_PATTERN}
           required
         />
       </form>

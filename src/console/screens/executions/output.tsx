@@ -9,7 +9,7 @@ import { isPicture } from '../../parts/file-preview.js';
 import { Empty, Notice } from '../../parts/states.js';
 import { isOpen } from '../../parts/status-counts.js';
 import { Text } from '../../parts/text.js';
-import { TextBlock } from '../../parts/text-block.js';
+import { PART_LENGTH, TextBlock } from '../../parts/text-block.js';
 import { ArtifactCard } from './artifacts.js';
 import { type OwnedExecution, useLiveOutput } from './use-execution.js';
 
@@ -49,7 +49,13 @@ function LiveOutput({ onEnd, ...owned }: OwnedExecution & { onEnd(): void }): VN
           <Link to={`/approvals/${approvalId}`}>See the approval</Link>
         </Notice>
       )}
-      <TextBlock title="Live output" text={output} placeholder={placeholder} followsEnd />
+      <TextBlock
+        title="Live output"
+        note={output.length >= PART_LENGTH && 'Only the latest part is shown until it ends'}
+        text={output}
+        placeholder={placeholder}
+        followsEnd
+      />
     </>
   );
 }

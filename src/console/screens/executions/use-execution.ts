@@ -1,5 +1,5 @@
 // Loads an execution, and follows its output until it has ended.
-import { signal } from '@preact/signals';
+import { signal as observable } from '@preact/signals';
 import { useEffect, useState } from 'preact/hooks';
 import { followExecution } from '../../../client/execution-events.js';
 import type { AdminExecution } from '../../../core/contract/admin/work.js';
@@ -16,7 +16,7 @@ const REFRESH_MS = 2000;
 const DRAW_INTERVAL_MS = 100;
 
 /** A browser has only six connections to a server for all its tabs, so a hidden tab holds no stream. */
-const isVisible = signal(!document.hidden);
+const isVisible = observable(!document.hidden);
 document.addEventListener('visibilitychange', () => {
   isVisible.value = !document.hidden;
 });

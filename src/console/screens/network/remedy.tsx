@@ -26,12 +26,14 @@ const REMEDIES: Record<EgressReason, string> = {
   not_approved: 'An ask rule holds this host, and a person denied the connection. Their reason is with the approval.',
   no_answer:
     "An ask rule holds this host, and nobody answered in time. Answer sooner, raise the key's askTimeoutMs, or move the host from hosts.ask to hosts.allow.",
+  not_asked:
+    "An ask rule holds this host, but nobody could be asked: it was a build's connection, too many questions were open, or an allowed name led to it. Move the host from hosts.ask to hosts.allow.",
   private_address:
     "The host has no public address. If programs should reach this internal service, add the narrowest range that holds its address to the key's privateRanges in the config file.",
   name_mismatch:
     'The program connected to this host, and then named another in TLS or in its Host header. No rule allows that. Have it connect to the host that it names.',
   bad_request:
-    'The program named no valid host, or used the wrong protocol: port 80 carries only HTTP, and port 443 only TLS. Mend the program, since no rule allows this.',
+    'The program named no valid host, or used the wrong protocol: port 80 carries only HTTP, and port 443 only TLS. Fix the program, since no rule allows this.',
   secret_needs_tls: "The program sent a secret's placeholder over plain HTTP. Have it use an https:// URL.",
   secret_missing:
     "The secret's value could not be read, or the key no longer has it. Check the secret's env or file on the worker, and the key's secrets in the config file.",

@@ -47,6 +47,22 @@ export function openInPlayground(
   navigate('/playground');
 }
 
+export function resetDraft(): void {
+  changeDraft({ ...blankDraft(currentDraft().language), author: undefined });
+}
+
+/** A kept request names the template of its language, which need not have the new one. */
+export function changeLanguage(language: string): void {
+  const draft = currentDraft();
+  const isUntouched = draft.code === exampleFor(draft.language) || draft.code.trim() === '';
+  const { template, ...others } = parseOtherFields(draft.otherFields) ?? {};
+  changeDraft({
+    language,
+    code: isUntouched ? exampleFor(language) : draft.code,
+    otherFields: template && draft.author ? JSON.stringify(others, null, 2) : draft.otherFields,
+  });
+}
+
 function splitList(text: string): string[] {
   // A comma inside braces belongs to a glob, as in *.{png,svg}.
   return (text.match(/(?:\{[^{}]*\}|[^,])+/g) ?? []).map((item) => item.trim()).filter(Boolean);

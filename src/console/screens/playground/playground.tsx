@@ -1,18 +1,18 @@
 // An editor that runs code as the signed-in key, and shows the same call in three languages.
-import { Play } from 'lucide-preact';
+import { Eraser, Play } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { call } from '../../calls/call.js';
 import { currentSession, isAnotherKey } from '../../calls/session.js';
 import { useResource } from '../../calls/use-resource.js';
 import { here, navigate } from '../../navigation.js';
+import { Button } from '../../parts/button.js';
 import { Field } from '../../parts/dialog.js';
 import { Editor } from '../../parts/lazy.js';
 import { Page } from '../../parts/page.js';
 import { messageOf, Notice } from '../../parts/states.js';
 import { submitExecution } from '../executions/actions.js';
-import { changeDraft, currentDraft, type Draft, toRequest } from './draft.js';
-import { exampleFor } from './examples.js';
+import { changeDraft, changeLanguage, currentDraft, type Draft, resetDraft, toRequest } from './draft.js';
 import { BAD_FIELDS_MESSAGE, ResultPane } from './result-pane.js';
 
 interface Languages {
@@ -25,12 +25,12 @@ function LanguageSelect({ draft }: { draft: Draft }): VNode {
   const ready = data?.languages ?? [];
   const installable = data?.installable ?? [];
   const isListed = [...ready, ...installable].some(({ name }) => name === draft.language);
-  const choose = (language: string): void => {
-    const isUntouched = draft.code === exampleFor(draft.language) || draft.code.trim() === '';
-    changeDraft({ language, code: isUntouched ? exampleFor(language) : draft.code });
-  };
   return (
-    <select aria-label="Language" value={draft.language} onChange={(event) => choose(event.currentTarget.value)}>
+    <select
+      aria-label="Language"
+      value={draft.language}
+      onChange={(event) => changeLanguage(event.currentTarget.value)}
+    >
       {!isListed && <option value={draft.language}>{draft.language}</option>}
       {ready.map(({ name, version }) => (
         <option key={name} value={name}>
@@ -117,6 +117,7 @@ export function PlaygroundScreen(): VNode {
           <header>
             <LanguageSelect draft={draft} />
             <small class="muted grow shortcuts">Esc, then Tab, leaves the editor</small>
+            <Button kind="quiet" icon={Eraser} label="Start over" onClick={resetDraft} />
             <button
               type="submit"
               class="button primary"

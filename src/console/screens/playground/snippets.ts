@@ -69,7 +69,7 @@ function toLiteral(value: unknown, syntax: Syntax, margin = ''): string {
   }
   if (typeof value !== 'object' || value === null) return syntax.constant(value);
   const inner = margin + syntax.indent;
-  const [open, close] = Array.isArray(value) ? '[]' : '{}';
+  const [open, close] = Array.isArray(value) ? ['[', ']'] : ['{', '}'];
   const items = Object.entries(value).map(([name, item]) => {
     const label = Array.isArray(value) ? '' : `${syntax.name(name)}: `;
     return `\n${inner}${label}${toLiteral(item, syntax, inner)},`;

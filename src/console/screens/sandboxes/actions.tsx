@@ -3,6 +3,7 @@ import { Camera, Clock, Pause, Play, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { SandboxHandle, SandboxInfo, SnapshotInfo } from '../../../core/contract/e2b/control-replies.js';
 import { call } from '../../calls/call.js';
+import { isAnotherKey } from '../../calls/session.js';
 import { navigate } from '../../navigation.js';
 import { Button } from '../../parts/button.js';
 import { Field, type FieldReader, FormButton } from '../../parts/dialog.js';
@@ -28,6 +29,11 @@ export function SandboxActions({ onChange, ...owned }: OwnedSandbox & { onChange
     });
     toast(`The snapshot ${snapshotID} is saved.`);
   };
+  const extend = async (field: FieldReader): Promise<void> => {
+    if (sandbox.state === 'paused') throw new Error('It has been paused meanwhile. Resume it first.');
+    await connectTo(owned, Number(field('minutes')) * 60);
+    onChange();
+  };
   const kill = async (): Promise<void> => {
     await call('DELETE', path, { owner });
     toast('The sandbox is killed.');
@@ -48,7 +54,7 @@ export function SandboxActions({ onChange, ...owned }: OwnedSandbox & { onChange
         button={{ icon: Clock, isDisabled: sandbox.state === 'paused', children: 'Extend' }}
         title="Extend its life"
         submitLabel="Extend it"
-        onSubmit={(field) => connectTo(owned, Number(field('minutes')) * 60).then(onChange)}
+        onSubmit={extend}
       >
         <Field label="Minutes from now" help="A later timeout stays as it is.">
           <input type="number" name="minutes" min={1} defaultValue="30" required />
@@ -64,9 +70,11 @@ export function SandboxActions({ onChange, ...owned }: OwnedSandbox & { onChange
           It keeps the sandbox's files and variables, belongs to <strong>{owner}</strong>, and counts towards that key's
           stored bytes.
         </p>
-        <Field label="Name" help="This is optional. A snapshot with the same name is replaced.">
-          <input type="text" name="name" maxLength={128} autocomplete="off" />
-        </Field>
+        {!isAnotherKey(owner) && (
+          <Field label="Name" help="This is optional. A snapshot with the same name is replaced.">
+            <input type="text" name="name" maxLength={128} autocomplete="off" />
+          </Field>
+        )}
       </FormButton>
       <FormButton
         button={{ kind: 'danger', icon: Trash2, children: 'Kill' }}

@@ -50,19 +50,19 @@ function SandboxPage({ reload, ...owned }: OwnedSandbox & { reload(): void }): V
   const { sandbox, owner } = owned;
   const { sandboxID: id, state } = sandbox;
   const tab = TABS.find(({ name }) => name === queryValue('tab'))?.name ?? 'metrics';
-  const [token, setToken] = useState<SandboxAccess | undefined>(undefined);
+  const [grantedAccess, setGrantedAccess] = useState<SandboxAccess | undefined>(undefined);
   const [hasTerminal, setHasTerminal] = useState(false);
   // A call into a paused sandbox could resume it, so a pause takes the access away.
-  const access = state === 'running' ? token : undefined;
+  const access = state === 'running' ? grantedAccess : undefined;
   useEffect(() => {
-    if (state === 'paused') setToken(undefined);
+    if (state === 'paused') setGrantedAccess(undefined);
   }, [state]);
   // The shell starts when its tab is first shown, and lives on behind the other tabs.
   useEffect(() => setHasTerminal((had) => access !== undefined && (had || tab === 'terminal')), [access, tab]);
 
   const connect = async (): Promise<void> => {
     const { SandboxAccess } = await import('../../calls/sandbox-access.js');
-    setToken(new SandboxAccess(await connectTo(owned)));
+    setGrantedAccess(new SandboxAccess(await connectTo(owned)));
     reload();
   };
   const onTimeout = sandbox.lifecycle.onTimeout === 'pause' ? 'pauses' : 'ends';

@@ -1,8 +1,9 @@
 // API keys as an admin sees and changes them.
+
 import { z } from 'zod';
 import { timeSchema } from '../fields.js';
+import { KEY_NAME_PATTERN } from '../shared-rules.js';
 
-export const KEY_NAME_PATTERN = /^[a-zA-Z0-9][\w.-]{0,63}$/;
 export const MAX_KEYS = 10_000;
 const MAX_GRACE_MS = 30 * 24 * 60 * 60_000;
 

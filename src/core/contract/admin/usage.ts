@@ -1,8 +1,8 @@
 // What a key has used on one day, and what is happening now.
+
 import { z } from 'zod';
 import { statusSchema } from '../execution.js';
 
-export const USAGE_RETENTION_DAYS = 400;
 export const DAY_MS = 24 * 60 * 60_000;
 
 export const usageRowSchema = z

@@ -123,6 +123,24 @@ it('shows an approval whole and with nothing that deceives, with its request, an
   expect(await page.locator('#injected').count()).toBe(0);
 });
 
+it('shows the carriage returns and the encoded input of a request that waits', async () => {
+  const { client, admin } = await startAdminRig({ config: ASKING });
+  const cases = [Buffer.from('\ufeffrm -rf .'), Buffer.from([0xff])].map((bytes) => ({
+    stdin: bytes.toString('base64'),
+  }));
+  const files = [{ path: 'hook.sh', content: 'echo safe \\\r\ngit push --force' }];
+  await client.submit(push('origin', { files, cases, stdinEncoding: 'base64' }));
+  const page = await openConsole(admin, '/approvals');
+  await button(page, 'Whole request').click();
+  expect(await textOfBlock(page, 'hook.sh')).toBe('echo safe \\\\u{d}\ngit push --force');
+  expect(await textOfBlock(page, 'cases[0].stdin')).toBe('\\u{feff}rm -rf .');
+  await see(region(page, 'cases[1].stdin'), 'This is not text');
+  const order = await region(page, 'hook.sh')
+    .locator('pre')
+    .evaluate((pre) => getComputedStyle(pre).unicodeBidi);
+  expect(order).toBe('bidi-override');
+});
+
 it('moves no approval under the pointer when others come and go, and lets no key approve its own', async () => {
   const { client, admin, worker } = await startAdminRig({ config: ASKING });
   const first = await client.submit(push('first', { env: { A: '1', B: '2' } }));

@@ -66,9 +66,18 @@ it('runs code from the playground, shows its picture and its code, and runs it a
   await button(page, 'Run again').click();
   await page.waitForURL(({ pathname }) => pathname !== first);
   await see(region(page, 'stdout'), 'abab');
+  // A reload drops the draft that was typed above.
+  await page.reload();
   await button(page, 'Edit in the playground').click();
   await button(page, 'Run').click();
   await see(region(page, 'stdout'), 'abab');
+
+  await page.getByLabel('Language').selectOption('bash');
+  await typeCode(page, 'echo "in $(echo bash)"');
+  await button(page, 'Run').click();
+  await see(region(page, 'stdout'), 'in bash');
+  await button(page, 'Start over').click();
+  await expect.poll(() => page.getByLabel('Other fields').inputValue()).toBe('');
 });
 
 it('shows output while the program runs, cancels it, and gives a refusal in words', async () => {
@@ -155,9 +164,13 @@ it('keeps what a program wrote as text, and its HTML and SVG from running or rea
 });
 
 it("runs another key's request again only as the admin, and only after asking", async () => {
-  const { id } = await server.client.bash('echo again', { keepRequest: true });
+  const { id } = await server.client.bash('echo again', { keepRequest: true, network: { allow: ['pypi.org'] } });
   const page = await openConsole(admin, `/executions/${id}`);
+  await button(page, 'Edit in the playground').click();
+  await see(page.getByRole('dialog'), 'pypi.org');
+  await button(page, 'Go back').click();
   await button(page, 'Run again').click();
+  await see(page.getByRole('dialog'), 'pypi.org');
   expect((await admin.json('/v1/executions')).executions).toEqual([]);
   await button(page, 'Run as boss').click();
   await page.waitForURL(/key=boss/);

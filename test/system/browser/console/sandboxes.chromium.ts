@@ -27,7 +27,13 @@ import { HOSTILE, HOSTILE_SHOWN, hostileHtml } from './hostile-text.js';
 useBrowser();
 const server = useServer({
   only: ['base'],
-  config: stringify(buildConfig({ keys: { default: { hosts: ['pypi.org'] } } })),
+  config: stringify(
+    buildConfig({
+      keys: {
+        default: { hosts: { allow: ['pypi.org'], ask: ['asked.mock.test'] }, commands: { ask: ['touch asked'] } },
+      },
+    }),
+  ),
 });
 const connection = () => connectionTo(server.deployment, server.service);
 let admin: Client;
@@ -132,9 +138,9 @@ it("lets an admin watch another key's sandbox without touching it, and then paus
   await button(page, 'Extend it').click();
   await see(page, /ends in (29|30) min/);
   await button(page, 'Snapshot').click();
-  await page.getByLabel('Name').fill('before-fix');
+  expect(await page.getByRole('dialog').getByLabel('Name').count()).toBe(0);
   await button(page, 'Save').click();
-  await see(page, /The snapshot .*before-fix.* is saved/);
+  await see(page, /The snapshot .* is saved/);
   await button(page, 'Pause').click();
   await button(page, 'Resume').waitFor();
   await page.reload();
@@ -152,7 +158,38 @@ it("lets an admin watch another key's sandbox without touching it, and then paus
   expect(await auditedActionsOn(sandbox)).toEqual(actions);
   await openTab(page, 'Snapshots');
   await page.getByLabel('Key', { exact: true }).selectOption('default');
-  await see(rows(page), 'before-fix');
+  const [snapshot] = await server.client.json('/snapshots');
+  await see(rows(page), snapshot.snapshotID);
+});
+
+it("saves a key's own sandbox under a name, and resumes it", async () => {
+  const sandbox = await sandboxOn(connection());
+  const page = await openConsole(server.client, `/sandboxes/${sandbox.sandboxId}`);
+  await button(page, 'Snapshot').click();
+  await page.getByLabel('Name').fill('before-fix');
+  await button(page, 'Save').click();
+  await see(page, /The snapshot .*before-fix.* is saved/);
+  await button(page, 'Pause').click();
+  await button(page, 'Resume').click();
+  await button(page, 'Pause').waitFor();
+  expect((await sandbox.getInfo()).state).toBe('running');
+});
+
+it("approves a sandbox's command, and denies it a host", async () => {
+  const sandbox = await sandboxOn(connection());
+  const page = await openConsole(admin, '/approvals');
+  const command = sandbox.commands.run('touch asked && ls');
+  await see(page, 'touch asked');
+  await button(page, 'Approve').click();
+  expect((await command).stdout).toBe('asked\n');
+
+  const download = sandbox.commands.run('curl -s http://asked.mock.test/');
+  await button(page, 'Show 1 new').click();
+  await see(page.getByRole('article'), 'asked.mock.test');
+  await button(page, 'Deny').click();
+  await page.getByLabel('Reason').fill('Use the mirror');
+  await button(page, 'Deny it').click();
+  expect((await download).stdout).toContain('Use the mirror');
 });
 
 it('does not wake a sandbox that is paused while its terminal is open', async () => {
