@@ -5312,20 +5312,22 @@ paths:
       tags:
         - admin
       requestBody:
-        required: true
+        required: false
         content:
           application/json:
             schema:
-              default: {}
-              type: object
-              properties:
-                graceMs:
-                  description: "How long the old secret goes on working. Default: 0."
-                  anyOf:
-                    - type: integer
-                      minimum: 0
-                      maximum: 2592000000
-                    - type: "null"
+              anyOf:
+                - default: {}
+                  type: object
+                  properties:
+                    graceMs:
+                      description: "How long the old secret goes on working. Default: 0."
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 2592000000
+                        - type: "null"
+                - type: "null"
       parameters:
         - schema:
             type: string
@@ -6453,7 +6455,7 @@ paths:
                 type: integer
   /v1/admin/approvals/{id}/approve:
     post:
-      operationId: approve
+      operationId: approveApproval
       summary: Let it go on. A key can't approve its own request
       tags:
         - admin
@@ -6524,24 +6526,26 @@ paths:
                 type: integer
   /v1/admin/approvals/{id}/deny:
     post:
-      operationId: deny
+      operationId: denyApproval
       summary: Deny it
       tags:
         - admin
       requestBody:
-        required: true
+        required: false
         content:
           application/json:
             schema:
-              default: {}
-              type: object
-              properties:
-                reason:
-                  description: The caller, and so the model, is told this.
-                  anyOf:
-                    - type: string
-                      maxLength: 500
-                    - type: "null"
+              anyOf:
+                - default: {}
+                  type: object
+                  properties:
+                    reason:
+                      description: The caller, and so the model, is told this.
+                      anyOf:
+                        - type: string
+                          maxLength: 500
+                        - type: "null"
+                - type: "null"
       parameters:
         - schema:
             type: string

@@ -46,13 +46,13 @@ const requestSchema = {
 };
 
 const approveSchema = {
-  ...adminOperation('approve', "Let it go on. A key can't approve its own request"),
+  ...adminOperation('approveApproval', "Let it go on. A key can't approve its own request"),
   params,
   response: { ...ONE_RESPONSE, ...CONFLICT_RESPONSE },
 };
 
 const denySchema = {
-  ...adminOperation('deny', 'Deny it'),
+  ...adminOperation('denyApproval', 'Deny it'),
   params,
   body: optionalBody(denialSchema),
   response: { ...ONE_RESPONSE, ...CONFLICT_RESPONSE },

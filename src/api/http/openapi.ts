@@ -35,15 +35,30 @@ const LOCATION_HEADER = {
   schema: { type: 'string' },
 };
 
+const OPERATIONS_WITH_OPTIONAL_BODY = ['rotateKey', 'denyApproval'];
+
+interface RequestBody {
+  required?: boolean;
+  content: Record<string, { schema: object }>;
+}
+
+/** A body that is null counts as one that was left out. */
+function makeOptional(body: RequestBody): void {
+  body.required = false;
+  for (const media of Object.values(body.content)) media.schema = { anyOf: [media.schema, { type: 'null' }] };
+}
+
 interface Operation {
   operationId?: string;
+  requestBody?: RequestBody;
   responses?: Record<string, { headers?: object }>;
 }
 
-/** fastify-type-provider-zod has no way to declare the headers of a response, so they are added afterwards. */
-function declareHeaders(paths: Record<string, Record<string, Operation>>): object {
+/** fastify-type-provider-zod can't declare a response's headers or an optional body, so they are added afterwards. */
+function completeOperations(paths: Record<string, Record<string, Operation>>): object {
   const operations = Object.values(paths).flatMap((path) => Object.values(path));
-  for (const { operationId, responses = {} } of operations) {
+  for (const { operationId = '', requestBody, responses = {} } of operations) {
+    if (requestBody && OPERATIONS_WITH_OPTIONAL_BODY.includes(operationId)) makeOptional(requestBody);
     for (const [status, response] of Object.entries(responses)) {
       const headers: Record<string, object> = {};
       if (['429', '503'].includes(status)) headers['Retry-After'] = RETRY_AFTER_HEADER;
@@ -74,7 +89,7 @@ const transformObject: typeof jsonSchemaTransformObject = (document) => {
   const components = { ...full.components, schemas: Object.fromEntries(schemas) };
   // zod leaves out the examples of a schema that preprocesses its input.
   components.schemas.ExecutionRequest.examples = requestSchema.meta()?.examples;
-  const paths = declareHeaders(JSON.parse(pathsJson));
+  const paths = completeOperations(JSON.parse(pathsJson));
   return JSON.parse(JSON.stringify({ ...full, paths, components }, dropGeneratedNoise));
 };
 

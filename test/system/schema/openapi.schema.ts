@@ -141,8 +141,9 @@ it.for(['application/json', 'text/event-stream'])(
     const hook = { SCHEMATHESIS_HOOKS: packageFile('test/system/schema/schemathesis/runnable.py') };
     await annotate(await schemathesis(REPLY_CHECKS, only, { env: hook }));
     expect(ended().length - before).toBeGreaterThan(20);
-    // A generated queueTimeoutMs can be a millisecond.
-    expect(ended().filter(({ status, fault }) => status === 'error' && fault !== 'queue_timeout')).toEqual([]);
+    // A generated queueTimeoutMs can be a millisecond, and the first test has an admin deny one execution.
+    const expectedFaults: unknown[] = ['queue_timeout', 'not_approved'];
+    expect(ended().filter(({ status, fault }) => status === 'error' && !expectedFaults.includes(fault))).toEqual([]);
     expect(server.service.logs.filter(({ level }) => level === 'error')).toEqual([]);
   },
 );

@@ -176,7 +176,7 @@ it("saves a key's own sandbox under a name, and resumes it", async () => {
 });
 
 it("approves a sandbox's command, and denies it a host", async () => {
-  const sandbox = await sandboxOn(connection());
+  const sandbox = await sandboxOn(connection(), { network: { allowOut: ['asked.mock.test'] } });
   const page = await openConsole(admin, '/approvals');
   const command = sandbox.commands.run('touch asked && ls');
   await see(page, 'touch asked');
