@@ -79,6 +79,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
   const onError = logUnlessOutage(log, 'a call to the store failed');
   const queues = new JobQueues(redis, onError);
   const registry = new WorkerRegistry(redis);
+  const fleet = new Fleet(registry);
   const sandboxRecords = new SandboxRecords(redis);
   const workerClient = new WorkerClient(registry);
   const keys = new ApiKeyStore(redis);
@@ -90,7 +91,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     templateRecords,
     redis,
     records: sandboxRecords,
-    registry,
+    fleet,
     workerClient,
     keys,
     trees,
@@ -151,7 +152,7 @@ export async function createApi({ redis, objects, health, pubSub, config, ...opt
     }),
     uploads: new Uploads(templateRecords, trees, config),
     pubSub,
-    fleet: new Fleet(registry),
+    fleet,
     draining: draining.signal,
     graceOver: graceEnded.signal,
   };

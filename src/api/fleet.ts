@@ -13,9 +13,20 @@ import {
 } from '../core/store/worker-registry.js';
 
 const SNAPSHOT_TTL_MS = 5000;
+const MAX_WORKERS_READ_EACH_TIME = 8;
+const MAX_AGE_MS_PER_WORKER = 10;
+
+function remembered<T>(answers: Map<string, T>, question: string, find: () => T): T {
+  const answer = answers.get(question) ?? find();
+  answers.set(question, answer);
+  return answer;
+}
 
 export class FleetSnapshot {
   readonly ready: readonly WorkerStatus[];
+  /** Each execution asks these questions, and each answer takes a look at every worker. The keys come from the config file. */
+  private readonly hostSizes = new Map<string, HostSize>();
+  private readonly absences = new Map<string, boolean>();
 
   constructor(readonly workers: readonly WorkerStatus[]) {
     this.ready = workers.filter(({ whyNotReady }) => whyNotReady === null);
@@ -42,30 +53,30 @@ export class FleetSnapshot {
   }
 
   /** If no worker is known to have the template, the size is unbounded, and the worker that takes the job checks it. */
-  readonly hostSizeFor = (template: Template): HostSize =>
-    smallestHost(workersAbleToServe(this.workers, servedNameOf(template)));
+  readonly hostSizeFor = (template: Template): HostSize => {
+    const name = servedNameOf(template);
+    return remembered(this.hostSizes, name, () => smallestHost(workersAbleToServe(this.workers, name)));
+  };
 
   /**
    * A template that a worker can fetch or build does not count as missing. Nor does any while no worker is ready, so
    * executions queue until the workers return.
    */
   lacksTemplate(template: Template, runtime?: string): boolean {
-    // A worker that is not ready lists no proved runtimes, but it may prove the required one when it recovers.
-    const mayServeLater = workersAbleToServe(this.workers, servedNameOf(template)).some(
-      ({ whyNotReady }) => whyNotReady !== null,
-    );
-    return (
-      this.ready.length > 0 &&
-      !mayServeLater &&
-      workersAbleToServe(this.workers, servedNameOf(template), runtime).length === 0
-    );
+    const name = servedNameOf(template);
+    return remembered(this.absences, `${name} ${runtime}`, () => {
+      // A worker that is not ready lists no proved runtimes, but it may prove the required one when it recovers.
+      const mayServeLater = workersAbleToServe(this.workers, name).some(({ whyNotReady }) => whyNotReady !== null);
+      return this.ready.length > 0 && !mayServeLater && workersAbleToServe(this.workers, name, runtime).length === 0;
+    });
   }
 
   /** Tells whether workers have the template's image, and none of those can run the language in it. */
   lacksLanguage(template: Template, language: Language): boolean {
+    if (!isOptionalIn(template, language)) return false;
     const images = this.ready.flatMap(({ offers }) => offers).filter((offer) => offer.template === template.name);
     const hasLanguage = images.some(({ versions }) => Object.hasOwn(versions, language.name));
-    return isOptionalIn(template, language) && images.length > 0 && !hasLanguage;
+    return images.length > 0 && !hasLanguage;
   }
 
   notInstalledProblem(template: Template, field: string): Problem {
@@ -76,12 +87,20 @@ export class FleetSnapshot {
 
 export class Fleet {
   private last: { snapshot: FleetSnapshot; takenAt: number } | undefined;
+  private reading: Promise<FleetSnapshot> | undefined;
 
-  constructor(private readonly registry: WorkerRegistry) {}
+  constructor(private readonly registry: Pick<WorkerRegistry, 'list'>) {}
 
+  /** Reading the statuses costs more for each worker, so those of a large fleet are read at intervals, and not for each call. */
   async current(): Promise<FleetSnapshot> {
-    this.last = { snapshot: new FleetSnapshot(await this.registry.list()), takenAt: performance.now() };
-    return this.last.snapshot;
+    const { last } = this;
+    if (!last || last.snapshot.workers.length <= MAX_WORKERS_READ_EACH_TIME) return this.read();
+    const maxAgeMs = Math.min(last.snapshot.workers.length * MAX_AGE_MS_PER_WORKER, SNAPSHOT_TTL_MS);
+    if (performance.now() - last.takenAt < maxAgeMs) return last.snapshot;
+    this.reading ??= this.read().finally(() => {
+      this.reading = undefined;
+    });
+    return this.reading;
   }
 
   /** Reuses a fresh snapshot that has a ready worker, which saves a trip to Redis on the path of every execution. */
@@ -89,5 +108,10 @@ export class Fleet {
     const { last } = this;
     const isReusable = last && last.snapshot.ready.length > 0 && performance.now() - last.takenAt < SNAPSHOT_TTL_MS;
     return isReusable ? last.snapshot : this.current();
+  }
+
+  private async read(): Promise<FleetSnapshot> {
+    this.last = { snapshot: new FleetSnapshot(await this.registry.list()), takenAt: performance.now() };
+    return this.last.snapshot;
   }
 }

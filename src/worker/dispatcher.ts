@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Redis } from 'ioredis';
 import { RedisFullError } from '../core/store/errors.js';
 import type { PubSub } from '../core/store/pub-sub.js';
+import { QueueListener } from '../core/store/queue-listener.js';
 import { type ClaimedJob, QueueConsumer, type QueueKey, queueName } from '../core/store/queues.js';
 import { Wakeup } from '../core/system/wakeup.js';
 import type { ResourceBudget, ResourceCost } from './budget.js';
@@ -55,6 +56,7 @@ export class Dispatcher {
   private queues = new Map<string, WatchedQueue>();
   private readonly runningJobs = new Set<Promise<void>>();
   private readonly wakeup = new Wakeup();
+  private readonly listener: QueueListener;
   private readonly loop: Promise<void>;
   private isStopped = false;
   /**
@@ -63,6 +65,7 @@ export class Dispatcher {
   private awaitedCost: ResourceCost | undefined;
 
   constructor(private readonly options: DispatcherOptions) {
+    this.listener = new QueueListener(options.redis, options.pubSub.id);
     this.loop = this.run();
   }
 
@@ -74,6 +77,7 @@ export class Dispatcher {
     this.isStopped = true;
     this.wakeup.notify();
     await this.loop;
+    await this.listener.listenTo([]).catch(this.options.onError);
     await Promise.all(this.runningJobs);
     for (const queue of this.queues.values()) queue.unsubscribe();
     await Promise.allSettled([...this.queues.values()].map(({ consumer }) => consumer.close()));
@@ -87,11 +91,20 @@ export class Dispatcher {
         nextPollAt = performance.now() + POLL_INTERVAL_MS;
         // Another worker may have taken the large job that this one was keeping room for.
         this.awaitedCost = undefined;
+        this.listener.renewSoon();
       }
       const queue = this.nextQueue();
       if (queue) await this.dispatchFrom(queue);
-      else await this.wakeup.sleep(nextPollAt - performance.now());
+      else await this.waitForWork(nextPollAt);
     }
+  }
+
+  /** A queue that may still have jobs is one that the worker can't take from now, so others are to be told of those. */
+  private async waitForWork(deadline: number): Promise<void> {
+    const empty = [...this.queues.values()].filter(({ mayHaveJobs }) => !mayHaveJobs);
+    const withJobs = await this.listener.listenTo(empty.map(({ name }) => name)).catch(this.options.onError);
+    if (!withJobs?.length) return this.wakeup.sleep(deadline - performance.now());
+    for (const queue of empty) queue.mayHaveJobs ||= withJobs.includes(queue.name);
   }
 
   /** Returns the queue whose turn it is, or undefined if none may have jobs or the budget has no room. */

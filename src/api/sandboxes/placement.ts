@@ -28,11 +28,18 @@ const MIN_WEIGHT = 0.01;
  * A worker with more room is more likely to come first. The order is random because the workers' statuses are seconds
  * old, so a strict order would send a whole burst of sandboxes to the one that was emptiest.
  */
-function shuffleByRoom(targets: readonly WorkerTarget[]): WorkerTarget[] {
-  return targets
-    .map((target) => ({ target, rank: Math.random() ** (1 / Math.max(target.endpoint.room, MIN_WEIGHT)) }))
-    .sort((a, b) => b.rank - a.rank)
-    .map(({ target }) => target);
+function* shuffleByRoom(targets: readonly WorkerTarget[]): Generator<WorkerTarget> {
+  const weightOf = ({ endpoint }: WorkerTarget): number => Math.max(endpoint.room, MIN_WEIGHT);
+  const untried = [...targets];
+  // The first worker nearly always takes the sandbox, so each is drawn only when it is needed.
+  while (untried.length > 0) {
+    let point = Math.random() * untried.reduce((sum, target) => sum + weightOf(target), 0);
+    const index = untried.findIndex((target) => {
+      point -= weightOf(target);
+      return point < 0;
+    });
+    yield* untried.splice(index, 1);
+  }
 }
 
 function describeFailure(error: unknown): string {

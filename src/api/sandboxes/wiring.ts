@@ -3,7 +3,6 @@ import type { Redis } from 'ioredis';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import { SnapshotRecords } from '../../core/store/snapshot-records.js';
 import { VolumeRecords } from '../../core/store/volume-records.js';
-import type { WorkerRegistry } from '../../core/store/worker-registry.js';
 import type { Services } from '../services.js';
 import { TemplateBuilds } from '../templates/template-builds.js';
 import { TemplateWait } from '../templates/template-wait.js';
@@ -17,19 +16,18 @@ import { Snapshots } from './snapshots.js';
 import type { WorkerClient } from './worker-client.js';
 
 interface SandboxParts
-  extends Pick<Services, 'config' | 'keys' | 'trees' | 'draining' | 'catalogue' | 'templateRecords'> {
+  extends Pick<Services, 'config' | 'fleet' | 'keys' | 'trees' | 'draining' | 'catalogue' | 'templateRecords'> {
   redis: Redis;
   records: SandboxRecords;
-  registry: WorkerRegistry;
   workerClient: WorkerClient;
 }
 
 export function createSandboxServices(
   parts: SandboxParts,
 ): Pick<Services, 'sandboxes' | 'sandboxCreator' | 'snapshots' | 'volumes' | 'volumeContent'> {
-  const { redis, records, registry, workerClient, keys, catalogue, templateRecords, config } = parts;
+  const { redis, records, fleet, workerClient, keys, catalogue, templateRecords, config } = parts;
   const volumes = new VolumeRecords(redis);
-  const templateWait = new TemplateWait(registry, new TemplateBuilds(workerClient));
+  const templateWait = new TemplateWait(fleet, new TemplateBuilds(workerClient));
   const placement = new Placement(records, templateWait, workerClient, config);
   const restorer = new SandboxRestorer(records, keys, placement, catalogue, config);
   const sandboxes = new SandboxService({ ...parts, volumes, restorer });

@@ -38,11 +38,13 @@ export interface WorkerTarget {
   endpoint: WorkerEndpoint;
 }
 
-/** Returns the workers that are ready and that host sandboxes, whether or not they have room for another. */
+/** It need not have room for another sandbox. */
+export function isReadyForSandboxes(worker: WorkerStatus): worker is WorkerStatus & { sandboxes: WorkerEndpoint } {
+  return worker.sandboxes !== undefined && worker.whyNotReady === null;
+}
+
 export function readySandboxWorkers(workers: readonly WorkerStatus[]): WorkerTarget[] {
-  return workers.flatMap(({ id, sandboxes, whyNotReady }) =>
-    sandboxes && whyNotReady === null ? { worker: id, endpoint: sandboxes } : [],
-  );
+  return workers.filter(isReadyForSandboxes).map(({ id, sandboxes }) => ({ worker: id, endpoint: sandboxes }));
 }
 
 /** Resolves when the request has a connection. Until then, nothing of it has reached the worker. */

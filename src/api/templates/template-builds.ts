@@ -50,10 +50,10 @@ export class TemplateBuilds {
   /** Asks each ready worker that lacks the template to fetch or build it. It never rejects. */
   async request(template: Template, workers: readonly WorkerStatus[]): Promise<BuildStatus> {
     if (template.tree) return { isBuilding: false };
-    const serving = workersServing(workers, servedNameOf(template));
+    const serving = new Set(workersServing(workers, servedNameOf(template)));
     // A worker that reports a fault has the template already, and can't use it.
     const lacking = workers
-      .filter((worker) => !serving.includes(worker) && !Object.hasOwn(worker.faults, template.name))
+      .filter((worker) => !serving.has(worker) && !Object.hasOwn(worker.faults, template.name))
       .filter((worker) => template.sandbox || canFetch(worker, template.name) || canBuild(worker, template.name));
     const statuses = await Promise.all(
       readySandboxWorkers(lacking).map((target) => this.requestOrReuse(target, template)),

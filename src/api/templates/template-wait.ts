@@ -3,10 +3,12 @@
 // E2B's SDKs give up after 60 s by default, with an error that names no cause, and don't tell the server if they would
 // wait longer. So a first request is answered just before that, with the build's progress. Its Retry-After reaches past
 // the 60 s, so only an SDK with a longer timeout sends it again, and that request then waits for the whole build.
+
 import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
-import { type WorkerRegistry, type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
-import { readySandboxWorkers } from '../sandboxes/worker-client.js';
+import { type WorkerStatus, workersServing } from '../../core/store/worker-registry.js';
+import type { FleetSnapshot } from '../fleet.js';
+import { isReadyForSandboxes } from '../sandboxes/worker-client.js';
 import { type BuildStatus, type TemplateBuilds, templateUnavailable } from './template-builds.js';
 
 const FIRST_WAIT_MS = 55_000;
@@ -27,7 +29,7 @@ export interface Waiter {
 
 export interface ServedTemplate {
   /** These are all of the deployment's workers, and at least one of them is ready to serve the template. */
-  workers: WorkerStatus[];
+  workers: readonly WorkerStatus[];
   /** Workers that lack the template have been asked to build it. Only a create that fails waits for their answers. */
   buildStatus: Promise<BuildStatus>;
   hasWaited: boolean;
@@ -39,7 +41,7 @@ export class TemplateWait {
   private readonly waiters = new Set<Waiter>();
 
   constructor(
-    private readonly registry: Pick<WorkerRegistry, 'list'>,
+    private readonly fleet: { current(): Promise<Pick<FleetSnapshot, 'workers'>> },
     private readonly builds: Pick<TemplateBuilds, 'request'>,
   ) {}
 
@@ -50,9 +52,9 @@ export class TemplateWait {
     let progress: string | undefined;
     try {
       for (;;) {
-        const workers = await this.registry.list();
+        const { workers } = await this.fleet.current();
         const buildStatus = this.builds.request(template, workers);
-        const isServed = readySandboxWorkers(workersServing(workers, servedNameOf(template))).length > 0;
+        const isServed = workersServing(workers, servedNameOf(template)).some(isReadyForSandboxes);
         if (isServed) return { workers, buildStatus, hasWaited: progress !== undefined };
 
         const builds = await buildStatus;
@@ -97,7 +99,7 @@ export class TemplateWait {
 /** Returns a sentence about what the wait is for, or undefined if waiting would not help. */
 function describeProgress(workers: readonly WorkerStatus[], builds: BuildStatus): string | undefined {
   if (builds.isBuilding) return `${builds.progress ?? 'A worker is building it'}.`;
-  if (readySandboxWorkers(workers).length > 0) return undefined;
+  if (workers.some(isReadyForSandboxes)) return undefined;
   return workers.find(({ isStarting }) => isStarting)?.whyNotReady ?? undefined;
 }
 

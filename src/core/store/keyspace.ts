@@ -342,6 +342,8 @@ export const redisKeys = {
   worker: (id: string) => `${KEY_PREFIX}worker:${id}`,
   /** Set: the ids of workers, until a listing finds that their status is gone. */
   workers: `${KEY_PREFIX}workers`,
+  /** Set: the ids of the `work` channels of the workers that wait for a queue's next job. It expires unless one renews it. */
+  queueListeners: (queue: string) => `${KEY_PREFIX}listeners:${queue}`,
 
   // The egress log
 
@@ -374,8 +376,8 @@ export const redisKeys = {
 
 /** A message can be lost, so it only tells its listeners to look now, and they also poll. */
 export const redisChannels = {
-  /** Carries the name of a queue that has a new job. */
-  work: `${KEY_PREFIX}work`,
+  /** Carries to one worker the name of a queue that has a new job. */
+  work: (listener: string) => `${KEY_PREFIX}work:${listener}`,
   /** Carries the id of an execution that its worker should stop. */
   cancel: `${KEY_PREFIX}cancel`,
   /** Carries the id of an execution that has new events. */

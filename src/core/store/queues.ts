@@ -5,7 +5,8 @@ import { createRedisBackend, type Job, Queue, Worker } from 'bullmq';
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { messageOf } from '../system/errors.js';
-import { redisChannels, redisKeys } from './keyspace.js';
+import { redisKeys } from './keyspace.js';
+import { wakeListeners } from './queue-listener.js';
 import { withStoreErrors } from './redis.js';
 
 /** A dead worker's job returns to the queue once its lock has lapsed, within two checks for stalled jobs. */
@@ -42,11 +43,6 @@ export async function findBusyQueues(redis: Redis, keys: readonly QueueKey[]): P
   const counters = keys.map((key) => `waiting:${queueName(key)}`);
   const counts = await withStoreErrors(redis.hmget(redisKeys.accounts, ...counters));
   return keys.filter((_key, index) => counts[index] !== null);
-}
-
-/** Workers also poll, so a message that is lost or early only costs time. */
-async function wakeWorkers(redis: Redis, queue: string): Promise<void> {
-  await withStoreErrors(redis.publish(redisChannels.work, queue));
 }
 
 /**
@@ -157,7 +153,7 @@ export class QueueConsumer {
       size: jobSizeSchema.safeParse(job.data?.size).data,
       claim,
       complete: () => settle(job.moveToCompleted(null, claim, false)),
-      requeue: () => settle(job.moveToWait(claim).then(() => wakeWorkers(this.redis, this.name))),
+      requeue: () => settle(job.moveToWait(claim).then(() => wakeListeners(this.redis, this.name))),
       postpone: () => settle(job.moveToDelayed(Date.now() + POSTPONE_DELAY_MS, claim)),
     };
   }

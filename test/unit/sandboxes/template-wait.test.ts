@@ -13,7 +13,7 @@ afterEach(() => void vi.useRealTimers());
 function setUp() {
   const worker = { id: 'w', whyNotReady: null, offers: [], faults: {}, sandboxes: {} } as unknown as WorkerStatus;
   const build: BuildStatus = { isBuilding: true, progress: 'Building the base image, step 4 of 9' };
-  const wait = new TemplateWait({ list: async () => [worker] }, { request: async () => build });
+  const wait = new TemplateWait({ current: async () => ({ workers: [worker] }) }, { request: async () => build });
   /** The result's `outcome` is undefined for as long as the call waits. */
   const call = (owner = 'key') => {
     const state = { outcome: undefined as unknown, isAbandoned: false };

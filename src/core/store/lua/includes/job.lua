@@ -2,6 +2,7 @@
 -- one step. It leaves out BullMQ's events and its marker for blocking workers, which nothing here reads.
 
 --- @include "clock"
+--- @include "listeners"
 --- @include "record"
 
 local JOB_VERSION = 1
@@ -33,5 +34,5 @@ local function addJob(id, priority)
   redis.call('ZADD', redisKeys.queuePart(queue, 'prioritized'), priority * PRIORITY_STEP + order, id)
   -- Workers add events of BullMQ's all the same, so it keeps as few as it allows.
   redis.call('HSETNX', redisKeys.queuePart(queue, 'meta'), 'opts.maxLenEvents', 1)
-  redis.call('PUBLISH', redisChannels.work, queue)
+  wakeListeners(queue)
 end
