@@ -67,6 +67,15 @@ x-environment: &environment
   FUMEHOOD_LOG_LEVEL: ${FUMEHOOD_LOG_LEVEL:-}
   FUMEHOOD_STORAGE_URL: ${FUMEHOOD_STORAGE_URL:-file:///storage}
 
+x-worker-environment: &worker-environment
+  <<: *environment
+  FUMEHOOD_WORKER_CPUS: ${FUMEHOOD_WORKER_CPUS:-}
+  FUMEHOOD_WORKER_MEMORY_MB: ${FUMEHOOD_WORKER_MEMORY_MB:-}
+  FUMEHOOD_WORKER_SANDBOXES: ${FUMEHOOD_WORKER_SANDBOXES:-}
+  FUMEHOOD_PREBUILD_TEMPLATES: ${FUMEHOOD_PREBUILD_TEMPLATES:-}
+  FUMEHOOD_SHARE_IMAGES: ${FUMEHOOD_SHARE_IMAGES:-}
+  FUMEHOOD_IMAGE_CACHE_MB: ${FUMEHOOD_IMAGE_CACHE_MB:-}
+
 x-healthcheck: &healthcheck
   test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
   interval: 5s
@@ -97,6 +106,8 @@ services:
   worker:
     <<: *fumehood
     command: [worker]
+    deploy:
+      replicas: ${FUMEHOOD_DOCKER_WORKERS:-1}
     # The socket's owner. Its group has another number on every host.
     user: "0:0"
     # With no capabilities, root needs the api's group to share the storage folder with it.
@@ -104,16 +115,10 @@ services:
     # SELinux would keep the container from the socket.
     security_opt: [no-new-privileges:true, label:disable]
     # For the values of secrets and FUMEHOOD_ENCRYPTION_KEY, which the api must not have.
-    env_file: [{ path: worker-secrets/env, required: false }]
+    env_file: &worker-secrets [{ path: worker-secrets/env, required: false }]
     environment:
-      <<: [*environment, *proxies]
+      <<: [*worker-environment, *proxies]
       FUMEHOOD_DATA_DIR: /var/lib/fumehood
-      FUMEHOOD_WORKER_CPUS: ${FUMEHOOD_WORKER_CPUS:-}
-      FUMEHOOD_WORKER_MEMORY_MB: ${FUMEHOOD_WORKER_MEMORY_MB:-}
-      FUMEHOOD_WORKER_SANDBOXES: ${FUMEHOOD_WORKER_SANDBOXES:-}
-      FUMEHOOD_PREBUILD_TEMPLATES: ${FUMEHOOD_PREBUILD_TEMPLATES:-}
-      FUMEHOOD_SHARE_IMAGES: ${FUMEHOOD_SHARE_IMAGES:-}
-      FUMEHOOD_IMAGE_CACHE_MB: ${FUMEHOOD_IMAGE_CACHE_MB:-}
       FUMEHOOD_RUNTIME: ${FUMEHOOD_RUNTIME:-}
       FUMEHOOD_DEBIAN_IMAGE: ${FUMEHOOD_DEBIAN_IMAGE:-}
       FUMEHOOD_NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-}
@@ -129,6 +134,39 @@ services:
       - ./config:/etc/fumehood:ro,z
     # The first start builds the images.
     healthcheck: { <<: *healthcheck, start_period: 20m }
+
+  # This worker makes its containers itself, and has no socket. See docs/worker-image.md.
+  worker-bubblewrap:
+    <<: *fumehood
+    profiles: [bubblewrap]
+    build:
+      context: .
+      dockerfile: deploy/worker/Dockerfile
+      network: ${FUMEHOOD_BUILD_NETWORK:-default}
+      args:
+        <<: *proxies
+        DEBIAN_IMAGE: ${FUMEHOOD_DEBIAN_IMAGE:-debian:13-slim}
+        NODE_IMAGE: ${FUMEHOOD_NODE_IMAGE:-node:24-trixie-slim}
+    # The image's first command uses these, and gives them up before the worker starts.
+    cap_add: [SYS_ADMIN, CHOWN, SETUID, SETGID]
+    security_opt: [no-new-privileges:true, seccomp:unconfined, apparmor:unconfined, label:disable]
+    env_file: *worker-secrets
+    environment:
+      <<: *worker-environment
+      FUMEHOOD_HTTP_REGISTRIES: ${FUMEHOOD_HTTP_REGISTRIES:-}
+    networks:
+      store:
+      egress:
+      # Prometheus finds workers by this name.
+      metrics: { aliases: [worker] }
+    tmpfs: ["/tmp:size=64m"]
+    volumes:
+      - bubblewrap-data:/data
+      - ${FUMEHOOD_STORAGE_DIR:-storage}:/storage:z
+      - ./worker-secrets/files:/run/secrets:ro
+      - secrets:/run/fumehood:ro
+      - ./config:/etc/fumehood:ro,z
+    healthcheck: { <<: *healthcheck, start_period: 5m }
 
   redis:
     <<: *service
@@ -209,6 +247,7 @@ networks:
 volumes:
   api-data:
   worker-data:
+  bubblewrap-data:
   storage:
   redis-data:
   prometheus-data:

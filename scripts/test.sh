@@ -3,6 +3,7 @@
 . "$(dirname "$0")/setup/all.sh"
 . scripts/setup/python.sh
 . scripts/setup/s3.sh
+. scripts/setup/valkey.sh
 
 # The store's tests need a local redis-server, and the other tests start much sooner with one.
 has_command redis-server || install_packages redis-server
@@ -13,4 +14,5 @@ ensure_test_images
 ensure_bubblewrap python node bash
 ensure_python_sdks
 ensure_minio
+ensure_valkey
 exec_in_delegated_cgroup npx --no-install vitest run "$@"

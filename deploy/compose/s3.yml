@@ -13,3 +13,4 @@ x-storage: &storage
 services:
   api: *storage
   worker: *storage
+  worker-bubblewrap: *storage

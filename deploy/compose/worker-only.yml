@@ -1,6 +1,6 @@
 # Runs only a worker, for a stack on another machine. See docs/deployment.md#workers-on-more-machines.
 services:
-  worker:
+  worker: &worker
     depends_on: !reset {}
     environment:
       REDIS_URL: ${REDIS_URL:?Set it to redis://:PASSWORD@ADDRESS:6379}
@@ -11,6 +11,7 @@ services:
       - ${FUMEHOOD_PRIVATE_ADDRESS}:9464:9464
       - ${FUMEHOOD_PRIVATE_ADDRESS}:9465:9465
     networks: !override [egress]
+  worker-bubblewrap: *worker
 
   # A service with a profile starts only when that is asked for.
   api: { profiles: [elsewhere] }

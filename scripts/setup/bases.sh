@@ -96,6 +96,7 @@ build_stand_in() {
   case "$name" in
   debian) fetch_debian "$context" ;;
   node) fetch_node "$context" ;;
+  garage) cp "$CLUSTER_TOOLS/bin/garage" "$context" ;;
   esac
   say "Building $tag"
   DOCKER_BUILDKIT=0 docker build --quiet --force-rm --network host --build-arg "DEBIAN_IMAGE=$debian" \

@@ -4,12 +4,15 @@
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/emulated.sh
 . scripts/setup/s3.sh
+. scripts/setup/worker-image.sh
 
 ensure_engine
 ensure_dependencies
 ensure_build
 ensure_debian_base
+ensure_node_base
 ensure_redis_base
+[ -n "${TEST_WORKER_IMAGE:-}" ] || ensure_worker_image
 ensure_minio
 export FUMEHOOD_CONFIG=''
 BUILT_DIR="$PWD/node_modules/.cache/fumehood"

@@ -1,27 +1,29 @@
 import { createWriteStream } from 'node:fs';
 import { open, rename, rm } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
 import { type Config, isBuiltOnFirstUse } from '../core/config/config.js';
 import { liveConfig } from '../core/config/live-config.js';
 import type { ImageRecipe, OperatorTemplate } from '../core/config/template.js';
 import { findLanguage } from '../core/languages/index.js';
-import { ImageRecords } from '../core/store/image-records.js';
-import { checkStorageIdentity } from '../core/store/storage-identity.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printStep, printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
 import type { Settings } from '../server/settings.js';
-import { createInstaller, openObjectStore } from '../server/wiring.js';
+import { createInstaller } from '../server/wiring.js';
 import type { InstallOptions } from '../worker/images/image-maker.js';
-import { GUEST_IMAGE, type Installable, imageNameOf, storedNameOf } from '../worker/images/installer.js';
+import { GUEST_IMAGE, type Installable, imageNameOf } from '../worker/images/installer.js';
 import { readLock } from '../worker/images/lock.js';
-import { withRedis } from './with-redis.js';
+
+/** In the place of a file's name, this stands for stdin or stdout. */
+const STANDARD_STREAM = '-';
 
 interface Flags {
   all?: boolean;
   languages?: boolean;
   fresh?: boolean;
   quiet?: boolean;
+  from?: string;
 }
 
 function loadConfig(settings: Settings): Config {
@@ -97,9 +99,12 @@ async function pullImages(settings: Settings, names: string[], flags: Flags): Pr
 }
 
 async function saveImages(settings: Settings, file: string, names: string[], flags: Flags): Promise<void> {
+  if (file === STANDARD_STREAM && process.stdout.isTTY)
+    throw new OperatorError('Send the archive to a pipe or a file.');
   const selected = await selectTemplates(settings, names, flags);
   const targets: Installable[] = [GUEST_IMAGE, ...selected];
   const archive = await createInstaller(settings).save(targets, toInstallOptions(flags));
+  if (file === STANDARD_STREAM) return pipeline(archive, process.stdout);
   // The archive is renamed into place, so that a save that fails halfway does not destroy an earlier one.
   const tempFile = `${file}.${process.pid}.draft`;
   try {
@@ -112,47 +117,34 @@ async function saveImages(settings: Settings, file: string, names: string[], fla
   printToStderr(`Saved ${targets.map(imageNameOf).join(', ')} in ${file}`);
 }
 
-async function loadImages(settings: Settings, file: string): Promise<void> {
+async function openArchive(file: string): Promise<Readable> {
+  if (file === STANDARD_STREAM) return process.stdin;
   const handle = await open(file).catch((error: unknown) => {
     throw new OperatorError(`${file} cannot be read: ${messageOf(error)}`);
   });
+  return handle.createReadStream();
+}
+
+async function loadImages(settings: Settings, file: string): Promise<void> {
+  const archive = await openArchive(file);
   const targets: Installable[] = [GUEST_IMAGE, ...loadTemplates(settings)];
   const digests = await createInstaller(settings)
-    .load(targets, handle.createReadStream(), toInstallOptions({}))
-    .finally(() => handle.close());
+    .load(targets, archive, toInstallOptions({}))
+    .finally(() => archive.destroy());
   for (const [target, digest] of digests) printToStdout(`${imageNameOf(target)} ${digest}`);
 }
 
 async function pushImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
-  const selected = await selectTemplates(settings, names, flags);
-  const installer = createInstaller(settings);
-  const dataDir = settings.FUMEHOOD_DATA_DIR;
   // The code for trees loads a hash function as it is imported, which no other command here needs.
-  const { TreeStore } = await import('../core/trees/tree-store.js');
-  const { pushImage } = await import('../worker/images/operator/push.js');
-  await withRedis(settings, async (redis) => {
-    const objects = await openObjectStore(settings);
-    await checkStorageIdentity(redis, objects);
-    const options = {
-      installer,
-      dataDir,
-      objects,
-      trees: new TreeStore(redis, objects),
-      imageRecords: new ImageRecords(redis),
-    };
-    const targets: Installable[] = [GUEST_IMAGE, ...selected];
-    for (const target of targets) {
-      const name = imageNameOf(target);
-      await installer.install(target, toInstallOptions(flags));
-      const { entry } = await installer.inspect(target);
-      printStep(`Storing the ${name} image`);
-      const outcome =
-        entry && (await pushImage(options, { name: storedNameOf(target), entry }, new AbortController().signal));
-      if (outcome === 'stored') printToStdout(`${name} is stored`);
-      else if (outcome === 'present') printToStdout(`${name} was in storage already, or a later build of it is`);
-      else throw new OperatorError(`Docker does not have the ${name} image. Run this on the host that built it.`);
-    }
-  });
+  const { pushFromArchive, pushFromDocker } = await import('./push-images.js');
+  if (!flags.from) {
+    const selected = await selectTemplates(settings, names, flags);
+    return pushFromDocker(settings, [GUEST_IMAGE, ...selected], toInstallOptions(flags));
+  }
+  if (names.length > 0 || flags.all || flags.languages) {
+    throw new OperatorError('With --from, every image of the archive is stored. Choose the templates as you save it.');
+  }
+  await pushFromArchive(settings, [GUEST_IMAGE, ...loadTemplates(settings)], await openArchive(flags.from));
 }
 
 async function listImages(settings: Settings, { json }: { json?: boolean }): Promise<void> {
@@ -192,12 +184,13 @@ export function imagesCommand(settings: () => Settings): Command {
     .argument('[templates...]', 'default: the essential ones, and those that are installed')
     .option('--all', 'every template but those of the extra languages')
     .option('--languages', "every language's template")
+    .option('--from <file>', 'take the images of an archive from `images save`, or of stdin for -; needs no Docker')
     .option('-q, --quiet', "leave out Docker's output")
     .action((names: string[], flags: Flags) => pushImages(settings(), names, flags));
   command
     .command('save')
     .description('write the guest and templates to an archive, for a host with no Docker')
-    .argument('<file>')
+    .argument('<file>', 'or - for stdout')
     .argument('[templates...]', 'default: the essential ones, and those that are installed')
     .option('--all', 'every template but those of the extra languages')
     .option('--languages', "every language's template")

@@ -10,7 +10,7 @@ import { openRedisServer } from '../server/wiring.js';
 /** Connects to Redis for the length of one command, and starts the private Redis if that is needed. */
 export async function withRedis(settings: Settings, use: (redis: Redis) => Promise<void>): Promise<void> {
   const server = await openRedisServer(settings);
-  const redis = connectRedis(server.url, createLog('silent'));
+  const redis = connectRedis(server, createLog('silent'));
   redis.once('error', (error) => printToStderr(`Redis at ${new URL(server.url).host}: ${error.message}`));
   try {
     await waitForFirstConnect(redis);

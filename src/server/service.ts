@@ -32,12 +32,17 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
   const closers: Closer[] = [];
   let api: Api | undefined;
   let worker: Worker | undefined;
+  let isListening = false;
   try {
     const tracer = await openTracer(roles, settings, log, closers);
     const workerEngine = roles.worker ? await openWorkerEngine(settings, closers) : undefined;
     const stores = await openStores(roles, settings, log, closers);
     const metrics = createMetrics(stores.health);
-    const checkReadiness = (): string | undefined => whyNotReady(roles, stores.health, worker);
+    const checkReadiness = (): string | undefined => {
+      // A load balancer must not send calls to an api that has yet to open its port, or that refuses them.
+      if (roles.api && shutdown.requested.aborted) return 'The api is shutting down.';
+      return whyNotReady(roles, stores.health, worker) ?? (isListening ? undefined : 'The process is starting.');
+    };
     const metricsServer = await startMetricsServer(settings, metrics, checkReadiness, closers);
     const shared: SharedParts = { ...stores, config, metrics, log, tracer };
 
@@ -52,6 +57,7 @@ export async function runService(roles: Roles, settings: Settings): Promise<void
       worker = await startWorker(settings, shared, workerEngine);
       if (settings.FUMEHOOD_WORKER_SANDBOXES > 0) await listenForSandboxCalls(worker, settings, stores.redis);
     }
+    isListening = true;
     const url = api && urlOfServer(api.app.server);
     const previewUrl = api?.previews && urlOfServer(api.previews);
     log.info({ roles, url, metricsUrl: urlOfServer(metricsServer), previewUrl }, 'started');

@@ -7,8 +7,24 @@ import { MB } from '../core/contract/disk.js';
 import { defaultIssueMessages } from '../core/contract/validation.js';
 import { OperatorError } from '../core/system/errors.js';
 
+const MAX_LISTED_HOSTS = 64;
+
 function wholeNumber(min: number, max: number): z.ZodType<number, string> {
   return z.string().regex(/^\d+$/, 'must be a whole number.').transform(Number).pipe(z.number().min(min).max(max));
+}
+
+/** Each host may have a port. */
+function hostList(message: string): z.ZodType<string[], string> {
+  const isHost = (text: string): boolean => /^[\w.:[\]-]+$/.test(text) && URL.canParse(`tcp://${text}`);
+  return z
+    .string()
+    .transform((text) =>
+      text
+        .toLowerCase()
+        .split(/[\s,]+/)
+        .filter(Boolean),
+    )
+    .refine((hosts) => hosts.length > 0 && hosts.length <= MAX_LISTED_HOSTS && hosts.every(isHost), message);
 }
 
 const absolutePath = z.string().transform((path) => resolve(path));
@@ -78,11 +94,19 @@ export const variablesSchema = z.object({
     .regex(/^[\w-]+([\s,]+[\w-]+){0,63},?$/, 'must be names of templates with commas between them, or none.')
     .default('base,code-interpreter-v1'),
   FUMEHOOD_IMAGE_CACHE_MB: wholeNumber(1, 2 ** 30).default(20_480),
+  FUMEHOOD_BUNDLE_DIR: absolutePath.optional(),
+  FUMEHOOD_HTTP_REGISTRIES: hostList('must be hosts with commas between them, such as registry.internal:5000.').default(
+    [],
+  ),
   FUMEHOOD_DEBIAN_IMAGE: z.string().default('debian:13-slim'),
   FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),
   FUMEHOOD_REDIS_IMAGE: z.string().default('redis:7.4-alpine'),
   FUMEHOOD_REDIS_PASSWORD_FILE: absolutePath.optional(),
   FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: wholeNumber(1000, 86_400_000).optional(),
+  FUMEHOOD_REDIS_SENTINELS: hostList(
+    'must be hosts with commas between them, such as a.internal:26379,b.internal:26379.',
+  ).optional(),
+  FUMEHOOD_REDIS_SENTINEL_PASSWORD: z.string().optional(),
   REDIS_URL: z
     .url({ protocol: /^rediss?$/, error: 'must look like redis://:password@host:6379, or rediss:// for TLS.' })
     .optional(),
@@ -125,6 +149,9 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   const parsed = variablesSchema.safeParse(Object.fromEntries(variables), { error: defaultIssueMessages });
   if (!parsed.success) {
     throw new OperatorError(parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`).join('\n'));
+  }
+  if (parsed.data.FUMEHOOD_REDIS_SENTINELS && !parsed.data.REDIS_URL) {
+    throw new OperatorError("FUMEHOOD_REDIS_SENTINELS needs REDIS_URL, with the primary's name as its host.");
   }
   const dataDir = parsed.data.FUMEHOOD_DATA_DIR ?? join(userDataDir(env), 'fumehood');
   return {

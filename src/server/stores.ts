@@ -23,9 +23,9 @@ export async function openStores(roles: Roles, settings: Settings, log: Log, clo
   );
   closers.push(() => redisServer.close(), restartTask.stop);
 
-  const subscriber = connectRedis(redisServer.url, log.child({}, { level: 'silent' }));
+  const subscriber = connectRedis(redisServer, log.child({}, { level: 'silent' }));
   // A failover shows only when a write is refused. The subscriber never writes, so it is told to reconnect too.
-  const redis = connectRedis(redisServer.url, log, () => subscriber.disconnect(true));
+  const redis = connectRedis(redisServer, log, () => subscriber.disconnect(true));
   closers.push(
     () => redis.disconnect(),
     () => subscriber.disconnect(),

@@ -1,10 +1,12 @@
 // Builds the parts that several commands need, from the settings.
+
 import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { ObjectStore } from '../core/storage/object-store.js';
 import { openStorage } from '../core/storage/open-storage.js';
+import type { RedisAddress } from '../core/store/redis-address.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { readOrCreate } from '../core/system/shared-files.js';
 import { printStep } from '../core/system/terminal.js';
@@ -19,7 +21,9 @@ import type { DockerSettings } from '../worker/engines/docker/endpoint.js';
 import { DockerRedis } from '../worker/engines/docker/redis-container.js';
 import type { Engine } from '../worker/engines/engine.js';
 import type { ImageImporter } from '../worker/engines/image-store.js';
+import { readBundle } from '../worker/images/bundle.js';
 import { ImageInstaller } from '../worker/images/installer.js';
+import type { RegistrySettings } from '../worker/images/operator/registry-copier.js';
 import { PrivateRedis } from './private-redis.js';
 import type { Settings } from './settings.js';
 
@@ -65,12 +69,19 @@ export function createInstaller(settings: Settings): ImageInstaller {
   return new ImageInstaller({
     store: new DockerImages(dockerSettings(settings)),
     cache: settings.FUMEHOOD_ENGINE === 'bubblewrap' ? createRootfsCache(settings) : undefined,
+    bundle: readBundle(settings.FUMEHOOD_ENGINE === 'bubblewrap' ? settings.FUMEHOOD_BUNDLE_DIR : undefined),
     needsOwnGuest: settings.FUMEHOOD_ENGINE === 'bubblewrap' && isRootWorker(),
     dataDir: settings.FUMEHOOD_DATA_DIR,
     claimant: () => loadDeploymentId(settings),
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
     proxyVariables: settings.proxyVariables,
   });
+}
+
+/** A worker with no use for Docker, either for containers or for builds, asks registries by itself. */
+export function registrySettings(settings: Settings): RegistrySettings | undefined {
+  if (settings.FUMEHOOD_ENGINE === 'docker' || settings.FUMEHOOD_INSTALL_IMAGES) return undefined;
+  return { dockerConfigDir: dockerSettings(settings).configDir, httpRegistries: settings.FUMEHOOD_HTTP_REGISTRIES };
 }
 
 export function createImporter(settings: Settings, deployment: string): ImageImporter {
@@ -84,7 +95,7 @@ export async function openObjectStore(settings: Settings): Promise<ObjectStore> 
 }
 
 /** Stands for the Redis at REDIS_URL, or else the private one. Only the private one is ever restarted or stopped. */
-export type RedisServer = Pick<PrivateRedis, 'url' | 'restartIfDown' | 'close'>;
+export type RedisServer = RedisAddress & Pick<PrivateRedis, 'restartIfDown' | 'close'>;
 
 export async function openRedisServer(settings: Settings): Promise<RedisServer> {
   if (!settings.REDIS_URL) {
@@ -96,12 +107,12 @@ export async function openRedisServer(settings: Settings): Promise<RedisServer> 
     });
     return PrivateRedis.open(settings.FUMEHOOD_DATA_DIR, container);
   }
-  const url = await externalRedisUrl(settings.REDIS_URL, settings);
-  return { url, restartIfDown: async () => {}, close: async () => {} };
+  const address = await externalRedisAddress(settings.REDIS_URL, settings);
+  return { ...address, restartIfDown: async () => {}, close: async () => {} };
 }
 
-/** Returns `redisUrl` with the password from FUMEHOOD_REDIS_PASSWORD_FILE, if that is set. */
-export async function externalRedisUrl(redisUrl: string, settings: Settings): Promise<string> {
+/** The URL gets the password from FUMEHOOD_REDIS_PASSWORD_FILE, if that is set. */
+export async function externalRedisAddress(redisUrl: string, settings: Settings): Promise<RedisAddress> {
   const url = new URL(redisUrl);
   if (settings.FUMEHOOD_REDIS_PASSWORD_FILE) {
     const password = await readFile(settings.FUMEHOOD_REDIS_PASSWORD_FILE, 'utf8').catch((error: unknown) => {
@@ -109,5 +120,6 @@ export async function externalRedisUrl(redisUrl: string, settings: Settings): Pr
     });
     url.password = encodeURIComponent(password.trim());
   }
-  return url.href;
+  const { FUMEHOOD_REDIS_SENTINELS: servers, FUMEHOOD_REDIS_SENTINEL_PASSWORD: password } = settings;
+  return { url: url.href, sentinels: servers && { servers, password } };
 }

@@ -8,7 +8,7 @@ import type { Worker } from '../worker/worker.js';
 import type { Closer, SharedParts } from './parts.js';
 import { explainListenFailure, urlOfAddress } from './ports.js';
 import type { Settings } from './settings.js';
-import { createEngine, createImporter, createInstaller, loadDeploymentId } from './wiring.js';
+import { createEngine, createImporter, createInstaller, loadDeploymentId, registrySettings } from './wiring.js';
 
 interface WorkerEngine {
   /** The engine marks each container that it makes with this id. */
@@ -54,6 +54,7 @@ export async function startWorker(
     imageCacheMb: settings.FUMEHOOD_IMAGE_CACHE_MB,
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     sharesImages: settings.FUMEHOOD_SHARE_IMAGES,
+    registries: registrySettings(settings),
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     maxSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,

@@ -1,4 +1,5 @@
 // Connects the larger parts of a worker to each other. worker.ts starts and stops them.
+
 import type { Redis } from 'ioredis';
 import { BUILT_TEMPLATES } from '../core/config/template.js';
 import { SandboxError } from '../core/contract/sandbox.js';
@@ -25,6 +26,7 @@ import type { ImageImporter } from './engines/image-store.js';
 import { Job, type JobContext, type JobTarget } from './executions/job.js';
 import { handleJob } from './executions/run-execution.js';
 import type { ImageInstaller } from './images/installer.js';
+import type { RegistrySettings } from './images/operator/registry-copier.js';
 import type { WorkerImages } from './images/worker-images.js';
 import { JobContainers } from './pool/job-containers.js';
 import type { Pools } from './pool/pools.js';
@@ -50,6 +52,8 @@ export interface WorkerOptions extends Omit<ReadinessOptions, 'onChange' | 'supp
   importer: ImageImporter;
   /** Whether the worker stores the operator's images that its host has built, and fetches those that others have. */
   sharesImages: boolean;
+  /** This is set if the worker pulls templates' images by itself, and not through Docker. */
+  registries: RegistrySettings | undefined;
   /** Fetched images may take this much of the host's disk. */
   imageCacheMb: number;
   /** The templates to build once the worker is ready, so that their first sandboxes need not wait. */

@@ -101,6 +101,7 @@ export class Worker {
     const images = new WorkerImages({
       ...options,
       ...shared,
+      dialler: egress.dialler,
       stopping: this.stopping.signal,
       readiness: () => this.readiness,
     });

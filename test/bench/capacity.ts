@@ -11,11 +11,11 @@ import { BenchTarget } from './target.js';
 const EXECUTIONS = 3000;
 const SHARE_OF_TOP_RATE = 0.8;
 
-async function cpuMsOf(service: Service) {
+export async function cpuMsOf(service: Service) {
   return (await service.metric('fumehood_process_cpu_seconds_total')) * 1000;
 }
 
-async function cpuMsOfRedis(redis: Redis) {
+export async function cpuMsOfRedis(redis: Redis) {
   const seconds = [...(await redis.info('cpu')).matchAll(/^used_cpu_(?:sys|user):([\d.]+)/gm)];
   return seconds.reduce((sum, [, value]) => sum + Number(value) * 1000, 0);
 }

@@ -11,6 +11,7 @@ import { CAPACITY_SECTIONS } from './capacity.js';
 import { COMPILED_SECTIONS } from './compiled.js';
 import { EGRESS_SECTIONS } from './egress.js';
 import { checkedMs, fromCallers, median, printRatio, printTimes } from './figures.js';
+import { FLEET_SECTIONS } from './fleet.js';
 import { HELLO_OUTPUT, HELLO_REQUEST, PYTHON_HELLO, runHello, warmUp } from './hello.js';
 import { interleave, ROUNDS } from './interleave.js';
 import { LIST_SECTIONS } from './lists.js';
@@ -184,6 +185,7 @@ print(totals.sum())`;
   ...CAPACITY_SECTIONS,
   ...BATCH_SECTIONS,
   ...LIST_SECTIONS,
+  ...FLEET_SECTIONS,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

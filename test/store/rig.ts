@@ -44,7 +44,7 @@ export async function startRig({ config, env, ...options }: RigOptions = {}) {
 
 /** The connection closes when the test ends. */
 export async function connectForTest(url: string) {
-  const redis = connectRedis(url, createLog('silent'));
+  const redis = connectRedis({ url }, createLog('silent'));
   onTestFinished(() => redis.disconnect());
   await waitForFirstConnect(redis);
   return redis;

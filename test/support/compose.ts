@@ -85,7 +85,7 @@ export class Stack {
   }
 
   async close() {
-    await this.compose('--profile', 'grafana', 'down', '--volumes');
+    await this.compose('--profile', '*', 'down', '--volumes');
     // Compose's own --rmi removes related images side by side, and fails when one removal takes another's image.
     const images = await docker('images', '--format', '{{.Repository}}', '--filter', `reference=${this.project}-*`);
     for (const image of images.split('\n').filter(Boolean)) await docker('rmi', image);

@@ -258,9 +258,12 @@ export function deployApi(options?: ApiDeploymentOptions) {
   return deployment;
 }
 
+/** The cluster's suite replaces this, so that the same tests run on a worker in a pod. */
+export const deployments = { create: (options?: DeploymentOptions) => new Deployment(options) };
+
 /** Returns a deployment that closes when the test ends. */
 export function deploy(options?: DeploymentOptions) {
-  const deployment = new Deployment(options);
+  const deployment = deployments.create(options);
   onTestFinished(() => deployment.close());
   return deployment;
 }
@@ -274,7 +277,7 @@ export function deployBash(options?: DeploymentOptions) {
 export function useServer(options?: DeploymentOptions) {
   const server = {} as { deployment: Deployment; service: Service; client: Client };
   beforeAll(async () => {
-    server.deployment = new Deployment(options);
+    server.deployment = deployments.create(options);
     Object.assign(server, await server.deployment.serve());
   });
   afterAll(() => server.deployment?.close());

@@ -84,25 +84,39 @@ function parentCgroupOf(controller: string) {
   return own.get(controller) ?? join(unified, 'fumehood.containers');
 }
 
-/** Lists the cgroups of containers and of fork servers. */
-export function cgroupsOf(deployment: string, worker?: string) {
-  const parents = ['memory', 'pids', 'cpu', 'cpuacct', 'freezer']
-    .map(parentCgroupOf)
-    .filter((parent) => existsSync(parent));
-  const prefix = `fumehood.${deployment}.${worker ? `${worker}.` : ''}`;
-  return [...new Set(parents.flatMap((parent) => readdirSync(parent)))].filter((name) => name.startsWith(prefix));
+/** In the test cluster, each of containerd's containers may be a worker. */
+function parentCgroupsOf(controller: string) {
+  if (!process.env.TEST_CLUSTER_DIR) return [parentCgroupOf(controller)];
+  const isV2 = existsSync('/sys/fs/cgroup/cgroup.controllers');
+  const folder = join('/sys/fs/cgroup', isV2 ? '' : controller, 'k8s.io');
+  return readdirSync(folder).map((id) => join(folder, id, isV2 ? 'fumehood.containers' : ''));
 }
 
-function readCgroupFile(container: string, file: string) {
-  const [controller] = file.split('.');
-  return readOrEmpty(join(parentCgroupOf(controller), container, file));
+/** A pod's cgroup can go at any time. */
+function listOrEmpty(folder: string) {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+/** Lists the cgroups of containers and of fork servers. */
+export function cgroupsOf(deployment: string, worker?: string) {
+  const parents = ['memory', 'pids', 'cpu', 'cpuacct', 'freezer'].flatMap(parentCgroupsOf);
+  const prefix = `fumehood.${deployment}.${worker ? `${worker}.` : ''}`;
+  return [...new Set(parents.flatMap(listOrEmpty))].filter((name) => name.startsWith(prefix));
+}
+
+function readCgroupFile(container: string, file: string, controller = file.split('.')[0]) {
+  return parentCgroupsOf(controller)
+    .map((parent) => readOrEmpty(join(parent, container, file)))
+    .join('');
 }
 
 /** Returns the host's pids of the container's processes. */
 export function processesOf(container: string) {
-  return readOrEmpty(join(parentCgroupOf('pids'), container, 'cgroup.procs'))
-    .split('\n')
-    .filter(Boolean);
+  return readCgroupFile(container, 'cgroup.procs', 'pids').split('\n').filter(Boolean);
 }
 
 function guestPidOf(container: string) {

@@ -5,6 +5,7 @@ import type { Config } from '../../core/config/config.js';
 import { allPoliciesOf } from '../../core/config/config.js';
 import type { OperatorTemplate } from '../../core/config/template.js';
 import { messageOf } from '../../core/system/errors.js';
+import { includesOwnUser } from '../../worker/engines/allowances.js';
 import { type Engine, type EngineProfile, type Launcher, UnsupportedHostError } from '../../worker/engines/engine.js';
 import { findProvedLauncher, ProofFailedError, proveRoot } from '../../worker/engines/proof/proof.js';
 import { PROTECTIONS } from '../../worker/engines/proof/protections.js';
@@ -116,7 +117,7 @@ async function* checkRoot(
 
 function describeCapabilities(profile: EngineProfile): string {
   const notes = [profile.ownKernel ? 'a kernel for each container' : "on the host's kernel"];
-  if (!profile.ownKernel && profile.allowances !== 'own user') notes.push('containers share one user on the host');
+  if (!profile.ownKernel && !includesOwnUser(profile.allowances)) notes.push('containers share one user on the host');
   if (!profile.canResize) notes.push('no resizing');
   if (!profile.survivesOom) notes.push('an OOM takes the container');
   if (!profile.appliesSeccomp) notes.push("our seccomp filter, without the engine's");

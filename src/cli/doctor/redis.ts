@@ -2,12 +2,12 @@
 import { Redis } from 'ioredis';
 import { MB } from '../../core/contract/disk.js';
 import { redisKeys } from '../../core/store/keyspace.js';
-import { tlsOptionsFor } from '../../core/store/redis.js';
+import { clientOptionsFor, type RedisAddress } from '../../core/store/redis-address.js';
 import { infoField, isSupportedRedis, MIN_REDIS_VERSION } from '../../core/store/redis-version.js';
 import { codeOf, messageOf } from '../../core/system/errors.js';
 import { readPrivateRedisUrl } from '../../server/private-redis.js';
 import type { Settings } from '../../server/settings.js';
-import { externalRedisUrl } from '../../server/wiring.js';
+import { externalRedisAddress } from '../../server/wiring.js';
 import { type Finding, failed, ok, skipped, warned } from './finding.js';
 import { checkStorage } from './storage.js';
 
@@ -18,9 +18,9 @@ const NOT_RUNNING = 'REDIS_URL is unset, and the private Redis is not running. A
 export async function checkRedis(settings: Settings): Promise<Finding[]> {
   const { REDIS_URL, FUMEHOOD_DATA_DIR } = settings;
   try {
-    const url = REDIS_URL ? await externalRedisUrl(REDIS_URL, settings) : await readPrivateRedisUrl(FUMEHOOD_DATA_DIR);
+    const url = REDIS_URL ?? (await readPrivateRedisUrl(FUMEHOOD_DATA_DIR));
     if (!url) return [skipped('redis', NOT_RUNNING)];
-    const { info, storageMarker } = await queryRedis(url);
+    const { info, storageMarker } = await queryRedis(REDIS_URL ? await externalRedisAddress(url, settings) : { url });
     const storage = await checkStorage(settings, storageMarker);
     return [ok('redis', `answers at ${new URL(url).host}`), ...findingsFromRedisInfo(info), storage];
   } catch (error) {
@@ -32,11 +32,13 @@ export async function checkRedis(settings: Settings): Promise<Finding[]> {
   }
 }
 
-async function queryRedis(url: string): Promise<{ info: string; storageMarker: string | null }> {
-  const redis = new Redis(url, {
-    ...tlsOptionsFor(url),
+async function queryRedis(address: RedisAddress): Promise<{ info: string; storageMarker: string | null }> {
+  const redis = new Redis(address.url, {
+    ...clientOptionsFor(address),
     lazyConnect: true,
     retryStrategy: () => null,
+    sentinelRetryStrategy: () => null,
+    failoverDetector: false,
     connectTimeout: REDIS_TIMEOUT_MS,
     commandTimeout: REDIS_TIMEOUT_MS,
   });

@@ -38,6 +38,8 @@ export interface EgressConfig extends EgressLimits {
   proxy: UpstreamProxy | undefined;
   /** A file of root certificates to trust in addition to the public ones. */
   caFile: string | undefined;
+  /** No caller may reach these addresses, whatever its policy says. */
+  deniedRanges: readonly HostRule[];
   /** Fixed addresses for host names, which are used instead of DNS. */
   addresses: ReadonlyMap<string, readonly string[]>;
 }
@@ -104,10 +106,16 @@ function resolveProxy(entry: ProxyEntry, configDir: string, issues: ConfigIssues
 }
 
 export function resolveEgress(section: EgressSection, configDir: string, issues: ConfigIssues): EgressConfig {
-  const { proxy, caFile, addresses, ...limits } = section;
+  const { proxy, caFile, addresses, deniedRanges: deniedTexts, ...limits } = section;
+  const deniedRanges = parseHostRules(deniedTexts);
+  for (const [index, { hosts, port }] of deniedRanges.entries()) {
+    if (hosts.kind === 'range' && !port) continue;
+    issues.add(['egress', 'deniedRanges', index], 'must be a range of addresses with no port, such as 203.0.113.0/24.');
+  }
   return {
     ...DEFAULT_EGRESS_LIMITS,
     ...limits,
+    deniedRanges,
     caFile: caFile ? resolve(configDir, caFile) : undefined,
     addresses: new Map(Object.entries(addresses ?? {}).map(([name, list]) => [parseHost(name)?.text ?? name, list])),
     proxy: proxy ? resolveProxy(proxy, configDir, issues) : undefined,

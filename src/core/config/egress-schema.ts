@@ -68,6 +68,7 @@ const addressSchema = z.string().refine((text) => parseAddress(text) !== undefin
 export const egressSchema = egressLimitsSchema.partial().extend({
   proxy: proxySchema.nullish(),
   caFile: z.string().min(1).nullish(),
+  deniedRanges: hostRulesSchema.nullish(),
   addresses: z
     .record(
       z.string().refine((name) => parseHost(name) && !parseHost(name)?.address, 'is no host name.'),

@@ -130,7 +130,7 @@ function howToInstall({ name, recipe }: OperatorTemplate): string {
   const command = `images ${recipe.kind === 'registry' ? 'pull' : 'build'} ${name}`;
   return (
     `The operator installs it with \`fumehood ${command}\` (in a checkout: \`npm run fumehood -- ${command}\`; ` +
-    `under compose: \`docker compose exec worker fumehood ${command}\`).`
+    `under compose: \`docker compose exec worker fumehood ${command}\`; for workers with no Docker, see docs/worker-image.md).`
   );
 }
 

@@ -5,8 +5,11 @@ import type { Address } from './hosts.js';
 
 /** This is the only part of IPv6 that is allocated for global unicast. */
 const GLOBAL_IPV6: AddressRange = { first: ipaddr.parse('2000::'), bits: 3 };
-/** This address is in public space, but on Azure it reaches the machine's own platform service. */
-const AZURE_PLATFORM = '168.63.129.16';
+/** These are in public space. But the first reaches a machine's platform service on Azure, and the second GKE's Services. */
+const CLOUD_RANGES: readonly AddressRange[] = [
+  { first: ipaddr.parse('168.63.129.16'), bits: 32 },
+  { first: ipaddr.parse('34.118.224.0'), bits: 20 },
+];
 
 /** The widest non-public range in use is fc00::/7. */
 const MIN_PRIVATE_PREFIX_BITS = 7;
@@ -14,7 +17,8 @@ const MIN_PRIVATE_PREFIX_BITS = 7;
 /** ipaddr.js knows the special ranges: private, loopback, link-local, shared, multicast, translated and reserved. */
 export function isPublicAddress(address: Address): boolean {
   if (address.range() !== 'unicast') return false;
-  return address.kind() === 'ipv4' ? address.toString() !== AZURE_PLATFORM : isInRange(address, GLOBAL_IPV6);
+  if (address.kind() === 'ipv6') return isInRange(address, GLOBAL_IPV6);
+  return !CLOUD_RANGES.some((range) => isInRange(address, range));
 }
 
 /** Whether the range lies wholly within one non-public range. 0.0.0.0/0 doesn't, though it has private addresses. */

@@ -40,7 +40,7 @@ const storedImageSchema = z.object({
   contents: imageContentsSchema.optional(),
   /** This is the image's digest on the host that built it. */
   digest: z.string(),
-  /** This is when Docker built it, in milliseconds by the clock of that host. */
+  /** This is when Docker built it, or a worker copied it from a registry, in milliseconds by the clock of that host. */
   createdAt: z.number(),
   /** This is how much of a worker's disk the image takes. */
   bytes: z.number(),
@@ -92,7 +92,7 @@ export class ImageRecords {
     return (await scripts.claimBuild(this.redis, { field: fieldOf(image), worker, ttlMs })) === 1;
   }
 
-  async eraseAllWith({ tree }: ImagePart): Promise<void> {
+  async eraseAllWith({ tree }: Pick<ImagePart, 'tree'>): Promise<void> {
     await scripts.eraseDamaged(this.redis, { tree });
   }
 }

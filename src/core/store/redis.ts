@@ -1,10 +1,11 @@
 // The connection to Redis, which fails fast during an outage and recovers by itself.
+
 import { once } from 'node:events';
-import { isIP } from 'node:net';
-import { Redis, type RedisOptions } from 'ioredis';
+import { Redis } from 'ioredis';
 import { messageOf } from '../system/errors.js';
 import type { Log } from '../telemetry/log.js';
 import { isForbidden, toStoreError } from './errors.js';
+import { clientOptionsFor, type RedisAddress } from './redis-address.js';
 
 /** A silence this long counts as an outage. Large data goes to storage, so no command takes that long to send. */
 const REPLY_TIMEOUT_MS = 2500;
@@ -20,12 +21,8 @@ const KEEP_ALIVE_MS = 10_000;
 /** Each BullMQ queue adds its own listeners to the shared connection. */
 const MAX_LISTENERS = 1000;
 
-/** Node sends no TLS server name (SNI) by itself, and a host that serves many Redis servers needs it. */
-export function tlsOptionsFor(url: string): Pick<RedisOptions, 'tls'> {
-  const { protocol, hostname } = new URL(url);
-  if (protocol !== 'rediss:') return {};
-  const isIpAddress = isIP(hostname) !== 0 || hostname.startsWith('[');
-  return { tls: isIpAddress ? {} : { servername: hostname } };
+function retryDelayMs(attempt: number): number {
+  return Math.min(attempt * RETRY_DELAY_STEP_MS, MAX_RETRY_DELAY_MS);
 }
 
 /**
@@ -91,16 +88,18 @@ function logOutages(redis: Redis, log: Log): void {
  * While Redis is away, a command fails at once and is never sent later. The client reconnects by itself, also when a
  * failover has made its server a replica. Then it calls `onFailover`.
  */
-export function connectRedis(url: string, log: Log, onFailover: () => void = () => {}): Redis {
-  const redis = new BatchingRedis(url, {
-    ...tlsOptionsFor(url),
+export function connectRedis(address: RedisAddress, log: Log, onFailover: () => void = () => {}): Redis {
+  const redis = new BatchingRedis(address.url, {
+    ...clientOptionsFor(address),
     enableOfflineQueue: false,
     autoResendUnfulfilledCommands: false,
     autoResubscribe: false,
     maxRetriesPerRequest: 0,
     commandTimeout: COMMAND_TIMEOUT_MS,
     connectTimeout: REPLY_TIMEOUT_MS,
-    retryStrategy: (attempt) => Math.min(attempt * RETRY_DELAY_STEP_MS, MAX_RETRY_DELAY_MS),
+    retryStrategy: retryDelayMs,
+    sentinelRetryStrategy: retryDelayMs,
+    sentinelReconnectStrategy: retryDelayMs,
     reconnectOnError: reconnectAfterFailover(log, onFailover),
     keepAlive: KEEP_ALIVE_MS,
   });

@@ -18,10 +18,10 @@ import { prepareImageFiles } from '../images/built/archive.js';
 import { withLocalImage } from '../images/local-image.js';
 import { readLock } from '../images/lock.js';
 import { openPart, readConfig } from '../images/operator/parts.js';
+import { RegistryClient } from '../images/registry-client.js';
 import { BaseFiles } from './base-files.js';
 import { addToCache, type Build, cacheHashOf, findCached, requireRoom, withDraft } from './context.js';
 import { commitImage } from './image-commit.js';
-import { RegistryClient } from './registry.js';
 
 const TEMPLATE_POLL_INTERVAL_MS = 500;
 

@@ -6,7 +6,7 @@ import { DECISION_BY_REASON, type EgressEntry, type EgressReason } from '../../c
 import type { HostRule } from '../../core/contract/host-rules.js';
 import type { Address, Destination } from '../../core/contract/hosts.js';
 import type { Dialler } from './dialler.js';
-import { askIfNeeded, checkAddress, checkHostName, type EgressPermissions } from './guard.js';
+import { askIfNeeded, checkHostName, type EgressPermissions } from './guard.js';
 import { EgressRefusal } from './refusal.js';
 
 const RECHECK_INTERVAL_MS = 1000;
@@ -179,7 +179,7 @@ export class EgressConnections {
     const permissions = this.options.permissions();
     const ruleOrRefusal = checkHostName(destination, permissions);
     if (ruleOrRefusal instanceof EgressRefusal) return ruleOrRefusal;
-    return address ? checkAddress(address, destination, permissions) : undefined;
+    return address ? this.options.dialler.checkAddress(address, destination, permissions) : undefined;
   }
 
   /** Counts the bytes that the socket has carried since the last call, and returns how many they are. */

@@ -112,6 +112,11 @@ export class Dialler {
     throw new EgressRefusal('unreachable', destination, { address: candidates[0]?.toString() });
   }
 
+  /** Returns the reason why the address may not be dialled now, or undefined if it may. */
+  checkAddress(address: Address, destination: Destination, permissions: EgressPermissions): EgressRefusal | undefined {
+    return checkAddress(address, destination, permissions, this.options.settings().deniedRanges);
+  }
+
   /** Verifies the certificate for the host that was allowed. This rejects only with an EgressRefusal. */
   async startTls({ socket, address }: DialResult, destination: Destination, signal: AbortSignal): Promise<TLSSocket> {
     try {
@@ -133,7 +138,7 @@ export class Dialler {
   ): Promise<Address[]> {
     const { host } = destination;
     const addresses = host.address ? [host.address] : await this.resolve(host.text, signal);
-    const refusals = addresses.map((address) => checkAddress(address, destination, permissions));
+    const refusals = addresses.map((address) => this.checkAddress(address, destination, permissions));
     const allowed = addresses.filter((_, index) => !refusals[index]);
     if (allowed.length === 0) throw refusals[0] ?? new EgressRefusal('unresolved', destination);
     if (allowed.length <= MAX_ADDRESSES_TRIED) return allowed;

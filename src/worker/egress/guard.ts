@@ -26,6 +26,8 @@ export interface EgressPermissions {
   policy: Policy;
   /** Without this, no host under an ask rule may be reached. */
   approver?: HostApprover | undefined;
+  /** The connection is the operator's own, so `egress.deniedRanges` does not apply. */
+  isTrusted?: boolean | undefined;
 }
 
 /** Returns the granted rule that allows the host and port, or the reason why they are not allowed. */
@@ -67,10 +69,12 @@ export function askIfNeeded(destination: Destination, permissions: EgressPermiss
 export function checkAddress(
   address: Address,
   destination: Destination,
-  { network, policy, approver }: EgressPermissions,
+  { network, policy, approver, isTrusted }: EgressPermissions,
+  deniedRanges: readonly HostRule[] = [],
 ): EgressRefusal | undefined {
   const details = { address: address.toString() };
-  const denyRule = network.deny.find((rule) => matchesHost(rule, hostFromAddress(address)));
+  const denyRules = isTrusted ? network.deny : [...network.deny, ...deniedRanges];
+  const denyRule = denyRules.find((rule) => matchesHost(rule, hostFromAddress(address)));
   if (denyRule) return new EgressRefusal('deny_rule', destination, { ...details, rule: denyRule.text });
   // An allowed name must not be a way to an address that is under an ask rule.
   const askRule = findMatchingRule(policy.askHosts, { ...destination, host: hostFromAddress(address) });

@@ -14,6 +14,8 @@ export interface OwnRequest {
   /** Its `hosts` and `privateRanges` say which non-public addresses may be dialled. */
   policy: Policy;
   alwaysChecksAddress?: boolean;
+  /** The request is made for the operator, and not for a caller. */
+  isTrusted?: boolean | undefined;
   headers: OutgoingHttpHeaders;
   /** A request with a body is a POST. */
   body?: Buffer;
@@ -25,10 +27,9 @@ export async function sendOwnRequest(
   dialler: Pick<Dialler, 'dial' | 'startTls'>,
   own: OwnRequest,
 ): Promise<IncomingMessage> {
-  const { url, destination, policy, alwaysChecksAddress, headers, body, signal } = own;
-  const dialled = await dialler.dial(destination, { network: NO_RULES, policy: { ...policy, askHosts: [] } }, signal, {
-    alwaysChecksAddress,
-  });
+  const { url, destination, policy, alwaysChecksAddress, isTrusted, headers, body, signal } = own;
+  const permissions = { network: NO_RULES, policy: { ...policy, askHosts: [] }, isTrusted };
+  const dialled = await dialler.dial(destination, permissions, signal, { alwaysChecksAddress });
   const socket = url.protocol === 'https:' ? await dialler.startTls(dialled, destination, signal) : dialled.socket;
   socket.setTimeout(IDLE_TIMEOUT_MS, () => socket.destroy());
   const options = {

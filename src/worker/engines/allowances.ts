@@ -12,6 +12,20 @@
 import { randomInt } from 'node:crypto';
 import { GUEST_DIR } from '../../core/contract/guest-dir.js';
 
+/**
+ * A worker that is root only in a user namespace gives both. The kernel also charges inotify, signals and message queues
+ * to that namespace's owner, so a user of its own would not keep a container from using those up.
+ */
+export type Allowances = 'own user' | 'own share' | 'own user and share';
+
+export function includesOwnUser(allowances: Allowances | undefined): boolean {
+  return allowances === 'own user' || allowances === 'own user and share';
+}
+
+export function includesShare(allowances: Allowances | undefined): boolean {
+  return allowances === 'own share' || allowances === 'own user and share';
+}
+
 /** This program takes the steps that Docker has no option for. Its source is in src/guest/native/confine. */
 export const CONFINE_PATH = `${GUEST_DIR}/confine`;
 

@@ -1,5 +1,7 @@
 // The interface of an engine, which is what makes containers. The rest of the worker is written once, against this.
+
 import type { Duplex } from 'node:stream';
+import type { Allowances } from './allowances.js';
 
 export interface ContainerSize {
   memoryMb: number;
@@ -94,7 +96,7 @@ export interface EngineProfile extends RuntimeFeatures {
    * This says how one container is kept from using up the host kernel's allowances for the others: see allowances.ts.
    * It is undefined on a host that permits neither way, and for a container with a kernel of its own, which needs none.
    */
-  allowances?: 'own user' | 'own share';
+  allowances?: Allowances;
   /**
    * `confine` makes a sandbox's further folders out of the home folder's tmpfs, so any of them can use all of its
    * space. Where the host forbids that, each is a tmpfs of its own, with a fixed part of the space.

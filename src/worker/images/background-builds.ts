@@ -32,7 +32,7 @@ type Method = 'fetchOrBuild' | 'fetch';
 export interface BackgroundBuildsOptions {
   installer: Pick<ImageInstaller, 'findInstalled'>;
   supplier: Pick<ImageSupplier, Method>;
-  /** Tells whether storage has an image that the worker could serve the template from. */
+  /** Tells whether the worker can get an image for the template without building one. */
   isFetchable(template: string): boolean;
   /** Returns the free space on the worker's disk. */
   freeBytes(): Promise<number>;
@@ -73,7 +73,7 @@ export class BackgroundBuilds {
   get fetchFaults(): Record<string, string> {
     const recent = [...this.failures.fetch].filter(([name]) => this.findFailure(name, 'fetch'));
     return Object.fromEntries(
-      recent.map(([name, { message }]) => [name, `Its image could not be fetched from storage. ${message}`]),
+      recent.map(([name, { message }]) => [name, `Its image could not be fetched. ${message}`]),
     );
   }
 

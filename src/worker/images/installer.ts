@@ -3,10 +3,11 @@ import { GUEST_RECIPE } from '../../core/config/built-in-templates.js';
 import type { ImageRecipe, OperatorTemplate } from '../../core/config/template.js';
 import { OperatorError } from '../../core/system/errors.js';
 import type { ArchivedImage, ImageCache, ImageDetails } from '../engines/image-store.js';
+import type { Bundle, BundledImage } from './bundle.js';
 import { contentsOf } from './contents.js';
 import { ImageMaker, type ImageMakerOptions, type InstallOptions } from './image-maker.js';
 import { changeLock, type ImageLock, type LockEntry, readLock } from './lock.js';
-import { archiveTagOf, type PreparedRecipe, prepareRecipe } from './prepared-recipe.js';
+import { archiveTagOf, type PreparedRecipe, prepareRecipe, tagPrefixOf } from './prepared-recipe.js';
 
 const MAX_LISTED_IMAGES = 20;
 
@@ -25,6 +26,8 @@ export interface ImageInstallerOptions extends ImageMakerOptions {
   cache: ImageCache | undefined;
   /** The engine runs a part of the guest's image as root, so nobody who can only write to storage may supply that. */
   needsOwnGuest?: boolean;
+  /** These images are unpacked into the cache with no store. */
+  bundle: Bundle;
   /** Returns the name by which the cache knows this data folder's claims. */
   claimant(): Promise<string>;
   /** The images that our Dockerfiles start from, by build argument. */
@@ -58,6 +61,14 @@ export function writeEntry(dataDir: string, target: Installable, entry: LockEntr
 
 function recipeOf(target: Installable): ImageRecipe {
   return target === GUEST_IMAGE ? GUEST_RECIPE : target.recipe;
+}
+
+export function notMadeHereError(installedCount: number, unmatchedImages: readonly string[]): OperatorError {
+  const listed = unmatchedImages.slice(0, MAX_LISTED_IMAGES).join(', ');
+  return new OperatorError(
+    `${installedCount} installed, but no template here is made like ${listed}. ` +
+      'Save and load with the same version of Fumehood, config file, FUMEHOOD_DEBIAN_IMAGE and FUMEHOOD_NODE_IMAGE.',
+  );
 }
 
 /** Builds, pulls or loads images, and records them in the lock. */
@@ -101,11 +112,50 @@ export class ImageInstaller {
       return entry.digest;
     }
 
+    const bundledDigest = options.fresh ? undefined : await this.installBundled(target, options);
+    if (bundledDigest) return bundledDigest;
     const prepared = await this.prepare(target);
     const digest = await this.maker.findOrMake(prepared, options);
     await this.maker.withImageLock(prepared, options, () => this.fillCache(prepared, digest, options));
     await this.lock(target, prepared, digest);
     return digest;
+  }
+
+  /** Returns undefined unless the worker image has the target's image. */
+  findBundled(target: Installable): BundledImage | undefined {
+    return this.options.bundle.get(recipeOf(target));
+  }
+
+  /** Returns the digest of the image that it unpacked, or undefined if the bundle has none that is better than the host's. */
+  async installBundled(target: Installable, options: InstallOptions): Promise<string | undefined> {
+    const { cache } = this.options;
+    const bundled = this.findBundled(target);
+    if (!cache || !bundled) return undefined;
+    const { digest, builtAt } = bundled;
+    const { state, entry } = await this.inspect(target);
+    if (entry && state === 'current' && new Date(entry.lockedAt) >= builtAt) return undefined;
+
+    const prepared = await this.prepare(target);
+    await this.maker.withImageLock(prepared, options, async () => {
+      if (await cache.has(digest)) return;
+      options.onStep(`Unpacking the ${prepared.recipe.name} image`);
+      const archive = bundled.openArchive();
+      await cache.add(archive, () => digest, options.signal).finally(() => archive.destroy());
+    });
+    // With this time in the lock, a later build in storage replaces the image on every worker, whenever that started.
+    await this.lock(target, prepared, digest, builtAt);
+    return digest;
+  }
+
+  /** Returns the hash of the target's recipe, if one of these tags from `save` names an image that was made from it. */
+  async inputsInTags(target: Installable, tags: readonly string[]): Promise<string | undefined> {
+    const prefix = tagPrefixOf(recipeOf(target));
+    const tag = tags.find((each) => each.startsWith(prefix));
+    if (!tag) return undefined;
+    // A host that only fetches need not have the template's Dockerfile, and then has to take the tag's word.
+    const prepared = await this.prepare(target).catch(() => undefined);
+    if (!prepared) return tag.slice(prefix.length);
+    return tags.includes(archiveTagOf(prepared)) ? prepared.inputs : undefined;
   }
 
   /** Returns an archive for `load`. Its images are built or pulled first if need be. The lock stays as it is. */
@@ -130,13 +180,13 @@ export class ImageInstaller {
   }
 
   /** Returns undefined if the store does not have the image. */
-  describe(digest: string): Promise<ImageDetails | undefined> {
-    return this.options.store.describe(digest);
+  async describe(digest: string): Promise<ImageDetails | undefined> {
+    return this.bundledAs(digest) ? undefined : this.options.store.describe(digest);
   }
 
-  /** Returns an archive of one image that the store has, in the form of `docker save`. */
-  archiveOf(digest: string, signal: AbortSignal): Promise<Readable> {
-    return this.options.store.save([digest], signal);
+  /** Returns an archive of one image that the bundle or the store has, in the form of `docker save`. */
+  async archiveOf(digest: string, signal: AbortSignal): Promise<Readable> {
+    return this.bundledAs(digest)?.openArchive() ?? this.options.store.save([digest], signal);
   }
 
   /** Installs each target whose current image is in the archive, without using the store. Returns their digests. */
@@ -172,11 +222,11 @@ export class ImageInstaller {
       if (digest) await this.lock(target, prepared, digest);
     }
     if (unmatchedImages.length === 0) return loaded;
-    const listed = unmatchedImages.slice(0, MAX_LISTED_IMAGES).join(', ');
-    throw new OperatorError(
-      `${loaded.size} installed, but no template here is made like ${listed}. ` +
-        'Save and load with the same version of Fumehood, config file, FUMEHOOD_DEBIAN_IMAGE and FUMEHOOD_NODE_IMAGE.',
-    );
+    throw notMadeHereError(loaded.size, unmatchedImages);
+  }
+
+  private bundledAs(digest: string): BundledImage | undefined {
+    return [...this.options.bundle.values()].find((image) => image.digest === digest);
   }
 
   /** The lock can have a fetched image from when this data folder's workers ran in another way. */
@@ -190,11 +240,16 @@ export class ImageInstaller {
     return cache ? cache.has(digest) : (await store.find(digest)) !== undefined;
   }
 
-  private async lock(target: Installable, { inputs }: PreparedRecipe, digest: string): Promise<void> {
+  private async lock(
+    target: Installable,
+    { inputs }: PreparedRecipe,
+    digest: string,
+    at: Date = new Date(),
+  ): Promise<void> {
     const { cache, claimant, dataDir } = this.options;
     const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
     await cache?.claim(digest, await claimant());
-    await writeEntry(dataDir, target, { digest, inputs, lockedAt: new Date().toISOString(), contents });
+    await writeEntry(dataDir, target, { digest, inputs, lockedAt: at.toISOString(), contents });
   }
 
   private async fillCache(

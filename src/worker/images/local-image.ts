@@ -1,6 +1,9 @@
-// Reads an image out of this host's Docker. Its archive says only at its end which layers come first, so they go to the disk.
+// Reads images out of this host's Docker, or out of an archive. That says only at its end which layers come first, so they
+// go to the disk.
+
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import type { TarLimits } from '../../core/archives/tar-scanner.js';
 import { type ImageInArchive, parseImageArchive } from '../engines/layers/archive.js';
 import { TarReader } from '../engines/layers/tar.js';
@@ -23,21 +26,37 @@ export interface LocalImageRequest {
   maxBytes?: number;
 }
 
+interface ArchiveRequest extends Omit<LocalImageRequest, 'digest'> {
+  dataDir: string;
+  open(): Promise<Readable>;
+}
+
 /** The image's files are on the disk until `use` settles. */
-export async function withLocalImage<T>(
+export function withLocalImage<T>(
   { installer, dataDir }: LocalImages,
-  { digest, reader: name, maxBytes = LIMITS.bytes }: LocalImageRequest,
+  { digest, ...request }: LocalImageRequest,
   signal: AbortSignal,
   use: (image: ImageInArchive) => Promise<T>,
 ): Promise<T> {
+  const open = (): Promise<Readable> => installer.archiveOf(digest, signal);
+  return withArchivedImages({ ...request, dataDir, open }, signal, ([image]) => {
+    if (!image) throw new Error("Docker's archive holds no image.");
+    return use(image);
+  });
+}
+
+/** This is as `withLocalImage`, but for all the images of any archive. */
+export async function withArchivedImages<T>(
+  { dataDir, open, reader: name, maxBytes = LIMITS.bytes }: ArchiveRequest,
+  signal: AbortSignal,
+  use: (images: ImageInArchive[]) => Promise<T>,
+): Promise<T> {
   const scratch = await makeScratchFolder(join(dataDir, SCRATCH_FOLDER), name);
   try {
-    const archive = await installer.archiveOf(digest, signal);
+    const archive = await open();
     const reader = new TarReader(scratch, { ...LIMITS, bytes: maxBytes }, signal);
     const { entries } = await reader.read(archive).finally(() => archive.destroy());
-    const [image] = await parseImageArchive(entries);
-    if (!image) throw new Error("Docker's archive holds no image.");
-    return await use(image);
+    return await use(await parseImageArchive(entries));
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

@@ -33,14 +33,18 @@ export async function prepareRecipe(recipe: ImageRecipe, bases: Record<string, s
   }
   const args = Object.fromEntries(Object.entries(availableArgs).filter(([name]) => dockerfile.includes(name)));
   const inputs = hashInputs(args, files);
-  // Under localhost/, a parent that was pruned can never be fetched from someone's public repository.
-  return { recipe, inputs, reference: `localhost/fumehood/${recipe.name}:${inputs}`, files, args, parent };
+  return { recipe, inputs, reference: `${tagPrefixOf(recipe)}${inputs}`, files, args, parent };
+}
+
+/** Under localhost/, a parent that was pruned can never be fetched from someone's public repository. */
+export function tagPrefixOf({ name }: ImageRecipe): string {
+  return `localhost/fumehood/${name}:`;
 }
 
 /** A pulled image needs a tag of ours, because an archive keeps tags and drops the digest by which it was pulled. */
 export function archiveTagOf({ recipe, reference }: PreparedRecipe): string {
   if (recipe.kind !== 'registry') return reference;
-  return `localhost/fumehood/${recipe.name}:${sha256(reference).slice(0, HASH_LENGTH)}`;
+  return `${tagPrefixOf(recipe)}${sha256(reference).slice(0, HASH_LENGTH)}`;
 }
 
 function hashInputs(args: Record<string, string>, files: readonly ContextFile[]): string {

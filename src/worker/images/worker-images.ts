@@ -1,14 +1,17 @@
 // Connects all that gets images onto a worker's host, and off it again.
 //
 //   installer.ts   has Docker build or pull the guest and the operator's templates, and locks their digests
+//   bundle.ts      has the images that come inside the worker image
 //   first-use.ts   builds a language's image when an execution is waiting for it
 //   operator/      keeps those images in storage, and gets them from there on the other hosts
 //   built/         turns what callers have built into an archive for the engine
 //   fetched/       fetches images of both kinds, and bounds them on the disk
+
 import { ImageRecords } from '../../core/store/image-records.js';
 import { WorkerRegistry } from '../../core/store/worker-registry.js';
 import { freeBytesAt } from '../../core/system/free-space.js';
 import type { TreeStore } from '../../core/trees/tree-store.js';
+import type { Dialler } from '../egress/dialler.js';
 import type { Readiness } from '../readiness.js';
 import type { Sealer } from '../sandboxes/saving/sealer.js';
 import type { WorkerOptions } from '../wiring.js';
@@ -19,12 +22,14 @@ import { ImageUse } from './fetched/image-use.js';
 import { FirstUseBuilds } from './first-use.js';
 import { BuildClaims } from './operator/build-claims.js';
 import { ImagePusher } from './operator/pusher.js';
+import { RegistryCopier } from './operator/registry-copier.js';
 import { ImageSupplier } from './operator/supplier.js';
 import { ImageSync } from './operator/sync.js';
 
 export interface WorkerImagesOptions extends WorkerOptions {
   trees: TreeStore;
   sealer: Sealer;
+  dialler: Dialler;
   /** The worker's readiness depends on its images, so it is made after them. */
   readiness(): Readiness;
   /** Aborts when shutdown begins. */
@@ -54,7 +59,8 @@ export class WorkerImages {
     const isStored = (tree: string): Promise<boolean> => trees.records.exists(tree);
     this.fetched = new FetchedImages({ ...options, use: this.use, isStored }, abandon);
     this.built = new BuiltImages(this.fetched, trees, sealer);
-    const supplier = new ImageSupplier({ ...common, fetched: this.fetched });
+    const copier = options.registries && new RegistryCopier({ ...common, ...options.registries });
+    const supplier = new ImageSupplier({ ...common, copier, fetched: this.fetched });
     this.supplier = supplier;
     const isFetchable = (name: string): boolean => this.sync.fetchable.some(({ template }) => template === name);
     const freeBytes = (): Promise<number> => freeBytesAt(options.dataDir);

@@ -29,7 +29,7 @@ const WITH_OWN_USER = [...WITH_SHARES, 'descriptors_in_flight', 'pipe_buffers'];
 const host = vi.hoisted(() => ({ hasOneUser: false }));
 vi.mock('../../../src/worker/engines/bubblewrap/host-user.js', async (original) => {
   const real = await original<typeof import('../../../src/worker/engines/bubblewrap/host-user.js')>();
-  return { ...real, canGiveOwnUser: () => !host.hasOneUser && real.canGiveOwnUser() };
+  return { ...real, allowancesOfHost: () => (host.hasOneUser ? 'own share' : real.allowancesOfHost()) };
 });
 
 const isRoot = process.getuid?.() === 0;

@@ -32,7 +32,12 @@ function setUpHost() {
     listClaimed: async () => [...unpacked],
     release: async (digest: string) => void unpacked.delete(digest),
   };
-  const installer = new ImageInstaller({ dataDir, cache, claimant: async () => 'deployment' } as never);
+  const installer = new ImageInstaller({
+    dataDir,
+    cache,
+    bundle: new Map(),
+    claimant: async () => 'deployment',
+  } as never);
   const addWorker = (id: string) => {
     const offered: string[] = [];
     const imageUse = new ImageUse({ dataDir, config: () => DEFAULT_CONFIG, offeredImages: () => offered });

@@ -21,7 +21,11 @@ async function setUp({ locked = [], waiting = [] } = {}) {
   };
   await lock('1');
   const stored = ['gcc', 'go'].map((name) => ({ name, digest: 'first' }));
-  const supplier = { fetch: vi.fn(async () => 'digest'), listStored: async () => stored };
+  const supplier = {
+    fetch: vi.fn(async () => 'digest'),
+    listStored: async () => stored,
+    digestAtSource: () => undefined,
+  };
   const readiness = { launcher: {}, inventory: { installed: new Map(), faults: {} } };
   const common = { config: () => CONFIG, supplier, log: createLog('silent'), onStep: () => {} };
   const fetchable = () => sync.fetchable.map(({ template }) => template);

@@ -7,10 +7,10 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parseConfig, policyOf } from '../../../src/core/config/config.js';
 import { requireAllowedImage } from '../../../src/core/policy/builds.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
-import { RegistryClient } from '../../../src/worker/builds/registry.js';
 import { Dialler, type DiallerOptions } from '../../../src/worker/egress/dialler.js';
 import { SYSTEM_NETWORK_ACCESS } from '../../../src/worker/egress/network-access.js';
 import { HOST_PLATFORM } from '../../../src/worker/engines/layers/archive.js';
+import { RegistryClient } from '../../../src/worker/images/registry-client.js';
 
 const LOGIN = { username: 'me', password: 'the-password' };
 const BASIC = `Basic ${btoa('me:the-password')}`;

@@ -86,6 +86,16 @@ describe('the address guard', () => {
     });
   });
 
+  it('refuses a denied range, public or not, whatever the policy says', async () => {
+    const { get, dialled, closeAndGetReasons } = await startProxy(mock, {
+      egress: { deniedRanges: [PUBLIC_ADDRESS, '10.0.0.0/8'] },
+      policy: { hosts: ['*', '10.0.0.1'], privateRanges: ['10.0.0.0/8'] },
+    });
+    for (const host of ['a.test', '10.0.0.1']) expect(await get(`http://${host}/hello`)).toContain('HTTP/1.1 403 ');
+    expect([dialled, await closeAndGetReasons()]).toEqual([[], ['deny_rule', 'deny_rule']]);
+    await expect(startProxy(mock, { egress: { deniedRanges: ['a.test'] } })).rejects.toThrow('deniedRanges');
+  });
+
   it('lets through the ranges that the operator has named, and no others', async () => {
     const policy = { hosts: ['*', '192.168.1.5:80'], privateRanges: ['10.1.0.0/16'] };
     const table = { 'in.test': '10.1.2.3', 'out.test': '10.2.0.1', 'alias.test': '192.168.1.5' };

@@ -36,11 +36,11 @@ static volatile pid_t fork_pid;
 static bool enter_container(const struct passed_fds *request) {
   char cwd[PATH_MAX];
   if (request->count <= REQUEST_FIRST_CGROUP || !getcwd(cwd, sizeof cwd)) return false;
+  /* The C library's wrapper would also change the user of the server's threads. */
+  if (syscall(SYS_setresuid, request->number, request->number, request->number) < 0) return false;
   for (int i = REQUEST_FIRST_CGROUP; i < request->count; i++) {
     if (write(request->fds[i], "0", 1) != 1) return false;
   }
-  /* The C library's wrapper would also change the user of the server's threads. */
-  if (syscall(SYS_setresuid, request->number, request->number, request->number) < 0) return false;
   for (int i = 0; i < FORK_NAMESPACE_COUNT; i++) {
     if (setns(request->fds[REQUEST_FIRST_NAMESPACE + i], 0) < 0) return false;
   }

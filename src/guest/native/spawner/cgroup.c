@@ -1,6 +1,7 @@
 #include "cgroup.h"
 
 #include <stdlib.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 
 #include "../confine/require.h"
@@ -32,11 +33,7 @@ static bool write_values(char **paths_and_values) {
   return true;
 }
 
-bool cgroup_create(const struct request *request, struct passed_fds *join_files) {
-  for (char **folder = request->cgroup_folders; *folder; folder++) {
-    if (mkdirat(cgroups_fd, *folder, 0755) < 0) return false;
-  }
-  if (!write_values(request->cgroup_limits)) return false;
+static bool open_join_files(const struct request *request, struct passed_fds *join_files) {
   for (char **path = request->cgroup_join_files; *path; path++) {
     /* The files must also fit in a request to a fork server. */
     errno = E2BIG;
@@ -46,6 +43,23 @@ bool cgroup_create(const struct request *request, struct passed_fds *join_files)
     join_files->fds[join_files->count++] = fd;
   }
   return true;
+}
+
+bool cgroup_create(const struct request *request, struct passed_fds *join_files) {
+  for (char **folder = request->cgroup_folders; *folder; folder++) {
+    if (mkdirat(cgroups_fd, *folder, 0755) < 0) return false;
+  }
+  if (!write_values(request->cgroup_limits)) return false;
+  /* Under cgroup v1, a process may join only by a file that its own user or the host's root has opened, and the root of
+   * a user namespace is neither. So the files are opened as the container's user, with the spawner's right to files. */
+  uid_t own_uid = geteuid();
+  if (seteuid(request->outer_uid) < 0) return false;
+  setfsuid(own_uid);
+  bool are_open = open_join_files(request, join_files);
+  int error = errno;
+  require(seteuid(own_uid) == 0, "return to its own user");
+  errno = error;
+  return are_open;
 }
 
 void cgroup_thaw(const struct request *request) { write_values(request->cgroup_thaw); }

@@ -12,7 +12,7 @@ import { type EngineProfile, UnsupportedHostError } from '../engine.js';
 import { confinementArguments, PROC_HIDDEN, PROC_READ_ONLY, SPAWNER_CAPABILITIES } from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
-import { canGiveOwnUser, isRootWorker, sharedHostUser } from './host-user.js';
+import { allowancesOfHost, isRootWorker, sharedHostUser } from './host-user.js';
 import { forkServerFilter, seccompFilter } from './seccomp.js';
 
 /** This is the name of the engine, and of its only runtime. */
@@ -74,7 +74,7 @@ export async function checkBubblewrapHost(searchPath: string): Promise<Bubblewra
       memoryMb: Math.floor(Math.min(totalmem() / MB, cgroups.ceiling.memoryMb)),
       kernel: release(),
       ownKernel: false,
-      allowances: canGiveOwnUser() ? 'own user' : 'own share',
+      allowances: allowancesOfHost(),
       sharesFolders: true,
       // We assume these features until the proof of isolation finds otherwise.
       canResize: true,
@@ -163,6 +163,7 @@ export function explainBwrapFailure(
   }
   return new UnsupportedHostError(
     `bubblewrap cannot make a container (${output}).`,
-    'Run the worker on the host itself: a container forbids it, as does a unit that restricts namespaces or capabilities, or hides parts of /proc.',
+    'A unit that restricts namespaces or capabilities, or hides parts of /proc, forbids it. ' +
+      'So does a container, unless it runs the worker image with the privileges in docs/worker-image.md.',
   );
 }

@@ -1,8 +1,11 @@
 // Chooses the user that a container runs as on the host. Inside it is `UID` or root, but the kernel goes by this user.
 import { readFileSync } from 'node:fs';
-import { HOST_UIDS, nextHostUid } from '../allowances.js';
+import { type Allowances, HOST_UIDS, includesOwnUser, nextHostUid } from '../allowances.js';
 import type { EngineProfile } from '../engine.js';
 import { ROOT_HOST_UID, UID } from '../hardening.js';
+
+/** Only the host's own user namespace has this many ids. */
+const ALL_IDS = 2 ** 32 - 1;
 
 export interface HostUser {
   uid: number;
@@ -25,13 +28,17 @@ export function sharedHostUser(): HostUser | undefined {
  * Only a root worker can give each container a user of its own, and only if the worker's user namespace has the ids.
  * The namespace of an unprivileged LXC host lacks them.
  */
-export function canGiveOwnUser(): boolean {
-  if (!isRootWorker()) return false;
-  const ranges = readFileSync('/proc/self/uid_map', 'utf8').trim().split('\n');
-  return ranges.some((range) => {
+export function allowancesOfHost(): Allowances {
+  return isRootWorker() ? allowancesOfRoot(readFileSync('/proc/self/uid_map', 'utf8')) : 'own share';
+}
+
+export function allowancesOfRoot(uidMap: string): Allowances {
+  for (const range of uidMap.trim().split('\n')) {
     const [first = 0, , count = 0] = range.trim().split(/\s+/).map(Number);
-    return first <= HOST_UIDS.first && first + count >= HOST_UIDS.first + HOST_UIDS.count;
-  });
+    if (count === ALL_IDS) return 'own user';
+    if (first <= HOST_UIDS.first && first + count >= HOST_UIDS.first + HOST_UIDS.count) return 'own user and share';
+  }
+  return 'own share';
 }
 
 /** Returns the user of containers with root, or undefined where that is the worker's own user. */
@@ -42,5 +49,5 @@ export function rootHostUser(): HostUser | undefined {
 /** Returns the user for one container, as its spawner knows it. An unprivileged spawner knows the worker's user as `UID`. */
 export function containerUidFor({ hasRoot, allowances }: EngineProfile): number {
   if (hasRoot) return rootHostUser()?.uid ?? UID;
-  return allowances === 'own user' ? nextHostUid() : UID;
+  return includesOwnUser(allowances) ? nextHostUid() : UID;
 }

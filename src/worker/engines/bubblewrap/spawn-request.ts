@@ -1,6 +1,6 @@
 // Encodes what the worker asks of a spawner. src/guest/native/spawner/request.h describes each field.
 import { encodeFields } from '../../guest-client/protocol.js';
-import { SHARE_DIVISOR } from '../allowances.js';
+import { includesShare, SHARE_DIVISOR } from '../allowances.js';
 import type { ContainerSize, ForkServerCommand } from '../engine.js';
 import { guestCommandFor, HOSTNAME, MAX_OPEN_FILES, sharedFoldersValue, UID, writableFolders } from '../hardening.js';
 import { containerMounts } from './arguments.js';
@@ -49,7 +49,7 @@ function recipeOf(
     containerMounts(folders, cgroups, procPaths).flat().map(String),
     sharedFoldersValue(folders),
     MAX_OPEN_FILES,
-    profile.allowances === 'own share' ? SHARE_DIVISOR : 0,
+    includesShare(profile.allowances) ? SHARE_DIVISOR : 0,
     stackMb,
     cwd,
     argv,

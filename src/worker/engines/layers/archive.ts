@@ -22,6 +22,7 @@ const manifestSchema = z
 export const configSchema = z.object({
   os: z.string(),
   architecture: z.string(),
+  created: z.string().nullish(),
   // A NUL in a variable would end its value early, and bubblewrap would read the rest as an option.
   config: z
     .object({
@@ -37,6 +38,8 @@ export const configSchema = z.object({
 export interface ImageInArchive extends ArchivedImage {
   /** An example is linux/amd64. */
   platform: string;
+  /** This is when the image was built, in milliseconds, or 0 if its config does not say. */
+  createdAt: number;
   env: Record<string, string>;
   configPath: string;
   /** The lowest layer comes first. Each digest is only what the config claims, and has yet to be checked. */
@@ -51,7 +54,7 @@ export async function parseImageArchive(entries: readonly TarEntry[]): Promise<I
   const manifest = await readJsonFile(byPath, 'manifest.json', manifestSchema);
   const images: ImageInArchive[] = [];
   for (const { Config, RepoTags, Layers } of manifest) {
-    const { os, architecture, config, rootfs } = await readJsonFile(byPath, Config, configSchema);
+    const { os, architecture, created, config, rootfs } = await readJsonFile(byPath, Config, configSchema);
     if (rootfs.diff_ids.length !== Layers.length) {
       throw new Error(`its ${Config} is of other layers than the manifest's`);
     }
@@ -60,6 +63,7 @@ export async function parseImageArchive(entries: readonly TarEntry[]): Promise<I
       tags: RepoTags ?? [],
       hasFileWithDigest: (digest) => digests.has(digest),
       platform: `${os}/${architecture}`,
+      createdAt: Date.parse(created ?? '') || 0,
       env: parseVariables(config?.Env ?? []),
       configPath: findFile(byPath, Config).content.path,
       layers: Layers.map((name, index) => ({

@@ -1,6 +1,6 @@
 // Judges what observe.ts saw in a container. protections.ts gives each of these checks its name and its remedy.
 import { SANDBOX_HOME, SYSTEM_ROOT } from '../../../core/contract/sandbox.js';
-import { isContainerUid, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
+import { includesOwnUser, includesShare, isContainerUid, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
 import { OWN_KERNEL, UID } from '../hardening.js';
 import { detectFeatures, isEveryFolderBounded } from './features.js';
 import { parseMountinfo, writableMemoryMounts } from './mountinfo.js';
@@ -102,9 +102,10 @@ function hasOwnShare({ facts, workerLimits, profile }: Observations): boolean {
 export function keepsAllowancesApart(observed: Observations): boolean {
   const { facts, profile } = observed;
   if (!profile.allowances) return true;
-  const hasOwnAllowances = profile.allowances === 'own user' ? hasOwnUser(observed) : hasOwnShare(observed);
+  if (includesOwnUser(profile.allowances) && !hasOwnUser(observed)) return false;
+  if (includesShare(profile.allowances) && !hasOwnShare(observed)) return false;
   const capsTerminals = (facts.get('terminals') ?? Infinity) <= MAX_TERMINALS;
-  return hasOwnAllowances && capsTerminals && facts.get('aioContextMade') === 0;
+  return capsTerminals && facts.get('aioContextMade') === 0;
 }
 
 /** A container with a kernel of its own may lack these features, because that harms nothing outside the container. */

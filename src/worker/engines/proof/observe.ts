@@ -5,7 +5,7 @@ import { TIMED_OUT, withTimeout } from '../../../core/system/deadline.js';
 import { GuestLostError } from '../../guest-client/connection.js';
 import type { ProcessExit } from '../../guest-client/exit.js';
 import type { GuestClient } from '../../guest-client/guest.js';
-import { MAX_TERMINALS } from '../allowances.js';
+import { includesShare, MAX_TERMINALS } from '../allowances.js';
 import type { BootedContainer } from '../boot.js';
 import { type Container, type ContainerSize, type ContainerStats, EngineError, type EngineProfile } from '../engine.js';
 import { kernelMemoryMb, type WritableFolder } from '../hardening.js';
@@ -64,7 +64,7 @@ export async function observe(
   if (profile.allowances) await probe.run('allowances', MAX_TERMINALS + 1);
   const { forksRefused } = await probe.run('forks', size.pids * 2);
   if (profile.ownKernel) await probe.run('spin', SPIN_MS);
-  const hasWorkersLimits = profile.allowances === 'own share' && !profile.sharedLimits;
+  const hasWorkersLimits = includesShare(profile.allowances) && !profile.sharedLimits;
   return {
     profile,
     size,

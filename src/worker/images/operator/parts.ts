@@ -1,11 +1,8 @@
 // Writes the config and the layers of an operator's image to storage, and reads them back as an archive for an engine.
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { pipeline as connect, PassThrough, type Readable } from 'node:stream';
+import { pipeline as connect, type Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { pipeline } from 'node:stream/promises';
 import { constants, createGzip } from 'node:zlib';
-import { pack } from 'tar-stream';
 import { decompress } from '../../../core/archives/decompress.js';
 import { digestOf } from '../../../core/archives/tar-scanner.js';
 import { MB } from '../../../core/contract/disk.js';
@@ -17,6 +14,7 @@ import { DamagedTreeError } from '../../../core/trees/errors.js';
 import { readContent, type StoredContent, storeContent } from '../../../core/trees/file-content.js';
 import type { TreeStore } from '../../../core/trees/tree-store.js';
 import { emptyFolder } from '../../engines/layers/tree.js';
+import { writeImageArchive } from '../../engines/layers/write-archive.js';
 import { applyTree, recordsOfFolder } from '../built/files.js';
 
 const FILE_NAME = 'part.gz';
@@ -28,16 +26,25 @@ export interface ImageStores {
   imageRecords: ImageRecords;
 }
 
-/** The file may be compressed in any way that Docker saves a layer. `digest` is checked against its content. */
+export interface PartSource {
+  /** This is checked against the bytes after decompression. */
+  digest: string;
+  /** The bytes may be compressed in any way that Docker saves a layer. */
+  open(): AsyncIterable<Buffer>;
+}
+
+/** `count` is told the size of each piece after decompression, and may throw. */
 export async function storePart(
   draft: TreeDraft,
-  { path, digest }: { path: string; digest: string },
+  { open, digest }: PartSource,
   signal: AbortSignal,
+  count: (bytes: number) => void = () => {},
 ): Promise<ImagePart> {
   const hash = createHash('sha256');
   async function* plainBytes(): AsyncGenerator<Buffer> {
-    for await (const chunk of decompress(createReadStream(path, { highWaterMark: MB }), { allowsZstd: true })) {
+    for await (const chunk of decompress(open(), { allowsZstd: true })) {
       signal.throwIfAborted();
+      count(chunk.length);
       hash.update(chunk);
       yield chunk;
     }
@@ -48,7 +55,8 @@ export async function storePart(
   // A failure in the pipeline reaches the reader through its last stream.
   const compressed = connect(plainBytes, createGzip(GZIP_OPTIONS), () => {});
   const content = await storeContent(draft, compressed, [], requireRoom).finally(() => compressed.destroy());
-  if (digestOf(hash) !== digest) throw new OperatorError(`Docker's copy of the layer ${digest} is damaged.`);
+  if (digestOf(hash) !== digest)
+    throw new OperatorError(`The layer ${digest} is damaged: it does not match its digest.`);
 
   const folder = emptyFolder<StoredContent>();
   folder.entries.set(FILE_NAME, { kind: 'file', mode: 0o644, mtime: new Date(0), content });
@@ -57,7 +65,10 @@ export async function storePart(
 }
 
 /** The bytes are in gzip. */
-export async function openPart({ trees, imageRecords }: ImageStores, part: ImagePart): Promise<SizedStream> {
+export async function openPart(
+  { trees, imageRecords }: ImageStores,
+  part: Pick<ImagePart, 'tree'>,
+): Promise<SizedStream> {
   const eraseIfDamaged = async (error: unknown): Promise<never> => {
     if (error instanceof DamagedTreeError) await imageRecords.eraseAllWith(part);
     throw error;
@@ -86,21 +97,10 @@ export async function readConfig(stores: ImageStores, { config }: StoredImage): 
 
 /** Returns an archive in the form of `docker save`. */
 export function archiveOfStored(stores: ImageStores, image: StoredImage, tag: string): Readable {
-  const archive = pack();
-  const output = new PassThrough({ highWaterMark: MB });
-  const fill = async (): Promise<void> => {
-    const manifest = { Config: 'config.json', RepoTags: [tag], Layers: image.layers.map(({ tree }) => tree) };
-    archive.entry({ name: manifest.Config }, await readConfig(stores, image));
-    for (const layer of new Map(image.layers.map((part) => [part.tree, part])).values()) {
-      const { sizeBytes, chunks } = await openPart(stores, layer);
-      await pipeline(chunks, archive.entry({ name: layer.tree, size: sizeBytes }));
-    }
-    archive.entry({ name: 'manifest.json' }, JSON.stringify([manifest]));
-    archive.finalize();
-  };
-  // The library reports a layer that could not be read as a stream that was destroyed, so `fill` gives the cause.
-  archive.on('error', () => {}).pipe(output as never);
-  output.on('error', () => {}).on('close', () => archive.destroy());
-  fill().catch((error: Error) => output.destroy(error));
-  return output;
+  return writeImageArchive({
+    tags: [tag],
+    readConfig: () => readConfig(stores, image),
+    layers: image.layers.map(({ tree }) => tree),
+    openLayer: (tree) => openPart(stores, { tree }),
+  });
 }

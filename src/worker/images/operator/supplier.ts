@@ -1,5 +1,8 @@
-// Gets a worker the guest and the operator's images: from storage if any host has built them, and else by building.
+// Gets a worker the guest and the operator's images: from its bundle, from storage if any host has put them there, and
+// else by building or pulling.
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { OperatorTemplate } from '../../../core/config/template.js';
 import { isOutage } from '../../../core/store/errors.js';
 import { OPERATOR, type StoredImage } from '../../../core/store/image-records.js';
 import { messageOf, OperatorError } from '../../../core/system/errors.js';
@@ -18,15 +21,21 @@ import {
 import type { BuildClaims } from './build-claims.js';
 import { chooseStored } from './choose.js';
 import { archiveOfStored, type ImageStores } from './parts.js';
+import type { RegistryCopier } from './registry-copier.js';
 
 const OTHER_BUILD_WAIT_MS = 2 * 60 * 60_000;
 const OTHER_BUILD_POLL_INTERVAL_MS = 1000;
 
 export interface ImageSupplierOptions extends ImageStores {
-  installer: Pick<ImageInstaller, 'inspect' | 'findInstalled' | 'inputsOf' | 'install' | 'mayFetch'>;
+  installer: Pick<
+    ImageInstaller,
+    'inspect' | 'findInstalled' | 'inputsOf' | 'install' | 'mayFetch' | 'findBundled' | 'installBundled'
+  >;
   dataDir: string;
   importer: Pick<ImageImporter, 'tagOf'>;
-  claims: Pick<BuildClaims, 'buildIfFirst'>;
+  claims: Pick<BuildClaims, 'buildIfFirst' | 'endIfBuilt'>;
+  /** Only a worker that has no Docker to pull with has this. */
+  copier: Pick<RegistryCopier, 'copy'> | undefined;
   fetched: Pick<FetchedImages, 'hold'>;
   /** If this is false, the worker neither fetches the operator's images nor stores them. */
   sharesImages: boolean;
@@ -76,11 +85,44 @@ export class ImageSupplier {
     return install();
   }
 
-  /** Returns the digest of the image that it fetched, or undefined if storage has none that is better than the host's. */
+  /** Returns the digest by which the worker can get the template's image even if storage lacks it, or else undefined. */
+  digestAtSource(template: OperatorTemplate): string | undefined {
+    return this.options.installer.findBundled(template)?.digest ?? this.referenceToCopy(template)?.split('@')[1];
+  }
+
+  /** Returns the digest of the image that it got, or undefined if there is none that is better than the host's. */
   async fetch(target: Installable, options: SupplyOptions): Promise<string | undefined> {
-    if (!this.options.installer.mayFetch(target)) explainOwnGuest(new Error('This host has none.'));
+    const { installer } = this.options;
+    const bundled = await installer.installBundled(target, options);
+    if (bundled) return bundled;
+    if (!installer.mayFetch(target)) explainOwnGuest(new Error('This host has none.'));
+    if (target !== GUEST_IMAGE) await this.copyFromRegistry(target, options);
     const image = await this.findBetter(target, target === GUEST_IMAGE);
     return image && this.fetchAndLock(target, image, options);
+  }
+
+  private referenceToCopy({ recipe }: OperatorTemplate): string | undefined {
+    const { copier, sharesImages } = this.options;
+    return copier && sharesImages && recipe.kind === 'registry' ? recipe.reference : undefined;
+  }
+
+  /** Resolves when storage has the template's image, if that comes from a registry and this host lacks it. */
+  private async copyFromRegistry(template: OperatorTemplate, { signal, onStep }: SupplyOptions): Promise<void> {
+    const { copier, claims, installer } = this.options;
+    const reference = this.referenceToCopy(template);
+    if (!copier || !reference || (await installer.inspect(template)).state === 'current') return;
+    const image = { name: template.name, platform: HOST_PLATFORM, inputs: reference };
+    const copy = async (): Promise<string> => {
+      onStep(`Pulling ${reference}`);
+      await copier.copy(template, reference, signal);
+      return reference;
+    };
+    const deadline = performance.now() + OTHER_BUILD_WAIT_MS;
+    while (!(await this.listStored()).some(({ name, inputs }) => name === image.name && inputs === reference)) {
+      if (await claims.buildIfFirst(image, copy)) return claims.endIfBuilt(image);
+      if (performance.now() > deadline) throw new OperatorError(`Another worker is still pulling ${reference}.`);
+      await sleep(OTHER_BUILD_POLL_INTERVAL_MS, undefined, { signal });
+    }
   }
 
   private async findBetter(target: Installable, mustBeCurrent: boolean): Promise<StoredImage | undefined> {

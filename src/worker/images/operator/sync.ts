@@ -11,7 +11,7 @@ import { backoffMs } from '../../backoff.js';
 import type { Engine } from '../../engines/engine.js';
 import type { Readiness } from '../../readiness.js';
 import type { BackgroundBuilds } from '../background-builds.js';
-import { contentsOfOutdated } from '../contents.js';
+import { contentsOf, contentsOfOutdated } from '../contents.js';
 import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
 import { type ImageLock, readLock } from '../lock.js';
 import type { ImageSupplier } from './supplier.js';
@@ -25,7 +25,7 @@ export interface ImageSyncOptions {
   config: CurrentConfig;
   dataDir: string;
   imageRecords: Pick<ImageRecords, 'keep'>;
-  supplier: Pick<ImageSupplier, 'listStored'>;
+  supplier: Pick<ImageSupplier, 'listStored' | 'digestAtSource'>;
   backgroundBuilds: Pick<BackgroundBuilds, 'fetch' | 'fetchFaults'>;
   readiness(): Pick<Readiness, 'inventory' | 'launcher'>;
   engine: Pick<Engine, 'describe'>;
@@ -55,7 +55,7 @@ export class ImageSync {
     const { fetchFaults } = backgroundBuilds;
     return [...config().templates.values()].flatMap((template) => {
       const { name, languages, runtime } = template;
-      const [image] = this.storedAs(name);
+      const image = this.findObtainable(template);
       if (!image || installed.has(name) || Object.hasOwn({ ...faults, ...fetchFaults }, name)) return [];
       if (runtime && !this.hasRuntime.get(runtime)) return [];
       const versions = Object.fromEntries(languages.map((language) => [language.name, 'unknown']));
@@ -76,7 +76,7 @@ export class ImageSync {
       for (const runtime of this.hasRuntime.keys()) await this.checkRuntime(runtime);
       this.nextUpkeepAt = performance.now() + UPKEEP_INTERVAL_MS;
     }
-    const templates = [...config().templates.values()].filter(({ name }) => this.storedAs(name).length > 0);
+    const templates = [...config().templates.values()].filter((template) => this.findObtainable(template));
     for (const { runtime } of templates) {
       if (runtime && !this.hasRuntime.has(runtime)) await this.checkRuntime(runtime);
     }
@@ -130,6 +130,11 @@ export class ImageSync {
       const stored = this.storedAs(storedNameOf(target));
       return entry ? stored.filter(({ inputs }) => inputs === entry.inputs) : stored.slice(0, 1);
     });
+  }
+
+  private findObtainable(template: OperatorTemplate): Pick<StoredImage, 'digest' | 'contents'> | undefined {
+    const digest = this.options.supplier.digestAtSource(template);
+    return digest ? { digest, contents: contentsOf(template) } : this.storedAs(template.name)[0];
   }
 
   private storedAs(name: string): StoredImage[] {

@@ -64,7 +64,7 @@ vi.mock('../../../../src/worker/engines/bubblewrap/spawn-request.js', async (ori
 });
 vi.mock('../../../../src/worker/engines/bubblewrap/host-user.js', async (original) => {
   const real = await original<typeof import('../../../../src/worker/engines/bubblewrap/host-user.js')>();
-  return { ...real, canGiveOwnUser: () => !damage.now.hasOneUser && real.canGiveOwnUser() };
+  return { ...real, allowancesOfHost: () => (damage.now.hasOneUser ? 'own share' : real.allowancesOfHost()) };
 });
 
 const DRAINABLE = "a container can use up the kernel's allowances for its neighbours";

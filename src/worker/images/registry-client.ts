@@ -1,5 +1,5 @@
-// Reads an image from a registry, by the OCI distribution API. The worker does this itself, and not through Docker: the
-// daemon would fill its disk with whatever a caller named, and would show one key the layers that another had pulled.
+// Reads an image from a registry, by the OCI distribution API. A worker may have no Docker, and for a caller's build, the
+// daemon would fill its disk with whatever was named, and would show one key the layers that another had pulled.
 import { createHash } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { z } from 'zod';
@@ -41,6 +41,8 @@ export interface RegistryAccess {
   registry: Registry;
   login: RegistryLogin | undefined;
   policy: Policy;
+  /** The operator has named the image, so the policy applies to every host that the registry leads to. */
+  isTrusted?: boolean;
   dialler: Pick<Dialler, 'dial' | 'startTls'>;
   signal: AbortSignal;
 }
@@ -65,10 +67,14 @@ export class RegistryClient {
     return this.readManifest(found.digest, manifestSchema);
   }
 
-  async variables({ config: descriptor }: Manifest): Promise<Record<string, string>> {
-    const { os, architecture, config } = await this.parseJson(this.blob(descriptor), configSchema);
-    if (`${os}/${architecture}` !== HOST_PLATFORM) throw this.failure(`has no such image for ${HOST_PLATFORM}.`);
-    return parseVariables(config?.Env ?? []);
+  async config(manifest: Manifest): Promise<z.infer<typeof configSchema>> {
+    const config = await this.parseJson(this.blob(manifest.config), configSchema);
+    if (`${config.os}/${config.architecture}` === HOST_PLATFORM) return config;
+    throw this.failure(`has no such image for ${HOST_PLATFORM}.`);
+  }
+
+  async variables(manifest: Manifest): Promise<Record<string, string>> {
+    return parseVariables((await this.config(manifest)).config?.Env ?? []);
   }
 
   /** The stream fails at its end if the bytes do not match the digest. */
@@ -168,17 +174,18 @@ export class RegistryClient {
    * public address and speak TLS.
    */
   private async send(url: URL, headers: OutgoingHttpHeaders): Promise<IncomingMessage> {
-    const { dialler, policy, signal } = this.access;
+    const { dialler, policy, isTrusted, signal } = this.access;
     const isSecure = url.protocol === 'https:';
     const destination = parseDestination(url.host, isSecure ? 443 : 80);
     const isGranted =
       destination &&
       (url.origin === this.origin ||
+        isTrusted ||
         (findMatchingRule(policy.hosts, destination) && !findAskRuleFor(destination, policy)));
     if (!destination || !(isSecure || (isGranted && url.protocol === 'http:'))) {
       throw this.failure('leads to an address with no TLS, which this key may not reach.');
     }
-    const own = { url, destination, headers, signal, alwaysChecksAddress: !isGranted };
+    const own = { url, destination, headers, signal, isTrusted, alwaysChecksAddress: !isGranted };
     try {
       return await sendOwnRequest(dialler, { ...own, policy: isGranted ? policy : { ...policy, privateRanges: [] } });
     } catch (error) {

@@ -1,0 +1,94 @@
+{{- $name := include "fumehood.name" . }}
+{{- $component := list . "worker" }}
+{{- $worker := .Values.worker }}
+{{- /* An image takes twice its size while it is unpacked, and those that come with the worker image take 3 GiB at most. */}}
+{{- $diskMb := add (mul 2 $worker.imageCacheMb) 4096 }}
+{{- $diskRequest := dict "requests" (dict "ephemeral-storage" (printf "%dMi" (add $worker.imageCacheMb 2048))) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-worker
+  labels: {{- include "fumehood.labels" $component | nindent 4 }}
+spec:
+  {{- if not $worker.autoscaling.enabled }}
+  replicas: {{ int $worker.replicas }}
+  {{- end }}
+  # A worker drains only once its successor has proved its isolation, so that its sandboxes have somewhere to go.
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 25% }
+  selector:
+    matchLabels: {{- include "fumehood.selector" $component | nindent 6 }}
+  template:
+    metadata:
+      labels: {{ merge (include "fumehood.labels" $component | fromYaml) $worker.podLabels | toJson }}
+      annotations: {{ toJson $worker.podAnnotations }}
+    spec:
+      serviceAccountName: {{ $name }}
+      # Sandboxes that are busy to the end are saved after the drain.
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 300 }}
+      {{- include "fumehood.podBasics" . | nindent 6 }}
+      {{- include "fumehood.placement" $worker | nindent 6 }}
+      {{- include "fumehood.spread" $component | nindent 6 }}
+      {{- include "fumehood.initContainers" . | nindent 6 }}
+      containers:
+        - name: worker
+          image: {{ include "fumehood.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [worker]
+          env:
+            {{- include "fumehood.secretVariable" (list . "FUMEHOOD_ENCRYPTION_KEY" "encryption-key") | nindent 12 }}
+            - { name: FUMEHOOD_WORKER_HOST, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            - { name: FUMEHOOD_WORKER_PORT, value: "9465" }
+            - { name: DOCKER_CONFIG, value: /run/registries }
+            {{- include "fumehood.variables" . | nindent 12 }}
+          {{- with $worker.existingSecret }}
+          envFrom: [{ secretRef: { name: {{ quote . }} } }]
+          {{- end }}
+          ports:
+            - { name: sandboxes, containerPort: 9465 }
+            - { name: metrics, containerPort: 9464 }
+          resources: {{ merge (deepCopy $worker.resources) $diskRequest | toJson }}
+          # The image's first command uses these, and gives them up before the worker starts: see docs/worker-image.md.
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add:
+                - SYS_ADMIN # It makes the container's own cgroup writable, and mounts a whole /proc.
+                - CHOWN # It hands that cgroup and the data folder to the worker's user.
+                - SETUID # It becomes that user, and maps the users of programs.
+                - SETGID # It does the same for groups.
+            seccompProfile: {{ toJson $worker.seccompProfile }} # The default refuses pivot_root.
+            appArmorProfile: {{ toJson $worker.appArmorProfile }} # The default refuses every mount.
+            seLinuxOptions: { type: spc_t } # So does the default type.
+          {{- include "fumehood.probes" . | nindent 10 }}
+          volumeMounts:
+            {{- include "fumehood.volumeMounts" . | nindent 12 }}
+            {{- if $worker.existingSecret }}
+            - { name: secrets, mountPath: /run/secrets/fumehood, readOnly: true }
+            {{- end }}
+            {{- if $worker.registrySecret }}
+            - { name: registries, mountPath: /run/registries, readOnly: true }
+            {{- end }}
+      volumes:
+        - { name: data, emptyDir: { sizeLimit: {{ $diskMb }}Mi } }
+        {{- include "fumehood.volumes" . | nindent 8 }}
+        {{- with $worker.existingSecret }}
+        - { name: secrets, secret: { secretName: {{ quote . }} } }
+        {{- end }}
+        {{- with $worker.registrySecret }}
+        - name: registries
+          secret: { secretName: {{ quote . }}, items: [{ key: .dockerconfigjson, path: config.json }] }
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}-worker
+  labels: {{- include "fumehood.labels" $component | nindent 4 }}
+spec:
+  maxUnavailable: {{ toJson $worker.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "fumehood.selector" $component | nindent 6 }}
