@@ -76,8 +76,10 @@ x-worker-environment: &worker-environment
   FUMEHOOD_SHARE_IMAGES: ${FUMEHOOD_SHARE_IMAGES:-}
   FUMEHOOD_IMAGE_CACHE_MB: ${FUMEHOOD_IMAGE_CACHE_MB:-}
 
+x-ask-readiness: &ask-readiness "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"
+
 x-healthcheck: &healthcheck
-  test: [CMD, node, -e, "fetch('http://127.0.0.1:9464/readyz').then((r) => process.exit(r.ok ? 0 : 1))"]
+  test: [CMD, node, -e, *ask-readiness]
   interval: 5s
   timeout: 10s
   retries: 3
@@ -153,7 +155,7 @@ services:
     env_file: *worker-secrets
     environment:
       <<: *worker-environment
-      FUMEHOOD_HTTP_REGISTRIES: ${FUMEHOOD_HTTP_REGISTRIES:-}
+      FUMEHOOD_PRIVATE_REGISTRIES: ${FUMEHOOD_PRIVATE_REGISTRIES:-}
     networks:
       store:
       egress:
@@ -166,7 +168,11 @@ services:
       - ./worker-secrets/files:/run/secrets:ro
       - secrets:/run/fumehood:ro
       - ./config:/etc/fumehood:ro,z
-    healthcheck: { <<: *healthcheck, start_period: 5m }
+    healthcheck:
+      <<: *healthcheck
+      # The check would otherwise run as root, with the container's capabilities.
+      test: [CMD, setpriv, --reuid=65534, --regid=65534, --clear-groups, node, -e, *ask-readiness]
+      start_period: 5m
 
   redis:
     <<: *service

@@ -5,6 +5,8 @@ services:
     environment:
       REDIS_URL: ${REDIS_URL:?Set it to redis://:PASSWORD@ADDRESS:6379}
       FUMEHOOD_REDIS_PASSWORD_FILE: ""
+      FUMEHOOD_REDIS_SENTINELS: ${FUMEHOOD_REDIS_SENTINELS:-}
+      FUMEHOOD_REDIS_SENTINEL_PASSWORD: ${FUMEHOOD_REDIS_SENTINEL_PASSWORD:-}
       FUMEHOOD_WORKER_PORT: "9465"
       FUMEHOOD_WORKER_URL: http://${FUMEHOOD_PRIVATE_ADDRESS:?Set it to this machine's address on the private network}:9465
     ports:

@@ -10,7 +10,7 @@ RUN usermod --login user --home /home/user --shell /bin/bash nobody && groupmod 
 RUN apt-get update && apt-get install -y --no-install-recommends \
       python3 python-is-python3 python3-pip python3-pytest ca-certificates tzdata \
  && rm -rf /var/lib/apt/lists/* /usr/lib/python3*/EXTERNALLY-MANAGED
-RUN ["cp", "/proc/self/environ", "/.variables"]
+RUN ["sed","-znE","/^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_[A-Z_]+|[a-z]+_proxy)=/I!w /.variables","/proc/self/environ"]
 
 FROM ${NODE_IMAGE} AS node-image
 # Programs run as uid 65534, and many look that account up.
@@ -24,7 +24,7 @@ ENV NPM_CONFIG_UPDATE_NOTIFIER=false
 RUN mkdir /tmp/esbuild && cd /tmp/esbuild && echo '{}' >package.json \
  && npm install --ignore-scripts --no-audit --no-fund --cache=cache esbuild@0.28.2 \
  && install node_modules/@esbuild/*/bin/esbuild /usr/local/bin/ && rm -rf /tmp/esbuild /tmp/node-compile-cache
-RUN ["cp", "/proc/self/environ", "/.variables"]
+RUN ["sed","-znE","/^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_[A-Z_]+|[a-z]+_proxy)=/I!w /.variables","/proc/self/environ"]
 
 FROM ${DEBIAN_IMAGE} AS bash-image
 # Programs run as uid 65534, and many look that account up.
@@ -33,7 +33,7 @@ RUN usermod --login user --home /home/user --shell /bin/bash nobody && groupmod 
 RUN apt-get update && apt-get install -y --no-install-recommends \
       bc bsdextrautils bzip2 ca-certificates curl file gawk jq procps tzdata unzip xxd xz-utils zip \
  && rm -rf /var/lib/apt/lists/*
-RUN ["cp", "/proc/self/environ", "/.variables"]
+RUN ["sed","-znE","/^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_[A-Z_]+|[a-z]+_proxy)=/I!w /.variables","/proc/self/environ"]
 
 FROM ${NODE_IMAGE} AS base-image
 # Programs run as uid 65534, and many look that account up.
@@ -70,7 +70,7 @@ COPY deploy/images/base/pnpm /usr/local/bin/pnpm
 # Debian's profile replaces PATH, so a login shell would lose what the image, a template or a caller put there.
 RUN sed -i '/^if .*id -u/,/^export PATH$/d' /etc/profile && ! grep -q PATH /etc/profile \
  && chmod 755 /usr/local/bin/pnpm
-RUN ["cp", "/proc/self/environ", "/.variables"]
+RUN ["sed","-znE","/^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_[A-Z_]+|[a-z]+_proxy)=/I!w /.variables","/proc/self/environ"]
 
 FROM ${DEBIAN_IMAGE} AS guest-build
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev libxxhash-dev linux-libc-dev musl-tools \

@@ -7,9 +7,7 @@ packed="/images/$1"
 
 mkdir -p "$packed"
 touch "$files/.variables"
-# The builder adds these variables to a step's own, and a proxy's can hold a password.
-sed -zE '/^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_\w+|\w+_proxy)=/Id' "$files/.variables" >"$packed/variables"
-rm "$files/.variables"
+mv "$files/.variables" "$packed/variables"
 tar --create --numeric-owner --directory "$files" . | gzip -1 >"$packed/layer.tar.gz"
 gzip --decompress --stdout "$packed/layer.tar.gz" | sha256sum | cut -d ' ' -f 1 >"$packed/layer.sha256"
 date --utc --iso-8601=seconds >"$packed/built-at"

@@ -1,11 +1,11 @@
-// The schema of the chart's values, from which values.schema.json is written. deploy/helm/fumehood/values.yaml has their
+// Defines the schema of the chart's values, from which values.schema.json is written. deploy/helm/fumehood/values.yaml has their
 // meanings, and templates/check-values.yaml the checks that a schema can't put into words.
 import { z } from 'zod';
 import { variablesSchema } from '../../src/server/settings.js';
 
 /** The chart or the worker image sets these, or they mean nothing in a pod. */
 const RESERVED_SETTING =
-  /^(DOCKER_|REDIS_|FUMEHOOD_(API_KEY|BUNDLE_DIR|CONFIG|DATA_DIR|ENCRYPTION_KEY|ENGINE|IMAGE_CACHE_MB|INSTALL_IMAGES|(\w+_)?(PORT|URL)|PREVIEW_DOMAIN|REDIS_(IMAGE|PASSWORD_FILE|SENTINEL\w+)|ROOTFS_DIR|RUNTIME|SHUTDOWN_GRACE_MS|WORKER_HOST)$)/;
+  /^(DOCKER_|REDIS_|FUMEHOOD_(API_KEY|BUNDLE_DIR|CONFIG|DATA_DIR|ENCRYPTION_KEY|ENGINE|IMAGE_CACHE_MB|INSTALL_IMAGES|(\w+_)?(HOST|PORT|URL)|PREVIEW_DOMAIN|REDIS_(IMAGE|PASSWORD_FILE|SENTINEL\w+)|ROOTFS_DIR|RUNTIME|SHUTDOWN_GRACE_MS)$)/;
 const OPEN_SETTINGS = Object.keys(variablesSchema.shape).filter((name) => !RESERVED_SETTING.test(name));
 
 const HOST = '[a-z0-9]([a-z0-9.-]*[a-z0-9])?';
@@ -32,7 +32,7 @@ const placement = { nodeSelector: texts, tolerations: z.array(anyObject) };
 const pods = {
   ...placement,
   replicas: z.int().min(0).max(10_000),
-  resources: z.strictObject({ requests: quantities, limits: quantities }),
+  resources: z.strictObject({ requests: quantities.partial(), limits: quantities }),
   affinity: anyObject,
   priorityClassName: objectName,
   podAnnotations: texts,
@@ -46,8 +46,9 @@ const bundledServer = {
 };
 
 const valuesSchema = z.strictObject({
-  /** Helm adds this when the chart is a dependency of another. */
+  /** These two are for a chart that has this one as a dependency. */
   global: anyObject.optional(),
+  enabled: z.boolean().optional(),
   image: z.strictObject({
     repository: z.string().regex(/^([\w.-]+(:\d+)?\/)?[a-z0-9._/-]+$/),
     tag: emptyOr(String.raw`\w[\w.-]*`),
@@ -59,6 +60,8 @@ const valuesSchema = z.strictObject({
   settings: z.strictObject(Object.fromEntries(OPEN_SETTINGS.map((name) => [name, z.unknown().optional()]))),
   existingSecret: objectName,
   drainSeconds: z.int().min(0).max(3600),
+  maintenance: z.boolean(),
+  ipv6: z.boolean(),
   extraEnv: z.array(anyObject),
   extraVolumes: z.array(anyObject),
   extraVolumeMounts: z.array(anyObject),
@@ -95,7 +98,7 @@ const valuesSchema = z.strictObject({
   }),
   previews: z.strictObject({ domain: emptyOr(String.raw`${HOST}(:\d+)?`), tlsSecret: objectName }),
   redis: z.strictObject({
-    url: emptyOr(String.raw`rediss?://[^\s/]+(/\d*)?`),
+    url: emptyOr(String.raw`rediss?://[^\s/?#]+(/\d*)?`),
     sentinels: z.array(z.string().regex(/^[\w.:[\]-]+$/)).max(64),
     existingSecret: objectName,
     bundled: z.strictObject({ ...bundledServer, maxMemoryMb: z.int().min(64).max(1_048_576) }),

@@ -7,6 +7,10 @@ import { packageFile } from '../../src/core/system/package-files.js';
 import { variablesSchema } from '../../src/server/settings.js';
 import { BUNDLED_RECIPES } from '../../src/worker/images/bundle.js';
 
+/** The builder adds these variables to a step's own, and a proxy's can hold a password. */
+const BUILDERS_VARIABLE = '^(HOME|HOSTNAME|TRACEPARENT|TRACESTATE|OTEL_[A-Z_]+|[a-z]+_proxy)=';
+const SAVE_VARIABLES = ['sed', '-znE', `/${BUILDERS_VARIABLE}/I!w /.variables`, '/proc/self/environ'];
+
 function read(path: string): string {
   return readFileSync(path, 'utf8');
 }
@@ -32,7 +36,7 @@ function stagesOfRecipe(recipe: ImageRecipe): string[] {
   const stages = stagesOf(recipe.name, recipe.dockerfile, `${relative(packageFile('.'), recipe.context)}/`);
   // The guest's image has no programs to run this with, and no variables.
   if (stages.at(-1)?.startsWith('FROM scratch')) return stages;
-  return [...stages.slice(0, -1), `${stages.at(-1)}\nRUN ["cp", "/proc/self/environ", "/.variables"]`];
+  return [...stages.slice(0, -1), `${stages.at(-1)}\nRUN ${JSON.stringify(SAVE_VARIABLES)}`];
 }
 
 export function workerDockerfile(): string {

@@ -63,14 +63,16 @@ async function warnOfUnknownKeys({ policies }: Config, settings: Settings): Prom
   }).catch((error: unknown) => warnUnchecked(messageOf(error)));
 }
 
-async function checkConfigFile(file: string | undefined, settings: Settings): Promise<void> {
+async function checkConfigFile(file: string | undefined, settings: Settings, isForWorker: boolean): Promise<void> {
   if (!file) throw new OperatorError('Name the file, or set FUMEHOOD_CONFIG.');
   const text = readConfigText(file);
   const config = parseConfig(text, file);
   warnOfSuspectCharacters(text, file);
   // Missing secrets and unknown keys are only warnings, because the file is often checked on a machine that has
   // neither.
-  for (const missing of findMissingEgressInputs(config, settings.readVariable)) {
+  const missingInputs = findMissingEgressInputs(config, settings.readVariable);
+  if (isForWorker && missingInputs.length > 0) throw new OperatorError(missingInputs.join('\n'));
+  for (const missing of missingInputs) {
     warn(`a worker would not start here. ${missing}`);
   }
   await warnOfUnknownKeys(config, settings);
@@ -83,6 +85,9 @@ export function configCommand(settings: () => Settings): Command {
     .command('check')
     .description('validate the whole file, and give the line of each fault')
     .argument('[file]', 'default: FUMEHOOD_CONFIG')
-    .action((file: string | undefined) => checkConfigFile(file ?? settings().FUMEHOOD_CONFIG, settings()));
+    .option('--worker', 'fail if a secret or a file that a worker needs cannot be read here')
+    .action((file: string | undefined, flags: { worker?: boolean }) =>
+      checkConfigFile(file ?? settings().FUMEHOOD_CONFIG, settings(), flags.worker === true),
+    );
   return command;
 }

@@ -1,4 +1,4 @@
-// The work of `fumehood images push`.
+// Does the work of `fumehood images push`.
 import type { Readable } from 'node:stream';
 import { MB } from '../core/contract/disk.js';
 import { isOutage } from '../core/store/errors.js';

@@ -1,11 +1,13 @@
-// A program of its own, which the Helm chart runs before each api and worker. Its bundled S3 server, Garage, starts with
+// The Helm chart runs this program before each api and worker. Its bundled S3 server, Garage, starts with
 // no layout, key or bucket, and takes those only through its admin API. A step that another pod has taken is skipped.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { messageOf } from '../core/system/errors.js';
 
 const BUCKET = 'fumehood';
 const CALL_TIMEOUT_MS = 10_000;
 const MAX_TRIES = 600;
+const TRIES_PER_REPORT = 60;
 const RETRY_INTERVAL_MS = 500;
 /** The rest of the volume is for Garage's database, and for deleted objects, which stay for some minutes. */
 const USABLE_SHARE = 0.8;
@@ -23,6 +25,7 @@ const volumeBytes = env.VOLUME_GIB * 2 ** 30;
 
 const identifiedSchema = z.object({ id: z.string() });
 const statusSchema = z.object({ layoutVersion: z.number(), nodes: z.tuple([identifiedSchema]) });
+const keySchema = z.object({ secretAccessKey: z.string() });
 const listSchema = z.array(identifiedSchema);
 
 async function call(operation: string, body?: object): Promise<unknown> {
@@ -48,7 +51,13 @@ async function setUp(): Promise<void> {
   if (!keys.some(({ id }) => id === accessKeyId)) {
     await call('ImportKey', { accessKeyId, secretAccessKey: env.AWS_SECRET_ACCESS_KEY });
   }
-  for (const { id } of keys.filter((key) => key.id !== accessKeyId)) await call(`DeleteKey?id=${id}`, {});
+  const stored = keySchema.parse(await call(`GetKeyInfo?id=${accessKeyId}&showSecretKey=true`));
+  if (stored.secretAccessKey !== env.AWS_SECRET_ACCESS_KEY) {
+    console.error(
+      "error: The Secret's storage-key is not the one that the storage was set up with. Put that one back.",
+    );
+    process.exit(1);
+  }
 
   const [existing] = listSchema.parse(await call('ListBuckets'));
   const bucket = existing ?? identifiedSchema.parse(await call('CreateBucket', { globalAlias: BUCKET }));
@@ -63,6 +72,7 @@ for (let tries = 1; ; tries++) {
     break;
   } catch (error) {
     if (tries === MAX_TRIES) throw error;
+    if (tries % TRIES_PER_REPORT === 1) console.error(`Waiting for the bundled storage: ${messageOf(error)}`);
     await sleep(RETRY_INTERVAL_MS);
   }
 }

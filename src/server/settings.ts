@@ -1,9 +1,11 @@
 // Every environment variable that Fumehood reads, apart from the OTEL_* ones in tracing/settings.ts.
+
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
 import { MB } from '../core/contract/disk.js';
+import { registrySchema } from '../core/contract/image-reference.js';
 import { defaultIssueMessages } from '../core/contract/validation.js';
 import { OperatorError } from '../core/system/errors.js';
 
@@ -13,18 +15,10 @@ function wholeNumber(min: number, max: number): z.ZodType<number, string> {
   return z.string().regex(/^\d+$/, 'must be a whole number.').transform(Number).pipe(z.number().min(min).max(max));
 }
 
-/** Each host may have a port. */
-function hostList(message: string): z.ZodType<string[], string> {
-  const isHost = (text: string): boolean => /^[\w.:[\]-]+$/.test(text) && URL.canParse(`tcp://${text}`);
-  return z
-    .string()
-    .transform((text) =>
-      text
-        .toLowerCase()
-        .split(/[\s,]+/)
-        .filter(Boolean),
-    )
-    .refine((hosts) => hosts.length > 0 && hosts.length <= MAX_LISTED_HOSTS && hosts.every(isHost), message);
+const commaList = z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean));
+
+function isHostWithAnyPort(text: string): boolean {
+  return /^[\w.:[\]-]+$/.test(text) && URL.canParse(`tcp://${text}`);
 }
 
 const absolutePath = z.string().transform((path) => resolve(path));
@@ -95,17 +89,18 @@ export const variablesSchema = z.object({
     .default('base,code-interpreter-v1'),
   FUMEHOOD_IMAGE_CACHE_MB: wholeNumber(1, 2 ** 30).default(20_480),
   FUMEHOOD_BUNDLE_DIR: absolutePath.optional(),
-  FUMEHOOD_HTTP_REGISTRIES: hostList('must be hosts with commas between them, such as registry.internal:5000.').default(
-    [],
-  ),
+  FUMEHOOD_PRIVATE_REGISTRIES: commaList.pipe(z.array(registrySchema).min(1).max(MAX_LISTED_HOSTS)).optional(),
   FUMEHOOD_DEBIAN_IMAGE: z.string().default('debian:13-slim'),
   FUMEHOOD_NODE_IMAGE: z.string().default('node:24-trixie-slim'),
   FUMEHOOD_REDIS_IMAGE: z.string().default('redis:7.4-alpine'),
   FUMEHOOD_REDIS_PASSWORD_FILE: absolutePath.optional(),
   FUMEHOOD_REDIS_REWRITE_INTERVAL_MS: wholeNumber(1000, 86_400_000).optional(),
-  FUMEHOOD_REDIS_SENTINELS: hostList(
-    'must be hosts with commas between them, such as a.internal:26379,b.internal:26379.',
-  ).optional(),
+  FUMEHOOD_REDIS_SENTINELS: commaList
+    .refine(
+      (hosts) => hosts.length > 0 && hosts.length <= MAX_LISTED_HOSTS && hosts.every(isHostWithAnyPort),
+      'must be hosts with commas between them, such as a.internal:26379,b.internal:26379.',
+    )
+    .optional(),
   FUMEHOOD_REDIS_SENTINEL_PASSWORD: z.string().optional(),
   REDIS_URL: z
     .url({ protocol: /^rediss?$/, error: 'must look like redis://:password@host:6379, or rediss:// for TLS.' })
@@ -148,7 +143,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
   const variables = nonEmptyVariables(env);
   const parsed = variablesSchema.safeParse(Object.fromEntries(variables), { error: defaultIssueMessages });
   if (!parsed.success) {
-    throw new OperatorError(parsed.error.issues.map((issue) => `${issue.path.join()} ${issue.message}`).join('\n'));
+    throw new OperatorError(parsed.error.issues.map((issue) => `${String(issue.path[0])} ${issue.message}`).join('\n'));
   }
   if (parsed.data.FUMEHOOD_REDIS_SENTINELS && !parsed.data.REDIS_URL) {
     throw new OperatorError("FUMEHOOD_REDIS_SENTINELS needs REDIS_URL, with the primary's name as its host.");

@@ -25,7 +25,10 @@ export async function openStores(roles: Roles, settings: Settings, log: Log, clo
 
   const subscriber = connectRedis(redisServer, log.child({}, { level: 'silent' }));
   // A failover shows only when a write is refused. The subscriber never writes, so it is told to reconnect too.
-  const redis = connectRedis(redisServer, log, () => subscriber.disconnect(true));
+  const redis = connectRedis(redisServer, log, () => {
+    // If ioredis is told this while it is asking sentinels, it never connects again.
+    if (subscriber.status === 'ready') subscriber.disconnect(true);
+  });
   closers.push(
     () => redis.disconnect(),
     () => subscriber.disconnect(),

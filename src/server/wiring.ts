@@ -81,7 +81,10 @@ export function createInstaller(settings: Settings): ImageInstaller {
 /** A worker with no use for Docker, either for containers or for builds, asks registries by itself. */
 export function registrySettings(settings: Settings): RegistrySettings | undefined {
   if (settings.FUMEHOOD_ENGINE === 'docker' || settings.FUMEHOOD_INSTALL_IMAGES) return undefined;
-  return { dockerConfigDir: dockerSettings(settings).configDir, httpRegistries: settings.FUMEHOOD_HTTP_REGISTRIES };
+  return {
+    dockerConfigDir: dockerSettings(settings).configDir,
+    privateRegistries: settings.FUMEHOOD_PRIVATE_REGISTRIES ?? [],
+  };
 }
 
 export function createImporter(settings: Settings, deployment: string): ImageImporter {

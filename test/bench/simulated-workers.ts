@@ -1,5 +1,5 @@
-// A process that plays many workers, which run nothing and answer at once. They claim, finish and report with a worker's
-// own code, and make each of its regular calls to Redis at its own interval.
+// This process plays many workers, which run nothing and answer at once. They claim, finish and report with a worker's
+// own code, and make its regular calls to Redis at its intervals. They leave out storage, and reports of usage.
 // Usage: simulated-workers.ts REDIS_URL COUNT
 
 import { randomBytes } from 'node:crypto';

@@ -1,4 +1,4 @@
-// How a worker with no Docker gets its images: from its bundle, from a registry, and from an archive that was pushed.
+// A worker with no Docker gets its images from its bundle, from a registry, and from an archive that was pushed.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -114,14 +114,16 @@ describe('the bundle', () => {
     const worker = addWorker({ FUMEHOOD_BUNDLE_DIR: await writeBundle('bundled', '2020-01-01T00:00:00+00:00') });
     const tag = `localhost/fumehood/bash:${await worker.inputsOf('bash')}`;
     const fileAfterFetches = async (each: typeof worker) => {
-      while (await each.fetch('bash'));
+      await each.fetch('bash');
       return (await each.look('bash')).file;
     };
     await push(tag, 'older', '2019-01-01T00:00:00Z');
     expect(await fileAfterFetches(worker)).toBe('bundled');
     await push(tag, 'later', '2021-01-01T00:00:00Z');
     expect(await fileAfterFetches(worker)).toBe('later');
-    const FUMEHOOD_BUNDLE_DIR = await writeBundle('upgraded', new Date(Date.now() + 1000).toISOString());
+    const newWorker = addWorker({ FUMEHOOD_BUNDLE_DIR: await writeBundle('bundled', '2020-01-01T00:00:00+00:00') });
+    expect(await fileAfterFetches(newWorker)).toBe('later');
+    const FUMEHOOD_BUNDLE_DIR = await writeBundle('upgraded', '2022-01-01T00:00:00+00:00');
     expect(await fileAfterFetches(addWorker({ FUMEHOOD_BUNDLE_DIR }, worker.dataDir))).toBe('upgraded');
   });
 
@@ -166,7 +168,7 @@ describe('a registry', () => {
     const { addWorker } = await setUp(config);
     const DOCKER_CONFIG = temporaryFolder();
     writeFileSync(join(DOCKER_CONFIG, 'config.json'), registry.dockerConfig);
-    const env = { DOCKER_CONFIG, FUMEHOOD_HTTP_REGISTRIES: registry.address };
+    const env = { DOCKER_CONFIG, FUMEHOOD_PRIVATE_REGISTRIES: `http://${registry.address}` };
     return { registry, addWorker: (more = {}) => addWorker({ ...env, ...more }) };
   }
 
@@ -191,6 +193,24 @@ describe('a registry', () => {
     expect(await worker.supplier.listStored()).toEqual([]);
   });
 
+  it('can lead the worker to no private address that the operator has not named', async () => {
+    const { registry, addWorker } = await setUpRegistry();
+    const other = await startMockRegistry();
+    for (const [scheme, message] of [
+      ['http', 'no TLS'],
+      ['https', 'cannot be reached'],
+    ]) {
+      registry.redirect.origin = `${scheme}://${other.address}`;
+      await expect(addWorker().fetch('tool')).rejects.toThrow(message);
+    }
+    expect(other.connectionCount()).toBe(0);
+    registry.redirect.origin = `http://${other.address}`;
+    const FUMEHOOD_PRIVATE_REGISTRIES = `http://${registry.address}, http://${other.address}`;
+    // The login is not passed on, so the other host refuses.
+    await expect(addWorker({ FUMEHOOD_PRIVATE_REGISTRIES }).fetch('tool')).rejects.toThrow('refused the login');
+    expect(other.connectionCount()).toBeGreaterThan(0);
+  });
+
   it("is refused a layer that is not the config's", async () => {
     const { addWorker } = await setUpRegistry(({ config, layers }) => ({
       config: { ...config, rootfs: { diff_ids: layers.map(() => digestOf('other')) } },
@@ -201,7 +221,7 @@ describe('a registry', () => {
 
   it.each([
     [{ DOCKER_CONFIG: '/nonexistent' }, 'needs a login'],
-    [{ FUMEHOOD_HTTP_REGISTRIES: '' }, 'cannot be reached'],
+    [{ FUMEHOOD_PRIVATE_REGISTRIES: '' }, 'cannot be reached'],
     [{ FUMEHOOD_IMAGE_CACHE_MB: '1' }, 'over 1 MiB'],
   ])('with %o gives the cause', async (env, message) => {
     const { addWorker } = await setUpRegistry();

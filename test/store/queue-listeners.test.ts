@@ -1,4 +1,5 @@
-// Which workers a new job wakes. The dispatchers are real, and never poll, so only a wake can start a job.
+// These tests show which workers a new job wakes. The dispatchers are real, and never poll, so only a wake can start a job.
+
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { redisKeys } from '../../src/core/store/keyspace.js';
 import { PubSub } from '../../src/core/store/pub-sub.js';
@@ -7,6 +8,7 @@ import { Wakeup } from '../../src/core/system/wakeup.js';
 import { ResourceBudget } from '../../src/worker/budget.js';
 import { Dispatcher } from '../../src/worker/dispatcher.js';
 import { until } from '../support/deployment.js';
+import { startRedis } from '../support/servers.js';
 import { connectForTest, HELLO, startRig } from './rig.js';
 
 const QUEUE = 'execution.bash.any';
@@ -44,7 +46,17 @@ async function setUp(workerCount: number) {
         await job.complete();
       },
     } as never);
+    // A poll also renews a worker's place among the listeners, so that alone is done here.
+    const listeners = redisKeys.queueListeners(QUEUE);
+    const renew = () =>
+      redis
+        .multi()
+        .zadd(listeners, 'XX', Date.now() + 3_600_000, pubSub.id)
+        .persist(listeners)
+        .exec();
+    const renewal = setInterval(() => renew().catch(() => {}), 200);
     onTestFinished(() => {
+      clearInterval(renewal);
       const drained = dispatcher.drain();
       for (const finish of finishers) finish();
       return drained;
@@ -52,7 +64,7 @@ async function setUp(workerCount: number) {
     return { dispatcher, subscriber };
   };
   const workers = await Promise.all(Array.from({ length: workerCount }, startWorker));
-  const listenerCount = () => rig.redis.scard(redisKeys.queueListeners(QUEUE));
+  const listenerCount = () => rig.redis.zcard(redisKeys.queueListeners(QUEUE));
   await until('every worker to listen', async () => (await listenerCount()) === workerCount);
   return { ...rig, workers, started, finishers, woken, listenerCount };
 }
@@ -82,7 +94,7 @@ it('passes over workers that have died or stopped', async () => {
   await expect.poll(() => started).toEqual([id]);
 });
 
-it('tells a worker of a job that came just before it listened, and has one that leaves pass the word on', async () => {
+it('tells a worker of a job that came just before it listened, and has one that leaves wake others', async () => {
   const { client, redis, url } = await startRig();
   await client.submit(HELLO);
   const subscriber = await connectForTest(url);
@@ -95,4 +107,11 @@ it('tells a worker of a job that came just before it listened, and has one that 
   await new QueueListener(redis, pubSub.id).listenTo([QUEUE]);
   await full.listenTo([]);
   await expect.poll(() => heard.mock.calls.length).toBeGreaterThan(0);
+});
+
+it('forgets a listener that has stopped renewing its place', async () => {
+  const { redis } = await startRedis();
+  await redis.zadd(redisKeys.queueListeners(QUEUE), Date.now() - 60_000, 'lost');
+  await new QueueListener(redis, 'alive').listenTo([QUEUE]);
+  expect(await redis.zrange(redisKeys.queueListeners(QUEUE), 0, '-1')).toEqual(['alive']);
 });

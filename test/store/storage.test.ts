@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { chmodSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { openStorage } from '../../src/core/storage/open-storage.js';
 import { ObjectNotFoundError } from '../../src/core/storage/storage.js';
 import { readSettings } from '../../src/server/settings.js';
@@ -113,6 +116,23 @@ describe('S3', () => {
       fault: 'misconfigured',
       message: expect.stringMatching(/NoSuchBucket.*FUMEHOOD_STORAGE_URL/),
     });
+  });
+
+  it.each([
+    [507, 'XMinioStorageFull', 'No room.', 'full'],
+    [403, 'QuotaExceeded', 'No room.', 'full'],
+    [403, 'AccessDenied', 'Forbidden: Bucket size quota is reached', 'full'],
+    [403, 'AccessDenied', 'Forbidden: No such key', 'misconfigured'],
+  ])('takes %i %s "%s" to mean that it is %s', async (status, code, message, fault) => {
+    const body = `<Error><Code>${code}</Code><Message>${message}</Message></Error>`;
+    const mock = createServer((request, response) =>
+      request.resume().on('end', () => response.writeHead(status).end(body)),
+    );
+    onTestFinished(() => void mock.close().closeAllConnections());
+    await once(mock.listen(0, '127.0.0.1'), 'listening');
+    const env = { AWS_ENDPOINT_URL: `http://127.0.0.1:${(mock.address() as AddressInfo).port}` };
+    const storage = await openStorage('s3://bucket', (name) => env[name]);
+    await expect(storage.put('a/1', Buffer.from('x'))).rejects.toMatchObject({ fault });
   });
 
   it('lists past the first thousand objects', async () => {

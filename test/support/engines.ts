@@ -157,7 +157,12 @@ const bubblewrapView: EngineView = {
   // The file is made as the only user that is mapped into the container, since its file systems refuse any other.
   touch: (container, path) => {
     const { uid, gid } = statSync(`/proc/${guestPidOf(container)}/root/tmp`);
-    return promisify(execFile)('touch', [`/proc/${guestPidOf(container)}/root${path}`], { uid, gid });
+    const run = promisify(execFile);
+    if (!process.env.TEST_CLUSTER_DIR)
+      return run('touch', [`/proc/${guestPidOf(container)}/root${path}`], { uid, gid });
+    // In a pod, the container's user namespace lies within the worker's, so only the host's root can reach into it.
+    const options = [`--target=${guestPidOf(container)}`, '--mount', `--setuid=${uid}`, `--setgid=${gid}`];
+    return run('nsenter', [...options, '/usr/bin/touch', path]);
   },
   kill: async (container) => process.kill(Number(guestPidOf(container)), 'SIGKILL'),
   remove: (deployment, container) => bubblewrapView.open(deployment).remove(container),

@@ -1,4 +1,4 @@
-// A release of the chart, in a namespace of its own in the cluster of scripts/with-cluster.sh.
+// Installs the chart in a namespace of its own in the cluster of scripts/with-cluster.sh.
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
@@ -8,6 +8,8 @@ import { Service, until } from './deployment.js';
 import { CHART, helm, runTool } from './helm.js';
 
 export const LONG_MS = 10 * 60_000;
+/** Pods reach a test's own servers at this address. */
+export const NODE_ADDRESS = '10.200.0.1';
 
 export interface Pod {
   name: string;

@@ -23,14 +23,18 @@ export async function imageOf(files: Parameters<typeof tarOf>[0][]) {
 export async function startMockRegistry({ host = '127.0.0.1' } = {}) {
   const blobs = new Map<string, Buffer>();
   const requested: string[] = [];
+  const redirect = { origin: '' };
+  let connections = 0;
   const server = createServer(({ url = '', headers }, response) => {
     const digest = url.split('/').at(-1) ?? '';
     if (headers.authorization !== `Basic ${LOGIN}`)
       return response.writeHead(401, { 'www-authenticate': 'Basic' }).end();
+    if (redirect.origin) return response.writeHead(307, { location: redirect.origin + url }).end();
     requested.push(digest);
     response.writeHead(blobs.has(digest) ? 200 : 404).end(blobs.get(digest));
   }).listen(0, host);
   onTestFinished(() => void server.close().closeAllConnections());
+  server.on('connection', () => connections++);
   await once(server, 'listening');
   const address = `${host}:${(server.address() as AddressInfo).port}`;
 
@@ -44,5 +48,13 @@ export async function startMockRegistry({ host = '127.0.0.1' } = {}) {
     const manifest = putJson({ config: putJson(config), layers: layers.map((layer) => put(gzipSync(layer))) });
     return `${address}/tools/image@${manifest.digest}`;
   };
-  return { address, add, blobs, requested, dockerConfig: JSON.stringify({ auths: { [address]: { auth: LOGIN } } }) };
+  return {
+    address,
+    add,
+    blobs,
+    requested,
+    redirect,
+    connectionCount: () => connections,
+    dockerConfig: JSON.stringify({ auths: { [address]: { auth: LOGIN } } }),
+  };
 }

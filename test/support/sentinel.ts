@@ -1,4 +1,4 @@
-// A primary, a replica and a sentinel, with passwords. They last for one test.
+// Starts a primary, a replica and a sentinel, with passwords. They last for one test.
 import { spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';

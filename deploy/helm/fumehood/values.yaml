@@ -18,6 +18,10 @@ settings: {}
 existingSecret: ""
 # A pod that is told to stop gives running work this long. It covers the longest execution under the default limits.
 drainSeconds: 720
+# This stops the workers, and has the apis' pods wait for commands such as `fumehood restore`.
+maintenance: false
+# Set this if pods have IPv6 addresses first, or only those.
+ipv6: false
 
 # Apis and workers both get these.
 extraEnv: []
@@ -41,8 +45,9 @@ api:
 worker:
   replicas: 1
   # Programs run inside these limits. They get three quarters of the memory, and with no limit on CPU, all the node's cores.
+  # Kubernetes reserves the whole limit where there is no request.
   resources:
-    requests: { cpu: 500m, memory: 4Gi }
+    requests: { cpu: 500m }
     limits: { memory: 4Gi }
   # Images from storage may take this much of a node's disk for each worker.
   imageCacheMb: 8192

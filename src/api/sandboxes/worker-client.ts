@@ -38,7 +38,7 @@ export interface WorkerTarget {
   endpoint: WorkerEndpoint;
 }
 
-/** It need not have room for another sandbox. */
+/** The worker need not have room for another sandbox. */
 export function isReadyForSandboxes(worker: WorkerStatus): worker is WorkerStatus & { sandboxes: WorkerEndpoint } {
   return worker.sandboxes !== undefined && worker.whyNotReady === null;
 }

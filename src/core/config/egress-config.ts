@@ -112,6 +112,9 @@ export function resolveEgress(section: EgressSection, configDir: string, issues:
     if (hosts.kind === 'range' && !port) continue;
     issues.add(['egress', 'deniedRanges', index], 'must be a range of addresses with no port, such as 203.0.113.0/24.');
   }
+  if (deniedRanges.length > 0 && proxy?.resolvesNames) {
+    issues.add(['egress', 'deniedRanges'], "can't be enforced with proxy.resolvesNames. Have your proxy refuse them.");
+  }
   return {
     ...DEFAULT_EGRESS_LIMITS,
     ...limits,

@@ -26,6 +26,9 @@ const TOO_MANY_REQUESTS = 429;
 /** MinIO and other servers answer with this status when their disks are full. */
 const INSUFFICIENT_STORAGE = 507;
 
+/** Garage calls a full bucket's refusal AccessDenied, and only its message tells the two apart. */
+const QUOTA_ERROR = /QuotaExceeded|quota is reached/;
+
 export interface S3Location {
   bucket: string;
   /** The prefix is empty, or ends in a slash. */
@@ -44,7 +47,7 @@ function toStorageError(error: unknown): StorageUnavailableError {
     return new StorageUnavailableError('unreachable', 'The S3 storage server does not answer.', error);
   }
   const status = error.$metadata.httpStatusCode ?? 500;
-  if (status === INSUFFICIENT_STORAGE || error.name.includes('QuotaExceeded')) {
+  if (status === INSUFFICIENT_STORAGE || QUOTA_ERROR.test(`${error.name} ${error.message}`)) {
     return new StorageUnavailableError('full', 'The S3 storage bucket is full.', error);
   }
   if (status >= 500 || status === TOO_MANY_REQUESTS || error.name === 'RequestTimeout') {

@@ -342,7 +342,7 @@ export const redisKeys = {
   worker: (id: string) => `${KEY_PREFIX}worker:${id}`,
   /** Set: the ids of workers, until a listing finds that their status is gone. */
   workers: `${KEY_PREFIX}workers`,
-  /** Set: the ids of the `work` channels of the workers that wait for a queue's next job. It expires unless one renews it. */
+  /** Sorted set: the `work` channels' ids of the workers that wait for a queue's next job, scored by their last renewal. It expires. */
   queueListeners: (queue: string) => `${KEY_PREFIX}listeners:${queue}`,
 
   // The egress log

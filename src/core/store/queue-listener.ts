@@ -1,5 +1,5 @@
 // Keeps Redis informed of the queues on which a worker waits, so that a new job wakes a worker that has room for it.
-// Workers also poll, so a word that is lost or early only costs time.
+// Workers also poll, so a message that is lost or early only costs time.
 import type { Redis } from 'ioredis';
 import { z } from 'zod';
 import { loadScript } from './lua-script.js';

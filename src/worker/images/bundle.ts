@@ -1,4 +1,4 @@
-// The images that come inside the worker image, so that a worker with no Docker has the guest and the usual templates from
+// Reads the images that come inside the worker image, so that a worker with no Docker has the guest and the usual templates from
 // its start. deploy/worker/pack-image.sh writes a folder for each, which holds one layer.
 import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';

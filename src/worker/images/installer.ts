@@ -133,7 +133,7 @@ export class ImageInstaller {
     if (!cache || !bundled) return undefined;
     const { digest, builtAt } = bundled;
     const { state, entry } = await this.inspect(target);
-    if (entry && state === 'current' && new Date(entry.lockedAt) >= builtAt) return undefined;
+    if (entry && state === 'current' && new Date(entry.builtAt ?? entry.lockedAt) >= builtAt) return undefined;
 
     const prepared = await this.prepare(target);
     await this.maker.withImageLock(prepared, options, async () => {

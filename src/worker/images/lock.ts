@@ -17,6 +17,8 @@ const entrySchema = z.looseObject({
   contents: imageContentsSchema.optional(),
   /** This is set if a worker fetched the image from storage. It is the digest on the host that built the image. */
   fetched: z.string().optional(),
+  /** This is when a fetched image was built, in milliseconds. */
+  builtAt: z.number().optional(),
 });
 export type LockEntry = z.infer<typeof entrySchema>;
 

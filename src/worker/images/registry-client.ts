@@ -41,10 +41,14 @@ export interface RegistryAccess {
   registry: Registry;
   login: RegistryLogin | undefined;
   policy: Policy;
-  /** The operator has named the image, so the policy applies to every host that the registry leads to. */
-  isTrusted?: boolean;
+  /** The operator has named these registries, so they are granted, whatever addresses they have. */
+  trusted?: readonly Registry[];
   dialler: Pick<Dialler, 'dial' | 'startTls'>;
   signal: AbortSignal;
+}
+
+function originOf({ isSecure, destination }: Registry): string {
+  return new URL(`${isSecure ? 'https' : 'http'}://${destination.host.text}:${destination.port}`).origin;
 }
 
 /** No message repeats what a registry sent, because that could be the login. */
@@ -53,8 +57,7 @@ export class RegistryClient {
   private authorization: string | undefined;
 
   constructor(private readonly access: RegistryAccess) {
-    const { isSecure, destination } = access.registry;
-    this.origin = new URL(`${isSecure ? 'https' : 'http'}://${destination.host.text}:${destination.port}`).origin;
+    this.origin = originOf(access.registry);
   }
 
   /** Returns the manifest for this host's platform. */
@@ -174,7 +177,8 @@ export class RegistryClient {
    * public address and speak TLS.
    */
   private async send(url: URL, headers: OutgoingHttpHeaders): Promise<IncomingMessage> {
-    const { dialler, policy, isTrusted, signal } = this.access;
+    const { dialler, policy, trusted, signal } = this.access;
+    const isTrusted = trusted?.some((registry) => originOf(registry) === url.origin);
     const isSecure = url.protocol === 'https:';
     const destination = parseDestination(url.host, isSecure ? 443 : 80);
     const isGranted =
@@ -183,7 +187,9 @@ export class RegistryClient {
         isTrusted ||
         (findMatchingRule(policy.hosts, destination) && !findAskRuleFor(destination, policy)));
     if (!destination || !(isSecure || (isGranted && url.protocol === 'http:'))) {
-      throw this.failure('leads to an address with no TLS, which this key may not reach.');
+      throw this.failure(
+        `leads to an address with no TLS, which ${trusted ? 'is not in FUMEHOOD_PRIVATE_REGISTRIES' : 'this key may not reach'}.`,
+      );
     }
     const own = { url, destination, headers, signal, isTrusted, alwaysChecksAddress: !isGranted };
     try {
@@ -191,8 +197,8 @@ export class RegistryClient {
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof EgressRefusal)) throw this.failure(`gave no answer (${codeOf(error) ?? 'no cause'}).`);
-      const remedy =
-        error.reason === 'private_address' ? " The operator can grant it in the key's privateRanges and hosts." : '';
+      const grant = trusted ? 'FUMEHOOD_PRIVATE_REGISTRIES' : "the key's privateRanges and hosts";
+      const remedy = error.reason === 'private_address' ? ` The operator can grant it in ${grant}.` : '';
       throw this.failure(`cannot be reached at ${error.destinationLabel}: ${error.message}.${remedy}`);
     }
   }

@@ -1,4 +1,4 @@
-// What the chart renders, and which values it refuses. test/system/kubernetes installs it.
+// These tests check what the chart renders, and which values it refuses. test/system/kubernetes installs it.
 import { parser } from '@prometheus-io/lezer-promql';
 import { describe, expect, it } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
@@ -133,7 +133,16 @@ it("narrows every alert and every trigger to the release's own series, and leave
     ['fumehood-api', 'team/fumehood'],
     ['fumehood-worker', 'team/fumehood'],
   ]);
+  expect(rules.find(({ alert }) => alert === 'FumehoodStorageFilling').expr).toContain('> 50 * 2^30');
   expect(find('Deployment', '-worker').spec.replicas).toBeUndefined();
+});
+
+it('lets a worker be made smaller by its limits alone, and listens on IPv6 if it is told to', async () => {
+  const limits = { cpu: 1.5, memory: '2Gi', 'ephemeral-storage': '8Gi' };
+  const { containers, variablesOf, find } = await render({ ipv6: true, worker: { resources: { limits } } });
+  expect(containers.find(({ name }) => name === 'worker').resources).toEqual({ limits, requests: { cpu: '500m' } });
+  expect(variablesOf('api')).toMatchObject({ FUMEHOOD_HOST: '::', FUMEHOOD_METRICS_HOST: '::' });
+  expect(find('ConfigMap', '-storage').data['garage.toml']).toContain('"[::]:3900"');
 });
 
 it('routes previews to a port of their own', async () => {
@@ -154,6 +163,11 @@ it.each([
   [{ worker: { resources: { limits: { memory: '512Mi' } } } }, 'limits.memory must be at least'],
   [{ worker: { resources: { limits: { memory: null } } } }, /memory/],
   [{ worker: { resources: { limits: { cpu: '500m' } } } }, 'limits.cpu must be at least'],
+  [{ worker: { resources: { requests: { cpu: 4 }, limits: { cpu: '3500m' } } } }, 'requests.cpu is above'],
+  [{ api: { resources: { requests: { memory: '1.5Gi' } } } }, 'api.resources.requests.memory is above'],
+  [{ worker: { appArmorProfile: { type: 'Localhost' } } }, 'appArmorProfile needs a localhostProfile'],
+  [{ settings: { FUMEHOOD_HOST: '127.0.0.1' } }, 'FUMEHOOD_HOST'],
+  [{ redis: { url: 'redis://redis.internal?password=secret' } }, /redis.url/],
   [{ worker: { seccompProfile: { type: 'RuntimeDefault' } } }, /seccompProfile.type/],
   [{ worker: { autoscaling: { minReplicas: 11 } } }, 'minReplicas is above'],
   [{ worker: MONITORED.worker }, 'needs monitoring.serviceMonitor'],

@@ -26,7 +26,8 @@ class PodDeployment {
       worker: { imageCacheMb: 1024, resources: { requests: { cpu: '100m' } } },
     });
     const [pod] = await release.settledPods('worker', 1);
-    const read = (name: string) => release.kubectl('exec', pod.name, '--', 'cat', join(this.dir, name));
+    const read = (name: string) =>
+      release.kubectl('exec', pod.name, '--', 'setpriv', '--reuid', '65528', 'cat', join(this.dir, name));
     this.id = await read('deployment-id');
     this.key = release.key;
     process.env.TEST_DATA_DIR = mkdtempSync(join(process.env.TEST_CLUSTER_DIR ?? '', 'lock-'));

@@ -1,12 +1,15 @@
-// One release, from `helm install` with no values to its removal. Each test starts where the one before has ended.
+// These tests follow one release from `helm install` with no values to its removal. Each test starts where the one before has ended.
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Sandbox } from 'e2b';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { until } from '../../support/deployment.js';
+import { blocks } from '../../support/doc-pages.js';
 import { stdoutOf } from '../../support/e2b.js';
 import { CHART, runTool } from '../../support/helm.js';
-import { LONG_MS, Release } from '../../support/kubernetes.js';
+import { LONG_MS, NODE_ADDRESS, Release } from '../../support/kubernetes.js';
+import { temporaryFolder } from '../../support/servers.js';
+import { S3Server } from '../../support/storage.js';
 import { underLoad } from './load.js';
 
 const release = new Release();
@@ -107,6 +110,9 @@ it('refuses a wrong config file or setting by name, and changes nothing', { time
   const upgrade = (values: object) => release.helm(['upgrade', 'fumehood', CHART], values);
   await expect(upgrade({ config: 'pool: { max: lots }' })).rejects.toThrow('fumehood.yaml:1: pool.max');
   await expect(upgrade({ settings: { FUMEHOOD_LOG_LEVEL: 'loud' } })).rejects.toThrow('FUMEHOOD_LOG_LEVEL');
+  const secrets = 'secrets: { A: { env: ABSENT, hosts: [a.example.invalid] } }';
+  await expect(upgrade({ config: secrets })).rejects.toThrow('secrets.A: the variable ABSENT');
+  await expect(upgrade({ storage: { bundled: { volumeGib: 60 } } })).rejects.toThrow('storage.bundled.volumeGib');
   expect(await release.kubectl('get', 'configmap', 'fumehood', '--output', 'jsonpath={.data}')).not.toContain('lots');
 });
 
@@ -178,12 +184,11 @@ it('upgrades under load, and keeps keys, results and sandboxes', { timeout: LONG
     `${repository}:0.1.0`,
     `${repository}:next`,
   ]);
-  const repeats = await underLoad(client, async () => {
+  await underLoad(client, async () => {
     await release.install({ ...TWO_WORKERS, image: { tag: 'next' } });
     const after = [...(await release.settledPods('api', 2)), ...(await release.settledPods('worker', 2))];
     expect(after.filter(({ name }) => before.includes(name))).toEqual([]);
   });
-  console.log(`${repeats} calls were repeated during the upgrade.`);
 
   expect(release.key).toBe(key);
   expect((await client.fetch('/v1/executions', { headers: { authorization: `Bearer ${namedKey}` } })).status).toBe(200);
@@ -204,17 +209,46 @@ it('lets the executions of a deleted pod finish, and moves its sandboxes', { tim
   await expectSandboxesWhole();
 });
 
+it('tells callers the cause while storage is away', { timeout: LONG_MS }, async () => {
+  const apis = await release.pods('api');
+  await release.kubectl('scale', 'statefulset/fumehood-storage', '--replicas', '0');
+  await release.kubectl('delete', 'pod', 'fumehood-storage-0', '--grace-period', '1');
+  // Workers have the same probe as apis would, so by now those would have left the Service.
+  await until('the workers to notice', async () => (await release.pods('worker')).every(({ isReady }) => !isReady));
+  await expect.poll(async () => (await release.client.post({ language: 'bash', code: ':' })).status).toBe(503);
+  expect(await release.pods('api')).toEqual(apis);
+  await release.kubectl('scale', 'statefulset/fumehood-storage', '--replicas', '1');
+  await release.settledPods('worker', 2);
+  await expect.poll(async () => (await release.client.post({ language: 'bash', code: ':' })).status).toBe(200);
+});
+
 it('has everything again after an uninstall and a new install', { timeout: LONG_MS }, async () => {
   const { key } = release;
   const earlier = await release.client.python('print("x" * 50_000)');
   await writeToSandboxes();
-  for (const { sandbox } of sandboxes) await sandbox.pause();
-  await release.kubectl('scale', 'deployment/fumehood-worker', '--replicas', '0');
-  await release.settledPods('worker', 0);
-  await release.helm(['uninstall', 'fumehood', '--wait']);
+  await release.kubectl('exec', 'deployment/fumehood-api', '--', 'fumehood', 'drain');
+  await release.helm(['uninstall', 'fumehood']);
+  await release.kubectl('delete', 'pods', '--all', '--grace-period', '3');
   await release.install();
   expect(release.key).toBe(key);
   expect(await release.client.get(earlier.id)).toEqual(earlier);
   for (const each of sandboxes) each.sandbox = await Sandbox.connect(each.sandbox.sandboxId, release.connection);
+  await expectSandboxesWhole();
+});
+
+it("moves to the operator's own storage by the steps in the manual", { timeout: LONG_MS }, async () => {
+  const s3 = new S3Server(NODE_ADDRESS);
+  onTestFinished(() => s3.close());
+  await s3.start();
+  await release.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 's3' }, stringData: s3.env });
+  const earlier = await release.client.python('print("x" * 50_000)');
+  await writeToSandboxes();
+  const storage = `storage.url=${s3.url('moved')},storage.endpoint=${s3.env.AWS_ENDPOINT_URL},storage.existingSecret=s3`;
+  const [steps] = blocks('docs/kubernetes.md', 'sh').filter((block) => block.includes('fumehood restore'));
+  const script = `kubectl() { command kubectl --namespace "$0" "$@"; }; helm() { "$TEST_HELM" --namespace "$0" "$@"; }
+${steps.replaceAll('backup.tar', `${temporaryFolder()}/backup.tar`).replace('maintenance=true', `maintenance=true,${storage}`)}`;
+  await runTool('bash', ['-ec', script, release.namespace]);
+  await until('the Service', () => release.client.get(earlier.id).catch(() => undefined));
+  expect(await release.client.get(earlier.id)).toEqual(earlier);
   await expectSandboxesWhole();
 });

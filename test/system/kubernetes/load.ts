@@ -4,10 +4,11 @@ import { expect } from 'vitest';
 import type { Client } from '../../support/client.js';
 
 const CALLERS = 3;
+const MAX_STOPPED_APIS = 2;
 
 /**
  * Sends executions for as long as `work` takes, and checks that each ran once, with its own output. A caller repeats a
- * call as the manual says, with its Idempotency-Key. Returns how many calls had to be repeated.
+ * call as the manual says, with its Idempotency-Key. Only a connection that an api closes as it stops may need that.
  */
 export async function underLoad(client: Client, work: () => Promise<unknown>) {
   const run = randomUUID();
@@ -45,5 +46,5 @@ export async function underLoad(client: Client, work: () => Promise<unknown>) {
   }
   expect(ids.length).toBeGreaterThan(CALLERS);
   expect(listed.sort()).toEqual(ids.sort());
-  return repeats;
+  expect(repeats).toBeLessThanOrEqual(MAX_STOPPED_APIS * CALLERS);
 }

@@ -1,4 +1,4 @@
-// A release on the operator's own Redis and S3, with templates that the worker image lacks.
+// These releases use the operator's own Redis and storage, and templates that the worker image lacks.
 import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -11,14 +11,11 @@ import { blocks } from '../../support/doc-pages.js';
 import { stdoutOf } from '../../support/e2b.js';
 import { CAN_HAVE_ROOT } from '../../support/engines.js';
 import { CHART } from '../../support/helm.js';
-import { LONG_MS, Release } from '../../support/kubernetes.js';
+import { LONG_MS, NODE_ADDRESS, Release } from '../../support/kubernetes.js';
 import { imageOf, startMockRegistry } from '../../support/mock-registry.js';
 import { startSentinelRedis } from '../../support/sentinel.js';
 import { temporaryFolder } from '../../support/servers.js';
 import { S3Server } from '../../support/storage.js';
-
-/** Pods reach the test's own servers at this address. */
-const NODE_ADDRESS = '10.200.0.1';
 
 async function prepareRelease() {
   const release = await new Release().prepare();
@@ -46,11 +43,15 @@ it('runs on Sentinel and S3, with its own templates, secrets and builds', { time
     secrets: {
       A: { env: 'TOKEN', hosts: ['a.example.invalid'] },
       B: { file: '/run/secrets/fumehood/other', hosts: ['b.example.invalid'] },
+      // A worker must be able to read such a token in order to use a cloud's role for S3.
+      C: { file: '/run/role/token', hosts: ['c.example.invalid'] },
     },
   });
   await release.install({
     config,
-    settings: { FUMEHOOD_HTTP_REGISTRIES: registry.address, FUMEHOOD_PREBUILD_TEMPLATES: 'none' },
+    settings: { FUMEHOOD_PRIVATE_REGISTRIES: `http://${registry.address}`, FUMEHOOD_PREBUILD_TEMPLATES: 'none' },
+    extraVolumes: [{ name: 'role', projected: { sources: [{ serviceAccountToken: { path: 'token' } }] } }],
+    extraVolumeMounts: [{ name: 'role', mountPath: '/run/role' }],
     api: { replicas: 1 },
     worker: { existingSecret: 'values', registrySecret: 'logins' },
     redis: { url: `redis://${redis.name}`, sentinels: redis.sentinels, existingSecret: 'redis' },

@@ -76,7 +76,8 @@ it('lists every metric, with its labels', () => {
 });
 
 it.each(PAGES)('%s has valid config examples, and links that lead somewhere', (page) => {
-  for (const yaml of blocks(page, 'yaml')) parseConfig(yaml, page);
+  // That page's examples are the chart's values, which test/system/chart renders.
+  if (page !== 'docs/kubernetes.md') for (const yaml of blocks(page, 'yaml')) parseConfig(yaml, page);
   for (const [, path, anchor] of read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)) {
     const target = path ? join(dirname(page), path) : page;
     expect(existsSync(target), target).toBe(true);

@@ -94,6 +94,8 @@ describe('the address guard', () => {
     for (const host of ['a.test', '10.0.0.1']) expect(await get(`http://${host}/hello`)).toContain('HTTP/1.1 403 ');
     expect([dialled, await closeAndGetReasons()]).toEqual([[], ['deny_rule', 'deny_rule']]);
     await expect(startProxy(mock, { egress: { deniedRanges: ['a.test'] } })).rejects.toThrow('deniedRanges');
+    const unchecked = { deniedRanges: ['10.0.0.0/8'], proxy: { url: 'http://proxy.test', resolvesNames: true } };
+    await expect(startProxy(mock, { egress: unchecked })).rejects.toThrow('resolvesNames');
   });
 
   it('lets through the ranges that the operator has named, and no others', async () => {

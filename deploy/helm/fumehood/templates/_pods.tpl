@@ -44,6 +44,10 @@ seccompProfile: { type: RuntimeDefault }
 - { name: FUMEHOOD_CONFIG, value: /etc/fumehood/fumehood.yaml }
 - { name: FUMEHOOD_SHUTDOWN_GRACE_MS, value: "{{ mul .Values.drainSeconds 1000 }}" }
 - { name: FUMEHOOD_IMAGE_CACHE_MB, value: "{{ int .Values.worker.imageCacheMb }}" }
+{{- if .Values.ipv6 }}
+- { name: FUMEHOOD_HOST, value: "::" }
+- { name: FUMEHOOD_METRICS_HOST, value: "::" }
+{{- end }}
 {{- range $name, $value := .Values.settings }}
 {{- /* A large number would otherwise be written with an exponent. */}}
 - { name: {{ $name }}, value: {{ kindIs "string" $value | ternary $value (toJson $value) | toJson }} }
@@ -98,7 +102,7 @@ seccompProfile: { type: RuntimeDefault }
 {{- end }}
 {{- end }}
 
-{{/* Apis and workers have this and the next three in common. */}}
+{{/* Apis and workers both use the following variables, mounts and volumes. */}}
 {{- define "fumehood.variables" -}}
 {{ include "fumehood.settings" . }}
 {{ include "fumehood.redisVariables" . }}
@@ -142,24 +146,37 @@ seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
 {{/* A process recovers from an outage of Redis or storage by itself, so only one that does not answer is restarted. */}}
-{{- define "fumehood.probes" -}}
-startupProbe:
-  httpGet: { path: /healthz, port: metrics }
-  periodSeconds: 1
-  timeoutSeconds: 5
-  failureThreshold: 180
+{{- define "fumehood.livenessProbe" -}}
 livenessProbe:
   httpGet: { path: /healthz, port: metrics }
   periodSeconds: 10
   timeoutSeconds: 10
   failureThreshold: 6
-readinessProbe:
-  httpGet: { path: /readyz, port: metrics }
-  periodSeconds: 2
-  timeoutSeconds: 5
-  failureThreshold: 3
-# A process that can't start says why, and `kubectl describe` then shows that.
-terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* With the group, a process can read a service account's token and a shared folder, whichever user it is. */}}
+{{- define "fumehood.podSecurity" -}}
+securityContext: { fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch }
+{{- end }}
+
+{{/* When a node is drained, a bundled server outlasts the workers that are saving their sandboxes to it. */}}
+{{- define "fumehood.lateStop" -}}
+lifecycle:
+  preStop:
+    sleep: { seconds: 30 }
+{{- end }}
+
+{{/* The worker and the check of the config file both use these. */}}
+{{- define "fumehood.secretMounts" -}}
+{{- if .Values.worker.existingSecret -}}
+- { name: secrets, mountPath: /run/secrets/fumehood, readOnly: true }
+{{- end }}
+{{- end }}
+
+{{- define "fumehood.secretVolumes" -}}
+{{- with .Values.worker.existingSecret -}}
+- { name: secrets, secret: { secretName: {{ quote . }} } }
+{{- end }}
 {{- end }}
 
 {{/* This takes a list: the chart's context, and a component's name. */}}
@@ -183,7 +200,7 @@ topologySpreadConstraints:
     {{- end }}
 {{- end }}
 
-{{/* The bundled storage has no set-up of its own, because a new image for that would restart it at every upgrade. */}}
+{{/* Apis and workers set the bundled storage up. If its own pod held our image for that, each upgrade would restart it. */}}
 {{- define "fumehood.initContainers" -}}
 {{- if include "fumehood.bundlesStorage" . -}}
 initContainers:

@@ -14,10 +14,11 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "fumehood.labels" $component | fromYaml) .Values.api.podLabels | toJson }}
-      annotations: {{ toJson .Values.api.podAnnotations }}
+      annotations: {{ merge (dict "kubectl.kubernetes.io/default-container" "api") .Values.api.podAnnotations | toJson }}
     spec:
       serviceAccountName: {{ $name }}
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 30 }}
+      {{- include "fumehood.podSecurity" . | nindent 6 }}
       {{- include "fumehood.podBasics" . | nindent 6 }}
       {{- include "fumehood.placement" .Values.api | nindent 6 }}
       {{- include "fumehood.spread" $component | nindent 6 }}
@@ -26,7 +27,11 @@ spec:
         - name: api
           image: {{ include "fumehood.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- if .Values.maintenance }}
+          command: [bash, -c, "trap exit TERM; sleep infinity & wait"]
+          {{- else }}
           args: [api]
+          {{- end }}
           env:
             {{- include "fumehood.secretVariable" (list . "FUMEHOOD_API_KEY" "api-key") | nindent 12 }}
             - { name: FUMEHOOD_PREVIEW_DOMAIN, value: {{ quote .Values.previews.domain }} }
@@ -37,11 +42,25 @@ spec:
             - { name: metrics, containerPort: 9464 }
           resources: {{ toJson .Values.api.resources }}
           securityContext: {{- include "fumehood.unprivileged" 1000 | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- if not .Values.maintenance }}
           lifecycle:
             # Nodes and proxies go on sending calls for a moment after the pod has left the Service.
             preStop:
               sleep: { seconds: 5 }
-          {{- include "fumehood.probes" . | nindent 10 }}
+          # A new api must reach Redis and storage before it replaces an old one.
+          startupProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 600
+          # During a later outage it stays in the Service, and tells callers the cause.
+          readinessProbe:
+            httpGet: { path: /healthz, port: http }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- include "fumehood.livenessProbe" . | nindent 10 }}
+          {{- end }}
           volumeMounts: {{- include "fumehood.volumeMounts" . | nindent 12 }}
       volumes:
         # `fumehood images push --from` keeps its archive here.

@@ -1,5 +1,5 @@
 {{- with .Values.worker.autoscaling }}
-{{- if .enabled }}
+{{- if and .enabled (not $.Values.maintenance) }}
 {{- $name := printf "%s-worker" (include "fumehood.name" $) }}
 {{- $own := printf `deployment="%s"` (include "fumehood.deploymentLabel" $) }}
 apiVersion: keda.sh/v1alpha1

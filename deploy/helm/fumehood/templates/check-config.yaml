@@ -24,17 +24,29 @@ metadata:
     helm.sh/hook-output-log-policy: hook-failed
 spec:
   restartPolicy: Never
+  {{- include "fumehood.podSecurity" . | nindent 2 }}
   {{- include "fumehood.podBasics" . | nindent 2 }}
   {{- include "fumehood.placement" .Values.api | nindent 2 }}
   containers:
     - name: check
       image: {{ include "fumehood.image" . | quote }}
       imagePullPolicy: {{ .Values.image.pullPolicy }}
-      args: [config, check]
-      env: {{- include "fumehood.settings" . | nindent 8 }}
+      args: [config, check, --worker]
+      env:
+        {{- include "fumehood.settings" . | nindent 8 }}
+        {{- with .Values.extraEnv }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.worker.existingSecret }}
+      envFrom: [{ secretRef: { name: {{ quote . }} } }]
+      {{- end }}
       resources: {{ toJson .Values.api.resources }}
       securityContext: {{- include "fumehood.unprivileged" 1000 | nindent 8 }}
       terminationMessagePolicy: FallbackToLogsOnError
-      volumeMounts: {{ append .Values.extraVolumeMounts (dict "name" "config" "mountPath" "/etc/fumehood") | toJson }}
-  volumes: {{ append .Values.extraVolumes (dict "name" "config" "configMap" (dict "name" $name)) | toJson }}
+      volumeMounts:
+        - { name: config, mountPath: /etc/fumehood, readOnly: true }
+        {{- include "fumehood.secretMounts" . | nindent 8 }}
+        {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
+  volumes:
+    - { name: config, configMap: { name: {{ $name }} } }
+    {{- include "fumehood.secretVolumes" . | nindent 4 }}
+    {{- with .Values.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}

@@ -36,6 +36,15 @@ spec:
 {{- if .Values.monitoring.alerts }}
 {{- $deployment := include "fumehood.deploymentLabel" . }}
 {{- $rules := .Files.Get "files/alerts.yml" | fromYaml }}
+{{- /* An S3 server reports no free space, but the chart knows the size of the one that it bundles. */}}
+{{- if include "fumehood.bundlesStorage" . }}
+{{- range (first $rules.groups).rules }}
+{{- if eq .alert "FumehoodStorageFilling" }}
+{{- $_ := set . "expr" (printf `max(fumehood_storage_bytes{state="used"}) > %d * 2^30 / 2` (int $.Values.storage.bundled.volumeGib)) }}
+{{- $_ := set .annotations "summary" "Results and saved files take half of the bundled storage's volume." }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- /* One Prometheus may watch several releases, so each rule is narrowed to this one's series. */}}
 {{- range $rules.groups }}
 {{- range .rules }}

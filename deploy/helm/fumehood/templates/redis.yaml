@@ -25,6 +25,7 @@ spec:
     metadata:
       labels: {{- include "fumehood.labels" $component | nindent 8 }}
     spec:
+      terminationGracePeriodSeconds: 90
       securityContext: { fsGroup: 999, fsGroupChangePolicy: OnRootMismatch }
       {{- include "fumehood.podBasics" . | nindent 6 }}
       {{- include "fumehood.placement" $bundled | nindent 6 }}
@@ -47,6 +48,7 @@ spec:
             requests: { cpu: 100m, memory: {{ int $bundled.maxMemoryMb }}Mi }
             limits: { memory: {{ add (mul 2 $bundled.maxMemoryMb) 128 }}Mi }
           securityContext: {{- include "fumehood.unprivileged" 999 | nindent 12 }}
+          {{- include "fumehood.lateStop" . | nindent 10 }}
           readinessProbe:
             exec: { command: [sh, -c, redis-cli ping | grep -q PONG] }
             periodSeconds: 5

@@ -2,13 +2,14 @@
 {{- $name := printf "%s-storage" (include "fumehood.name" .) }}
 {{- $component := list . "storage" }}
 {{- $bundled := .Values.storage.bundled }}
+{{- $settings := .Files.Get "files/garage.toml" | replace "0.0.0.0" (ternary "[::]" "0.0.0.0" .Values.ipv6) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ $name }}
   labels: {{- include "fumehood.labels" $component | nindent 4 }}
 data:
-  garage.toml: {{ .Files.Get "files/garage.toml" | toJson }}
+  garage.toml: {{ $settings | toJson }}
 ---
 apiVersion: v1
 kind: Service
@@ -33,9 +34,10 @@ spec:
     metadata:
       labels: {{- include "fumehood.labels" $component | nindent 8 }}
       annotations:
-        checksum/config: {{ .Files.Get "files/garage.toml" | sha256sum }}
+        checksum/config: {{ $settings | sha256sum }}
     spec:
-      securityContext: { fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch }
+      terminationGracePeriodSeconds: 90
+      {{- include "fumehood.podSecurity" . | nindent 6 }}
       {{- include "fumehood.podBasics" . | nindent 6 }}
       {{- include "fumehood.placement" $bundled | nindent 6 }}
       containers:
@@ -52,6 +54,7 @@ spec:
             requests: { cpu: 100m, memory: 128Mi }
             limits: { memory: 1Gi }
           securityContext: {{- include "fumehood.unprivileged" 1000 | nindent 12 }}
+          {{- include "fumehood.lateStop" . | nindent 10 }}
           readinessProbe:
             tcpSocket: { port: s3 }
             periodSeconds: 2

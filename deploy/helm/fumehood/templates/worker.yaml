@@ -3,15 +3,25 @@
 {{- $worker := .Values.worker }}
 {{- /* An image takes twice its size while it is unpacked, and those that come with the worker image take 3 GiB at most. */}}
 {{- $diskMb := add (mul 2 $worker.imageCacheMb) 4096 }}
-{{- $diskRequest := dict "requests" (dict "ephemeral-storage" (printf "%dMi" (add $worker.imageCacheMb 2048))) }}
+{{- $diskRequest := dict }}
+{{- if not (index $worker.resources.limits "ephemeral-storage") }}
+{{- $diskRequest = dict "requests" (dict "ephemeral-storage" (printf "%dMi" (add $worker.imageCacheMb 2048))) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ $name }}-worker
   labels: {{- include "fumehood.labels" $component | nindent 4 }}
 spec:
-  {{- if not $worker.autoscaling.enabled }}
+  {{- if .Values.maintenance }}
+  replicas: 0
+  {{- else if not $worker.autoscaling.enabled }}
   replicas: {{ int $worker.replicas }}
+  {{- else }}
+  {{- /* With no number, turning autoscaling on would first scale down to one. */}}
+  {{- with lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-worker" $name) }}
+  replicas: {{ max .spec.replicas $worker.autoscaling.minReplicas }}
+  {{- end }}
   {{- end }}
   # A worker drains only once its successor has proved its isolation, so that its sandboxes have somewhere to go.
   strategy:
@@ -21,11 +31,12 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "fumehood.labels" $component | fromYaml) $worker.podLabels | toJson }}
-      annotations: {{ toJson $worker.podAnnotations }}
+      annotations: {{ merge (dict "kubectl.kubernetes.io/default-container" "worker") $worker.podAnnotations | toJson }}
     spec:
       serviceAccountName: {{ $name }}
       # Sandboxes that are busy to the end are saved after the drain.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 300 }}
+      {{- include "fumehood.podSecurity" . | nindent 6 }}
       {{- include "fumehood.podBasics" . | nindent 6 }}
       {{- include "fumehood.placement" $worker | nindent 6 }}
       {{- include "fumehood.spread" $component | nindent 6 }}
@@ -61,22 +72,29 @@ spec:
                 - SETGID # It does the same for groups.
             seccompProfile: {{ toJson $worker.seccompProfile }} # The default refuses pivot_root.
             appArmorProfile: {{ toJson $worker.appArmorProfile }} # The default refuses every mount.
-            seLinuxOptions: { type: spc_t } # So does the default type.
-          {{- include "fumehood.probes" . | nindent 10 }}
+            seLinuxOptions: { type: spc_t } # The default type refuses every mount.
+          # A worker that can't isolate says why as it exits, and `kubectl describe` then shows that.
+          terminationMessagePolicy: FallbackToLogsOnError
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 180
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- include "fumehood.livenessProbe" . | nindent 10 }}
           volumeMounts:
             {{- include "fumehood.volumeMounts" . | nindent 12 }}
-            {{- if $worker.existingSecret }}
-            - { name: secrets, mountPath: /run/secrets/fumehood, readOnly: true }
-            {{- end }}
+            {{- include "fumehood.secretMounts" . | nindent 12 }}
             {{- if $worker.registrySecret }}
             - { name: registries, mountPath: /run/registries, readOnly: true }
             {{- end }}
       volumes:
         - { name: data, emptyDir: { sizeLimit: {{ $diskMb }}Mi } }
         {{- include "fumehood.volumes" . | nindent 8 }}
-        {{- with $worker.existingSecret }}
-        - { name: secrets, secret: { secretName: {{ quote . }} } }
-        {{- end }}
+        {{- include "fumehood.secretVolumes" . | nindent 8 }}
         {{- with $worker.registrySecret }}
         - name: registries
           secret: { secretName: {{ quote . }}, items: [{ key: .dockerconfigjson, path: config.json }] }

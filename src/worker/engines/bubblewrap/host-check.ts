@@ -32,7 +32,8 @@ const USER_NAMESPACE_SYSCTLS = [
   {
     name: 'kernel.apparmor_restrict_unprivileged_userns',
     forbiddingValue: '1',
-    remedy: 'Copy deploy/apparmor/fumehood-bwrap to /etc/apparmor.d/, and run: systemctl reload apparmor',
+    remedy:
+      'Copy deploy/apparmor/fumehood-bwrap to /etc/apparmor.d/, and run: systemctl reload apparmor. For the worker image, set it to 0 on the host.',
   },
 ];
 

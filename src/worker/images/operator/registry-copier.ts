@@ -7,7 +7,7 @@ import { WILDCARD_KEY } from '../../../core/config/policy.js';
 import type { OperatorTemplate } from '../../../core/config/template.js';
 import { MB } from '../../../core/contract/disk.js';
 import type { AddressRange } from '../../../core/contract/host-rules.js';
-import { parseImageReference, registrySchema } from '../../../core/contract/image-reference.js';
+import { parseImageReference, type Registry, registrySchema } from '../../../core/contract/image-reference.js';
 import type { ImagePart } from '../../../core/store/image-records.js';
 import { OperatorError } from '../../../core/system/errors.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
@@ -29,8 +29,8 @@ const ALL_ADDRESSES: readonly AddressRange[] = ['0.0.0.0', '::'].map((text) => (
 export interface RegistrySettings {
   /** This folder has the logins, in the file that `docker login` writes. */
   dockerConfigDir: string;
-  /** These registries have no TLS. Each is named as in an image's name. */
-  httpRegistries: readonly string[];
+  /** These may have private addresses or no TLS, also where another registry leads to them. */
+  privateRegistries: readonly Registry[];
 }
 
 export interface RegistryCopierOptions extends ImageStores, RegistrySettings {
@@ -42,7 +42,7 @@ export interface RegistryCopierOptions extends ImageStores, RegistrySettings {
 export class RegistryCopier {
   constructor(private readonly options: RegistryCopierOptions) {}
 
-  /** `reference` has a digest, against which the manifest is checked. That names the config, and that each layer. */
+  /** The manifest is checked against the digest in `reference`, and the config and the layers against the manifest. */
   async copy(template: OperatorTemplate, reference: string, signal: AbortSignal): Promise<void> {
     const client = await this.clientFor(reference, signal);
     const manifest = await client.manifest();
@@ -57,17 +57,18 @@ export class RegistryCopier {
   }
 
   private async clientFor(reference: string, signal: AbortSignal): Promise<RegistryClient> {
-    const { config, dialler, dockerConfigDir, httpRegistries } = this.options;
+    const { config, dialler, dockerConfigDir, privateRegistries } = this.options;
     const image = parseImageReference(reference);
     if (!image) throw new OperatorError(`${reference} is not the name of an image.`);
-    const scheme = httpRegistries.includes(image.registry) ? 'http' : 'https';
+    const registry =
+      privateRegistries.find(({ name }) => name === image.registry) ?? registrySchema.parse(image.registry);
     const { username, password } = (await findRegistryAuth(readDockerConfig(dockerConfigDir), reference)) ?? {};
     return new RegistryClient({
       image,
-      registry: registrySchema.parse(`${scheme}://${image.registry}`),
+      registry,
       login: username && password ? { username, password } : undefined,
-      policy: { ...policyOf(config(), WILDCARD_KEY), privateRanges: ALL_ADDRESSES },
-      isTrusted: true,
+      policy: { ...policyOf(config(), WILDCARD_KEY), hosts: [], privateRanges: ALL_ADDRESSES },
+      trusted: [registry, ...privateRegistries],
       dialler,
       signal,
     });

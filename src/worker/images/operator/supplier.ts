@@ -94,11 +94,10 @@ export class ImageSupplier {
   async fetch(target: Installable, options: SupplyOptions): Promise<string | undefined> {
     const { installer } = this.options;
     const bundled = await installer.installBundled(target, options);
-    if (bundled) return bundled;
-    if (!installer.mayFetch(target)) explainOwnGuest(new Error('This host has none.'));
+    if (!installer.mayFetch(target)) return bundled ?? explainOwnGuest(new Error('This host has none.'));
     if (target !== GUEST_IMAGE) await this.copyFromRegistry(target, options);
     const image = await this.findBetter(target, target === GUEST_IMAGE);
-    return image && this.fetchAndLock(target, image, options);
+    return image ? this.fetchAndLock(target, image, options) : bundled;
   }
 
   private referenceToCopy({ recipe }: OperatorTemplate): string | undefined {
@@ -161,7 +160,14 @@ export class ImageSupplier {
     options.onStep(`Fetching the ${imageNameOf(target)} image from storage`);
     const { digest, release } = await fetched.hold(source, options.signal);
     const { inputs, contents } = image;
-    const entry = { digest, inputs, lockedAt: new Date().toISOString(), contents, fetched: image.digest };
+    const entry = {
+      digest,
+      inputs,
+      lockedAt: new Date().toISOString(),
+      contents,
+      fetched: image.digest,
+      builtAt: image.createdAt,
+    };
     await writeEntry(dataDir, target, entry).finally(release);
     return digest;
   }

@@ -12,7 +12,7 @@ it.each([
   [{ 'user.max_user_namespaces': '0' }, 'No space left on device', 'user.max_user_namespaces='],
   [{ 'kernel.unprivileged_userns_clone': '0' }, 'No permissions', 'unprivileged_userns_clone=1'],
   [{ 'kernel.apparmor_restrict_unprivileged_userns': '1' }, 'Unknown option --disable-userns', '0.8 or later'],
-  [{ 'kernel.apparmor_restrict_unprivileged_userns': '0' }, "Can't mount proc", 'on the host itself'],
+  [{ 'kernel.apparmor_restrict_unprivileged_userns': '0' }, "Can't mount proc", 'docs/worker-image.md'],
 ])('gives the remedy for a host with %j, where bwrap says "%s"', (settings, stderr, expectedRemedy) => {
   const { reason, remedy } = explainBwrapFailure(stderr, (name) => settings[name]);
   expect([reason, remedy]).toEqual([expect.stringContaining(stderr), expect.stringContaining(expectedRemedy)]);
