@@ -35,6 +35,9 @@ make_mounts() {
     echo "${setting#*=}" >"$DIR/$(basename "${setting%=*}")"
     mount --bind "$DIR/$(basename "${setting%=*}")" "/proc/sys/${setting%=*}"
   done
+  # Those files hide parts of /proc, and a worker on the host needs to see a whole one.
+  mkdir "$DIR/proc"
+  mount -t proc proc "$DIR/proc"
   mount --make-rshared /
 }
 

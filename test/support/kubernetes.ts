@@ -124,7 +124,7 @@ export class Release {
 
   async close() {
     await this.helm(['uninstall', 'fumehood', '--ignore-not-found']);
-    await this.kubectl('delete', 'pods', '--all', '--grace-period', '2');
+    await this.kubectl('delete', 'pods', '--all', '--grace-period', '2', '--wait=false');
     await this.kubectl('delete', 'namespace', this.namespace, '--wait=false');
   }
 }
