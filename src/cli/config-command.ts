@@ -9,6 +9,7 @@ import { ApiKeyStore } from '../core/store/api-keys.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printToStderr, printToStdout } from '../core/system/terminal.js';
 import type { Settings } from '../server/settings.js';
+import { readTracingSettings } from '../server/tracing/settings.js';
 import { findMissingEgressInputs } from '../worker/egress/egress.js';
 import { withRedis } from './with-redis.js';
 
@@ -70,6 +71,7 @@ async function checkConfigFile(file: string | undefined, settings: Settings, isF
   warnOfSuspectCharacters(text, file);
   // Missing secrets and unknown keys are only warnings, because the file is often checked on a machine that has
   // neither.
+  if (isForWorker) readTracingSettings(settings.readVariable);
   const missingInputs = findMissingEgressInputs(config, settings.readVariable);
   if (isForWorker && missingInputs.length > 0) throw new OperatorError(missingInputs.join('\n'));
   for (const missing of missingInputs) {
@@ -85,7 +87,7 @@ export function configCommand(settings: () => Settings): Command {
     .command('check')
     .description('validate the whole file, and give the line of each fault')
     .argument('[file]', 'default: FUMEHOOD_CONFIG')
-    .option('--worker', 'fail if a secret or a file that a worker needs cannot be read here')
+    .option('--worker', 'fail if a worker would not start here, for a secret, a file or an OTEL_* variable')
     .action((file: string | undefined, flags: { worker?: boolean }) =>
       checkConfigFile(file ?? settings().FUMEHOOD_CONFIG, settings(), flags.worker === true),
     );
