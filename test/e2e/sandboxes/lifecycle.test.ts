@@ -26,10 +26,14 @@ async function otherKey(name: string) {
 
 describe('a sandbox', () => {
   it('is created, described, reached through the other api, and killed', async () => {
+    const askedAt = Date.now();
     const sandbox = await create({ metadata: { user: 'ada' }, envs: { GREETING: 'hello' }, timeoutMs: 200_000 });
+    const answeredAt = Date.now();
     const info = await sandbox.getInfo();
     expect(info).toMatchObject({ templateId: 'base', state: 'running', metadata: { user: 'ada' }, memoryMB: 2048 });
-    expect(info.endAt.getTime() - info.startedAt.getTime()).toBeCloseTo(200_000, -2);
+    // The timeout begins when the set-up has ended, however long that has taken.
+    const times = [askedAt, info.startedAt.getTime(), info.endAt.getTime() - 200_000, answeredAt];
+    expect(times).toEqual(times.toSorted((a, b) => a - b));
     await sandbox.files.write('kept', 'state');
 
     const again = await Sandbox.connect(sandbox.sandboxId, cluster.crossed);
