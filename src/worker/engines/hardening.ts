@@ -70,6 +70,8 @@ export const MAX_OPEN_FILES = 1024;
  */
 export const OWN_KERNEL = {
   memoryMb: 32,
+  /** gVisor gives a process's main thread no more stack than this, whatever its limit says. */
+  maxStackMb: 128,
   /** This cap is generous, because reaching it crashes the container. Each process or core takes two tasks or more. */
   maxHostTasks: (pids: number, hostCpus: number): number => 256 + 4 * (pids + hostCpus),
 };

@@ -26,6 +26,7 @@ interface Observations {
   warm: boolean;
   /** The time that it took to get the program started, without the compiler's. */
   startMs: number;
+  maxStackMb: number;
   wasCancelled: boolean;
 }
 
@@ -34,7 +35,7 @@ interface Observations {
  * The cases' times add up, and the peak of memory is the largest of theirs.
  */
 export function assembleResult(plan: ExecutionPlan, observed: Observations): ExecutionResult {
-  const { runs, build, denials, warm, startMs } = observed;
+  const { runs, build, denials, warm, startMs, maxStackMb } = observed;
   const cases = runs.map((run) => toCaseResult(run, plan));
   const { status, isOutOfTotalTime } = judgeExecution(plan, observed);
   const decidingCase = cases.find((each) => each.status !== 'succeeded') ?? cases.at(-1) ?? SKIPPED_CASE;
@@ -56,7 +57,7 @@ export function assembleResult(plan: ExecutionPlan, observed: Observations): Exe
       oomKilled: cases.some(({ oomKilled }) => oomKilled),
       peakMemoryBytes: Math.max(0, ...cases.map(({ peakMemoryBytes }) => peakMemoryBytes ?? 0)) || null,
       timing: { startMs: roundToTenths(startMs), runMs: totalMs(cases, 'runMs'), cpuMs: totalMs(cases, 'cpuMs') },
-      hints: [...hintsForDenials(denials, plan), ...hintsForRuns(runs, plan, isOutOfTotalTime)],
+      hints: [...hintsForDenials(denials, plan), ...hintsForRuns(runs, plan, isOutOfTotalTime, maxStackMb)],
       warm,
     },
     output: {

@@ -25,6 +25,8 @@ export interface ExecutionContext {
   acquire: AcquireContainer;
   /** This gives containers of the checker's template. */
   acquireForChecker: AcquireContainer;
+  /** The containers' runtime gives a main thread at most this much stack. */
+  maxStackMb: number;
   treeReader: TreeReader;
   openGateway(guest: GuestClient, network: GrantedNetwork): Promise<EgressGateway>;
   cancel: AbortSignal;
@@ -36,7 +38,7 @@ export interface ExecutionContext {
 export async function execute(
   plan: ExecutionPlan,
   compileBudget: CompileLimits,
-  { acquire, acquireForChecker, treeReader, openGateway, cancel, emit, traceStep }: ExecutionContext,
+  { acquire, acquireForChecker, maxStackMb, treeReader, openGateway, cancel, emit, traceStep }: ExecutionContext,
 ): Promise<ExecutionResult> {
   const startedAt = performance.now();
   const space = plan.snapshot?.space;
@@ -84,7 +86,15 @@ export async function execute(
   const [runs] = await Promise.all([running, placing]);
   const denials = gateway?.connections.denials ?? [];
   const { warm } = container;
-  const result = assembleResult(plan, { runs, build, denials, warm, startMs, wasCancelled: cancel.aborted });
+  const result = assembleResult(plan, {
+    runs,
+    build,
+    denials,
+    warm,
+    startMs,
+    maxStackMb,
+    wasCancelled: cancel.aborted,
+  });
   if (result.status === 'cancelled') return result;
 
   // Collect the files that it left.

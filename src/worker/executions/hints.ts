@@ -30,10 +30,15 @@ const CODE_THAT_READS_STDIN = ['stdin', 'readFileSync(0', 'System.in'];
 type HintMessages = Map<Hint['code'], string>;
 
 /** Where several runs earn the same hint, the first one's message is kept. */
-export function hintsForRuns(runs: readonly FinishedRun[], plan: ExecutionPlan, isOutOfTotalTime: boolean): Hint[] {
+export function hintsForRuns(
+  runs: readonly FinishedRun[],
+  plan: ExecutionPlan,
+  isOutOfTotalTime: boolean,
+  maxStackMb: number = Infinity,
+): Hint[] {
   const messages: HintMessages = new Map();
   for (const run of runs) {
-    for (const [code, message] of messagesForRun(run, plan)) {
+    for (const [code, message] of messagesForRun(run, plan, maxStackMb)) {
       if (!messages.has(code)) messages.set(code, message);
     }
   }
@@ -75,7 +80,7 @@ export function hintsForFailedBuild({ report }: BuildResult, plan: ExecutionPlan
   return toHints(messages);
 }
 
-function messagesForRun(finished: FinishedRun, plan: ExecutionPlan): HintMessages {
+function messagesForRun(finished: FinishedRun, plan: ExecutionPlan, maxStackMb: number): HintMessages {
   const { run, report } = finished;
   const { limits } = plan;
   const hasFailed = report.exitCode !== 0;
@@ -90,7 +95,7 @@ function messagesForRun(finished: FinishedRun, plan: ExecutionPlan): HintMessage
     );
   }
   for (const { code, message } of hintsForTime(finished, limits)) messages.set(code, message);
-  const stackOverflow = hasFailed && explainStackOverflow(report, output, plan);
+  const stackOverflow = hasFailed && explainStackOverflow(report, output, plan, maxStackMb);
   if (stackOverflow) messages.set('stack_overflow', stackOverflow);
   if (ranOutOfPids(report, output)) {
     messages.set(

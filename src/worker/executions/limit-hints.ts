@@ -47,6 +47,7 @@ export function explainStackOverflow(
   report: ProcessReport,
   output: string,
   { limits, language }: ExecutionPlan,
+  maxStackMb: number,
 ): string | undefined {
   const { stackMb } = limits;
   if (ERROR_PATTERNS.recursionLimit.test(output)) {
@@ -64,6 +65,9 @@ export function explainStackOverflow(
     return `The program overran its stack of ${stackMb} MiB. ${remedy}`;
   // The kernel does not say why it sent the signal, so the memory that was used has to tell.
   const hasCrashed = report.signal === 'SIGSEGV' || report.exitCode === SIGSEGV_EXIT_CODE;
-  if (!hasCrashed || (report.peakMemoryBytes ?? 0) < stackMb * MB * FULL_STACK_SHARE) return undefined;
-  return `The program crashed when it had used enough memory to fill its stack of ${stackMb} MiB, so it most likely overran that. ${remedy}`;
+  const mainStackMb = Math.min(stackMb, maxStackMb);
+  if (!hasCrashed || (report.peakMemoryBytes ?? 0) < mainStackMb * MB * FULL_STACK_SHARE) return undefined;
+  const cappedRemedy =
+    'This runtime gives the main thread no more. Look for endless recursion or a huge local array, or do the work in a new thread.';
+  return `The program crashed when it had used enough memory to fill its stack of ${mainStackMb} MiB, so it most likely overran that. ${stackMb < maxStackMb ? remedy : cappedRemedy}`;
 }

@@ -1,8 +1,10 @@
 // Connects `execute`, which knows neither Redis nor the engine, to a job's containers, egress and live output.
+
 import type { ExecutionResult } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
 import { APPROVED_BEFOREHAND } from '../egress/guard.js';
+import { OWN_KERNEL } from '../engines/hardening.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import type { ActiveAttempt } from './active-attempt.js';
 import { CheckerError } from './checker.js';
@@ -47,6 +49,7 @@ function executionContextOf(
       traced(purpose, () => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan })),
     acquireForChecker: (size, purpose) =>
       traced('checker', () => job.containers.acquireFrom(job.checkerOrigin(plan), size, purpose)),
+    maxStackMb: job.target.launcher.profile.ownKernel ? OWN_KERNEL.maxStackMb : Infinity,
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };
