@@ -13,9 +13,7 @@ ensure_cluster_parts() {
   has_command ip || install_packages iproute2
   [ -x /usr/lib/cni/ptp ] || install_packages containernetworking-plugins
   if [ ! -x "$CLUSTER_TOOLS/bin/garage" ]; then
-    say "Fetching Kubernetes from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$CLUSTER_TOOLS" \
-      kubernetes-{server,node,client}=1.34 etcd coredns garage=2.2 </dev/null >/dev/null
+    fetch_from_conda Kubernetes "$CLUSTER_TOOLS" kubernetes-{server,node,client}=1.34 etcd coredns garage=2.2
   fi
   ensure_helm
   ensure_redis_base

@@ -117,7 +117,5 @@ fetch_debian() {
 fetch_node() {
   has_command micromamba || die "the stand-in for Node 24 comes from conda-forge, and micromamba is not installed." \
     "Install micromamba, or set FUMEHOOD_NODE_IMAGE to a copy of node:24-trixie-slim that your engine can reach."
-  say "Fetching Node 24 from conda-forge"
-  micromamba create --quiet --yes --always-copy --override-channels --channel conda-forge \
-    --prefix "$1/node" --relocate-prefix /opt/node nodejs=24 </dev/null >/dev/null
+  fetch_from_conda 'Node 24' "$1/node" --always-copy --relocate-prefix /opt/node nodejs=24
 }

@@ -9,9 +9,7 @@ ensure_compose() {
   fi
   if [ ! -x "$fetched" ]; then
     has_command micromamba || die "Docker Compose is not installed. See https://docs.docker.com/compose/install/"
-    say "Fetching Docker Compose from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-      --prefix "$CACHE_DIR/compose" 'docker-compose>=5' </dev/null >/dev/null
+    fetch_from_conda 'Docker Compose' "$CACHE_DIR/compose" 'docker-compose>=5'
   fi
   export TEST_COMPOSE="$fetched"
 }

@@ -8,9 +8,8 @@ ensure_from_conda() {
   local prefix="$CACHE_DIR/conda/${1/=/-}"
   if [ ! -e "$prefix/.installed" ]; then
     has_command micromamba || die "the frameworks need $1 or later. Install it, or install micromamba to have it fetched."
-    say "Fetching $1 from conda-forge"
     rm -rf "$prefix"
-    micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$prefix" "$1" </dev/null >/dev/null
+    fetch_from_conda "$1" "$prefix" "$1"
     touch "$prefix/.installed"
   fi
   PATH="$prefix/bin:$PATH"

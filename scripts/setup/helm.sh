@@ -8,9 +8,7 @@ ensure_helm() {
   fi
   if [ ! -x "$fetched" ]; then
     has_command micromamba || die "Helm is not installed. See https://helm.sh/docs/intro/install/"
-    say "Fetching Helm from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-      --prefix "$CACHE_DIR/helm" 'kubernetes-helm>=3.18' </dev/null >/dev/null
+    fetch_from_conda Helm "$CACHE_DIR/helm" 'kubernetes-helm>=3.18'
   fi
   export TEST_HELM="$fetched"
 }

@@ -27,6 +27,13 @@ install_packages() {
     apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@" </dev/null >/dev/null
 }
 
+# Usage: fetch_from_conda WHAT PREFIX PACKAGE...
+# WHAT names the packages in a message. Options for micromamba may stand among them.
+fetch_from_conda() {
+  say "Fetching $1 from conda-forge"
+  micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "${@:2}" </dev/null >/dev/null
+}
+
 # Prints a short checksum of stdin, for use as the cache key of whatever is built from those bytes.
 fingerprint() { cksum | cut -d ' ' -f 1; }
 

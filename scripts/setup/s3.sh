@@ -9,9 +9,7 @@ ensure_minio() {
   fi
   if [ ! -x "$fetched" ]; then
     has_command micromamba || return 0
-    say "Fetching MinIO from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-      --prefix "$CACHE_DIR/minio" minio-server </dev/null >/dev/null
+    fetch_from_conda MinIO "$CACHE_DIR/minio" minio-server
   fi
   export TEST_MINIO="$fetched"
 }

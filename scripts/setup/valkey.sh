@@ -9,9 +9,7 @@ ensure_valkey() {
   fi
   if [ ! -x "$fetched" ]; then
     has_command micromamba || return 0
-    say "Fetching Valkey from conda-forge"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-      --prefix "$CACHE_DIR/valkey" valkey-server </dev/null >/dev/null
+    fetch_from_conda Valkey "$CACHE_DIR/valkey" valkey-server
   fi
   export TEST_VALKEY="$fetched"
 }

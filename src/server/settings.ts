@@ -46,9 +46,7 @@ export const variablesSchema = z.object({
     .default('http://127.0.0.1:8080'),
   FUMEHOOD_DATA_DIR: absolutePath.optional(),
   FUMEHOOD_STORAGE_URL: storageUrl.optional(),
-  FUMEHOOD_ENCRYPTION_KEY: z
-    .string()
-    .transform((keys) => keys.split(/[\s,]+/).filter(Boolean))
+  FUMEHOOD_ENCRYPTION_KEY: commaList
     .refine(
       (keys) => keys.length > 0 && keys.every(({ length }) => length >= 32),
       'must be 32 characters or more, or several such keys with commas between them. Make one with: openssl rand -hex 32',
@@ -86,7 +84,8 @@ export const variablesSchema = z.object({
     .string()
     .toLowerCase()
     .regex(/^[\w-]+([\s,]+[\w-]+){0,63},?$/, 'must be names of templates with commas between them, or none.')
-    .default('base,code-interpreter-v1'),
+    .default('base,code-interpreter-v1')
+    .pipe(commaList),
   FUMEHOOD_IMAGE_CACHE_MB: wholeNumber(1, 2 ** 30).default(20_480),
   FUMEHOOD_BUNDLE_DIR: absolutePath.optional(),
   FUMEHOOD_PRIVATE_REGISTRIES: commaList.pipe(z.array(registrySchema).min(1).max(MAX_LISTED_HOSTS)).optional(),

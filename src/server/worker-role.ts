@@ -58,7 +58,7 @@ export async function startWorker(
     dataDir: settings.FUMEHOOD_DATA_DIR,
     capacity: { cpus: settings.FUMEHOOD_WORKER_CPUS, memoryMb: settings.FUMEHOOD_WORKER_MEMORY_MB },
     maxSandboxes: settings.FUMEHOOD_WORKER_SANDBOXES,
-    prebuildTemplates: settings.FUMEHOOD_PREBUILD_TEMPLATES.split(/[\s,]+/).filter((name) => name && name !== 'none'),
+    prebuildTemplates: settings.FUMEHOOD_PREBUILD_TEMPLATES.filter((name) => name !== 'none'),
     encryptionKeys: settings.FUMEHOOD_ENCRYPTION_KEY ?? [],
     readVariable: settings.readVariable,
     onStep: printStep,

@@ -1,5 +1,6 @@
 // An api's HTTP client for the workers. It adds the worker's secret to each request, and closes the connections of
 // workers that have died. The next hop is the worker's internal server (worker/sandboxes/worker-server.ts).
+
 import { Agent, type ClientRequest, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
@@ -14,6 +15,7 @@ import {
 } from '../../core/contract/worker-calls.js';
 import type { LocatedSandbox } from '../../core/store/sandbox-records.js';
 import type { WorkerEndpoint, WorkerRegistry, WorkerStatus } from '../../core/store/worker-registry.js';
+import { socketHostOf } from '../../core/system/hostname.js';
 import { type RepeatingTask, repeat } from '../../core/system/repeat.js';
 
 /** This is long because a create may have to start a container, and it is under the minute after which E2B's SDKs give up. */
@@ -97,8 +99,7 @@ export class WorkerClient {
     const { hostname, port } = new URL(url);
     const outgoing = request({
       agent: this.agent,
-      // A URL has brackets around an IPv6 address, and `host` must not.
-      host: hostname.replace(/^\[|\]$/g, ''),
+      host: socketHostOf(hostname),
       port,
       method,
       path,

@@ -1,6 +1,8 @@
 // Says where Redis is, and turns that into the options of a client.
+
 import { isIP } from 'node:net';
 import type { RedisOptions } from 'ioredis';
+import { socketHostOf } from '../system/hostname.js';
 
 const DEFAULT_SENTINEL_PORT = 26_379;
 const SENTINEL_TIMEOUT_MS = 2500;
@@ -38,5 +40,5 @@ function tlsOptionsFor(hostname: string): RedisOptions['tls'] {
 
 function parseServer(server: string): { host: string; port: number } {
   const { hostname, port } = new URL(`tcp://${server}`);
-  return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || DEFAULT_SENTINEL_PORT) };
+  return { host: socketHostOf(hostname), port: Number(port || DEFAULT_SENTINEL_PORT) };
 }

@@ -1,5 +1,6 @@
 // Turns an allowed destination into a socket. The name is resolved once, each address is checked, and exactly an
 // address that passed is dialled, so a DNS server cannot swap in another address after the check.
+
 import { once } from 'node:events';
 import { type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
 import { isIP, type Socket } from 'node:net';
@@ -14,6 +15,7 @@ import {
   withoutBrackets,
 } from '../../core/contract/hosts.js';
 import { codeOf, messageOf } from '../../core/system/errors.js';
+import { socketHostOf } from '../../core/system/hostname.js';
 import type { Log } from '../../core/telemetry/log.js';
 import { checkAddress, type EgressPermissions } from './guard.js';
 import { type NetworkAccess, waitForSocketEvent } from './network-access.js';
@@ -170,7 +172,7 @@ export class Dialler {
   private async connectThroughProxy(proxy: UpstreamProxy, authority: string, signal: AbortSignal): Promise<Socket> {
     const { networkAccess, secretReader, log } = this.options;
     const { url, login } = proxy;
-    const proxyHost = url.hostname.replace(/^\[|\]$/g, '');
+    const proxyHost = socketHostOf(url.hostname);
     const isSecure = url.protocol === 'https:';
     let socket: Socket | undefined;
     try {

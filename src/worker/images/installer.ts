@@ -6,7 +6,7 @@ import type { ArchivedImage, ImageCache, ImageDetails } from '../engines/image-s
 import type { Bundle, BundledImage } from './bundle.js';
 import { contentsOf } from './contents.js';
 import { ImageMaker, type ImageMakerOptions, type InstallOptions } from './image-maker.js';
-import { changeLock, type ImageLock, type LockEntry, readLock } from './lock.js';
+import { builtAtOf, changeLock, type ImageLock, type LockEntry, readLock } from './lock.js';
 import { archiveTagOf, type PreparedRecipe, prepareRecipe, tagPrefixOf } from './prepared-recipe.js';
 
 const MAX_LISTED_IMAGES = 20;
@@ -132,10 +132,10 @@ export class ImageInstaller {
     const bundled = this.findBundled(target);
     if (!cache || !bundled) return undefined;
     const { digest, builtAt } = bundled;
-    const { state, entry } = await this.inspect(target);
-    if (entry && state === 'current' && new Date(entry.builtAt ?? entry.lockedAt) >= builtAt) return undefined;
-
     const prepared = await this.prepare(target);
+    const entry = await this.findInstalled(target);
+    if (entry?.inputs === prepared.inputs && builtAtOf(entry) >= builtAt.getTime()) return undefined;
+
     await this.maker.withImageLock(prepared, options, async () => {
       if (await cache.has(digest)) return;
       options.onStep(`Unpacking the ${prepared.recipe.name} image`);
@@ -143,7 +143,7 @@ export class ImageInstaller {
       await cache.add(archive, () => digest, options.signal).finally(() => archive.destroy());
     });
     // With this time in the lock, a later build in storage replaces the image on every worker, whenever that started.
-    await this.lock(target, prepared, digest, builtAt);
+    await this.lock(target, prepared, digest, builtAt.getTime());
     return digest;
   }
 
@@ -240,16 +240,11 @@ export class ImageInstaller {
     return cache ? cache.has(digest) : (await store.find(digest)) !== undefined;
   }
 
-  private async lock(
-    target: Installable,
-    { inputs }: PreparedRecipe,
-    digest: string,
-    at: Date = new Date(),
-  ): Promise<void> {
+  private async lock(target: Installable, { inputs }: PreparedRecipe, digest: string, builtAt?: number): Promise<void> {
     const { cache, claimant, dataDir } = this.options;
     const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
     await cache?.claim(digest, await claimant());
-    await writeEntry(dataDir, target, { digest, inputs, lockedAt: at.toISOString(), contents });
+    await writeEntry(dataDir, target, { digest, inputs, lockedAt: new Date().toISOString(), contents, builtAt });
   }
 
   private async fillCache(

@@ -17,7 +17,7 @@ const entrySchema = z.looseObject({
   contents: imageContentsSchema.optional(),
   /** This is set if a worker fetched the image from storage. It is the digest on the host that built the image. */
   fetched: z.string().optional(),
-  /** This is when a fetched image was built, in milliseconds. */
+  /** This is when a fetched or bundled image was built, in milliseconds. */
   builtAt: z.number().optional(),
 });
 export type LockEntry = z.infer<typeof entrySchema>;
@@ -32,6 +32,11 @@ export type ImageLock = z.infer<typeof lockSchema>;
 /** Returns the image's digest on the host that built it, by which storage knows it. */
 export function originalDigestOf({ fetched, digest }: LockEntry): string {
   return fetched ?? digest;
+}
+
+/** An image that this host made counts as built when it was locked. The time is in milliseconds. */
+export function builtAtOf({ builtAt, lockedAt }: LockEntry): number {
+  return builtAt ?? Date.parse(lockedAt);
 }
 
 export function entriesOf({ guest, templates }: ImageLock): LockEntry[] {

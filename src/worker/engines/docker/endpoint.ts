@@ -1,7 +1,9 @@
 // Finds the daemon as the docker command does. dockerode knows nothing of contexts.
+
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { socketHostOf } from '../../../core/system/hostname.js';
 import { EngineError } from '../engine.js';
 import { readContextHost, readDockerConfig } from './config-file.js';
 
@@ -51,9 +53,8 @@ function parseEndpoint(url: string, certDir: string | undefined): Endpoint {
       `The Docker address ${url} is not supported. Use unix:// or tcp://, or run the worker on the engine's machine.`,
     );
   }
-  const hostWithoutBrackets = host.replace(/^\[|\]$/g, '');
   const defaultPort = certDir ? DEFAULT_PORT.tls : DEFAULT_PORT.plain;
-  const address = { host: hostWithoutBrackets, port: Number(port ?? defaultPort) };
+  const address = { host: socketHostOf(host), port: Number(port ?? defaultPort) };
   if (!certDir) return { url, address };
   const read = (name: string): Buffer | undefined =>
     existsSync(join(certDir, name)) ? readFileSync(join(certDir, name)) : undefined;

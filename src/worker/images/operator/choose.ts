@@ -1,6 +1,6 @@
 // Decides which image of a template a host should use: the one that it has locked, or one from storage.
 import type { StoredImage } from '../../../core/store/image-records.js';
-import { type LockEntry, originalDigestOf } from '../lock.js';
+import { builtAtOf, type LockEntry, originalDigestOf } from '../lock.js';
 
 export interface Candidates {
   /** This is undefined unless the locked image is on the host. */
@@ -23,5 +23,5 @@ export function chooseStored({ local, stored, inputs, mustBeCurrent }: Candidate
   if (!rebuilt || rebuilt.digest === originalDigestOf(local)) return undefined;
   if (mustBeCurrent && rebuilt !== current) return undefined;
   // What the operator has installed on this very host gives way only to an image that was built after that.
-  return local.fetched || rebuilt.createdAt > Date.parse(local.lockedAt) ? rebuilt : undefined;
+  return local.fetched || rebuilt.createdAt > builtAtOf(local) ? rebuilt : undefined;
 }

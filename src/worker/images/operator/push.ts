@@ -30,16 +30,19 @@ export interface LockedImage {
 
 export type PushOutcome = StoreOutcome | 'not in Docker';
 
+export function isStoredCopyOf({ name, entry }: LockedImage, image: StoredImage): boolean {
+  return image.name === name && image.inputs === entry.inputs && image.digest === originalDigestOf(entry);
+}
+
 export function pushImage(options: PushOptions, locked: LockedImage, signal: AbortSignal): Promise<PushOutcome> {
   const { installer, imageRecords, dataDir } = options;
   const { name, entry } = locked;
   const { inputs, contents } = entry;
   const digest = originalDigestOf(entry);
-  const isThis = (image: StoredImage): boolean =>
-    image.name === name && image.inputs === inputs && image.digest === digest;
   // Workers with one data folder wait for the first of them, and then find the image stored.
   return withFileLock(join(dataDir, 'push'), { waitMs: OTHER_PUSH_WAIT_MS, signal }, async () => {
-    if ((await imageRecords.list(HOST_PLATFORM)).some(isThis)) return 'present';
+    // This comes before Docker is asked, because a host that fetched the image may have no Docker.
+    if ((await imageRecords.list(HOST_PLATFORM)).some((image) => isStoredCopyOf(locked, image))) return 'present';
     const details = await installer.describe(entry.digest);
     if (!details) return 'not in Docker';
     const { createdAt, bytes } = details;

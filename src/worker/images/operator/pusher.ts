@@ -1,15 +1,14 @@
 // Has a worker store each image that its host has built or pulled, soon after that image enters the lock.
 import type { CurrentConfig } from '../../../core/config/live-config.js';
 import { isOutage } from '../../../core/store/errors.js';
-import type { StoredImage } from '../../../core/store/image-records.js';
 import { messageOf } from '../../../core/system/errors.js';
 import type { Log } from '../../../core/telemetry/log.js';
 import { DockerError } from '../../engines/docker/daemon.js';
 import type { Readiness } from '../../readiness.js';
 import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
-import { originalDigestOf, readLock } from '../lock.js';
+import { readLock } from '../lock.js';
 import type { BuildClaims } from './build-claims.js';
-import { type LockedImage, type PushOptions, pushImage } from './push.js';
+import { isStoredCopyOf, type LockedImage, type PushOptions, pushImage } from './push.js';
 import type { ImageSupplier } from './supplier.js';
 
 const PUSH_RETRY_AFTER_MS = 5 * 60_000;
@@ -45,9 +44,8 @@ export class ImagePusher {
       if (!entry || stopping.aborted) continue;
       const { guestImage, inventory } = readiness();
       const hasWorked = (target === GUEST_IMAGE ? guestImage : inventory.installed.get(name)?.image) === entry.digest;
-      const isThis = (image: StoredImage): boolean =>
-        image.name === name && image.inputs === entry.inputs && image.digest === originalDigestOf(entry);
-      if (hasWorked && !stored.some(isThis)) await this.pushIfDue({ name, entry }, stopping);
+      const isStored = stored.some((image) => isStoredCopyOf({ name, entry }, image));
+      if (hasWorked && !isStored) await this.pushIfDue({ name, entry }, stopping);
       if (hasWorked || Object.hasOwn(inventory.faults, name)) await claims.endIfBuilt({ name, inputs: entry.inputs });
     }
   }
