@@ -305,6 +305,7 @@ components:
                       - missing_package
                       - no_stdin
                       - cannot_start
+                      - vm_failed
                   message:
                     type: string
                 required:
@@ -1270,6 +1271,7 @@ components:
                       - missing_package
                       - no_stdin
                       - cannot_start
+                      - vm_failed
                   message:
                     type: string
                 required:
@@ -2137,6 +2139,7 @@ components:
                       - missing_package
                       - no_stdin
                       - cannot_start
+                      - vm_failed
                   message:
                     type: string
                 required:
@@ -2847,7 +2850,7 @@ components:
         memoryMB:
           type: integer
         restored:
-          description: The last time that it got a new container, and lost its processes. E2B has no such field.
+          description: The last time that it got a new container. E2B has no such field.
           type: object
           properties:
             at:
@@ -2871,15 +2874,20 @@ components:
                 - shutdown
                 - worker_lost
                 - save_failed
+                - vm_failed
               description: Why the container before had ended.
             keptAllFiles:
               type: boolean
               description: If false, changes after filesSavedAt are lost.
+            keptProcesses:
+              type: boolean
+              description: If true, its memory was restored too, as it can be in a microVM.
           required:
             - at
             - filesSavedAt
             - cause
             - keptAllFiles
+            - keptProcesses
         envdAccessToken:
           type: string
           description: Opens the sandbox, as X-Access-Token.
@@ -2918,7 +2926,7 @@ components:
         memoryMB:
           type: integer
         restored:
-          description: The last time that it got a new container, and lost its processes. E2B has no such field.
+          description: The last time that it got a new container. E2B has no such field.
           type: object
           properties:
             at:
@@ -2942,15 +2950,20 @@ components:
                 - shutdown
                 - worker_lost
                 - save_failed
+                - vm_failed
               description: Why the container before had ended.
             keptAllFiles:
               type: boolean
               description: If false, changes after filesSavedAt are lost.
+            keptProcesses:
+              type: boolean
+              description: If true, its memory was restored too, as it can be in a microVM.
           required:
             - at
             - filesSavedAt
             - cause
             - keptAllFiles
+            - keptProcesses
         state:
           type: string
           enum:

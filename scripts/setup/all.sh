@@ -36,6 +36,14 @@ ensure_bubblewrap() {
     FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" node dist/cli/main.js images build "$@" --quiet >/dev/null
 }
 
+# Builds the microVM engine's own image. Call ensure_bubblewrap first. VMs are emulated unless
+# FUMEHOOD_MICROVM_ACCEL is kvm.
+ensure_microvm() {
+  export FUMEHOOD_MICROVM_ACCEL="${FUMEHOOD_MICROVM_ACCEL:-tcg}"
+  FUMEHOOD_ENGINE=microvm FUMEHOOD_ROOTFS_DIR="$TEST_ROOTFS_DIR" FUMEHOOD_CONFIG='' \
+    FUMEHOOD_DATA_DIR="$TEST_DATA_DIR" node dist/cli/main.js images build bash --quiet >/dev/null
+}
+
 # Replaces this shell with the command, in a systemd scope if one can be made. Under cgroup v2, bubblewrap's containers
 # need a cgroup that systemd has delegated.
 exec_in_delegated_cgroup() {

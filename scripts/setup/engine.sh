@@ -31,7 +31,7 @@ ensure_engine() {
 # The argument is the output of `docker version`. Podman is accepted under bubblewrap, where the engine only builds
 # images.
 reject_podman() {
-  [[ "$1" == *"Podman Engine"* && "${FUMEHOOD_ENGINE:-}" != bubblewrap ]] || return 0
+  [[ "$1" == *"Podman Engine"* && "${FUMEHOOD_ENGINE:-docker}" = docker ]] || return 0
   die "the docker command reaches Podman, which refuses the tmpfs options that bound a container's files." \
     "Set FUMEHOOD_ENGINE=bubblewrap (see docs/bubblewrap.md), or point DOCKER_HOST at Docker."
 }

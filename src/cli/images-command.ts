@@ -10,9 +10,9 @@ import { findLanguage } from '../core/languages/index.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { printStep, printTable, printToStderr, printToStdout } from '../core/system/terminal.js';
 import type { Settings } from '../server/settings.js';
-import { createInstaller } from '../server/wiring.js';
+import { createInstaller, guestImageOf } from '../server/wiring.js';
 import type { InstallOptions } from '../worker/images/image-maker.js';
-import { GUEST_IMAGE, type Installable, imageNameOf } from '../worker/images/installer.js';
+import { GUEST_IMAGE, type Installable, MICROVM_IMAGE } from '../worker/images/installer.js';
 import { readLock } from '../worker/images/lock.js';
 
 /** In the place of a file's name, this stands for stdin or stdout. */
@@ -72,15 +72,15 @@ async function installImages(settings: Settings, targets: readonly Installable[]
   const options = toInstallOptions(flags);
   for (const target of targets) {
     const digest = await installer.install(target, options);
-    printToStdout(`${imageNameOf(target)} ${digest}`);
+    printToStdout(`${target.name} ${digest}`);
   }
 }
 
 async function buildImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
   const selected = await selectTemplates(settings, names, flags);
-  if (names.length === 0) return installImages(settings, [GUEST_IMAGE, ...selected], flags);
+  if (names.length === 0) return installImages(settings, [guestImageOf(settings), ...selected], flags);
   // Every template needs the guest, but `--fresh` applies only to the templates that were named.
-  await installImages(settings, [GUEST_IMAGE], { ...flags, fresh: false });
+  await installImages(settings, [guestImageOf(settings)], { ...flags, fresh: false });
   await installImages(settings, selected, flags);
 }
 
@@ -102,7 +102,7 @@ async function saveImages(settings: Settings, file: string, names: string[], fla
   if (file === STANDARD_STREAM && process.stdout.isTTY)
     throw new OperatorError('Send the archive to a pipe or a file.');
   const selected = await selectTemplates(settings, names, flags);
-  const targets: Installable[] = [GUEST_IMAGE, ...selected];
+  const targets: Installable[] = [guestImageOf(settings), ...selected];
   const archive = await createInstaller(settings).save(targets, toInstallOptions(flags));
   if (file === STANDARD_STREAM) return pipeline(archive, process.stdout);
   // The archive is renamed into place, so that a save that fails halfway does not destroy an earlier one.
@@ -114,7 +114,7 @@ async function saveImages(settings: Settings, file: string, names: string[], fla
     await rm(tempFile, { force: true });
     throw new OperatorError(`${file} could not be written: ${messageOf(error)}`);
   }
-  printToStderr(`Saved ${targets.map(imageNameOf).join(', ')} in ${file}`);
+  printToStderr(`Saved ${targets.map(({ name }) => name).join(', ')} in ${file}`);
 }
 
 async function openArchive(file: string): Promise<Readable> {
@@ -127,11 +127,11 @@ async function openArchive(file: string): Promise<Readable> {
 
 async function loadImages(settings: Settings, file: string): Promise<void> {
   const archive = await openArchive(file);
-  const targets: Installable[] = [GUEST_IMAGE, ...loadTemplates(settings)];
+  const targets: Installable[] = [GUEST_IMAGE, MICROVM_IMAGE, ...loadTemplates(settings)];
   const digests = await createInstaller(settings)
     .load(targets, archive, toInstallOptions({}))
     .finally(() => archive.destroy());
-  for (const [target, digest] of digests) printToStdout(`${imageNameOf(target)} ${digest}`);
+  for (const [target, digest] of digests) printToStdout(`${target.name} ${digest}`);
 }
 
 async function pushImages(settings: Settings, names: string[], flags: Flags): Promise<void> {
@@ -139,21 +139,25 @@ async function pushImages(settings: Settings, names: string[], flags: Flags): Pr
   const { pushFromArchive, pushFromDocker } = await import('./push-images.js');
   if (!flags.from) {
     const selected = await selectTemplates(settings, names, flags);
-    return pushFromDocker(settings, [GUEST_IMAGE, ...selected], toInstallOptions(flags));
+    return pushFromDocker(settings, [guestImageOf(settings), ...selected], toInstallOptions(flags));
   }
   if (names.length > 0 || flags.all || flags.languages) {
     throw new OperatorError('With --from, every image of the archive is stored. Choose the templates as you save it.');
   }
-  await pushFromArchive(settings, [GUEST_IMAGE, ...loadTemplates(settings)], await openArchive(flags.from));
+  await pushFromArchive(
+    settings,
+    [GUEST_IMAGE, MICROVM_IMAGE, ...loadTemplates(settings)],
+    await openArchive(flags.from),
+  );
 }
 
 async function listImages(settings: Settings, { json }: { json?: boolean }): Promise<void> {
   const installer = createInstaller(settings);
-  const targets: Installable[] = [GUEST_IMAGE, ...loadTemplates(settings)];
+  const targets: Installable[] = [guestImageOf(settings), ...loadTemplates(settings)];
   const rows = [];
   for (const target of targets) {
     const { state, entry } = await installer.inspect(target);
-    rows.push({ name: imageNameOf(target), state, digest: entry?.digest ?? null, lockedAt: entry?.lockedAt ?? null });
+    rows.push({ name: target.name, state, digest: entry?.digest ?? null, lockedAt: entry?.lockedAt ?? null });
   }
   if (json) printToStdout(JSON.stringify(rows, null, 2));
   else printTable([['NAME', 'STATE', 'DIGEST'], ...rows.map(({ name, state, digest }) => [name, state, digest ?? ''])]);
@@ -198,7 +202,7 @@ export function imagesCommand(settings: () => Settings): Command {
     .action((file: string, names: string[], flags: Flags) => saveImages(settings(), file, names, flags));
   command
     .command('load')
-    .description('install the images in an archive, for the bubblewrap engine; needs no Docker')
+    .description('install the images in an archive, for the bubblewrap and microvm engines; needs no Docker')
     .argument('<file>', 'from `images save`, plain or compressed with gzip or zstd')
     .action((file: string) => loadImages(settings(), file));
   command

@@ -10,7 +10,7 @@ import { TreeStore } from '../core/trees/tree-store.js';
 import type { Settings } from '../server/settings.js';
 import { createInstaller, openObjectStore } from '../server/wiring.js';
 import type { InstallOptions } from '../worker/images/image-maker.js';
-import { type ImageInstaller, type Installable, imageNameOf, storedNameOf } from '../worker/images/installer.js';
+import { type ImageInstaller, type Installable, storedNameOf } from '../worker/images/installer.js';
 import { type PushOptions, pushImage } from '../worker/images/operator/push.js';
 import { pushArchive } from '../worker/images/operator/push-archive.js';
 import type { StoreOutcome } from '../worker/images/operator/store-image.js';
@@ -37,7 +37,7 @@ function withStores(
 
 function printOutcome(target: Installable, outcome: StoreOutcome): void {
   const words = outcome === 'stored' ? 'is stored' : 'was in storage already, or a later build of it is';
-  printToStdout(`${imageNameOf(target)} ${words}`);
+  printToStdout(`${target.name} ${words}`);
 }
 
 export function pushFromDocker(
@@ -47,7 +47,7 @@ export function pushFromDocker(
 ): Promise<void> {
   return withStores(settings, async (options) => {
     for (const target of targets) {
-      const name = imageNameOf(target);
+      const name = target.name;
       await options.installer.install(target, installOptions);
       const { entry } = await options.installer.inspect(target);
       printStep(`Storing the ${name} image`);

@@ -74,7 +74,8 @@ export const variablesSchema = z.object({
     .regex(/^[a-z0-9-]+(\.[a-z0-9-]+)*(:\d+)?$/, 'must be a domain, such as sandbox.example.com or localhost:8081.')
     .optional(),
   FUMEHOOD_PREVIEW_PORT: wholeNumber(0, 65_535).default(8081),
-  FUMEHOOD_ENGINE: z.enum(['docker', 'bubblewrap']).default('docker'),
+  FUMEHOOD_ENGINE: z.enum(['docker', 'bubblewrap', 'microvm']).default('docker'),
+  FUMEHOOD_MICROVM_ACCEL: z.enum(['kvm', 'tcg']).default('kvm'),
   FUMEHOOD_ROOTFS_DIR: absolutePath.optional(),
   FUMEHOOD_RUNTIME: z.string().optional(),
   FUMEHOOD_PROOF_INTERVAL_MS: wholeNumber(1000, 86_400_000).default(300_000),

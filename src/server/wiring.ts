@@ -21,8 +21,9 @@ import type { DockerSettings } from '../worker/engines/docker/endpoint.js';
 import { DockerRedis } from '../worker/engines/docker/redis-container.js';
 import type { Engine } from '../worker/engines/engine.js';
 import type { ImageImporter } from '../worker/engines/image-store.js';
+import { MicroVmEngine } from '../worker/engines/microvm/microvm-engine.js';
 import { readBundle } from '../worker/images/bundle.js';
-import { ImageInstaller } from '../worker/images/installer.js';
+import { GUEST_IMAGE, type GuestImage, ImageInstaller, MICROVM_IMAGE } from '../worker/images/installer.js';
 import type { RegistrySettings } from '../worker/images/operator/registry-copier.js';
 import { PrivateRedis } from './private-redis.js';
 import type { Settings } from './settings.js';
@@ -56,21 +57,28 @@ export function createEngine(
   owner: { deployment: string; worker: string; temporary?: boolean },
 ): Engine {
   const common = { ...owner, runtime: settings.FUMEHOOD_RUNTIME };
-  return settings.FUMEHOOD_ENGINE === 'bubblewrap'
-    ? new BubblewrapEngine({
-        ...common,
-        cache: createRootfsCache(settings),
-        searchPath: settings.readVariable('PATH') ?? '',
-      })
-    : new DockerEngine({ ...common, docker: dockerSettings(settings) });
+  if (hasDaemon(settings)) return new DockerEngine({ ...common, docker: dockerSettings(settings) });
+  const options = { ...common, cache: createRootfsCache(settings), searchPath: settings.readVariable('PATH') ?? '' };
+  if (settings.FUMEHOOD_ENGINE === 'bubblewrap') return new BubblewrapEngine(options);
+  return new MicroVmEngine({ ...options, accelerator: settings.FUMEHOOD_MICROVM_ACCEL });
+}
+
+/** An engine with no daemon makes its containers itself, from images that it has unpacked. */
+export function hasDaemon({ FUMEHOOD_ENGINE }: Settings): boolean {
+  return FUMEHOOD_ENGINE === 'docker';
+}
+
+export function guestImageOf({ FUMEHOOD_ENGINE }: Settings): GuestImage {
+  return FUMEHOOD_ENGINE === 'microvm' ? MICROVM_IMAGE : GUEST_IMAGE;
 }
 
 export function createInstaller(settings: Settings): ImageInstaller {
   return new ImageInstaller({
     store: new DockerImages(dockerSettings(settings)),
-    cache: settings.FUMEHOOD_ENGINE === 'bubblewrap' ? createRootfsCache(settings) : undefined,
-    bundle: readBundle(settings.FUMEHOOD_ENGINE === 'bubblewrap' ? settings.FUMEHOOD_BUNDLE_DIR : undefined),
-    needsOwnGuest: settings.FUMEHOOD_ENGINE === 'bubblewrap' && isRootWorker(),
+    cache: hasDaemon(settings) ? undefined : createRootfsCache(settings),
+    bundle: readBundle(hasDaemon(settings) ? undefined : settings.FUMEHOOD_BUNDLE_DIR),
+    guest: guestImageOf(settings),
+    needsOwnGuest: !hasDaemon(settings) && isRootWorker(),
     dataDir: settings.FUMEHOOD_DATA_DIR,
     claimant: () => loadDeploymentId(settings),
     bases: { DEBIAN_IMAGE: settings.FUMEHOOD_DEBIAN_IMAGE, NODE_IMAGE: settings.FUMEHOOD_NODE_IMAGE },
@@ -80,7 +88,7 @@ export function createInstaller(settings: Settings): ImageInstaller {
 
 /** A worker with no use for Docker, either for containers or for builds, asks registries by itself. */
 export function registrySettings(settings: Settings): RegistrySettings | undefined {
-  if (settings.FUMEHOOD_ENGINE === 'docker' || settings.FUMEHOOD_INSTALL_IMAGES) return undefined;
+  if (hasDaemon(settings) || settings.FUMEHOOD_INSTALL_IMAGES) return undefined;
   return {
     dockerConfigDir: dockerSettings(settings).configDir,
     privateRegistries: settings.FUMEHOOD_PRIVATE_REGISTRIES ?? [],
@@ -88,9 +96,9 @@ export function registrySettings(settings: Settings): RegistrySettings | undefin
 }
 
 export function createImporter(settings: Settings, deployment: string): ImageImporter {
-  return settings.FUMEHOOD_ENGINE === 'bubblewrap'
-    ? new RootfsImporter(createRootfsCache(settings), deployment)
-    : new DockerImporter(dockerSettings(settings), deployment);
+  return hasDaemon(settings)
+    ? new DockerImporter(dockerSettings(settings), deployment)
+    : new RootfsImporter(createRootfsCache(settings), deployment);
 }
 
 export async function openObjectStore(settings: Settings): Promise<ObjectStore> {

@@ -8,7 +8,14 @@ import type { Worker } from '../worker/worker.js';
 import type { Closer, SharedParts } from './parts.js';
 import { explainListenFailure, urlOfAddress } from './ports.js';
 import type { Settings } from './settings.js';
-import { createEngine, createImporter, createInstaller, loadDeploymentId, registrySettings } from './wiring.js';
+import {
+  createEngine,
+  createImporter,
+  createInstaller,
+  hasDaemon,
+  loadDeploymentId,
+  registrySettings,
+} from './wiring.js';
 
 interface WorkerEngine {
   /** The engine marks each container that it makes with this id. */
@@ -27,8 +34,8 @@ export async function openWorkerEngine(settings: Settings, closers: Closer[]): P
 
 /** Stops start-up for a fault that waiting cannot fix. The worker reports any other fault itself, and keeps trying. */
 async function throwIfHostUnsupported(engine: Engine, settings: Settings): Promise<void> {
-  // Bubblewrap has no daemon that might still come up, so whatever the host lacks now, it will go on lacking.
-  if (settings.FUMEHOOD_ENGINE === 'bubblewrap') await engine.describe();
+  // With no daemon that might still come up, whatever the host lacks now, it will go on lacking.
+  if (!hasDaemon(settings)) await engine.describe();
   // A Docker daemon that is down is worth waiting for, but one of the wrong kind is not.
   await engine.ping().catch((error: unknown) => {
     if (error instanceof UnsupportedHostError) throw error;

@@ -6,6 +6,7 @@ import { maxDiskMb } from '../core/contract/disk.js';
 import type { HostSize } from '../core/contract/limits.js';
 import type { JobSize } from '../core/store/queues.js';
 import type { EngineProfile } from './engines/engine.js';
+import { vmOverheadMb } from './engines/hardening.js';
 
 /** The rest of the host's memory is for the kernel, Docker and Fumehood itself. */
 const SHARE_OF_HOST_MEMORY = 0.75;
@@ -133,8 +134,9 @@ export function compileBudgetOn(host: HostSize, config: Config): CompileLimits {
  * A compiler's second core is not counted: it has that only while no other container wants it. A checker takes
  * turns with the program, so it needs only memory.
  */
-export function costOf(size: JobSize, config: Config): ResourceCost {
+export function costOf(size: JobSize, config: Config, profile: Pick<EngineProfile, 'vm'> = {}): ResourceCost {
+  const onHost = (memoryMb: number): number => memoryMb + vmOverheadMb(profile, memoryMb);
   const memoryOf = ({ memoryMb, compiles }: Pick<JobSize, 'memoryMb' | 'compiles'>): number =>
-    memoryMb + (compiles ? config.limits.compile.memoryMb : 0);
+    onHost(memoryMb) + (compiles ? onHost(config.limits.compile.memoryMb) : 0);
   return { cpus: size.cpus, memoryMb: memoryOf(size) + (size.checker ? memoryOf(size.checker) : 0) };
 }

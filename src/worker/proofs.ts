@@ -152,6 +152,8 @@ export class IsolationProofs {
     if (sharesAllowances(launcher)) {
       log.warn({ reason: launcher.whyNoAllowances }, 'containers share one user on this host: see docs/allowances.md');
     }
+    if (launcher.profile.vm?.accelerator === 'tcg')
+      log.warn('VMs are emulated, which is only for tests: see docs/microvm.md');
     if (!launcher.profile.sharesFolders)
       log.warn("a sandbox's folders can't share space on this host: see docs/e2b.md");
   }

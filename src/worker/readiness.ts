@@ -1,6 +1,6 @@
 // Decides whether this worker may take jobs, and for which templates. It fails closed: after any failure of the engine,
 // the worker has no launcher until isolation has been proved again.
-import { mayUseRootWithoutTemplate } from '../core/config/built-template.js';
+import { givesRootToBuilt, mayUseRootWithoutTemplate } from '../core/config/built-template.js';
 import { allPoliciesOf, type Config, requiredRuntimes } from '../core/config/config.js';
 import type { CurrentConfig } from '../core/config/live-config.js';
 import type { Policy } from '../core/config/policy.js';
@@ -10,7 +10,7 @@ import type { QueueKey } from '../core/store/queues.js';
 import { messageOf, OperatorError } from '../core/system/errors.js';
 import { backoffMs } from './backoff.js';
 import { EngineError, type Launcher } from './engines/engine.js';
-import { GUEST_IMAGE, type ImageInstaller, type Installable, imageNameOf } from './images/installer.js';
+import type { ImageInstaller, Installable } from './images/installer.js';
 import { type ImageLock, readLock } from './images/lock.js';
 import type { ImageSupplier, SupplyOptions } from './images/operator/supplier.js';
 import { InventoryScanner, type ProofResultFor, type TemplateInventory } from './inventory.js';
@@ -21,7 +21,7 @@ const THOROUGH_CHECK_INTERVAL_MS = 30_000;
 const FIRST_BACKOFF_MS = 500;
 
 export interface ReadinessOptions extends Omit<IsolationProofsOptions, 'onResult'> {
-  installer: Pick<ImageInstaller, 'inspect'>;
+  installer: Pick<ImageInstaller, 'inspect' | 'guest'>;
   supplier: Pick<ImageSupplier, 'fetch' | 'fetchOrBuild'>;
   dataDir: string;
   config: CurrentConfig;
@@ -199,10 +199,11 @@ export class Readiness {
   }
 
   private async findOrInstallGuest(stopping: AbortSignal): Promise<string> {
-    const { state, entry } = await this.options.installer.inspect(GUEST_IMAGE);
-    const digest = state === 'current' ? entry?.digest : await this.install(GUEST_IMAGE, stopping);
+    const { installer } = this.options;
+    const { state, entry } = await installer.inspect(installer.guest);
+    const digest = state === 'current' ? entry?.digest : await this.install(installer.guest, stopping);
     if (digest) return digest;
-    throw new OperatorError(`The guest image is ${state}. Run: fumehood images build`);
+    throw new OperatorError(`The ${installer.guest.name} image is ${state}. Run: fumehood images build`);
   }
 
   /** A template that fails to install doesn't keep the worker from serving the others. */
@@ -226,7 +227,7 @@ export class Readiness {
     const { supplier, installImages, log, onStep } = this.options;
     const options: SupplyOptions = {
       signal,
-      onLine: (line) => log.debug({ image: imageNameOf(target), line }, 'image progress'),
+      onLine: (line) => log.debug({ image: target.name, line }, 'image progress'),
       onStep: (sentence) => {
         onStep(sentence);
         if (this.whyNotReady) this.setWhyNotReady(`${sentence}.`);
@@ -280,7 +281,8 @@ function runtimesWithRoot(
     .filter(({ name, root }) => root && lock.templates[name])
     .flatMap(({ runtime }) => (runtime ? [runtime] : [undefined, ...required]));
   const forBuilt = allPolicies.some(mayUseRootWithoutTemplate) ? [undefined] : [];
-  return [...forTemplates, ...forBuilt, ...requiredBy(allPolicies.filter(({ builds }) => builds))];
+  const forKeys = requiredBy(allPolicies.filter((policy) => policy.builds || givesRootToBuilt(policy)));
+  return [...forTemplates, ...forBuilt, ...forKeys];
 }
 
 function serializeInventory({ installed, packages, sandboxFolders, triedWithRoot, faults }: TemplateInventory): string {

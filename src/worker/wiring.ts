@@ -116,7 +116,7 @@ export function createDispatcher(
     defaultCost: () => config().limits.default,
     costOf: async (job) => {
       const size = job.size ?? (await context.attempts.sizeOf(job.id));
-      return size ? costOf(size, config()) : undefined;
+      return size ? costOf(size, config(), readiness.launcher?.profile) : undefined;
     },
     handle: (claimed, { template, runtime }, reservation) => {
       const isBuilt = template === BUILT_TEMPLATES;

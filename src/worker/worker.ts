@@ -282,7 +282,8 @@ export class Worker {
   }
 
   private publishStatus(): Promise<void> {
-    const { inventory } = this.readiness;
+    const { inventory, launcher } = this.readiness;
+    const keepsMemory = launcher?.restore !== undefined;
     return this.registry.publish({
       v: 1,
       id: this.options.id,
@@ -297,7 +298,7 @@ export class Worker {
       runtimes: this.readiness.provedRuntimes,
       builds: this.builds.count,
       sandboxes: this.serverUrl
-        ? { url: this.serverUrl(), secret: this.server.secret, room: this.sandboxes.freeSlots }
+        ? { url: this.serverUrl(), secret: this.server.secret, room: this.sandboxes.freeSlots, keepsMemory }
         : undefined,
     });
   }

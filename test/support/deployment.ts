@@ -15,14 +15,15 @@ import type { EngineProfile } from '../../src/worker/engines/engine.js';
 import { readLedger } from '../../src/worker/images/fetched/ledger.js';
 import { Client } from './client.js';
 import { docker } from './docker.js';
-import { ENGINES } from './engines.js';
+import { ENGINES, engineNamed } from './engines.js';
 
 /** TEST_CLI names another build, such as an earlier release on which a regression test must fail. */
 export const CLI = process.env.TEST_CLI ?? packageFile('dist/cli/main.js');
 /** In `npm test` a process lives for seconds, and V8's optimising compiler would cost a third of its start. */
 export const NODE_FLAGS = process.env.MODE === 'test' ? ['--no-opt'] : [];
 /** Child processes inherit none of the developer's Fumehood, AWS, OTEL or Redis settings, except images, runtime and engine. */
-const INHERITED_VARIABLE = /^(?!FUMEHOOD_|AWS_|OTEL_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE)$/;
+const INHERITED_VARIABLE =
+  /^(?!FUMEHOOD_|AWS_|OTEL_|REDIS_URL$)|^FUMEHOOD_\w+_IMAGE$|^FUMEHOOD_(RUNTIME|ENGINE|MICROVM_ACCEL)$/;
 
 const WAIT_TIMEOUT_MS = 150_000;
 
@@ -33,6 +34,8 @@ type Env = Record<string, string>;
 
 export function builtImages(dataDir = process.env.TEST_DATA_DIR): {
   guest: { digest: string };
+  /** Only the microvm suite builds this. */
+  microvm: { digest: string };
   templates: Record<string, { digest: string }>;
 } {
   if (!dataDir) throw new Error('These tests need Docker and built images. Run them with: npm test');
@@ -234,7 +237,7 @@ export class Deployment extends ApiDeployment {
       for (const container of await engine.containersOf(this.id)) await engine.remove(this.id, container);
     }
     await docker('volume', 'rm', '--force', `fumehood-redis-${this.id}`);
-    const ownEngine = ENGINES[this.env.FUMEHOOD_ENGINE || 'docker'];
+    const ownEngine = engineNamed(this.env.FUMEHOOD_ENGINE);
     for (const id of (await readLedger(this.dir)).keys()) await ownEngine.importer(this.id).remove(id);
   }
 }

@@ -14,6 +14,7 @@ import { DockerEngine } from '../../src/worker/engines/docker/docker-engine.js';
 import { DockerImporter } from '../../src/worker/engines/docker/docker-importer.js';
 import type { Engine } from '../../src/worker/engines/engine.js';
 import type { ImageImporter } from '../../src/worker/engines/image-store.js';
+import { MicroVmEngine } from '../../src/worker/engines/microvm/microvm-engine.js';
 import { containersOf, docker } from './docker.js';
 import { DOCKER } from './docker-proxy.js';
 
@@ -22,6 +23,8 @@ export interface EngineView {
   hasDaemon: boolean;
   hasForkServers: boolean;
   keepsSetuidBits: boolean;
+  /** A sandbox that is stored, or is made from another, has its processes. */
+  keepsMemory?: boolean;
   open(deployment: string, worker?: string): Engine;
   importer(deployment: string): ImageImporter;
   /** Lists the containers in any state. */
@@ -31,7 +34,8 @@ export interface EngineView {
   /** Returns all that the engine has been told about the container, which an operator could read. */
   settingsOf(container: string): Promise<string>;
   cpuMsOf(container: string): Promise<number>;
-  touch(container: string, path: string): Promise<unknown>;
+  /** This is undefined if the host can't reach a container's files. */
+  touch: ((container: string, path: string) => Promise<unknown>) | undefined;
   /** Kills the container from outside, as an operator might. */
   kill(container: string): Promise<unknown>;
   remove(deployment: string, container: string): Promise<unknown>;
@@ -168,10 +172,45 @@ const bubblewrapView: EngineView = {
   remove: (deployment, container) => bubblewrapView.open(deployment).remove(container),
 };
 
+export function qemuPidOf(container: string) {
+  return Number(processesOf(container).find((pid) => readOrEmpty(`/proc/${pid}/comm`).startsWith('qemu-')));
+}
+
+export function openMicroVmEngine(deployment: string, worker = 'test') {
+  const cache = new RootfsCache(rootfsDir());
+  const accelerator = process.env.FUMEHOOD_MICROVM_ACCEL === 'tcg' ? 'tcg' : 'kvm';
+  return new MicroVmEngine({
+    cache,
+    searchPath: process.env.PATH ?? '',
+    runtime: undefined,
+    deployment,
+    worker,
+    accelerator,
+  });
+}
+
+/** The host sees only a VM's QEMU, in a cgroup like those of bubblewrap's containers. */
+export const microVmView: EngineView = {
+  ...bubblewrapView,
+  name: 'microvm',
+  hasForkServers: false,
+  keepsMemory: true,
+  open: openMicroVmEngine,
+  runningOf: async (deployment, image) =>
+    cgroupsOf(deployment).filter((id) =>
+      readOrEmpty(`/proc/${qemuPidOf(id)}/mountinfo`).includes(`/${image.slice('sha256:'.length)}/disk-`),
+    ),
+  settingsOf: async (container) =>
+    ['cmdline', 'environ'].map((file) => readOrEmpty(`/proc/${qemuPidOf(container)}/${file}`)).join('\n'),
+  touch: undefined,
+  kill: async (container) => process.kill(qemuPidOf(container), 'SIGKILL'),
+};
+
+/** These are the engines that `npm test` runs. The microVM engine has a suite of its own. */
 export const ENGINES = { docker: dockerView, bubblewrap: bubblewrapView };
 
 export function engineNamed(name: string | undefined) {
-  return name === 'bubblewrap' ? bubblewrapView : dockerView;
+  return [bubblewrapView, microVmView].find((view) => view.name === name) ?? dockerView;
 }
 
 /** The engine that deployments use unless a test says otherwise. */

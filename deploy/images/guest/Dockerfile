@@ -13,6 +13,8 @@ RUN mkdir /out && cd /native \
  && musl-gcc $flags -static -o /out/confine confine/*.c \
  && musl-gcc $flags -static -o /out/spawner spawner/*.c confine/capabilities.c confine/steps.c confine/system.c \
       child.c descriptors.c seccomp.c wire.c \
+ && musl-gcc $flags -static -o /out/vm-init vm/*.c spawner/cgroup.c spawner/container.c spawner/monitor.c \
+      spawner/request.c confine/capabilities.c confine/steps.c confine/system.c child.c descriptors.c seccomp.c wire.c \
  && musl-gcc $flags -static -o /out/probe probe/*.c \
  && mkdir -p /out/drivers/python-waiting \
  && musl-gcc $flags -shared -fPIC -nostdlib -fvisibility=hidden -ffunction-sections -Wl,--gc-sections,-z,now \

@@ -6,6 +6,7 @@ import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
 import { type CreateCall, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
 import type { Caller } from '../../core/store/api-keys.js';
+import type { SandboxLeases } from '../../core/store/sandbox-leases.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import { whyNoRuntime, workersServing } from '../../core/store/worker-registry.js';
 import type { ServedTemplate, TemplateWait } from '../templates/template-wait.js';
@@ -58,6 +59,7 @@ export class Placement {
     private readonly templateWait: TemplateWait,
     private readonly workerClient: WorkerClient,
     private readonly config: CurrentConfig,
+    private readonly leases: Pick<SandboxLeases, 'readSaved'>,
   ) {}
 
   /** This waits if the template is still being built. */
@@ -83,7 +85,7 @@ export class Placement {
     const startedAt = performance.now();
     let requestError: SandboxError | undefined;
     let lastFailure = '';
-    for (const target of shuffleByRoom(readySandboxWorkers(workers))) {
+    for (const target of await this.inOrder(readySandboxWorkers(workers), call)) {
       if (requestError && performance.now() - startedAt > RETRY_WINDOW_MS) break;
       // From now on only this worker may take the sandbox, so one that was asked earlier and answers late cannot.
       const epoch = await this.records.assignTo(call.id, target.worker, placer);
@@ -99,5 +101,16 @@ export class Placement {
       }
     }
     throw requestError ?? new SandboxError('unavailable', `No worker could take the sandbox. ${lastFailure}`);
+  }
+
+  /** Where workers have several engines, those that can restore a sandbox's saved memory are asked first. */
+  private async inOrder(
+    targets: WorkerTarget[],
+    call: Pick<CreateCall, 'id' | 'action'>,
+  ): Promise<Iterable<WorkerTarget>> {
+    const able = targets.filter(({ endpoint }) => endpoint.keepsMemory);
+    const hasChoice = call.action === 'restore' && able.length > 0 && able.length < targets.length;
+    if (!hasChoice || !(await this.leases.readSaved(call.id))?.tree.memory) return shuffleByRoom(targets);
+    return [...shuffleByRoom(able), ...shuffleByRoom(targets.filter(({ endpoint }) => !endpoint.keepsMemory))];
   }
 }

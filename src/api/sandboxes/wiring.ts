@@ -1,5 +1,6 @@
 // Wires together the parts of an api that serve sandboxes, snapshots and volumes.
 import type { Redis } from 'ioredis';
+import { SandboxLeases } from '../../core/store/sandbox-leases.js';
 import type { SandboxRecords } from '../../core/store/sandbox-records.js';
 import { SnapshotRecords } from '../../core/store/snapshot-records.js';
 import { VolumeRecords } from '../../core/store/volume-records.js';
@@ -28,7 +29,7 @@ export function createSandboxServices(
   const { redis, records, fleet, workerClient, keys, catalogue, templateRecords, config } = parts;
   const volumes = new VolumeRecords(redis);
   const templateWait = new TemplateWait(fleet, new TemplateBuilds(workerClient));
-  const placement = new Placement(records, templateWait, workerClient, config);
+  const placement = new Placement(records, templateWait, workerClient, config, new SandboxLeases(redis));
   const restorer = new SandboxRestorer(records, keys, placement, catalogue, config);
   const sandboxes = new SandboxService({ ...parts, volumes, restorer });
   return {

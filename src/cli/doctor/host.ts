@@ -9,7 +9,7 @@ import { includesOwnUser } from '../../worker/engines/allowances.js';
 import { type Engine, type EngineProfile, type Launcher, UnsupportedHostError } from '../../worker/engines/engine.js';
 import { findProvedLauncher, ProofFailedError, proveRoot } from '../../worker/engines/proof/proof.js';
 import { PROTECTIONS } from '../../worker/engines/proof/protections.js';
-import { GUEST_IMAGE, type ImageInstaller } from '../../worker/images/installer.js';
+import type { ImageInstaller } from '../../worker/images/installer.js';
 import { readLock } from '../../worker/images/lock.js';
 import { InventoryScanner, type ProofResultFor } from '../../worker/inventory.js';
 import { type Finding, failed, ok, skipped, warned } from './finding.js';
@@ -43,14 +43,16 @@ export async function* checkWorkerHost(host: HostCheckOptions): AsyncGenerator<F
     return;
   }
   yield ok('engine', `${profile.engine} on Linux ${profile.kernel}, ${profile.cpus} cores, ${profile.memoryMb} MiB`);
+  if (profile.vm) yield describeAccelerator(profile.vm);
 
-  const { state, entry } = await host.installer.inspect(GUEST_IMAGE);
+  const { guest } = host.installer;
+  const { state, entry } = await host.installer.inspect(guest);
   if (!entry || state !== 'current') {
-    yield failed('image guest', `It is ${state}`, 'Run: fumehood images build');
+    yield failed(`image ${guest.name}`, `It is ${state}`, 'Run: fumehood images build');
     yield skipped('runtimes and templates', 'They need the guest');
     return;
   }
-  yield ok('image guest', shortenDigest(entry.digest));
+  yield ok(`image ${guest.name}`, shortenDigest(entry.digest));
 
   const lock = await readLock(host.dataDir);
   const templates = [...host.config.templates.values()].filter(
@@ -58,7 +60,7 @@ export async function* checkWorkerHost(host: HostCheckOptions): AsyncGenerator<F
   );
   const runtimeOf = ({ runtime }: OperatorTemplate): string => runtime ?? profile.runtime;
   for (const runtime of new Set([profile.runtime, ...templates.map(runtimeOf)])) {
-    const launcher = yield* checkRuntime(host, runtime, entry.digest);
+    const launcher = yield* checkRuntime(host, runtime, entry.digest, profile);
     const served = templates.filter((template) => runtimeOf(template) === runtime);
     const isForBuilt = runtime === profile.runtime && allPoliciesOf(host.config).some(mayUseRootWithoutTemplate);
     const needsRoot = launcher && (isForBuilt || served.some(({ root }) => root));
@@ -67,11 +69,21 @@ export async function* checkWorkerHost(host: HostCheckOptions): AsyncGenerator<F
   }
 }
 
+function describeAccelerator({ accelerator }: NonNullable<EngineProfile['vm']>): Finding {
+  if (accelerator === 'kvm') return ok('KVM', 'the processor has virtualization, and /dev/kvm opens');
+  return warned(
+    'KVM',
+    'It is not used. Emulation is slow, and QEMU does not promise that it isolates',
+    'Unset FUMEHOOD_MICROVM_ACCEL, except for tests.',
+  );
+}
+
 /** Yields a finding for each protection. Returns the launcher if all of them hold, and otherwise undefined. */
 async function* checkRuntime(
   { engine }: HostCheckOptions,
   runtime: string,
   guestDigest: string,
+  { vm }: EngineProfile,
 ): AsyncGenerator<Finding, Launcher | undefined> {
   const subject = `runtime ${runtime}`;
   let launcher: Launcher | undefined;
@@ -84,14 +96,14 @@ async function* checkRuntime(
       yield toEngineFailure(
         subject,
         error,
-        "Register it in the daemon's daemon.json, or name another. See docs/hosts.md.",
+        vm ? 'See docs/microvm.md.' : "Register it in the daemon's daemon.json, or name another. See docs/hosts.md.",
       );
       return undefined;
     }
     broken = error.broken;
     yield ok(subject, 'starts containers');
   }
-  for (const protection of PROTECTIONS) {
+  for (const protection of PROTECTIONS.filter(({ isForVm }) => vm || !isForVm)) {
     const name = `${runtime}: ${protection.name}`;
     yield broken.includes(protection) ? failed(name, protection.failure, protection.remedy) : ok(name, 'holds');
   }

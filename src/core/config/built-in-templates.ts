@@ -68,6 +68,15 @@ export const GUEST_RECIPE: ImageRecipe = {
   only: ['native', 'drivers', 'etc', 'bin'],
 };
 
+export const MICROVM_RECIPE: ImageRecipe = {
+  name: 'microvm',
+  kind: 'dockerfile',
+  dockerfile: packageFile('deploy/images/microvm/Dockerfile'),
+  context: packageFile('deploy/images/microvm'),
+  only: ['collect.sh'],
+  parent: GUEST_RECIPE,
+};
+
 const PYTHON = defineBuiltIn({
   name: 'python',
   description: 'Python with pytest.',

@@ -10,9 +10,11 @@ import type { BuiltTemplate } from './template.js';
 
 export const BUILT_DESCRIPTION = 'Built through the API.';
 
-/** A runtime that a key's policy requires is there to isolate it further, and may well be unable to give root. */
+/** An api can't ask a runtime what it can do, and one that is not listed here may well be unable to give root. */
+const RUNTIMES_WITH_ROOT: readonly (string | undefined)[] = [undefined, 'microvm'];
+
 export function givesRootToBuilt({ root, runtime }: Policy): boolean {
-  return root && runtime === undefined;
+  return root && RUNTIMES_WITH_ROOT.includes(runtime);
 }
 
 /** Tells whether the key can ask for a container with root on a worker's own runtime, whatever the config file's templates are. */

@@ -35,6 +35,7 @@ export const hintSchema = z.object({
     'missing_package',
     'no_stdin',
     'cannot_start',
+    'vm_failed',
   ]),
   message: z.string(),
 });

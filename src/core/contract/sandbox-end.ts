@@ -15,6 +15,7 @@ const EXPLANATIONS: Record<EndReason, string> = {
   shutdown: 'its worker was shut down, and could not save its files.',
   worker_lost: 'its worker stopped answering.',
   save_failed: 'its latest files, or those of a volume, could not be saved.',
+  vm_failed: "its VM's kernel crashed or stopped answering.",
 };
 
 export function isFinal(reason: EndReason): boolean {

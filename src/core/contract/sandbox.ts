@@ -123,14 +123,17 @@ export const endReasonSchema = z.enum([
   'shutdown',
   'worker_lost',
   'save_failed',
+  'vm_failed',
 ]);
 export type EndReason = z.infer<typeof endReasonSchema>;
 
-/** This describes how a sandbox got a new container, with its saved files and none of its processes. */
+/** This describes how a sandbox got a new container, with its saved files. */
 const restorationSchema = z.object({
   at: z.number(),
   filesSavedAt: z.number(),
   cause: endReasonSchema,
+  /** Its memory was restored too. Without this, it has none of its earlier processes. */
+  keptProcesses: z.boolean().optional(),
   /** Files were lost, and the caller has had no reply that says so. */
   isUntold: z.boolean().optional(),
 });

@@ -35,6 +35,8 @@ const workerEndpointSchema = z.object({
   secret: z.string(),
   /** How many more sandboxes the worker may hold. */
   room: z.number(),
+  /** Its engine saves and restores a sandbox's memory, with its processes. */
+  keepsMemory: z.boolean().optional(),
 });
 export type WorkerEndpoint = z.infer<typeof workerEndpointSchema>;
 

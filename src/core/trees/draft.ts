@@ -143,6 +143,15 @@ export class TreeDraft {
     return tree;
   }
 
+  /** Records the tree under a new id. Each of its packs must be this draft's, or still in use. */
+  async commitCopy(tree: Tree): Promise<Tree> {
+    const copy = { ...tree, id: newTreeId() };
+    this.content.flush();
+    await this.keepPace(0);
+    await this.records.commit(this.id, copy);
+    return copy;
+  }
+
   /** This never rejects. If Redis is away, the draft expires, and the sweep of storage finds its packs. */
   async close(): Promise<void> {
     clearInterval(this.renewal);

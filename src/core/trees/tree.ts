@@ -56,6 +56,19 @@ const imageInfoSchema = z.object({
 });
 export type ImageInfo = z.infer<typeof imageInfoSchema>;
 
+/** A blob is compressed and encrypted, and fills these packs in their order. Its key and its tag are in `sealedKey`. */
+const blobSchema = z.object({ packs: z.array(z.object({ id: z.string(), bytes: z.number() })), sealedKey: z.string() });
+export type SealedBlob = z.infer<typeof blobSchema>;
+
+/** This is a sandbox's memory, as a VM's. worker/sandboxes/saving/memory/ writes and reads it. */
+const memorySchema = z.object({
+  format: z.object({ software: z.string(), processor: z.string(), image: z.string(), size: z.string() }),
+  vm: blobSchema,
+  /** This has what the worker knew of the sandbox's processes. */
+  handover: blobSchema,
+});
+export type TreeMemory = z.infer<typeof memorySchema>;
+
 export const treeSchema = z.object({
   v: z.literal(1),
   id: z.string(),
@@ -69,8 +82,21 @@ export const treeSchema = z.object({
   digest: z.string().optional(),
   /** This is set if the tree has all the files of an image. */
   image: imageInfoSchema.optional(),
+  /** This is set if a sandbox's memory was saved with its files. Its packs are among `packs` too. */
+  memory: memorySchema.optional(),
 });
 export type Tree = z.infer<typeof treeSchema>;
+
+export function packsOfMemory(memory: TreeMemory | undefined): TreePack[] {
+  const packs = memory ? [...memory.vm.packs, ...memory.handover.packs] : [];
+  return packs.map((pack) => ({ ...pack, usedBytes: pack.bytes }));
+}
+
+/** Returns a tree with the same files, and with this memory or none. It must be committed, and so get an id of its own. */
+export function withMemory(tree: Tree, memory: TreeMemory | undefined): Tree {
+  const earlier = new Set(packsOfMemory(tree.memory).map(({ id }) => id));
+  return { ...tree, memory, packs: [...tree.packs.filter(({ id }) => !earlier.has(id)), ...packsOfMemory(memory)] };
+}
 
 /** Returns the packs that the tree's successor may go on using. What it needs from the others is stored again. */
 export function packsWorthKeeping(packs: readonly TreePack[]): TreePack[] {

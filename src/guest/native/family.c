@@ -43,7 +43,10 @@ static bool stop_new_members(pid_t leader) {
 
 void family_signal(struct payload *request) {
   pid_t leader = (pid_t)(take_u32(request) & INT32_MAX);
-  int signal = (int)take_u32(request);
+  signal_family_of(leader, (int)take_u32(request));
+}
+
+void signal_family_of(pid_t leader, int signal) {
   if (leader <= 1) return;
   member_count = 0;
   if (signal == SIGKILL) {

@@ -16,6 +16,7 @@
 #include "family.h"
 #include "files.h"
 #include "fork.h"
+#include "handover.h"
 #include "hold.h"
 #include "launcher.h"
 #include "process.h"
@@ -84,6 +85,10 @@ static void dispatch_frame(uint8_t type, uint32_t id, struct payload *request) {
       break;
     case FRAME_EXPORT: tree_export_begin(id, request); break;
     case FRAME_IMPORT: tree_import_begin(id, request); break;
+    case FRAME_GREET: send_u32(FRAME_HELLO, id, PROTOCOL_VERSION); break;
+    case FRAME_QUIESCE: handover_quiesce(id); break;
+    case FRAME_CONTINUE: handover_continue(); break;
+    case FRAME_REATTACH: handover_reattach(id, request); break;
     default: fatal("unknown frame type");
   }
 }
@@ -155,6 +160,10 @@ int main(int argc, char **argv) {
   };
   send_u32(FRAME_HELLO, 0, PROTOCOL_VERSION);
   for (;;) {
+    while (handover_is_quiet()) {
+      flush_frames();
+      if (poll(slots + SLOT_REQUESTS, 1, -1) > 0) read_requests();
+    }
     int64_t deadline = processes_enforce_deadlines();
     int64_t wake_at = sources_prepare_poll(slots + SLOT_FIRST_SOURCE);
     sinks_prepare_poll(slots + SLOT_FIRST_SINK);
@@ -170,6 +179,6 @@ int main(int argc, char **argv) {
     sources_handle_poll(slots + SLOT_FIRST_SOURCE);
     tunnels_handle_poll(slots + SLOT_LISTENER);
     if (slots[SLOT_REQUESTS].revents) read_requests();
-    tree_export_step();
+    if (!handover_is_quiet()) tree_export_step();
   }
 }

@@ -5,7 +5,7 @@
  * id. */
 #pragma once
 
-#define PROTOCOL_VERSION 7
+#define PROTOCOL_VERSION 8
 #define FRAME_HEADER_BYTES 9
 #define MAX_REQUEST_BYTES (1024 * 1024)
 #define CHUNK_BYTES (64 * 1024)
@@ -40,7 +40,7 @@ enum frame_type {
   FRAME_WATCH = 30,  /* nothing. Opens a stream of inotify events */
   FRAME_WATCH_ADD = 31, /* u32 id of that stream; folder. Answered by STARTED, with the watch's number */
   FRAME_TUNNEL = 48, /* u32 port. After DONE, its streams have the ids of a process's stdin and stdout */
-  FRAME_LISTEN = 49, /* nothing. Opens a free port on loopback. Answered by STARTED, with the port */
+  FRAME_LISTEN = 49, /* nothing. Opens a free port on loopback, unless one is open. Answered by STARTED, with the port */
   FRAME_ACCEPT = 50, /* nothing. Answered as TUNNEL is, once a program has connected to that port. One at a time */
   FRAME_READ_LINK = 51, /* path. Answered by INFO, with the link's own text */
   FRAME_MAKE_LINK = 52, /* path; the link's text. Creates the path's missing parents */
@@ -49,6 +49,11 @@ enum frame_type {
   FRAME_EXPORT = 55,  /* u32 flags, area; base, which is cut from each path; list of roots; list of folders not to enter;
                        * the id of the first new pack; the sorted ids of usable packs. Opens a stream of tree.h's records */
   FRAME_IMPORT = 56,  /* u32 flags, area; base, which is put before each path. DATA with tree.h's records and END follow */
+  /* The next four are for a guest whose memory is saved and restored: see handover.h. */
+  FRAME_GREET = 57,    /* nothing. Answered by HELLO */
+  FRAME_QUIESCE = 58,  /* nothing. After DONE, the guest sends nothing unasked until CONTINUE or REATTACH */
+  FRAME_CONTINUE = 59, /* nothing. Not answered */
+  FRAME_REATTACH = 60, /* u32 count, and that many ids of processes. Answered by INFO */
 
   /* The guest sends these. */
   FRAME_HELLO = 32,   /* u32 protocol version */

@@ -58,14 +58,19 @@ static void backdate(int fd) {
   futimens(fd, times);
 }
 
+static void free_sink(struct sink *sink) {
+  close(sink->fd);
+  free(sink->backlog);
+  *sink = (struct sink){0};
+}
+
 static void close_sink(struct sink *sink, int error) {
   if (sink->kind == SINK_BACKDATED_FILE) backdate(sink->fd);
   /* A source still has the socket open, so close alone would not tell the peer that the stream has ended. */
   if (sink->kind == SINK_SOCKET) shutdown(sink->fd, SHUT_WR);
-  close(sink->fd);
-  free(sink->backlog);
-  send_result(sink->id, error);
-  *sink = (struct sink){0};
+  uint32_t id = sink->id;
+  free_sink(sink);
+  send_result(id, error);
 }
 
 static void write_backlog(struct sink *sink) {
@@ -107,6 +112,17 @@ void sink_end(uint32_t id) {
 void sink_abort(uint32_t id) {
   struct sink *sink = find_sink(id);
   if (sink) close_sink(sink, EPIPE);
+}
+
+int64_t sink_backlog_bytes(uint32_t id) {
+  const struct sink *sink = find_sink(id);
+  return sink ? (int64_t)sink->backlog_length : -1;
+}
+
+void sinks_keep_only(bool (*is_kept)(uint32_t id)) {
+  for (int i = 0; i < MAX_SINKS; i++) {
+    if (sinks[i].is_open && !is_kept(sinks[i].id)) free_sink(&sinks[i]);
+  }
 }
 
 void sinks_prepare_poll(struct pollfd *slots) {

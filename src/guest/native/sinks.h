@@ -17,6 +17,10 @@ void sink_write(uint32_t id, const uint8_t *bytes, size_t length);
 void sink_end(uint32_t id);
 /* Closes the sink with EPIPE and discards its backlog, for when nothing will read the rest. */
 void sink_abort(uint32_t id);
+/* Returns -1 if there is no such sink. */
+int64_t sink_backlog_bytes(uint32_t id);
+/* Closes the other sinks, and does not tell the worker. */
+void sinks_keep_only(bool (*is_kept)(uint32_t id));
 
 /* Fills MAX_SINKS slots of the array for poll. */
 void sinks_prepare_poll(struct pollfd *slots);

@@ -117,15 +117,27 @@ static void send_ring(const struct source *source) {
   }
 }
 
+static void free_source(struct source *source) {
+  close(source->fd);
+  free(source->ring);
+  *source = (struct source){0};
+}
+
 static void close_source(struct source *source, int error) {
   if (source->ring) send_ring(source);
   uint8_t total[8];
   put_i64(total, (int64_t)source->total);
   if (error) send_result(source->id, error);
   else send_frame(FRAME_END, source->id, total, sizeof total);
-  close(source->fd);
-  free(source->ring);
-  *source = (struct source){0};
+  free_source(source);
+}
+
+void sources_keep_only(bool (*is_kept)(uint32_t id)) {
+  for (int i = 0; i < MAX_SOURCES; i++) {
+    if (!sources[i].is_open) continue;
+    if (is_kept(sources[i].id)) sources[i].credit = WINDOW_BYTES;
+    else free_source(&sources[i]);
+  }
 }
 
 void source_abort(uint32_t id) {

@@ -24,6 +24,8 @@ void source_add_credit(uint32_t id, uint32_t bytes);
 /* Ends the source as soon as its pipe is empty, even if something still holds the pipe open. Call this once every
  * writer is dead. */
 void source_drain(uint32_t id);
+/* Closes the other sources, and does not tell the worker. Those that stay get a whole window of credit. */
+void sources_keep_only(bool (*is_kept)(uint32_t id));
 
 /* Fills MAX_SOURCES slots of the array for poll. Returns the time at which a source next needs attention even if no
  * event comes, or NEVER. */

@@ -61,12 +61,13 @@ void tunnel_open(uint32_t id, struct payload *request) {
 /* Connections wait in the kernel's backlog until the worker asks for the next one with ACCEPT. */
 static struct {
   int fd;
+  uint16_t port;
   bool is_accepting;
   uint32_t id;
 } listener = {.fd = -1};
 
 void tunnel_listen(uint32_t id) {
-  if (listener.fd >= 0) return send_result(id, EEXIST);
+  if (listener.fd >= 0) return send_u32(FRAME_STARTED, id, listener.port);
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (fd < 0 || bind(fd, (void *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0 ||
@@ -76,7 +77,8 @@ void tunnel_listen(uint32_t id) {
     return;
   }
   listener.fd = fd;
-  send_u32(FRAME_STARTED, id, ntohs(address.sin_port));
+  listener.port = ntohs(address.sin_port);
+  send_u32(FRAME_STARTED, id, listener.port);
 }
 
 void tunnel_accept(uint32_t id) {
@@ -84,6 +86,8 @@ void tunnel_accept(uint32_t id) {
   listener.is_accepting = true;
   listener.id = id;
 }
+
+void tunnel_stop_accepting(void) { listener.is_accepting = false; }
 
 void tunnels_prepare_poll(struct pollfd *slot) {
   *slot = (struct pollfd){.fd = listener.is_accepting && has_room() ? listener.fd : -1, .events = POLLIN};

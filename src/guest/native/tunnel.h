@@ -8,6 +8,8 @@
 void tunnel_open(uint32_t id, struct payload *request);
 void tunnel_listen(uint32_t id);
 void tunnel_accept(uint32_t id);
+/* Forgets an ACCEPT that is waiting, and does not answer it. */
+void tunnel_stop_accepting(void);
 
 /* Fills one slot of the array for poll. */
 void tunnels_prepare_poll(struct pollfd *slot);

@@ -1,5 +1,6 @@
-// The worker's own certificate authority, which lets the proxy terminate a program's TLS in order to set headers. Its
-// key is generated in memory, cannot be exported, and is gone when the process ends.
+// A certificate authority, which lets the proxy terminate a program's TLS in order to set headers. The worker's own has a
+// key that cannot be exported, and is gone when the process ends. A sandbox whose memory can be saved has one of its own,
+// which is saved too, because its processes go on trusting what they have read.
 import 'reflect-metadata';
 import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { createSecureContext, type SecureContext } from 'node:tls';
@@ -34,6 +35,12 @@ function commonCertificateFields(validDays: number): {
   };
 }
 
+/** The certificate is PEM, and the key PKCS #8 in base64. */
+export interface ExportedAuthority {
+  certificate: string;
+  privateKey: string;
+}
+
 export class CertificateAuthority {
   private readonly contextCache = new Map<string, { context: SecureContext; createdAt: number }>();
 
@@ -44,9 +51,9 @@ export class CertificateAuthority {
     private readonly hostKeys: KeyPair,
   ) {}
 
-  static async create(): Promise<CertificateAuthority> {
+  static async create({ isExportable } = { isExportable: false }): Promise<CertificateAuthority> {
     const [authorityKeys, hostKeys] = await Promise.all([
-      generateKeys({ isExportable: false }),
+      generateKeys({ isExportable }),
       generateKeys({ isExportable: true }),
     ]);
     const certificate = await x509.X509CertificateGenerator.createSelfSigned({
@@ -61,6 +68,21 @@ export class CertificateAuthority {
       ],
     });
     return new CertificateAuthority(certificate, authorityKeys, hostKeys);
+  }
+
+  static async import({ certificate: pem, privateKey: encodedKey }: ExportedAuthority): Promise<CertificateAuthority> {
+    const certificate = new x509.X509Certificate(pem);
+    const [publicKey, privateKey, hostKeys] = await Promise.all([
+      webcrypto.subtle.importKey('spki', certificate.publicKey.rawData, ALGORITHM, true, ['verify']),
+      webcrypto.subtle.importKey('pkcs8', Buffer.from(encodedKey, 'base64'), ALGORITHM, true, ['sign']),
+      generateKeys({ isExportable: true }),
+    ]);
+    return new CertificateAuthority(certificate, { publicKey, privateKey }, hostKeys);
+  }
+
+  async export(): Promise<ExportedAuthority> {
+    const privateKey = await webcrypto.subtle.exportKey('pkcs8', this.authorityKeys.privateKey);
+    return { certificate: this.pem, privateKey: Buffer.from(privateKey).toString('base64') };
   }
 
   get pem(): string {

@@ -26,7 +26,7 @@ import type { Log } from '../../core/telemetry/log.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { UsageMeter } from '../usage-meter.js';
-import type { CertificateAuthority } from './certificate-authority.js';
+import type { CertificateAuthority, ExportedAuthority } from './certificate-authority.js';
 import { Dialler } from './dialler.js';
 import { buildCaBundle } from './environment.js';
 import { EgressGateway, type EgressSubject, type GatewayDependencies } from './gateway.js';
@@ -101,18 +101,35 @@ export class Egress {
     network: GrantedNetwork,
     subject: EgressSubject,
     approver?: HostApprover,
+    ownAuthority?: CertificateAuthority,
   ): Promise<EgressGateway> {
-    // A sandbox always trusts the worker's authority, because it can be given a secret long after its programs have
+    const authority = ownAuthority
+      ? async (): Promise<CertificateAuthority> => ownAuthority
+      : this.dependencies.authority;
+    // A sandbox always trusts the authority, because it can be given a secret long after its programs have
     // read the variables that name the CA bundle.
     const mayTerminateTls = subject.sandboxId !== null || network.secrets.length > 0;
     let extraRootsPem = this.roots.operatorPem;
-    if (mayTerminateTls) extraRootsPem += (await this.loadAuthority()).pem;
+    if (mayTerminateTls) extraRootsPem += (await authority()).pem;
 
     const [port, caBundle] = await Promise.all([
       guest.listen(),
       extraRootsPem ? buildCaBundle(guest, extraRootsPem) : undefined,
     ]);
-    return new EgressGateway(network, subject, { guest, port, caBundle, approver }, this.dependencies);
+    return new EgressGateway(
+      network,
+      subject,
+      { guest, port, caBundle, approver },
+      { ...this.dependencies, authority },
+    );
+  }
+
+  /** Returns an authority for one sandbox, which can be saved with its memory. */
+  async loadOwnAuthority(saved: ExportedAuthority | undefined): Promise<CertificateAuthority> {
+    const module = await import('./certificate-authority.js');
+    return saved
+      ? module.CertificateAuthority.import(saved)
+      : module.CertificateAuthority.create({ isExportable: true });
   }
 
   /** The module is imported on first use, because most workers never need it. */

@@ -1,6 +1,6 @@
 // The interface of an engine, which is what makes containers. The rest of the worker is written once, against this.
 
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import type { Allowances } from './allowances.js';
 
 export interface ContainerSize {
@@ -27,6 +27,8 @@ export interface Diagnosis {
   oomKilled: boolean;
   /** This says what the engine did, if it was the engine that cut the stream or ended the container. */
   engineFault?: string;
+  /** This says what became of the container's VM, if that failed. The program is taken to have caused it. */
+  vmFailure?: 'crashed' | 'hung';
   guestLog: string;
 }
 
@@ -41,10 +43,44 @@ export interface ContainerStats {
   metMemoryLimit: boolean;
 }
 
+/** Saved memory can be restored only where each of these is the same. */
+export type MemoryFormat = Record<'software' | 'processor' | 'image' | 'size', string>;
+
+/** The host sees this of the process that runs a VM. */
+export interface HypervisorFacts {
+  /** These two are its files in /proc. */
+  status: string;
+  mountinfo: string;
+  /** It has these namespaces in common with the worker. */
+  sharedNamespaces: string[];
+  /** It is in a cgroup of its own, which has the limits that were asked for. */
+  isCapped: boolean;
+  /** These are the types of the devices that it gives the VM. */
+  devices: string[];
+  writableDisks: number;
+}
+
+/** These are the things that only a container in a VM can do. */
+export interface ContainerVm {
+  readonly memoryFormat: MemoryFormat;
+  /**
+   * Stops the VM while `write` reads all of its state. The guest must be quiesced, and the container not frozen. The
+   * stream is bounded, and fails unless the state is whole.
+   */
+  saveMemory<T>(write: (state: Readable) => Promise<T>): Promise<T>;
+  inspect(): Promise<HypervisorFacts>;
+}
+
+export interface SavedMemory {
+  format: MemoryFormat;
+  state: AsyncIterable<Buffer>;
+}
+
 export interface Container {
   readonly id: string;
   /** This stream is the guest's stdin and stdout. */
   readonly stream: Duplex;
+  readonly vm?: ContainerVm;
   /** Finds out why the guest has gone or is silent. Throws if the engine is not well enough to say. */
   diagnose(): Promise<Diagnosis>;
   readStats(): Promise<ContainerStats>;
@@ -68,7 +104,7 @@ export interface Container {
  * it observes. On the host's kernel it demands `survivesOom`, `appliesSeccomp`, `shieldsGuest` and `boundsInodes`.
  */
 export interface RuntimeFeatures {
-  /** Each container has a kernel of its own, which takes some of its memory. See `OWN_KERNEL` in hardening.ts. */
+  /** Each container has a kernel of its own: a VM's, or one that takes some of its memory (`OWN_KERNEL` in hardening.ts). */
   ownKernel: boolean;
   canResize: boolean;
   /** An OOM kills one process, and is counted. Without this feature, it kills the whole container. */
@@ -90,6 +126,8 @@ export interface EngineProfile extends RuntimeFeatures {
   runtime: string;
   cpus: number;
   memoryMb: number;
+  /** This is set if each container is in a VM of its own, whose kernel has the container's cgroup. */
+  vm?: { accelerator: 'kvm' | 'tcg' };
   /** This is the release of the host's kernel, as uname gives it. */
   kernel: string;
   /**
@@ -118,6 +156,8 @@ export interface Launcher {
   /** This makes the same containers with root, and needs a proof of its own. It is undefined if this launcher can't. */
   readonly withRoot?: Launcher;
   start(spec: ContainerSpec): Promise<Container>;
+  /** Starts a container as it was when its memory was saved. Throws `MemoryFormatError` if that was of another kind. */
+  restore?(spec: ContainerSpec, memory: SavedMemory): Promise<Container>;
   /** The server itself has the limits of `spec` too. This is undefined if no process can join this launcher's containers. */
   startForkServer?(spec: ContainerSpec, command: ForkServerCommand): Promise<ForkServer>;
 }
@@ -164,6 +204,12 @@ export class EngineError extends Error {
 
 export class ImageRejectedError extends EngineError {
   override name = 'ImageRejectedError';
+}
+
+export class MemoryFormatError extends EngineError {
+  constructor(readonly difference: keyof MemoryFormat) {
+    super(`The memory was saved with another ${difference}.`);
+  }
 }
 
 /** The host lacks something that only its operator can give. */

@@ -32,11 +32,19 @@
 //                     way, and never reach the host's disk. src/guest/native/confine/system.c makes it.
 //   Allowances        All such containers are one user of the host, and each has a share of that user's allowances.
 //
+// A microVM. Under that engine, all of the above holds inside a VM that serves one container, and so does this:
+//
+//   Kernel            It is the VM's own, and is treated as hostile. The host enforces memory, CPU and time from outside.
+//   Devices           There are two serial ports, a console and one read-only disk, so no network and no shared folder.
+//   QEMU              It is an unprivileged user, in namespaces and a cgroup of its own, under our seccomp filter and its
+//                     own. It sees nothing of the host but its own image and the VM's files, all read-only.
+//
 // The policy is expressed in these files:
 //
 //   docker/create-options.ts     Docker's options
 //   bubblewrap/arguments.ts      the bubblewrap engine's mounts, with the limits in bubblewrap/cgroups/
 //   src/guest/native/spawner/    that engine's namespaces, in container.c
+//   microvm/machine.ts           a VM's devices, with QEMU's confinement in microvm/jail.ts
 //   syscall-policy.ts            the engines' seccomp rules (some Docker hosts keep the daemon's own profile instead)
 //   src/guest/native/seccomp.c   the guest's seccomp filter
 //
@@ -44,7 +52,7 @@
 import { auxiliaryFoldersMb, inodeLimitFor, MB } from '../../core/contract/disk.js';
 import { GUEST_DIR } from '../../core/contract/guest-dir.js';
 import { SANDBOX_HOME, SANDBOX_WORKSPACE, SYSTEM_ROOT } from '../../core/contract/sandbox.js';
-import type { ContainerSize, EngineProfile, RuntimeFeatures } from './engine.js';
+import type { ContainerSize, EngineProfile } from './engine.js';
 
 /** Programs see this as their user and their group. allowances.ts says who they are on the host. */
 export const UID = 65534;
@@ -76,9 +84,39 @@ export const OWN_KERNEL = {
   maxHostTasks: (pids: number, hostCpus: number): number => 256 + 4 * (pids + hostCpus),
 };
 
-/** Returns how much memory a container may use beyond its `memoryMb`. */
-export function kernelMemoryMb({ ownKernel }: Pick<RuntimeFeatures, 'ownKernel'>): number {
-  return ownKernel ? OWN_KERNEL.memoryMb : 0;
+type KernelKind = Pick<EngineProfile, 'ownKernel' | 'vm'>;
+
+/** A VM's kernel is Linux, and gives a container all that the host's would. */
+export function hasLimitedKernel({ ownKernel, vm }: KernelKind): boolean {
+  return ownKernel && !vm;
+}
+
+/** Returns how much memory a container's programs may use beyond its `memoryMb`. */
+export function kernelMemoryMb(profile: KernelKind): number {
+  return hasLimitedKernel(profile) ? OWN_KERNEL.memoryMb : 0;
+}
+
+/** A VM has more memory than its container, and QEMU needs some too. */
+export const VM_MEMORY = {
+  /** Sizes that round up to the same multiple of this start from one saved state. */
+  stepMb: 128,
+  kernelMb: 96,
+  /** The kernel describes each page in 64 bytes, and keeps some pages free. */
+  kernelShare: 1 / 32,
+  qemuMb: 64,
+  /** Under emulation, QEMU keeps this much translated code. */
+  translationMb: 64,
+};
+
+export function vmRamMb(memoryMb: number): number {
+  const { stepMb, kernelMb, kernelShare } = VM_MEMORY;
+  return Math.ceil(memoryMb / stepMb) * stepMb * (1 + kernelShare) + kernelMb;
+}
+
+/** Returns how much of the host's memory a VM may take beyond its container's `memoryMb`, or 0 where there is no VM. */
+export function vmOverheadMb({ vm }: Pick<EngineProfile, 'vm'>, memoryMb: number): number {
+  if (!vm) return 0;
+  return vmRamMb(memoryMb) - memoryMb + VM_MEMORY.qemuMb + (vm.accelerator === 'tcg' ? VM_MEMORY.translationMb : 0);
 }
 
 /** A tmpfs rounds its size up to whole pages, and this is the largest page that Linux has on arm64 or x86-64. */

@@ -1,4 +1,4 @@
-import type { Container, ContainerSize, Diagnosis, RuntimeFeatures } from '../engines/engine.js';
+import type { Container, ContainerSize, Diagnosis, EngineProfile, RuntimeFeatures } from '../engines/engine.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import type { WaitingInterpreter } from './waiting-interpreter.js';
 
@@ -14,9 +14,9 @@ export interface AcquiredContainer {
   /** This is the CPU time of the processes that have ended in it. */
   usedCpuMs?: number;
   /** What the runtime can measure and survive. If this is absent, the guest's reports are taken as they are. */
-  runtime?: RuntimeFeatures & Pick<Container, 'hadOom'> & { size: ContainerSize };
+  runtime?: RuntimeFeatures & Pick<EngineProfile, 'vm'> & Pick<Container, 'hadOom'> & { size: ContainerSize };
   /** Asks the engine why the guest is gone or silent. Throws if the engine is too unhealthy to say. */
-  diagnose(): Promise<Pick<Diagnosis, 'oomKilled' | 'engineFault'>>;
+  diagnose(): Promise<Pick<Diagnosis, 'oomKilled' | 'engineFault' | 'vmFailure'>>;
 }
 
 export type ContainerPurpose = 'build' | 'run' | 'sandbox';

@@ -1,7 +1,7 @@
 // The environment variables of the processes in an execution.
 import type { Template } from '../../core/config/template.js';
 import { type ProgramLimits, WORK_DIR } from '../../core/languages/language.js';
-import type { ContainerSize, RuntimeFeatures } from '../engines/engine.js';
+import type { ContainerSize, EngineProfile } from '../engines/engine.js';
 import { kernelMemoryMb } from '../engines/hardening.js';
 
 export const EXECUTION_HOME = '/tmp';
@@ -34,7 +34,10 @@ export function threadCountVariables({ cpus }: Pick<ContainerSize, 'cpus'>): Rec
  * Returns the limits as the host enforces them, with the extra memory of a container that has its own kernel. Heaps are
  * sized from these, because a heap with a lower cap would give up before the container had reached its limit.
  */
-export function enforcedLimits<Size extends ContainerSize>(size: Size, runtime: RuntimeFeatures | undefined): Size {
+export function enforcedLimits<Size extends ContainerSize>(
+  size: Size,
+  runtime: Pick<EngineProfile, 'ownKernel' | 'vm'> | undefined,
+): Size {
   return runtime ? { ...size, memoryMb: size.memoryMb + kernelMemoryMb(runtime) } : size;
 }
 

@@ -26,6 +26,11 @@ import type { ProcessReport } from './supervise.js';
 
 const CODE_THAT_READS_STDIN = ['stdin', 'readFileSync(0', 'System.in'];
 
+const VM_FAILURES = {
+  crashed: "The kernel of the program's VM crashed, and the program ended with it. Its last output may be missing.",
+  hung: "The program's VM stopped answering, and was ended from outside. Its last output may be missing.",
+};
+
 /** Each code has at most one message, and the hints come in the order in which they were set. */
 type HintMessages = Map<Hint['code'], string>;
 
@@ -62,6 +67,7 @@ export function hintsForFailedBuild({ report }: BuildResult, plan: ExecutionPlan
   if (report.oomKills) {
     messages.set('memory_limit', `The compiler needed more than its ${budget.memoryMb} MiB of memory. ${remedy}`);
   }
+  if (report.vmFailure) messages.set('vm_failed', VM_FAILURES[report.vmFailure]);
   if (report.timedOut) messages.set('time_limit', `The compiler was stopped after ${budget.timeoutMs} ms. ${remedy}`);
   if (ranOutOfPids(report, output)) {
     messages.set('pids_limit', `The compiler needed more than ${budget.pids} processes. ${remedy}`);
@@ -87,6 +93,7 @@ function messagesForRun(finished: FinishedRun, plan: ExecutionPlan, maxStackMb: 
   const output = hasFailed ? `${tailOf(report.stderr)}\n${tailOf(report.stdout)}` : tailOf(report.stderr);
   const messages: HintMessages = new Map();
 
+  if (report.vmFailure) messages.set('vm_failed', VM_FAILURES[report.vmFailure]);
   const noMemoryPatterns = [ERROR_PATTERNS.noMemory, plan.language?.errors?.noMemory];
   if (report.oomKills || (hasFailed && noMemoryPatterns.some((pattern) => pattern?.test(output)))) {
     messages.set(

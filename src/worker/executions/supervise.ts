@@ -3,7 +3,7 @@ import { MB } from '../../core/contract/disk.js';
 import { WORK_DIR } from '../../core/languages/language.js';
 import { TIMED_OUT, withTimeout } from '../../core/system/deadline.js';
 import type { TruncatedOutput } from '../../core/system/truncate.js';
-import { EngineError } from '../engines/engine.js';
+import { type Diagnosis, EngineError } from '../engines/engine.js';
 import type { StreamEnd } from '../guest-client/bounded-streams.js';
 import { GuestLostError } from '../guest-client/connection.js';
 import type { ProcessExit } from '../guest-client/exit.js';
@@ -35,7 +35,7 @@ export interface ProcessLaunch {
   waiting?: { process: WaitingProcess; message: Buffer };
 }
 
-export interface ProcessReport extends ProcessExit {
+export interface ProcessReport extends ProcessExit, Pick<Diagnosis, 'vmFailure'> {
   cancelled: boolean;
   stdout: TruncatedOutput;
   stderr: TruncatedOutput;
@@ -134,8 +134,8 @@ async function correctForRuntime({ guest, runtime }: AcquiredContainer, exit: Pr
 export async function exitAfterGuestLoss(
   container: AcquiredContainer,
   { wallMs, timedOut }: Pick<ProcessExit, 'wallMs' | 'timedOut'>,
-): Promise<ProcessExit> {
-  const { oomKilled, engineFault } = await container.diagnose();
+): Promise<ProcessExit & Pick<Diagnosis, 'vmFailure'>> {
+  const { oomKilled, engineFault, vmFailure } = await container.diagnose();
   if (engineFault) throw new EngineError(engineFault);
   return {
     exitCode: null,
@@ -152,5 +152,6 @@ export async function exitAfterGuestLoss(
     unroutable: null,
     diskFull: null,
     tmpChanged: true,
+    ...(vmFailure && { vmFailure }),
   };
 }

@@ -4,7 +4,7 @@ import type { ExecutionResult } from '../../core/contract/results.js';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import { ruleTexts } from '../../core/policy/network.js';
 import { APPROVED_BEFOREHAND } from '../egress/guard.js';
-import { OWN_KERNEL } from '../engines/hardening.js';
+import { hasLimitedKernel, OWN_KERNEL } from '../engines/hardening.js';
 import type { AcquiredContainer } from './acquired-container.js';
 import type { ActiveAttempt } from './active-attempt.js';
 import { CheckerError } from './checker.js';
@@ -49,7 +49,7 @@ function executionContextOf(
       traced(purpose, () => job.containers.acquire(size, purpose, { owner: attempt.caller.owner, plan })),
     acquireForChecker: (size, purpose) =>
       traced('checker', () => job.containers.acquireFrom(job.checkerOrigin(plan), size, purpose)),
-    maxStackMb: job.target.launcher.profile.ownKernel ? OWN_KERNEL.maxStackMb : Infinity,
+    maxStackMb: hasLimitedKernel(job.target.launcher.profile) ? OWN_KERNEL.maxStackMb : Infinity,
     treeReader: job.context.trees.reader,
     openGateway: async (guest, network) => {
       const subject = { caller: attempt.caller, executionId: attempt.id, sandboxId: null };

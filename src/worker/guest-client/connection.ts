@@ -44,7 +44,10 @@ interface Exchange {
  */
 export class GuestConnection {
   private readonly exchanges = new Map<number, Exchange>();
-  private nextId = 1;
+  /** No request has had this id, or a higher one. */
+  nextId = 1;
+  /** While this is set, frames wait here and are not sent. */
+  private withheld: Buffer[] | undefined;
   private lostError: GuestLostError | undefined;
   private resolveClosed: (lostError: GuestLostError) => void = () => {};
   readonly closed = new Promise<GuestLostError>((resolve) => {
@@ -76,17 +79,25 @@ export class GuestConnection {
   }
 
   send(type: number, id: number, payload: Buffer = Buffer.alloc(0)): void {
-    if (this.lostError) return;
-    this.corkForThisTick();
-    this.stream.write(encodeFrame({ type, id, payload }));
+    if (!this.lostError) this.write(encodeFrame({ type, id, payload }));
   }
 
   /** Sends a stream's data without copying it, so the caller must not change it until the guest has read it. */
   sendBulk(id: number, payload: Buffer): void {
     if (this.lostError) return;
-    this.corkForThisTick();
-    this.stream.write(encodeFrameHeader({ type: FrameType.data, id, payload }));
-    this.stream.write(payload);
+    this.write(encodeFrameHeader({ type: FrameType.data, id, payload }));
+    this.write(payload);
+  }
+
+  /** Sends no frame until the returned function is called. That sends a frame of `firstType`, and then the others. */
+  withholdFrames(): (firstType: number) => void {
+    const withheld: Buffer[] = [];
+    this.withheld = withheld;
+    return (firstType) => {
+      this.withheld = undefined;
+      this.send(firstType, this.reserveIds(1));
+      if (!this.lostError) for (const bytes of withheld) this.write(bytes);
+    };
   }
 
   /**
@@ -117,6 +128,15 @@ export class GuestConnection {
     this.resolveClosed(this.lostError);
     for (const id of this.exchanges.keys()) this.fail(id, this.lostError);
     this.stream.destroy();
+  }
+
+  private write(bytes: Buffer): void {
+    if (this.withheld) {
+      this.withheld.push(bytes);
+    } else {
+      this.corkForThisTick();
+      this.stream.write(bytes);
+    }
   }
 
   /** Corking joins all the frames that are sent in one tick into one write. */

@@ -10,13 +10,15 @@
 // - process.ts runs a program with fixed input and bounded output, as an execution does. live-process.ts runs one with
 //   open-ended streams, as a sandbox does.
 // - exit.ts, file-info.ts and inotify.ts parse the payloads of replies, and linux.ts names signals and error numbers.
+// - reattach.ts takes over the processes of a guest that was restored from saved memory.
 // - tree-export.ts encodes the request for a whole tree of files.
 // - kernel-files.ts adds nothing to the protocol. It reads /proc and cgroup files through a GuestClient.
 import type { Duplex, Readable, Writable } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { receiveStream, sendStream } from './bounded-streams.js';
 import { GuestConnection, GuestSyscallError, unexpectedFrame } from './connection.js';
 import { type FileInfo, type FolderEntry, parseFileInfo, parseFolderEntry, parseLinkTarget } from './file-info.js';
-import { type LiveCommand, type LiveProcess, startProcess } from './live-process.js';
+import { type LiveCommand, type LiveProcess, type ProcessHandle, startProcess } from './live-process.js';
 import { openSink, openSource } from './node-streams.js';
 import {
   type GuestProcess,
@@ -30,6 +32,7 @@ import {
   encodeFields,
   type Frame,
   FrameType,
+  HELLO_ID,
   PROTOCOL_VERSION,
   ProtocolViolationError,
   readI64s,
@@ -37,17 +40,24 @@ import {
   UNBOUNDED,
   WRITE_TRUE_TIME,
 } from './protocol.js';
+import { reattach } from './reattach.js';
 import { openSocket } from './socket.js';
 import { encodeExportRequest, type TreeExportRequest, type TreeImportRequest } from './tree-export.js';
 
 const REPLY_DEADLINE_MS = 30_000;
-/** The guest sends its hello unasked, with an id that no request uses. */
-const HELLO_ID = 0;
 const DEFAULT_FILE_MODE = 0o644;
 const DEFAULT_FOLDER_MODE = 0o755;
 
 /** A file name can be any bytes, and need not be valid UTF-8, so a path that came from a container stays a buffer. */
 export type GuestPath = string | Buffer;
+
+/** This says where the stream stood when the guest was quiesced. */
+export interface Quiescence {
+  /** What was asked of the guest after this time, by `performance.now()`, has not reached it. */
+  since: number;
+  /** A worker that takes the guest over must use no lower id. */
+  nextId: number;
+}
 
 export interface Inotify {
   events: Readable;
@@ -177,7 +187,7 @@ export class GuestClient {
     return this.withDeadline(openSocket(this.connection, FrameType.tunnel, encodeFields(port)));
   }
 
-  /** Listens on a free port of the container's loopback, and returns its number. It may be called only once. */
+  /** Listens on a free port of the container's loopback, and returns its number. A later call returns the same. */
   listen(): Promise<number> {
     const id = this.sendRequest(FrameType.listen, Buffer.alloc(0));
     return this.expectReply(id, FrameType.started, readU32);
@@ -237,6 +247,29 @@ export class GuestClient {
   importTree({ area, base, flags = 0 }: TreeImportRequest): Writable {
     const id = this.sendRequest(FrameType.import, encodeFields(flags, area, base));
     return openSink(this.connection, id, true);
+  }
+
+  /** Runs `work` while the stream is empty in both directions. Other requests wait, and their deadlines are extended. */
+  async whileQuiesced<T>(work: (quiescence: Quiescence) => Promise<T>): Promise<T> {
+    const quiet = this.expectDone(this.sendRequest(FrameType.quiesce, Buffer.alloc(0)));
+    const quiescence = { since: performance.now(), nextId: this.connection.nextId };
+    const sendWithheld = this.connection.withholdFrames();
+    try {
+      await quiet;
+      this.frozen = true;
+      // The guest's last frames are acted on first.
+      await nextTurn();
+      return await work(quiescence);
+    } finally {
+      this.frozen = false;
+      sendWithheld(FrameType.continue);
+    }
+  }
+
+  /** This must be the first request to a guest that was restored from saved memory. Its processes stay held. */
+  reattach(nextId: number, handles: readonly ProcessHandle[]): Promise<Map<number, LiveProcess>> {
+    this.connection.nextId = nextId;
+    return this.withDeadline(reattach(this.connection, handles));
   }
 
   close(reason: string = 'The container was closed.'): void {

@@ -23,7 +23,17 @@ export type LiveCommand = Pick<ProcessCommand, 'argv' | 'env' | 'cwd'> & {
   terminal?: TerminalSize;
 };
 
+/** With this, another worker can take the process over. */
+export interface ProcessHandle {
+  /** Its frames carry this id. */
+  id: number;
+  pid: number;
+  /** This is set once it has exited. */
+  exit?: ProcessExit | undefined;
+}
+
 export interface LiveProcess {
+  readonly handle: ProcessHandle;
   /** This is the pid as seen inside the container. */
   pid: number;
   stdin: Writable;
@@ -39,6 +49,25 @@ export interface LiveProcess {
   resize(size: TerminalSize): void;
 }
 
+export function toLiveProcess(
+  connection: GuestConnection,
+  { id, pid }: ProcessHandle,
+  parts: Pick<LiveProcess, 'stdin' | 'stdout' | 'stderr' | 'exited'>,
+): LiveProcess {
+  const handle: ProcessHandle = { id, pid };
+  const noteExit = (exit: ProcessExit): void => {
+    handle.exit = exit;
+  };
+  parts.exited.then(noteExit, () => {});
+  return {
+    ...parts,
+    handle,
+    pid,
+    signal: (signal) => connection.send(FrameType.signalFamily, id, encodeFields(pid, signal)),
+    resize: ({ columns, rows }) => connection.send(FrameType.resize, id, encodeFields(columns, rows)),
+  };
+}
+
 /** Resolves when the guest reports that the process has started. */
 export function startProcess(connection: GuestConnection, liveCommand: LiveCommand): Promise<LiveProcess> {
   const { terminal, ...command } = liveCommand;
@@ -49,16 +78,7 @@ export function startProcess(connection: GuestConnection, liveCommand: LiveComma
   const stderr = openSource(connection, id + STREAM_ID_OFFSETS.stderr);
   return new Promise((resolve, reject) => {
     const exited = expectExit(connection, id, (startedFrame) => {
-      const pid = readU32(startedFrame);
-      resolve({
-        pid,
-        stdin,
-        stdout,
-        stderr,
-        exited,
-        signal: (signal) => connection.send(FrameType.signalFamily, id, encodeFields(pid, signal)),
-        resize: ({ columns, rows }) => connection.send(FrameType.resize, id, encodeFields(columns, rows)),
-      });
+      resolve(toLiveProcess(connection, { id, pid: readU32(startedFrame) }, { stdin, stdout, stderr, exited }));
     });
     exited.catch(reject);
     failStreamsOnError(connection, id, exited);

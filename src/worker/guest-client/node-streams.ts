@@ -64,10 +64,18 @@ export function openSource(connection: GuestConnection, id: number, isBulk: bool
   return source.on('error', ignoreError);
 }
 
-/** The stream finishes when the guest has written every byte and closed the descriptor. */
-export function openSink(connection: GuestConnection, id: number, isBulk: boolean = false): Writable {
+/**
+ * The stream finishes when the guest has written every byte and closed the descriptor. `earlierBytes` were sent by
+ * another worker, and the guest has yet to credit them.
+ */
+export function openSink(
+  connection: GuestConnection,
+  id: number,
+  isBulk: boolean = false,
+  earlierBytes: number = 0,
+): Writable {
   const windowBytes = isBulk ? TREE_WINDOW_BYTES : WINDOW_BYTES;
-  let inFlightBytes = 0;
+  let inFlightBytes = earlierBytes;
   let isOpen = true;
   let pendingWrite: { unsent: Buffer; done(error?: Error): void } | undefined;
   const sendMore = (): void => {

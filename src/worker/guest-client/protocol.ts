@@ -1,7 +1,7 @@
 // Encodes and parses the frames between a worker and its guest. src/guest/native/protocol.h describes each frame's
 // payload, and a test checks that the numbers in the two files agree.
 
-export const PROTOCOL_VERSION = 7;
+export const PROTOCOL_VERSION = 8;
 /** A frame's header is a u32 payload length, a u8 type and a u32 id. All integers are big-endian. */
 export const FRAME_HEADER_BYTES = 9;
 const U32_BYTES = 4;
@@ -22,6 +22,9 @@ export const UNBOUNDED = 0xffff_ffff;
  * second back, so that any later write by a program changes it.
  */
 export const WRITE_TRUE_TIME = 0x1_0000;
+
+/** The guest sends its hello with an id that no request uses. */
+export const HELLO_ID = 0;
 
 export const FrameType = {
   // Both sides send these, for a stream.
@@ -55,6 +58,10 @@ export const FrameType = {
   release: 54,
   export: 55,
   import: 56,
+  greet: 57,
+  quiesce: 58,
+  continue: 59,
+  reattach: 60,
 
   // The guest sends these.
   hello: 32,

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { GUEST_RECIPE } from '../../core/config/built-in-templates.js';
+import { GUEST_RECIPE, MICROVM_RECIPE } from '../../core/config/built-in-templates.js';
 import type { ImageRecipe, OperatorTemplate } from '../../core/config/template.js';
 import { OperatorError } from '../../core/system/errors.js';
 import type { ArchivedImage, ImageCache, ImageDetails } from '../engines/image-store.js';
@@ -11,8 +11,21 @@ import { archiveTagOf, type PreparedRecipe, prepareRecipe, tagPrefixOf } from '.
 
 const MAX_LISTED_IMAGES = 20;
 
-export const GUEST_IMAGE = Symbol('the guest');
-export type Installable = OperatorTemplate | typeof GUEST_IMAGE;
+/** This is an image with the guest in it, of which each engine needs one. `name` is its field in the lock. */
+export interface GuestImage {
+  isGuest: true;
+  name: 'guest' | 'microvm';
+  recipe: ImageRecipe;
+}
+export type Installable = OperatorTemplate | GuestImage;
+
+export const GUEST_IMAGE: GuestImage = { isGuest: true, name: 'guest', recipe: GUEST_RECIPE };
+/** This has QEMU and a kernel too. */
+export const MICROVM_IMAGE: GuestImage = { isGuest: true, name: 'microvm', recipe: MICROVM_RECIPE };
+
+export function isGuestImage(target: Installable): target is GuestImage {
+  return 'isGuest' in target;
+}
 
 export type ImageState = 'current' | 'outdated' | 'missing' | 'not installed';
 
@@ -24,6 +37,8 @@ interface InspectedImage {
 export interface ImageInstallerOptions extends ImageMakerOptions {
   /** If the engine has a cache, an image counts as on this host when it is cached, and the store only makes images. */
   cache: ImageCache | undefined;
+  /** This is the image that the engine takes its guest from. */
+  guest: GuestImage;
   /** The engine runs a part of the guest's image as root, so nobody who can only write to storage may supply that. */
   needsOwnGuest?: boolean;
   /** These images are unpacked into the cache with no store. */
@@ -39,28 +54,20 @@ interface PreparedTarget {
   prepared: PreparedRecipe;
 }
 
-export function imageNameOf(target: Installable): string {
-  return target === GUEST_IMAGE ? 'guest' : target.name;
-}
-
 /** A template may be named guest too, so in storage the guest has a name that no template can have. */
 export function storedNameOf(target: Installable): string {
-  return target === GUEST_IMAGE ? '+guest' : target.name;
+  return isGuestImage(target) ? `+${target.name}` : target.name;
 }
 
 export function entryOf(lock: ImageLock, target: Installable): LockEntry | undefined {
-  return target === GUEST_IMAGE ? lock.guest : lock.templates[target.name];
+  return isGuestImage(target) ? lock[target.name] : lock.templates[target.name];
 }
 
 export function writeEntry(dataDir: string, target: Installable, entry: LockEntry): Promise<void> {
   return changeLock(dataDir, (lock) => {
-    if (target === GUEST_IMAGE) lock.guest = entry;
+    if (isGuestImage(target)) lock[target.name] = entry;
     else lock.templates[target.name] = entry;
   });
-}
-
-function recipeOf(target: Installable): ImageRecipe {
-  return target === GUEST_IMAGE ? GUEST_RECIPE : target.recipe;
 }
 
 export function notMadeHereError(installedCount: number, unmatchedImages: readonly string[]): OperatorError {
@@ -79,8 +86,12 @@ export class ImageInstaller {
     this.maker = new ImageMaker(options);
   }
 
+  get guest(): GuestImage {
+    return this.options.guest;
+  }
+
   mayFetch(target: Installable): boolean {
-    return target !== GUEST_IMAGE || !this.options.needsOwnGuest;
+    return !isGuestImage(target) || !this.options.needsOwnGuest;
   }
 
   async inspect(target: Installable): Promise<InspectedImage> {
@@ -105,7 +116,7 @@ export class ImageInstaller {
   async install(target: Installable, options: InstallOptions): Promise<string> {
     const { state, entry } = await this.inspect(target);
     if (entry && state === 'current' && !options.fresh) {
-      if (target !== GUEST_IMAGE && !entry.contents) {
+      if (!isGuestImage(target) && !entry.contents) {
         // The image is what the recipe says, so an entry that lacks its contents can get them now.
         await writeEntry(this.options.dataDir, target, { ...entry, contents: contentsOf(target) });
       }
@@ -123,7 +134,7 @@ export class ImageInstaller {
 
   /** Returns undefined unless the worker image has the target's image. */
   findBundled(target: Installable): BundledImage | undefined {
-    return this.options.bundle.get(recipeOf(target));
+    return this.options.bundle.get(target.recipe);
   }
 
   /** Returns the digest of the image that it unpacked, or undefined if the bundle has none that is better than the host's. */
@@ -149,7 +160,7 @@ export class ImageInstaller {
 
   /** Returns the hash of the target's recipe, if one of these tags from `save` names an image that was made from it. */
   async inputsInTags(target: Installable, tags: readonly string[]): Promise<string | undefined> {
-    const prefix = tagPrefixOf(recipeOf(target));
+    const prefix = tagPrefixOf(target.recipe);
     const tag = tags.find((each) => each.startsWith(prefix));
     if (!tag) return undefined;
     // A host that only fetches need not have the template's Dockerfile, and then has to take the tag's word.
@@ -198,7 +209,7 @@ export class ImageInstaller {
     const { cache } = this.options;
     if (!cache) {
       throw new OperatorError(
-        'This is for FUMEHOOD_ENGINE=bubblewrap. With Docker, run `docker load`, then: fumehood images build',
+        'This is for the bubblewrap and microvm engines. With Docker, run `docker load`, then: fumehood images build',
       );
     }
     const candidates = await Promise.all(
@@ -213,7 +224,7 @@ export class ImageInstaller {
         return undefined;
       }
       for (const { target } of matching) loaded.set(target, digest);
-      options.onStep(`Unpacking ${matching.map(({ target }) => imageNameOf(target)).join(', ')}`);
+      options.onStep(`Unpacking ${matching.map(({ target }) => target.name).join(', ')}`);
       return digest;
     };
     await cache.add(archive, choose, options.signal);
@@ -242,7 +253,7 @@ export class ImageInstaller {
 
   private async lock(target: Installable, { inputs }: PreparedRecipe, digest: string, builtAt?: number): Promise<void> {
     const { cache, claimant, dataDir } = this.options;
-    const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
+    const contents = isGuestImage(target) ? undefined : contentsOf(target);
     await cache?.claim(digest, await claimant());
     await writeEntry(dataDir, target, { digest, inputs, lockedAt: new Date().toISOString(), contents, builtAt });
   }
@@ -263,6 +274,6 @@ export class ImageInstaller {
   }
 
   private prepare(target: Installable): Promise<PreparedRecipe> {
-    return prepareRecipe(recipeOf(target), this.options.bases);
+    return prepareRecipe(target.recipe, this.options.bases);
   }
 }

@@ -25,6 +25,8 @@ export type LockEntry = z.infer<typeof entrySchema>;
 const lockSchema = z.looseObject({
   version: z.literal(1),
   guest: entrySchema.optional(),
+  /** The microVM engine has this image in the place of the guest's. */
+  microvm: entrySchema.optional(),
   templates: z.record(z.string(), entrySchema),
 });
 export type ImageLock = z.infer<typeof lockSchema>;
@@ -39,8 +41,12 @@ export function builtAtOf({ builtAt, lockedAt }: LockEntry): number {
   return builtAt ?? Date.parse(lockedAt);
 }
 
-export function entriesOf({ guest, templates }: ImageLock): LockEntry[] {
-  return [...(guest ? [guest] : []), ...Object.values(templates)];
+export function guestEntriesOf({ guest, microvm }: ImageLock): LockEntry[] {
+  return [guest, microvm].flatMap((entry) => entry ?? []);
+}
+
+export function entriesOf(lock: ImageLock): LockEntry[] {
+  return [...guestEntriesOf(lock), ...Object.values(lock.templates)];
 }
 
 function lockPath(dataDir: string): string {

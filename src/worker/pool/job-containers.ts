@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ExecutionPlan } from '../../core/planning/plan.js';
 import type { Metrics } from '../../core/telemetry/metrics.js';
-import type { BootedContainer } from '../engines/boot.js';
-import type { Container, ContainerSize, EngineProfile, Launcher } from '../engines/engine.js';
+import { type BootedContainer, bootContainer } from '../engines/boot.js';
+import type { Container, ContainerSize, EngineProfile, Launcher, SavedMemory } from '../engines/engine.js';
 import type { AcquiredContainer, ContainerPurpose } from '../executions/acquired-container.js';
 import { maySuitPlan, type WaitingInterpreter } from '../executions/waiting-interpreter.js';
 import { containerSizeOf, type Pool } from './pool.js';
@@ -41,7 +41,7 @@ export interface ContainerUse {
   plan: ExecutionPlan;
 }
 
-export type HeldContainer = AcquiredContainer & Pick<Container, 'freeze' | 'resize'>;
+export type HeldContainer = AcquiredContainer & Pick<Container, 'freeze' | 'resize' | 'vm'>;
 
 /** Gets the containers of one execution or sandbox, from a pool if it can, and destroys them. None is ever reused. */
 export class JobContainers {
@@ -90,6 +90,18 @@ export class JobContainers {
     if (purpose === 'run') this.programContainer = container;
     return container;
   };
+
+  /** Starts a sandbox's container from its saved memory. Returns undefined if the launcher has no way to. */
+  async restore(size: ContainerSize, memory: SavedMemory): Promise<HeldContainer | undefined> {
+    const { launcher, subject } = this;
+    const { restore } = launcher;
+    if (!restore) return undefined;
+    this.stateLabel = 'sandbox';
+    const spec = { image: subject.image, ...containerSizeOf(size) };
+    const booting = bootContainer({ start: () => restore(spec, memory) }, spec);
+    this.track(booting);
+    return this.hold(await booting, launcher, size, { warm: false, waiting: undefined });
+  }
 
   /** Gets a container that is not the program's, and may be of another template. */
   acquireFrom(origin: ContainerOrigin, size: ContainerSize, purpose: ContainerPurpose): Promise<HeldContainer> {
@@ -142,8 +154,7 @@ export class JobContainers {
     else metrics.poolMisses.inc({ template, reason: fitsPool ? 'empty' : 'limits' });
 
     const booting = pooled?.booting ?? startContainer(launcher, template, { image, ...size }, metrics);
-    this.acquired.push(booting);
-    metrics.containers.inc({ state: this.stateLabel });
+    this.track(booting);
     if (pooled) this.hasUsedPool = true;
     const { container, guest } = pooled?.booted ?? (await pools.waitFor(booting));
     // Refills don't pause for a sandbox, because it lives on, and more sandboxes may be asked for right behind it.
@@ -152,10 +163,24 @@ export class JobContainers {
     const needsResize = pool && pooled && !isDeepStrictEqual(size, containerSizeOf(pool.spec.limits));
     if (needsResize) await container.resize(size);
     if (!launcher.profile.survivesOom) watchForOom({ container, guest }, purpose);
+    return this.hold({ container, guest }, launcher, size, { warm, waiting: pooled?.waiting });
+  }
+
+  private track(booting: Promise<BootedContainer>): void {
+    this.acquired.push(booting);
+    this.sources.metrics.containers.inc({ state: this.stateLabel });
+  }
+
+  private hold(
+    { container, guest }: BootedContainer,
+    launcher: Launcher,
+    size: ContainerSize,
+    fromPool: Pick<HeldContainer, 'warm' | 'waiting'>,
+  ): HeldContainer {
     const held = {
+      ...fromPool,
       guest,
-      warm,
-      waiting: pooled?.waiting,
+      vm: container.vm,
       runtime: { ...launcher.profile, size, hadOom: container.hadOom },
       diagnose: container.diagnose,
       freeze: container.freeze,

@@ -4,14 +4,14 @@ import type { Limits } from '../../core/contract/limits.js';
 import { backoffMs } from '../backoff.js';
 import type { BootedContainer } from '../engines/boot.js';
 import type { ContainerSize, ContainerSpec, Launcher } from '../engines/engine.js';
-import { kernelMemoryMb, writableFolders } from '../engines/hardening.js';
+import { writableFolders } from '../engines/hardening.js';
 import type { ContainerPurpose } from '../executions/acquired-container.js';
 import { enforcedLimits } from '../executions/environment.js';
 import { type InterpreterCommand, interpreterCommandFor } from '../executions/waiting-interpreter.js';
 import { PoolDemand } from './demand.js';
 import { type ForkSource, forkServerStarter, type StartForkServer } from './fork-source.js';
 import type { RemovalQueue } from './removal-queue.js';
-import { CONTAINER_OVERHEAD_MB, WarmContainer } from './warm-container.js';
+import { overheadMbOf, WarmContainer } from './warm-container.js';
 
 const FIRST_BACKOFF_MS = 500;
 /** A new limit must be this far above the memory in use. One below it is an error on cgroup v1, and a kill on v2. */
@@ -93,7 +93,7 @@ export class Pool {
 
   /** The memory that one container of this pool takes on the host. */
   get containerMb(): number {
-    return this.usedMb + CONTAINER_OVERHEAD_MB + kernelMemoryMb(this.spec.launcher.profile);
+    return this.usedMb + overheadMbOf(this.spec.launcher.profile, this.spec.limits.memoryMb);
   }
 
   get isEmpty(): boolean {

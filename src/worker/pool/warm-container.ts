@@ -1,6 +1,8 @@
 import { MB } from '../../core/contract/disk.js';
 import { WORK_DIR } from '../../core/languages/language.js';
 import type { BootedContainer } from '../engines/boot.js';
+import type { EngineProfile } from '../engines/engine.js';
+import { kernelMemoryMb, vmOverheadMb } from '../engines/hardening.js';
 import {
   adoptFork,
   type InterpreterCommand,
@@ -12,7 +14,12 @@ import { readCgroupMemoryBytes } from '../guest-client/kernel-files.js';
 /** Older containers are replaced, so that a hung one is not kept for ever and a change to the host reaches them all. */
 const MAX_AGE_MS = 10 * 60_000;
 /** The engine's own processes for one container take this much, and the container's cgroup doesn't count them. */
-export const CONTAINER_OVERHEAD_MB = 12;
+const CONTAINER_OVERHEAD_MB = 12;
+
+/** Returns what a container with this limit costs the host, besides the memory that it uses itself. */
+export function overheadMbOf(profile: EngineProfile, memoryMb: number): number {
+  return CONTAINER_OVERHEAD_MB + kernelMemoryMb(profile) + vmOverheadMb(profile, memoryMb);
+}
 
 export interface Preparation {
   /** If this is set, the container gets a waiting interpreter. */

@@ -6,8 +6,8 @@ import type { CurrentConfig } from '../../core/config/live-config.js';
 import type { Policy } from '../../core/config/policy.js';
 import { MB } from '../../core/contract/disk.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
-import { type EndReason, type Lifetime, SandboxError, shortId } from '../../core/contract/sandbox.js';
-import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import { Problem } from '../../core/contract/problems.js';
+import { type EndReason, SandboxError, shortId } from '../../core/contract/sandbox.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
 import type { RefusalLog } from '../../core/store/refusal-log.js';
 import { LeaseLostError, type SandboxLease, type SandboxReport } from '../../core/store/sandbox-leases.js';
@@ -30,9 +30,12 @@ import { SandboxLifecycle } from './lifecycle.js';
 import type { MemoryBalancer } from './memory/balancer.js';
 import type { MemoryGrant } from './memory/grant.js';
 import { SandboxNetwork } from './network.js';
-import type { NewSandbox } from './new-sandbox.js';
+import { firstLifetimeOf, type NewSandbox } from './new-sandbox.js';
 import { Sandbox } from './sandbox.js';
 import type { SavingContext, SavingStores } from './saving/context.js';
+import { describeHandover, type RestoredMemory } from './saving/memory/handover.js';
+import type { MemoryLoss } from './saving/memory/restore-memory.js';
+import type { MemorySource } from './saving/memory/save-memory.js';
 import { SandboxSaver } from './saving/saver.js';
 import type { Sealer } from './saving/sealer.js';
 import type { SharedLimit } from './saving/shared-limit.js';
@@ -49,6 +52,10 @@ export interface SandboxContainer {
   container: HeldContainer;
   /** These are the writable folders that it has beyond those of every container. */
   folders: readonly string[];
+  /** This is set if the container was started from the sandbox's saved memory. */
+  restored?: RestoredMemory;
+  /** This says why it was not, where the caller would expect that. */
+  memoryLoss?: MemoryLoss | undefined;
 }
 
 export interface HostedSandboxOptions extends SandboxContainer {
@@ -100,7 +107,7 @@ export class HostedSandbox {
   private endReason: Promise<EndReason> | undefined;
 
   constructor(
-    private readonly options: HostedSandboxOptions,
+    readonly options: HostedSandboxOptions,
     private readonly context: HostedSandboxContext,
   ) {
     const { call, containers } = options.request;
@@ -126,6 +133,7 @@ export class HostedSandbox {
       notices,
       metrics: context.metrics,
       limitTransfers: context.transfers.for(caller.owner),
+      memory: this.createMemorySource(),
     });
     this.sandbox = this.createSandbox(writable, notices);
     this.usageCounter = new SandboxUsageCounter(context.meter, caller, description.size.memoryMb);
@@ -226,10 +234,29 @@ export class HostedSandbox {
     };
   }
 
+  private createMemorySource(): MemorySource | undefined {
+    const { vm } = this.container;
+    if (!vm) return undefined;
+    const { folders } = this.options;
+    return {
+      vm,
+      sealer: this.context.sealer,
+      describe: (volumes, quiescence) => describeHandover(this.sandbox, { folders, volumes }, quiescence),
+      onFailure: (error) => {
+        this.log.warn({ err: error }, "a sandbox's memory could not be saved");
+        const cause = error instanceof Problem || error instanceof SandboxError ? ` ${error.message}` : '';
+        this.sandbox.notices.add(
+          `The sandbox's files were saved without its memory, so without its processes.${cause}`,
+        );
+      },
+    };
+  }
+
   private createSandbox(folders: readonly WritableFolder[], notices: SandboxNotices): Sandbox {
     const { config, egress, approvals, refusals, bufferQuota, installedPackages } = this.context;
     const { call, template, env } = this.options.request;
-    const { guest } = this.container;
+    const { guest, vm } = this.container;
+    const memory = { keepsMemory: vm !== undefined, savedAuthority: this.options.restored?.handover.authority };
     const subject = { caller: call.caller, executionId: null, sandboxId: call.id };
     const policy = (): Policy => policyOf(config(), call.caller.keyName);
     const lifecycle = this.createLifecycle();
@@ -249,7 +276,7 @@ export class HostedSandbox {
       template,
       size: call.description.size,
       env: { ...restorationVariables(lifecycle.lifetime.restored), ...env },
-      network: new SandboxNetwork({ guest, template, egress, approver, config, subject }),
+      network: new SandboxNetwork({ guest, template, egress, approver, config, subject, ...memory }),
       commandGate: new CommandGate({ rules: () => policy().commands, sandboxEnv: env, ask, onDenial }),
       folders,
       notices,
@@ -266,7 +293,7 @@ export class HostedSandbox {
       ...this.context.config().sandboxes,
       ...description,
       timeoutMs,
-      lifetime: firstLifetimeOf(this.options.request),
+      lifetime: firstLifetimeOf(this.options.request, this.options.restored !== undefined),
       saver: this.saver,
       setFrozen: (isFrozen) => (isFrozen ? this.freeze() : this.thaw()),
       letCallsEnd: () => this.letCallsEnd(),
@@ -315,21 +342,9 @@ export class HostedSandbox {
 
   private async diagnoseLoss(): Promise<EndReason> {
     const diagnosis = await withTimeout(DIAGNOSIS_TIMEOUT_MS, this.container.diagnose()).catch(() => undefined);
-    if (diagnosis === TIMED_OUT || !diagnosis?.oomKilled) return 'lost';
+    if (diagnosis === TIMED_OUT || !diagnosis) return 'lost';
+    if (!diagnosis.oomKilled) return diagnosis.vmFailure ? 'vm_failed' : 'lost';
     // A sandbox that was held below its own limit ran out because its worker was short of memory.
     return this.grant.isFull ? 'out_of_memory' : 'worker_memory';
   }
-}
-
-/** A sandbox that is restored keeps its start, and one that was only moved also keeps the time that it has run for. */
-function firstLifetimeOf({ call, saved }: NewSandbox): Omit<Lifetime, 'state' | 'endAt'> {
-  const { previous, pausedMs } = call;
-  const now = Date.now();
-  if (!previous || !saved) return { startedAt: now, pausedMs };
-  const { cause } = previous;
-  const { state, startedAt, resumedAt, restored: earlier } = previous.lifetime;
-  const latest = { cause, filesSavedAt: saved.savedAt, isUntold: keepsAllFiles(cause) ? undefined : true };
-  // A loss that the caller has not heard of must not be hidden by a later restore.
-  const restored = { ...(earlier?.isUntold ? earlier : latest), at: now };
-  return { startedAt, pausedMs, restored, resumedAt: state === 'paused' ? now : resumedAt };
 }

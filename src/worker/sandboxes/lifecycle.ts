@@ -32,7 +32,7 @@ export interface SandboxLifecycleOptions
   timeoutMs: number;
   /** The sandbox begins with this lifetime, apart from its state and its end. */
   lifetime: Omit<Lifetime, 'state' | 'endAt'>;
-  saver: Pick<SandboxSaver, 'suspend' | 'resume' | 'save' | 'hasVolumes'>;
+  saver: Pick<SandboxSaver, 'suspend' | 'addMemory' | 'resume' | 'save' | 'hasVolumes'>;
   setFrozen(isFrozen: boolean): Promise<void>;
   /** Resolves when the calls that are on their way have ended, or have had a moment to. */
   letCallsEnd(): Promise<void>;
@@ -134,8 +134,12 @@ export class SandboxLifecycle {
   /** Resolves once the files and the pause are stored. Returns false if it was paused already. */
   pause({ keepsMemory }: { keepsMemory: boolean }): Promise<boolean> {
     return this.change(async () => {
-      if (this.freeze) await this.saveAllWhileFrozen(this.freeze);
-      else await this.suspendOrGoOn('caller');
+      if (this.freeze) {
+        await this.saveAllWhileFrozen(this.freeze);
+      } else {
+        await this.suspendOrGoOn('caller');
+        if (keepsMemory) await this.options.saver.addMemory();
+      }
       const freeze = this.freeze ?? (await this.enterPause(keepsMemory ? undefined : 'rebooted'));
       // Until Redis has the pause, a crash would leave the sandbox to end at its old timeout.
       await this.options.record().finally(() => this.waitWhileFrozen(freeze));
@@ -166,6 +170,7 @@ export class SandboxLifecycle {
         await this.options.record().catch(() => {});
         await this.options.letCallsEnd();
         await this.suspendOrGoOn('worker');
+        await this.options.saver.addMemory();
       }
       this.end(this.freeze?.endsWhenSaved ?? 'moved');
     });
@@ -249,8 +254,13 @@ export class SandboxLifecycle {
   private async saveWhileFrozen({ endsWhenSaved }: Freeze): Promise<void> {
     if (!this.lifetime.isUnsaved) return;
     await this.setFrozen(false);
-    const saving = this.options.saver.suspend('worker', endsWhenSaved === 'timeout' ? 'volumes' : 'all');
-    await saving.finally(() => this.setFrozen(true));
+    const { saver } = this.options;
+    try {
+      await saver.suspend('worker', endsWhenSaved === 'timeout' ? 'volumes' : 'all');
+      if (endsWhenSaved !== 'timeout' && endsWhenSaved !== 'rebooted') await saver.addMemory();
+    } finally {
+      await this.setFrozen(true);
+    }
     this.lifetime = { ...this.lifetime, isUnsaved: undefined };
   }
 
@@ -266,6 +276,7 @@ export class SandboxLifecycle {
         return true as const;
       },
     );
+    if (onTimeout === 'pause' && !pausesWithoutMemory && !isUnsaved) await saver.addMemory();
     const reasonAfterPause = pausesWithoutMemory ? 'rebooted' : undefined;
     this.waitWhileFrozen(await this.enterPause(onTimeout === 'kill' ? 'timeout' : reasonAfterPause, isUnsaved));
   }

@@ -6,6 +6,7 @@ import { reachableHostsOf } from '../../core/config/policy.js';
 import type { Template } from '../../core/config/template.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
 import { formatRules, type GrantedNetwork, grantNetwork, ruleTexts } from '../../core/policy/network.js';
+import type { ExportedAuthority } from '../egress/certificate-authority.js';
 import type { Egress } from '../egress/egress.js';
 import { NO_RETRY_VARIABLES } from '../egress/environment.js';
 import type { EgressGateway, EgressSubject } from '../egress/gateway.js';
@@ -21,9 +22,15 @@ export interface SandboxNetworkOptions {
   egress: Egress;
   approver: HostApprover;
   config: CurrentConfig;
+  /** The sandbox's memory can be saved, so it needs a certificate authority that can be saved with it. */
+  keepsMemory?: boolean;
+  /** Its restored processes trust this authority, and know the proxy's port. */
+  savedAuthority?: ExportedAuthority | undefined;
 }
 
 export class SandboxNetwork {
+  /** This is set once a sandbox whose memory can be saved has a proxy. */
+  authority: ExportedAuthority | undefined;
   private granted: GrantedNetwork = { allow: [], deny: [], secrets: [], headers: [] };
   private gateway: EgressGateway | undefined;
   private readonly oneAtATime = pLimit(1);
@@ -68,14 +75,16 @@ export class SandboxNetwork {
   }
 
   private async grant(request: NetworkRequest): Promise<void> {
-    const { guest, template, subject, egress, approver, config } = this.options;
+    const { guest, template, subject, egress, approver, config, keepsMemory, savedAuthority } = this.options;
     const policy = policyOf(config(), subject.caller.keyName);
     const network = grantNetwork(request, template, policy, config());
     egress.checkSecretsReadable(network);
     // The gateway opens even while no host is allowed, because a process that starts without the proxy variables
     // could never use a rule that is added later.
-    if (!this.gateway && reachableHostsOf(policy).length > 0) {
-      this.gateway = await egress.openGateway(guest, this.granted, subject, approver);
+    if (!this.gateway && (reachableHostsOf(policy).length > 0 || savedAuthority)) {
+      const ownAuthority = keepsMemory ? await egress.loadOwnAuthority(savedAuthority) : undefined;
+      this.authority = await ownAuthority?.export();
+      this.gateway = await egress.openGateway(guest, this.granted, subject, approver, ownAuthority);
       for (const { path, content, mode } of this.gateway.files) {
         await guest.writeFile(path, content, mode).catch(toPathError(path));
       }

@@ -2,7 +2,14 @@
 import type { Template } from '../../core/config/template.js';
 import type { NetworkRequest } from '../../core/contract/network.js';
 import { quoteForMessage } from '../../core/contract/problems.js';
-import { checkEnvironmentSize, SANDBOX_HOME, SandboxError, type VolumeMount } from '../../core/contract/sandbox.js';
+import {
+  checkEnvironmentSize,
+  type Lifetime,
+  SANDBOX_HOME,
+  SandboxError,
+  type VolumeMount,
+} from '../../core/contract/sandbox.js';
+import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { CreateCall } from '../../core/contract/worker-calls.js';
 import { isInside } from '../../core/policy/mounts.js';
 import type { SavedSandbox } from '../../core/store/sandbox-leases.js';
@@ -112,4 +119,20 @@ function cannotMountAt(path: string): SandboxError {
     `volumeMounts: the template has files, or a link, at ${quoteForMessage(path)}, or very many beside it. ` +
       'Choose a path such as /mnt/volume.',
   );
+}
+
+/** A sandbox that is restored keeps its start, and one that was only moved also keeps the time that it has run for. */
+export function firstLifetimeOf(
+  { call, saved }: NewSandbox,
+  keptProcesses: boolean,
+): Omit<Lifetime, 'state' | 'endAt'> {
+  const { previous, pausedMs } = call;
+  const now = Date.now();
+  if (!previous || !saved) return { startedAt: now, pausedMs };
+  const { cause } = previous;
+  const { state, startedAt, resumedAt, restored: earlier } = previous.lifetime;
+  const latest = { cause, filesSavedAt: saved.savedAt, isUntold: keepsAllFiles(cause) ? undefined : true };
+  // A loss that the caller has not heard of must not be hidden by a later restore.
+  const restored = { ...(earlier?.isUntold ? earlier : latest), at: now, keptProcesses: keptProcesses || undefined };
+  return { startedAt, pausedMs, restored, resumedAt: state === 'paused' ? now : resumedAt };
 }

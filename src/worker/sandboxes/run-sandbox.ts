@@ -3,14 +3,14 @@ import { servedNameOf } from '../../core/config/template.js';
 import { type EndReason, SandboxError } from '../../core/contract/sandbox.js';
 import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
 import type { ContainerSize } from '../engines/engine.js';
-import { kernelMemoryMb } from '../engines/hardening.js';
 import { retryDuringOutage } from '../executions/retry-during-outage.js';
 import type { HeldContainer, JobContainers } from '../pool/job-containers.js';
-import { CONTAINER_OVERHEAD_MB } from '../pool/warm-container.js';
+import { overheadMbOf } from '../pool/warm-container.js';
 import { HostedSandbox, type HostedSandboxContext, type SandboxContainer } from './hosted-sandbox.js';
 import type { MemoryGrant } from './memory/grant.js';
 import { checkVolumeFolders, type NewSandbox } from './new-sandbox.js';
 import { startBackgroundSaving } from './saving/background.js';
+import { type MemoryOutcome, restoreMemory } from './saving/memory/restore-memory.js';
 import type { SharedLimit } from './saving/shared-limit.js';
 import { setUpSandbox } from './set-up.js';
 import { type SandboxSlots, SHARE_FOR_OTHER_KEYS } from './slots.js';
@@ -20,6 +20,7 @@ const METRIC_REASONS: Partial<Record<EndReason, string>> = {
   worker_memory: 'memory',
   out_of_memory: 'lost',
   save_failed: 'lost',
+  vm_failed: 'lost',
 };
 
 /** The parts of the worker that all of its sandboxes share. */
@@ -50,7 +51,7 @@ export async function runSandbox(
   let hosted: HostedSandbox;
   try {
     grant = await grantMemory(request, context);
-    hosted = register(request, grant, await acquireContainer(request, context), context);
+    hosted = register(request, grant, await restoreOrAcquire(request, context), context);
   } catch (error) {
     await request.containers.destroyAll();
     if (grant) memory.release(grant);
@@ -76,11 +77,20 @@ function grantMemory({ call, containers, filesMb }: NewSandbox, { memory }: Sand
   const options = {
     owner: call.caller.owner,
     fullMb: call.description.size.memoryMb,
-    overheadMb: CONTAINER_OVERHEAD_MB + kernelMemoryMb(profile),
+    overheadMb: overheadMbOf(profile, call.description.size.memoryMb),
     canResize: profile.canResize,
     filesMb,
   };
   return memory.admit(options, call.leavesRoom ? SHARE_FOR_OTHER_KEYS : 0);
+}
+
+async function restoreOrAcquire(request: NewSandbox, context: SandboxContext): Promise<SandboxContainer> {
+  const restore = (): Promise<MemoryOutcome> => restoreMemory(request, context);
+  const outcome = await (request.saved?.tree.memory
+    ? context.transfers.for(request.call.caller.owner)(restore)
+    : restore());
+  if ('loss' in outcome) return { ...(await acquireContainer(request, context)), memoryLoss: outcome.loss };
+  return { ...outcome, folders: outcome.restored.handover.folders };
 }
 
 async function acquireContainer(request: NewSandbox, context: SandboxContext): Promise<SandboxContainer> {

@@ -9,6 +9,7 @@ import { SANDBOX_HOME, SandboxError, type SandboxSize } from '../../core/contrac
 import { ImportRules } from '../../core/policy/imports/rules.js';
 import type { GuestClient } from '../guest-client/guest.js';
 import { SIGINT, SIGKILL } from '../guest-client/linux.js';
+import type { LiveProcess } from '../guest-client/live-process.js';
 import { cellVariablesWithImportCheck } from '../import-check.js';
 import { runStartCommand, writeTemplateFiles } from './apply-template.js';
 import type { CommandGate } from './asking/command-gate.js';
@@ -16,7 +17,7 @@ import type { BufferQuota } from './buffer-quota.js';
 import { SandboxCommands } from './commands/commands.js';
 import { CommandTimeouts } from './commands/timeouts.js';
 import { CodeContexts } from './contexts/contexts.js';
-import type { StartKernel } from './contexts/kernel-process.js';
+import type { KernelProcess, StartKernel } from './contexts/kernel-process.js';
 import type { CellRequest } from './contexts/requests.js';
 import { defaultEnvironment } from './environment.js';
 import { isSyscallError, toPathError } from './errors.js';
@@ -45,13 +46,14 @@ export interface SandboxOptions extends Pick<HintContext, 'folders' | 'findTempl
 
 /** Lets code contexts start their kernels as processes of the sandbox that are not listed among its commands. */
 export function kernelStarter(commands: SandboxCommands, guest: GuestClient): StartKernel {
-  return async (command) => {
-    const process = await commands.startUnlisted(command, { checksImports: true });
-    return {
-      ...process,
-      signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),
-      wasFrozenWithin: (ms) => guest.wasFrozenWithin(ms),
-    };
+  return async (command) => toKernelProcess(await commands.startUnlisted(command, { checksImports: true }), guest);
+}
+
+export function toKernelProcess(process: LiveProcess, guest: GuestClient): KernelProcess {
+  return {
+    ...process,
+    signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),
+    wasFrozenWithin: (ms) => guest.wasFrozenWithin(ms),
   };
 }
 
@@ -65,6 +67,8 @@ export class Sandbox {
   readonly contexts: CodeContexts;
   readonly usage: UsageLog;
   readonly notices: SandboxNotices;
+  /** Returns the variables that a process gets if it starts now. */
+  readonly env: () => Record<string, string>;
   private readonly guest: GuestClient;
   private readonly template: Template;
   private readonly startEnv: () => Record<string, string>;
@@ -81,6 +85,7 @@ export class Sandbox {
     const home = template.tree ? sandboxHomeOf(template.tree.image, template.root) : SANDBOX_HOME;
     const defaultEnv = { ...defaultEnvironment(size, template.root), HOME: home };
     const workdir = template.tree?.image.workdir ?? SANDBOX_HOME;
+    this.env = () => ({ ...defaultEnv, ...template.env, ...network.env, ...env });
     this.startEnv = () => (template.tree ? { ...template.startEnv, ...network.env, ...env } : {});
     this.importRules = () => ImportRules.of(policy().imports);
     this.timeouts = new CommandTimeouts(guest);
@@ -102,7 +107,7 @@ export class Sandbox {
     this.network = network;
     this.files = new SandboxFiles(guest, new PathGuard(guest, () => policy().paths, home), { home, workdir });
     this.commands = new SandboxCommands(guest, this.files, {
-      env: () => ({ ...defaultEnv, ...template.env, ...network.env, ...env }),
+      env: this.env,
       gate: options.commandGate,
       importRules: this.importRules,
       pids: size.pids,

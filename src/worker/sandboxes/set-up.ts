@@ -2,13 +2,15 @@
 import { Problem } from '../../core/contract/problems.js';
 import { SandboxError } from '../../core/contract/sandbox.js';
 import { describeRestoration, keepsAllFiles } from '../../core/contract/sandbox-end.js';
-import { hasSystemChanges } from '../../core/trees/tree.js';
+import { hasSystemChanges, type Tree } from '../../core/trees/tree.js';
 import { toTreeError } from '../trees/errors.js';
 import { restoreTree } from '../trees/restore.js';
 import { makeSandboxFolders } from './apply-template.js';
 import type { HostedSandbox } from './hosted-sandbox.js';
 import type { NewSandbox } from './new-sandbox.js';
 import type { SandboxContext } from './run-sandbox.js';
+import { type RestoredMemory, takeOver } from './saving/memory/handover.js';
+import { describeMemoryLoss } from './saving/memory/restore-memory.js';
 
 export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, context: SandboxContext): Promise<void> {
   const { sandbox, container, grant } = hosted;
@@ -23,8 +25,13 @@ export async function setUpSandbox(hosted: HostedSandbox, request: NewSandbox, c
   const endCall = needsMemory ? await context.memory.beginCall(grant) : undefined;
   try {
     await applyNetwork(hosted, request);
-    await placeFiles(hosted, request, context);
-    await runStartCommand(hosted, request);
+    const { restored } = hosted.options;
+    if (restored && request.saved) {
+      await resumeProcesses(hosted, request.saved.tree, restored);
+    } else {
+      await placeFiles(hosted, request, context);
+      await runStartCommand(hosted, request);
+    }
   } finally {
     grant.expectedMb = 0;
     endCall?.();
@@ -44,6 +51,15 @@ async function applyNetwork({ sandbox }: HostedSandbox, { call, network }: NewSa
     await sandbox.network.set({ allow: [], secrets: [] });
     sandbox.notices.add(`This sandbox has no network now, because its rules are no longer allowed. ${error.message}`);
   }
+}
+
+/** The sandbox has its files and its start command already. Its processes go on once its volumes are up to date. */
+async function resumeProcesses(hosted: HostedSandbox, tree: Tree, restored: RestoredMemory): Promise<void> {
+  const { sandbox, saver, container, request } = hosted;
+  await saver.adopt(tree, restored.handover.volumes);
+  await saver.mountVolumes({ mayLeaveOut: request.call.previous !== undefined });
+  takeOver(sandbox, container.guest, restored);
+  await container.guest.releaseProcesses();
 }
 
 /** The template's files are not written again, because the saved ones include them, with any changes. */
@@ -74,9 +90,11 @@ async function runStartCommand({ sandbox }: HostedSandbox, { call }: NewSandbox)
   }
 }
 
-function tellOfRestoration({ sandbox }: HostedSandbox): void {
+function tellOfRestoration({ sandbox, options: { memoryLoss } }: HostedSandbox): void {
   const { restored } = sandbox.lifecycle.lifetime;
-  if (!restored) return;
+  // A snapshot from another engine never had memory, and each sandbox from it need not begin by saying so.
+  if (memoryLoss) sandbox.notices.add(describeMemoryLoss(memoryLoss), { waitsForFailure: memoryLoss === 'unsaved' });
+  if (!restored || ((memoryLoss || restored.keptProcesses) && !restored.isUntold)) return;
   sandbox.notices.add(describeRestoration(restored), {
     waitsForFailure: keepsAllFiles(restored.cause),
     onTold: () => sandbox.lifecycle.takeUntoldLoss(),

@@ -15,7 +15,7 @@ echo "$SECRET" | tee /tmp/left /home/user/left >/dev/shm/left
 round() { head -c 1000000 /dev/zero >data; sha256sum <data; rm data; }
 first=$(round)
 echo up
-until [ -e /tmp/stop ]; do [ "$(round)" = "$first" ]; sleep 0.2; done
+until [ -e /tmp/stop ]; do [ "$(round)" = "$first" ]; printf "$MARK"; sleep 0.2; done
 round`;
 const ANSWER = `up\n${createHash('sha256').update(Buffer.alloc(1_000_000)).digest('hex')}  -\n`;
 
@@ -31,11 +31,15 @@ export async function besideNeighbour<T>(
     template: 'node',
     language: 'bash',
     code: CODE,
-    env: { SECRET: NEIGHBOURS_SECRET },
+    env: { SECRET: NEIGHBOURS_SECRET, MARK: engine.touch ? '' : '.' },
     limits: { timeoutMs: 170_000 },
   });
   try {
     const outcome = await work();
+    if (!engine.touch) {
+      await expectFurtherRounds(client, id);
+      return outcome;
+    }
     const container = await until('the neighbour', async () => {
       const ids = await engine.runningOf(deployment.id, builtImages().templates.node.digest);
       expect(ids, 'the neighbour is still running').not.toEqual([]);
@@ -48,4 +52,17 @@ export async function besideNeighbour<T>(
   } finally {
     await client.cancel(id);
   }
+}
+
+/** Where the host can't tell the neighbour to stop, that prints a dot after each right round, and exits after a wrong one. */
+async function expectFurtherRounds(client: Client, id: string) {
+  const since = Date.now();
+  let laterRounds = 0;
+  // The stream begins with all the earlier output at once.
+  for await (const { event } of client.events(id)) {
+    if (event === 'stdout' && Date.now() - since > 1000 && ++laterRounds === 2) break;
+  }
+  await client.cancel(id);
+  const stdout = expect.stringMatching(/^up\n\.+$/);
+  expect(await client.ended(id)).toMatchObject({ status: 'cancelled', stdout, stderr: '', attempts: 1 });
 }

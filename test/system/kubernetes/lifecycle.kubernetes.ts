@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Sandbox } from 'e2b';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { executionOf } from '../../support/client.js';
 import { until } from '../../support/deployment.js';
 import { blocks } from '../../support/doc-pages.js';
 import { stdoutOf } from '../../support/e2b.js';
@@ -134,10 +135,11 @@ for target in ${targets.join(' ')}; do
 done
 ls /run/secrets/kubernetes.io /var/run/secrets 2>/dev/null; env | grep KUBERNETES`;
   const request = { language: 'bash', code, network: { allow } };
-  // The pods take up the new config file with no restart.
-  await until('the policy', async () => (await release.client.post({ ...request, code: ':' })).ok);
-  const execution = await until('the worker to have it', async () => {
-    const ended = await release.client.run(request);
+  // The pods take up the new config file with no restart, each in its own time, and any api may get the next call.
+  const execution = await until('an api and the worker to have the policy', async () => {
+    const response = await release.client.post(request);
+    if (response.status === 403) return undefined;
+    const ended = await executionOf(response, 200);
     return ended.status === 'error' ? undefined : ended;
   });
   expect(execution.stdout).toBe('403\n'.repeat(targets.length));

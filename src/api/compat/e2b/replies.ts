@@ -20,12 +20,18 @@ export const ENVD_VERSION = '0.6.4';
 /** If a reply had no domain at all, the SDK would build the addresses of previews on E2B's own domain. */
 const PLACEHOLDER_DOMAIN = 'previews-are-off.invalid';
 
-function toRestorationInfo({ at, filesSavedAt, cause }: Restoration): SandboxIdentity['restored'] {
+function toRestorationInfo({
+  at,
+  filesSavedAt,
+  cause,
+  keptProcesses = false,
+}: Restoration): SandboxIdentity['restored'] {
   return {
     at: new Date(at).toISOString(),
     filesSavedAt: new Date(filesSavedAt).toISOString(),
     cause,
     keptAllFiles: keepsAllFiles(cause),
+    keptProcesses,
   };
 }
 

@@ -27,9 +27,10 @@ const identitySchema = z.object({
       filesSavedAt: z.iso.datetime().describe('The time that the restored files date from.'),
       cause: endReasonSchema.describe('Why the container before had ended.'),
       keptAllFiles: z.boolean().describe('If false, changes after filesSavedAt are lost.'),
+      keptProcesses: z.boolean().describe('If true, its memory was restored too, as it can be in a microVM.'),
     })
     .optional()
-    .describe('The last time that it got a new container, and lost its processes. E2B has no such field.'),
+    .describe('The last time that it got a new container. E2B has no such field.'),
 });
 export type SandboxIdentity = z.infer<typeof identitySchema>;
 

@@ -2,15 +2,26 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-
-#include "../wire.h"
+#include <unistd.h>
 
 static struct payload read_exactly(int stream, size_t length) {
   if (length > MAX_REQUEST_BYTES) fatal("a request is too long");
   uint8_t *bytes = malloc(length);
-  if (!bytes || recv(stream, bytes, length, MSG_WAITALL) != (ssize_t)length) fatal("a request broke off");
+  if (!bytes) fatal("out of memory");
+  for (size_t filled = 0; filled < length;) {
+    ssize_t count = read(stream, bytes + filled, length - filled);
+    if (count <= 0) fatal("a request broke off");
+    filled += (size_t)count;
+  }
   return (struct payload){bytes, length};
+}
+
+struct payload read_message(int stream) {
+  struct payload header = read_exactly(stream, sizeof(uint32_t));
+  void *header_bytes = header.at;
+  size_t length = take_u32(&header);
+  free(header_bytes);
+  return read_exactly(stream, length);
 }
 
 /* The instructions are copied, because they need not be aligned in the request. */
@@ -24,8 +35,7 @@ static struct sock_fprog take_filter(struct payload *fields) {
 }
 
 struct request read_request(int stream) {
-  struct payload header = read_exactly(stream, sizeof(uint32_t));
-  struct payload fields = read_exactly(stream, take_u32(&header));
+  struct payload fields = read_message(stream);
   struct request request;
   request.name = take_text(&fields);
   request.outer_uid = take_u32(&fields);

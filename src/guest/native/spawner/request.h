@@ -5,6 +5,8 @@
 #include <linux/filter.h>
 #include <stdint.h>
 
+#include "../wire.h"
+
 enum request_kind {
   KIND_PLAIN,
   /* Programs are uid 0 of the container's user namespace, and its system is writable. */
@@ -51,5 +53,7 @@ struct request {
   struct sock_fprog filter;
 };
 
+/* Reads a u32 length, and returns that many bytes, which the caller frees. Exits if they are incomplete. */
+struct payload read_message(int stream);
 /* Reads no byte past the request, because those are for the guest. Exits if the request is incomplete. */
 struct request read_request(int stream);

@@ -89,9 +89,12 @@ export interface ImageView {
   hasRoot: boolean;
 }
 
+export function variablesOf(image: Rootfs): Record<string, string> {
+  return { PATH: DEFAULT_PATH, HOSTNAME, ...image.env };
+}
+
 /** Returns the mounts and the variables of a view. Each mount is nosuid, and all but the devices are nodev. */
 export function viewArguments({ image, root, guest, hasRoot }: ImageView, { parents }: CgroupTree): string[] {
-  const variables = { PATH: DEFAULT_PATH, HOSTNAME, ...image.env };
   return [
     root ?? ['--ro-bind', image.path, '/'], // Containers share the unpacked image, so none may change it.
     ['--ro-bind', `${guest.path}${GUEST_DIR}`, GUEST_DIR], // The guest comes from our image, whatever this one holds.
@@ -102,7 +105,7 @@ export function viewArguments({ image, root, guest, hasRoot }: ImageView, { pare
     // The spawner makes cgroups in these folders. It takes them out of the view before it makes any container.
     ['--tmpfs', SANDBOX_HOME],
     ...parents.map((parent) => ['--bind', parent, `${SANDBOX_HOME}${parent}`]),
-    ...Object.entries(variables).map(([name, value]) => ['--setenv', name, value]),
+    ...Object.entries(variablesOf(image)).map(([name, value]) => ['--setenv', name, value]),
   ].flat();
 }
 
@@ -112,7 +115,7 @@ export const PROC_READ_ONLY: readonly string[] = ['/proc/sys/kernel', '/proc/sys
 export const PROC_HIDDEN: readonly string[] = ['/proc/keys', '/proc/sched_debug'];
 
 /** These are the flags of mount(2). */
-const MS = { RDONLY: 1, NOSUID: 2, NODEV: 4, NOEXEC: 8, REMOUNT: 32, BIND: 4096 };
+export const MS = { RDONLY: 1, NOSUID: 2, NODEV: 4, NOEXEC: 8, REMOUNT: 32, BIND: 4096 };
 const INERT = MS.NOSUID | MS.NODEV | MS.NOEXEC;
 
 /** These are the arguments of mount(2). */
@@ -121,7 +124,7 @@ export type Mount = readonly [source: string, target: string, type: string, flag
 /** Returns the mounts that one container has of its own. `procPaths` are those of the two lists that this kernel has. */
 export function containerMounts(
   folders: readonly WritableFolder[],
-  cgroups: CgroupTree,
+  cgroups: Pick<CgroupTree, 'mounts'>,
   procPaths: readonly string[],
 ): Mount[] {
   return [

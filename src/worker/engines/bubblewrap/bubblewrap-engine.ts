@@ -1,5 +1,4 @@
-// An engine with no daemon: each container is a descendant of the worker, in a cgroup of its own. That cgroup is
-// the container's only record, and is named fumehood.DEPLOYMENT.WORKER.RANDOM.
+// An engine with no daemon: each container is a descendant of the worker, in a cgroup of its own.
 import {
   type ContainerSpec,
   type Engine,
@@ -9,7 +8,7 @@ import {
   UnsupportedHostError,
 } from '../engine.js';
 import type { ImageView } from './arguments.js';
-import { listCgroupNames, removeCgroup } from './cgroups/lifecycle.js';
+import { CgroupNames } from './cgroups/names.js';
 import { Containers } from './containers.js';
 import { withEngineErrors } from './errors.js';
 import { BUBBLEWRAP, type BubblewrapHost, checkBubblewrapHost } from './host-check.js';
@@ -27,28 +26,17 @@ export interface BubblewrapEngineOptions {
   worker: string;
 }
 
-/** Dots separate the parts of a cgroup's name, so they are escaped too. */
-function encodeNamePart(text: string): string {
-  return encodeURIComponent(text).replaceAll('.', '%2E');
-}
-
-function workerOf(cgroupName: string): string {
-  const [, , worker = ''] = cgroupName.split('.');
-  return decodeURIComponent(worker);
-}
-
 export class BubblewrapEngine implements Engine {
   private host: BubblewrapHost | undefined;
   private readonly containers: Containers;
   /** This caches the unpacked images. The key is a digest, so an entry is never out of date. */
   private readonly images = new Map<string, Rootfs>();
   private readonly mountPoints = new MountPoints();
-  /** The name of every cgroup of this deployment starts with this. */
-  private readonly deploymentPrefix: string;
+  private readonly names: CgroupNames;
 
   constructor(private readonly options: BubblewrapEngineOptions) {
-    this.deploymentPrefix = `fumehood.${encodeNamePart(options.deployment)}.`;
-    this.containers = new Containers(`${this.deploymentPrefix}${encodeNamePart(options.worker)}.`);
+    this.names = new CgroupNames(options);
+    this.containers = new Containers(this.names);
   }
 
   async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {
@@ -96,19 +84,11 @@ export class BubblewrapEngine implements Engine {
   }
 
   async listUnheldContainers(): Promise<{ id: string; worker: string }[]> {
-    const { cgroups } = await this.getHost();
-    const names = await withEngineErrors('list containers', () => listCgroupNames(cgroups));
-    return names
-      .filter((id) => id.startsWith(this.deploymentPrefix) && !this.containers.namesInUse.has(id))
-      .map((id) => ({ id, worker: workerOf(id) }));
+    return this.names.listUnheld((await this.getHost()).cgroups);
   }
 
   async remove(id: string): Promise<void> {
-    if (!id.startsWith(this.deploymentPrefix) || id.includes('/')) {
-      throw new EngineError(`${id} is not a container of this deployment.`);
-    }
-    const { cgroups } = await this.getHost();
-    await withEngineErrors('remove a container', () => removeCgroup(cgroups.cgroupNamed(id)));
+    return this.names.remove((await this.getHost()).cgroups, id);
   }
 
   close(): Promise<void> {

@@ -1,9 +1,9 @@
 // Starts the bubblewrap engine's containers, each through a spawner that has the right view of its image.
-import { randomBytes } from 'node:crypto';
 import { statSync } from 'node:fs';
 import type { Container, ContainerSize, ForkServer, ForkServerCommand } from '../engine.js';
 import { UID } from '../hardening.js';
 import type { ImageView } from './arguments.js';
+import type { CgroupNames } from './cgroups/names.js';
 import { createContainerHandle } from './container.js';
 import { withEngineErrors } from './errors.js';
 import type { BubblewrapHost } from './host-check.js';
@@ -15,15 +15,12 @@ import { type ContainerReport, Spawner } from './spawner.js';
 const SPAWNER_IDLE_MS = 10_000;
 
 export class Containers {
-  /** This process is using the cgroups that have these names. */
-  readonly namesInUse = new Set<string>();
-
   private readonly spawners = new Set<Spawner>();
   /** These spawners serve every container that has their view. */
   private readonly sharedSpawners = new Map<string, Spawner>();
   private isClosed = false;
 
-  constructor(private readonly namePrefix: string) {}
+  constructor(private readonly names: CgroupNames) {}
 
   async start(host: BubblewrapHost, view: ImageView, size: ContainerSize): Promise<Container> {
     const recipe = containerRecipe(host, size, false);
@@ -92,12 +89,12 @@ export class Containers {
     uid: number,
     recipe: ContainerRecipe,
   ): Promise<{ container: Container; ended: Promise<ContainerReport> }> {
-    const name = `${this.namePrefix}${randomBytes(8).toString('hex')}`;
+    const name = this.names.next();
     const cgroup = cgroups.cgroupNamed(name);
     const spawned = await spawner.spawn(name, encodeSpawnRequest(name, uid, cgroup, recipe));
-    this.namesInUse.add(name);
+    this.names.inUse.add(name);
     const container = createContainerHandle(name, cgroup, spawned, () => {
-      this.namesInUse.delete(name);
+      this.names.inUse.delete(name);
       spawner.forget(name);
     });
     return { container, ended: spawned.ended };

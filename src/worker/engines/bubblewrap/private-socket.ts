@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -10,29 +11,43 @@ const O_PATH = 0o10000000;
 /** The kernel lowers this to its own limit. */
 const BACKLOG = 4096;
 
-/**
- * Makes a listening Unix socket that only this process can connect to, and only at /proc/self/fd/`socketFd`. `handOver`
- * must pass the listener to a child process, because it is closed afterwards. The caller closes `socketFd`.
- */
-export async function withPrivateSocket<T>(handOver: (listenerFd: number, socketFd: number) => T): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'fumehood-spawner-'));
+export interface PrivateSocket {
+  listener: Server;
+  /** Only a process that has this descriptor can connect, and only at /proc/self/fd/`socketFd`. */
+  socketFd: number;
+}
+
+/** Makes a listening Unix socket that has no path. The caller closes the listener and the descriptor. */
+export async function listenPrivately(): Promise<PrivateSocket> {
+  const folder = await mkdtemp(join(tmpdir(), 'fumehood-socket-'));
   const listener = createServer();
-  const opened: number[] = [];
+  let folderFd: number | undefined;
   try {
-    const folderFd = openSync(folder, O_PATH);
-    opened.push(folderFd);
-    // A socket's path may have about 100 bytes, and this form is short wherever the folder is.
-    const path = `/proc/self/fd/${folderFd}/socket`;
-    await once(listener.listen({ path, backlog: BACKLOG, exclusive: true }), 'listening');
-    const socketFd = openSync(path, O_PATH);
-    opened.push(socketFd);
-    const result = handOver(descriptorOf(listener), socketFd);
-    opened.pop();
-    return result;
+    folderFd = openSync(folder, O_PATH);
+    // A socket's path may have about 100 bytes, and this form is short wherever the folder is. Node removes that path
+    // as it closes the listener, by when the descriptor can stand for another folder, so the name is random.
+    const path = `/proc/self/fd/${folderFd}/${randomUUID()}`;
+    await once(listener.listen({ path, backlog: BACKLOG, exclusive: true, writableAll: true }), 'listening');
+    return { listener, socketFd: openSync(path, O_PATH) };
+  } catch (error) {
+    listener.close();
+    throw error;
+  } finally {
+    if (folderFd !== undefined) closeSync(folderFd);
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** `handOver` must pass the listener to a child process, because it is closed afterwards. The caller closes `socketFd`. */
+export async function withPrivateSocket<T>(handOver: (listenerFd: number, socketFd: number) => T): Promise<T> {
+  const { listener, socketFd } = await listenPrivately();
+  try {
+    return handOver(descriptorOf(listener), socketFd);
+  } catch (error) {
+    closeSync(socketFd);
+    throw error;
   } finally {
     listener.close();
-    for (const fd of opened) closeSync(fd);
-    await rm(folder, { recursive: true, force: true });
   }
 }
 

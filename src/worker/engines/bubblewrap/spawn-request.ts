@@ -3,8 +3,8 @@ import { encodeFields } from '../../guest-client/protocol.js';
 import { includesShare, SHARE_DIVISOR } from '../allowances.js';
 import type { ContainerSize, ForkServerCommand } from '../engine.js';
 import { guestCommandFor, HOSTNAME, MAX_OPEN_FILES, sharedFoldersValue, UID, writableFolders } from '../hardening.js';
-import { containerMounts } from './arguments.js';
-import type { Cgroup, ControlWrite } from './cgroups/cgroup.js';
+import { containerMounts, type Mount } from './arguments.js';
+import type { Cgroup, CgroupTree, ControlWrite } from './cgroups/cgroup.js';
 import type { BubblewrapHost } from './host-check.js';
 
 /** These are the values of `enum request_kind`. */
@@ -19,7 +19,14 @@ export interface ContainerRecipe {
   fields: Buffer;
 }
 
-export function containerRecipe(host: BubblewrapHost, size: ContainerSize, isForked: boolean): ContainerRecipe {
+/** This describes the kernel on which a container is made, which is the host's or a microVM's. */
+export interface RecipeKernel extends Pick<BubblewrapHost, 'profile' | 'filter' | 'procPaths'> {
+  cgroups: Pick<CgroupTree, 'mounts'>;
+  /** These are made after the mounts that every container has. */
+  furtherMounts?: readonly Mount[];
+}
+
+export function containerRecipe(host: RecipeKernel, size: ContainerSize, isForked: boolean): ContainerRecipe {
   const argv = guestCommandFor(host.profile);
   const command = { cwd: '/', argv: isForked ? [...argv, FORK_ARGUMENT] : argv, env: {} };
   const plainKind = host.profile.hasRoot ? KINDS.root : KINDS.plain;
@@ -35,7 +42,7 @@ export function forkServerRecipe(
 }
 
 function recipeOf(
-  { profile, cgroups, procPaths }: BubblewrapHost,
+  { profile, cgroups, procPaths, furtherMounts = [] }: RecipeKernel,
   size: ContainerSize,
   kind: number,
   { cwd, argv, env, stackMb = 0 }: ForkServerCommand,
@@ -46,7 +53,7 @@ function recipeOf(
     kind,
     profile.hasRoot ? 0 : UID,
     HOSTNAME,
-    containerMounts(folders, cgroups, procPaths).flat().map(String),
+    [...containerMounts(folders, cgroups, procPaths), ...furtherMounts].flat().map(String),
     sharedFoldersValue(folders),
     MAX_OPEN_FILES,
     includesShare(profile.allowances) ? SHARE_DIVISOR : 0,
@@ -79,10 +86,10 @@ export function encodeSpawnRequest(
 }
 
 /** The spawner's root is the image, and it reaches the cgroups through a descriptor that stands for the host's root. */
-function fromHostRoot(path: string): string {
+export function fromHostRoot(path: string): string {
   return `.${path}`;
 }
 
-function encodeWrites(writes: readonly ControlWrite[]): string[] {
+export function encodeWrites(writes: readonly ControlWrite[]): string[] {
   return writes.flatMap(([path, value]) => [fromHostRoot(path), String(value)]);
 }

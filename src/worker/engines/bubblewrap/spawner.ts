@@ -120,13 +120,8 @@ export class Spawner {
     const lines = (this.unfinishedReport + text).split('\n');
     this.unfinishedReport = (lines.pop() ?? '').slice(0, MAX_REPORT_CHARACTERS);
     for (const line of lines) {
-      const [, name = '', exitCode, oomKills, isRemoved, log = ''] = REPORT_LINE.exec(line) ?? [];
-      this.report(name, {
-        exitCode: Number(exitCode),
-        oomKills: Number(oomKills),
-        isCgroupRemoved: isRemoved === '1',
-        log,
-      });
+      const parsed = parseReport(line);
+      if (parsed) this.report(parsed.name, parsed.report);
     }
   }
 
@@ -148,6 +143,16 @@ export class Spawner {
     clearTimeout(this.idleTimer);
     for (const name of this.reportListeners.keys()) this.forget(name);
   }
+}
+
+/** Returns undefined unless the line is a monitor's report. */
+export function parseReport(line: string): { name: string; report: ContainerReport } | undefined {
+  const [, name, exitCode, oomKills, isRemoved, log = ''] = REPORT_LINE.exec(line) ?? [];
+  if (name === undefined) return undefined;
+  return {
+    name,
+    report: { exitCode: Number(exitCode), oomKills: Number(oomKills), isCgroupRemoved: isRemoved === '1', log },
+  };
 }
 
 function lostReport(log: string): ContainerReport {

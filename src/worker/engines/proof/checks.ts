@@ -1,7 +1,7 @@
 // Judges what observe.ts saw in a container. protections.ts gives each of these checks its name and its remedy.
 import { SANDBOX_HOME, SYSTEM_ROOT } from '../../../core/contract/sandbox.js';
 import { includesOwnUser, includesShare, isContainerUid, MAX_TERMINALS, SHARE_DIVISOR } from '../allowances.js';
-import { OWN_KERNEL, UID } from '../hardening.js';
+import { hasLimitedKernel, OWN_KERNEL, UID } from '../hardening.js';
 import { detectFeatures, isEveryFolderBounded } from './features.js';
 import { parseMountinfo, writableMemoryMounts } from './mountinfo.js';
 import type { Observations } from './observe.js';
@@ -108,13 +108,13 @@ export function keepsAllowancesApart(observed: Observations): boolean {
   return capsTerminals && facts.get('aioContextMade') === 0;
 }
 
-/** A container with a kernel of its own may lack these features, because that harms nothing outside the container. */
+/** A container with a kernel of its own may lack these, which harms nothing outside it. A VM must have them. */
 export function hasFeatureOrOwnKernel(
   observed: Observations,
   feature: 'survivesOom' | 'appliesSeccomp' | 'shieldsGuest' | 'boundsInodes',
 ): boolean {
   const features = detectFeatures(observed);
-  return features[feature] || features.ownKernel;
+  return features[feature] || hasLimitedKernel({ ...observed.profile, ...features });
 }
 
 export function isCpuLimited({ cpuQuota, stats, size }: Observations): boolean {

@@ -2,6 +2,7 @@
 import type { RuntimeFeatures } from '../engine.js';
 import type { WritableFolder } from '../hardening.js';
 import type { Observations } from './observe.js';
+import { isOnOurKernel } from './vm.js';
 
 /** A CPU clock that is measured moves by about a microsecond at a time, and one that is sampled by a whole tick. */
 const MIN_SAMPLED_CPU_STEP_US = 1000;
@@ -23,7 +24,9 @@ export function detectFeatures(observed: Observations): Omit<RuntimeFeatures, 'c
  * Returns whether the kernel inside the container has another version than the host's. If either version is unknown,
  * the kernel counts as the host's, which must pass stricter checks.
  */
-export function hasOwnKernel({ facts, profile }: Observations): boolean {
+export function hasOwnKernel({ facts, profile, vm }: Observations): boolean {
+  // The host may well run the same release as its VMs.
+  if (profile.vm) return vm !== undefined && isOnOurKernel(vm);
   const [, major, minor, patch = 0] = /^(\d+)\.(\d+)(?:\.(\d+))?/.exec(profile.kernel) ?? [];
   const innerVersion = ['kernelMajor', 'kernelMinor', 'kernelPatch'].map((name) => facts.get(name));
   if (major === undefined || innerVersion.includes(undefined)) return false;

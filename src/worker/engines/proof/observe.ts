@@ -8,8 +8,9 @@ import type { GuestClient } from '../../guest-client/guest.js';
 import { includesShare, MAX_TERMINALS } from '../allowances.js';
 import type { BootedContainer } from '../boot.js';
 import { type Container, type ContainerSize, type ContainerStats, EngineError, type EngineProfile } from '../engine.js';
-import { kernelMemoryMb, type WritableFolder } from '../hardening.js';
+import { hasLimitedKernel, kernelMemoryMb, type WritableFolder } from '../hardening.js';
 import { writableMemoryMounts } from './mountinfo.js';
+import type { VmObservations } from './vm.js';
 
 const PROBE_TIMEOUT_MS = 20_000;
 /** The guest enforces the probe's timeout, and has this much longer to report the exit. */
@@ -45,8 +46,10 @@ export interface Observations {
   memoryOverrun: ProcessExit | 'container killed';
   /** This is the cgroup's quota and period, in microseconds. */
   cpuQuota: string;
-  /** These are read only for a container with a kernel of its own, which shows nothing of the host's cgroup. */
+  /** These are read only for a container whose kernel shows nothing of its cgroup. */
   stats: ContainerStats | undefined;
+  /** These are made only for a container in a VM. */
+  vm?: VmObservations | undefined;
 }
 
 /** `folders` are the ones that the container was made with, since a resize does not change them. */
@@ -63,7 +66,7 @@ export async function observe(
   if (profile.hasRoot) await probe.run('system', FOLDER_OF_THE_IMAGE);
   if (profile.allowances) await probe.run('allowances', MAX_TERMINALS + 1);
   const { forksRefused } = await probe.run('forks', size.pids * 2);
-  if (profile.ownKernel) await probe.run('spin', SPIN_MS);
+  if (hasLimitedKernel(profile)) await probe.run('spin', SPIN_MS);
   const hasWorkersLimits = includesShare(profile.allowances) && !profile.sharedLimits;
   return {
     profile,
@@ -78,7 +81,7 @@ export async function observe(
     appArmorLabel: await readTextOrEmpty(guest, '/proc/self/attr/apparmor/current'),
     isHostsRoot: await canRead(guest, '/proc/vmallocinfo'),
     cpuQuota: await readCpuQuota(guest),
-    stats: profile.ownKernel ? await container.readStats() : undefined,
+    stats: hasLimitedKernel(profile) ? await container.readStats() : undefined,
     // This step comes last, because the container may not survive it.
     memoryOverrun: await overrunMemory(probe, container, size.memoryMb + kernelMemoryMb(profile)),
   };

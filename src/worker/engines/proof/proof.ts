@@ -16,6 +16,7 @@ import { type WritableFolder, writableFolders } from '../hardening.js';
 import { detectFeatures, hasOwnKernel } from './features.js';
 import { type Observations, observe } from './observe.js';
 import { PROTECTIONS, type Protection } from './protections.js';
+import { observeVm, type VmObservations } from './vm.js';
 
 const PROOF_SIZE: ContainerSize = { memoryMb: 48, cpus: 0.75, pids: 16, diskMb: 4 };
 /** These limits are so low that each limit of `PROOF_SIZE` would fail its check, if it were still in force. */
@@ -58,7 +59,8 @@ export async function proveIsolation(
   const size = { ...PROOF_SIZE, folders };
   const booted = await bootContainer(launcher, { image, ...size });
   try {
-    const profile = await checkProtections(booted, launcher.profile, writableFolders(size, launcher.profile));
+    const vm = launcher.profile.vm && (await observeVm(booted, launcher, { image, ...size }));
+    const profile = await checkProtections(booted, launcher.profile, writableFolders(size, launcher.profile), vm);
     await booted.container.destroy();
     return { ...launcher, profile };
   } catch (error) {
@@ -84,8 +86,9 @@ async function checkProtections(
   booted: BootedContainer,
   profile: EngineProfile,
   folders: readonly WritableFolder[],
+  vm: VmObservations | undefined,
 ): Promise<EngineProfile> {
-  const observed = await observe(booted, profile, PROOF_SIZE, folders);
+  const observed = { ...(await observe(booted, profile, PROOF_SIZE, folders)), vm };
   const broken = findBrokenProtections(observed);
   if (broken.length > 0) throw new ProofFailedError(broken, hasOwnKernel(observed), profile.hasRoot);
   const canResize = profile.canResize && (await holdsAfterResize(booted, profile, folders).catch(() => false));

@@ -16,6 +16,7 @@ import {
 } from './checks.js';
 import { hasOwnKernel } from './features.js';
 import type { Observations } from './observe.js';
+import { hasFreshStart, hasOnlyOurDevices, isHypervisorConfined, type VmObservations } from './vm.js';
 
 export interface Protection {
   name: string;
@@ -24,10 +25,18 @@ export interface Protection {
   /** This takes its place for a container with root, where it would mislead. */
   failureWithRoot?: string;
   remedy: string;
+  /** Only a container in a VM has this protection. */
+  isForVm?: true;
   holds(observed: Observations): boolean;
 }
 
 const ALTERED_OPTIONS_REMEDY = 'Look for a socket proxy, plugin or runtime that changes the options of containers.';
+
+const ALTERED_VM_REMEDY = 'Look for a wrapper around bwrap, and run: fumehood images build --fresh';
+
+function forVm(check: (observed: VmObservations) => boolean): Pick<Protection, 'isForVm' | 'holds'> {
+  return { isForVm: true, holds: ({ profile, vm }) => !profile.vm || (vm !== undefined && check(vm)) };
+}
 
 export const PROTECTIONS: readonly Protection[] = [
   {
@@ -175,5 +184,29 @@ export const PROTECTIONS: readonly Protection[] = [
     failure: "a container can use up the kernel's allowances for its neighbours",
     remedy: ALTERED_OPTIONS_REMEDY,
     holds: keepsAllowancesApart,
+  },
+  {
+    name: 'QEMU',
+    failure: 'QEMU is not confined',
+    remedy: `Use Linux 5.9 or later. ${ALTERED_VM_REMEDY}`,
+    ...forVm(isHypervisorConfined),
+  },
+  {
+    name: 'host limits',
+    failure: "the host does not cap a VM's memory, CPU and threads",
+    remedy: "Look for something that moves processes out of the worker's cgroups, or changes their limits.",
+    ...forVm(({ hypervisor }) => hypervisor.isCapped),
+  },
+  {
+    name: 'devices',
+    failure: 'a VM has a device or a writable disk that was not asked for',
+    remedy: ALTERED_VM_REMEDY,
+    ...forVm(hasOnlyOurDevices),
+  },
+  {
+    name: 'fresh start',
+    failure: 'VMs start with the same random numbers or boot id, or with the wrong time',
+    remedy: ALTERED_VM_REMEDY,
+    ...forVm(hasFreshStart),
   },
 ];

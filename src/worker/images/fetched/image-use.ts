@@ -1,6 +1,6 @@
 // Tells which of the operator's images a worker is using, so that only the others are evicted from its host.
 import type { CurrentConfig } from '../../../core/config/live-config.js';
-import { changeLock, entriesOf, readLock } from '../lock.js';
+import { changeLock, entriesOf, guestEntriesOf, readLock } from '../lock.js';
 import type { HeldImage } from './fetched-images.js';
 
 export interface ImageUseOptions {
@@ -56,7 +56,7 @@ export class ImageUse {
     const { templates } = this.options.config();
     const all = new Set(entriesOf(lock).map(({ digest }) => digest));
     const dispensable = new Set(all);
-    if (lock.guest) dispensable.delete(lock.guest.digest);
+    for (const { digest } of guestEntriesOf(lock)) dispensable.delete(digest);
     for (const [name, { digest, fetched }] of Object.entries(lock.templates)) {
       if (!fetched || templates.get(name)?.essential) dispensable.delete(digest);
     }

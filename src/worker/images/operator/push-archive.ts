@@ -7,7 +7,7 @@ import { MB } from '../../../core/contract/disk.js';
 import { OperatorError } from '../../../core/system/errors.js';
 import type { ImageInArchive } from '../../engines/layers/archive.js';
 import { contentsOf } from '../contents.js';
-import { GUEST_IMAGE, type ImageInstaller, type Installable, notMadeHereError, storedNameOf } from '../installer.js';
+import { type ImageInstaller, type Installable, isGuestImage, notMadeHereError, storedNameOf } from '../installer.js';
 import { withArchivedImages } from '../local-image.js';
 import type { ImageStores } from './parts.js';
 import { type StoreOutcome, storeArchivedParts, storeImage } from './store-image.js';
@@ -50,7 +50,7 @@ async function storeForEachTarget(
     const inputs = await options.installer.inputsInTags(target, image.tags);
     if (!inputs) continue;
     matchCount++;
-    const contents = target === GUEST_IMAGE ? undefined : contentsOf(target);
+    const contents = isGuestImage(target) ? undefined : contentsOf(target);
     const facts = { name: storedNameOf(target), inputs, contents, digest: image.digest, createdAt: image.createdAt };
     const outcome = await storeImage(options, facts, async (draft, stored) => ({
       ...(await storeArchivedParts(options, draft, { image, stored }, signal)),

@@ -18,7 +18,7 @@ const OTHER_PUSH_WAIT_MS = 2 * 60 * 60_000;
 const ROOM_FACTOR = 4;
 
 export interface PushOptions extends ImageStores {
-  installer: Pick<ImageInstaller, 'archiveOf' | 'describe'>;
+  installer: Pick<ImageInstaller, 'archiveOf' | 'describe' | 'guest'>;
   objects: Pick<ObjectStore, 'freeBytes'>;
   dataDir: string;
 }

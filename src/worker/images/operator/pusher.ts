@@ -5,7 +5,7 @@ import { messageOf } from '../../../core/system/errors.js';
 import type { Log } from '../../../core/telemetry/log.js';
 import { DockerError } from '../../engines/docker/daemon.js';
 import type { Readiness } from '../../readiness.js';
-import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
+import { entryOf, type Installable, isGuestImage, storedNameOf } from '../installer.js';
 import { readLock } from '../lock.js';
 import type { BuildClaims } from './build-claims.js';
 import { isStoredCopyOf, type LockedImage, type PushOptions, pushImage } from './push.js';
@@ -37,13 +37,13 @@ export class ImagePusher {
     if (!readiness().launcher) return;
     const lock = await readLock(dataDir);
     const stored = await supplier.listStored();
-    const targets: Installable[] = [GUEST_IMAGE, ...config().templates.values()];
+    const targets: Installable[] = [this.options.installer.guest, ...config().templates.values()];
     for (const target of targets) {
       const name = storedNameOf(target);
       const entry = entryOf(lock, target);
       if (!entry || stopping.aborted) continue;
       const { guestImage, inventory } = readiness();
-      const hasWorked = (target === GUEST_IMAGE ? guestImage : inventory.installed.get(name)?.image) === entry.digest;
+      const hasWorked = (isGuestImage(target) ? guestImage : inventory.installed.get(name)?.image) === entry.digest;
       const isStored = stored.some((image) => isStoredCopyOf({ name, entry }, image));
       if (hasWorked && !isStored) await this.pushIfDue({ name, entry }, stopping);
       if (hasWorked || Object.hasOwn(inventory.faults, name)) await claims.endIfBuilt({ name, inputs: entry.inputs });

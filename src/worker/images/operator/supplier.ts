@@ -10,14 +10,7 @@ import type { ImageImporter } from '../../engines/image-store.js';
 import { HOST_PLATFORM } from '../../engines/layers/archive.js';
 import type { FetchedImages, ImageSource } from '../fetched/fetched-images.js';
 import type { InstallOptions } from '../image-maker.js';
-import {
-  GUEST_IMAGE,
-  type ImageInstaller,
-  type Installable,
-  imageNameOf,
-  storedNameOf,
-  writeEntry,
-} from '../installer.js';
+import { type ImageInstaller, type Installable, isGuestImage, storedNameOf, writeEntry } from '../installer.js';
 import type { BuildClaims } from './build-claims.js';
 import { chooseStored } from './choose.js';
 import { archiveOfStored, type ImageStores } from './parts.js';
@@ -47,7 +40,7 @@ export interface SupplyOptions extends Omit<InstallOptions, 'fresh'> {
 
 function explainOwnGuest(cause: unknown): never {
   throw new OperatorError(
-    `A bubblewrap worker that is root takes no guest image from storage. ${messageOf(cause)} ` +
+    `A worker that is root, and makes its containers itself, takes no guest image from storage. ${messageOf(cause)} ` +
       'Run `fumehood images build` or `fumehood images load` here, or run the worker as another user.',
   );
 }
@@ -67,7 +60,7 @@ export class ImageSupplier {
     const install = (): Promise<string> => installer.install(target, options);
     if (!installer.mayFetch(target)) return install().catch(explainOwnGuest);
     // A worker keeps these up to date. Any other image stays in use when its recipe changes, so a new host takes it too.
-    const mustBeCurrent = target === GUEST_IMAGE || target.essential;
+    const mustBeCurrent = isGuestImage(target) || target.essential;
     const deadline = performance.now() + OTHER_BUILD_WAIT_MS;
     for (let round = 0; sharesImages && performance.now() < deadline; round++) {
       // A host that has its images does not need Redis to find that out.
@@ -79,7 +72,7 @@ export class ImageSupplier {
       const image = { name: storedNameOf(target), platform: HOST_PLATFORM, inputs: await installer.inputsOf(target) };
       const digest = await claims.buildIfFirst(image, install);
       if (digest) return digest;
-      if (round === 0) onStep(`Waiting for another worker to build the ${imageNameOf(target)} image`);
+      if (round === 0) onStep(`Waiting for another worker to build the ${target.name} image`);
       await sleep(OTHER_BUILD_POLL_INTERVAL_MS, undefined, { signal });
     }
     return install();
@@ -95,8 +88,8 @@ export class ImageSupplier {
     const { installer } = this.options;
     const bundled = await installer.installBundled(target, options);
     if (!installer.mayFetch(target)) return bundled ?? explainOwnGuest(new Error('This host has none.'));
-    if (target !== GUEST_IMAGE) await this.copyFromRegistry(target, options);
-    const image = await this.findBetter(target, target === GUEST_IMAGE);
+    if (!isGuestImage(target)) await this.copyFromRegistry(target, options);
+    const image = await this.findBetter(target, isGuestImage(target));
     return image ? this.fetchAndLock(target, image, options) : bundled;
   }
 
@@ -143,7 +136,7 @@ export class ImageSupplier {
       return await this.fetchAndLock(target, image, options);
     } catch (error) {
       if (options.signal.aborted || isOutage(error)) throw error;
-      options.onStep(`The ${imageNameOf(target)} image could not be fetched, so it will be built. ${messageOf(error)}`);
+      options.onStep(`The ${target.name} image could not be fetched, so it will be built. ${messageOf(error)}`);
       return build();
     }
   }
@@ -157,7 +150,7 @@ export class ImageSupplier {
       bytes: image.bytes,
       openArchive: async () => archiveOfStored(this.options, image, importer.tagOf(id)),
     };
-    options.onStep(`Fetching the ${imageNameOf(target)} image from storage`);
+    options.onStep(`Fetching the ${target.name} image from storage`);
     const { digest, release } = await fetched.hold(source, options.signal);
     const { inputs, contents } = image;
     const entry = {

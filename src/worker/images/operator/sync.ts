@@ -12,7 +12,7 @@ import type { Engine } from '../../engines/engine.js';
 import type { Readiness } from '../../readiness.js';
 import type { BackgroundBuilds } from '../background-builds.js';
 import { contentsOf, contentsOfOutdated } from '../contents.js';
-import { entryOf, GUEST_IMAGE, type Installable, storedNameOf } from '../installer.js';
+import { entryOf, type ImageInstaller, type Installable, storedNameOf } from '../installer.js';
 import { type ImageLock, readLock } from '../lock.js';
 import type { ImageSupplier } from './supplier.js';
 
@@ -24,6 +24,7 @@ export interface ImageSyncOptions {
   redis: Redis;
   config: CurrentConfig;
   dataDir: string;
+  installer: Pick<ImageInstaller, 'guest'>;
   imageRecords: Pick<ImageRecords, 'keep'>;
   supplier: Pick<ImageSupplier, 'listStored' | 'digestAtSource'>;
   backgroundBuilds: Pick<BackgroundBuilds, 'fetch' | 'fetchFaults'>;
@@ -124,7 +125,7 @@ export class ImageSync {
 
   /** A worker wants the stored image of each recipe that it has locked, and the latest of each template that it lacks. */
   private wantedWith(lock: ImageLock): StoredImage[] {
-    const targets: Installable[] = [GUEST_IMAGE, ...this.options.config().templates.values()];
+    const targets: Installable[] = [this.options.installer.guest, ...this.options.config().templates.values()];
     return targets.flatMap((target) => {
       const entry = entryOf(lock, target);
       const stored = this.storedAs(storedNameOf(target));

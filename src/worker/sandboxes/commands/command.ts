@@ -6,7 +6,7 @@ import { withTimeout } from '../../../core/system/deadline.js';
 import { Wakeup } from '../../../core/system/wakeup.js';
 import type { ProcessExit } from '../../guest-client/exit.js';
 import { SIGKILL, SIGTERM } from '../../guest-client/linux.js';
-import type { LiveProcess, TerminalSize } from '../../guest-client/live-process.js';
+import type { LiveProcess, ProcessHandle, TerminalSize } from '../../guest-client/live-process.js';
 import type { StreamName } from '../../guest-client/process.js';
 import { HintCollector } from '../hints/collector.js';
 import type { HintContext } from '../hints/messages.js';
@@ -33,6 +33,13 @@ export interface CommandRequest {
 
 export type CommandEvent = { type: StreamName; bytes: Buffer } | { type: 'end'; exit: ProcessExit };
 
+/** This is saved with a sandbox's memory, for each command that is running. */
+export interface SavedCommand {
+  request: CommandRequest;
+  process: ProcessHandle;
+  timeLeftMs: number | undefined;
+}
+
 /** The parts of the sandbox that a command needs. */
 export interface CommandContext {
   hints: HintContext;
@@ -55,16 +62,20 @@ export class SandboxCommand {
   /** These are the command's hints, if it has any, and then its end. */
   private lastEvents: CommandEvent[] | undefined;
   private timedOut = false;
+  /** This is by `performance.now()`. */
+  private readonly deadline: number | undefined;
 
   constructor(
     /** The arguments and variables, which can be large, are dropped from this when the command has ended. */
     public request: CommandRequest,
     private readonly process: LiveProcess,
     private readonly context: CommandContext,
+    timeLeftMs: number | undefined = request.timeoutMs,
   ) {
     if (!request.stdin && !request.terminal) process.stdin.end();
     const { timeoutMs } = request;
-    const timer = timeoutMs ? setTimeout(() => this.handleTimeout(timeoutMs), timeoutMs) : undefined;
+    const timer = timeoutMs ? setTimeout(() => this.handleTimeout(timeoutMs), timeLeftMs) : undefined;
+    this.deadline = timeoutMs ? performance.now() + (timeLeftMs ?? 0) : undefined;
     this.whenEnded = this.forwardUntilEnd().finally(() => clearTimeout(timer));
   }
 
@@ -74,6 +85,11 @@ export class SandboxCommand {
 
   get hasEnded(): boolean {
     return this.lastEvents !== undefined;
+  }
+
+  describe(): SavedCommand {
+    const timeLeftMs = this.deadline && Math.max(0, this.deadline - performance.now());
+    return { request: this.request, process: this.process.handle, timeLeftMs };
   }
 
   /** Yields the output from now on, without replaying any, and then the end. The slowest follower sets the pace. */

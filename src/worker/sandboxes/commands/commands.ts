@@ -10,7 +10,7 @@ import type { CommandGate } from '../asking/command-gate.js';
 import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
-import { type CommandContext, type CommandRequest, SandboxCommand } from './command.js';
+import { type CommandContext, type CommandRequest, SandboxCommand, type SavedCommand } from './command.js';
 
 /** An ended command is kept for a while, so that a caller who connects just too late still learns how it ended. */
 const ENDED_RETENTION_MS = 30_000;
@@ -71,21 +71,17 @@ export class SandboxCommands {
   ): Promise<T> {
     const { argv, env, terminal } = request;
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
-    // The request counts against the quota, because it is kept for listings while the command runs.
-    const reservation = this.options.bufferQuota.createChild();
-    reservation.reserve(JSON.stringify(request).length);
+    const reservation = this.reserveFor(request);
     const process = await this.startUnlisted({ argv, env, cwd, terminal }, checks).catch((error: unknown) => {
       reservation.release();
       throw error;
     });
-    const { hints, timeouts } = this.options;
-    const command = new SandboxCommand(request, process, { hints, timeouts, isLowOnPids: () => this.isLowOnPids() });
-    this.byPid.set(command.pid, command);
-    void command.whenEnded.then(() => {
-      reservation.release();
-      this.forgetLater(command);
-    });
-    return onStart(command);
+    return onStart(this.list({ request, timeLeftMs: request.timeoutMs }, process, reservation));
+  }
+
+  /** Lists a command that was running when the sandbox's memory was saved. */
+  adopt(saved: SavedCommand, process: LiveProcess): void {
+    this.list(saved, process, this.reserveFor(saved.request));
   }
 
   /** Starts a process that is not listed as a command. `env` overrides the sandbox's variables. */
@@ -129,6 +125,29 @@ export class SandboxCommands {
       .list('/proc', 2 * this.options.pids + MAX_OTHER_PROC_ENTRIES)
       .catch(() => undefined);
     return listing?.entries.filter(({ name }) => /^\d+$/.test(name.toString())).length;
+  }
+
+  /** The request counts against the quota, because it is kept for listings while the command runs. */
+  private reserveFor(request: CommandRequest): BufferQuota {
+    const reservation = this.options.bufferQuota.createChild();
+    reservation.reserve(JSON.stringify(request).length);
+    return reservation;
+  }
+
+  private list(
+    { request, timeLeftMs }: Omit<SavedCommand, 'process'>,
+    process: LiveProcess,
+    reservation: BufferQuota,
+  ): SandboxCommand {
+    const { hints, timeouts } = this.options;
+    const context = { hints, timeouts, isLowOnPids: (): Promise<boolean> => this.isLowOnPids() };
+    const command = new SandboxCommand(request, process, context, timeLeftMs);
+    this.byPid.set(command.pid, command);
+    void command.whenEnded.then(() => {
+      reservation.release();
+      this.forgetLater(command);
+    });
+    return command;
   }
 
   /** This never rejects. */

@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { type RunEvent, serviceErrorEvent } from '../../../core/contract/run-event.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { ContextError } from './context-error.js';
-import type { Kernel } from './kernel.js';
+import { Kernel, type SavedKernel } from './kernel.js';
 import { stateLostMessage } from './kernel-exit.js';
-import type { StartKernel } from './kernel-process.js';
+import type { KernelProcess, StartKernel } from './kernel-process.js';
 import type { Cell, KernelLanguage } from './languages.js';
 import { launchKernel } from './launch.js';
 import { CONTEXT_LIMITS } from './limits.js';
@@ -17,7 +17,6 @@ interface QueuedRun {
 
 /** A queue of runs, and the kernel that serves it. A kernel that has died is replaced at the next run. */
 export class CodeContext {
-  readonly id: string = randomUUID();
   private kernel: Kernel | undefined;
   private launching: Promise<Kernel> | undefined;
   private readonly queue = new Set<QueuedRun>();
@@ -28,6 +27,7 @@ export class CodeContext {
     private readonly startKernel: StartKernel,
     readonly language: KernelLanguage,
     readonly cwd: string,
+    readonly id: string = randomUUID(),
   ) {}
 
   get hasIdleKernel(): boolean {
@@ -42,6 +42,17 @@ export class CodeContext {
       this.launching = undefined;
     });
     return this.launching;
+  }
+
+  describeKernel(quiescedAt: number): SavedKernel | undefined {
+    return this.kernel?.describe(quiescedAt);
+  }
+
+  /** Takes over a kernel that was restored with the sandbox's memory. */
+  adoptKernel(saved: SavedKernel, process: KernelProcess): void {
+    this.kernel = new Kernel(process, this.language, saved.marker);
+    this.isBusy = true;
+    void this.kernel.resume(saved).then(() => this.drainQueue());
   }
 
   enqueue(cell: Cell, events: UnbufferedChannel<RunEvent>): void {

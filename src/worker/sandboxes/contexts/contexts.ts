@@ -2,7 +2,8 @@ import { type RunEvent, serviceErrorEvent } from '../../../core/contract/run-eve
 import { SANDBOX_HOME } from '../../../core/contract/sandbox.js';
 import { CodeContext } from './context.js';
 import { ContextError } from './context-error.js';
-import type { StartKernel } from './kernel-process.js';
+import type { SavedKernel } from './kernel.js';
+import type { KernelProcess, StartKernel } from './kernel-process.js';
 import { findKernelLanguage, type KernelLanguage, type KernelLanguageName, unsupportedLanguage } from './languages.js';
 import { CONTEXT_LIMITS, MAX_QUOTED_CHARS } from './limits.js';
 import { type CellRequest, validateCell, validateCwd } from './requests.js';
@@ -14,6 +15,12 @@ export interface ContextInfo {
   id: string;
   language: KernelLanguageName;
   cwd: string;
+}
+
+/** This is saved with a sandbox's memory, for each context. */
+export interface SavedContext extends ContextInfo {
+  isDefault: boolean;
+  kernel?: SavedKernel | undefined;
 }
 
 /**
@@ -40,6 +47,25 @@ export class CodeContexts {
   /** Lists the contexts, oldest first. */
   list(): ContextInfo[] {
     return [...this.byId.values()].map(infoOf);
+  }
+
+  describe(quiescedAt: number): SavedContext[] {
+    return [...this.byId.values()].map((context) => ({
+      ...infoOf(context),
+      isDefault: this.defaults.get(context.language.name) === context,
+      kernel: context.describeKernel(quiescedAt),
+    }));
+  }
+
+  /** Replaces the contexts, none of which may have been used, with those that were saved with the sandbox's memory. */
+  adopt(saved: readonly SavedContext[], processOf: (kernel: SavedKernel) => KernelProcess): void {
+    this.byId.clear();
+    this.defaults.clear();
+    for (const { id, language, cwd, isDefault, kernel } of saved) {
+      const context = this.add(requireLanguage(language), cwd, id);
+      if (isDefault) this.defaults.set(language, context);
+      if (kernel) context.adoptKernel(kernel, processOf(kernel));
+    }
   }
 
   /** Resolves when the new context's kernel is ready, so that a bad cwd is known at once. */
@@ -120,9 +146,9 @@ export class CodeContexts {
     return context;
   }
 
-  private add(language: KernelLanguage, cwd: string): CodeContext {
+  private add(language: KernelLanguage, cwd: string, id?: string): CodeContext {
     if (this.isClosed) throw new ContextError('closed', 'The sandbox was closed.');
-    const context = new CodeContext(this.startKernel, language, cwd);
+    const context = new CodeContext(this.startKernel, language, cwd, id);
     this.byId.set(context.id, context);
     return context;
   }

@@ -1,5 +1,6 @@
 // What code contexts need from the process that runs a kernel. sandbox.ts provides it through the guest.
 import type { Readable, Writable } from 'node:stream';
+import type { ProcessHandle } from '../../guest-client/live-process.js';
 
 export interface KernelExit {
   exitCode: number | null;
@@ -9,6 +10,8 @@ export interface KernelExit {
 }
 
 export interface KernelProcess {
+  /** Without this, the kernel is not kept when its sandbox's memory is saved. */
+  readonly handle?: ProcessHandle;
   /** All three streams have back-pressure, and all three are destroyed when the kernel is no longer needed. */
   stdin: Writable;
   stdout: Readable;

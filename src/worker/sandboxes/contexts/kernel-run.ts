@@ -9,6 +9,12 @@ export interface RunReader {
   abandoned: AbortSignal;
 }
 
+/** This says how far a run has come. */
+export interface RunProgress {
+  openStreams: TextEvent['type'][];
+  hasBegun: boolean;
+}
+
 interface KernelControls {
   interrupt(): void;
   kill(): void;
@@ -19,8 +25,8 @@ interface KernelControls {
 export class KernelRun {
   readonly ended: Promise<void>;
   private markEnded: () => void = () => {};
-  private readonly openStreams = new Set<TextEvent['type']>(['stdout', 'stderr']);
-  private hasBegun = false;
+  private readonly openStreams: Set<TextEvent['type']>;
+  private hasBegun: boolean;
   /** The error is held back until the run ends, so that it follows the output of both streams. */
   private error: ErrorEvent | undefined;
   private killTimer: NodeJS.Timeout | undefined;
@@ -29,11 +35,19 @@ export class KernelRun {
   constructor(
     private readonly reader: RunReader,
     private readonly controls: KernelControls,
+    { openStreams, hasBegun }: RunProgress = { openStreams: ['stdout', 'stderr'], hasBegun: false },
   ) {
+    this.openStreams = new Set(openStreams);
+    this.hasBegun = hasBegun;
     this.ended = new Promise((resolve) => {
       this.markEnded = resolve;
     });
     reader.abandoned.addEventListener('abort', this.stopIfAbandoned);
+    this.stopIfAbandoned();
+  }
+
+  get progress(): RunProgress {
+    return { openStreams: [...this.openStreams], hasBegun: this.hasBegun };
   }
 
   get isOver(): boolean {

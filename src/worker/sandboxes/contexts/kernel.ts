@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serviceErrorEvent, type TextEvent } from '../../../core/contract/run-event.js';
+import type { ProcessHandle } from '../../guest-client/live-process.js';
 import { Backlog } from './backlog.js';
 import { ContextError } from './context-error.js';
 import { describeKernelExit, stateLostMessage } from './kernel-exit.js';
 import type { KernelProcess } from './kernel-process.js';
-import { KernelRun, type RunReader } from './kernel-run.js';
+import { KernelRun, type RunProgress, type RunReader } from './kernel-run.js';
 import { KernelStream } from './kernel-stream.js';
 import type { Cell, KernelLanguage } from './languages.js';
 import { CONTEXT_LIMITS, CONTEXT_TIMEOUTS_MS } from './limits.js';
@@ -14,6 +15,18 @@ type StreamName = TextEvent['type'];
 
 /** A kernel that fails to start is reported with this much of the end of its stderr. */
 const MAX_STDERR_TAIL_CHARS = 2000;
+
+/** This is saved with a sandbox's memory, for each kernel that is alive. */
+export interface SavedKernel {
+  process: ProcessHandle;
+  marker: string;
+  runCount: number;
+  envChanges: Readonly<Record<string, string>>;
+  /** This is set if a run was under way. */
+  run?: RunProgress | undefined;
+}
+
+const NO_READER: RunReader = { put: async () => {}, abandoned: AbortSignal.abort() };
 
 /** One interpreter process that runs cells, from its start to its exit. */
 export class Kernel {
@@ -27,12 +40,17 @@ export class Kernel {
   private readonly backlogs = { stdout: new Backlog('stdout'), stderr: new Backlog('stderr') };
   private currentRun: KernelRun | undefined;
   private runCount = 0;
+  /** These two are by `performance.now()`. */
+  private runStartedAt = Number.NEGATIVE_INFINITY;
+  private interruptedAt = Number.NEGATIVE_INFINITY;
+  /** The sandbox has been restored or forked with these variables since the kernel started, so each cell gets them. */
+  private envChanges: SavedKernel['envChanges'] = {};
   private isClosed = false;
 
   constructor(
     private readonly process: KernelProcess,
     private readonly language: KernelLanguage,
-    marker: string,
+    private readonly marker: string,
   ) {
     this.ready = new Promise((resolve, reject) => {
       this.settleReady = (error) => (error ? reject(error) : resolve());
@@ -44,27 +62,34 @@ export class Kernel {
 
   /** Resolves when the kernel is free again, or dead. It must not be called again before then. */
   async run(cell: Cell, reader: RunReader): Promise<void> {
-    let interruptedAt = Number.NEGATIVE_INFINITY;
-    const run = new KernelRun(reader, {
-      interrupt: () => {
-        interruptedAt = performance.now();
-        this.process.signal('SIGINT');
-      },
-      wasFrozenWithin: (ms) => this.process.wasFrozenWithin?.(ms) ?? false,
-      kill: () => this.kill(`it ignored an interrupt for ${CONTEXT_TIMEOUTS_MS.interrupt / 1000} s`),
-    });
-    this.currentRun = run;
+    const run = this.beginRun(reader);
     this.runCount++;
     void reader.put({ type: 'started', count: this.runCount });
     for (const event of [...this.backlogs.stdout.take(), ...this.backlogs.stderr.take()]) void reader.put(event);
     // Code that fakes the end of each run could otherwise pile requests up here.
     if (this.process.stdin.writableLength > CONTEXT_LIMITS.codeBytes) this.kill('it stopped reading its requests');
-    this.process.stdin.write(this.language.encodeRequest(cell, this.runCount));
+    this.process.stdin.write(
+      this.language.encodeRequest({ ...cell, env: { ...this.envChanges, ...cell.env } }, this.runCount),
+    );
     // The kernel may have died between the caller's check that it was alive and this call.
     if (this.isClosed) this.failCurrentRun();
-    await run.ended;
-    const settleMs = interruptedAt + CONTEXT_TIMEOUTS_MS.afterInterrupt - performance.now();
-    if (settleMs > 0) await sleep(settleMs);
+    await this.untilFree(run);
+  }
+
+  /** A run that started after `quiescedAt` has not reached the saved memory. Returns undefined if the kernel is dead. */
+  describe(quiescedAt: number): SavedKernel | undefined {
+    const { process, marker, runCount, envChanges, currentRun } = this;
+    if (!process.handle || this.exitCause !== undefined) return undefined;
+    const isRunning = currentRun && !currentRun.isOver && this.runStartedAt < quiescedAt;
+    return { process: process.handle, marker, runCount, envChanges, run: isRunning ? currentRun.progress : undefined };
+  }
+
+  /** Takes up a restored kernel's state, and resolves when it is free. A run has lost its caller, so it is interrupted. */
+  async resume({ runCount, envChanges, run }: SavedKernel): Promise<void> {
+    this.runCount = runCount;
+    this.envChanges = envChanges;
+    this.settleReady();
+    if (run) await this.untilFree(this.beginRun(NO_READER, run));
   }
 
   /** Adds text that the next run's stderr will begin with. */
@@ -82,6 +107,26 @@ export class Kernel {
     const message = `The ${this.language.name} context could not start: ${this.exitCause}. ${stderrTail}`;
     this.settleReady(new ContextError('kernel_unavailable', message.trim()));
     this.failCurrentRun();
+  }
+
+  private beginRun(reader: RunReader, progress?: RunProgress): KernelRun {
+    const controls = {
+      interrupt: (): void => {
+        this.interruptedAt = performance.now();
+        this.process.signal('SIGINT');
+      },
+      wasFrozenWithin: (ms: number): boolean => this.process.wasFrozenWithin?.(ms) ?? false,
+      kill: (): void => this.kill(`it ignored an interrupt for ${CONTEXT_TIMEOUTS_MS.interrupt / 1000} s`),
+    };
+    this.runStartedAt = performance.now();
+    this.currentRun = new KernelRun(reader, controls, progress);
+    return this.currentRun;
+  }
+
+  private async untilFree(run: KernelRun): Promise<void> {
+    await run.ended;
+    const settleMs = this.interruptedAt + CONTEXT_TIMEOUTS_MS.afterInterrupt - performance.now();
+    if (settleMs > 0) await sleep(settleMs);
   }
 
   private recordExit(cause: string): void {

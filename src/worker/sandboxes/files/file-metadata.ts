@@ -23,6 +23,10 @@ export class FileMetadata {
     return this.entries.size === 0;
   }
 
+  list(): { identity: string; path: string; metadata: Metadata }[] {
+    return [...this.entries].map(([identity, { path, metadata }]) => ({ identity, path, metadata }));
+  }
+
   peek(identity: string): Metadata | undefined {
     return this.entries.get(identity)?.metadata;
   }

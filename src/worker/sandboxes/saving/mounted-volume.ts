@@ -56,10 +56,15 @@ export class MountedVolume {
     return (await summarizeTree(this.context.guest, this.scope, depth)) !== this.summary[depth];
   }
 
-  /** Makes the first copy. If that fails, none of the volume's files is left in the folder. */
-  async fill(): Promise<void> {
+  /**
+   * Makes the first copy. If that fails, none of the volume's files is left in the folder. With `hasEarlierCopy`, the folder
+   * was restored with the sandbox's memory, and the volume has all of its changes. It is then brought up to date in place,
+   * because processes may have its files open.
+   */
+  async fill(hasEarlierCopy: boolean = false): Promise<void> {
+    this.wasEmpty = hasEarlierCopy;
     try {
-      await this.sync();
+      await this.exchange('worker', { pulls: true, pushes: !hasEarlierCopy });
     } catch (error) {
       if (this.wasEmpty) await emptyFolders(this.context.guest, [this.mount.path]).catch(() => {});
       throw error;
@@ -71,20 +76,21 @@ export class MountedVolume {
    * how many files were kept under another name, for a conflict.
    */
   save(origin: SaveOrigin): Promise<number> {
-    return this.exchange(origin, { pulls: false });
+    return this.exchange(origin, { pulls: false, pushes: true });
   }
 
   /** This is as `save`, but it also writes other people's changes into the copy. */
   sync(): Promise<number> {
-    return this.exchange('worker', { pulls: true });
+    return this.exchange('worker', { pulls: true, pushes: true });
   }
 
-  private async exchange(origin: SaveOrigin, { pulls }: { pulls: boolean }): Promise<number> {
+  private async exchange(origin: SaveOrigin, { pulls, pushes }: Record<'pulls' | 'pushes', boolean>): Promise<number> {
     this.summary = undefined;
     await this.ensureFolder();
     return withDraftFor(this.context, origin, async (draft) => {
+      if (!pushes) await retryWhileStale(() => this.holdVolume(draft));
       const { files: local, summary } = await this.exportCopy(draft);
-      const { merged, conflicts } = await retryWhileStale(() => this.push(draft, local));
+      const { merged, conflicts } = await retryWhileStale(() => this.push(draft, local, pushes));
       const records = recordsToTurn(local, merged.files);
       if (records.length > 0 && !pulls) return conflicts;
       const newMb = memoryMbFor(volumeFootprintOf(merged.files)) - memoryMbFor(volumeFootprintOf(local));
@@ -140,8 +146,18 @@ export class MountedVolume {
     return { files, summary };
   }
 
-  /** Merges the copy's changes into the volume. Returns the volume as it is then. */
-  private async push(draft: TreeDraft, local: VolumeFiles): Promise<{ merged: Version; conflicts: number }> {
+  /** The guest then need not send the content that the volume has. */
+  private async holdVolume(draft: TreeDraft): Promise<void> {
+    const { tree } = await this.findVolume();
+    if (tree) await draft.hold(await this.context.trees.records.get(tree));
+  }
+
+  /** Merges the copy's changes into the volume, if it `mayHaveChanges`. Returns the volume as it is then. */
+  private async push(
+    draft: TreeDraft,
+    local: VolumeFiles,
+    mayHaveChanges: boolean,
+  ): Promise<{ merged: Version; conflicts: number }> {
     const { trees, volumes, lease } = this.context;
     const found = await this.findVolume();
     const base = await this.load(this.base, local);
@@ -154,7 +170,7 @@ export class MountedVolume {
     let merged = remote;
     let conflicts = 0;
     let nextBase = base.tree;
-    if (!haveSameEntries(base.files, local)) {
+    if (mayHaveChanges && !haveSameEntries(base.files, local)) {
       const merge = mergeVolume({ base: base.files, local, remote: remote.files });
       conflicts = merge.conflicts;
       merged = await commitVolumeFiles(draft, trees.reader, merge.merged);

@@ -10,7 +10,14 @@ import {
   type TreeRecord,
   typeOf,
 } from '../../../core/trees/records.js';
-import { type Footprint, footprintOf, packsWorthKeeping, type Tree, toWholePages } from '../../../core/trees/tree.js';
+import {
+  type Footprint,
+  footprintOf,
+  packsWorthKeeping,
+  type Tree,
+  toWholePages,
+  withMemory,
+} from '../../../core/trees/tree.js';
 import { EXPORT_FLAGS, type TreeScope } from '../../guest-client/tree-export.js';
 import { OWN_AREA, restoreTree } from '../../trees/restore.js';
 import { exportTree } from '../../trees/transfer.js';
@@ -20,15 +27,15 @@ import { limitFor } from './limits.js';
 
 export type FilesWithMetadata = Pick<SandboxFiles, 'metadata' | 'restoreMetadata'>;
 
-/** A capture has read the files, and `OwnFiles.commit` makes it the sandbox's saved state. */
+/** A capture has read the files, and `OwnFiles.commit` makes a tree of it. */
 export interface Capture extends Pick<Tree, 'roots' | 'digest'> {
   at: number;
 }
 
 export class OwnFiles {
   private scope: TreeScope;
-  /** This is the tree that the sandbox's record points to. */
-  private saved: Tree | undefined;
+  /** This is the tree that the sandbox's record points to. A sandbox that is restored with its memory has its files. */
+  saved: Tree | undefined;
 
   constructor(
     private readonly context: SavingContext,
@@ -93,9 +100,16 @@ export class OwnFiles {
     return { at, digest, roots };
   }
 
-  async commit(draft: TreeDraft, { at, digest, roots }: Capture): Promise<void> {
+  /** The tree has no memory, because any that was saved earlier is out of date. */
+  async commit(draft: TreeDraft, { digest, roots }: Capture): Promise<Tree> {
+    const { saved } = this;
+    if (!saved || !this.isUnchanged(draft, digest)) return draft.commit({ roots, digest });
+    return saved.memory ? draft.commitCopy(withMemory(saved, undefined)) : saved;
+  }
+
+  /** Makes the tree the one from which the sandbox is restored. `at` is the time of its capture. */
+  async record(tree: Tree, at: number): Promise<void> {
     const { leases, lease } = this.context;
-    const tree = this.saved && this.isUnchanged(draft, digest) ? this.saved : await draft.commit({ roots, digest });
     try {
       await leases.save(lease, tree, at);
       this.saved = tree;
@@ -113,7 +127,7 @@ export class OwnFiles {
 
   private async export(draft: TreeDraft, flags: number, onRecord: (record: TreeRecord) => void): Promise<string> {
     const { context, scope, saved } = this;
-    draft.reuse(packsWorthKeeping(saved?.packs ?? []));
+    draft.reuse(packsWorthKeeping(saved ? withMemory(saved, undefined).packs : []));
     const limit = limitFor(draft, saved, context);
     return (await exportTree(context.guest, { ...scope, flags, draft, limit, onRecord })).deep;
   }

@@ -6,6 +6,7 @@ import { SandboxError, type VolumeMount } from '../../../core/contract/sandbox.j
 import type { Metrics } from '../../../core/telemetry/metrics.js';
 import type { TreeDraft } from '../../../core/trees/draft.js';
 import type { Tree } from '../../../core/trees/tree.js';
+import { emptyFolders } from '../../files/reset-files.js';
 import { toTreeError } from '../../trees/errors.js';
 import { OWN_AREA } from '../../trees/restore.js';
 import type { TreeSummary } from '../../trees/transfer.js';
@@ -13,11 +14,16 @@ import { isSyscallError } from '../errors.js';
 import type { SandboxNotices } from '../hints/notices.js';
 import type { SavingContext } from './context.js';
 import { type SaveOrigin, withDraftFor } from './limits.js';
+import type { ContainerLayout } from './memory/handover.js';
+import { type MemorySource, saveMemory } from './memory/save-memory.js';
 import { MountedVolume } from './mounted-volume.js';
 import { type Capture, type FilesWithMetadata, OwnFiles } from './own-files.js';
 import type { Limit } from './shared-limit.js';
 
 const toSaveError = toTreeError("The sandbox's files could not be saved.");
+
+/** A periodic save has no memory, so it waits while a snapshot or a fork may still be taking the last one. */
+const MEMORY_TAKEN_WITHIN_MS = 10_000;
 
 export interface SaverOptions extends SavingContext {
   mounts: readonly VolumeMount[];
@@ -26,6 +32,11 @@ export interface SaverOptions extends SavingContext {
   metrics: Metrics;
   /** This bounds how many saves and restores the worker runs at once, and with that their memory. */
   limitTransfers: Limit;
+  memory?: MemorySource | undefined;
+}
+
+function isCopyOf(copy: ContainerLayout['volumes'][number], mount: VolumeMount): boolean {
+  return copy.id === mount.id && copy.path === mount.path;
 }
 
 export class SandboxSaver {
@@ -34,6 +45,10 @@ export class SandboxSaver {
   private isSuspended = false;
   private readonly mounted: MountedVolume[] = [];
   private readonly own: OwnFiles;
+  /** This is by `performance.now()`. */
+  private memorySavedAt = -Infinity;
+  /** These copies were restored with the sandbox's memory. */
+  private earlierCopies: ContainerLayout['volumes'] = [];
 
   constructor(private readonly options: SaverOptions) {
     this.own = new OwnFiles(options, options.files);
@@ -47,6 +62,18 @@ export class SandboxSaver {
     return this.inTurn(() => this.own.restore(tree)).catch(toTreeError('The saved files could not be restored.'));
   }
 
+  /** Call this in the place of `restore` if the files came with the sandbox's memory, as did its copies of `volumes`. */
+  async adopt(tree: Tree, volumes: ContainerLayout['volumes']): Promise<void> {
+    const { guest, mounts } = this.options;
+    this.own.saved = tree;
+    this.earlierCopies = volumes.filter((copy) => mounts.some((mount) => isCopyOf(copy, mount)));
+    const others = volumes.filter((copy) => !this.earlierCopies.includes(copy));
+    await emptyFolders(
+      guest,
+      others.map(({ path }) => path),
+    ).catch(toTreeError("A volume's files could not be removed."));
+  }
+
   /**
    * Nothing runs in the sandbox yet, so this needs no hold. A volume that no longer fits, or whose path is taken, must not
    * keep the caller of a restored sandbox from its other files.
@@ -57,7 +84,7 @@ export class SandboxSaver {
       const { name, path } = mount;
       const volume = new MountedVolume(mount, OWN_AREA.area + 1 + index, this.options);
       try {
-        await limitTransfers(() => volume.fill()).catch(
+        await limitTransfers(() => volume.fill(this.earlierCopies.some((copy) => isCopyOf(copy, mount)))).catch(
           toTreeError(`The volume ${quoteForMessage(name)} could not be mounted.`),
         );
         this.own.leaveOut(path);
@@ -70,11 +97,11 @@ export class SandboxSaver {
     }
   }
 
-  /** Saves everything, and lets the processes go on. */
+  /** Saves everything, and lets the processes go on. A caller's save is for a snapshot or a fork, so it has memory too. */
   save(origin: SaveOrigin): Promise<void> {
     return this.inTurn(async () => {
       const saveOwn = (): Promise<void> =>
-        this.saveOwn(origin, (draft) => this.whileHeld(() => this.own.capture(draft)));
+        this.saveOwn(origin, (draft) => this.whileHeld(() => this.own.capture(draft)), origin === 'caller');
       await this.whileHeld(() => this.forEachVolume(this.mounted, (volume) => volume.save(origin))).finally(saveOwn);
     });
   }
@@ -94,6 +121,17 @@ export class SandboxSaver {
     });
   }
 
+  /**
+   * Adds the memory to what `suspend` has just saved, if the sandbox is in a VM. It has a turn of its own, so that a worker
+   * which is stopping saves every sandbox's files first. It never rejects.
+   */
+  async addMemory(): Promise<void> {
+    if (!this.options.memory) return;
+    await this.inTurn(async () => {
+      if (this.own.saved) await this.recordWithMemory(this.own.saved, Date.now());
+    });
+  }
+
   resume(): Promise<void> {
     return this.oneAtATime(async () => {
       this.isSuspended = false;
@@ -104,7 +142,7 @@ export class SandboxSaver {
   /** Saves the files if they have changed. The processes are held only for what changes while the rest is copied. */
   autosave(): Promise<void> {
     return this.inTurn(async () => {
-      if (this.isSuspended) return;
+      if (this.isSuspended || performance.now() - this.memorySavedAt < MEMORY_TAKEN_WITHIN_MS) return;
       const { own } = this;
       const capture = (draft: TreeDraft): Promise<Capture> => this.whileHeld(() => own.capture(draft));
       try {
@@ -147,12 +185,42 @@ export class SandboxSaver {
     }
   }
 
-  private saveOwn(origin: SaveOrigin, capture: (draft: TreeDraft) => Promise<Capture>): Promise<void> {
+  private saveOwn(
+    origin: SaveOrigin,
+    capture: (draft: TreeDraft) => Promise<Capture>,
+    wantsMemory: boolean = false,
+  ): Promise<void> {
     const saving = withDraftFor(this.options, origin, async (draft) => {
-      await this.own.commit(draft, await capture(draft));
+      const captured = await capture(draft);
+      const files = await this.own.commit(draft, captured);
+      const mayHaveMemory = wantsMemory && this.options.memory !== undefined;
+      const hasMemory = mayHaveMemory && (await this.whileHeld(() => this.recordWithMemory(files, captured.at)));
+      if (!hasMemory) await this.own.record(files, captured.at);
       this.options.metrics.savedBytes.inc(draft.newBytes);
     });
     return this.counted(saving).catch(toSaveError);
+  }
+
+  /** The sandbox's processes must be held. Returns false if the memory was not saved. */
+  private async recordWithMemory(files: Tree, at: number): Promise<boolean> {
+    const { options, own } = this;
+    const source = options.memory;
+    if (!source) return false;
+    const volumes = this.mounted.map(({ mount: { id, path } }) => ({ id, path }));
+    try {
+      await saveMemory(options, {
+        source,
+        volumes,
+        files,
+        replaced: own.saved,
+        record: (tree) => own.record(tree, at),
+      });
+      this.memorySavedAt = performance.now();
+      return true;
+    } catch (error) {
+      source.onFailure(error);
+      return false;
+    }
   }
 
   /** Every volume is tried, and then the first failure is thrown. `save` returns the number of conflicts. */

@@ -57,7 +57,15 @@ export class Sealer {
   }
 
   /** The text opens only for the same owner. */
-  async seal(owner: string, settings: SealedSettings): Promise<string> {
+  seal(owner: string, settings: SealedSettings): Promise<string> {
+    return this.sealText(owner, JSON.stringify(settings));
+  }
+
+  async open(owner: string, sealed: string): Promise<SealedSettings> {
+    return settingsSchema.parse(JSON.parse(await this.openText(owner, sealed)));
+  }
+
+  async sealText(owner: string, text: string): Promise<string> {
     this.current ??= this.findOrCreateStoredKey().catch((error: unknown) => {
       this.current = undefined;
       throw error;
@@ -65,11 +73,11 @@ export class Sealer {
     const key = await this.current;
     const nonce = randomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, key.bytes, nonce).setAAD(Buffer.from(owner));
-    const ciphertext = Buffer.concat([cipher.update(JSON.stringify(settings)), cipher.final()]);
+    const ciphertext = Buffer.concat([cipher.update(text), cipher.final()]);
     return `1.${key.id}.${Buffer.concat([nonce, cipher.getAuthTag(), ciphertext]).toString('base64')}`;
   }
 
-  async open(owner: string, sealed: string): Promise<SealedSettings> {
+  async openText(owner: string, sealed: string): Promise<string> {
     const [, keyId, base64 = ''] = SEALED_PATTERN.exec(sealed) ?? [];
     const key = keyId === undefined ? undefined : (this.keys.get(keyId) ?? (await this.readStoredKey(keyId)));
     if (!key) throw cannotOpen();
@@ -80,7 +88,7 @@ export class Sealer {
       });
       decipher.setAAD(Buffer.from(owner)).setAuthTag(bytes.subarray(NONCE_BYTES, NONCE_BYTES + TAG_BYTES));
       const text = Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES + TAG_BYTES)), decipher.final()]);
-      return settingsSchema.parse(JSON.parse(text.toString()));
+      return text.toString();
     } catch {
       throw cannotOpen();
     }

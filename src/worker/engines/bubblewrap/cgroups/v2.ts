@@ -16,6 +16,8 @@ const CONTAINERS_CGROUP = 'fumehood.containers';
 /** A process can fork while the others are being moved, so emptying a cgroup can take several attempts. */
 const MAX_ENABLE_ATTEMPTS = 20;
 
+export const V2_MOUNTS: CgroupTree['mounts'] = [{ path: CGROUP_DIR, type: 'cgroup2', options: '' }];
+
 const DELEGATE_REMEDY =
   'Run it in a cgroup of its own, with memory, pids and cpu delegated: as the unit deploy/systemd/fumehood-worker.service, ' +
   'or under `systemd-run --user --scope -p Delegate=yes` (as root, without --user).';
@@ -30,7 +32,7 @@ export function treeV2(ownFolder: string): CgroupTree {
   }
   return {
     parents: [parent],
-    mounts: [{ path: CGROUP_DIR, type: 'cgroup2', options: '' }],
+    mounts: V2_MOUNTS,
     ceiling: {
       cpus: tightestLimit(delegated, 'cpu.max', readCpuLimit),
       memoryMb: tightestLimit(delegated, 'memory.max', readMemoryLimit) / MB,
@@ -100,7 +102,7 @@ function readMemoryLimit(folder: string): number {
   return parseLimit(readControl(folder, 'memory.max'));
 }
 
-function createCgroupHandle(folder: string): Cgroup {
+export function createCgroupHandle(folder: string): Cgroup {
   return {
     folders: [folder],
     joinFiles: [join(folder, 'cgroup.procs')],

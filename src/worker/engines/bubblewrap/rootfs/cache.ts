@@ -1,9 +1,11 @@
 // Keeps unpacked images in a folder, by digest. The deployments and workers of one user can share that folder, because
-// an entry appears whole, by a rename, and gains nothing later but claims and the empty folders of mount-points.ts.
+// an entry appears whole, by a rename, and gains nothing later but claims, what is made from it, and the empty folders
+// of mount-points.ts.
 //
 //   v1/DIGEST/root/        the files
 //   v1/DIGEST/image.json   the variables
 //   v1/DIGEST/claims/      an empty file for each deployment that has locked the image, and has not released it
+//   v1/DIGEST/NAME/        what an engine has made from the files, such as a microVM's disk
 
 import { execFile } from 'node:child_process';
 import { chmod, lstat, mkdir, mkdtemp, readdir, rename, rm, stat, writeFile } from 'node:fs/promises';
@@ -45,12 +47,19 @@ interface NewEntry {
   unpack: Unpack;
 }
 
-function ignoreMissing(error: unknown): undefined {
+export function ignoreMissing(error: unknown): undefined {
   if (codeOf(error) !== 'ENOENT') throw error;
 }
 
+/** It is no error if another process has made the same folder meanwhile. */
+export async function renameUnlessPresent(folder: string, path: string): Promise<void> {
+  await rename(folder, path).catch((error: unknown) => {
+    if (codeOf(error) !== 'ENOTEMPTY') throw error;
+  });
+}
+
 export class RootfsCache implements ImageCache {
-  private readonly folder: string;
+  readonly folder: string;
 
   constructor(
     dir: string,
@@ -97,6 +106,19 @@ export class RootfsCache implements ImageCache {
   addFiles(digest: string, archive: AsyncIterable<Buffer>, signal: AbortSignal): Promise<void> {
     const unpack: Unpack = (reader, path) => unpackFiles(archive, reader, path, signal);
     return this.inPartialFolder(signal, (partial) => this.install({ digest, env: {}, unpack }, partial, signal));
+  }
+
+  /** Returns a folder that lasts as long as the image. Unless it is there already, `fill` writes and syncs its files. */
+  async derive(digest: string, name: string, fill: (folder: string) => Promise<void>): Promise<string> {
+    const path = join(this.entryPathOf(digest), name);
+    if (await stat(path).catch(ignoreMissing)) return path;
+    await this.inPartialFolder(undefined, async (partial) => {
+      const folder = join(partial, name);
+      await mkdir(folder, { mode: 0o700 });
+      await fill(folder);
+      await renameUnlessPresent(folder, path);
+    });
+    return path;
   }
 
   /** An entry from before there were claims has no folder for them. Anyone may be using it, so it is kept for good. */
