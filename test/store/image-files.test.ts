@@ -93,6 +93,11 @@ it.each<[string, TarItem[] | Buffer, Partial<Entry>[], string]>([
   await expect((await setUp())([layer], changes)).rejects.toThrow(message);
 });
 
+it('keeps a file that has no permissions so in the copy for root', async () => {
+  const { byName } = await (await setUp())([[folder('usr')]], [{ path: '/closed', mode: 0 }]);
+  expect(byName['.fumehood-system/closed'].mode).toBe(0);
+});
+
 it('puts every entry in a real folder, and keeps mount points real, for any layers', async () => {
   const imageOf = await setUp();
   const path = fc

@@ -9,6 +9,7 @@ import { createGzip } from 'node:zlib';
 import dockerignore from '@balena/dockerignore';
 import picomatch from 'picomatch';
 import { pack } from 'tar-stream';
+import { exactTarMode } from '../../../core/archives/tar-mode.js';
 import type { BuildStep } from '../../../core/contract/builds.js';
 import { MB } from '../../../core/contract/disk.js';
 import { quoteForMessage } from '../../../core/contract/problems.js';
@@ -139,7 +140,7 @@ export class BuildFolder {
   private async pack(entries: ReadonlyMap<string, LocalEntry>): Promise<Buffer> {
     const archive = pack();
     for (const [name, { path, info }] of entries) {
-      const header = { name, mode: info.mode & 0o777, mtime: info.mtime };
+      const header = { name, mode: exactTarMode(info.mode & 0o777), mtime: info.mtime };
       if (info.isFile()) archive.entry(header, await readFile(join(this.root, path)));
       else if (info.isDirectory()) archive.entry({ ...header, type: 'directory' });
       else archive.entry({ ...header, type: 'symlink', linkname: await readlink(join(this.root, path)) });

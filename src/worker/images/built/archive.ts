@@ -10,6 +10,7 @@
 import { once } from 'node:events';
 import { PassThrough, type Readable } from 'node:stream';
 import { type Header, type Pack, pack } from 'tar-stream';
+import { exactTarMode } from '../../../core/archives/tar-mode.js';
 import { MB } from '../../../core/contract/disk.js';
 import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
 import { quoteForMessage } from '../../../core/contract/problems.js';
@@ -98,7 +99,8 @@ function* entriesOf(root: ImageFolder): Generator<ArchiveEntry> {
       } else {
         const mode = top ? node.mode : publicModeOf(node.mode);
         const hasOwnMode = mode === node.mode;
-        const header = { ...(hasOwnMode ? { uid: ROOT_HOST_UID, gid: UID } : owner), name, mode, mtime: node.mtime };
+        const fileOwner = hasOwnMode ? { uid: ROOT_HOST_UID, gid: UID } : owner;
+        const header = { ...fileOwner, name, mode: exactTarMode(mode), mtime: node.mtime };
         const names = hasOwnMode ? written.own : written.public;
         const linkname = names.get(node);
         names.set(node, linkname ?? name);
