@@ -45,9 +45,11 @@ export async function loadDeploymentId(settings: Settings): Promise<string> {
   return value;
 }
 
-function createRootfsCache({ FUMEHOOD_ROOTFS_DIR, FUMEHOOD_DATA_DIR }: Settings): RootfsCache {
+function createRootfsCache({ FUMEHOOD_ROOTFS_DIR, FUMEHOOD_DATA_DIR, FUMEHOOD_ENGINE }: Settings): RootfsCache {
+  // bubblewrap adds mount points to an image, after which a VM's disk would differ from other hosts'.
+  const name = FUMEHOOD_ENGINE === 'microvm' ? 'microvm' : 'rootfs';
   // Root's deployments on one host share their unpacked images.
-  const defaultDir = isRootWorker() ? '/var/cache/fumehood/rootfs' : join(FUMEHOOD_DATA_DIR, 'rootfs');
+  const defaultDir = join(isRootWorker() ? '/var/cache/fumehood' : FUMEHOOD_DATA_DIR, name);
   return new RootfsCache(FUMEHOOD_ROOTFS_DIR ?? defaultDir);
 }
 
@@ -66,6 +68,11 @@ export function createEngine(
 /** An engine with no daemon makes its containers itself, from images that it has unpacked. */
 export function hasDaemon({ FUMEHOOD_ENGINE }: Settings): boolean {
   return FUMEHOOD_ENGINE === 'docker';
+}
+
+/** Returns how large the fetched images may be in all. A microVM's takes its size twice, as files and as a disk. */
+export function imageCacheMbOf({ FUMEHOOD_IMAGE_CACHE_MB, FUMEHOOD_ENGINE }: Settings): number {
+  return Math.ceil(FUMEHOOD_IMAGE_CACHE_MB / (FUMEHOOD_ENGINE === 'microvm' ? 2 : 1));
 }
 
 export function guestImageOf({ FUMEHOOD_ENGINE }: Settings): GuestImage {

@@ -13,6 +13,7 @@ import {
   createImporter,
   createInstaller,
   hasDaemon,
+  imageCacheMbOf,
   loadDeploymentId,
   registrySettings,
 } from './wiring.js';
@@ -58,7 +59,7 @@ export async function startWorker(
     proofIntervalMs: settings.FUMEHOOD_PROOF_INTERVAL_MS,
     installer: createInstaller(settings),
     importer: createImporter(settings, await loadDeploymentId(settings)),
-    imageCacheMb: settings.FUMEHOOD_IMAGE_CACHE_MB,
+    imageCacheMb: imageCacheMbOf(settings),
     installImages: settings.FUMEHOOD_INSTALL_IMAGES,
     sharesImages: settings.FUMEHOOD_SHARE_IMAGES,
     registries: registrySettings(settings),

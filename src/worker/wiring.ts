@@ -113,7 +113,7 @@ export function createDispatcher(
     pubSub,
     budget,
     onError: logUnlessOutage(log, 'a call to the queue failed'),
-    defaultCost: () => config().limits.default,
+    defaultCost: () => costOf({ ...config().limits.default, compiles: false }, config(), readiness.launcher?.profile),
     costOf: async (job) => {
       const size = job.size ?? (await context.attempts.sizeOf(job.id));
       return size ? costOf(size, config(), readiness.launcher?.profile) : undefined;

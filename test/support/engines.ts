@@ -203,7 +203,11 @@ export const microVmView: EngineView = {
   settingsOf: async (container) =>
     ['cmdline', 'environ'].map((file) => readOrEmpty(`/proc/${qemuPidOf(container)}/${file}`)).join('\n'),
   touch: undefined,
-  kill: async (container) => process.kill(qemuPidOf(container), 'SIGKILL'),
+  // QEMU could kill itself, so only the end of the outer bwrap, which has no pid in the jail, counts as from outside.
+  kill: async (container) => {
+    const outer = processesOf(container).find((pid) => /^NSpid:\s+\d+$/m.test(readOrEmpty(`/proc/${pid}/status`)));
+    process.kill(Number(outer), 'SIGKILL');
+  },
 };
 
 /** These are the engines that `npm test` runs. The microVM engine has a suite of its own. */

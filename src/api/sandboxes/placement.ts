@@ -4,6 +4,7 @@ import { policyOf } from '../../core/config/config.js';
 import type { CurrentConfig } from '../../core/config/live-config.js';
 import { servedNameOf, type Template } from '../../core/config/template.js';
 import { SandboxError, type SandboxErrorCode } from '../../core/contract/sandbox.js';
+import { keepsSavedMemory } from '../../core/contract/sandbox-end.js';
 import { type CreateCall, type WorkerReply, workerReplySchema } from '../../core/contract/worker-calls.js';
 import type { Caller } from '../../core/store/api-keys.js';
 import type { SandboxLeases } from '../../core/store/sandbox-leases.js';
@@ -24,6 +25,8 @@ const REQUEST_ERROR_CODES: readonly SandboxErrorCode[] = ['invalid', 'denied', '
 const RETRY_WINDOW_MS = 10_000;
 /** A worker that last reported no room is still asked, most likely last, since its status may be out of date. */
 const MIN_WEIGHT = 0.01;
+/** A worker that has just saved a sandbox's memory may be restarting. This is within the time for which a call waits. */
+const MEMORY_WAIT_MS = 40_000;
 
 /**
  * A worker with more room is more likely to come first. The order is random because the workers' statuses are seconds
@@ -41,6 +44,16 @@ function* shuffleByRoom(targets: readonly WorkerTarget[]): Generator<WorkerTarge
     });
     yield* untried.splice(index, 1);
   }
+}
+
+type PlacedCall = Omit<CreateCall, 'epoch' | 'leavesRoom' | 'needsMemory'>;
+
+interface Offer extends Pick<CreateCall, 'needsMemory'> {
+  target: WorkerTarget;
+}
+
+function* offersTo(targets: readonly WorkerTarget[], needsMemory?: true): Generator<Offer> {
+  for (const target of shuffleByRoom(targets)) yield { target, needsMemory };
 }
 
 function describeFailure(error: unknown): string {
@@ -79,13 +92,13 @@ export class Placement {
   /** For a stored sandbox, `placer` is the token of this api's claim on it. */
   async place(
     { workers, leavesRoom }: Candidates,
-    call: Omit<CreateCall, 'epoch' | 'leavesRoom'>,
+    call: PlacedCall,
     placer?: string,
   ): Promise<WorkerReply & { worker: string; epoch: number }> {
     const startedAt = performance.now();
     let requestError: SandboxError | undefined;
     let lastFailure = '';
-    for (const target of await this.inOrder(readySandboxWorkers(workers), call)) {
+    for (const { target, needsMemory } of await this.planOffers(readySandboxWorkers(workers), call)) {
       if (requestError && performance.now() - startedAt > RETRY_WINDOW_MS) break;
       // From now on only this worker may take the sandbox, so one that was asked earlier and answers late cannot.
       const epoch = await this.records.assignTo(call.id, target.worker, placer);
@@ -93,7 +106,9 @@ export class Placement {
         throw new SandboxError('unavailable', 'The sandbox was removed before a worker had taken it. Try again.');
       }
       try {
-        const reply = workerReplySchema.parse(await this.workerClient.call(target, { ...call, epoch, leavesRoom }));
+        const reply = workerReplySchema.parse(
+          await this.workerClient.call(target, { ...call, epoch, leavesRoom, needsMemory }),
+        );
         return { ...reply, worker: target.worker, epoch };
       } catch (error) {
         if (error instanceof SandboxError && REQUEST_ERROR_CODES.includes(error.code)) requestError = error;
@@ -103,14 +118,19 @@ export class Placement {
     throw requestError ?? new SandboxError('unavailable', `No worker could take the sandbox. ${lastFailure}`);
   }
 
-  /** Where workers have several engines, those that can restore a sandbox's saved memory are asked first. */
-  private async inOrder(
-    targets: WorkerTarget[],
-    call: Pick<CreateCall, 'id' | 'action'>,
-  ): Promise<Iterable<WorkerTarget>> {
+  /** A sandbox with saved memory goes to a worker that can restore that, and only failing that to any other. */
+  private async planOffers(targets: WorkerTarget[], { id, action, previous }: PlacedCall): Promise<Iterable<Offer>> {
     const able = targets.filter(({ endpoint }) => endpoint.keepsMemory);
-    const hasChoice = call.action === 'restore' && able.length > 0 && able.length < targets.length;
-    if (!hasChoice || !(await this.leases.readSaved(call.id))?.tree.memory) return shuffleByRoom(targets);
-    return [...shuffleByRoom(able), ...shuffleByRoom(targets.filter(({ endpoint }) => !endpoint.keepsMemory))];
+    const mayHaveMemory = previous ? keepsSavedMemory(previous.cause) : action === 'restore' && able.length > 0;
+    const saved = mayHaveMemory ? await this.leases.readSaved(id) : undefined;
+    if (!saved?.tree.memory) return offersTo(targets);
+    if (able.length === 0 && Date.now() - saved.savedAt < MEMORY_WAIT_MS) {
+      throw new SandboxError('unavailable', 'No worker that can restore its memory is ready.');
+    }
+    return [
+      ...offersTo(able, true),
+      ...offersTo(able),
+      ...offersTo(targets.filter((target) => !able.includes(target))),
+    ];
   }
 }

@@ -19,7 +19,7 @@ import type { VolumeRecords } from '../../core/store/volume-records.js';
 import { withTimeout } from '../../core/system/deadline.js';
 import type { SandboxRestorer } from './restorer.js';
 import { checkPausedRetention, checkTimeout } from './sandbox-limits.js';
-import { lifetimeAfter } from './stored-changes.js';
+import { givesUpMemory, lifetimeAfter } from './stored-changes.js';
 import { TokenIndex } from './token-index.js';
 import type { WorkerClient } from './worker-client.js';
 import { explainWorkerFailure } from './worker-failure.js';
@@ -134,11 +134,12 @@ export class SandboxService {
         if (reply) return { ...found, ...reply, stateChanged: reply.stateChanged || hasResumed };
       } else {
         const lifetime = lifetimeAfter(change, found, this.options.config());
-        const storedFor = change.action === 'pauseWithoutMemory' ? 'rebooted' : undefined;
+        const storedFor = givesUpMemory(change, found) ? 'rebooted' : undefined;
+        const isUnchanged = lifetime === found.lifetime && !storedFor;
         if (lifetime === 'restore') {
           const isRestored = await this.restore(found, change.action === 'wake' ? change.ms : 0, wait);
           hasResumed ||= isRestored && found.lifetime.state === 'paused';
-        } else if (lifetime === found.lifetime || (await this.records.changeStored(found, lifetime, storedFor))) {
+        } else if (isUnchanged || (await this.records.changeStored(found, lifetime, storedFor))) {
           return { ...found, lifetime, stateChanged: lifetime.state !== found.lifetime.state, usage: [] };
         }
       }

@@ -1,7 +1,7 @@
 // Works out what a change means for a sandbox that no worker holds. Most need no container, and so no restore.
 import type { Config } from '../../core/config/config.js';
 import { type Lifetime, latestEndOf, pausedSandboxConflict, withPausedMs } from '../../core/contract/sandbox.js';
-import { keepsAllFiles, sandboxRolledBack } from '../../core/contract/sandbox-end.js';
+import { keepsAllFiles, keepsSavedMemory, sandboxRolledBack } from '../../core/contract/sandbox-end.js';
 import type { SandboxChange } from '../../core/contract/worker-calls.js';
 import type { SandboxRecord } from '../../core/store/sandbox-rows.js';
 
@@ -33,6 +33,12 @@ export function lifetimeAfter(change: SandboxChange, sandbox: SandboxRecord, con
     default:
       return lifetime;
   }
+}
+
+/** A pause without memory applies to a sandbox that is running, and a resume without it to one that is paused. */
+export function givesUpMemory({ action }: SandboxChange, { lifetime, storedFor }: SandboxRecord): boolean {
+  if (lifetime.state === 'running') return action === 'pauseWithoutMemory';
+  return action === 'dropMemory' && storedFor !== undefined && keepsSavedMemory(storedFor);
 }
 
 function checkNothingLost({ storedFor, savedAt = 0, lifetime: { restored } }: SandboxRecord): void {

@@ -27,6 +27,11 @@ export function keepsAllFiles(reason: EndReason): boolean {
   return reason === 'paused' || reason === 'rebooted' || reason === 'moved';
 }
 
+/** After a crash, any saved memory is from before the sandbox last ran, and its variables would silently go back in time. */
+export function keepsSavedMemory(reason: EndReason): boolean {
+  return reason === 'paused' || reason === 'moved';
+}
+
 export function sandboxEnded(reason: EndReason | undefined): SandboxError {
   return reason ? sandboxGone(`It ended because ${EXPLANATIONS[reason]}`) : sandboxGone();
 }

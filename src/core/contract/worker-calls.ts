@@ -47,6 +47,8 @@ const createCallSchema = z.object({
   requestId,
   /** If true, the caller's key must leave some of the worker's slots and memory for the deployment's other keys. */
   leavesRoom: z.boolean().optional(),
+  /** If true, a worker that can't restore the saved memory refuses the sandbox, because another may be able to. */
+  needsMemory: z.boolean().optional(),
 });
 export type CreateCall = z.infer<typeof createCallSchema>;
 

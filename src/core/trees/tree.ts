@@ -87,7 +87,7 @@ export const treeSchema = z.object({
 });
 export type Tree = z.infer<typeof treeSchema>;
 
-export function packsOfMemory(memory: TreeMemory | undefined): TreePack[] {
+function packsOfMemory(memory: TreeMemory | undefined): TreePack[] {
   const packs = memory ? [...memory.vm.packs, ...memory.handover.packs] : [];
   return packs.map((pack) => ({ ...pack, usedBytes: pack.bytes }));
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "family.h"
+#include "hold.h"
 #include "process.h"
 #include "sinks.h"
 #include "sources.h"
@@ -17,6 +18,8 @@ static uint32_t kept_ids[MAX_KEPT];
 static uint32_t kept_count;
 
 void handover_quiesce(uint32_t id) {
+  /* A signal or a timer may have continued a process since the worker held them for the save of the files. */
+  processes_hold();
   is_quiet = true;
   send_result(id, 0);
 }

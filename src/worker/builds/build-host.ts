@@ -19,6 +19,7 @@ import type { Log } from '../../core/telemetry/log.js';
 import { DamagedTreeError, StaleTreeError } from '../../core/trees/errors.js';
 import type { ResourceBudget } from '../budget.js';
 import { EngineError } from '../engines/engine.js';
+import { vmOverheadMb } from '../engines/hardening.js';
 import { retryDuringOutage } from '../executions/retry-during-outage.js';
 import { GuestLostError, GuestSyscallError } from '../guest-client/connection.js';
 import { BuildLog } from './build-log.js';
@@ -159,10 +160,11 @@ export class BuildHost {
     let endTurn: (() => void) | undefined;
     const waitForTurn = async (): Promise<void> => {
       if (endTurn) return;
+      const { profile } = this.options.requireLauncher(policy.runtime, true);
       const turn = {
         owner: caller.owner,
         base: spec.base.name,
-        memoryMb: size.memoryMb,
+        memoryMb: size.memoryMb + vmOverheadMb(profile, size.memoryMb),
         isAtBase: () => log.step === 'base',
       };
       endTurn = await this.turns.take(turn, ending.signal, () => log.add('info', 'Waiting for room on the worker'));

@@ -65,6 +65,7 @@ export class GuestConnection {
     });
     stream.on('error', (error) => this.close(`The guest's stream failed: ${error.message}.`));
     for (const event of ['end', 'close']) stream.on(event, () => this.close('The guest ended.'));
+    stream.resume();
   }
 
   get lost(): boolean {

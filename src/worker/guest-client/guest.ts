@@ -72,6 +72,8 @@ export interface Inotify {
 export class GuestClient {
   /** This is Infinity while the container is frozen. A frozen guest cannot reply, so its deadlines are extended. */
   private thawedAt = -Infinity;
+  /** This is Infinity while the processes are held for a pause or a move. */
+  private resumedAt = -Infinity;
 
   private constructor(private readonly connection: GuestConnection) {}
 
@@ -103,6 +105,16 @@ export class GuestClient {
   /** If the container is frozen, or was in the last `ms`, a missed deadline of that length does not show a hang. */
   wasFrozenWithin(ms: number): boolean {
     return performance.now() - this.thawedAt < ms;
+  }
+
+  /** Whoever holds the processes for longer than a periodic save does must set this. */
+  set suspended(isSuspended: boolean) {
+    this.resumedAt = isSuspended ? Infinity : performance.now();
+  }
+
+  /** This is as `wasFrozenWithin`, for a deadline that a process has to meet. */
+  wasStoppedWithin(ms: number): boolean {
+    return this.wasFrozenWithin(ms) || performance.now() - this.resumedAt < ms;
   }
 
   /** The guest enforces `timeoutMs`, but the caller must keep a deadline of its own in case the guest fails to. */

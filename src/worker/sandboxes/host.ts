@@ -1,6 +1,6 @@
 // The registry of a worker's sandboxes. The life of each one is in run-sandbox.ts.
 // Sandboxes take memory from the worker's budget, but no share of its CPUs.
-import { pausedSandboxGone, SandboxError, sandboxMoving } from '../../core/contract/sandbox.js';
+import { pausedSandboxGone, SandboxError, sandboxMoving, shortId } from '../../core/contract/sandbox.js';
 import { isFinal, sandboxEnded } from '../../core/contract/sandbox-end.js';
 import type { CreateCall, OperatorReply } from '../../core/contract/worker-calls.js';
 import type { InstalledPackages } from '../../core/planning/other-templates.js';
@@ -21,6 +21,7 @@ import { moveBeforeStopping, saveEach } from './operator-calls.js';
 import { prepareTemplate, type TemplateSources } from './prepare-template.js';
 import { runSandbox, type SandboxContext } from './run-sandbox.js';
 import type { SavingStores } from './saving/context.js';
+import { MemorySetUpError } from './saving/memory/restore-memory.js';
 import type { Sealer } from './saving/sealer.js';
 import { SharedLimit } from './saving/shared-limit.js';
 import { SandboxSlots, WorkerFullError } from './slots.js';
@@ -31,6 +32,9 @@ const SHORTAGE_CHECK_INTERVAL_MS = 500;
 /** Each save or restore holds about 20 MiB of buffers, and a volume's also holds the lists of its files. */
 const MAX_TRANSFERS = 8;
 const MAX_AUTOSAVES = 4;
+const MAX_MEMORY_SAVES = 4;
+/** A service manager waits 5 minutes for a worker to stop, and memory must not be what makes it miss that. */
+const MEMORY_SAVES_AFTER_GRACE_MS = 2 * 60_000;
 /** A call waits this long for Redis to hear that a sandbox's container has ended. It is within an SDK's health probe. */
 const HAND_BACK_TIMEOUT_MS = 4000;
 
@@ -66,6 +70,11 @@ export class SandboxHost {
   constructor(private readonly options: SandboxHostOptions) {
     const { maxSandboxes, budget, pools, log, metrics } = options;
     const memory = new MemoryBalancer(budget, pools, log);
+    const memorySavesOver = new AbortController();
+    this.abandon.signal.addEventListener('abort', () => {
+      const reason = new SandboxError('unavailable', 'Its worker had to stop first.');
+      setTimeout(() => memorySavesOver.abort(reason), MEMORY_SAVES_AFTER_GRACE_MS).unref();
+    });
     this.context = {
       ...options,
       memory,
@@ -73,6 +82,8 @@ export class SandboxHost {
       bufferQuota: new BufferQuota(MAX_BUFFERED_BYTES.worker),
       transfers: new SharedLimit(MAX_TRANSFERS),
       autosaves: new SharedLimit(MAX_AUTOSAVES),
+      memorySaves: new SharedLimit(MAX_MEMORY_SAVES),
+      memorySavesOver: memorySavesOver.signal,
       live: new Map(),
       ended: new Map(),
       abandon: this.abandon.signal,
@@ -105,7 +116,15 @@ export class SandboxHost {
       const earlier = this.context.live.get(call.id);
       if (earlier && earlier.lease.epoch < call.epoch) earlier.sandbox.lifecycle.end('lost');
       request = await describeNewSandbox({ call, template, containers, templateFolders }, this.context);
-      await this.startOrMakeRoom(request);
+      try {
+        await this.startOrMakeRoom(request);
+      } catch (error) {
+        if (!(error instanceof MemorySetUpError)) throw error;
+        this.options.log.warn({ sandbox: shortId(call.id) }, 'a sandbox could not be set up with its saved memory');
+        await this.runs.get(request);
+        request = { ...request, hasFailedWithMemory: true };
+        await this.startOrMakeRoom(request);
+      }
       return await this.get(call.id);
     } finally {
       const run = (request && this.runs.get(request)) ?? Promise.resolve();

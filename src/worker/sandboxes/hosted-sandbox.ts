@@ -72,6 +72,9 @@ export interface HostedSandboxContext extends SavingStores {
   /** The worker's quota, of which each sandbox's own is a part. */
   bufferQuota: BufferQuota;
   transfers: SharedLimit;
+  memorySaves: SharedLimit;
+  /** This aborts when a worker that is stopping has no more time to save memory. */
+  memorySavesOver: AbortSignal;
   sealer: Sealer;
   config: CurrentConfig;
   installedPackages(): InstalledPackages;
@@ -241,6 +244,8 @@ export class HostedSandbox {
     return {
       vm,
       sealer: this.context.sealer,
+      limitSaves: this.context.memorySaves.for(this.request.call.caller.owner),
+      savesOver: this.context.memorySavesOver,
       describe: (volumes, quiescence) => describeHandover(this.sandbox, { folders, volumes }, quiescence),
       onFailure: (error) => {
         this.log.warn({ err: error }, "a sandbox's memory could not be saved");

@@ -86,7 +86,8 @@ export class SandboxNetwork {
       this.authority = await ownAuthority?.export();
       this.gateway = await egress.openGateway(guest, this.granted, subject, approver, ownAuthority);
       for (const { path, content, mode } of this.gateway.files) {
-        await guest.writeFile(path, content, mode).catch(toPathError(path));
+        // Restored memory has these files already, unless a program has spoilt them, which is its own loss.
+        await guest.writeFile(path, content, mode).catch(savedAuthority ? (): void => {} : toPathError(path));
       }
     }
     this.granted = network;

@@ -39,6 +39,8 @@ export interface NewSandbox {
   network: NetworkRequest;
   /** This is how much of the sandbox's memory its saved files and its volumes will take. */
   filesMb: number;
+  /** The sandbox could not be set up with its saved memory, so it gets only its files. */
+  hasFailedWithMemory?: boolean;
 }
 
 export async function describeNewSandbox(

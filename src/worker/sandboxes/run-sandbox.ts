@@ -2,6 +2,8 @@
 import { servedNameOf } from '../../core/config/template.js';
 import { type EndReason, SandboxError } from '../../core/contract/sandbox.js';
 import { keepsAllFiles } from '../../core/contract/sandbox-end.js';
+import { isOutage } from '../../core/store/errors.js';
+import { messageOf } from '../../core/system/errors.js';
 import type { ContainerSize } from '../engines/engine.js';
 import { retryDuringOutage } from '../executions/retry-during-outage.js';
 import type { HeldContainer, JobContainers } from '../pool/job-containers.js';
@@ -10,7 +12,7 @@ import { HostedSandbox, type HostedSandboxContext, type SandboxContainer } from 
 import type { MemoryGrant } from './memory/grant.js';
 import { checkVolumeFolders, type NewSandbox } from './new-sandbox.js';
 import { startBackgroundSaving } from './saving/background.js';
-import { type MemoryOutcome, restoreMemory } from './saving/memory/restore-memory.js';
+import { type MemoryOutcome, MemorySetUpError, restoreMemory } from './saving/memory/restore-memory.js';
 import type { SharedLimit } from './saving/shared-limit.js';
 import { setUpSandbox } from './set-up.js';
 import { type SandboxSlots, SHARE_FOR_OTHER_KEYS } from './slots.js';
@@ -159,7 +161,8 @@ async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, contex
 
 function abandonSetUp(hosted: HostedSandbox, error: unknown): never {
   hosted.sandbox.lifecycle.end('lost');
-  throw error;
+  const isPassing = isOutage(error) || (error instanceof Error && isOutage(error.cause));
+  throw hosted.options.restored && !isPassing ? new MemorySetUpError(messageOf(error), { cause: error }) : error;
 }
 
 /**

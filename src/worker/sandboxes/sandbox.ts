@@ -53,7 +53,7 @@ export function toKernelProcess(process: LiveProcess, guest: GuestClient): Kerne
   return {
     ...process,
     signal: (name) => process.signal(name === 'SIGINT' ? SIGINT : SIGKILL),
-    wasFrozenWithin: (ms) => guest.wasFrozenWithin(ms),
+    wasFrozenWithin: (ms) => guest.wasStoppedWithin(ms),
   };
 }
 
@@ -135,8 +135,13 @@ export class Sandbox {
 
   /** Runs a cell of code, as `CodeContexts.run` does, and explains any of the sandbox's limits that it meets. */
   runCode(request: CellRequest, signal: AbortSignal): AsyncIterable<RunEvent> {
-    const env = cellVariablesWithImportCheck(request.env ?? {}, this.importRules());
+    const env = this.cellVariables(request.env ?? {});
     return withHints(this.contexts.run({ ...request, env }, signal), this.hints);
+  }
+
+  /** Returns the variables to lay over a kernel's own, so that the key's rules for imports still apply. */
+  cellVariables(env: Readonly<Record<string, string>>): Readonly<Record<string, string>> {
+    return cellVariablesWithImportCheck(env, this.importRules());
   }
 
   async readActivity(): Promise<ActivityReading> {

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { kernelMemoryMb } from '../../../src/worker/engines/hardening.js';
+import { hasLimitedKernel, kernelMemoryMb } from '../../../src/worker/engines/hardening.js';
 import { builtImages, until, useServer } from '../../support/deployment.js';
 import { docker } from '../../support/docker.js';
 import { engine } from '../../support/engines.js';
@@ -17,10 +17,11 @@ const server = useServer({
 const forking = engine.hasForkServers ? useForkingServer('python') : undefined;
 
 /**
- * Returns the errno that a program gets when it names root. A container with its own kernel allowances is in a user
- * namespace, where root does not exist.
+ * Returns the errno that a program gets when it names root. A container that is in a VM, or has its own kernel
+ * allowances, is in a user namespace, where root does not exist.
  */
-const errnoForRoot = (): string => (server.service.profile.allowances ? 'EINVAL' : 'EPERM');
+const errnoForRoot = (): string =>
+  server.service.profile.allowances || server.service.profile.vm ? 'EINVAL' : 'EPERM';
 
 /** Evaluates each Python expression in a container, and returns its value or the name of its errno. A fork must agree. */
 async function evaluateInContainer(expressions: string[], more: object = {}) {
@@ -129,7 +130,7 @@ print(ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(
 describe('files', () => {
   it('cannot write the root, the guest or the hosts file', async () => {
     // /var/tmp is open to all, so only the mount can refuse it. For the others, a kernel may look at the mode first.
-    const refused = server.service.profile.ownKernel ? expect.stringMatching(/^(EROFS|EACCES)$/) : 'EROFS';
+    const refused = hasLimitedKernel(server.service.profile) ? expect.stringMatching(/^(EROFS|EACCES)$/) : 'EROFS';
     expect(
       await evaluateInContainer(['/var/tmp/x', '/x', '/.fumehood/x'].map((path) => `open("${path}", "w")`)),
     ).toEqual(['EROFS', refused, refused]);
@@ -183,8 +184,8 @@ describe('resources', () => {
     const code =
       'cd /sys/fs/cgroup; cat memory.swap.max 2>/dev/null || echo $(( $(<memory/memory.memsw.limit_in_bytes) - $(<memory/memory.limit_in_bytes) ))';
     const { profile } = server.service;
-    // A runtime with its own kernel, such as gVisor, shows nothing of the host's cgroup.
-    if (!profile.ownKernel) expect((await server.client.bash(code)).stdout).toBe('0\n');
+    // A runtime such as gVisor shows nothing of the host's cgroup. In a VM, the cgroup is the VM's own.
+    if (!hasLimitedKernel(profile)) expect((await server.client.bash(code)).stdout).toBe('0\n');
     expect(
       (await server.client.python(`b"x" * (${70 + kernelMemoryMb(profile)} << 20)`, { limits: { memoryMb: 64 } }))
         .status,
@@ -267,7 +268,7 @@ it('is started by digest, and the engine keeps neither its output nor its reques
     expect(JSON.parse(settings)[0]).toMatchObject({ LogPath: '', Config: { Image: digest } });
   }
   await server.client.cancel(id);
-  expect(settings).toContain('/.fumehood/guest');
+  expect(settings).toContain(server.service.profile.vm ? 'qemu-system' : '/.fumehood/guest');
   expect(settings).not.toContain('private-');
 });
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { all, eventsOf, problemOf, textOf } from '../../support/client.js';
 import { deployBash, NO_POOL, until, useServer } from '../../support/deployment.js';
-import { containersOf } from '../../support/docker.js';
+import { engine } from '../../support/engines.js';
 
 const server = useServer();
 const endless = { language: 'bash', code: 'echo up; sleep 600', limits: { timeoutMs: 600_000 } };
@@ -167,7 +167,7 @@ describe('what is stored', () => {
     const id = await client.begin(endless, { 'idempotency-key': 'a' });
     expect((await client.fetch(`/v1/executions/${id}`, { method: 'DELETE' })).status).toBe(204);
     await problemOf(await client.fetch(`/v1/executions/${id}`), 404);
-    await expect.poll(() => containersOf(deployment.id)).toEqual([]);
+    await expect.poll(() => engine.containersOf(deployment.id)).toEqual([]);
     const keys = await deployment.redis().keys('*');
     expect(keys.filter((key) => /ex_|owner:|idempotency|deadlines|expirations|usage/.test(key))).toEqual([]);
   });

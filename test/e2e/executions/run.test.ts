@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { executionOf } from '../../support/client.js';
 import { builtImages, useServer } from '../../support/deployment.js';
+import { engine } from '../../support/engines.js';
 
 const server = useServer();
 
@@ -32,7 +33,7 @@ describe('a run', () => {
     const execution = await server.client.python('pass', { metadata, limits: { timeoutMs: 7000, memoryMb: 100 } });
     expect(execution.metadata).toEqual(metadata);
     expect(execution.isolation).toMatchObject({
-      engine: 'docker',
+      engine: engine.name,
       image: builtImages().templates.python.digest,
       egress: [],
     });

@@ -108,7 +108,9 @@ describe('output', () => {
     ['javascript', 'console.log("kept"); for (;;);'],
     ['bash', 'echo kept; while :; do :; done'],
   ])('keeps an unflushed line when %s runs out of time', async (language, code) => {
-    const execution = await server.client.run({ language, code, limits: { timeoutMs: 2500 } });
+    // Under emulation, Node takes several seconds to start.
+    const timeoutMs = server.service.profile.vm ? 20_000 : 2500;
+    const execution = await server.client.run({ language, code, limits: { timeoutMs } });
     expect(execution).toMatchObject({
       status: 'timed_out',
       timedOut: true,

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdtempSync, readdirSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { bootContainer } from '../../../src/worker/engines/boot.js';
@@ -30,12 +31,17 @@ const bashSpec = (size: Partial<ContainerSpec> = {}) => ({
 
 beforeAll(async () => {
   const shared = await openMicroVmEngine(deployment).launcherOptionsFor(builtImages().microvm.digest);
-  options = { ...shared, bootStates: new BootStates(statesFolder) };
+  options = { ...shared, bootStates: statesIn(statesFolder) };
 });
 afterAll(() => {
   expect(cgroupsOf(deployment)).toEqual([]);
   rmSync(folder, { recursive: true });
 });
+
+function statesIn(path: string) {
+  const states = new BootStates(path, 8);
+  return { common: states, withCallerFolders: states };
+}
 
 async function start(size?: Partial<ContainerSpec>) {
   const { container, guest } = await bootContainer(new VmLauncher(options).asLauncher(), bashSpec(size));
@@ -98,10 +104,11 @@ it('makes the same disk of an image each time that it is unpacked', async () => 
     { name: 'secret', content: 'hidden', mode: 0o600 },
   ];
   const digest = `sha256:${'1'.repeat(64)}`;
+  const archive = await tarOf(items);
   const hashes: string[] = [];
   for (const host of ['one', 'other']) {
     const cache = new RootfsCache(join(folder, host));
-    await cache.addFiles(digest, tarOf(items), new AbortController().signal);
+    await cache.addFiles(digest, Readable.from([archive]), new AbortController().signal);
     hashes.push((await new Disks(cache).get(options, digest)).sha256);
     // Times on a disk are in whole seconds.
     await sleep(1100);
@@ -127,7 +134,7 @@ mapfile -d '' jail < <(sed -z '${jailEdit}' <&3)
 exec ${options.host.program} "\${jail[@]}" "\${command[@]}"\n`,
   );
   chmodSync(program, 0o755);
-  const bootStates = new BootStates(`${program}-states`);
+  const bootStates = statesIn(`${program}-states`);
   const launcher = new VmLauncher({ ...options, bootStates, host: { ...options.host, program } }).asLauncher();
   await expect(proveIsolation(launcher, builtImages().microvm.digest)).rejects.toThrow(
     `Isolation could not be proved: ${failure}.`,

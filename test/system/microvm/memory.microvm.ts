@@ -220,10 +220,47 @@ it('restores the files, and says why, when the memory cannot be used', { timeout
     writeFileSync(path, bytes);
     await fleet.addWorker();
   });
-  await expectLoss('does not run microVMs', () => fleet.addWorker({ FUMEHOOD_ENGINE: 'docker' }));
+  await expectLoss('does not run microVMs', async () => {
+    // A call would otherwise wait for a microVM worker to come back.
+    await fleet.redis.hset(`fumehood:sandbox:${sandbox.sandboxId}`, 'savedAt', Date.now() - 60_000);
+    await fleet.addWorker({ FUMEHOOD_ENGINE: 'docker' });
+  });
 });
 
-it('uses no memory from before a crash, or from a pause without it', async () => {
+it('keeps the variables of a context whose cell was running at a pause', async () => {
+  const fleet = await fleetOf();
+  const sandbox = await createOn(fleet);
+  const output: unknown[] = [];
+  const endless = 'var n = 7; console.log("begun"); while (true);';
+  const running = sandbox
+    .runCode(endless, { language: 'javascript', onStdout: (line) => output.push(line), timeoutMs: 0 })
+    .catch(() => {});
+  await until('the run', () => output.length);
+  await sandbox.pause();
+  await running;
+  await replaceWorker(fleet, sandbox);
+  await sandbox.connect();
+  expect(await printed(sandbox, 'console.log(n)')).toBe('7\n');
+});
+
+it('falls back on the files when a sandbox cannot be set up with its memory', async () => {
+  const fleet = await fleetOf();
+  const volume = await Volume.create('shared', fleet.connection);
+  const source = await createOn(fleet);
+  // Saved files leave sockets out, so only the memory has something in the volume's way.
+  await stdoutOf(
+    source,
+    'echo kept >file; python3 -c "import socket; socket.socket(socket.AF_UNIX).bind(\'/tmp/socket\')"',
+  );
+  const { snapshotId } = await source.createSnapshot();
+  const sandbox = await Sandbox.create(snapshotId, { ...fleet.connection, volumeMounts: { '/tmp/socket': volume } });
+  expect(await sandbox.commands.run('cat file; test -d /tmp/socket')).toMatchObject({
+    stdout: 'kept\n',
+    stderr: expect.stringContaining('memory could not be restored'),
+  });
+});
+
+it('uses no memory from before a crash, or from a pause or a resume without it', async () => {
   const fleet = await fleetOf();
   const sandbox = await createOn(fleet);
   await printed(sandbox, 'let n = 1');
@@ -236,6 +273,17 @@ it('uses no memory from before a crash, or from a pause without it', async () =>
   await sandbox.pause({ keepMemory: false });
   expect((await savedTreeOf(fleet, sandbox)).tree.memory).toBeUndefined();
   await sandbox.connect();
+  expect(await printed(sandbox, 'console.log(n)')).toBe('ReferenceError');
+
+  await printed(sandbox, 'let n = 4');
+  await sandbox.pause();
+  await fleet.deployment.cli(['drain']);
+  const resumed = await fleet.client.fetch(`/sandboxes/${sandbox.sandboxId}/connect`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ timeout: 300, memory: false }),
+  });
+  expect(resumed.status).toBe(201);
   expect(await printed(sandbox, 'console.log(n)')).toBe('ReferenceError');
 });
 

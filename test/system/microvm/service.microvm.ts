@@ -58,6 +58,11 @@ describe('a VM that fails', () => {
     });
   });
 
+  it('by the death of QEMU, which could have killed itself, is not taken for a fault of the engine', async () => {
+    const ended = await runUntil((container) => process.kill(qemuPidOf(container), 'SIGKILL'), 120_000);
+    expect(ended).toMatchObject({ status: 'failed', attempts: 1, hints: [{ code: 'vm_failed' }] });
+  });
+
   it('by hanging is ended from outside, at the deadline', async () => {
     const ended = await runUntil((container) => process.kill(qemuPidOf(container), 'SIGSTOP'), 3000);
     expect(ended).toMatchObject({ status: 'timed_out', attempts: 1 });

@@ -11,7 +11,13 @@ afterEach(() => {
 
 function start(options: Partial<SandboxLifecycleOptions> = {}, hasVolumes = false) {
   const endReasons: string[] = [];
-  const saver = { hasVolumes, suspend: vi.fn(async () => {}), resume: vi.fn(async () => {}), save: vi.fn() };
+  const saver = {
+    hasVolumes,
+    suspend: vi.fn(async () => {}),
+    addMemory: vi.fn(async () => {}),
+    resume: vi.fn(async () => {}),
+    save: vi.fn(),
+  };
   const setFrozen = vi.fn(async (_isFrozen: boolean) => {});
   const record = vi.fn(async () => {});
   const lifecycle = new SandboxLifecycle({
@@ -103,4 +109,21 @@ it('discards the writes to a volume only for a kill that is repeated soon', asyn
   await expect(lifecycle.kill()).rejects.toThrow('Kill it again');
   await lifecycle.kill();
   expect([endReasons, saver.suspend.mock.calls.length]).toEqual([['killed'], 3]);
+});
+
+it.each([
+  ['a pause', {}, (lifecycle: SandboxLifecycle) => lifecycle.pause({ keepsMemory: true }), 1],
+  ['a pause without memory', {}, (lifecycle: SandboxLifecycle) => lifecycle.pause({ keepsMemory: false }), 0],
+  ['a move', {}, (lifecycle: SandboxLifecycle) => lifecycle.move(), 1],
+  ['a pause at the timeout', { onTimeout: 'pause' }, () => vi.advanceTimersToNextTimerAsync(), 1],
+  [
+    'one without memory',
+    { onTimeout: 'pause', pausesWithoutMemory: true },
+    () => vi.advanceTimersToNextTimerAsync(),
+    0,
+  ],
+] as const)('saves the memory after the files, or not at all, for %s', async (_name, options, act, memorySaves) => {
+  const { lifecycle, saver } = start(options);
+  await act(lifecycle);
+  expect([saver.suspend.mock.calls.length, saver.addMemory.mock.calls.length]).toEqual([1, memorySaves]);
 });

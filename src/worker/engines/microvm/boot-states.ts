@@ -7,49 +7,73 @@ import { mkdir, mkdtemp, readdir, rename, rm, stat, utimes } from 'node:fs/promi
 import { join } from 'node:path';
 import { ignoreMissing, renameUnlessPresent } from '../bubblewrap/rootfs/cache.js';
 
-/** Beyond this many, the states that were used longest ago are removed. Each takes about 100 MiB of disk. */
-export const MAX_BOOT_STATES = 48;
+/** All the VMs from one state have their kernel at the same addresses, so no state is used for longer than this. */
+export const MAX_STATE_AGE_MS = 24 * 60 * 60_000;
 const PARTIAL_PREFIX = 'partial-';
 /** A boot takes far less than this, so the process that left an older partial folder has died. */
 const ABANDONED_AFTER_MS = 10 * 60_000;
 
-export interface BootState {
+export interface BootFiles {
   memoryFile: string;
   devicesFile: string;
 }
 
-function filesIn(folder: string): BootState {
+export interface BootState extends BootFiles {
+  /** Removes this state, unless another has taken its place. VMs that have started from it go on. */
+  discard(): Promise<void>;
+}
+
+/** This must write and sync both files. */
+type Boot = (files: BootFiles) => Promise<void>;
+
+function filesIn(folder: string): BootFiles {
   return { memoryFile: join(folder, 'memory'), devicesFile: join(folder, 'devices') };
 }
 
 export class BootStates {
   private readonly lookups = new Map<string, Promise<BootState>>();
 
-  constructor(private readonly folder: string) {}
+  /** Beyond `maxStates`, those that were used longest ago are removed. */
+  constructor(
+    private readonly folder: string,
+    private readonly maxStates: number,
+  ) {}
 
-  /** If there is no state with this key, `boot` must write and sync its two files. */
-  get(key: string, boot: (state: BootState) => Promise<void>): Promise<BootState> {
+  get(key: string, boot: Boot): Promise<BootState> {
     const lookup = this.lookups.get(key) ?? this.findOrMake(key, boot).finally(() => this.lookups.delete(key));
     this.lookups.set(key, lookup);
     return lookup;
   }
 
-  /** VMs that have started from the state go on. It is moved away first, so that no part of it is taken for the whole. */
-  async remove(key: string): Promise<void> {
-    await this.inPartialFolder((partial) => rename(join(this.folder, key), join(partial, key)).catch(ignoreMissing));
-  }
-
-  private async findOrMake(key: string, boot: (state: BootState) => Promise<void>): Promise<BootState> {
+  private async findOrMake(key: string, boot: Boot): Promise<BootState> {
     const path = join(this.folder, key);
     const now = new Date();
-    const isPresent = await utimes(path, now, now).then(() => true, ignoreMissing);
-    if (isPresent) return filesIn(path);
-    await this.inPartialFolder(async (partial) => {
-      await boot(filesIn(partial));
-      await renameUnlessPresent(partial, path);
-    });
-    await this.prune();
-    return filesIn(path);
+    await utimes(path, now, now).catch(ignoreMissing);
+    let savedAt = await this.savedAtOf(key);
+    if (savedAt === undefined || now.getTime() - savedAt > MAX_STATE_AGE_MS) {
+      // With no time, the folder is either absent or has lost a file.
+      await this.removeIfSavedAt(key, savedAt);
+      await this.inPartialFolder(async (partial) => {
+        await boot(filesIn(partial));
+        await renameUnlessPresent(partial, path);
+      });
+      savedAt = await this.savedAtOf(key);
+      await this.prune();
+    }
+    return { ...filesIn(path), discard: () => this.removeIfSavedAt(key, savedAt) };
+  }
+
+  private async savedAtOf(key: string): Promise<number | undefined> {
+    return (await stat(filesIn(join(this.folder, key)).memoryFile).catch(ignoreMissing))?.mtimeMs;
+  }
+
+  private async removeIfSavedAt(key: string, savedAt: number | undefined): Promise<void> {
+    if ((await this.savedAtOf(key)) === savedAt) await this.remove(key);
+  }
+
+  /** The state is moved away first, so that no part of it is ever taken for the whole. */
+  private remove(key: string): Promise<void> {
+    return this.inPartialFolder((partial) => rename(join(this.folder, key), join(partial, key)).catch(ignoreMissing));
   }
 
   private async inPartialFolder(work: (partial: string) => Promise<void>): Promise<void> {
@@ -59,15 +83,17 @@ export class BootStates {
   }
 
   private async prune(): Promise<void> {
-    const states: { key: string; usedAt: number }[] = [];
+    const states: { key: string; idleMs: number }[] = [];
     for (const name of await readdir(this.folder)) {
       const path = join(this.folder, name);
       const stats = await stat(path).catch(ignoreMissing);
       if (!stats) continue;
-      if (!name.startsWith(PARTIAL_PREFIX)) states.push({ key: name, usedAt: stats.mtimeMs });
-      else if (Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true, force: true });
+      const idleMs = Date.now() - stats.mtimeMs;
+      if (!name.startsWith(PARTIAL_PREFIX)) states.push({ key: name, idleMs });
+      else if (idleMs > ABANDONED_AFTER_MS) await rm(path, { recursive: true, force: true });
     }
-    const oldest = states.sort((a, b) => b.usedAt - a.usedAt).slice(MAX_BOOT_STATES);
-    for (const { key } of oldest) await this.remove(key);
+    for (const [index, { key, idleMs }] of states.sort((a, b) => a.idleMs - b.idleMs).entries()) {
+      if (index >= this.maxStates || idleMs > MAX_STATE_AGE_MS) await this.remove(key);
+    }
   }
 }

@@ -64,6 +64,6 @@ export async function diagnose({
   const guestLog = [report?.log ?? console.summary, jail.log].join(' ').trim();
   if (report || oomKilled || hasStream) return { oomKilled, guestLog };
   if (ending === TIMED_OUT) return { oomKilled, guestLog, vmFailure: 'hung' };
-  if (await jail.wasKilledFromOutside()) return { oomKilled, guestLog, engineFault: 'The VM was killed from outside.' };
+  if (jail.wasKilledFromOutside) return { oomKilled, guestLog, engineFault: 'The VM was killed from outside.' };
   return { oomKilled, guestLog, vmFailure: 'crashed' };
 }

@@ -5,6 +5,7 @@ import { lstat, readdir, readlink } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { type Header, type Pack, pack } from 'tar-stream';
+import { exactTarMode } from '../../../core/archives/tar-mode.js';
 import { MB } from '../../../core/contract/disk.js';
 import { SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
 import { isInside } from '../../../core/policy/mounts.js';
@@ -14,7 +15,7 @@ const OWNER_READ = 0o400;
 
 type EntryHeader = Partial<Header> & Pick<Header, 'name'>;
 
-/** `root` is an image in the cache, which nobody changes. This follows none of its links. */
+/** `root` is an image in the cache, which no program can change. This follows none of its links. */
 export function archiveOfRootfs(root: string): Readable {
   const archive = pack();
   new RootfsWalker(root, archive).add('').then(
@@ -58,7 +59,7 @@ class RootfsWalker {
 
   private addEmpty(header: EntryHeader): Promise<void> {
     return new Promise((resolve, reject) => {
-      this.archive.entry(header, Buffer.alloc(0), (error) => (error ? reject(error) : resolve()));
+      this.archive.entry(header, Buffer.alloc(0), (error) => (error ? reject(error) : resolve())).on('error', reject);
     });
   }
 }
@@ -67,7 +68,7 @@ function headerOf(path: string, { mode, mtime }: Stats): EntryHeader {
   const isForRoot = path === SYSTEM_COPY_DIR || isInside(path, SYSTEM_COPY_DIR);
   return {
     name: `.${path || '/'}`,
-    mode: mode & 0o7777,
+    mode: exactTarMode(mode & 0o7777),
     mtime,
     uid: isForRoot ? ROOT_HOST_UID : 0,
     gid: isForRoot ? UID : 0,

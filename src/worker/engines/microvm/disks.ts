@@ -4,6 +4,7 @@ import { createReadStream } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import pLimit from 'p-limit';
 import { MB } from '../../../core/contract/disk.js';
 import { TIMED_OUT, withTimeout } from '../../../core/system/deadline.js';
 import { messageOf } from '../../../core/system/errors.js';
@@ -16,6 +17,7 @@ import { createSharedFile, sealSharedFile } from './shared-file.js';
 /** A change in how disks are made needs a new name. */
 const FOLDER_NAME = 'disk-1';
 const MAKE_TIMEOUT_MS = 30 * 60_000;
+const MAX_DISKS_AT_ONCE = 2;
 const MKFS_LIMITS = { memoryMb: 2048, cpus: 1, pids: 16 };
 /** These options leave out all that would differ between two runs, and need no temporary file. */
 const MKFS_COMMAND = [
@@ -31,6 +33,7 @@ export interface Disk {
 
 export class Disks {
   private readonly lookups = new Map<string, Promise<Disk>>();
+  private readonly inTurn = pLimit(MAX_DISKS_AT_ONCE);
 
   constructor(private readonly cache: RootfsCache) {}
 
@@ -45,7 +48,9 @@ export class Disks {
   private async findOrMake(context: JailContext, digest: string): Promise<Disk> {
     const image = await this.cache.find(digest);
     if (!image) throw new EngineError(`The image ${digest} is not on this host.`);
-    const folder = await this.cache.derive(digest, FOLDER_NAME, (partial) => makeDisk(context, image, partial));
+    const folder = await this.cache.derive(digest, FOLDER_NAME, (partial) =>
+      this.inTurn(() => makeDisk(context, image, partial)),
+    );
     return { file: join(folder, 'disk'), sha256: await readFile(join(folder, 'sha256'), 'utf8'), image };
   }
 }
@@ -54,7 +59,14 @@ async function makeDisk(context: JailContext, image: Rootfs, folder: string): Pr
   const path = join(folder, 'disk');
   await createSharedFile(path, 0);
   const files = { disk: { path, isWritable: true } };
-  const jail = await Jail.start(context, { argv: MKFS_COMMAND, limits: MKFS_LIMITS, files, descriptors: [] });
+  const jail = await Jail.start(context, {
+    argv: MKFS_COMMAND,
+    limits: MKFS_LIMITS,
+    // mkfs.erofs keeps its scratch space in the disk's file, beyond a hole of a TiB. The cache has capped what it reads.
+    maxFileBytes: 'unlimited',
+    files,
+    descriptors: [],
+  });
   try {
     // mkfs.erofs takes an archive that breaks off for a whole one, so a failure of ours counts too.
     const feeding = pipeline(archiveOfRootfs(image.path), jail.stdin).then(() => '', messageOf);

@@ -17,6 +17,8 @@ export type Accelerator = NonNullable<EngineProfile['vm']>['accelerator'];
 export interface Processor {
   /** Two hosts with the same identity give a VM the same processor. */
   identity: string;
+  /** A VM's kernel chooses its defences against the processor's flaws as it boots, and this can change them. */
+  microcode: string;
   /** This is the rate of the time-stamp counter. It is undefined if the kernel does not give it. */
   clockKhz: number | undefined;
   hasVirtualization: boolean;
@@ -62,6 +64,7 @@ export function parseProcessor(cpuinfo: string, accelerator: Accelerator): Proce
       : [Math.round((clockKhz ?? 0) / 10_000)];
   return {
     identity: sha256([accelerator, ...traits].join(' ')),
+    microcode: field('microcode'),
     clockKhz,
     hasVirtualization: flags.includes('vmx') || flags.includes('svm'),
   };

@@ -35,6 +35,8 @@ export interface JailContext {
 export interface JailRequest {
   argv: readonly string[];
   limits: JailLimits;
+  /** No file that it writes can grow past this. */
+  maxFileBytes: number | 'unlimited';
   /** Each file must be open to all users, in a folder that is not. */
   files: Readonly<Record<string, { path: string; isWritable?: boolean }>>;
   /** The program gets each number as it is, and one end of a new socket for each 'pipe'. */
@@ -47,7 +49,7 @@ function privilegeArguments(isRoot: boolean): string[] {
   return ['CAP_SETUID', 'CAP_SETGID', 'CAP_SETPCAP'].flatMap((capability) => ['--cap-add', capability]);
 }
 
-export function jailArguments(root: string, files: JailRequest['files'], isRoot: boolean): string[] {
+function jailArguments(root: string, files: JailRequest['files'], isRoot: boolean): string[] {
   return [
     ['--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup'],
     ['--die-with-parent', '--new-session', '--clearenv', '--chdir', '/'],
@@ -66,8 +68,8 @@ export function jailArguments(root: string, files: JailRequest['files'], isRoot:
 }
 
 /** A core dump of QEMU would hold a caller's memory. `uid` is undefined under a worker that is not root. */
-export function jailedCommand(argv: readonly string[], uid: number | undefined): string[] {
-  const limit = ['/usr/bin/prlimit', '--core=0', `--nofile=${MAX_OPEN_FILES}`];
+function jailedCommand({ argv, maxFileBytes }: JailRequest, uid: number | undefined): string[] {
+  const limit = ['/usr/bin/prlimit', '--core=0', `--nofile=${MAX_OPEN_FILES}`, `--fsize=${maxFileBytes}`];
   if (uid === undefined) return [...limit, ...argv];
   const user = [`--reuid=${uid}`, `--regid=${UID}`, '--clear-groups', '--inh-caps=-all', '--bounding-set=-all'];
   return [...limit, '/usr/bin/setpriv', ...user, ...argv];
@@ -100,8 +102,8 @@ export class Jail {
 
   static async start({ host, names, root }: JailContext, request: JailRequest): Promise<Jail> {
     const isRoot = isRootWorker();
-    const rootsChoice = host.hasUserForEach ? nextHostUid() : UID;
-    const command = jailedCommand(request.argv, isRoot ? rootsChoice : undefined);
+    const uid = host.hasUserForEach ? nextHostUid() : UID;
+    const command = jailedCommand(request, isRoot ? uid : undefined);
     const child = spawn(host.program, ['--args', String(ARGUMENTS_FD), '--', ...command], {
       cwd: '/',
       env: {},
@@ -132,9 +134,9 @@ export class Jail {
     return this.socket(0);
   }
 
-  /** This is true if the program has been killed, and neither by us nor for memory. Ask once it has exited. */
-  async wasKilledFromOutside(): Promise<boolean> {
-    return (await this.exited) === SIGKILL_EXIT_CODE && !this.wasKilledByUs && this.cgroup.readOomKills() === 0;
+  /** The program can choose its own exit code, and can kill itself. It can't signal bwrap, so only that one's end counts. */
+  get wasKilledFromOutside(): boolean {
+    return this.child.signalCode !== null && !this.wasKilledByUs;
   }
 
   socket(fd: number): Duplex {

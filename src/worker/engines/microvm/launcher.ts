@@ -18,7 +18,7 @@ import {
   type SavedMemory,
 } from '../engine.js';
 import { UID } from '../hardening.js';
-import type { BootState, BootStates } from './boot-states.js';
+import type { BootFiles, BootState, BootStates } from './boot-states.js';
 import { createVmContainer } from './container.js';
 import type { Disk, Disks } from './disks.js';
 import { innerLimitsOf, innerSpawnRequest } from './inner-container.js';
@@ -33,7 +33,7 @@ export interface VmLauncherOptions extends JailContext {
   /** This is the hash of QEMU, the kernel and the guest. */
   identity: string;
   disks: Disks;
-  bootStates: BootStates;
+  bootStates: Record<'common' | 'withCallerFolders', BootStates>;
 }
 
 /** This is all that a VM is started from. */
@@ -72,18 +72,18 @@ export class VmLauncher {
   }
 
   private async start(plan: VmPlan): Promise<Container> {
-    const { bootStates } = this.options;
-    const key = this.bootKeyOf(plan);
-    const findOrBoot = (): Promise<BootState> => bootStates.get(key, (state) => this.bootAndSave(plan, state));
+    const { common, withCallerFolders } = this.options.bootStates;
+    const states = plan.spec.hasCallerFolders ? withCallerFolders : common;
+    const findOrBoot = (): Promise<BootState> =>
+      states.get(this.bootKeyOf(plan), (files) => this.bootAndSave(plan, files));
     return this.clone(plan, await findOrBoot()).catch(async (error: unknown) => {
       if (error instanceof EngineTimeoutError) throw error;
-      // The state may be damaged, or another worker may just have removed it.
-      await bootStates.remove(key);
+      // The state may have been damaged, or another worker may just have removed it.
       return this.clone(plan, await findOrBoot());
     });
   }
 
-  private async bootAndSave(plan: VmPlan, { memoryFile, devicesFile }: BootState): Promise<void> {
+  private async bootAndSave(plan: VmPlan, { memoryFile, devicesFile }: BootFiles): Promise<void> {
     const vm = await this.boot(plan, memoryFile);
     try {
       await vm.stop();
@@ -94,12 +94,19 @@ export class VmLauncher {
     await sealSharedFile(memoryFile);
   }
 
-  private async clone(plan: VmPlan, { memoryFile, devicesFile }: BootState): Promise<Container> {
+  /** If QEMU starts and the VM does not, the state is discarded, or it could fail every start from now on. */
+  private async clone(plan: VmPlan, { memoryFile, devicesFile, discard }: BootState): Promise<Container> {
+    const limits = innerLimitsOf(this.options.host, plan.spec);
     const vm = await this.launch(plan, { mode: 'clone', memoryFile }, async (vm) => {
-      await vm.loadState(readLazily(devicesFile));
-      await vm.run();
-      const limits = innerLimitsOf(this.options.host, plan.spec);
-      await vm.step('take its limits', Promise.all([vm.init.setIdentity(), vm.init.setLimits(limits)]));
+      try {
+        await vm.loadState(readLazily(devicesFile));
+        await vm.run();
+        await vm.step('take its limits', Promise.all([vm.init.setIdentity(), vm.init.setLimits(limits)]));
+        await greet(vm);
+      } catch (error) {
+        await discard();
+        throw error;
+      }
     });
     return this.toContainer(vm, plan);
   }
@@ -113,6 +120,7 @@ export class VmLauncher {
       await vm.loadState(state);
       await vm.run();
       await vm.step('take its identity', vm.init.setIdentity());
+      await greet(vm);
     });
     return this.toContainer(vm, plan);
   }
@@ -138,9 +146,7 @@ export class VmLauncher {
     }
   }
 
-  /** The guest said its hello before the state was saved, so it is asked for another. */
   private toContainer(vm: VirtualMachine, plan: VmPlan): Container {
-    vm.stream.write(encodeFrame({ type: FrameType.greet, id: HELLO_ID, payload: Buffer.alloc(0) }));
     return createVmContainer(vm, this.memoryFormatOf(plan), hostLimitsOf(this.options.host, plan.spec));
   }
 
@@ -148,21 +154,31 @@ export class VmLauncher {
     const { host } = this.options;
     const { software, processor, image } = this.memoryFormatOf(plan);
     const request = innerSpawnRequest(host, plan.spec.folders ?? []).toString('hex');
-    return sha256(JSON.stringify([software, processor, image, shapeOf(plan.spec), request]));
+    return sha256(
+      JSON.stringify([
+        software,
+        processor,
+        image,
+        shapeOf(plan.spec),
+        request,
+        host.profile.kernel,
+        host.processor.microcode,
+      ]),
+    );
   }
 
   private memoryFormatOf({ spec, disk }: VmPlan): MemoryFormat {
     const { host, identity } = this.options;
     const { memoryMb, cpus, pids, diskMb, homeMb, folders = [] } = spec;
-    // With the processor and the size left out, this is what a release of ours decides of the VM and its container.
-    const anyHost = { ...host, accelerator: 'kvm' as const };
+    // With the host's clock and the size left out, this is what a release of ours decides of the VM and its container.
+    const anyHost = { ...host, processor: { ...host.processor, clockKhz: undefined } };
     const design = [
       qemuCommand(anyHost, { ramMb: 0, vcpus: 0 }, 'restore'),
       innerSpawnRequest(host, []).toString('hex'),
     ];
     return {
-      software: sha256(JSON.stringify([identity, design])),
       processor: host.processor.identity,
+      software: sha256(JSON.stringify([identity, design])),
       image: sha256(JSON.stringify([disk.sha256, variablesOf(disk.image)])),
       size: sha256(JSON.stringify([memoryMb, cpus, pids, diskMb, homeMb, folders])),
     };
@@ -174,9 +190,19 @@ async function* readLazily(path: string): AsyncGenerator<Buffer> {
   yield* createReadStream(path);
 }
 
-/** The guest has run nothing, so its hello is all that it sends, and it writes that in one piece. */
-function awaitHello({ stream }: VirtualMachine): Promise<unknown> {
+/** Resolves with the first bytes of the guest's hello, and leaves the stream paused. */
+function awaitHello({ stream }: VirtualMachine): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    stream.once('data', resolve).once('close', () => reject(new EngineError('Its guest did not start.')));
+    const onData = (bytes: Buffer): void => {
+      stream.pause();
+      resolve(bytes);
+    };
+    stream.once('data', onData).once('close', () => reject(new EngineError('Its guest did not start.')));
   });
+}
+
+/** The guest said its hello before its state was saved, so it is asked for another, which is left for the worker to read. */
+async function greet(vm: VirtualMachine): Promise<void> {
+  vm.stream.write(encodeFrame({ type: FrameType.greet, id: HELLO_ID, payload: Buffer.alloc(0) }));
+  vm.stream.unshift(await vm.step('wake its guest', awaitHello(vm)));
 }

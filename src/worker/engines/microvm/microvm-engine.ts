@@ -14,6 +14,9 @@ import { Disks } from './disks.js';
 import { type Accelerator, checkMicroVmHost, MICROVM, type MicroVmHost } from './host-check.js';
 import { VmLauncher, type VmLauncherOptions } from './launcher.js';
 
+/** Each state takes 130 to 200 MiB of disk. Callers can name any folders, so such states can't push out the others. */
+const MAX_BOOT_STATES = { common: 40, withCallerFolders: 8 };
+
 export interface MicroVmEngineOptions extends BubblewrapEngineOptions {
   accelerator: Accelerator;
 }
@@ -22,12 +25,16 @@ export class MicroVmEngine implements Engine {
   private host: MicroVmHost | undefined;
   private readonly names: CgroupNames;
   private readonly disks: Disks;
-  private readonly bootStates: BootStates;
+  private readonly bootStates: VmLauncherOptions['bootStates'];
 
   constructor(private readonly options: MicroVmEngineOptions) {
     this.names = new CgroupNames(options);
     this.disks = new Disks(options.cache);
-    this.bootStates = new BootStates(join(options.cache.folder, 'boot-states'));
+    const folder = join(options.cache.folder, 'boot-states');
+    this.bootStates = {
+      common: new BootStates(join(folder, 'common'), MAX_BOOT_STATES.common),
+      withCallerFolders: new BootStates(join(folder, 'with-caller-folders'), MAX_BOOT_STATES.withCallerFolders),
+    };
   }
 
   async describe(runtime: string | undefined = this.options.runtime): Promise<EngineProfile> {

@@ -77,7 +77,8 @@ export class VirtualMachine {
       if (context.host.accelerator === 'kvm') opened.push(openSync(KVM_DEVICE, 'r+'));
       const descriptors = [...Array<'pipe'>(QEMU_FDS.outgoingState - QEMU_FDS.stream).fill('pipe'), ...opened];
       const argv = qemuCommand(context.host, shape, mode);
-      return new VirtualMachine(await Jail.start(context, { argv, limits, files, descriptors }), request, listener);
+      const jail = await Jail.start(context, { argv, limits, maxFileBytes: shape.ramMb * MB, files, descriptors });
+      return new VirtualMachine(jail, request, listener);
     } catch (error) {
       listener.close();
       throw error;
@@ -134,11 +135,12 @@ export class VirtualMachine {
       this.qmp.execute('migrate-set-parameters', { 'max-bandwidth': MAX_BYTES_PER_SECOND }),
       this.qmp.execute('migrate', { uri: `unix:/proc/self/fd/${QEMU_FDS.outgoingState}` }),
     ]);
-    const [socket] = await this.step('begin to save its state', Promise.all([connected, commands]));
     try {
+      const [socket] = await this.step('begin to save its state', Promise.all([connected, commands]));
       return await write(Readable.from(this.readState(socket), { objectMode: false }));
     } finally {
-      socket.destroy();
+      this.onStateConnection = undefined;
+      void connected.then((socket) => socket.destroy());
       // QEMU can't run the VM again before it has noticed that a save was broken off.
       await this.step(
         'end a save',

@@ -18,6 +18,8 @@ const CLOCK_FILE = '/tmp/clock';
 interface VmIdentity {
   random: string;
   bootId: string;
+  /** The VM wrote a file between the host's times `from` and `to`, and gave it the time `written`. */
+  clock: Record<'from' | 'written' | 'to', number>;
 }
 
 export interface VmObservations {
@@ -25,10 +27,8 @@ export interface VmObservations {
   /** The worker's own filters apply to QEMU too. */
   inheritedFilters: number;
   kernelCommandLine: string;
-  /** These are of two VMs that started from the same state. */
-  identities: [VmIdentity, VmIdentity];
-  /** The VM wrote a file between the host's times `from` and `to`, and gave it the time `written`. */
-  clock: Record<'from' | 'written' | 'to', number>;
+  /** These are of the VM, of another from the same boot state, and of one from its saved memory. */
+  identities: VmIdentity[];
 }
 
 async function readText(guest: GuestClient, path: string): Promise<string> {
@@ -36,10 +36,14 @@ async function readText(guest: GuestClient, path: string): Promise<string> {
 }
 
 async function readIdentity(guest: GuestClient): Promise<VmIdentity> {
-  return { random: await readText(guest, '/proc/sys/kernel/random/uuid'), bootId: await readText(guest, BOOT_ID_PATH) };
+  return {
+    random: await readText(guest, '/proc/sys/kernel/random/uuid'),
+    bootId: await readText(guest, BOOT_ID_PATH),
+    clock: await readClock(guest),
+  };
 }
 
-async function readClock(guest: GuestClient): Promise<VmObservations['clock']> {
+async function readClock(guest: GuestClient): Promise<VmIdentity['clock']> {
   const from = Date.now();
   await finished(guest.createWriteStream(CLOCK_FILE).end());
   const to = Date.now();
@@ -48,22 +52,29 @@ async function readClock(guest: GuestClient): Promise<VmObservations['clock']> {
   return { from, written: modifiedAt.getTime(), to };
 }
 
-/** Call this before anything else is asked of the container, so that both VMs have done the same. */
+async function readIdentityOfNew(start: Launcher['start'], spec: ContainerSpec): Promise<VmIdentity> {
+  const { container, guest } = await bootContainer({ start }, spec);
+  return readIdentity(guest).finally(() => container.destroy());
+}
+
+/** Call this before anything else is asked of the container, so that all the VMs have done the same. */
 export async function observeVm(
   { container, guest }: BootedContainer,
   launcher: Launcher,
   spec: ContainerSpec,
 ): Promise<VmObservations> {
-  if (!container.vm) throw new EngineError('The container is in no VM.');
-  const identity = await readIdentity(guest);
-  const sibling = await bootContainer(launcher, spec);
-  const siblingIdentity = await readIdentity(sibling.guest).finally(() => sibling.container.destroy());
+  const { vm } = container;
+  const { restore } = launcher;
+  if (!vm || !restore) throw new EngineError('The container is in no VM.');
+  const ofRestored = await vm.saveMemory((state) =>
+    readIdentityOfNew(() => restore(spec, { format: vm.memoryFormat, state }), spec),
+  );
+  const identities = [await readIdentity(guest), await readIdentityOfNew(launcher.start, spec), ofRestored];
   return {
-    hypervisor: await container.vm.inspect(),
+    hypervisor: await vm.inspect(),
     inheritedFilters: Number(fieldOf(readFileSync('/proc/self/status', 'utf8'), 'Seccomp_filters')),
     kernelCommandLine: await readText(guest, '/proc/cmdline'),
-    identities: [identity, siblingIdentity],
-    clock: await readClock(guest),
+    identities,
   };
 }
 
@@ -95,7 +106,9 @@ export function hasOnlyOurDevices({ hypervisor: { devices, writableDisks } }: Vm
   return devices.length > 0 && devices.every((type) => DEVICE_TYPES.includes(type)) && writableDisks === 0;
 }
 
-export function hasFreshStart({ identities: [first, second], clock }: VmObservations): boolean {
-  const isOnTime = clock.written >= clock.from - MAX_CLOCK_ERROR_MS && clock.written <= clock.to + MAX_CLOCK_ERROR_MS;
-  return isOnTime && first.random !== second.random && first.bootId !== second.bootId;
+export function hasFreshStart({ identities }: VmObservations): boolean {
+  const isOnTime = ({ clock: { from, written, to } }: VmIdentity): boolean =>
+    written >= from - MAX_CLOCK_ERROR_MS && written <= to + MAX_CLOCK_ERROR_MS;
+  const ownValues = identities.flatMap(({ random, bootId }) => [random, bootId]);
+  return identities.every(isOnTime) && new Set(ownValues).size === ownValues.length;
 }

@@ -21,6 +21,8 @@ export class CodeContext {
   private launching: Promise<Kernel> | undefined;
   private readonly queue = new Set<QueuedRun>();
   private isBusy = false;
+  /** This says why the kernel had ended when the sandbox's memory was saved, if no caller had been told. */
+  savedLoss: string | undefined;
   private closedError: ContextError | undefined;
 
   constructor(
@@ -42,6 +44,12 @@ export class CodeContext {
       this.launching = undefined;
     });
     return this.launching;
+  }
+
+  /** This says why the kernel has ended, unless a caller has been told. */
+  get untoldLoss(): string | undefined {
+    if (!this.kernel) return this.savedLoss;
+    return this.kernel.isExitUnreported ? this.kernel.exitCause : undefined;
   }
 
   describeKernel(quiescedAt: number): SavedKernel | undefined {
@@ -71,6 +79,7 @@ export class CodeContext {
   async restart(): Promise<void> {
     this.kernel?.kill('the context was restarted');
     this.kernel = undefined;
+    this.savedLoss = undefined;
     await this.start();
   }
 
@@ -85,10 +94,8 @@ export class CodeContext {
       kernel.kill(this.closedError.message);
       throw this.closedError;
     }
-    const previous = this.kernel;
-    if (previous?.exitCause !== undefined && previous.isExitUnreported) {
-      kernel.addStderrNotice(`${stateLostMessage(previous.exitCause)}\n`);
-    }
+    const { untoldLoss } = this;
+    if (untoldLoss !== undefined) kernel.addStderrNotice(`${stateLostMessage(untoldLoss)}\n`);
     this.kernel = kernel;
     return kernel;
   }

@@ -21,6 +21,7 @@ export interface ContextInfo {
 export interface SavedContext extends ContextInfo {
   isDefault: boolean;
   kernel?: SavedKernel | undefined;
+  untoldLoss?: string | undefined;
 }
 
 /**
@@ -54,6 +55,7 @@ export class CodeContexts {
       ...infoOf(context),
       isDefault: this.defaults.get(context.language.name) === context,
       kernel: context.describeKernel(quiescedAt),
+      untoldLoss: context.untoldLoss,
     }));
   }
 
@@ -61,8 +63,9 @@ export class CodeContexts {
   adopt(saved: readonly SavedContext[], processOf: (kernel: SavedKernel) => KernelProcess): void {
     this.byId.clear();
     this.defaults.clear();
-    for (const { id, language, cwd, isDefault, kernel } of saved) {
+    for (const { id, language, cwd, isDefault, kernel, untoldLoss } of saved) {
       const context = this.add(requireLanguage(language), cwd, id);
+      context.savedLoss = untoldLoss;
       if (isDefault) this.defaults.set(language, context);
       if (kernel) context.adoptKernel(kernel, processOf(kernel));
     }

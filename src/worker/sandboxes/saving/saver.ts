@@ -113,6 +113,7 @@ export class SandboxSaver {
   suspend(origin: SaveOrigin, what: 'all' | 'volumes'): Promise<void> {
     return this.inTurn(async () => {
       this.isSuspended = true;
+      this.options.guest.suspended = true;
       await this.options.guest.holdProcesses();
       // A volume that cannot be saved must not keep the other files from being saved.
       await this.forEachVolume(this.mounted, (volume) => volume.save(origin)).finally(async () => {
@@ -121,20 +122,17 @@ export class SandboxSaver {
     });
   }
 
-  /**
-   * Adds the memory to what `suspend` has just saved, if the sandbox is in a VM. It has a turn of its own, so that a worker
-   * which is stopping saves every sandbox's files first. It never rejects.
-   */
+  /** Adds the memory to what `suspend` has just saved, if the sandbox is in a VM. It never rejects. */
   async addMemory(): Promise<void> {
-    if (!this.options.memory) return;
-    await this.inTurn(async () => {
-      if (this.own.saved) await this.recordWithMemory(this.own.saved, Date.now());
-    });
+    const { memory } = this.options;
+    const save = async (): Promise<unknown> => this.own.saved && this.recordWithMemory(this.own.saved, Date.now());
+    if (memory) await this.oneAtATime(() => memory.limitSaves(save));
   }
 
   resume(): Promise<void> {
     return this.oneAtATime(async () => {
       this.isSuspended = false;
+      this.options.guest.suspended = false;
       await this.options.guest.releaseProcesses();
     });
   }
@@ -212,7 +210,6 @@ export class SandboxSaver {
         source,
         volumes,
         files,
-        replaced: own.saved,
         record: (tree) => own.record(tree, at),
       });
       this.memorySavedAt = performance.now();

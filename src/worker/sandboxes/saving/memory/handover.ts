@@ -3,6 +3,7 @@
 import type { ExportedAuthority } from '../../../egress/certificate-authority.js';
 import type { GuestClient, Quiescence } from '../../../guest-client/guest.js';
 import type { LiveProcess, ProcessHandle } from '../../../guest-client/live-process.js';
+import { IMPORT_RULES_VARIABLE } from '../../../import-check.js';
 import type { SavedCommand } from '../../commands/command.js';
 import type { SavedContext } from '../../contexts/contexts.js';
 import type { FileMetadata } from '../../files/file-metadata.js';
@@ -56,9 +57,11 @@ export function handlesOf({ commands, contexts }: Handover): ProcessHandle[] {
 export function takeOver(sandbox: Sandbox, guest: GuestClient, { handover, processes }: RestoredMemory): void {
   const processOf = ({ id }: ProcessHandle): LiveProcess => processes.get(id) as LiveProcess;
   const changed = Object.entries(sandbox.env()).filter(([name, value]) => handover.env[name] !== value);
+  // Each cell gets the rules for imports as they are by then.
+  const { [IMPORT_RULES_VARIABLE]: _rules, ...envChanges } = sandbox.cellVariables(Object.fromEntries(changed));
   const contexts = handover.contexts.map(({ kernel, ...context }) => ({
     ...context,
-    kernel: kernel && { ...kernel, envChanges: { ...kernel.envChanges, ...Object.fromEntries(changed) } },
+    kernel: kernel && { ...kernel, envChanges: { ...kernel.envChanges, ...envChanges } },
   }));
   sandbox.contexts.adopt(contexts, (kernel) => toKernelProcess(processOf(kernel.process), guest));
   for (const command of handover.commands) sandbox.commands.adopt(command, processOf(command.process));

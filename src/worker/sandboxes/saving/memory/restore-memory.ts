@@ -1,7 +1,8 @@
 // Brings a sandbox back with its memory, if that was saved and can be used. Otherwise it says why not, and the sandbox is
 // restored from its files.
 import { json } from 'node:stream/consumers';
-import { keepsAllFiles } from '../../../../core/contract/sandbox-end.js';
+import { SandboxError } from '../../../../core/contract/sandbox.js';
+import { keepsSavedMemory } from '../../../../core/contract/sandbox-end.js';
 import { StorageUnavailableError } from '../../../../core/storage/storage.js';
 import type { Log } from '../../../../core/telemetry/log.js';
 import type { TreeMemory } from '../../../../core/trees/tree.js';
@@ -34,24 +35,32 @@ export interface MemoryStores extends Pick<BlobKeys, 'sealer'> {
   log: Log;
 }
 
+/** What a program left in the sandbox's memory may be the cause, and must not keep the caller from the files. */
+export class MemorySetUpError extends Error {
+  override name = 'MemorySetUpError';
+}
+
 export function describeMemoryLoss(loss: MemoryLoss): string {
   return `The sandbox's memory could not be restored, because ${LOSSES[loss]} It has its files, but none of its earlier processes, and its code contexts start afresh.`;
 }
 
-/** After a crash, any saved memory is from before the sandbox last ran, and its variables would silently go back in time. */
-export function expectsMemory({ call: { previous }, saved }: Pick<NewSandbox, 'call' | 'saved'>): boolean {
-  return saved !== undefined && (!previous || (keepsAllFiles(previous.cause) && previous.cause !== 'rebooted'));
+export async function restoreMemory(request: NewSandbox, stores: MemoryStores): Promise<MemoryOutcome> {
+  const { call, saved, containers } = request;
+  if (!saved || (call.previous && !keepsSavedMemory(call.previous.cause))) return { loss: undefined };
+  const { memory } = saved.tree;
+  if (!memory) return { loss: containers.profile.vm && 'unsaved' };
+  const outcome = request.hasFailedWithMemory ? { loss: 'failed' as const } : await tryToStart(memory, request, stores);
+  if ('loss' in outcome && call.needsMemory) {
+    throw new SandboxError('unavailable', 'The worker cannot restore its memory.');
+  }
+  return outcome;
 }
 
-export async function restoreMemory(request: NewSandbox, stores: MemoryStores): Promise<MemoryOutcome> {
-  const { saved, containers } = request;
-  const memory = saved?.tree.memory;
-  if (!expectsMemory(request)) return { loss: undefined };
-  if (!memory) return { loss: containers.profile.vm && 'unsaved' };
+async function tryToStart(memory: TreeMemory, request: NewSandbox, stores: MemoryStores): Promise<MemoryOutcome> {
   try {
     return await startFrom(memory, request, stores);
   } catch (error) {
-    await containers.destroyAll();
+    await request.containers.destroyAll();
     // An outage passes, so the caller is told to try again, and loses nothing.
     if (error instanceof StorageUnavailableError) return toTreeError('The saved memory could not be read.')(error);
     if (error instanceof MemoryFormatError) return { loss: error.difference };
