@@ -3,6 +3,7 @@ import { Sandbox, type SandboxOpts } from 'e2b';
 import { stringify } from 'yaml';
 import { deploy, type Service, until } from './deployment.js';
 import { callInto, connectionTo } from './e2b.js';
+import { engine } from './engines.js';
 import { startRedis } from './servers.js';
 import { folderStorage, type TestStorage } from './storage.js';
 
@@ -83,6 +84,10 @@ export async function startFleet({
       await until('a save', async () => Date.parse((await infoOf(sandbox)).filesSavedAt) > now);
     },
     storedBytes: async () => Number(await redis.hget('fumehood:usage', 'stored:default')),
+    /** In a VM, a sandbox is saved with its memory. This leaves only the files of these in storage. */
+    async dropSavedMemory(...sandboxes: Sandbox[]) {
+      if (engine.keepsMemory) for (const sandbox of sandboxes) await sandbox.pause({ keepMemory: false });
+    },
     /** Has the apis delete at once what would otherwise wait in the trash, and returns the packs that are left. */
     async packsAfterCleanUp() {
       await until('an empty trash', async () => {

@@ -13,6 +13,7 @@ import { BootStates } from '../../../src/worker/engines/microvm/boot-states.js';
 import { diagnose } from '../../../src/worker/engines/microvm/container.js';
 import { Disks } from '../../../src/worker/engines/microvm/disks.js';
 import { VmLauncher, type VmLauncherOptions } from '../../../src/worker/engines/microvm/launcher.js';
+import type { VirtualMachine } from '../../../src/worker/engines/microvm/vm.js';
 import { proveIsolation } from '../../../src/worker/engines/proof/proof.js';
 import { outputOf, SMALL } from '../../e2e/engines/containers.js';
 import { builtImages } from '../../support/deployment.js';
@@ -49,6 +50,18 @@ async function start(size?: Partial<ContainerSpec>) {
   return { container, guest, bash: (script: string) => outputOf(guest, 'bash', '-c', script) };
 }
 
+async function boot() {
+  const launcher = new VmLauncher(options);
+  const vm = await launcher.boot(await launcher.planFor(bashSpec()), join(mkdtempSync(join(folder, 'vm-')), 'memory'));
+  onTestFinished(() => vm.destroy());
+  return vm;
+}
+
+/** Has the VM's first process write a file, which no program in the container could. */
+function writeInVm({ init }: VirtualMachine, path: string, text: string) {
+  return init.setLimits({ processesFile: './cgroup/container/cgroup.procs', cgroupWrites: [path, text], mounts: [] });
+}
+
 it('boots once for many sizes, and gives each VM its own limits and nothing of the others', async () => {
   const first = await start();
   await first.bash('echo private >/tmp/file');
@@ -76,16 +89,27 @@ it("gives a guest's last log line, and reports no failure of the VM for it", asy
   expect(await container.diagnose()).toEqual({ oomKilled: false, guestLog: 'guest: a frame is too long' });
 });
 
+it('wakes the guest for every request, whenever it comes and on whichever core', async () => {
+  const { guest } = await start({ cpus: 2 });
+  // If a second process in the VM polled the guest's port, about one in 30 of these rounds would get no answer.
+  for (let round = 0; round < 500; round++) {
+    const earlier = guest.releaseProcesses();
+    await sleep(round % 3);
+    await Promise.all([earlier, guest.holdProcesses()]);
+  }
+  expect(guest.lost).toBe(false);
+});
+
+it('ends a container whose guest is stuck when the worker closes the stream, and reports on it', async () => {
+  const vm = await boot();
+  await writeInVm(vm, './cgroup/container/cgroup.freeze', '1');
+  vm.stream.destroy();
+  expect(await diagnose(vm)).toEqual({ oomKilled: false, guestLog: '' });
+});
+
 it("notices its kernel's panic, and has what the kernel said", async () => {
-  const launcher = new VmLauncher(options);
-  const vm = await launcher.boot(await launcher.planFor(bashSpec()), join(folder, 'memory'));
-  onTestFinished(() => vm.destroy());
-  const crash = {
-    processesFile: './cgroup/container/cgroup.procs',
-    cgroupWrites: ['./proc/sysrq-trigger', 'c'],
-    mounts: [],
-  };
-  await expect(vm.init.setLimits(crash)).rejects.toThrow('The VM has ended');
+  const vm = await boot();
+  await expect(writeInVm(vm, './proc/sysrq-trigger', 'c')).rejects.toThrow('The VM has ended');
   vm.stream.destroy();
   expect(await diagnose(vm)).toEqual({
     oomKilled: false,

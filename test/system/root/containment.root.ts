@@ -6,6 +6,7 @@ import type { Sandbox } from 'e2b';
 import { expect, onTestFinished } from 'vitest';
 import { ROOT_HOST_UID } from '../../../src/worker/engines/hardening.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
+import { engine } from '../../support/engines.js';
 import { ATTEMPT_EACH } from '../../support/python-attempts.js';
 import { attemptsWithRoot } from '../../support/root-attempts.js';
 import { it, startRootFleet } from './root-fleet.js';
@@ -53,7 +54,10 @@ it("is not the host's root, and changes nothing for a neighbour or for the next 
       }
     });
   const isWorkersOwn = process.env.FUMEHOOD_ENGINE === 'bubblewrap' && process.getuid?.() !== 0;
-  await expect.poll(statusOnHost).toEqual([String(isWorkersOwn ? process.getuid?.() : ROOT_HOST_UID)]);
+  await expect.poll(() => stdoutOf(neighbour, 'cat /proc/[0-9]*/comm; true')).toContain('sleep');
+  // A process in a VM is none of the host's.
+  const users = engine.name === 'microvm' ? [] : [String(isWorkersOwn ? process.getuid?.() : ROOT_HOST_UID)];
+  expect(statusOnHost()).toEqual(users);
 
   // The search reads its own command line too, so that must not have the words that it looks for.
   const found = await stdoutOf(

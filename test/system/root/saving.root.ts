@@ -55,6 +55,7 @@ it('keeps every change to the system, and stores nothing else of it', async () =
   }
   const [fork] = (await sandbox.fork()) as Sandbox[];
   expect(await describe(fork)).toBe(before);
+  await fleet.dropSavedMemory(sandbox, fork);
   expect(await fleet.storedBytes()).toBeLessThan(12 * MB);
 });
 

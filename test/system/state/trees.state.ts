@@ -33,6 +33,7 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
       expect(await oddTree(each, 'describe')).toBe(before);
       expect((await each.files.getInfo('renamed')).metadata).toEqual({ author: 'Ada' });
     }
+    await fleet.dropSavedMemory(sandbox, fork as Sandbox);
     expect(await fleet.storedBytes()).toBeLessThan(10 * MB);
 
     // A change through mmap moves no time, and must be saved all the same.

@@ -4,6 +4,7 @@ import { type Sandbox, Volume, VolumePathNotFoundError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { MB } from '../../../src/core/contract/disk.js';
 import { stdoutOf } from '../../support/e2b.js';
+import { engine } from '../../support/engines.js';
 import { startFleet } from '../../support/fleet.js';
 import { useBothKindsOfStorage } from '../../support/storage.js';
 
@@ -44,7 +45,9 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
 
     // A snapshot leaves the volume out, a fork mounts it too, and a kill saves what was written last.
     const fromSnapshot = await fleet.create({ template: (await first.createSnapshot()).snapshotId });
-    expect(await fromSnapshot.files.exists('/mnt/my-data')).toBe(false);
+    // A VM that is restored with its memory keeps the mount point.
+    if (engine.keepsMemory) expect(await fromSnapshot.files.list('/mnt/my-data')).toEqual([]);
+    else expect(await fromSnapshot.files.exists('/mnt/my-data')).toBe(false);
     const [fork] = (await first.fork()) as Sandbox[];
     await fork.commands.run('echo last >/mnt/my-data/last');
     await fork.kill();
@@ -158,7 +161,8 @@ it('restores a sandbox without a volume that no longer fits, or whose path is ta
   const [volume, other] = await Promise.all(['v', 'w'].map((name) => Volume.create(name, fleet.connection)));
   await volume.writeFile('a', 'a');
   const sandbox = await fleet.create({ volumeMounts: { '/mnt/v': volume, '/home/user/w': other } });
-  await sandbox.commands.run('echo own >file; rmdir w; ln -s file w');
+  // The worker makes a missing folder again, and may do so between the two steps.
+  await sandbox.commands.run('echo own >file; until rmdir w && ln -sT file w; do :; done');
   await expect(sandbox.createSnapshot()).rejects.toThrow('must be a folder');
   await volume.writeFile('large', new Blob([randomBytes(9 * MB)]));
   await fleet.addWorker();

@@ -62,7 +62,7 @@ int main(void) {
     if (pid == 0) {
       close(first_namespace);
       close(LISTENER_FD);
-      monitor_container(stream, fork_socket);
+      monitor_container(stream, stream, fork_socket);
     }
     if (pid < 0) perror("spawner: could not fork");
     close(stream);

@@ -98,7 +98,7 @@ static pid_t start(const struct request *request, int stream, int log_fd, struct
   return pid;
 }
 
-_Noreturn void monitor_container(int stream, struct fork_socket fork_socket) {
+_Noreturn void monitor_container(int stream, int watched_fd, struct fork_socket fork_socket) {
   signal(SIGCHLD, SIG_DFL);
   const struct request request = read_request(stream);
   int log_pipe[2];
@@ -107,8 +107,8 @@ _Noreturn void monitor_container(int stream, struct fork_socket fork_socket) {
   close(log_pipe[1]);
   if (fork_socket.server_end >= 0) close(fork_socket.server_end);
 
-  /* The log hangs up when the first process ends, and the stream when the worker has finished with the container. */
-  struct pollfd slots[] = {{.fd = log_pipe[0]}, {.fd = stream}};
+  /* The log hangs up when the first process ends, and the other when the worker has finished with the container. */
+  struct pollfd slots[] = {{.fd = log_pipe[0]}, {.fd = watched_fd}};
   while (poll(slots, 2, -1) < 0) continue;
   if (slots[1].revents) {
     kill(pid, SIGKILL);

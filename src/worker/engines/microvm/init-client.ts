@@ -5,7 +5,7 @@ import { encodeFields } from '../../guest-client/protocol.js';
 import { EngineError } from '../engine.js';
 
 /** These are the values of `enum init_request`. */
-export const INIT_REQUESTS = { makeContainer: 1, setClock: 2, setIdentity: 3, setLimits: 4 };
+export const INIT_REQUESTS = { makeContainer: 1, setClock: 2, setIdentity: 3, setLimits: 4, endContainer: 5 };
 const SEED_BYTES = 32;
 
 export interface InnerLimits {
@@ -55,6 +55,11 @@ export class InitClient {
   setLimits({ processesFile, cgroupWrites, mounts }: InnerLimits): Promise<void> {
     const mountFields = mounts.flatMap(({ path, sizeBytes, inodes }) => [path, String(sizeBytes), String(inodes)]);
     return this.request(encodeFields(INIT_REQUESTS.setLimits, processesFile, cgroupWrites, mountFields));
+  }
+
+  /** The VM then prints its report, and powers off. */
+  endContainer(): Promise<void> {
+    return this.request(encodeFields(INIT_REQUESTS.endContainer));
   }
 
   private request(fields: Buffer): Promise<void> {

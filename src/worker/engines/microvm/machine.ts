@@ -25,8 +25,11 @@ const QEMU_CPUS = 0.25;
 const DISK_THREADS = 8;
 /** This is for bwrap and for QEMU's threads, apart from those of the VM's processors. */
 const QEMU_TASKS = DISK_THREADS + 24;
-/** Libraries such as numpy need x86-64-v2. Emulating more than that only slows a VM. */
-const EMULATED_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand';
+/**
+ * Libraries such as numpy need x86-64-v2, and emulating more instructions only slows a VM. Without `arat`, an idle kernel
+ * would not stop its timer's ticks.
+ */
+const EMULATED_CPU = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,+arat';
 
 export interface MachineShape {
   ramMb: number;

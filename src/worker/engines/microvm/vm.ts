@@ -2,8 +2,6 @@
 import { closeSync, openSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { type Duplex, Readable } from 'node:stream';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
 import { MB } from '../../../core/contract/disk.js';
 import { TIMED_OUT, withIdleTimeout, withTimeout } from '../../../core/system/deadline.js';
 import { messageOf } from '../../../core/system/errors.js';
@@ -15,18 +13,16 @@ import { InitClient } from './init-client.js';
 import { Jail, type JailContext, type JailLimits, type JailRequest } from './jail.js';
 import { type MachineShape, QEMU_FDS, qemuCommand, type StartMode } from './machine.js';
 import { QmpClient } from './qmp.js';
+import { awaitTransfer } from './transfer.js';
 
 const STEP_TIMEOUT_MS = 30_000;
 const TRANSFER_TIMEOUT_MS = 10 * 60_000;
 /** A QEMU that fails has exited, and has said why, within this time. */
 const LAST_OUTPUT_MS = 1000;
-const MAX_POLL_INTERVAL_MS = 20;
 /** A state has a header for each page, and the devices' states, besides the memory. */
 const MAX_STATE_OVERHEAD = { share: 0.01, mb: 16 };
 /** By default, QEMU would save no more than 128 MiB a second. */
 const MAX_BYTES_PER_SECOND = 2 ** 40;
-
-const migrationSchema = z.object({ status: z.string().optional() });
 
 export interface VmRequest {
   shape: MachineShape;
@@ -56,6 +52,7 @@ export class VirtualMachine {
     this.init = new InitClient(jail.socket(QEMU_FDS.control), kill);
     this.qmp = new QmpClient(jail.socket(QEMU_FDS.monitor), kill);
     this.console = new VmConsole(jail.socket(QEMU_FDS.console), kill);
+    this.stream.once('close', () => this.init.endContainer().catch(() => {}));
     stateListener.on('error', kill).on('connection', (socket) => {
       const take = this.onStateConnection;
       this.onStateConnection = undefined;
@@ -122,7 +119,7 @@ export class VirtualMachine {
       await this.step('take its state', new Promise((resolve) => socket.write(chunk, resolve)));
     }
     socket.end();
-    await this.step('load its state', this.awaitMigration());
+    await this.step('load its state', awaitTransfer(this.qmp, STEP_TIMEOUT_MS));
   }
 
   /** The VM must be stopped, and stays so. One that has booted leaves out its memory, which is in its file. */
@@ -144,7 +141,7 @@ export class VirtualMachine {
       // QEMU can't run the VM again before it has noticed that a save was broken off.
       await this.step(
         'end a save',
-        this.awaitMigration().catch(() => {}),
+        awaitTransfer(this.qmp, STEP_TIMEOUT_MS).catch(() => {}),
       );
     }
   }
@@ -165,22 +162,11 @@ export class VirtualMachine {
       if (performance.now() > deadline) throw tooSlow();
       yield chunk;
     }
-    await this.step('save its state', this.awaitMigration());
+    await this.step('save its state', awaitTransfer(this.qmp, STEP_TIMEOUT_MS));
   }
 
   /** QEMU then leaves out of a state any memory that it shares with a file. Both ends of a state must agree on that. */
   private leaveMemoryOut(state: boolean): Promise<unknown> {
     return this.qmp.execute('migrate-set-capabilities', { capabilities: [{ capability: 'x-ignore-shared', state }] });
-  }
-
-  private async awaitMigration(): Promise<void> {
-    const deadline = performance.now() + STEP_TIMEOUT_MS;
-    for (let pauseMs = 1; performance.now() < deadline; pauseMs = Math.min(MAX_POLL_INTERVAL_MS, pauseMs + 1)) {
-      const { status } = migrationSchema.parse(await this.qmp.execute('query-migrate'));
-      if (status === 'completed') return;
-      if (status === 'failed' || status === 'cancelled') break;
-      await sleep(pauseMs);
-    }
-    throw new EngineError('QEMU did not complete the transfer.');
   }
 }

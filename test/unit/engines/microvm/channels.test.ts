@@ -7,6 +7,7 @@ import { VmConsole } from '../../../../src/worker/engines/microvm/console.js';
 import { diagnose } from '../../../../src/worker/engines/microvm/container.js';
 import { INIT_REQUESTS, InitClient } from '../../../../src/worker/engines/microvm/init-client.js';
 import { QmpClient } from '../../../../src/worker/engines/microvm/qmp.js';
+import { awaitTransfer } from '../../../../src/worker/engines/microvm/transfer.js';
 import { read } from '../../../support/doc-pages.js';
 import { bytes, cut, cutSizes, SEEDED } from '../../../support/property.js';
 
@@ -134,5 +135,24 @@ describe('the diagnosis of a VM whose stream has ended', () => {
     ['an operator killed it', { isKilledFromOutside: true }, { oomKilled: false, engineFault: expect.any(String) }],
   ])('is right when %s', async (_name, facts, expected) => {
     expect(await diagnosisOf(facts)).toEqual(expected);
+  });
+});
+
+describe('a transfer of a state', () => {
+  function qemuWith(transfer: string, runStates: string[]) {
+    return { execute: async (name: string) => ({ status: name === 'query-migrate' ? transfer : runStates.shift() }) };
+  }
+
+  it.each([
+    ['completed', undefined],
+    ['failed', 'QEMU did not complete the transfer.'],
+  ])('that has %s is waited for until QEMU can run the VM again', async (transfer, error) => {
+    const runStates = ['finish-migrate', 'finish-migrate', 'paused'];
+    expect(await awaitTransfer(qemuWith(transfer, runStates), 60_000).catch(({ message }) => message)).toBe(error);
+    expect(runStates).toEqual([]);
+  });
+
+  it('is not waited for without end', async () => {
+    await expect(awaitTransfer(qemuWith('active', []), 10)).rejects.toThrow('did not complete');
   });
 });
