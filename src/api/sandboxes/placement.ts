@@ -124,13 +124,12 @@ export class Placement {
     const mayHaveMemory = previous ? keepsSavedMemory(previous.cause) : action === 'restore' && able.length > 0;
     const saved = mayHaveMemory ? await this.leases.readSaved(id) : undefined;
     if (!saved?.tree.memory) return offersTo(targets);
-    if (able.length === 0 && Date.now() - saved.savedAt < MEMORY_WAIT_MS) {
+    // The caller of a stored sandbox tries again, so a worker that is restarting or full gets some time.
+    const mayWait = previous !== undefined && Date.now() - saved.savedAt < MEMORY_WAIT_MS;
+    if (mayWait && able.length === 0) {
       throw new SandboxError('unavailable', 'No worker that can restore its memory is ready.');
     }
-    return [
-      ...offersTo(able, true),
-      ...offersTo(able),
-      ...offersTo(targets.filter((target) => !able.includes(target))),
-    ];
+    const others = mayWait ? [] : targets.filter((target) => !able.includes(target));
+    return [...offersTo(able, true), ...offersTo(able), ...offersTo(others)];
   }
 }

@@ -45,9 +45,10 @@ static bool stop_more(bool is_orderly) {
     if (pid <= 1 || !read_proc_stat(pid, &process) || is_stopped(process.state)) continue;
     /* A zombie never stops, but it is signalled all the same, because it can have threads that still run. */
     if (process.state != 'Z') is_any_running = true;
-    if (held_count == MAX_HELD || is_held(pid) || (is_orderly && !has_parent_stopped(&process))) continue;
+    bool is_new = !is_held(pid);
+    if ((is_new && held_count == MAX_HELD) || (is_orderly && !has_parent_stopped(&process))) continue;
     kill(pid, SIGSTOP);
-    held[held_count++] = pid;
+    if (is_new) held[held_count++] = pid;
   }
   if (folder) closedir(folder);
   return is_any_running;

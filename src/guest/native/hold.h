@@ -2,6 +2,7 @@
  * would stop the guest too. */
 #pragma once
 
-/* A process that is stopped already stays so after `processes_release`. Calling this again stops those that are new. */
+/* A process that is stopped already stays so after `processes_release`. Calling this again stops those that are new, and
+ * those that a signal has continued. */
 void processes_hold(void);
 void processes_release(void);

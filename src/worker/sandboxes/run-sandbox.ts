@@ -139,6 +139,8 @@ function register(
   return hosted;
 }
 
+class DisownedError extends SandboxError {}
+
 /** No api can find a sandbox until its record in Redis names this worker. */
 async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, context: SandboxContext): Promise<void> {
   // Rules that the sandbox inherited are kept as they were, even if they could not be granted this time.
@@ -147,7 +149,7 @@ async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, contex
   hosted.sandbox.lifecycle.begin();
   const [disowned] = await context.leases.report(hosted.lease.worker, [{ ...hosted.status, sealed }]);
   // The api has given up waiting, and has erased the record or offered it to another worker.
-  if (disowned) throw new SandboxError('unavailable', 'The worker took too long to start it.');
+  if (disowned) throw new DisownedError('unavailable', 'The worker took too long to start it.');
   hosted.isRecorded = true;
   if (call.previous) context.metrics.restores.inc({ files: keepsAllFiles(call.previous.cause) ? 'all' : 'last_save' });
   startBackgroundSaving({
@@ -162,7 +164,8 @@ async function recordInRedis(hosted: HostedSandbox, { call }: NewSandbox, contex
 function abandonSetUp(hosted: HostedSandbox, error: unknown): never {
   hosted.sandbox.lifecycle.end('lost');
   const isPassing = isOutage(error) || (error instanceof Error && isOutage(error.cause));
-  throw hosted.options.restored && !isPassing ? new MemorySetUpError(messageOf(error), { cause: error }) : error;
+  const mayBeMemory = hosted.options.restored && !isPassing && !(error instanceof DisownedError);
+  throw mayBeMemory ? new MemorySetUpError(messageOf(error), { cause: error }) : error;
 }
 
 /**

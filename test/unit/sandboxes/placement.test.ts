@@ -21,7 +21,14 @@ async function offersFor(ids: string[], { cause = 'moved', hasMemory = true, sav
 }
 
 it('gives the memory up only after every worker that could restore it has been asked to', async () => {
-  expect((await offersFor(['docker', 'vm']))[0]).toEqual(['vm with memory', 'vm', 'docker']);
+  expect((await offersFor(['docker', 'vm'], { savedAgoMs: 60_000 }))[0]).toEqual(['vm with memory', 'vm', 'docker']);
+});
+
+it('asks no other engine soon after the save, though the worker that could restore the memory refuses', async () => {
+  expect(await offersFor(['docker', 'vm'])).toEqual([
+    ['vm with memory', 'vm'],
+    'No worker could take the sandbox. It is full.',
+  ]);
 });
 
 it.each([{ cause: 'worker_lost' }, { hasMemory: false }])('asks each worker once, with %j', async (options) => {

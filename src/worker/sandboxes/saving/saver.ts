@@ -125,7 +125,7 @@ export class SandboxSaver {
   /** Adds the memory to what `suspend` has just saved, if the sandbox is in a VM. It never rejects. */
   async addMemory(): Promise<void> {
     const { memory } = this.options;
-    const save = async (): Promise<unknown> => this.own.saved && this.recordWithMemory(this.own.saved, Date.now());
+    const save = async (): Promise<unknown> => this.own.saved && this.recordWithMemory(this.own.saved);
     if (memory) await this.oneAtATime(() => memory.limitSaves(save));
   }
 
@@ -199,8 +199,11 @@ export class SandboxSaver {
     return this.counted(saving).catch(toSaveError);
   }
 
-  /** The sandbox's processes must be held. Returns false if the memory was not saved. */
-  private async recordWithMemory(files: Tree, at: number): Promise<boolean> {
+  /**
+   * The sandbox's processes must be held. Returns false if the memory was not saved. Leave out `capturedAt` if nothing can
+   * have changed the files since their capture.
+   */
+  private async recordWithMemory(files: Tree, capturedAt?: number): Promise<boolean> {
     const { options, own } = this;
     const source = options.memory;
     if (!source) return false;
@@ -210,7 +213,7 @@ export class SandboxSaver {
         source,
         volumes,
         files,
-        record: (tree) => own.record(tree, at),
+        record: (tree) => own.record(tree, capturedAt ?? Date.now()),
       });
       this.memorySavedAt = performance.now();
       return true;
