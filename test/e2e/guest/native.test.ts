@@ -90,6 +90,20 @@ describe('processes', () => {
     expect(await stuck).toMatchObject({ signal: 'SIGKILL', timedOut: false });
   });
 
+  it('holds a process again that a signal has continued', async () => {
+    const guest = await start();
+    const run = async (script: string) => (await launch(guest, script, { exclusive: false })).text.trim();
+    const pid = await run('setsid sleep 100 &>/dev/null & echo $!');
+    const state = () => run(`cut -d ' ' -f 3 /proc/${pid}/stat`);
+    await guest.holdProcesses();
+    await run(`kill -CONT ${pid}`);
+    await expect.poll(state).toBe('S');
+    await guest.holdProcesses();
+    expect(await state()).toBe('T');
+    await guest.releaseProcesses();
+    await expect.poll(state).toBe('S');
+  });
+
   it('keeps exactly the head and the tail, for any sizes', async () => {
     const guest = await start();
     const size = fc.oneof(fc.nat(20), fc.nat(200_000));
