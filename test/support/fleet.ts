@@ -86,7 +86,10 @@ export async function startFleet({
     storedBytes: async () => Number(await redis.hget('fumehood:usage', 'stored:default')),
     /** In a VM, a sandbox is saved with its memory. This leaves only the files of these in storage. */
     async dropSavedMemory(...sandboxes: Sandbox[]) {
-      if (engine.keepsMemory) for (const sandbox of sandboxes) await sandbox.pause({ keepMemory: false });
+      for (const sandbox of engine.keepsMemory ? sandboxes : []) {
+        await sandbox.pause({ keepMemory: false });
+        await sandbox.connect();
+      }
     },
     /** Has the apis delete at once what would otherwise wait in the trash, and returns the packs that are left. */
     async packsAfterCleanUp() {

@@ -1,6 +1,6 @@
 // Volumes: their files through the API, and in the sandboxes that mount them.
 import { randomBytes } from 'node:crypto';
-import { type Sandbox, Volume, VolumePathNotFoundError } from 'e2b';
+import { Sandbox, Volume, VolumePathNotFoundError } from 'e2b';
 import { describe, expect, it } from 'vitest';
 import { MB } from '../../../src/core/contract/disk.js';
 import { stdoutOf } from '../../support/e2b.js';
@@ -44,7 +44,8 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
     );
 
     // A snapshot leaves the volume out, a fork mounts it too, and a kill saves what was written last.
-    const fromSnapshot = await fleet.create({ template: (await first.createSnapshot()).snapshotId });
+    const { snapshotId } = await first.createSnapshot();
+    const fromSnapshot = await fleet.create({ template: snapshotId });
     // A VM that is restored with its memory keeps the mount point.
     if (engine.keepsMemory) expect(await fromSnapshot.files.list('/mnt/my-data')).toEqual([]);
     else expect(await fromSnapshot.files.exists('/mnt/my-data')).toBe(false);
@@ -60,6 +61,8 @@ describe.each(useBothKindsOfStorage())('on %s', (_kind, open) => {
     await Promise.all([first.kill(), fromSnapshot.kill()]);
     expect(Buffer.from(await volume.readFile('/large', { format: 'bytes' })).equals(large)).toBe(true);
     expect(await Volume.destroy(volume.volumeId, fleet.connection)).toBe(true);
+    // A VM's snapshot has its memory too.
+    if (engine.keepsMemory) await Sandbox.deleteSnapshot(snapshotId, fleet.connection);
     await expect.poll(fleet.storedBytes).toBeLessThan(10_000);
   });
 
