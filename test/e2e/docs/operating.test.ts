@@ -15,6 +15,7 @@ const ALLOWANCES = 'docs/allowances.md';
 const BUBBLEWRAP = 'docs/bubblewrap.md';
 const DEPLOYMENT = 'docs/deployment.md';
 const HOSTS = 'docs/hosts.md';
+const ISOLATION = 'docs/isolation.md';
 const MONITORING = 'docs/monitoring.md';
 const OPERATIONS = 'docs/operations.md';
 const SECURITY = 'docs/security.md';
@@ -111,7 +112,7 @@ it('gives templates the runtimes and the pool that the config examples say', () 
   const template = (page: string, words: string, name: string) =>
     parseConfig(block(page, 'yaml', words), page).templates.get(name);
   expect(template(HOSTS, 'runtime', 'python')?.runtime).toBe('runsc');
-  expect(template(SECURITY, 'runtime', 'python')?.runtime).toBe('runsc');
+  expect(template(ISOLATION, 'runtime', 'python')?.runtime).toBe('microvm');
   expect(template(HOSTS, 'pool', 'rust')?.pool).toMatchObject({ min: 0 });
 });
 
