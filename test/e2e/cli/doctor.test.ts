@@ -43,7 +43,7 @@ it('passes a good host, with a line for each protection, and leaves it as it was
     'engine',
     'image guest',
     `runtime ${runtime}`,
-    ...PROTECTIONS.map(({ name }) => `${runtime}: ${name}`),
+    ...PROTECTIONS.filter(({ isForVm }) => !isForVm).map(({ name }) => `${runtime}: ${name}`),
     ...['python', 'node', 'bash'].map((name) => `template ${name}`),
   ]);
   expect(report.ok['template python']).toMatch(/python 3\.\d+/);

@@ -6,6 +6,7 @@ import { StorageUnavailableError } from '../../../src/core/storage/storage.js';
 import { RedisUnavailableError } from '../../../src/core/store/errors.js';
 import { createLog } from '../../../src/core/telemetry/log.js';
 import { BackgroundBuilds } from '../../../src/worker/images/background-builds.js';
+import { GUEST_IMAGE } from '../../../src/worker/images/installer.js';
 import { writeLock } from '../../../src/worker/images/lock.js';
 import { ImagePusher } from '../../../src/worker/images/operator/pusher.js';
 import { ImageSync } from '../../../src/worker/images/operator/sync.js';
@@ -34,6 +35,7 @@ async function setUp({ locked = [], waiting = [] } = {}) {
   const sync = new ImageSync({
     ...common,
     dataDir,
+    installer: { guest: GUEST_IMAGE },
     backgroundBuilds,
     readiness: () => readiness,
     imageRecords: { keep: async () => {} },
