@@ -5,6 +5,7 @@
 //      mounts below, and drops every capability (src/guest/native/spawner/container.c).
 //
 // The rest is in cgroups/ (memory, CPU and processes) and in seccomp.ts. bubblewrap always sets no_new_privs.
+import { posix } from 'node:path';
 import { GUEST_DIR, SYSTEM_COPY_DIR } from '../../../core/contract/guest-dir.js';
 import { SANDBOX_HOME } from '../../../core/contract/sandbox.js';
 import { MAX_TERMINALS } from '../allowances.js';
@@ -26,20 +27,42 @@ export const SPAWNER_CAPABILITIES = {
   CAP_SETPCAP: 8, // It empties a fork server's bounding set of capabilities.
 };
 
+const HARMLESS_DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
+const HOST_PROGRAM_PATHS = ['/usr', '/bin', '/lib', '/lib64', '/etc/ld.so.cache', '/nix/store'];
+
+/** These are the folders of the host from which a spawner's view is made. */
+export interface ViewSources {
+  imageFolders: readonly string[];
+  cgroupFolders: readonly string[];
+}
+
 /** Returns the arguments with which `program`, which is bwrap, confines a spawner. Its view and its command must follow. */
-export function confinementArguments(program: string, isRoot: boolean, imageFolders: readonly string[]): string[] {
-  return [...(isRoot ? [] : lockingArguments(program, imageFolders)), ...isolationArguments(isRoot)];
+export function confinementArguments(program: string, isRoot: boolean, sources: ViewSources): string[] {
+  return [...(isRoot ? [] : lockingArguments(program, sources)), ...isolationArguments(isRoot)];
+}
+
+/**
+ * Returns the mounts that let `program` and the host's other programs run. They never include the host's root itself:
+ * bubblewrap remounts every mount below a folder that it binds, and fails if one goes meanwhile, as Docker's often do.
+ */
+export function hostProgramArguments(program: string): string[] {
+  const prefix = posix.dirname(posix.dirname(program));
+  const paths = new Set([...HOST_PROGRAM_PATHS, prefix === '/' ? program : prefix]);
+  return [...paths].flatMap((path) => ['--ro-bind-try', path, path]);
 }
 
 /**
  * Returns the arguments of a first bwrap, which runs the spawner's own. A spawner could undo any mount that was made in
  * its own user namespace, and so write to the images. The kernel locks the flags of those that come from an outer one.
  */
-function lockingArguments(program: string, readOnlyFolders: readonly string[]): string[] {
+function lockingArguments(program: string, { imageFolders, cgroupFolders }: ViewSources): string[] {
   return [
     ['--unshare-user', '--die-with-parent'],
-    ['--dev-bind', '/', '/'],
-    ...readOnlyFolders.map((folder) => ['--ro-bind', folder, folder]),
+    hostProgramArguments(program),
+    ['--dir', '/tmp', '--bind', '/proc', '/proc'], // The second bwrap builds its view in one, and reads the other.
+    ...HARMLESS_DEVICES.map((name) => ['--dev-bind', `/dev/${name}`, `/dev/${name}`]),
+    ...cgroupFolders.map((folder) => ['--bind', folder, folder]),
+    ...imageFolders.map((folder) => ['--ro-bind', folder, folder]),
     ['--', program],
   ].flat();
 }
@@ -62,7 +85,6 @@ function isolationArguments(isRoot: boolean): string[] {
   ].flat();
 }
 
-const HARMLESS_DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
 const DEVICE_LINKS = {
   stdin: '/proc/self/fd/0',
   stdout: '/proc/self/fd/1',

@@ -1,7 +1,7 @@
 // Checks that the host can run bubblewrap. The proof of isolation would also fail on an unfit host, but these checks
 // can name the remedy.
 import { execFile } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { availableParallelism, release, totalmem } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -9,7 +9,13 @@ import { MB } from '../../../core/contract/disk.js';
 import { MAX_LIMITS } from '../../../core/contract/limits.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { type EngineProfile, UnsupportedHostError } from '../engine.js';
-import { confinementArguments, PROC_HIDDEN, PROC_READ_ONLY, SPAWNER_CAPABILITIES } from './arguments.js';
+import {
+  confinementArguments,
+  hostProgramArguments,
+  PROC_HIDDEN,
+  PROC_READ_ONLY,
+  SPAWNER_CAPABILITIES,
+} from './arguments.js';
 import type { CgroupTree } from './cgroups/cgroup.js';
 import { ownCgroupTree } from './cgroups/own-tree.js';
 import { allowancesOfHost, isRootWorker, sharedHostUser } from './host-user.js';
@@ -105,14 +111,15 @@ function findBwrap(searchPath: string): string {
     .map((folder) => join(folder, 'bwrap'))
     .find((path) => isAbsolute(path) && existsSync(path));
   if (!program) throw new UnsupportedHostError('There is no bwrap on the PATH.', INSTALL_REMEDY);
-  return program;
+  return realpathSync(program);
 }
 
 /** Starts the host's own `cat` as a spawner is started, so that no image is needed. Returns its /proc/self/status. */
 async function tryAsSpawner(program: string, asRoot: boolean): Promise<string> {
   const args = [
-    confinementArguments(program, asRoot, []),
-    ['--ro-bind', '/', '/', '--proc', '/proc'],
+    confinementArguments(program, asRoot, { imageFolders: [], cgroupFolders: [] }),
+    hostProgramArguments(program),
+    ['--proc', '/proc'],
     ['--', 'cat', '/proc/self/status'],
   ].flat();
   try {

@@ -54,7 +54,7 @@ export class Spawner {
   /** The spawner closes by itself once it has had no container for `idleMs`. */
   constructor(host: BubblewrapHost, view: ImageView, idleMs: number) {
     this.started = withPrivateSocket((listenerFd, socketFd) => {
-      const child = startBwrap(host.program, view, listenerFd);
+      const child = startBwrap(host, view, listenerFd);
       this.attach(child, viewArguments(view, host.cgroups));
       return { child, socketFd, exited: new Promise((resolve) => child.once('close', resolve)) };
     });
@@ -159,10 +159,14 @@ function lostReport(log: string): ContainerReport {
   return { exitCode: undefined, oomKills: 0, isCgroupRemoved: false, log };
 }
 
-function startBwrap(program: string, { image, guest }: ImageView, listenerFd: number): ChildProcess {
+function startBwrap(
+  { program, cgroups }: BubblewrapHost,
+  { image, guest }: ImageView,
+  listenerFd: number,
+): ChildProcess {
   const isRoot = isRootWorker();
   const args = [
-    confinementArguments(program, isRoot, [image.path, guest.path]),
+    confinementArguments(program, isRoot, { imageFolders: [image.path, guest.path], cgroupFolders: cgroups.parents }),
     ['--args', String(ARGUMENTS_FD), '--', `${GUEST_DIR}/spawner`],
   ].flat();
   const child = spawn(program, args, {

@@ -1,12 +1,21 @@
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, existsSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { bootContainer } from '../../../../src/worker/engines/boot.js';
-import { confinementArguments } from '../../../../src/worker/engines/bubblewrap/arguments.js';
+import { confinementArguments, type ViewSources } from '../../../../src/worker/engines/bubblewrap/arguments.js';
 import { sharedHostUser } from '../../../../src/worker/engines/bubblewrap/host-user.js';
 import { builtImages } from '../../../support/deployment.js';
 import { cgroupsOf, ENGINES, processesOf } from '../../../support/engines.js';
@@ -101,19 +110,38 @@ it('exits once it has been idle for a while', async () => {
   await expect.poll(() => existsSync(`/proc/${spawnerPid}`)).toBe(false);
 });
 
+/** Runs a shell script as an unprivileged worker runs a spawner, with all that the first bwrap shows as its view. */
+function runUnprivileged(sources: Partial<ViewSources>, script: string, argument: string) {
+  const program = realpathSync(execFileSync('sh', ['-c', 'command -v bwrap'], { encoding: 'utf8' }).trim());
+  const args = [
+    confinementArguments(program, false, { imageFolders: [], cgroupFolders: [], ...sources }),
+    ['--ro-bind', '/', '/', '--proc', '/proc'],
+    ['sh', '-c', script, argument],
+  ].flat();
+  return spawnSync(program, args, { ...sharedHostUser(), env: { PATH: process.env.PATH }, encoding: 'utf8' });
+}
+
+function openFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'fumehood-image-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  chmodSync(folder, 0o777);
+  return folder;
+}
+
 it("keeps an unprivileged spawner's capabilities from making an image writable", () => {
-  const image = mkdtempSync(join(tmpdir(), 'fumehood-image-'));
-  onTestFinished(() => rmSync(image, { recursive: true }));
-  chmodSync(image, 0o777);
-  const remountAndWrite = (imageFolders: string[]) => {
-    const view = ['--ro-bind', '/', '/', '--ro-bind', image, image];
-    const command = ['sh', '-c', 'mount -o remount,bind,rw,nosuid,nodev "$0"; touch "$0/new"', image];
-    const args = [...confinementArguments('bwrap', false, imageFolders), ...view, ...command];
-    return String(spawnSync('bwrap', args, { ...sharedHostUser(), env: { PATH: process.env.PATH } }).stderr);
-  };
-  expect(remountAndWrite([image])).toContain('Read-only file system');
+  const image = openFolder();
+  const remountAndWrite = 'mount -o remount,bind,rw,nosuid,nodev "$0"; touch "$0/new"';
+  expect(runUnprivileged({ imageFolders: [image] }, remountAndWrite, image).stderr).toContain('Read-only file system');
   expect(readdirSync(image)).toEqual([]);
   // A folder that is not named as an image shows that the remount would work.
-  expect(remountAndWrite([])).toBe('');
+  expect(runUnprivileged({ cgroupFolders: [image] }, remountAndWrite, image).stderr).toBe('');
   expect(readdirSync(image)).toEqual(['new']);
+});
+
+it("binds none of the host's other folders, in which a mount that goes meanwhile would fail the start", () => {
+  const named = openFolder();
+  const other = openFolder();
+  const isThere = (path: string) =>
+    runUnprivileged({ imageFolders: [named] }, 'test -e "$0" && echo yes || echo no', path).stdout.trim();
+  expect([named, other, '/var/lib', '/run'].map(isThere)).toEqual(['yes', 'no', 'no', 'no']);
 });
