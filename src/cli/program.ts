@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { VERSION } from '../core/system/package-files.js';
 import { printToStderr } from '../core/system/terminal.js';
 import { readSettings, type Settings } from '../server/settings.js';
+import { agentCommand } from './remote/agent/agent-command.js';
 import { batchCommand } from './remote/batch/batch-command.js';
 import { mcpCommand } from './remote/mcp-command.js';
 import { runCommand } from './remote/run-command.js';
@@ -11,9 +12,11 @@ import { sandboxesCommand } from './remote/sandboxes-command.js';
 import { templatesCommand } from './remote/templates/templates-command.js';
 
 const settings = (): Settings => readSettings(process.env);
+const readVariable = (name: string): string | undefined => process.env[name];
 
 const remoteCommands = [
-  runCommand(settings, (name) => process.env[name]),
+  runCommand(settings, readVariable),
+  agentCommand(settings, readVariable),
   batchCommand(settings),
   sandboxesCommand(settings),
   templatesCommand(settings),

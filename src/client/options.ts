@@ -25,7 +25,7 @@ export function createCallHeaders({
   return headers;
 }
 
-function checkInteger(name: string, value: number, min: number, max: number): number {
+export function checkInteger(name: string, value: number, min: number, max: number): number {
   if (Number.isInteger(value) && value >= min && value <= max) return value;
   throw new TypeError(`${name} must be a whole number from ${min} to ${max}.`);
 }

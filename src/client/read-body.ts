@@ -6,9 +6,11 @@ const MAX_CHARACTERS = 500_000_000;
 
 export type Chunks = AsyncIterable<Uint8Array>;
 
+export class TooLongError extends FumehoodError {}
+
 function checkLength(text: string, maxCharacters: number): string {
   if (text.length > maxCharacters) {
-    throw new FumehoodError(`The server sent over ${maxCharacters} characters in one piece.`);
+    throw new TooLongError(`The server sent over ${maxCharacters} characters in one piece.`);
   }
   return text;
 }

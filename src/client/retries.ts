@@ -6,7 +6,7 @@ const MAX_BACKOFF_MS = 8000;
 /** With a longer Retry-After than this, the error is thrown, and the caller decides whether to wait. */
 const MAX_RETRY_AFTER_MS = 60_000;
 
-function isTransient(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return error instanceof ApiError ? TRANSIENT_STATUSES.includes(error.status) : error instanceof ConnectionError;
 }
 

@@ -21,7 +21,7 @@ function flagFor(field: string): string {
   return `--${field.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
-function parsePlainNumber(text: string): number {
+export function parsePlainNumber(text: string): number {
   if (/^(\d{1,15}(\.\d+)?|\.\d+)$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a plain number, with no unit.');
 }

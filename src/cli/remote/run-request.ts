@@ -78,7 +78,7 @@ function detectLanguage(script: string | undefined, code: string): string {
 }
 
 /** Parses `NAME=value`, or a bare `NAME`, which takes its value from the user's environment. */
-function parseEnvFlag(text: string, readVariable: EnvironmentReader): [name: string, value: string] {
+export function parseEnvFlag(text: string, readVariable: EnvironmentReader): [name: string, value: string] {
   const equalsAt = text.indexOf('=');
   if (equalsAt >= 0) return [text.slice(0, equalsAt), text.slice(equalsAt + 1)];
   const value = readVariable(text);

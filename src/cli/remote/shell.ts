@@ -1,21 +1,16 @@
 // `fumehood sandboxes shell`: runs Bash in a sandbox, on a terminal if this process has one and on pipes otherwise.
 import { ApiError } from '../../client/index.js';
-import type { PtySize, SandboxConnection } from '../../client/sandboxes/sandbox-connection.js';
+import { type SandboxConnection, TERMINAL_ENV } from '../../client/sandboxes/sandbox-connection.js';
 import type { SandboxClient } from '../../client/sandboxes/sandboxes.js';
 import { messageOf, OperatorError } from '../../core/system/errors.js';
 import { exitCodeOfSignal } from './exit-codes.js';
 import type { NetworkFlags } from './flags.js';
 import { listenForInterruption, writeAndWait } from './interruption.js';
+import { enterRawMode, terminalSize } from './raw-terminal.js';
 import { printNotice } from './reporting.js';
 
 /** Each keep-alive gives the sandbox at least its default lifetime of five minutes again. */
 const KEEP_ALIVE_INTERVAL_MS = 60_000;
-/** The user's own TERM is not passed on, because our images may not know it. They do know this one. */
-const TERMINAL_ENV = { TERM: 'xterm-256color' };
-
-function terminalSize(): PtySize {
-  return { cols: process.stdout.columns || 80, rows: process.stdout.rows || 24 };
-}
 
 export interface ShellFlags extends NetworkFlags {
   template?: string;
@@ -65,8 +60,8 @@ async function runBash(sandbox: SandboxConnection, interrupted: AbortSignal): Pr
     for await (const event of sandbox.runCommand({ ...request, stdin: true }, signal)) {
       if (event.type === 'start') {
         if (isTerminal) {
-          stdin.setRawMode(true);
-          stdout.on('resize', () => sandbox.resize(event.pid, terminalSize(), signal).catch(() => {}));
+          enterRawMode();
+          stdout.on('resize', () => sandbox.resize({ pid: event.pid }, terminalSize(), signal).catch(() => {}));
         }
         forwardInput(sandbox, event.pid, signal).catch((error: unknown) => {
           if (!isInputClosed(error)) finished.abort(error);
@@ -95,7 +90,7 @@ function isInputClosed(error: unknown): boolean {
 /** Makes one call at a time, so that keystrokes arrive in order. What is typed meanwhile goes with the next call. */
 async function forwardInput(sandbox: SandboxConnection, pid: number, signal: AbortSignal): Promise<void> {
   for await (const bytes of process.stdin.iterator({ destroyOnReturn: false })) {
-    await sandbox.sendInput(pid, bytes, signal);
+    await sandbox.sendInput({ pid }, bytes, signal);
   }
-  await sandbox.closeInput(pid, signal);
+  await sandbox.closeInput({ pid }, signal);
 }

@@ -1,6 +1,6 @@
 // Runs code and commands in one sandbox, and moves its files. No call is retried, because a command must not run twice.
 // The requests go to the api's gateway (api/compat/e2b/gateway.ts).
-import type { ProcessEvent } from '../../core/contract/e2b/envd/process-routes.js';
+import type { ProcessEvent, ProcessInfo } from '../../core/contract/e2b/envd/process-routes.js';
 import { CONNECT_STREAM_TYPE, ENVELOPE_FLAGS, encodeEnvelope } from '../../core/contract/e2b/envelopes.js';
 import type { ErrorEvent, Formats, TextEvent } from '../../core/contract/run-event.js';
 import type { HttpConnection, HttpRequest } from '../connection.js';
@@ -15,6 +15,9 @@ const FOLLOW_UP_TIMEOUT_MS = 5000;
 /** The server is silent for up to this long while a command waits for a person. */
 const MAX_APPROVAL_WAIT_MS = 4 * 60_000;
 
+/** The user's own TERM is not passed on, because our images may not know it. They do know this one. */
+export const TERMINAL_ENV = { TERM: 'xterm-256color' };
+
 export interface PtySize {
   cols: number;
   rows: number;
@@ -28,16 +31,27 @@ export interface RemoteCommandRequest {
   terminal?: PtySize | undefined;
   /** After this time the command is killed, and the events end in a `StreamError` with the code `deadline_exceeded`. */
   timeoutMs?: number;
+  /** The worker keeps the last of the output for `followCommand`, and writes it to this file when the command ends. */
+  transcript?: string;
 }
 
+export type CommandSelector = { pid: number } | { tag: string };
+
 export type RemoteCommandEvent =
-  | { type: 'start'; pid: number }
+  /** `offset` bytes of output came before these events, whose first `replayBytes` were written earlier. */
+  | { type: 'start'; pid: number; offset: number; replayBytes: number }
   | { type: 'stdout' | 'stderr'; bytes: Buffer }
   /** `exitCode` is null after a signal. `description` gives the end in words, with its cause if that is known. */
   | { type: 'end'; exitCode: number | null; description: string };
 
 export type CellEvent = TextEvent | ErrorEvent | ({ type: 'result' } & Formats);
 type CellLine = CellEvent | { type: 'keepalive' | 'number_of_executions' | 'end_of_execution' };
+
+export class SandboxStoppedError extends FumehoodError {
+  constructor() {
+    super('The sandbox ended, or was paused, in the middle of this.');
+  }
+}
 
 export class SandboxConnection {
   constructor(
@@ -65,33 +79,13 @@ export class SandboxConnection {
 
   /** If the caller stops iterating or aborts, the command is killed. */
   async *runCommand(request: RemoteCommandRequest, signal: AbortSignal): AsyncGenerator<RemoteCommandEvent> {
-    const { argv, env, cwd, stdin, terminal, timeoutMs } = request;
-    const [cmd, ...args] = argv;
     // The tag lets us kill the command even if we stop before its pid has arrived.
     const tag = crypto.randomUUID();
-    const pty = terminal ? { size: terminal } : undefined;
-    const start = { process: { cmd, args, envs: env, cwd }, stdin, tag, pty };
-    const headers: Record<string, string> = { 'content-type': CONNECT_STREAM_TYPE };
-    if (timeoutMs) headers['connect-timeout-ms'] = String(timeoutMs);
     let hasEnded = false;
     try {
-      const body = encodeEnvelope(ENVELOPE_FLAGS.message, start);
-      const chunks = await this.openStream({
-        method: 'POST',
-        path: '/process.Process/Start',
-        headers,
-        body,
-        signal,
-        extraMs: MAX_APPROVAL_WAIT_MS,
-      });
-      for await (const { event } of readConnectStream<ProcessEvent>(chunks)) {
-        if (event.start) yield { type: 'start', pid: event.start.pid };
-        if (event.data) yield toOutputEvent(event.data);
-        if (event.end) {
-          hasEnded = true;
-          const { exited, exitCode, error, status } = event.end;
-          yield { type: 'end', exitCode: exited ? exitCode : null, description: error ?? status };
-        }
+      for await (const event of this.startCommand(request, tag, signal)) {
+        hasEnded = event.type === 'end';
+        yield event;
       }
     } catch (error) {
       // After a StreamError the worker has dealt with the command. A kill from here could also end a server that the
@@ -103,21 +97,41 @@ export class SandboxConnection {
     }
   }
 
+  /** The command runs on if the caller stops iterating or aborts. */
+  startCommand(request: RemoteCommandRequest, tag: string, signal: AbortSignal): AsyncGenerator<RemoteCommandEvent> {
+    const { argv, env, cwd, stdin, terminal, timeoutMs, transcript } = request;
+    const [cmd, ...args] = argv;
+    const pty = terminal ? { size: terminal } : undefined;
+    const start = { process: { cmd, args, envs: env, cwd }, stdin, tag, pty, transcript };
+    const headers: Record<string, string> = timeoutMs ? { 'connect-timeout-ms': String(timeoutMs) } : {};
+    return this.streamProcessEvents('Start', start, { headers, signal, extraMs: MAX_APPROVAL_WAIT_MS });
+  }
+
+  /** Follows a command that has a transcript, after `offset` bytes of its output. */
+  followCommand(tag: string, offset: number, signal: AbortSignal): AsyncGenerator<RemoteCommandEvent> {
+    return this.streamProcessEvents('Connect', { process: { tag }, offset }, { signal });
+  }
+
+  async listCommands(signal: AbortSignal): Promise<ProcessInfo[]> {
+    return parseJson<{ processes: ProcessInfo[] }>(await this.callProcessService('List', {}, signal)).processes;
+  }
+
   /** This works both for a command that has a terminal and for one that reads from a pipe. */
-  sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
-    return this.callProcessService(
-      'SendInput',
-      { process: { pid }, input: { stdin: bytes.toString('base64') } },
-      signal,
-    );
+  async sendInput(process: CommandSelector, bytes: Uint8Array, signal: AbortSignal): Promise<void> {
+    const input = { stdin: Buffer.from(bytes).toString('base64') };
+    await this.callProcessService('SendInput', { process, input }, signal);
   }
 
-  closeInput(pid: number, signal: AbortSignal): Promise<void> {
-    return this.callProcessService('CloseStdin', { process: { pid } }, signal);
+  async closeInput(process: CommandSelector, signal: AbortSignal): Promise<void> {
+    await this.callProcessService('CloseStdin', { process }, signal);
   }
 
-  resize(pid: number, size: PtySize, signal: AbortSignal): Promise<void> {
-    return this.callProcessService('Update', { process: { pid }, pty: { size } }, signal);
+  async resize(process: CommandSelector, size: PtySize, signal: AbortSignal): Promise<void> {
+    await this.callProcessService('Update', { process, pty: { size } }, signal);
+  }
+
+  async sendSignal(process: CommandSelector, name: 'SIGTERM' | 'SIGKILL', signal: AbortSignal): Promise<void> {
+    await this.callProcessService('SendSignal', { process, signal: `SIGNAL_${name}` }, signal);
   }
 
   readFile(path: string, signal: AbortSignal): Promise<Chunks> {
@@ -137,19 +151,27 @@ export class SandboxConnection {
   private async tryToKill(tag: string): Promise<void> {
     // A pause breaks a command's stream, and a kill would then wake a sandbox that has autoResume.
     if (await this.hasStopped()) return;
-    const message = { process: { tag }, signal: 'SIGNAL_SIGKILL' };
-    await this.callProcessService('SendSignal', message, AbortSignal.timeout(FOLLOW_UP_TIMEOUT_MS)).catch(() => {});
+    await this.sendSignal({ tag }, 'SIGKILL', AbortSignal.timeout(FOLLOW_UP_TIMEOUT_MS)).catch(() => {});
   }
 
-  private async callProcessService(method: string, message: object, signal: AbortSignal): Promise<void> {
-    await this.connection.text(
-      this.withCredentials({
-        method: 'POST',
-        path: `/process.Process/${method}`,
-        body: JSON.stringify(message),
-        signal,
-      }),
-    );
+  private callProcessService(method: string, message: object, signal: AbortSignal): Promise<string> {
+    const path = `/process.Process/${method}`;
+    return this.connection.text(this.withCredentials({ method: 'POST', path, body: JSON.stringify(message), signal }));
+  }
+
+  private async *streamProcessEvents(
+    method: string,
+    message: object,
+    request: Pick<HttpRequest, 'headers' | 'signal' | 'extraMs'>,
+  ): AsyncGenerator<RemoteCommandEvent> {
+    const chunks = await this.openStream({
+      ...request,
+      method: 'POST',
+      path: `/process.Process/${method}`,
+      headers: { 'content-type': CONNECT_STREAM_TYPE, ...request.headers },
+      body: encodeEnvelope(ENVELOPE_FLAGS.message, message),
+    });
+    for await (const reply of readConnectStream<ProcessEvent>(chunks)) yield* toCommandEvents(reply);
   }
 
   private async openStream(request: HttpRequest): Promise<Chunks> {
@@ -163,7 +185,7 @@ export class SandboxConnection {
       yield* chunks;
     } catch (error) {
       if (!(error instanceof ConnectionError)) throw error;
-      if (await this.hasStopped()) throw new FumehoodError('The sandbox ended, or was paused, in the middle of this.');
+      if (await this.hasStopped()) throw new SandboxStoppedError();
       throw error;
     }
   }
@@ -182,6 +204,12 @@ export class SandboxConnection {
   private withCredentials(request: HttpRequest): HttpRequest {
     return { ...request, headers: { 'e2b-sandbox-id': this.id, 'x-access-token': this.token, ...request.headers } };
   }
+}
+
+export function* toCommandEvents({ event: { start, data, end } }: ProcessEvent): Generator<RemoteCommandEvent> {
+  if (start) yield { type: 'start', pid: start.pid, offset: start.offset ?? 0, replayBytes: start.replayBytes ?? 0 };
+  if (data) yield toOutputEvent(data);
+  if (end) yield { type: 'end', exitCode: end.exited ? end.exitCode : null, description: end.error ?? end.status };
 }
 
 /** A terminal merges the two streams, and its output is reported as stdout. */

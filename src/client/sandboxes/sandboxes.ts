@@ -1,8 +1,8 @@
-// Creates, lists and kills a key's sandboxes, for the command line and the MCP tools. The package does not export this
+// Creates, lists and kills a key's sandboxes, for the command line, agents and the MCP tools. The package does not export this
 // client, because E2B's SDKs are the public way to use sandboxes.
 import type { z } from 'zod';
 import type { SandboxHandle, SandboxInfo } from '../../core/contract/e2b/control-replies.js';
-import type { newSandboxSchema } from '../../core/contract/e2b/control-requests.js';
+import type { NetworkOptions, newSandboxSchema } from '../../core/contract/e2b/control-requests.js';
 import { quoteForMessage } from '../../core/contract/problems.js';
 import { SANDBOX_ID_PATTERN } from '../../core/contract/sandbox.js';
 import { HttpConnection, type HttpRequest } from '../connection.js';
@@ -16,8 +16,12 @@ export function validateSandboxId(id: string): string {
   throw new FumehoodError(`${quoteForMessage(id)} is not the id of a sandbox, which is 24 small letters and digits.`);
 }
 
+function sandboxPath(id: string): string {
+  return `/sandboxes/${validateSandboxId(id)}`;
+}
+
 export class SandboxClient {
-  private readonly connection: HttpConnection;
+  readonly connection: HttpConnection;
 
   constructor(options: FumehoodOptions) {
     this.connection = new HttpConnection(options);
@@ -40,14 +44,36 @@ export class SandboxClient {
     return this.requestConnection({ method: 'POST', path, body: JSON.stringify({ timeout }), signal });
   }
 
+  /** This resumes nothing. */
+  async info(id: string, signal?: AbortSignal): Promise<SandboxInfo> {
+    return this.connection.json({ method: 'GET', path: sandboxPath(id), signal });
+  }
+
+  /** This fails for a paused sandbox, and does not resume it. */
+  async setTimeout(id: string, seconds: number, signal?: AbortSignal): Promise<void> {
+    const body = JSON.stringify({ timeout: seconds });
+    await this.send({ method: 'POST', path: `${sandboxPath(id)}/timeout`, body, signal });
+  }
+
+  async setNetwork(id: string, network: Partial<NetworkOptions>, signal?: AbortSignal): Promise<void> {
+    await this.send({ method: 'PUT', path: `${sandboxPath(id)}/network`, body: JSON.stringify(network), signal });
+  }
+
+  async pause(id: string, signal?: AbortSignal): Promise<void> {
+    await this.send({ method: 'POST', path: `${sandboxPath(id)}/pause`, signal });
+  }
+
   async kill(id: string, signal?: AbortSignal): Promise<void> {
-    const request: HttpRequest = { method: 'DELETE', path: `/sandboxes/${validateSandboxId(id)}`, signal };
-    await this.connection.retries(signal).run(() => this.connection.text(request));
+    await this.send({ method: 'DELETE', path: sandboxPath(id), signal });
   }
 
   /** Returns all of the key's sandboxes, newest first. */
   list(): Promise<SandboxInfo[]> {
     return listAllPages(this.connection, '/v2/sandboxes', 'sandboxes');
+  }
+
+  private async send(request: HttpRequest): Promise<void> {
+    await this.connection.retries(request.signal).run(() => this.connection.text(request));
   }
 
   private async requestConnection(request: HttpRequest): Promise<SandboxConnection> {

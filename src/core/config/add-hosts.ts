@@ -60,7 +60,7 @@ function keysSectionOf(yaml: string): YAMLMap {
  * Returns the entry's list of allowed hosts, which is added if it has none. A key's own `hosts` replaces the one that it
  * inherits, so a new one starts with the inherited rules.
  */
-function allowListOf(entry: YAMLMap, { hosts, askHosts }: Policy): YAMLSeq {
+export function allowListOf(entry: YAMLMap, { hosts, askHosts }: Policy): YAMLSeq {
   const written = entry.get('hosts', true);
   const writtenList = isMap(written) ? written.get('allow', true) : written;
   if (isMap(written)) written.flow = false;

@@ -10,7 +10,11 @@ export function ruleForHost(host: string, port: number | null): string {
 }
 
 /** `earlier` has the rules that are already being suggested for the same key. */
-export function judgeSuggestion(rule: HostRule, { hosts }: Policy, earlier: readonly string[] = []): HostSuggestion {
+export function judgeSuggestion(
+  rule: HostRule,
+  { hosts }: Pick<Policy, 'hosts'>,
+  earlier: readonly string[] = [],
+): HostSuggestion {
   if (intersectRule(hosts, rule) === rule) return 'allowed';
   // A private address is never suggested: the operator must decide to open one, and write that rule by hand.
   if (rule.hosts.kind === 'range' && !isPublicAddress(rule.hosts.first)) return 'private';

@@ -25,6 +25,15 @@ type EgressFilter = Partial<Pick<EgressEntry, 'decision' | 'executionId' | 'sand
 export interface EgressQuery extends EgressFilter {
   limit: number;
   cursor?: string;
+  /** Only entries that were written after the one at this cursor are read. */
+  after?: string;
+}
+
+export interface EgressPage {
+  entries: EgressEntry[];
+  nextCursor: string | null;
+  /** This is the cursor of the newest entry that the page looked at, whether or not it matched. */
+  newestCursor: string | null;
 }
 
 export class EgressLog {
@@ -55,28 +64,28 @@ export class EgressLog {
   }
 
   /** Returns one page of the owner's entries, newest first. */
-  async page(
-    owner: string,
-    { limit, cursor, ...filter }: EgressQuery,
-  ): Promise<{ entries: EgressEntry[]; nextCursor: string | null }> {
+  async page(owner: string, { limit, cursor, after, ...filter }: EgressQuery): Promise<EgressPage> {
     const entries: EgressEntry[] = [];
+    const end = after ? `(${after}` : '-';
     let lastId = cursor;
+    let newestCursor: string | null = null;
     for (let scanned = 0; scanned < MAX_SCANNED_ENTRIES; scanned += SCAN_BATCH_SIZE) {
       const start = lastId ? `(${lastId}` : '+';
       const rows = await withStoreErrors(
-        this.redis.xrevrange(redisKeys.ownerEgressLog(owner), start, '-', 'COUNT', SCAN_BATCH_SIZE),
+        this.redis.xrevrange(redisKeys.ownerEgressLog(owner), start, end, 'COUNT', SCAN_BATCH_SIZE),
       );
       for (const [id, fields] of rows) {
+        newestCursor ??= id;
         const entry = parseEntry(fields);
         if (entry && matchesFilter(entry, filter)) {
-          if (entries.length === limit) return { entries, nextCursor: lastId ?? null };
+          if (entries.length === limit) return { entries, nextCursor: lastId ?? null, newestCursor };
           entries.push(entry);
         }
         lastId = id;
       }
-      if (rows.length < SCAN_BATCH_SIZE) return { entries, nextCursor: null };
+      if (rows.length < SCAN_BATCH_SIZE) return { entries, nextCursor: null, newestCursor };
     }
-    return { entries, nextCursor: lastId ?? null };
+    return { entries, nextCursor: lastId ?? null, newestCursor };
   }
 }
 

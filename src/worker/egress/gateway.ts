@@ -121,7 +121,11 @@ export class EgressGateway {
       client.destroy();
     }
     await this.connections.close();
-    await this.dependencies.logWriter.flush();
+    await this.flushLog();
+  }
+
+  flushLog(): Promise<void> {
+    return this.dependencies.logWriter.flush();
   }
 
   /** Connections beyond the container's limit are not refused. They wait in the listen backlog of the guest's port. */

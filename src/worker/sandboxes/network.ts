@@ -70,6 +70,11 @@ export class SandboxNetwork {
   }
 
   /** This never rejects. */
+  async flushLog(): Promise<void> {
+    await this.gateway?.flushLog();
+  }
+
+  /** This never rejects. */
   async close(): Promise<void> {
     await this.oneAtATime(() => this.gateway?.close());
   }

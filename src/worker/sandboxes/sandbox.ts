@@ -112,6 +112,7 @@ export class Sandbox {
       importRules: this.importRules,
       pids: size.pids,
       bufferQuota,
+      flushEgressLog: () => network.flushLog(),
       hints: this.hints,
       timeouts: this.timeouts,
     });

@@ -50,9 +50,9 @@ export async function runShell(
   const { connection } = access;
   const listeners: { dispose(): void }[] = [];
   const attach = (pid: number): void => {
-    const send = inputSender((bytes) => connection.sendInput(pid, bytes, signal), onInputLost);
+    const send = inputSender((bytes) => connection.sendInput({ pid }, bytes, signal), onInputLost);
     const resize = (): Promise<void> =>
-      connection.resize(pid, { cols: terminal.cols, rows: terminal.rows }, signal).catch(() => {});
+      connection.resize({ pid }, { cols: terminal.cols, rows: terminal.rows }, signal).catch(() => {});
     const kill = (): Promise<void> => access.kill(pid).catch(() => {});
     addEventListener('pagehide', kill);
     listeners.push(

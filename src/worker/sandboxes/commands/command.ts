@@ -11,6 +11,8 @@ import type { StreamName } from '../../guest-client/process.js';
 import { HintCollector } from '../hints/collector.js';
 import type { HintContext } from '../hints/messages.js';
 import { type CommandTimeouts, describeTimeout } from './timeouts.js';
+import { type OutputChunk, type Replay, Transcript } from './transcript.js';
+import { type CommandEvent, toProcessEvent } from './wire-events.js';
 
 /** `kill` waits no longer than this, because a follower that reads nothing can delay the command's end indefinitely. */
 const KILL_TIMEOUT_MS = 1000;
@@ -29,15 +31,17 @@ export interface CommandRequest {
   stdin: boolean;
   terminal: TerminalSize | undefined;
   timeoutMs: number | undefined;
+  /** With this, the command has a transcript, which is written to this file of the sandbox when it ends. */
+  transcriptPath?: string | undefined;
 }
-
-export type CommandEvent = { type: StreamName; bytes: Buffer } | { type: 'end'; exit: ProcessExit };
 
 /** This is saved with a sandbox's memory, for each command that is running. */
 export interface SavedCommand {
   request: CommandRequest;
   process: ProcessHandle;
   timeLeftMs: number | undefined;
+  /** A transcript's offsets go on from here, though its content is not saved. */
+  transcriptOffset?: number | undefined;
 }
 
 /** The parts of the sandbox that a command needs. */
@@ -46,6 +50,8 @@ export interface CommandContext {
   timeouts: CommandTimeouts;
   /** This never rejects. */
   isLowOnPids(): Promise<boolean>;
+  /** This never rejects. */
+  saveTranscript(path: string, content: Buffer): Promise<void>;
 }
 
 interface Follower {
@@ -57,6 +63,8 @@ interface Follower {
 export class SandboxCommand {
   /** Resolves when the command has exited and every process has closed its output. It never rejects. */
   readonly whenEnded: Promise<void>;
+  /** The arguments and variables, which can be large, are dropped from this when the command has ended. */
+  request: CommandRequest;
   private readonly followers = new Set<Follower>();
   private exit: ProcessExit | undefined;
   /** These are the command's hints, if it has any, and then its end. */
@@ -64,14 +72,15 @@ export class SandboxCommand {
   private timedOut = false;
   /** This is by `performance.now()`. */
   private readonly deadline: number | undefined;
+  private readonly transcript: Transcript | undefined;
 
   constructor(
-    /** The arguments and variables, which can be large, are dropped from this when the command has ended. */
-    public request: CommandRequest,
+    { request, timeLeftMs, transcriptOffset }: Omit<SavedCommand, 'process'>,
     private readonly process: LiveProcess,
     private readonly context: CommandContext,
-    timeLeftMs: number | undefined = request.timeoutMs,
   ) {
+    this.request = request;
+    this.transcript = request.transcriptPath ? new Transcript(transcriptOffset) : undefined;
     if (!request.stdin && !request.terminal) process.stdin.end();
     const { timeoutMs } = request;
     const timer = timeoutMs ? setTimeout(() => this.handleTimeout(timeoutMs), timeLeftMs) : undefined;
@@ -89,12 +98,26 @@ export class SandboxCommand {
 
   describe(): SavedCommand {
     const timeLeftMs = this.deadline && Math.max(0, this.deadline - performance.now());
-    return { request: this.request, process: this.process.handle, timeLeftMs };
+    return {
+      request: this.request,
+      process: this.process.handle,
+      timeLeftMs,
+      transcriptOffset: this.transcript?.endOffset,
+    };
   }
 
-  /** Yields the output from now on, without replaying any, and then the end. The slowest follower sets the pace. */
-  follow(signal: AbortSignal): AsyncIterable<CommandEvent> {
-    if (this.lastEvents) return Readable.from(this.lastEvents);
+  replayFrom(offset: number): Replay {
+    if (this.transcript) return this.transcript.replayFrom(offset);
+    throw new SandboxError(
+      'invalid',
+      'offset: the command was started with no transcript, so nothing can be replayed.',
+    );
+  }
+
+  /** Yields the replay, which must be of this very moment, then new output, and the end. The slowest follower sets the pace. */
+  follow(signal: AbortSignal, replay?: Replay): AsyncIterable<CommandEvent> {
+    // A replay has the hints already, so it lacks only the end.
+    if (this.lastEvents) return Readable.from(replay ? [...replay.chunks, this.lastEvents.at(-1)] : this.lastEvents);
     const drained = new Wakeup();
     const events = new Readable({
       objectMode: true,
@@ -102,6 +125,7 @@ export class SandboxCommand {
       read: drained.notify,
       signal,
     });
+    for (const chunk of replay?.chunks ?? []) events.push(chunk);
     const follower = { events, drained };
     this.followers.add(follower);
     return events
@@ -170,7 +194,10 @@ export class SandboxCommand {
       const [exit] = await Promise.all([exited, this.forward('stdout', collector), this.forward('stderr', collector)]);
       this.request = { ...this.request, argv: [''], env: {} };
       const hintEvents = collector ? this.hintEvents(collector, exit) : [];
-      this.lastEvents = [...hintEvents, { type: 'end', exit: { ...exit, timedOut: this.timedOut } }];
+      const lastEvents: CommandEvent[] = [...hintEvents, { type: 'end', exit: { ...exit, timedOut: this.timedOut } }];
+      if (this.transcript) await this.saveTranscript(this.transcript, lastEvents);
+      for (const chunk of hintEvents) this.transcript?.add(chunk);
+      this.lastEvents = lastEvents;
       for (const { events } of this.followers) {
         for (const event of this.lastEvents) events.push(event);
         events.push(null);
@@ -180,7 +207,19 @@ export class SandboxCommand {
     }
   }
 
-  private hintEvents(collector: HintCollector, exit: ProcessExit): CommandEvent[] {
+  /** The file is written before any follower hears of the end, so whoever finds the command gone finds the file. */
+  private saveTranscript(transcript: Transcript, lastEvents: readonly CommandEvent[]): Promise<void> {
+    const { transcriptPath = '', terminal } = this.request;
+    const { offset, chunks, bytes } = transcript.replayFrom(0);
+    const messages = [
+      { event: { start: { pid: this.pid, offset, replayBytes: bytes } } },
+      ...[...chunks, ...lastEvents].map((event) => toProcessEvent(event, terminal !== undefined)),
+    ];
+    const lines = messages.map((message) => `${JSON.stringify(message)}\n`);
+    return this.context.saveTranscript(transcriptPath, Buffer.from(lines.join('')));
+  }
+
+  private hintEvents(collector: HintCollector, exit: ProcessExit): OutputChunk[] {
     const hints = collector.hints({ hasFailed: exit.exitCode !== 0, counters: exit });
     const { timeoutMs } = this.request;
     if (this.timedOut && timeoutMs) hints.push(`The command ${describeTimeout(timeoutMs)}`);
@@ -191,6 +230,7 @@ export class SandboxCommand {
     for await (const bytes of this.process[type]) {
       collector?.add(type, bytes);
       if (this.followers.size === 0) await sleep(bytes.length / UNFOLLOWED_BYTES_PER_MS);
+      this.transcript?.add({ type, bytes });
       const full: Follower[] = [];
       for (const follower of [...this.followers]) {
         if (!follower.events.push({ type, bytes })) full.push(follower);

@@ -1,8 +1,10 @@
 // A sandbox's commands. This has a command checked against the key's policy, and keeps the list of those that run. The
 // next hop is `GuestClient.startLiveProcess` (guest-client/guest.ts), which asks the guest to start the process.
+import { Readable } from 'node:stream';
 import { quoteForMessage } from '../../../core/contract/problems.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
 import type { ImportRules } from '../../../core/policy/imports/rules.js';
+import { withTimeout } from '../../../core/system/deadline.js';
 import type { GuestClient } from '../../guest-client/guest.js';
 import type { LiveCommand, LiveProcess } from '../../guest-client/live-process.js';
 import { withImportCheck } from '../../import-check.js';
@@ -11,6 +13,7 @@ import type { BufferQuota } from '../buffer-quota.js';
 import { isSyscallError, toPathError } from '../errors.js';
 import type { SandboxFiles } from '../files/files.js';
 import { type CommandContext, type CommandRequest, SandboxCommand, type SavedCommand } from './command.js';
+import { TRANSCRIPT_BYTES } from './transcript.js';
 
 /** An ended command is kept for a while, so that a caller who connects just too late still learns how it ended. */
 const ENDED_RETENTION_MS = 30_000;
@@ -19,6 +22,8 @@ const MAX_ENDED_COMMANDS = 256;
 const LOW_ON_PIDS_SHARE = 0.5;
 /** A listing of /proc allows for this many entries that are not processes. */
 const MAX_OTHER_PROC_ENTRIES = 1024;
+/** A command's end waits no longer than this for its transcript to be written. */
+const SAVE_TRANSCRIPT_TIMEOUT_MS = 5000;
 
 export type CommandSelector = { pid: number } | { tag: string };
 
@@ -36,11 +41,15 @@ export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | '
   /** The sandbox's limit on processes. */
   pids: number;
   bufferQuota: BufferQuota;
+  /** Resolves once the connections that have been denied so far are in the egress log. It never rejects. */
+  flushEgressLog(): Promise<void>;
 }
 
 /** Starts commands in a sandbox, and finds them again by pid or by tag. */
 export class SandboxCommands {
   private readonly byPid = new Map<number, SandboxCommand>();
+  /** These are the transcripts' files of the commands that are starting or running. */
+  private readonly transcriptPaths = new Set<string | undefined>();
 
   constructor(
     private readonly guest: GuestClient,
@@ -73,6 +82,7 @@ export class SandboxCommands {
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     const reservation = this.reserveFor(request);
     const process = await this.startUnlisted({ argv, env, cwd, terminal }, checks).catch((error: unknown) => {
+      this.transcriptPaths.delete(request.transcriptPath);
       reservation.release();
       throw error;
     });
@@ -127,27 +137,45 @@ export class SandboxCommands {
     return listing?.entries.filter(({ name }) => /^\d+$/.test(name.toString())).length;
   }
 
-  /** The request counts against the quota, because it is kept for listings while the command runs. */
+  /** Takes the command's transcript file, and room in the quota for its transcript and its request, which listings need. */
   private reserveFor(request: CommandRequest): BufferQuota {
+    const { transcriptPath } = request;
+    if (this.transcriptPaths.has(transcriptPath)) {
+      throw new SandboxError('exists', 'transcript: a running command has that file. Connect to it, or name another.');
+    }
     const reservation = this.options.bufferQuota.createChild();
-    reservation.reserve(JSON.stringify(request).length);
+    reservation.reserve(JSON.stringify(request).length + (transcriptPath ? TRANSCRIPT_BYTES : 0));
+    if (transcriptPath) this.transcriptPaths.add(transcriptPath);
     return reservation;
   }
 
-  private list(
-    { request, timeLeftMs }: Omit<SavedCommand, 'process'>,
-    process: LiveProcess,
-    reservation: BufferQuota,
-  ): SandboxCommand {
+  private list(saved: Omit<SavedCommand, 'process'>, process: LiveProcess, reservation: BufferQuota): SandboxCommand {
     const { hints, timeouts } = this.options;
-    const context = { hints, timeouts, isLowOnPids: (): Promise<boolean> => this.isLowOnPids() };
-    const command = new SandboxCommand(request, process, context, timeLeftMs);
+    const { transcriptPath } = saved.request;
+    const command = new SandboxCommand(saved, process, {
+      hints,
+      timeouts,
+      isLowOnPids: () => this.isLowOnPids(),
+      saveTranscript: (path, content) => this.saveTranscript(path, content),
+    });
     this.byPid.set(command.pid, command);
     void command.whenEnded.then(() => {
-      reservation.release();
+      this.transcriptPaths.delete(transcriptPath);
+      // A transcript stays in memory for as long as the ended command does.
+      if (transcriptPath) setTimeout(() => reservation.release(), ENDED_RETENTION_MS).unref();
+      else reservation.release();
       this.forgetLater(command);
     });
     return command;
+  }
+
+  /** The egress log is part of the command's record too, which its caller reads as soon as it has heard of the end. */
+  private async saveTranscript(path: string, content: Buffer): Promise<void> {
+    const saved = Promise.allSettled([
+      this.files.write(path, Readable.from([content]), {}),
+      this.options.flushEgressLog(),
+    ]);
+    await withTimeout(SAVE_TRANSCRIPT_TIMEOUT_MS, saved);
   }
 
   /** This never rejects. */

@@ -9,15 +9,16 @@ import {
   SIGNAL_NUMBERS,
 } from '../../../core/contract/e2b/envd/process-routes.js';
 import { SandboxError } from '../../../core/contract/sandbox.js';
-import type { ProcessExit } from '../../guest-client/exit.js';
 import type { TerminalSize } from '../../guest-client/live-process.js';
 import type { SandboxCommand } from '../commands/command.js';
+import type { Replay } from '../commands/transcript.js';
+import { toProcessEvent } from '../commands/wire-events.js';
 import type { Handlers } from './bind-handlers.js';
 import { connectTimeoutOf, firstRequest } from './connect.js';
 
 export const PROCESS_HANDLERS: Handlers<typeof PROCESS_ROUTES> = {
   async *start(requests, { sandbox, request, signal }) {
-    const { process, pty, tag, stdin } = await firstRequest(requests);
+    const { process, pty, tag, stdin, transcript } = await firstRequest(requests);
     yield* await sandbox.commands.start(
       {
         argv: [process.cmd, ...process.args],
@@ -27,16 +28,20 @@ export const PROCESS_HANDLERS: Handlers<typeof PROCESS_ROUTES> = {
         stdin,
         terminal: pty ? toTerminalSize(pty) : undefined,
         timeoutMs: connectTimeoutOf(request),
+        transcriptPath: transcript,
       },
       signal,
       (command) => followCommand(command, signal),
     );
   },
 
-  async *connect(requests, { sandbox, signal }) {
-    const { process } = await firstRequest(requests);
+  async *connect(requests, { sandbox, signal, buffers }) {
+    const { process, offset } = await firstRequest(requests);
     const evenIfEnded = true;
-    yield* followCommand(sandbox.commands.find(process, evenIfEnded), signal);
+    const command = sandbox.commands.find(process, evenIfEnded);
+    const replay = offset === undefined ? undefined : command.replayFrom(offset);
+    buffers.reserve(replay?.bytes ?? 0);
+    yield* followCommand(command, signal, replay);
   },
 
   list(_request, { sandbox }) {
@@ -79,18 +84,11 @@ export const PROCESS_HANDLERS: Handlers<typeof PROCESS_ROUTES> = {
 };
 
 /** This is not itself a generator, because it must subscribe at once. A generator would wait for its first read. */
-function followCommand(command: SandboxCommand, signal: AbortSignal): AsyncIterable<ProcessEvent> {
-  const events = command.follow(signal);
+function followCommand(command: SandboxCommand, signal: AbortSignal, replay?: Replay): AsyncIterable<ProcessEvent> {
+  const events = command.follow(signal, replay);
   async function* translate(): AsyncGenerator<ProcessEvent> {
-    yield { event: { start: { pid: command.pid } } };
-    for await (const event of events) {
-      if (event.type === 'end') {
-        yield toEndEvent(event.exit);
-      } else {
-        const stream = command.request.terminal ? 'pty' : event.type;
-        yield { event: { data: { [stream]: event.bytes.toString('base64') } } };
-      }
-    }
+    yield { event: { start: { pid: command.pid, offset: replay?.offset, replayBytes: replay?.bytes } } };
+    for await (const event of events) yield toProcessEvent(event, command.request.terminal !== undefined);
   }
   return translate();
 }
@@ -107,24 +105,4 @@ function toTerminalSize({ size }: Pty): TerminalSize {
 function toProcessInfo({ pid, request }: SandboxCommand): ProcessInfo {
   const [cmd, ...args] = request.argv;
   return { pid, tag: request.tag, config: { cmd, args, envs: request.env, cwd: request.cwd } };
-}
-
-function toEndEvent(exit: ProcessExit): ProcessEvent {
-  const { exitCode } = exit;
-  const status = describeStatus(exit);
-  const error = exitCode === 0 ? undefined : status + causeSuffixOf(exit);
-  return { event: { end: { exitCode: exitCode ?? -1, exited: exitCode !== null, status, error } } };
-}
-
-function describeStatus({ exitCode, signal }: ProcessExit): string {
-  if (exitCode !== null) return `exit status ${exitCode}`;
-  return `signal: ${signal === 'SIGKILL' ? 'killed' : signal}`;
-}
-
-function causeSuffixOf({ timedOut, startError, oomKills, forksRefused, diskFull }: ProcessExit): string {
-  if (timedOut) return ': it ran past its timeout';
-  if (startError) return `: it could not be started (${startError})`;
-  if (oomKills) return ': the sandbox ran out of memory';
-  if (forksRefused) return ': the sandbox reached its limit of processes';
-  return diskFull ? ': /tmp is full' : '';
 }

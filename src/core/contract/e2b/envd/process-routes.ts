@@ -34,17 +34,21 @@ const configSchema = z.object({
 const processInfoSchema = z.object({ pid: z.int(), tag: z.string().optional(), config: configSchema });
 export type ProcessInfo = z.infer<typeof processInfoSchema>;
 
-const eventSchema = z.object({
+export const processEventSchema = z.object({
   event: z
     .object({
-      start: z.object({ pid: z.int() }),
+      start: z.object({
+        pid: z.int(),
+        offset: z.int().optional().describe('In a replay, how many bytes of output came before it.'),
+        replayBytes: z.int().optional().describe('How many bytes the replay has.'),
+      }),
       data: z.object({ stdout: z.string(), stderr: z.string(), pty: z.string() }).partial().describe('In base64.'),
       end: z.object({ exitCode: z.int(), exited: z.boolean(), status: z.string(), error: z.string().optional() }),
       keepalive: emptyMessageSchema,
     })
     .partial(),
 });
-export type ProcessEvent = z.infer<typeof eventSchema>;
+export type ProcessEvent = z.infer<typeof processEventSchema>;
 
 const KEEP_ALIVE_EVENT: ProcessEvent = { event: { keepalive: {} } };
 
@@ -57,15 +61,28 @@ export const PROCESS_ROUTES = {
       pty: ptySchema.optional(),
       tag: z.string().max(256).optional(),
       stdin: z.boolean().default(true),
+      transcript: argumentSchema
+        .min(1)
+        .optional()
+        .describe(
+          'Keeps its last MiB of output for Connect to replay, and writes that to this file when it ends, as a ' +
+            'line of JSON for each message. Only one running command can name a file. E2B has no such field.',
+        ),
     }),
-    reply: eventSchema,
+    reply: processEventSchema,
     keepAlive: KEEP_ALIVE_EVENT,
   }),
   connect: streamingRoute({
     name: `${SERVICE}/Connect`,
-    summary: 'Follow a command from now on',
-    request: selectionSchema,
-    reply: eventSchema,
+    summary: 'Follow a command from now on, or from an offset in its transcript',
+    request: selectionSchema.extend({
+      offset: z
+        .int()
+        .min(0)
+        .optional()
+        .describe('Replays the output after this many bytes, of both streams together. E2B has no such field.'),
+    }),
+    reply: processEventSchema,
     keepAlive: KEEP_ALIVE_EVENT,
   }),
   list: unaryRoute({

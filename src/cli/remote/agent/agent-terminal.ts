@@ -1,0 +1,109 @@
+// The user's terminal while an agent has it. The agent gets every key but the one that detaches, and whatever modes it
+// turns on are turned off again, because it may be left, or die, in the middle of anything.
+import { PassThrough } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { toVisibleText } from '../../../core/system/visible-text.js';
+import { writeAndWait } from '../interruption.js';
+import { enterRawMode, terminalSize } from '../raw-terminal.js';
+import { printNotice } from '../reporting.js';
+
+export const DETACH_KEY_NAME = 'Ctrl-\\';
+
+const ESC = '\x1b';
+const CSI = `${ESC}[`;
+/** Agents turn on kitty's or xterm's extended keys, under which the key is a sequence. Caps and Num Lock add to the 5. */
+const DETACH_KEY = new RegExp(`\x1c|${ESC}\\[(92(:\\d*)*;(5|69|133|197)(:1)?u|27;5;92~)`);
+const SCREEN_SWITCH = new RegExp(`${ESC}\\[\\?(?:1049|1047|47)([hl])`, 'g');
+const MAX_SCREEN_SWITCH_LENGTH = 8;
+/** A terminal has answered a program's queries by this time. It answers those in a replay too, which nobody expects. */
+const ANSWER_DELAY_MS = 250;
+/** A notice waits for a gap in the output, so that it does not land inside an escape sequence. */
+const NOTICE_DELAY_MS = { quiet: 50, max: 1000 };
+
+const END_ANY_SEQUENCE = '\x18';
+const LEAVE_EXTENDED_KEYS = `${CSI}<99u${CSI}>4;0m`;
+const LEAVE_ALTERNATE_SCREEN = `${CSI}?1049l`;
+const RESET_MODES = [
+  `${CSI}?1;1000;1002;1003;1004;1006;2004;2026;2031l${ESC}>`, // These are modes of the keys, the mouse and the paste.
+  `${CSI}?7;25h`, // Lines wrap, and the cursor shows.
+  `${ESC}7${CSI}r${ESC}8`, // The whole screen scrolls.
+  `${ESC}(B\x0f${CSI}0m`, // Text has the usual letters and colours, and is not hidden.
+].join('');
+
+export class AgentTerminal {
+  readonly input = new PassThrough();
+  private isRaw = false;
+  private isOnAlternateScreen = false;
+  private outputEnd = '';
+  private silentUntil = 0;
+  private readonly notices: string[] = [];
+  private noticeTimer: NodeJS.Timeout | undefined;
+  private noticeDeadline = 0;
+
+  constructor(private readonly onDetach: () => void) {}
+
+  take(): void {
+    if (this.isRaw) return;
+    this.isRaw = true;
+    enterRawMode();
+    // After a hang-up the terminal fails, and SIGHUP has the user detached.
+    process.stdin.on('error', () => {}).on('data', (bytes: Buffer) => this.readKeys(bytes));
+  }
+
+  async write(bytes: Uint8Array, isReplay: boolean): Promise<void> {
+    const text = this.outputEnd + Buffer.from(bytes).toString('latin1');
+    this.outputEnd = text.slice(-MAX_SCREEN_SWITCH_LENGTH);
+    for (const [, mode] of text.matchAll(SCREEN_SWITCH)) this.isOnAlternateScreen = mode === 'h';
+    if (performance.now() < this.noticeDeadline) this.noticeTimer?.refresh();
+    if (isReplay) this.silentUntil = Infinity;
+    await writeAndWait('stdout', Buffer.from(bytes));
+    if (isReplay) this.silentUntil = performance.now() + ANSWER_DELAY_MS;
+  }
+
+  notify(text: string): void {
+    if (!this.isRaw) {
+      printNotice(text);
+      return;
+    }
+    this.notices.push(`fumehood: ${toVisibleText(text)}`);
+    if (this.noticeTimer) return;
+    this.noticeDeadline = performance.now() + NOTICE_DELAY_MS.max;
+    this.noticeTimer = setTimeout(() => this.showNotices(), NOTICE_DELAY_MS.quiet);
+  }
+
+  async release(): Promise<void> {
+    if (!this.isRaw) return;
+    this.isRaw = false;
+    this.input.end();
+    const leaveScreen = this.isOnAlternateScreen ? LEAVE_ALTERNATE_SCREEN + LEAVE_EXTENDED_KEYS : '';
+    const endLine = this.isOnAlternateScreen || this.outputEnd.endsWith('\n') ? '' : '\r\n';
+    process.stdout.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine);
+    this.isOnAlternateScreen = false;
+    this.outputEnd = '\n';
+    this.showNotices();
+    // The terminal's answers to the agent's last queries are read and dropped, or the user's shell would get them.
+    await sleep(ANSWER_DELAY_MS);
+    if (!process.stdin.destroyed) process.stdin.setRawMode(false);
+    process.stdin.destroy();
+  }
+
+  private readKeys(bytes: Buffer): void {
+    if (!this.isRaw) return;
+    if (DETACH_KEY.test(bytes.toString('latin1'))) this.onDetach();
+    else if (performance.now() >= this.silentUntil && !this.input.writableNeedDrain) this.input.write(bytes);
+  }
+
+  /** A full-screen program has no room for a new line, so there the notices cover the top rows until it draws them. */
+  private showNotices(): void {
+    clearTimeout(this.noticeTimer);
+    this.noticeTimer = undefined;
+    const notices = this.notices.splice(0);
+    if (notices.length === 0) return;
+    if (this.isOnAlternateScreen) {
+      const shown = notices.slice(-Math.ceil(terminalSize().rows / 4)).join(`${CSI}K\r\n`);
+      process.stdout.write(`${ESC}7${CSI}H${CSI}0;7m${shown}${CSI}K${ESC}8`);
+    } else {
+      process.stdout.write(`${this.outputEnd.endsWith('\n') ? '' : '\r\n'}${notices.join('\r\n')}\r\n`);
+    }
+  }
+}

@@ -1,0 +1,112 @@
+// Makes an agent's sandbox, and copies a checkout into it.
+import { mkdtemp, realpath, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { relative, resolve, sep } from 'node:path';
+import { Wakeup } from '../../core/system/wakeup.js';
+import { ApiError } from '../errors.js';
+import { checkInteger } from '../options.js';
+import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
+import type { SandboxClient } from '../sandboxes/sandboxes.js';
+import { checkIsNotHome, findCheckoutRoot } from './git/checkout.js';
+import { type Snapshot, takeSnapshot } from './git/snapshot.js';
+import { type AgentSettings, toMetadata } from './metadata.js';
+import { Outage } from './outage.js';
+import { AgentSession } from './session.js';
+import type { AgentOptions, WorkspaceRequest } from './types.js';
+import { copyIn } from './workspace.js';
+
+export const DEFAULT_PAUSE_AFTER_MS = 60 * 60_000;
+const PAUSE_AFTER_MS = { min: 1000, max: 24 * 60 * 60_000 };
+const MAX_LABEL_CHARACTERS = 200;
+const MAX_BUILD_WAIT_MS = 30 * 60_000;
+const BUILD_POLL_INTERVAL_MS = 1000;
+/** The sandbox's first timeout leaves this long for the copy. */
+const COPY_TIMEOUT_SECONDS = 30 * 60;
+const CLEAN_UP_TIMEOUT_MS = 5000;
+
+function noticesAbout({ emptySubmodules, lfsFileCount }: Snapshot): string[] {
+  const notices: string[] = [];
+  if (emptySubmodules.length > 0) {
+    notices.push(
+      `These submodules are not checked out, so they are empty in the copy: ${emptySubmodules.join(', ')}. ` +
+        'If the agent needs them, run "git submodule update --init --recursive" first.',
+    );
+  }
+  if (lfsFileCount > 0) {
+    notices.push(
+      `Files that Git LFS keeps (${lfsFileCount}) are only pointers in the copy. ` +
+        'If the agent needs one, copy it to a name that LFS does not track.',
+    );
+  }
+  return notices;
+}
+
+/** A template is built at its first use, and until then the server answers with the build's progress. */
+async function createWhenBuilt(
+  sandboxes: SandboxClient,
+  request: Parameters<SandboxClient['create']>[0],
+  { signal, onEvent }: AgentOptions,
+): Promise<SandboxConnection> {
+  const deadline = performance.now() + MAX_BUILD_WAIT_MS;
+  for (;;) {
+    try {
+      return await sandboxes.create(request, signal);
+    } catch (error) {
+      const isBuilding = error instanceof ApiError && error.status === 503 && / is being built /.test(error.message);
+      if (!isBuilding || performance.now() > deadline) throw error;
+      await onEvent?.({ type: 'notice', message: error.message.replace(/ Try again then.*/, '') });
+      await new Wakeup().sleep(BUILD_POLL_INTERVAL_MS, signal);
+    }
+  }
+}
+
+export async function createSession(
+  sandboxes: SandboxClient,
+  request: WorkspaceRequest,
+  options: AgentOptions,
+): Promise<AgentSession> {
+  const { folder, template, allowHosts = [], secrets = [], env, history = true, label = '' } = request;
+  const { pauseAfterMs = DEFAULT_PAUSE_AFTER_MS } = request;
+  const { signal, onEvent } = options;
+  checkInteger('pauseAfterMs', pauseAfterMs, PAUSE_AFTER_MS.min, PAUSE_AFTER_MS.max);
+  const checkout = await findCheckoutRoot(folder);
+  await checkIsNotHome(checkout);
+  const settings: AgentSettings = {
+    checkout,
+    subfolder: relative(checkout, await realpath(folder)).replaceAll(sep, '/'),
+    label: label.slice(0, MAX_LABEL_CHARACTERS).toWellFormed(),
+    secrets: [...secrets],
+    pauseAfterMs,
+  };
+  const sandboxRequest = {
+    templateID: template,
+    envVars: env,
+    metadata: toMetadata(settings),
+    autoPause: true,
+    network: { allowPublicTraffic: false },
+  };
+
+  const scratchFolder = await mkdtemp(resolve(tmpdir(), 'fumehood-agent-'));
+  const [created, taken] = await Promise.allSettled([
+    createWhenBuilt(sandboxes, sandboxRequest, options),
+    takeSnapshot(checkout, { scratchFolder, hasHistory: history, signal }),
+  ]);
+  try {
+    if (created.status === 'rejected') throw created.reason;
+    if (taken.status === 'rejected') throw taken.reason;
+    const session = new AgentSession(sandboxes, created.value, settings);
+    await sandboxes.setTimeout(session.id, COPY_TIMEOUT_SECONDS, signal);
+    if (allowHosts.length > 0 || secrets.length > 0) await session.allowHosts(allowHosts, options);
+    for (const message of noticesAbout(taken.value)) await onEvent?.({ type: 'notice', message });
+    await copyIn(created.value, taken.value, settings.subfolder, new Outage(options));
+    await sandboxes.setTimeout(session.id, Math.ceil(pauseAfterMs / 1000), signal);
+    return session;
+  } catch (error) {
+    if (created.status === 'fulfilled') {
+      await sandboxes.kill(created.value.id, AbortSignal.timeout(CLEAN_UP_TIMEOUT_MS)).catch(() => {});
+    }
+    throw error;
+  } finally {
+    await rm(scratchFolder, { recursive: true, force: true });
+  }
+}
