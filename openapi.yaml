@@ -4661,6 +4661,13 @@ paths:
           in: query
           name: cursor
           required: false
+        - schema:
+            type: string
+            pattern: ^[1-9]\d{0,15}-\d{1,9}$
+          in: query
+          name: after
+          required: false
+          description: Only the entries that were written since.
       responses:
         "200":
           description: A page. Go on until nextCursor is null.
@@ -4677,9 +4684,15 @@ paths:
                     type:
                       - string
                       - "null"
+                  newestCursor:
+                    description: To follow the log, pass a first page's as `after`. It is null if nothing was there to read.
+                    type:
+                      - string
+                      - "null"
                 required:
                   - entries
                   - nextCursor
+                  - newestCursor
         "400":
           description: invalid_request
           content:
@@ -6841,6 +6854,11 @@ paths:
                 stdin:
                   default: true
                   type: boolean
+                transcript:
+                  description: Keeps its last MiB of output for Connect to replay, and writes that to this file when it ends, as a line of
+                    JSON for each message. Only one running command can name a file. E2B has no such field.
+                  type: string
+                  minLength: 1
               required:
                 - process
       parameters:
@@ -6867,6 +6885,12 @@ paths:
                         type: object
                         properties:
                           pid:
+                            type: integer
+                          offset:
+                            description: In a replay, how many bytes of output came before it.
+                            type: integer
+                          replayBytes:
+                            description: How many bytes the replay has.
                             type: integer
                         required:
                           - pid
@@ -6915,7 +6939,7 @@ paths:
   /process.Process/Connect:
     post:
       operationId: processConnect
-      summary: Follow a command from now on
+      summary: Follow a command from now on, or from an offset in its transcript
       tags:
         - sandbox commands
       description: Each message is framed as a zero byte, its length in 4 bytes, and its JSON. The last of the reply has the
@@ -6941,6 +6965,10 @@ paths:
                           type: string
                       required:
                         - tag
+                offset:
+                  description: Replays the output after this many bytes, of both streams together. E2B has no such field.
+                  type: integer
+                  minimum: 0
               required:
                 - process
       parameters:
@@ -6967,6 +6995,12 @@ paths:
                         type: object
                         properties:
                           pid:
+                            type: integer
+                          offset:
+                            description: In a replay, how many bytes of output came before it.
+                            type: integer
+                          replayBytes:
+                            description: How many bytes the replay has.
                             type: integer
                         required:
                           - pid

@@ -5,14 +5,14 @@ scripts="$(dirname "$0")"
 suite="${1:-}"
 
 case "$suite" in
-  builds | faults | languages | root | state) exec bash "$scripts/test.sh" --mode "$suite" "${@:2}" ;;
+  builds | faults | languages | ready-agents | root | state) exec bash "$scripts/test.sh" --mode "$suite" "${@:2}" ;;
   soak) exec bash "$scripts/test.sh" --mode soak --no-file-parallelism "${@:2}" ;;
   agents | browser | bubblewrap | chart | compose | emulated | gvisor | kubernetes | microvm | more-languages | package | schema)
     exec bash "$scripts/suites/$suite.sh" "${@:2}"
     ;;
   *)
     echo 'error: name a suite, as in: npm run test:system -- faults' >&2
-    echo 'The suites are agents, browser, bubblewrap, builds, chart, compose, emulated, faults, gvisor, kubernetes, languages, microvm, more-languages, package, root, schema, soak and state.' >&2
+    echo 'The suites are agents, browser, bubblewrap, builds, chart, compose, emulated, faults, gvisor, kubernetes, languages, microvm, more-languages, package, ready-agents, root, schema, soak and state.' >&2
     exit 2
     ;;
 esac

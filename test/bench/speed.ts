@@ -3,6 +3,7 @@
 
 import { cpus } from 'node:os';
 import { docker } from '../support/docker.js';
+import { AGENT_SECTIONS } from './agents.js';
 import { dockerRun, withBareShell } from './baselines.js';
 import { BATCH_SECTIONS } from './batches.js';
 import { BUBBLEWRAP_SECTIONS } from './bubblewrap.js';
@@ -181,6 +182,7 @@ print(totals.sum())`;
   ...BUILD_SECTIONS,
   ...STORAGE_SECTIONS,
   ...EGRESS_SECTIONS,
+  ...AGENT_SECTIONS,
   ...BUBBLEWRAP_SECTIONS,
   ...CAPACITY_SECTIONS,
   ...BATCH_SECTIONS,

@@ -43,9 +43,14 @@ export function builtImages(dataDir = process.env.TEST_DATA_DIR): {
 }
 
 /** Polls `check` until it returns a truthy value, and returns that. `explain` adds detail to a timeout's error. */
-export async function until<T>(what: string, check: () => T | Promise<T>, explain = () => ''): Promise<NonNullable<T>> {
+export async function until<T>(
+  what: string,
+  check: () => T | Promise<T>,
+  explain = () => '',
+  timeoutMs = WAIT_TIMEOUT_MS,
+): Promise<NonNullable<T>> {
   const startedAt = Date.now();
-  while (Date.now() - startedAt < WAIT_TIMEOUT_MS) {
+  while (Date.now() - startedAt < timeoutMs) {
     const result = await check();
     if (result) return result;
     // A check may start a process, so a long wait polls less often and leaves the cores to the other tests.

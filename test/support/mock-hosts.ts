@@ -12,6 +12,7 @@ import type { AddressInfo } from 'node:net';
 import { type Duplex, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { parseHost } from '../../src/core/contract/hosts.js';
 import { CertificateAuthority } from '../../src/worker/egress/certificate-authority.js';
@@ -22,6 +23,7 @@ export interface Received {
   headers: IncomingHttpHeaders;
 }
 
+export const TOKEN_INTERVAL_MS = 20;
 const MIB = Buffer.alloc(1 << 20, 'fumehood');
 const FINAL_TEXT_FRAME = 0x81;
 
@@ -97,6 +99,12 @@ export class MockHosts {
         return response.end(String((await buffer(request)).length));
       case '/large':
         return pipeline(Readable.from(Array(Number(searchParams.get('mib'))).fill(MIB)), response);
+      case '/tokens':
+        for (let sent = 0; sent < Number(searchParams.get('count')); sent++) {
+          await sleep(TOKEN_INTERVAL_MS);
+          response.write(`data: ${Math.round((performance.timeOrigin + performance.now()) * 1000)}\n\n`);
+        }
+        return response.end();
       case '/endless':
         return response.write('first\n');
       default:

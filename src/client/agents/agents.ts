@@ -8,7 +8,7 @@ import { SandboxClient } from '../sandboxes/sandboxes.js';
 import type { CallOptions, FumehoodOptions } from '../types.js';
 import { findRunningTag } from './command-record.js';
 import { createSession } from './create-session.js';
-import { AgentError } from './errors.js';
+import { AgentError, StartRefusedError } from './errors.js';
 import { fromMetadata } from './metadata.js';
 import { hasStatus, Outage } from './outage.js';
 import { AgentSession, checkCommand } from './session.js';
@@ -79,14 +79,15 @@ export class Agents {
       if (outcome.status === 'paused') throw new FumehoodError('The sandbox was paused before its command had ended.');
       const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
       const diff = await session.diff(options);
-      const isKept = outcome.status === 'lost' || diff.hasOtherCommits;
+      const isKept = outcome.status === 'lost' || diff.omissions.length > 0;
       // A sandbox that is left behind pauses by itself, and the patch matters more.
       await (isKept ? session.pause() : session.delete()).catch(() => {});
       const stdout = output.stdout.bytes().toString();
       const stderr = output.stderr.bytes().toString();
       return { id: session.id, ...outcome, stdout, stderr, ...diff, deniedHosts, isKept };
     } catch (error) {
-      if (!options.signal?.aborted) throw error instanceof Error ? new AgentError(session.id, error) : error;
+      const mayHoldWork = !options.signal?.aborted && !(error instanceof StartRefusedError);
+      if (mayHoldWork) throw error instanceof Error ? new AgentError(session.id, error) : error;
       await session.delete({ signal: AbortSignal.timeout(CLEAN_UP_TIMEOUT_MS) }).catch(() => {});
       throw error;
     }
@@ -130,8 +131,8 @@ export class Agents {
     if (state === 'paused') return 'paused';
     if (stored) return 'idle';
     try {
-      // With so short a timeout, this does not put off the sandbox's pause.
-      const sandbox = await this.#sandboxes.connect(sandboxID, 1, signal);
+      // With a timeout of 0, this does not put off the sandbox's pause.
+      const sandbox = await this.#sandboxes.connect(sandboxID, 0, signal);
       return (await findRunningTag(sandbox, signal)) ? 'running' : 'idle';
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;

@@ -2,6 +2,7 @@
 // keeps a transcript of the output, so a new connection goes on from the last byte that the old one got.
 import type { SandboxInfo } from '../../core/contract/e2b/control-replies.js';
 import { describeRestoration } from '../../core/contract/sandbox-end.js';
+import { messageOf } from '../../core/system/errors.js';
 import {
   type RemoteCommandEvent,
   type SandboxConnection,
@@ -9,11 +10,13 @@ import {
   TERMINAL_ENV,
 } from '../sandboxes/sandbox-connection.js';
 import { type CommandRecord, readTranscript, transcriptPathOf, writeRecord } from './command-record.js';
+import { StartRefusedError } from './errors.js';
 import { hasStreamCode, isSandboxGone, Outage } from './outage.js';
 import type { AttachOptions, Command, CommandOutcome } from './types.js';
 
 /** A command that keeps losing its container, as by running out of memory, is not resumed for ever. */
 const MAX_RESUMES = 5;
+const REFUSALS = ['permission_denied', 'invalid_argument'];
 const DEFAULT_TERMINAL_SIZE = { cols: 80, rows: 24 };
 
 export interface FollowedCommand {
@@ -52,6 +55,8 @@ export class CommandFollower {
         if (error instanceof SandboxStoppedError || isSandboxGone(error)) {
           const { state } = await this.outage.rideOut(this.command.readInfo);
           if (state === 'paused') return { status: 'paused', exitCode: null, description: 'Its sandbox was paused.' };
+        } else if (argv && this.unstarted === argv && REFUSALS.some((code) => hasStreamCode(error, code))) {
+          throw new StartRefusedError(messageOf(error), { cause: error });
         } else if (!hasStreamCode(error, 'already_exists')) {
           await this.outage.wait(error);
         }
@@ -95,7 +100,7 @@ export class CommandFollower {
     if (!restored || !resumeCommand || this.resumes++ >= MAX_RESUMES)
       return { status: 'lost', exitCode: null, description };
     await this.options.onEvent?.({ type: 'notice', message: `${description} The agent is being resumed.` });
-    this.unstarted = resumeCommand;
+    this.unstarted = [...resumeCommand];
     return this.start(resumeCommand);
   }
 

@@ -24,12 +24,18 @@ const BUILD_POLL_INTERVAL_MS = 1000;
 const COPY_TIMEOUT_SECONDS = 30 * 60;
 const CLEAN_UP_TIMEOUT_MS = 5000;
 
-function noticesAbout({ emptySubmodules, lfsFileCount }: Snapshot): string[] {
+function noticesAbout({ emptySubmodules, unwatchedCount, lfsFileCount }: Snapshot): string[] {
   const notices: string[] = [];
   if (emptySubmodules.length > 0) {
     notices.push(
       `These submodules are not checked out, so they are empty in the copy: ${emptySubmodules.join(', ')}. ` +
         'If the agent needs them, run "git submodule update --init --recursive" first.',
+    );
+  }
+  if (unwatchedCount > 0) {
+    notices.push(
+      `Files that are marked assume-unchanged or skip-worktree, or are outside a sparse checkout (${unwatchedCount}), ` +
+        'are copied as git last saw them, and a change to one may not apply. "git ls-files -v" marks them with h or S.',
     );
   }
   if (lfsFileCount > 0) {

@@ -16,3 +16,6 @@ export class AgentError extends FumehoodError {
     super(cause.message, { cause });
   }
 }
+
+/** The server did not start the command, as when the key's policy denies it. */
+export class StartRefusedError extends FumehoodError {}

@@ -30,7 +30,7 @@ import { WORKSPACE } from './workspace-scripts.js';
 const STOP_GRACE_MS = 3000;
 const STOP_POLL_INTERVAL_MS = 100;
 
-function defaultResumeCommand([program, ...args]: Command): Command | undefined {
+export function defaultResumeCommand([program, ...args]: Command): Command | undefined {
   const flags = findReadyAgent(program)?.resumeFlags;
   if (!flags) return undefined;
   if (args.includes(flags[0] ?? '')) return [program, ...args];
@@ -120,10 +120,10 @@ export class AgentSession {
    */
   async diff(options: AgentOptions = {}): Promise<AgentDiff> {
     const outage = new Outage(options);
-    const { patch, hasOtherCommits } = await outage.rideOut(() => fetchPatch(this.#sandbox, outage.signal));
+    const { patch, omissions } = await outage.rideOut(() => fetchPatch(this.#sandbox, outage.signal));
     const root = await findCheckoutRoot(this.checkout).catch(() => undefined);
     const changes = await reviewChanges(parsePatch(patch), root === this.checkout ? root : undefined);
-    return { patch, changes, hasOtherCommits };
+    return { patch, changes, omissions };
   }
 
   /** Returns the hosts that it has been denied, as far as the egress log still has them. */

@@ -132,8 +132,8 @@ export interface AgentDiff {
   /** A patch for `git apply`, at the root of the checkout. It is empty if nothing has changed. */
   patch: Uint8Array;
   changes: FileChange[];
-  /** The agent has left commits on another branch or in the stash, which the patch may lack. */
-  hasOtherCommits: boolean;
+  /** What the patch may lack, in words, such as commits on another branch or a file that can't be read. */
+  omissions: string[];
 }
 
 export interface AgentResult extends CommandOutcome, AgentDiff {

@@ -7,7 +7,7 @@
 
 export const WORKSPACE = '/workspace';
 export const STATE_FOLDER = '/home/user/.fumehood-agent';
-export const OTHER_COMMITS_LINE = 'other commits';
+export const OMISSION_PREFIX = 'omitted: ';
 
 /** Its arguments are the object format, two trees, HEAD's commit and branch, and then folders to make. */
 export const UNPACK_SCRIPT = `set -eu
@@ -41,31 +41,43 @@ git read-tree --reset "$staged_tree"
 mkdir -p -- "$@"
 `;
 
-/** It prints one line, which is `OTHER_COMMITS_LINE` or is empty, and then the patch. */
+/** It prints the patch. A line of its stderr that starts with `OMISSION_PREFIX` says what the patch may lack. */
 export const DIFF_SCRIPT = `set -eu
 state=${STATE_FOLDER}
+tree=$(cat $state/tree)
 export GIT_CONFIG_GLOBAL=/dev/null
 # /tmp has room of its own, so this works when the workspace is full.
 scratch=$(mktemp -d /tmp/fumehood-diff.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
+report() { head -n 5 | cut -c 1-300 | sed "s|^|${OMISSION_PREFIX}$1|" >&2; }
 cd ${WORKSPACE}
 
-other_commit=$(git rev-list --max-count=1 --all --not HEAD $(cat $state/head) -- 2>/dev/null || true)
-echo "\${other_commit:+${OTHER_COMMITS_LINE}}"
+git rev-list --max-count=1 --abbrev-commit --all --not HEAD $(cat $state/head) -- 2>/dev/null |
+  report 'what is on another branch or in the stash, such as the commit '
 git ls-files -z --cached --ignored --exclude-standard >"$scratch/forced" 2>/dev/null || true
 
 export GIT_DIR=$state/base.git GIT_WORK_TREE=${WORKSPACE} GIT_INDEX_FILE="$scratch/index"
 export GIT_OBJECT_DIRECTORY="$scratch" GIT_ALTERNATE_OBJECT_DIRECTORIES=$state/base.git/objects
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=core.quotePath GIT_CONFIG_VALUE_0=true
 cp -p $state/base.git/index "$scratch/"
 
 # Git skips the files of a repository that the agent has made in the workspace, unless the index has an entry in its
-# folder. So each such folder gets an entry for a file that does not exist, which "git add" then removes.
-entry="100644 $(git hash-object -w --stdin </dev/null)	"
+# folder. So each such folder gets an entry for a file that does not exist, which "git add" then removes. A file that
+# such a folder has replaced must leave the index first.
+git diff-files --raw | grep -E '^:[0-9]+ (160000|000000) ' | cut -f 2 | git update-index --force-remove --stdin
+entry=$(printf '100644 %s\\t' "$(git hash-object -w --stdin </dev/null)")
 for _level in 1 2 3 4 5 6 7 8; do
-  git -c core.quotePath=true ls-files --others --exclude-standard | grep -E '/"?$' >"$scratch/inner" || break
+  git ls-files --others --exclude-standard | grep -E '/"?$' >"$scratch/inner" || break
   sed -E "s|/(\\"?)$|/.fumehood-absent\\\\1|; s|^|$entry|" "$scratch/inner" | git update-index --index-info
 done
-git -c core.safecrlf=false add --all
-git update-index -z --add --remove --stdin <"$scratch/forced"
-git -c core.quotePath=true diff-index --cached --find-renames --binary --full-index "$(cat $state/tree)"
+
+# A file that git can't take, such as one that can't be read, must not cost the user all the others.
+git -c core.safecrlf=false add --all --ignore-errors 2>"$scratch/errors" || [ $? = 1 ] || { cat "$scratch/errors" >&2; exit 1; }
+git update-index -z --add --remove --stdin <"$scratch/forced" 2>/dev/null ||
+  xargs -0 -n 1 git update-index --add --remove -- <"$scratch/forced" 2>>"$scratch/errors" || true
+sed -n -E 's/^(error|warning): //p' "$scratch/errors" | report 'what git could not take: '
+git diff-index --cached --find-renames --diff-filter=D --name-only "$tree" | git check-ignore --no-index --stdin 2>/dev/null |
+  report 'the new place, if it has one, of a file that git tracks but would ignore: '
+
+git diff-index --cached --find-renames --binary --full-index "$tree"
 `;

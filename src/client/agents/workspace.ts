@@ -5,12 +5,12 @@ import { describeSize, packSnapshot, type Snapshot } from './git/snapshot.js';
 import type { Outage } from './outage.js';
 import { MAX_PATCH_BYTES, patchTooLarge } from './patch/parse.js';
 import type { AgentDiff } from './types.js';
-import { DIFF_SCRIPT, OTHER_COMMITS_LINE, STATE_FOLDER, UNPACK_SCRIPT } from './workspace-scripts.js';
+import { DIFF_SCRIPT, OMISSION_PREFIX, STATE_FOLDER, UNPACK_SCRIPT } from './workspace-scripts.js';
 
 /** The pack goes in parts of this size, so that memory stays flat and a part that fails can be sent again. */
 const PART_BYTES = 4 * 2 ** 20;
 const SCRIPT_TIMEOUT_MS = 10 * 60_000;
-const MAX_STDERR_CHARACTERS = 2000;
+const MAX_STDERR_CHARACTERS = 8000;
 const NO_ROOM = /No space left|ran out of memory|failed to write|unable to write/i;
 
 class ScriptError extends FumehoodError {}
@@ -30,13 +30,13 @@ async function* inParts(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   if (filled > 0) yield part.subarray(0, filled);
 }
 
-/** Returns the script's stdout. `failure` starts the message of an error. */
+/** `failure` starts the message of an error. */
 async function runScript(
   sandbox: SandboxConnection,
   [name, ...args]: readonly string[],
   failure: string,
   signal: AbortSignal,
-): Promise<Buffer> {
+): Promise<{ stdout: Buffer; stderr: string }> {
   const argv = ['sh', `${STATE_FOLDER}/${name}`, ...args] as const;
   const chunks: Buffer[] = [];
   let size = 0;
@@ -52,7 +52,7 @@ async function runScript(
       throw new ScriptError(`${failure}: ${stderr.trim().replaceAll('\n', ' ')} (${event.description})`);
     }
   }
-  return Buffer.concat(chunks);
+  return { stdout: Buffer.concat(chunks), stderr };
 }
 
 /** `subfolder` is made if the snapshot has no file in it, because commands will run there. */
@@ -96,11 +96,7 @@ export async function copyIn(
 
 /** The patch is as the sandbox sent it, and so is not to be trusted. */
 export async function fetchPatch(sandbox: SandboxConnection, signal: AbortSignal): Promise<Omit<AgentDiff, 'changes'>> {
-  const output = await runScript(sandbox, ['diff.sh'], 'The diff could not be made', signal);
-  const firstLineEnd = output.indexOf('\n');
-  if (firstLineEnd < 0) throw new FumehoodError(`The diff could not be made, because ${STATE_FOLDER} was changed.`);
-  return {
-    patch: output.subarray(firstLineEnd + 1),
-    hasOtherCommits: output.toString('latin1', 0, firstLineEnd) === OTHER_COMMITS_LINE,
-  };
+  const { stdout, stderr } = await runScript(sandbox, ['diff.sh'], 'The diff could not be made', signal);
+  const reports = stderr.split('\n').filter((line) => line.startsWith(OMISSION_PREFIX));
+  return { patch: stdout, omissions: reports.map((line) => line.slice(OMISSION_PREFIX.length)) };
 }

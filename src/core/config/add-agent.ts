@@ -1,15 +1,15 @@
 // Adds a ready agent to the config file's text: its template, its model's secret, and one key's grants. It only ever
 // adds, so what the operator has written stays, comments included.
 import { isDeepStrictEqual } from 'node:util';
-import { Document, isAlias, isMap, isSeq, YAMLMap, YAMLSeq } from 'yaml';
+import { Document, isAlias, isMap, isScalar, isSeq, YAMLMap, YAMLSeq } from 'yaml';
 import { intersectRule, parseHostRules } from '../contract/host-rules.js';
 import { OperatorError } from '../system/errors.js';
 import { allowListOf } from './add-hosts.js';
 import { type Config, parseConfig, policyOf } from './config.js';
+import type { ConfigPath } from './config-issues.js';
 import type { SecretSource } from './egress-config.js';
 import { reachableHostsOf } from './policy.js';
 import type { ModelProvider, ReadyAgent } from './ready-agents.js';
-import type { ImageRecipe } from './template.js';
 import { YamlFile } from './yaml-file.js';
 
 export interface AgentGrant {
@@ -24,7 +24,7 @@ export interface AgentGrant {
 
 function sharedPartError(): OperatorError {
   return new OperatorError(
-    'The entries that must change are shared through a YAML anchor, so a change would reach others too. Write them ' +
+    'The entries that must change are shared through a YAML anchor or merge, so a change would reach others too. Write them ' +
       'out, or add the agent by hand: FUMEHOOD_CONFIG= fumehood agent setup NAME --dry-run shows the lines.',
   );
 }
@@ -32,7 +32,11 @@ function sharedPartError(): OperatorError {
 function mapIn(parent: YAMLMap, name: string): YAMLMap {
   const written = parent.get(name, true);
   if (isAlias(written)) throw sharedPartError();
-  const map = isMap(written) ? written : new YAMLMap();
+  if (isMap(written)) return written;
+  const map = new YAMLMap();
+  // An empty section can hold comments, such as an example.
+  if (isScalar(written))
+    map.commentBefore = [written.commentBefore, written.comment].filter(Boolean).join('\n') || null;
   parent.set(name, map);
   return map;
 }
@@ -71,24 +75,23 @@ function addPolicy(root: YAMLMap, { agent, provider, hosts, keyName }: AgentGran
   if (policy.templates) addToList(entry, 'templates', policy.templates, [agent.name]);
 }
 
-/** An anchor could carry an addition to another key or secret, which the operator did not ask for. */
-function checkOthersUnchanged(before: Config, after: Config, { agent, keyName }: AgentGrant): void {
-  const otherKeys = [...after.policies.named.keys()].filter((name) => name !== keyName);
-  const isUnchanged =
-    otherKeys.every((name) => isDeepStrictEqual(policyOf(before, name), policyOf(after, name))) &&
-    [...before.secrets].every(([name, secret]) => isDeepStrictEqual(secret, after.secrets.get(name))) &&
-    [...before.templates.keys()].every((name) => after.templates.has(name)) &&
-    [...before.templates.values()].every(
-      ({ name, network, recipe }) =>
-        name === agent.name ||
-        buildsOn(recipe, agent.name) ||
-        isDeepStrictEqual(network, after.templates.get(name)?.network),
-    );
-  if (!isUnchanged) throw sharedPartError();
+/** Returns each value of the file's data with its path, apart from those at or below the `skipped` paths. */
+function listValues(data: unknown, skipped: readonly ConfigPath[], path: ConfigPath = []): string[] {
+  if (data == null || skipped.some((each) => isDeepStrictEqual(each, path))) return [];
+  if (typeof data !== 'object' || Array.isArray(data)) return [JSON.stringify([path, data])];
+  return Object.entries(data).flatMap(([name, value]) => listValues(value, skipped, [...path, name]));
 }
 
-function buildsOn(recipe: ImageRecipe | undefined, name: string): boolean {
-  return recipe !== undefined && (recipe.name === name || ('parent' in recipe && buildsOn(recipe.parent, name)));
+/** An anchor could carry an addition elsewhere, and a new entry could hide one that `<<` had merged in, with its rules. */
+function checkRestUnchanged(oldYaml: string, newYaml: string, grant: AgentGrant, config: Config): void {
+  const { agent, provider, keyName } = grant;
+  const changed = [
+    config.templates.has(agent.name) ? ['templates', agent.name, 'network'] : ['templates', agent.name],
+    ...(config.secrets.has(provider.secret) ? [] : [['secrets', provider.secret]]),
+    ...['hosts', 'secrets', 'templates'].map((field) => ['keys', keyName, field]),
+  ];
+  const [before, after] = [oldYaml, newYaml].map((yaml) => listValues(new YamlFile(yaml).data, changed).sort());
+  if (!isDeepStrictEqual(before, after)) throw sharedPartError();
 }
 
 /** Returns the new text. `file` is not read: it names the file in errors, and its relative paths start there. */
@@ -109,6 +112,7 @@ export function configWithAgent(yaml: string, file: string, grant: AgentGrant): 
   const comments = written || !yaml.trim() ? '' : `${yaml.trimEnd()}\n\n`;
   const text = comments + document.toString({ lineWidth: 0, flowCollectionPadding: false });
   const newYaml = yaml.includes('\r\n') ? text.replace(/\r?\n/g, '\r\n') : text;
-  checkOthersUnchanged(config, parseConfig(newYaml, file), grant);
+  checkRestUnchanged(yaml, newYaml, grant, config);
+  parseConfig(newYaml, file);
   return newYaml;
 }

@@ -111,7 +111,7 @@ export const READY_AGENTS: readonly ReadyAgent[] = [
   {
     name: 'mini',
     title: 'mini-swe-agent',
-    providers: ['anthropic', 'openai', 'google'],
+    providers: ['anthropic'],
     template: {
       // With litellm 1.115, the agent fails as it counts what a call has cost.
       pip: ['mini-swe-agent==2.4.6', 'litellm==1.108.36'],

@@ -1,7 +1,8 @@
 // What each form of `fumehood agent` does. Each resolves to the exit code.
 import { workspaceFor } from '../../../client/agents/agents.js';
+import { StartRefusedError } from '../../../client/agents/errors.js';
 import { findCheckoutRoot } from '../../../client/agents/git/checkout.js';
-import { type AgentInfo, Agents, ApiError, type Command } from '../../../client/agents/index.js';
+import { type AgentInfo, type AgentSession, Agents, ApiError, type Command } from '../../../client/agents/index.js';
 import { findReadyAgent } from '../../../core/config/ready-agents.js';
 import { OperatorError } from '../../../core/system/errors.js';
 import { printTable, printToStdout } from '../../../core/system/terminal.js';
@@ -20,6 +21,7 @@ import {
   checkPatchFile,
   handOver,
   type PatchFlags,
+  reviewPatchFile,
   STANDARD_OUTPUT,
 } from './hand-over.js';
 
@@ -66,12 +68,14 @@ export async function startAgent(
   const request = workspaceFor({ folder: '.', command, template, allowHosts, secrets, env, history, pauseAfterMs });
   const agents = await openClient(settings);
   const interrupted = listenForInterruption();
+  let session: AgentSession | undefined;
   try {
-    const session = await agents.create(request, { signal: interrupted, onEvent: printNoticeEvent });
+    session = await agents.create(request, { signal: interrupted, onEvent: printNoticeEvent });
     printNotice(`The agent ${shownIdOf(session.id)} has a copy of ${session.checkout}.`);
     return await followAgent(session, command, { flags, dataDir: settings.FUMEHOOD_DATA_DIR, interrupted });
   } catch (error) {
     if (error === interrupted.reason) return interrupted.reason;
+    if (error instanceof StartRefusedError) await session?.delete().catch(() => {});
     const ready = findReadyAgent(request.template ?? '');
     const isRefused = error instanceof ApiError && error.status < 500 && error.message.includes(`"${ready?.name}"`);
     if (ready && isRefused)
@@ -120,10 +124,10 @@ export async function showDiff(idStart: string | undefined, flags: PatchFlags, s
   }
 }
 
-export async function applySavedPatch(file: string): Promise<number> {
+export async function applySavedPatch(file: string, isDryRun: boolean | undefined): Promise<number> {
   // With this, a Ctrl-C lets the patch be finished or undone first.
   listenForInterruption();
-  await applyPatchFile(file);
+  await (isDryRun ? reviewPatchFile(file) : applyPatchFile(file));
   return 0;
 }
 

@@ -126,7 +126,10 @@ export function agentCommand(settings: () => Settings, readVariable: Environment
     .command('apply')
     .description('check a saved patch, and apply it to this checkout wholly or not at all')
     .argument('<file>')
-    .action((file: string) => run(({ applySavedPatch }) => applySavedPatch(file)));
+    .option('--dry-run', 'only list its changes and warnings, all of them')
+    .action((file: string, { dryRun }: { dryRun?: boolean }) =>
+      run(({ applySavedPatch }) => applySavedPatch(file, dryRun)),
+    );
   agent
     .command('kill')
     .description('end agents, with their files')

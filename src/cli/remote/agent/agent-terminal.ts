@@ -20,6 +20,9 @@ const ANSWER_DELAY_MS = 250;
 /** A notice waits for a gap in the output, so that it does not land inside an escape sequence. */
 const NOTICE_DELAY_MS = { quiet: 50, max: 1000 };
 
+const MAX_COVERED_NOTICES = 20;
+
+const BELL = '\x07';
 const END_ANY_SEQUENCE = '\x18';
 const LEAVE_EXTENDED_KEYS = `${CSI}<99u${CSI}>4;0m`;
 const LEAVE_ALTERNATE_SCREEN = `${CSI}?1049l`;
@@ -37,6 +40,8 @@ export class AgentTerminal {
   private outputEnd = '';
   private silentUntil = 0;
   private readonly notices: string[] = [];
+  /** These were shown on the alternate screen, where the program may have drawn over them at once. */
+  private coveredNotices: string[] = [];
   private noticeTimer: NodeJS.Timeout | undefined;
   private noticeDeadline = 0;
 
@@ -80,6 +85,7 @@ export class AgentTerminal {
     process.stdout.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine);
     this.isOnAlternateScreen = false;
     this.outputEnd = '\n';
+    this.notices.unshift(...this.coveredNotices);
     this.showNotices();
     // The terminal's answers to the agent's last queries are read and dropped, or the user's shell would get them.
     await sleep(ANSWER_DELAY_MS);
@@ -101,7 +107,8 @@ export class AgentTerminal {
     if (notices.length === 0) return;
     if (this.isOnAlternateScreen) {
       const shown = notices.slice(-Math.ceil(terminalSize().rows / 4)).join(`${CSI}K\r\n`);
-      process.stdout.write(`${ESC}7${CSI}H${CSI}0;7m${shown}${CSI}K${ESC}8`);
+      process.stdout.write(`${ESC}7${CSI}H${CSI}0;7m${shown}${CSI}K${ESC}8${BELL}`);
+      this.coveredNotices = [...this.coveredNotices, ...notices].slice(-MAX_COVERED_NOTICES);
     } else {
       process.stdout.write(`${this.outputEnd.endsWith('\n') ? '' : '\r\n'}${notices.join('\r\n')}\r\n`);
     }

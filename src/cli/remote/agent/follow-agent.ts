@@ -1,4 +1,5 @@
 // Connects an agent's command to this process's terminal or pipes, and deals with however it ends.
+import { StartRefusedError } from '../../../client/agents/errors.js';
 import type { AgentEvent, AgentSession, Command, CommandOutcome } from '../../../client/agents/index.js';
 import { printToStdout } from '../../../core/system/terminal.js';
 import { BROKEN_PIPE_EXIT_CODE, EXIT_CODES, exitCodeOfSignal } from '../exit-codes.js';
@@ -101,13 +102,13 @@ async function finish(
 
   const hasEnded = outcome?.status === 'ended';
   if (flags.apply && !hasEnded) printNotice('The command did not finish, so its patch is not applied.');
-  const { hasOtherCommits, isRefused } = await handOver(
+  const { isComplete, isRefused } = await handOver(
     session,
     { ...flags, apply: flags.apply && hasEnded },
     dataDir,
     options,
   );
-  const isKept = flags.keep || hasOtherCommits || outcome?.status === 'lost';
+  const isKept = flags.keep || !isComplete || outcome?.status === 'lost';
   // The patch is saved, and a sandbox that is left behind pauses by itself.
   await (isKept ? session.pause() : session.delete()).catch((error: Error) => printNotice(error.message));
   if (isKept) printNotice(`The sandbox is kept. To go on in it: fumehood agent attach ${id} -- COMMAND`);
@@ -124,6 +125,7 @@ export async function followAgent(
   const { interrupted } = context;
   const id = shownIdOf(session.id);
   const outcome = await follow(session, command, context).catch((error: unknown) => {
+    if (error instanceof StartRefusedError) throw error;
     printNotice(`Unless its sandbox has ended, the agent is kept. To come back: fumehood agent attach ${id}`);
     throw error;
   });

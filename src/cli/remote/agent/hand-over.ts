@@ -5,10 +5,11 @@ import { dirname, join, resolve } from 'node:path';
 import { findCheckoutRoot } from '../../../client/agents/git/checkout.js';
 import { type AgentOptions, type AgentSession, applyPatch, PatchError } from '../../../client/agents/index.js';
 import { Outage } from '../../../client/agents/outage.js';
-import { MAX_PATCH_BYTES, patchTooLarge } from '../../../client/agents/patch/parse.js';
+import { MAX_PATCH_BYTES, parsePatch } from '../../../client/agents/patch/parse.js';
+import { reviewChanges } from '../../../client/agents/patch/review.js';
 import { messageOf, OperatorError } from '../../../core/system/errors.js';
 import { printToStderr, printToStdout } from '../../../core/system/terminal.js';
-import { formatArgv } from '../../../core/system/visible-text.js';
+import { formatArgv, toVisibleText } from '../../../core/system/visible-text.js';
 import { writeAndWait } from '../interruption.js';
 import { printNotice } from '../reporting.js';
 import { summarizeChanges, summarizeDenials } from './summary.js';
@@ -20,7 +21,8 @@ export interface PatchFlags {
 }
 
 export interface HandOver {
-  hasOtherCommits: boolean;
+  /** The patch has all of the agent's work. */
+  isComplete: boolean;
   /** The patch was to be applied, and was not. It has been saved. */
   isRefused: boolean;
 }
@@ -77,29 +79,29 @@ export async function handOver(
 ): Promise<HandOver> {
   const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
   if (deniedHosts.length > 0) printToStderr(summarizeDenials(deniedHosts));
-  const { patch, changes, hasOtherCommits } = await session.diff(options);
+  const { patch, changes, omissions } = await session.diff(options);
   const patchFile = await savePatch(patch, flags.patch, join(dataDir, 'patches', `${session.id}.patch`));
   printToStderr(summarizeChanges(changes));
   if (flags.json)
-    printToStdout(JSON.stringify({ patchFile: patchFile ?? null, changes, deniedHosts, hasOtherCommits }, null, 2));
-  if (hasOtherCommits)
-    printNotice('The agent left commits on another branch or in the stash, which the patch may lack.');
-  if (changes.length === 0) return { hasOtherCommits, isRefused: false };
+    printToStdout(JSON.stringify({ patchFile: patchFile ?? null, changes, deniedHosts, omissions }, null, 2));
+  for (const omission of omissions) printNotice(`The patch lacks ${toVisibleText(omission)}`);
+  const isComplete = omissions.length === 0;
+  if (changes.length === 0) return { isComplete, isRefused: false };
 
   const shownFile = patchFile && formatArgv([patchFile]);
   if (!flags.apply) {
     if (shownFile) printNotice(`The patch is saved. To apply it: fumehood agent apply ${shownFile}`);
-    return { hasOtherCommits, isRefused: false };
+    return { isComplete, isRefused: false };
   }
   try {
     await applyPatch(session.checkout, patch);
     printNotice(`The patch is applied${shownFile ? `, and saved as ${shownFile}` : ''}.`);
-    return { hasOtherCommits, isRefused: false };
+    return { isComplete, isRefused: false };
   } catch (error) {
     if (!(error instanceof PatchError)) throw error;
     printNotice(`error: ${error.message}`);
     if (shownFile) printNotice(`The patch is kept as ${shownFile}`);
-    return { hasOtherCommits, isRefused: true };
+    return { isComplete, isRefused: true };
   }
 }
 
@@ -114,7 +116,10 @@ async function readPatchFile(path: string): Promise<Buffer> {
 }
 
 export async function applyPatchFile(path: string): Promise<void> {
-  const patch = await readPatchFile(path);
-  if (patch.length > MAX_PATCH_BYTES) throw patchTooLarge();
-  printToStderr(summarizeChanges(await applyPatch('.', patch)));
+  printToStderr(summarizeChanges(await applyPatch('.', await readPatchFile(path))));
+}
+
+export async function reviewPatchFile(path: string): Promise<void> {
+  const changes = await reviewChanges(parsePatch(await readPatchFile(path)), await findCheckoutRoot('.'));
+  printToStdout(summarizeChanges(changes, Infinity));
 }

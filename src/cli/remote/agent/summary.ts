@@ -2,8 +2,7 @@
 import type { AgentEvent, ChangeWarning, DeniedHost, FileChange } from '../../../client/agents/types.js';
 import { formatArgv, toVisibleText } from '../../../core/system/visible-text.js';
 
-const MAX_CHANGES_LISTED = 100;
-const MAX_PATHS_PER_WARNING = 20;
+const MAX_LINES_PER_LIST = 40;
 const LETTERS: Record<FileChange['kind'], string> = { added: 'A', modified: 'M', deleted: 'D', renamed: 'R' };
 /** The gravest come last, where a long list can't push them off the screen. */
 const WARNING_ORDER: readonly ChangeWarning['code'][] = ['ignored', 'executable', 'auto_run', 'link', 'unsafe'];
@@ -26,33 +25,37 @@ function describeChange({ kind, path, oldPath, isBinary, addedLines, removedLine
   return `  ${LETTERS[kind]}  ${name}  ${isBinary ? 'binary' : counts}`.trimEnd();
 }
 
-function withRestCounted(lines: readonly string[], max: number, indent: string): string[] {
-  return lines.length > max ? [...lines.slice(0, max), `${indent}and ${lines.length - max} more`] : [...lines];
+function withRestCounted(lines: readonly string[], maxLines: number): string[] {
+  const rest = `  and ${lines.length - maxLines} more, which "fumehood agent apply --dry-run" lists`;
+  return lines.length > maxLines ? [...lines.slice(0, maxLines), rest] : [...lines];
 }
 
-function describeWarnings(changes: readonly FileChange[]): string[] {
+/** Each kind of warning has a list of its own, with the files nearest the root first, so that a flood hides little. */
+function describeWarnings(changes: readonly FileChange[], maxLines: number): string[] {
+  const byDepth = changes.toSorted((a, b) => a.path.split('/').length - b.path.split('/').length);
   return WARNING_ORDER.flatMap((code) => {
-    const linesByMessage = new Map<string, string[]>();
-    for (const { path, warnings } of changes) {
+    const lists = new Map<string, string[]>();
+    for (const { path, warnings } of byDepth) {
       for (const { message } of warnings.filter((warning) => warning.code === code)) {
-        const lines = linesByMessage.get(message) ?? [];
+        const kind = code === 'auto_run' ? message : code;
+        const lines = lists.get(kind) ?? [];
         lines.push(`  ${showPath(path)}: ${code === 'unsafe' ? 'UNSAFE: ' : ''}${toVisibleText(message)}`);
-        linesByMessage.set(message, lines);
+        lists.set(kind, lines);
       }
     }
-    return [...linesByMessage.values()].flatMap((lines) => withRestCounted(lines, MAX_PATHS_PER_WARNING, '    '));
+    return [...lists.values()].flatMap((lines) => withRestCounted(lines, maxLines));
   });
 }
 
-export function summarizeChanges(changes: readonly FileChange[]): string {
+export function summarizeChanges(changes: readonly FileChange[], maxLines: number = MAX_LINES_PER_LIST): string {
   if (changes.length === 0) return 'fumehood: No file has changed.';
   const total = (field: 'addedLines' | 'removedLines'): number =>
     changes.reduce((sum, change) => sum + change[field], 0);
   const files = changes.length === 1 ? '1 file has' : `${changes.length} files have`;
-  const warnings = describeWarnings(changes);
+  const warnings = describeWarnings(changes, maxLines);
   return [
     `fumehood: ${files} changed, +${total('addedLines')} -${total('removedLines')}`,
-    ...withRestCounted(changes.map(describeChange), MAX_CHANGES_LISTED, '  '),
+    ...withRestCounted(changes.map(describeChange), maxLines),
     ...(warnings.length > 0 ? ['fumehood: Read these with care:', ...warnings] : []),
   ].join('\n');
 }

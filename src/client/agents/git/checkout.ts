@@ -2,7 +2,7 @@ import { realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { FumehoodError } from '../../errors.js';
-import { Git, GitError } from './git.js';
+import { Git, GitError, ignoreExitCodeOne } from './git.js';
 
 /** Returns the root of the git checkout that has `folder`. */
 export async function findCheckoutRoot(folder: string): Promise<string> {
@@ -33,4 +33,12 @@ export async function checkIsNotHome(root: string): Promise<void> {
 /** Returns the absolute path of a file in the repository's git folder, wherever a worktree or a submodule has that. */
 export async function gitPathOf(git: Git, name: string): Promise<string> {
   return resolve(git.folder, await git.text(['rev-parse', '--git-path', name]));
+}
+
+/** Returns those of the paths that the repository's ignore rules match, tracked or not. Each character is one byte. */
+export async function matchIgnoreRules(git: Git, paths: readonly string[]): Promise<Set<string>> {
+  // The prefix keeps a name that starts with a colon from being read as a pattern.
+  const inputs = paths.map((path) => Buffer.from(`./${path}`, 'latin1'));
+  const matches = await git.records(['check-ignore', '-z', '--no-index', '--stdin'], inputs).catch(ignoreExitCodeOne);
+  return new Set(matches?.map((match) => match.toString('latin1').slice('./'.length)));
 }

@@ -1,22 +1,23 @@
 // Describes a checkout as git objects, for a sandbox to rebuild. Only objects leave, so hooks, remotes and the rest of
-// git's config cannot. New objects and indexes go to a scratch folder, and the checkout itself is only read.
+// git's config cannot. New objects and indexes go to a scratch folder, and nothing in the checkout changes.
 import { appendFile, cp, mkdir, mkdtemp, readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import { codeOf } from '../../../core/system/errors.js';
 import { FumehoodError } from '../../errors.js';
-import { gitPathOf } from './checkout.js';
+import { toBytes, toText } from '../patch/quoting.js';
+import { gitPathOf, matchIgnoreRules } from './checkout.js';
 import { Git, GitError } from './git.js';
 
 const MAX_NESTING = 8;
-const SUBMODULE_MODE = '160000 ';
-/** With these, nothing is written to the git folder, none of its hooks run, and a scratch index is a plain file. */
+/** With these, no index is written to the git folder, none of its hooks run, and a scratch index is a plain file. */
 const SCRATCH_CONFIG = [
   'core.hooksPath=/dev/null',
   'core.fsmonitor=',
   'core.splitIndex=false',
   'index.sparse=false',
   'core.safecrlf=false',
+  'core.ignoreStat=false',
 ];
 
 export interface Snapshot {
@@ -34,6 +35,8 @@ export interface Snapshot {
   /** These are the user's own patterns to ignore, which no tracked file has. */
   excludes: string;
   emptySubmodules: string[];
+  /** This counts the files that are assumed to be unchanged, or are outside a sparse checkout. */
+  unwatchedCount: number;
   lfsFileCount: number;
   /** This git can read the scratch objects too. */
   git: Git;
@@ -72,43 +75,78 @@ async function openScratchGit(root: string, { scratchFolder, signal }: SnapshotO
   });
 }
 
-async function listSubmodules(git: Git): Promise<Buffer[]> {
-  const entries = await git.records(['ls-files', '-z', '--stage']);
-  return entries
-    .filter((entry) => entry.toString('latin1', 0, SUBMODULE_MODE.length) === SUBMODULE_MODE)
-    .map((entry) => entry.subarray(entry.indexOf('\t') + 1));
-}
-
 interface WorkingTree {
   id: string;
   emptySubmodules: string[];
+  /** This counts the files for which git has been told not to look at the disk. */
+  unwatchedCount: number;
 }
 
-/** Each repository inside this one, whether or not it is a submodule, is read by its own index and ignore rules. */
-async function writeWorkingTree(git: Git, options: SnapshotOptions, depth: number = 0): Promise<WorkingTree> {
-  if (depth > MAX_NESTING) throw new FumehoodError(`${git.folder} is inside over ${MAX_NESTING} other repositories.`);
-  const submodules = await listSubmodules(git);
-  if (submodules.length > 0) await git.records(['update-index', '-z', '--force-remove', '--stdin'], submodules);
+/** Paths here have one character for each byte. */
+async function listPaths(git: Git, flags: readonly string[]): Promise<string[]> {
+  return (await git.records(['ls-files', '-z', ...flags])).map((record) => record.toString('latin1'));
+}
+
+async function updateIndex(git: Git, flags: readonly string[], paths: readonly string[]): Promise<void> {
+  if (paths.length > 0) await git.records(['update-index', '-z', ...flags, '--stdin'], paths.map(toBytes));
+}
+
+/** Git does not apply a repository's ignore rules inside another, but a user who ignores `.env` means every one. */
+async function withoutIgnoredAbove(git: Git, paths: string[], outerGits: readonly Git[]): Promise<string[]> {
+  let kept = paths;
+  for (const outer of outerGits) {
+    const prefix = Buffer.from(`${relative(outer.folder, git.folder)}/`).toString('latin1');
+    const ignored = await matchIgnoreRules(
+      outer,
+      kept.map((path) => prefix + path),
+    );
+    kept = kept.filter((path) => !ignored.has(prefix + path));
+  }
+  return kept;
+}
+
+/** Each repository inside this one, whether or not it is a submodule, is read by its own index. */
+async function writeWorkingTree(
+  git: Git,
+  options: SnapshotOptions,
+  outerGits: readonly Git[] = [],
+): Promise<WorkingTree> {
+  if (outerGits.length > MAX_NESTING) {
+    throw new FumehoodError(`${git.folder} is inside over ${MAX_NESTING} other repositories.`);
+  }
   await git.text(['add', '--update']);
-  const untracked = await git.records(['ls-files', '-z', '--others', '--exclude-standard']);
+  // Each entry is a letter, a mode, an id, a stage and a path. The letter is H unless the file is not looked at.
+  const entries = await listPaths(git, ['--stage', '-v']);
+  const submodules = entries.flatMap((entry) => /^. 160000 [^\t]+\t(.*)$/s.exec(entry)?.[1] ?? []);
+  await updateIndex(git, ['--force-remove'], submodules);
+  const untracked = await withoutIgnoredAbove(git, await listPaths(git, ['--others', '--exclude-standard']), outerGits);
   // Git lists another repository as one name, with a slash at its end.
-  const isRepository = (path: Buffer): boolean => path.toString().endsWith('/');
-  const files = untracked.filter((path) => !isRepository(path));
-  if (files.length > 0) await git.records(['update-index', '-z', '--add', '--remove', '--stdin'], files);
+  await updateIndex(
+    git,
+    ['--add', '--remove'],
+    untracked.filter((path) => !path.endsWith('/')),
+  );
+  const repositories = untracked.flatMap((path) => (path.endsWith('/') ? path.slice(0, -1) : []));
 
   const emptySubmodules: string[] = [];
-  const innerPaths = [...submodules, ...untracked.filter(isRepository)].map((path) => String(path).replace(/\/$/, ''));
-  for (const path of new Set(innerPaths)) {
+  let unwatchedCount = entries.filter((entry) => !entry.startsWith('H')).length;
+  for (const path of new Set([...submodules, ...repositories].map(toText))) {
     const innerRoot = join(git.folder, path);
     if (!(await stat(join(innerRoot, '.git')).catch(ignoreMissing))) {
       emptySubmodules.push(path);
       continue;
     }
-    const inner = await writeWorkingTree(await openScratchGit(innerRoot, options), options, depth + 1);
-    await git.text(['read-tree', `--prefix=${path}/`, inner.id]);
+    const inner = await writeWorkingTree(await openScratchGit(innerRoot, options), options, [...outerGits, git]);
+    await git.text(['read-tree', `--prefix=${path}/`, inner.id]).catch((cause: unknown) => {
+      if (!(cause instanceof GitError)) throw cause;
+      throw new FumehoodError(
+        `The repository ${innerRoot} can't be copied with its parent. Ignore it. ${cause.message}`,
+      );
+    });
     emptySubmodules.push(...inner.emptySubmodules.map((innerPath) => `${path}/${innerPath}`));
+    unwatchedCount += inner.unwatchedCount;
   }
-  return { id: await git.text(['write-tree']), emptySubmodules };
+  return { id: await git.text(['write-tree']), emptySubmodules, unwatchedCount };
 }
 
 /** An index with conflicts has no tree, so in the middle of a merge nothing counts as staged. */
@@ -148,7 +186,7 @@ export async function takeSnapshot(root: string, options: SnapshotOptions): Prom
     readExcludes(git),
   ]);
   const stagedTree = await writeStagedTree(git, head);
-  const { id: workingTree, emptySubmodules } = await writeWorkingTree(git, options);
+  const { id: workingTree, emptySubmodules, unwatchedCount } = await writeWorkingTree(git, options);
   const [shallowCommits, lfsFiles] = await Promise.all([
     findShallowCommits(git, head, options.hasHistory),
     git.records(['ls-files', '-z', '--', ':(attr:filter=lfs)']),
@@ -162,6 +200,7 @@ export async function takeSnapshot(root: string, options: SnapshotOptions): Prom
     shallowCommits,
     excludes,
     emptySubmodules,
+    unwatchedCount,
     lfsFileCount: lfsFiles.length,
     git,
   };

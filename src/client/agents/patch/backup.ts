@@ -46,6 +46,15 @@ export class Backup {
     private readonly entries: readonly Entry[],
   ) {}
 
+  /** Git writes each file anew with the usual mode, which would open one that only its owner could read. */
+  async keepFilesPrivate(): Promise<void> {
+    const files = new LocalFiles(this.root);
+    for (const { path, stats } of this.entries) {
+      const now = stats?.isFile() && (stats.mode & 0o077) === 0 ? files.stat(path) : undefined;
+      if (now?.isFile()) await chmod(files.absolute(path), now.mode & 0o700);
+    }
+  }
+
   /** All that git made is removed before anything is put back, so nothing is written through a new link. */
   async restore(): Promise<void> {
     const files = new LocalFiles(this.root);

@@ -1,9 +1,10 @@
 // What a checkout has at the paths that a patch names. Paths have one character for each byte.
 import { lstatSync, realpathSync, type Stats } from 'node:fs';
-import { dirname, relative, resolve, sep } from 'node:path';
-import { gitPathOf } from '../git/checkout.js';
+import { readdir } from 'node:fs/promises';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { gitPathOf, matchIgnoreRules } from '../git/checkout.js';
 import { Git, ignoreExitCodeOne } from '../git/git.js';
-import { ancestorsOf, toBytes } from './quoting.js';
+import { ancestorsOf, toBytes, toText } from './quoting.js';
 
 /** Looks at each path once, so make a new one after the files have changed. */
 export class LocalFiles {
@@ -40,16 +41,29 @@ export class LocalFiles {
   }
 }
 
-/** Returns those of the paths that git ignores and does not track, which no copy of the checkout has. */
+/**
+ * Returns those of the paths that git ignores and does not track, which no copy of the checkout has. A path in a
+ * submodule or in another inner repository is under the rules of that one too.
+ */
 export async function findIgnored(files: LocalFiles, paths: readonly string[]): Promise<Set<string>> {
-  const git = new Git(files.root);
-  // The prefix keeps a name that starts with a colon from being read as a pattern. Git refuses a path below a link.
-  const inputs = paths.filter((path) => !files.linkAbove(path)).map((path) => toBytes(`./${path}`));
-  const matches = await git.records(['check-ignore', '-z', '--no-index', '--stdin'], inputs).catch(ignoreExitCodeOne);
-  const ignored = new Set(matches?.map((match) => match.toString('latin1').slice('./'.length)));
-  if (ignored.size === 0) return ignored;
-  for (const tracked of await git.records(['ls-files', '-z', '--recurse-submodules'])) {
-    ignored.delete(tracked.toString('latin1'));
+  // Git refuses to judge a path below a link.
+  const reachable = paths.filter((path) => !files.linkAbove(path));
+  const innerRoots = [...new Set(reachable.flatMap(ancestorsOf))]
+    .filter((folder) => files.stat(`${folder}/.git`))
+    .sort();
+  const ignored = new Set<string>();
+  for (const root of ['', ...innerRoots]) {
+    if (ignored.has(root)) continue;
+    const prefix = root && `${root}/`;
+    const git = new Git(join(files.root, toText(root)));
+    const inside = [...reachable, ...innerRoots].filter((path) => path.startsWith(prefix));
+    for (const path of await matchIgnoreRules(
+      git,
+      inside.map((each) => each.slice(prefix.length)),
+    ))
+      ignored.add(prefix + path);
+    if (ignored.size === 0) continue;
+    for (const tracked of await git.records(['ls-files', '-z'])) ignored.delete(prefix + tracked.toString('latin1'));
   }
   return ignored;
 }
@@ -71,8 +85,13 @@ export async function findGitPlaces(root: string): Promise<GitPlaces> {
     git.records(['config', '-z', '--path', '--get-regexp', '^include(if\\..*)?\\.path$']).catch(ignoreExitCodeOne),
   ]);
   const included = (settings ?? []).map((setting) => resolve(dirname(config), String(setting).replace(/^.*\n/, '')));
+  // A hook is often a link to a script in the checkout.
+  const hookFiles = (await readdir(hooks).catch(() => [])).map((name) => join(hooks, name));
   const fromRoot = (path: string): string => relative(root, realpathIfPresent(path));
-  return { dataFolders: [head, config].map(dirname).map(fromRoot), trustedPaths: [hooks, ...included].map(fromRoot) };
+  return {
+    dataFolders: [head, config].map(dirname).map(fromRoot),
+    trustedPaths: [hooks, ...hookFiles, ...included].map(fromRoot),
+  };
 }
 
 function realpathIfPresent(path: string): string {

@@ -9,10 +9,11 @@ import { quotePath, unquotePath } from './quoting.js';
 
 export const MAX_PATCH_BYTES = 256 * 2 ** 20;
 const MAX_CHANGES = 100_000;
-const MAX_BINARY_BYTES = 2 * 2 ** 30;
+export const MAX_BINARY_BYTES = 2 * 2 ** 30;
 const MAX_PATH_BYTES = 4095;
-/** This bounds the work of checking the folders above each path. */
-const MAX_TOTAL_DEPTH = 2_000_000;
+/** These bound the work and the memory of checking the folders above each path. */
+const MAX_DEPTH = 100;
+const MAX_ANCESTOR_BYTES = 100 * 2 ** 20;
 
 export const MODES = { file: '100644', executable: '100755', link: '120000' } as const;
 const MODE = `(${Object.values(MODES).join('|')})`;
@@ -20,8 +21,9 @@ const OLD_MODE = /^old mode (100644|100755)$/;
 const NEW_MODE = /^new mode (100644|100755)$/;
 const NEW_FILE = new RegExp(`^new file mode ${MODE}$`);
 const DELETED_FILE = new RegExp(`^deleted file mode ${MODE}$`);
-const INDEX = /^index [0-9a-f]{40,64}\.\.[0-9a-f]{40,64}$/;
-const INDEX_WITH_MODE = new RegExp(`^index [0-9a-f]{40,64}\\.\\.[0-9a-f]{40,64} ${MODE}$`);
+const OBJECT_ID = '(?:[0-9a-f]{40}|[0-9a-f]{64})';
+const INDEX = new RegExp(`^index ${OBJECT_ID}\\.\\.(${OBJECT_ID})$`);
+const INDEX_WITH_MODE = new RegExp(`^index ${OBJECT_ID}\\.\\.(${OBJECT_ID}) ${MODE}$`);
 const HUNK_HEADER = /^@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@(?: |$)/;
 const NO_NEWLINE = /^\\ No newline at end of file$/;
 
@@ -41,6 +43,8 @@ export interface ParsedChange extends Content {
   mode: string | undefined;
   /** The change sets `mode`, and does not merely expect it. */
   setsMode: boolean;
+  /** The patch claims that this is the id of the new content. */
+  newId: string | undefined;
 }
 
 const NO_CONTENT: Content = { isBinary: false, addedLines: 0, removedLines: 0, binaryBytes: 0, leadingText: '' };
@@ -89,6 +93,10 @@ function readRename(lines: LineReader): [string, string] | undefined {
   return [readName('rename from '), readName('rename to ')];
 }
 
+function depthOf(path: string): number {
+  return path.split('/').length - 1;
+}
+
 function readChange(lines: LineReader): ParsedChange {
   const [names = ''] = lines.expect(/^diff --git (.+)$/, 'the start of a change, "diff --git"');
   const [createdMode] = lines.take(NEW_FILE) ?? [];
@@ -102,14 +110,16 @@ function readChange(lines: LineReader): ParsedChange {
   if (names !== `${quotePath(`a/${oldName}`)} ${quotePath(`b/${newName}`)}`) {
     lines.fail('is in a change whose header names other files');
   }
-  if (Math.max(oldName.length, newName.length) > MAX_PATH_BYTES) lines.fail('is in a change whose path is too long');
+  if ([oldName, newName].some((name) => name.length > MAX_PATH_BYTES || depthOf(name) > MAX_DEPTH)) {
+    lines.fail(`is in a change whose path has over ${MAX_PATH_BYTES} bytes or ${MAX_DEPTH} folders`);
+  }
 
   const statedMode = createdMode ?? deletedMode ?? changedMode;
   const index = lines.take(statedMode ? INDEX : INDEX_WITH_MODE);
   if (!index && !rename && !changedMode) lines.fail('should be "index", for a file or a link');
   const source = createdMode ? undefined : oldName;
   const target = deletedMode ? undefined : newName;
-  const mode = statedMode ?? index?.[0];
+  const mode = statedMode ?? index?.[1];
   const content = index ? readContent(lines, source, target) : NO_CONTENT;
   if (mode === MODES.link && content.isBinary) lines.fail('follows a link whose target is hidden in binary data');
   return {
@@ -119,7 +129,12 @@ function readChange(lines: LineReader): ParsedChange {
     target,
     mode,
     setsMode: (createdMode ?? changedMode) !== undefined,
+    newId: index?.[0],
   };
+}
+
+export function pathsOf({ source, target }: ParsedChange): string[] {
+  return [...new Set([source, target])].filter((path) => path !== undefined);
 }
 
 export function patchTooLarge(): PatchError {
@@ -137,18 +152,21 @@ export function parsePatch(patch: Uint8Array): ParsedChange[] {
   const sources = new Set<string | undefined>();
   const targets = new Set<string | undefined>();
   let binaryBytes = 0;
-  let totalDepth = 0;
+  let ancestorBytes = 0;
   while (lines.line !== undefined) {
     const change = readChange(lines);
     const { source, target } = change;
     // A second change would work on the result of the first, which the summary could not show.
-    const isRepeated = (source !== undefined && sources.has(source)) || (target !== undefined && targets.has(target));
+    const isRename = source !== undefined && target !== undefined && source !== target;
+    const isRepeated =
+      (source !== undefined && (sources.has(source) || (!isRename && targets.has(source)))) ||
+      (target !== undefined && targets.has(target));
     if (isRepeated) lines.fail('follows a second change of one file');
     sources.add(source);
     targets.add(target);
     binaryBytes += change.binaryBytes;
-    totalDepth += `${source}/${target}`.split('/').length;
-    if (changes.push(change) > MAX_CHANGES || totalDepth > MAX_TOTAL_DEPTH || binaryBytes > MAX_BINARY_BYTES) {
+    for (const path of pathsOf(change)) ancestorBytes += (depthOf(path) * path.length) / 2;
+    if (changes.push(change) > MAX_CHANGES || ancestorBytes > MAX_ANCESTOR_BYTES || binaryBytes > MAX_BINARY_BYTES) {
       throw new PatchError(
         `The patch changes over ${MAX_CHANGES} files, is too deeply nested, or makes over ` +
           `${MAX_BINARY_BYTES / 2 ** 30} GiB of binary files. Remove what was generated, or ignore it.`,

@@ -4,7 +4,7 @@ import { PatchError } from '../errors.js';
 import type { ChangeWarning, FileChange } from '../types.js';
 import { describeAutoRun } from './auto-run.js';
 import { findGitPlaces, findIgnored, type GitPlaces, LocalFiles } from './local-files.js';
-import { MODES, type ParsedChange } from './parse.js';
+import { MODES, type ParsedChange, pathsOf } from './parse.js';
 import { ancestorsOf, toText } from './quoting.js';
 
 /** Windows drops dots and spaces at the end of a name, reads a colon as the start of a stream, and has short names. */
@@ -32,10 +32,6 @@ function isWithin(path: string, folder: string): boolean {
   return `${fold(toText(path))}/`.startsWith(`${fold(folder)}/`);
 }
 
-export function pathsOf({ source, target }: ParsedChange): string[] {
-  return [...new Set([source, target])].filter((path) => path !== undefined);
-}
-
 /** No honest patch has such a path, so the whole patch is refused before any path is looked up. */
 function checkStaysInside(path: string): void {
   const names = toText(path).split('/');
@@ -57,7 +53,7 @@ function linkTargetOf({ source, target, mode, leadingText }: ParsedChange, files
 }
 
 function whyUnsafe(change: ParsedChange, around: Surroundings): string | undefined {
-  const { source, target } = change;
+  const { source, target, mode } = change;
   const { files, ignored, newLinks, removed, dataFolders } = around;
   for (const path of pathsOf(change)) {
     if (dataFolders.some((folder) => isWithin(path, folder))) return "it is in git's own folder";
@@ -66,6 +62,8 @@ function whyUnsafe(change: ParsedChange, around: Surroundings): string | undefin
   }
   const newLink = ancestorsOf(target ?? '').find((folder) => newLinks.has(fold(toText(folder))));
   if (newLink !== undefined) return `it is behind the new link ${toText(newLink)}`;
+  const isLink = source !== undefined && files?.stat(source)?.isSymbolicLink();
+  if (isLink && mode !== undefined && mode !== MODES.link) return 'it is a link, which the patch passes off as a file';
   // A rename needs no knowledge of the content, so it could move a secret to where it would be committed.
   if (source !== undefined && ignored.has(source) && files?.stat(source)) {
     return `it touches ${toText(source)}, which git ignores and the agent was never given`;
@@ -87,7 +85,9 @@ function warningsOf(change: ParsedChange, around: Surroundings): ChangeWarning[]
   if (setsMode ? mode === MODES.executable : isMovedExecutable) {
     warnings.push({ code: 'executable', message: 'it is a new executable' });
   }
-  const isTrustedByGit = around.trustedPaths.some((path) => isWithin(target, path));
+  const isTrustedByGit = around.trustedPaths.some((path) =>
+    path === '' ? !target.includes('/') : isWithin(target, path),
+  );
   const autoRun = isTrustedByGit ? 'git runs or obeys it' : describeAutoRun(fold(toText(target)));
   if (autoRun) warnings.push({ code: 'auto_run', message: autoRun });
   if (around.ignored.has(target)) warnings.push({ code: 'ignored', message: '"git status" will not show it' });
