@@ -33,11 +33,11 @@ function makeRepository(folder: string, fileBytes: number) {
 }
 
 /** Times the command from its start until a program in the copy has printed, and notes its own peak memory by then. */
-async function copyIn(target: BenchTarget, { root }: Repository, template: string) {
+async function copyIn(target: BenchTarget, { root }: Repository) {
   const env = { ...target.deployment.env, ...GIT_ENV, FUMEHOOD_URL: target.api.url };
   const script = 'echo ready; cat >/dev/null; find . -name "*.txt" | wc -l';
   const startedAt = performance.now();
-  const running = run(process.execPath, [CLI, 'agent', '--template', template, '--', 'sh', '-c', script], {
+  const running = run(process.execPath, [CLI, 'agent', '--', 'sh', '-c', script], {
     cwd: root,
     env,
   });
@@ -57,10 +57,13 @@ async function cloneOf({ root }: Repository, folder: string) {
   return { ms, output };
 }
 
-async function measureCopy(target: BenchTarget, folder: string, memoryFolder: string) {
-  const repository = makeRepository(folder, FILE_BYTES);
+async function measureCopy(
+  target: BenchTarget,
+  [repository, largeRepository]: Repository[],
+  [folder, memoryFolder]: string[],
+) {
   const times = await interleave(`A checkout of ${FILES} files and 100 MB`, target, ROUNDS, `${FILES}\n`, {
-    'in a sandbox': () => copyIn(target, repository, 'base'),
+    'in a sandbox': () => copyIn(target, repository),
     'clone, disk': () => cloneOf(repository, folder),
     'clone, tmpfs': () => cloneOf(repository, memoryFolder),
   });
@@ -69,13 +72,13 @@ async function measureCopy(target: BenchTarget, folder: string, memoryFolder: st
 
   const peaksOf = async (copied: Repository) => {
     let serverBytes = 0;
-    const { peakMb } = await sampleDuring(copyIn(target, copied, 'base'), 50, async () => {
+    const { peakMb } = await sampleDuring(copyIn(target, copied), 50, async () => {
       serverBytes = Math.max(serverBytes, await target.worker.metric('fumehood_process_resident_memory_bytes'));
     });
     return { command: peakMb, server: serverBytes / MB };
   };
   const small = await peaksOf(repository);
-  const large = await peaksOf(makeRepository(folder, 5 * FILE_BYTES));
+  const large = await peaksOf(largeRepository);
   for (const side of ['command', 'server'] as const) {
     const sizes = `500 MB (${large[side].toFixed(0)} MiB) / for 100 MB (${small[side].toFixed(0)} MiB)`;
     printRatio(`the ${side}'s peak memory for ${sizes}`, large[side] / small[side], { max: 1.2 });
@@ -109,7 +112,8 @@ export const AGENT_SECTIONS = {
   agents: async () => {
     const folders = [tmpdir(), '/dev/shm'].map((parent) => mkdtempSync(join(parent, 'fumehood-bench-')));
     try {
-      await BenchTarget.with({ only: ['base'] }, (target) => measureCopy(target, folders[0], folders[1]));
+      const repositories = [1, 5].map((factor) => makeRepository(folders[0], factor * FILE_BYTES));
+      await BenchTarget.with({ only: ['base'] }, (target) => measureCopy(target, repositories, folders));
     } finally {
       for (const folder of folders) rmSync(folder, { recursive: true });
     }

@@ -101,7 +101,7 @@ export const READY_AGENTS: readonly ReadyAgent[] = [
   {
     name: 'opencode',
     title: 'OpenCode',
-    providers: ['anthropic', 'openai', 'google'],
+    providers: ['anthropic', 'openai'],
     template: {
       npm: ['opencode-ai@1.19.5'],
       env: { OPENCODE_DISABLE_MODELS_FETCH: '1', OPENCODE_DISABLE_AUTOUPDATE: '1' },

