@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the containment, language, fork, sandbox, state, root, build, egress and policy tests with every container made by bubblewrap.
+# Runs the containment, language, fork, sandbox, state, root, build, egress, policy and agent tests with every container made by bubblewrap.
 # Any arguments go to Vitest, and replace that selection of tests.
 . "$(dirname "$0")/../setup/all.sh"
 . scripts/setup/python.sh
@@ -25,6 +25,6 @@ else
   vitest --mode state || status=$?
   vitest --mode root || status=$?
   vitest --mode builds || status=$?
-  vitest test/e2e/{containment,sandboxes,egress,policy} || status=$?
+  vitest test/e2e/{containment,sandboxes,egress,policy,agents} || status=$?
   exit "$status"
 fi
