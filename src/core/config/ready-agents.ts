@@ -67,7 +67,7 @@ export const READY_AGENTS: readonly ReadyAgent[] = [
     providers: ['anthropic'],
     template: {
       npm: ['@anthropic-ai/claude-code@2.1.358'],
-      env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
+      env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1', CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' },
       files: {
         '.claude.json':
           '{"hasCompletedOnboarding": true, "projects": {"/workspace": {"hasTrustDialogAccepted": true}}}',

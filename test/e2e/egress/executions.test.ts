@@ -259,3 +259,20 @@ it('pages through the log', async () => {
   expect(whole.length).toBeGreaterThan(70);
   expect(paged).toEqual(whole);
 });
+
+it('gives a follower of the log only what is new', async () => {
+  const { newestCursor } = await bench.client.json('/v1/egress-log?limit=1');
+  const request = {
+    language: 'bash',
+    code: 'curl -s https://new.mock.test',
+    network: { allow: [bench.secure('open')] },
+  };
+  await bench.client.run(request);
+  const page = await bench.client.json(`/v1/egress-log?after=${newestCursor}`);
+  expect(page.entries).toMatchObject([{ host: 'new.mock.test' }]);
+  expect(await bench.client.json(`/v1/egress-log?after=${page.newestCursor}`)).toEqual({
+    entries: [],
+    nextCursor: null,
+    newestCursor: null,
+  });
+});

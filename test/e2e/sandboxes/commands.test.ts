@@ -247,3 +247,30 @@ it("serves the SDK's git calls", async () => {
   expect(await files.read('.git-credentials')).toContain('name:word@git.invalid');
   await expect(git.status('nowhere')).rejects.toThrow(CommandExitError);
 });
+
+it("replays a command's transcript from an offset, and lets one running command have its file", async () => {
+  const sandbox = await create();
+  const call = (method: string, message: object) => rpc(sandbox, method, encodeEnvelope(0, message));
+  const start = (tag: string, script: string, transcript?: string) =>
+    call('Start', { process: { cmd: 'sh', args: ['-c', script] }, tag, transcript });
+  const running = start('kept', 'printf abcdef; touch started; until [ -e go ]; do sleep 0.05; done; exit 3', 'log');
+  await until('the start', () => sandbox.files.exists('started'));
+  expect(await start('second', 'true', 'log')).toMatchObject([{ error: { code: 'already_exists' } }]);
+  await sandbox.files.write('go', '');
+  await running;
+
+  const eventsFrom = (offset: number, text: string) => [
+    { event: { start: { offset, replayBytes: text.length } } },
+    { event: { data: { stdout: btoa(text) } } },
+    { event: { end: { exitCode: 3 } } },
+  ];
+  expect(await call('Connect', { process: { tag: 'kept' }, offset: 4 })).toMatchObject([...eventsFrom(4, 'ef'), {}]);
+  const lines = (await sandbox.files.read('log')).trim().split('\n');
+  expect(lines.map((line) => JSON.parse(line))).toMatchObject(eventsFrom(0, 'abcdef'));
+  expect((await start('later', 'true', 'log')).at(-1)).toEqual({});
+
+  await start('plain', 'true');
+  expect(await call('Connect', { process: { tag: 'plain' }, offset: 0 })).toMatchObject([
+    { error: { code: 'invalid_argument' } },
+  ]);
+});

@@ -8,11 +8,13 @@ import { Secret, Volume } from 'e2b';
 import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { packKey } from '../../../src/core/store/object-keys.js';
+import { AgentProcess } from '../../support/agent-process.js';
 import { until } from '../../support/deployment.js';
 import { failure, stdoutOf } from '../../support/e2b.js';
 import { egressConfig, KEY } from '../../support/egress.js';
 import { type Fleet, type FleetOptions, fleetConfig, startFleet } from '../../support/fleet.js';
 import { MockHosts } from '../../support/mock-hosts.js';
+import { Repository } from '../../support/repository.js';
 
 const GRACE = { FUMEHOOD_SHUTDOWN_GRACE_MS: '60000' };
 
@@ -102,6 +104,21 @@ it('keeps commands, terminals and metadata, and sets the clock', async () => {
   expect(await stdoutOf(sandbox, 'cat /dev/shm/file')).toBe('volatile\n');
   for (const { pid } of await sandbox.commands.list()) await sandbox.commands.kill(pid);
   await expect.poll(() => sandbox.commands.list()).toEqual([]);
+});
+
+it("carries an agent's command through a worker's restart, with no output lost or repeated", async () => {
+  const fleet = await fleetOf();
+  const repository = Repository.with({ a: '1\n' });
+  const target = { deployment: fleet.deployment, url: fleet.api.url, cwd: repository.root };
+  const script = 'echo before; until [ -e /tmp/go ]; do sleep 0.2; done; echo after | tee a';
+  const agent = new AgentProcess(target, ['--no-stdin', '--apply', '--', 'sh', '-c', script]);
+  await agent.printed(/^before$/m);
+  const [{ sandboxId }] = await Sandbox.list(fleet.connection).nextItems();
+  const sandbox = await Sandbox.connect(sandboxId, fleet.connection);
+  await replaceWorker(fleet, sandbox);
+  await sandbox.files.write('/tmp/go', '');
+  expect(await agent.ended()).toMatchObject({ code: 0, stdout: 'before\nafter\n' });
+  expect(repository.read('a')).toBe('after\n');
 });
 
 it('lets forks and sandboxes from a snapshot go their own ways', async () => {

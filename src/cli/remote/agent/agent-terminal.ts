@@ -26,6 +26,7 @@ const BELL = '\x07';
 const END_ANY_SEQUENCE = '\x18';
 const LEAVE_EXTENDED_KEYS = `${CSI}<99u${CSI}>4;0m`;
 const LEAVE_ALTERNATE_SCREEN = `${CSI}?1049l`;
+const ERASE_BELOW = `${CSI}J`;
 const RESET_MODES = [
   `${CSI}?1;1000;1002;1003;1004;1006;2004;2026;2031l${ESC}>`, // These are modes of the keys, the mouse and the paste.
   `${CSI}?7;25h`, // Lines wrap, and the cursor shows.
@@ -82,7 +83,7 @@ export class AgentTerminal {
     this.input.end();
     const leaveScreen = this.isOnAlternateScreen ? LEAVE_ALTERNATE_SCREEN + LEAVE_EXTENDED_KEYS : '';
     const endLine = this.isOnAlternateScreen || this.outputEnd.endsWith('\n') ? '' : '\r\n';
-    process.stdout.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine);
+    process.stdout.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine + ERASE_BELOW);
     this.isOnAlternateScreen = false;
     this.outputEnd = '\n';
     this.notices.unshift(...this.coveredNotices);
