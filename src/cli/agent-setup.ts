@@ -30,7 +30,7 @@ function toGrant(name: string, flags: SetupFlags, dataDir: string): AgentGrant {
   if (!agent) {
     const names = READY_AGENTS.map((each) => each.name).join(', ');
     throw new OperatorError(
-      `There is no ready agent "${name}". There are: ${names}. docs/agents.md shows how to add another.`,
+      `There is no ready agent "${name}". There are: ${names}. Any other needs a template of its own: see docs/templates.md.`,
     );
   }
   const { provider: providerName = agent.providers[0] } = flags;

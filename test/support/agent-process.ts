@@ -6,13 +6,18 @@ import { type ApiDeployment, CLI, NODE_FLAGS, until } from './deployment.js';
 import { GIT_ENV } from './repository.js';
 import { kill } from './servers.js';
 
-const ON_A_TERMINAL = 'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))';
+export const ON_A_TERMINAL = [
+  'python3',
+  '-c',
+  'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))',
+];
 
 export interface AgentTarget {
   deployment: ApiDeployment;
   url: string;
   cwd: string;
-  hasTerminal?: boolean;
+  /** This program is given the command line to run. */
+  wrapper?: string[];
   env?: Record<string, string>;
 }
 
@@ -22,9 +27,8 @@ export class AgentProcess {
   stderr = '';
   private readonly closed: Promise<unknown[]>;
 
-  constructor({ deployment, url, cwd, hasTerminal, env }: AgentTarget, args: string[]) {
-    const terminal = hasTerminal ? ['python3', '-c', ON_A_TERMINAL] : [];
-    const [program, ...rest] = [...terminal, process.execPath, ...NODE_FLAGS, CLI, 'agent', ...args];
+  constructor({ deployment, url, cwd, wrapper = [], env }: AgentTarget, args: string[]) {
+    const [program, ...rest] = [...wrapper, process.execPath, ...NODE_FLAGS, CLI, 'agent', ...args];
     this.child = spawn(program, rest, { cwd, env: { ...deployment.env, ...GIT_ENV, FUMEHOOD_URL: url, ...env } });
     this.closed = once(this.child, 'close');
     this.child.stdin.on('error', () => {});

@@ -6,12 +6,13 @@ import { formatArgv } from '../../core/system/visible-text.js';
 import { FumehoodError } from '../errors.js';
 import { SandboxClient } from '../sandboxes/sandboxes.js';
 import type { CallOptions, FumehoodOptions } from '../types.js';
-import { findRunningTag } from './command-record.js';
+import { checkCommand } from './command.js';
+import { findRunning } from './command-record.js';
 import { createSession } from './create-session.js';
 import { AgentError, StartRefusedError } from './errors.js';
 import { fromMetadata } from './metadata.js';
 import { hasStatus, Outage } from './outage.js';
-import { AgentSession, checkCommand } from './session.js';
+import { AgentSession } from './session.js';
 import type { AgentEvent, AgentInfo, AgentOptions, AgentRequest, AgentResult, WorkspaceRequest } from './types.js';
 
 const MAX_KEPT_OUTPUT_BYTES = 4 * 2 ** 20;
@@ -77,8 +78,8 @@ export class Agents {
       const input = stdin === undefined ? undefined : Readable.from([Buffer.from(stdin)]);
       const outcome = await session.start(command, { ...options, onEvent, input, resumeCommand });
       if (outcome.status === 'paused') throw new FumehoodError('The sandbox was paused before its command had ended.');
-      const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
       const diff = await session.diff(options);
+      const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
       const isKept = outcome.status === 'lost' || diff.omissions.length > 0;
       // A sandbox that is left behind pauses by itself, and the patch matters more.
       await (isKept ? session.pause() : session.delete()).catch(() => {});
@@ -133,11 +134,10 @@ export class Agents {
     try {
       // With a timeout of 0, this does not put off the sandbox's pause.
       const sandbox = await this.#sandboxes.connect(sandboxID, 0, signal);
-      return (await findRunningTag(sandbox, signal)) ? 'running' : 'idle';
+      return (await findRunning(sandbox, signal)) ? 'running' : 'idle';
     } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      if (hasStatus(error, 502)) return 'paused';
-      throw error;
+      signal.throwIfAborted();
+      return hasStatus(error, 404) ? undefined : 'unknown';
     }
   }
 }

@@ -29,12 +29,24 @@ export interface FollowedCommand {
   onAttached(hasGap: boolean): void;
 }
 
+interface PendingStart {
+  argv: Command;
+  /** The request has been sent, so the command may have started. */
+  isSent: boolean;
+}
+
+function lost(description: string): CommandOutcome {
+  return { status: 'lost', exitCode: null, description };
+}
+
 export class CommandFollower {
   private readonly outage: Outage;
   private offset = 0;
   private resumes = 0;
-  /** This is set from when we ask for a start until we have seen the command. */
-  private unstarted: Command | undefined;
+  /** This is false from when we have started a command until the sandbox has its record. */
+  private isRecorded = true;
+  /** This is set from when we mean to start a command until we have seen it. */
+  private pending: PendingStart | undefined;
 
   constructor(
     private readonly command: FollowedCommand,
@@ -45,30 +57,43 @@ export class CommandFollower {
 
   /** With `argv`, this starts the command first. */
   async follow(argv?: Command): Promise<CommandOutcome> {
-    this.unstarted = argv;
-    // After a failure we always look for the command first, because a start whose reply was lost may have worked.
-    for (let isFirstTry = true; ; isFirstTry = false) {
+    this.pending = argv && { argv, isSent: false };
+    for (;;) {
       try {
-        const outcome = isFirstTry && argv ? await this.start(argv) : await this.findAgain();
+        const outcome = this.pending?.isSent === false ? await this.start(this.pending) : await this.findAgain();
         if (outcome) return outcome;
       } catch (error) {
-        if (error instanceof SandboxStoppedError || isSandboxGone(error)) {
-          const { state } = await this.outage.rideOut(this.command.readInfo);
-          if (state === 'paused') return { status: 'paused', exitCode: null, description: 'Its sandbox was paused.' };
-        } else if (argv && this.unstarted === argv && REFUSALS.some((code) => hasStreamCode(error, code))) {
-          throw new StartRefusedError(messageOf(error), { cause: error });
-        } else if (!hasStreamCode(error, 'already_exists')) {
-          await this.outage.wait(error);
-        }
+        if (await this.recoverFrom(error)) continue;
+        return { status: 'paused', exitCode: null, description: 'Its sandbox was paused.' };
       }
     }
   }
 
-  private async start(argv: Command): Promise<CommandOutcome | undefined> {
+  /** Resolves to true when it is time to try again, or to false if the sandbox is paused. */
+  private async recoverFrom(error: unknown): Promise<boolean> {
+    const isRefusal = REFUSALS.some((code) => hasStreamCode(error, code));
+    if (isRefusal && this.pending && this.resumes === 0)
+      throw new StartRefusedError(messageOf(error), { cause: error });
+    if (error instanceof SandboxStoppedError || isSandboxGone(error)) {
+      const { state } = await new Outage(this.options).rideOut(this.command.readInfo);
+      if (state === 'paused') return false;
+      await this.outage.waitAnyway(error);
+    } else if (hasStreamCode(error, 'already_exists')) {
+      // Another caller has resumed the command first.
+      await this.outage.waitAnyway(error);
+    } else {
+      await this.outage.wait(error);
+    }
+    return true;
+  }
+
+  private async start(pending: PendingStart): Promise<CommandOutcome | undefined> {
     const { sandbox, record, cwd } = this.command;
     const { signal } = this.outage;
     const { input, terminalSize } = this.options;
-    await writeRecord(sandbox, record, signal);
+    const { argv } = pending;
+    record.restoredAt = (await this.command.readInfo()).restored?.at;
+    pending.isSent = true;
     this.offset = 0;
     const terminal = record.hasTerminal ? (terminalSize?.() ?? DEFAULT_TERMINAL_SIZE) : undefined;
     const env = terminal && TERMINAL_ENV;
@@ -87,21 +112,22 @@ export class CommandFollower {
     }
     const outcome = await this.deliver(readTranscript(sandbox, record, signal));
     if (outcome) return outcome;
-    return this.unstarted ? this.start(this.unstarted) : this.resume();
+
+    const { restored } = await this.command.readInfo();
+    const isReplaced = restored !== undefined && restored.at !== record.restoredAt && !restored.keptProcesses;
+    // Only the container that was asked can show that a start whose reply was lost did not happen.
+    if (this.pending && !isReplaced) return this.start(this.pending);
+    await this.outage.end();
+    if (!isReplaced) return lost('The command is no longer running, and how it ended was not recorded.');
+    return this.resume(describeRestoration({ cause: restored.cause, filesSavedAt: Date.parse(restored.filesSavedAt) }));
   }
 
-  private async resume(): Promise<CommandOutcome | undefined> {
-    const { restored } = await this.command.readInfo();
-    await this.outage.end();
-    const description = restored
-      ? describeRestoration({ cause: restored.cause, filesSavedAt: Date.parse(restored.filesSavedAt) })
-      : 'The command is no longer running, and how it ended was not recorded.';
+  private async resume(whyLost: string): Promise<CommandOutcome | undefined> {
     const { resumeCommand } = this.command.record;
-    if (!restored || !resumeCommand || this.resumes++ >= MAX_RESUMES)
-      return { status: 'lost', exitCode: null, description };
-    await this.options.onEvent?.({ type: 'notice', message: `${description} The agent is being resumed.` });
-    this.unstarted = [...resumeCommand];
-    return this.start(resumeCommand);
+    if (!resumeCommand || this.resumes++ >= MAX_RESUMES) return lost(whyLost);
+    await this.options.onEvent?.({ type: 'notice', message: `${whyLost} The agent is being resumed.` });
+    this.pending = { argv: resumeCommand, isSent: false };
+    return undefined;
   }
 
   /** Passes on the output that the caller has not had yet. Returns undefined if the events stop before the end. */
@@ -130,12 +156,16 @@ export class CommandFollower {
 
   private async announce(missedBytes: number): Promise<void> {
     const { onEvent } = this.options;
-    this.unstarted = undefined;
+    const { sandbox, record } = this.command;
+    if (this.pending) this.isRecorded = false;
+    this.pending = undefined;
+    if (!this.isRecorded) await writeRecord(sandbox, record, this.outage.signal);
+    this.isRecorded = true;
     await this.outage.end();
     if (missedBytes > 0) {
       await onEvent?.({ type: 'notice', message: `${missedBytes} bytes of earlier output are no longer kept.` });
     }
-    await onEvent?.({ type: 'attached', hasTerminal: this.command.record.hasTerminal });
+    await onEvent?.({ type: 'attached', hasTerminal: record.hasTerminal });
     this.command.onAttached(missedBytes > 0);
   }
 }

@@ -15,6 +15,8 @@ const MAX_CHARACTERS = 8 * 2 ** 20;
 const recordSchema = z.object({
   tag: z.string().regex(/^agent-[\w-]{36}$/),
   hasTerminal: z.boolean(),
+  /** This is the time of the sandbox's last restore before the command started, which tells its container from a later one. */
+  restoredAt: z.string().optional(),
   resumeCommand: z.tuple([z.string()], z.string()).readonly().optional(),
 });
 export type CommandRecord = z.infer<typeof recordSchema>;
@@ -27,8 +29,10 @@ export function transcriptPathOf({ tag }: CommandRecord): string {
   return `${STATE_FOLDER}/${tag}.jsonl`;
 }
 
-export async function findRunningTag(sandbox: SandboxConnection, signal: AbortSignal): Promise<string | undefined> {
-  return (await sandbox.listCommands(signal)).find(({ tag }) => tag?.startsWith(TAG_PREFIX))?.tag;
+/** Returns what the worker knows of the command that is running, if one is. */
+export async function findRunning(sandbox: SandboxConnection, signal: AbortSignal): Promise<CommandRecord | undefined> {
+  const { tag, config } = (await sandbox.listCommands(signal)).find((each) => each.tag?.startsWith(TAG_PREFIX)) ?? {};
+  return tag ? { tag, hasTerminal: config?.envs.TERM !== undefined } : undefined;
 }
 
 /** A full disk must not keep the user from starting a shell to clear it, so that failure is ignored. */

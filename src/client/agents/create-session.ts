@@ -11,6 +11,7 @@ import { checkIsNotHome, findCheckoutRoot } from './git/checkout.js';
 import { type Snapshot, takeSnapshot } from './git/snapshot.js';
 import { type AgentSettings, toMetadata } from './metadata.js';
 import { Outage } from './outage.js';
+import { postponePause } from './pause-timer.js';
 import { AgentSession } from './session.js';
 import type { AgentOptions, WorkspaceRequest } from './types.js';
 import { copyIn } from './workspace.js';
@@ -21,7 +22,7 @@ const MAX_LABEL_CHARACTERS = 200;
 const MAX_BUILD_WAIT_MS = 30 * 60_000;
 const BUILD_POLL_INTERVAL_MS = 1000;
 /** The sandbox's first timeout leaves this long for the copy. */
-const COPY_TIMEOUT_SECONDS = 30 * 60;
+const COPY_TIMEOUT_MS = 30 * 60_000;
 const CLEAN_UP_TIMEOUT_MS = 5000;
 
 function noticesAbout({ emptySubmodules, unwatchedCount, lfsFileCount }: Snapshot): string[] {
@@ -51,17 +52,22 @@ function noticesAbout({ emptySubmodules, unwatchedCount, lfsFileCount }: Snapsho
 async function createWhenBuilt(
   sandboxes: SandboxClient,
   request: Parameters<SandboxClient['create']>[0],
-  { signal, onEvent }: AgentOptions,
+  unwanted: AbortSignal,
+  { onEvent }: AgentOptions,
 ): Promise<SandboxConnection> {
+  // A sandbox that is no longer wanted is still waited for a little, because only its id lets us end it.
+  const givenUp = new AbortController();
+  unwanted.addEventListener('abort', () => setTimeout(() => givenUp.abort(), CLEAN_UP_TIMEOUT_MS).unref());
   const deadline = performance.now() + MAX_BUILD_WAIT_MS;
   for (;;) {
+    unwanted.throwIfAborted();
     try {
-      return await sandboxes.create(request, signal);
+      return await sandboxes.create(request, givenUp.signal);
     } catch (error) {
       const isBuilding = error instanceof ApiError && error.status === 503 && / is being built /.test(error.message);
       if (!isBuilding || performance.now() > deadline) throw error;
       await onEvent?.({ type: 'notice', message: error.message.replace(/ Try again then.*/, '') });
-      await new Wakeup().sleep(BUILD_POLL_INTERVAL_MS, signal);
+      await new Wakeup().sleep(BUILD_POLL_INTERVAL_MS, unwanted);
     }
   }
 }
@@ -93,19 +99,24 @@ export async function createSession(
   };
 
   const scratchFolder = await mkdtemp(resolve(tmpdir(), 'fumehood-agent-'));
+  const snapshotFailed = new AbortController();
+  const unwanted = AbortSignal.any([snapshotFailed.signal, signal ?? []].flat());
+  const taking = takeSnapshot(checkout, { scratchFolder, hasHistory: history, signal });
+  taking.catch(() => snapshotFailed.abort());
   const [created, taken] = await Promise.allSettled([
-    createWhenBuilt(sandboxes, sandboxRequest, options),
-    takeSnapshot(checkout, { scratchFolder, hasHistory: history, signal }),
+    createWhenBuilt(sandboxes, sandboxRequest, unwanted, options),
+    taking,
   ]);
   try {
-    if (created.status === 'rejected') throw created.reason;
+    signal?.throwIfAborted();
     if (taken.status === 'rejected') throw taken.reason;
+    if (created.status === 'rejected') throw created.reason;
     const session = new AgentSession(sandboxes, created.value, settings);
-    await sandboxes.setTimeout(session.id, COPY_TIMEOUT_SECONDS, signal);
+    await postponePause(sandboxes, session.id, COPY_TIMEOUT_MS, signal);
     if (allowHosts.length > 0 || secrets.length > 0) await session.allowHosts(allowHosts, options);
     for (const message of noticesAbout(taken.value)) await onEvent?.({ type: 'notice', message });
     await copyIn(created.value, taken.value, settings.subfolder, new Outage(options));
-    await sandboxes.setTimeout(session.id, Math.ceil(pauseAfterMs / 1000), signal);
+    await postponePause(sandboxes, session.id, pauseAfterMs, signal);
     return session;
   } catch (error) {
     if (created.status === 'fulfilled') {

@@ -3,7 +3,7 @@ import { messageOf } from '../../core/system/errors.js';
 import { FumehoodError } from '../errors.js';
 import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
 import type { CommandRecord } from './command-record.js';
-import { hasStatus } from './outage.js';
+import { hasStatus, Outage } from './outage.js';
 
 const MAX_BYTES_PER_CALL = 2 ** 20;
 
@@ -25,8 +25,11 @@ export class InputSender {
     this.sending ??= this.sendAll();
     await this.sending;
     if (this.record.hasTerminal) return;
-    // If the connection is down, the next one repeats this.
-    await this.sandbox.closeInput({ tag: this.record.tag }, this.signal).catch(() => {});
+    const close = (): Promise<void> => this.sandbox.closeInput({ tag: this.record.tag }, this.signal);
+    await new Outage({ signal: this.signal }).rideOut(close).catch((error: unknown) => {
+      // The command's own stream tells if it has ended, or its sandbox has.
+      if (!hasStatus(error, 404, 502)) throw error;
+    });
   }
 
   private async sendAll(): Promise<void> {

@@ -1,4 +1,5 @@
 // Waits out a lost connection or a restart of the server, for much longer than a call's own retries would.
+import { messageOf } from '../../core/system/errors.js';
 import { Wakeup } from '../../core/system/wakeup.js';
 import { ApiError } from '../errors.js';
 import { isTransient } from '../retries.js';
@@ -37,9 +38,14 @@ export class Outage {
   async wait(error: unknown): Promise<void> {
     this.signal.throwIfAborted();
     if (!isOutage(error)) throw error;
+    await this.waitAnyway(error);
+  }
+
+  /** This is as `wait`, for an error that the caller knows to be passing. */
+  async waitAnyway(error: unknown): Promise<void> {
     if (this.startedAt === undefined) {
       this.startedAt = performance.now();
-      const message = `${(error as Error).message} Trying again, for up to ${MAX_OUTAGE_MS / 60_000} minutes.`;
+      const message = `${messageOf(error)} Trying again, for up to ${MAX_OUTAGE_MS / 60_000} minutes.`;
       await this.options.onEvent?.({ type: 'notice', message });
     }
     if (performance.now() - this.startedAt > MAX_OUTAGE_MS) throw error;

@@ -1,18 +1,20 @@
 import { posix } from 'node:path';
-import { findReadyAgent } from '../../core/config/ready-agents.js';
+import { Readable } from 'node:stream';
 import { Wakeup } from '../../core/system/wakeup.js';
 import { FumehoodError } from '../errors.js';
 import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
 import type { SandboxClient } from '../sandboxes/sandboxes.js';
 import type { CallOptions, Template } from '../types.js';
 import { attachTo } from './attachment.js';
-import { type CommandRecord, findRunningTag, newTag, readRecord } from './command-record.js';
+import { checkCommand, defaultResumeCommand } from './command.js';
+import { type CommandRecord, findRunning, newTag, readRecord, writeRecord } from './command-record.js';
 import { findCheckoutRoot } from './git/checkout.js';
 import type { AgentSettings } from './metadata.js';
 import { NetworkWatch } from './network-watch.js';
 import { hasStatus, Outage } from './outage.js';
 import { parsePatch } from './patch/parse.js';
 import { reviewChanges } from './patch/review.js';
+import { postponePause } from './pause-timer.js';
 import type {
   AgentDiff,
   AgentOptions,
@@ -29,20 +31,6 @@ import { WORKSPACE } from './workspace-scripts.js';
 /** A command has this long after SIGTERM to put its files in order. */
 const STOP_GRACE_MS = 3000;
 const STOP_POLL_INTERVAL_MS = 100;
-
-export function defaultResumeCommand([program, ...args]: Command): Command | undefined {
-  const flags = findReadyAgent(program)?.resumeFlags;
-  if (!flags) return undefined;
-  if (args.includes(flags[0] ?? '')) return [program, ...args];
-  // The flags go after any subcommand, and before any `--`.
-  const firstFlag = args.findIndex((arg) => arg.startsWith('-'));
-  return [program, ...args.toSpliced(firstFlag < 0 ? args.length : firstFlag, 0, ...flags)];
-}
-
-export function checkCommand(command: Command): void {
-  const isValid = Array.isArray(command) && command.every((word) => typeof word === 'string') && Boolean(command[0]);
-  if (!isValid) throw new TypeError('command must be an array of strings: a program and its arguments.');
-}
 
 /** A sandbox with a copy of a checkout. It holds nothing open between calls, and lasts until it is deleted. */
 export class AgentSession {
@@ -68,27 +56,34 @@ export class AgentSession {
   /** Starts a command in the copy, and follows it to its end. If `signal` aborts, the command runs on. */
   async start(command: Command, options: StartOptions = {}): Promise<CommandOutcome> {
     checkCommand(command);
-    const outage = new Outage(options);
-    if (await outage.rideOut(() => findRunningTag(this.#sandbox, outage.signal))) {
+    if (await this.isRunning(options)) {
       throw new FumehoodError("The agent's command is still running. Attach to it, or stop it first.");
     }
-    const resumeCommand = options.resumeCommand ?? defaultResumeCommand(command);
-    return this.#follow(
-      { tag: newTag(), hasTerminal: options.terminalSize !== undefined, resumeCommand },
-      options,
-      command,
-    );
+    const { input, terminalSize, resumeCommand = defaultResumeCommand(command) } = options;
+    const record = { tag: newTag(), hasTerminal: terminalSize !== undefined, resumeCommand };
+    const mayNeedInputAgain = input && resumeCommand && !record.hasTerminal && !options.resumeCommand;
+    const watchedInput = mayNeedInputAgain ? this.#dropResumeAtInput(record, input, options) : input;
+    return this.#follow(record, { ...options, input: watchedInput }, command);
   }
 
   /**
    * Follows the latest command to its end, starting with the last MiB of its output. This also works once it has ended.
-   * `input` reaches only a command that has a terminal, because the middle of a pipe's content would mean nothing.
+   * `input` reaches only a command that has a terminal. A pipe's input is ended, because its writer is taken to be gone.
    */
   async attach(options: AttachOptions = {}): Promise<CommandOutcome> {
     const outage = new Outage(options);
-    const record = await outage.rideOut(() => readRecord(this.#sandbox, outage.signal));
+    const running = await outage.rideOut(() => findRunning(this.#sandbox, outage.signal));
+    const saved = await outage.rideOut(() => readRecord(this.#sandbox, outage.signal));
+    // The saved record is of an earlier command if the disk was full when this one started.
+    const record = running && running.tag !== saved?.tag ? running : saved;
     if (!record) return { status: 'lost', exitCode: null, description: 'The sandbox has no record of a command.' };
-    return this.#follow(record, { ...options, input: record.hasTerminal ? options.input : undefined });
+    return this.#follow(record, { ...options, input: record.hasTerminal ? options.input : Readable.from([]) });
+  }
+
+  /** Tells whether a command is running, whoever started it. */
+  async isRunning(options: AgentOptions = {}): Promise<boolean> {
+    const outage = new Outage(options);
+    return (await outage.rideOut(() => findRunning(this.#sandbox, outage.signal))) !== undefined;
   }
 
   /** Call this when the terminal that is attached has a new size. */
@@ -99,12 +94,12 @@ export class AgentSession {
   /** Ends the command, if one is running: first with SIGTERM, and after 3 s with SIGKILL. */
   async stop(options: CallOptions = {}): Promise<void> {
     const { signal } = new Outage(options);
-    const tag = await findRunningTag(this.#sandbox, signal);
+    const { tag } = (await findRunning(this.#sandbox, signal)) ?? {};
     if (!tag) return;
     try {
       await this.#sandbox.sendSignal({ tag }, 'SIGTERM', signal);
       const deadline = performance.now() + STOP_GRACE_MS;
-      while (performance.now() < deadline && (await findRunningTag(this.#sandbox, signal))) {
+      while (performance.now() < deadline && (await findRunning(this.#sandbox, signal))) {
         await new Wakeup().sleep(STOP_POLL_INTERVAL_MS, signal);
       }
       await this.#sandbox.sendSignal({ tag }, 'SIGKILL', signal);
@@ -158,6 +153,21 @@ export class AgentSession {
     });
   }
 
+  /** An agent whose task came through a pipe would be resumed without it, and might then seem to have finished. */
+  async *#dropResumeAtInput(
+    record: CommandRecord,
+    input: AsyncIterable<Uint8Array>,
+    options: CallOptions,
+  ): AsyncGenerator<Uint8Array> {
+    for await (const bytes of input) {
+      if (record.resumeCommand && bytes.length > 0) {
+        record.resumeCommand = undefined;
+        await writeRecord(this.#sandbox, record, new Outage(options).signal);
+      }
+      yield bytes;
+    }
+  }
+
   #follow(record: CommandRecord, options: StartOptions, argv?: Command): Promise<CommandOutcome> {
     const { subfolder, pauseAfterMs } = this.#settings;
     this.#tag = record.tag;
@@ -168,7 +178,7 @@ export class AgentSession {
       network: this.#network,
       pauseAfterMs,
       readInfo: () => this.#sandboxes.info(this.id, options.signal),
-      keepAlive: (signal: AbortSignal) => this.#sandboxes.setTimeout(this.id, Math.ceil(pauseAfterMs / 1000), signal),
+      keepAlive: (signal: AbortSignal) => postponePause(this.#sandboxes, this.id, pauseAfterMs, signal),
     };
     return attachTo(command, options, argv);
   }

@@ -39,7 +39,7 @@ export interface WorkspaceRequest {
 
 export interface AgentRequest extends Omit<WorkspaceRequest, 'label'> {
   command: Command;
-  /** What to run if the command loses its processes, as when its worker is restarted. A ready agent has a default. */
+  /** What to run if the command loses its processes, as when its worker is restarted. A ready agent with no `stdin` has a default. */
   resumeCommand?: Command | undefined;
   stdin?: string | Uint8Array | undefined;
 }
@@ -66,7 +66,7 @@ export interface AgentOptions extends CallOptions {
 }
 
 export interface AttachOptions extends AgentOptions {
-  /** The command's input, or the keys that are typed at its terminal. */
+  /** The command's input, or the keys that are typed at its terminal. The call uses it up, so give each call its own. */
   input?: AsyncIterable<Uint8Array> | undefined;
   /** Returns the present size of the caller's terminal. A command that starts with this gets a terminal. */
   terminalSize?: (() => TerminalSize) | undefined;
@@ -149,8 +149,8 @@ export interface AgentResult extends CommandOutcome, AgentDiff {
 export interface AgentInfo {
   /** This is also the id of its sandbox. */
   id: string;
-  /** `idle` means that the sandbox runs and its command does not. */
-  state: 'running' | 'idle' | 'paused';
+  /** `idle` means that the sandbox runs and its command does not, and `unknown` that its worker did not answer. */
+  state: 'running' | 'idle' | 'paused' | 'unknown';
   template: string;
   /** The root of the checkout that was copied. */
   checkout: string;

@@ -1,8 +1,10 @@
 // Copies a snapshot of a checkout into a sandbox's workspace, and fetches the changes that were made to it since.
+
+import { messageOf } from '../../core/system/errors.js';
 import { ApiError, FumehoodError } from '../errors.js';
 import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
 import { describeSize, packSnapshot, type Snapshot } from './git/snapshot.js';
-import type { Outage } from './outage.js';
+import { hasStreamCode, type Outage } from './outage.js';
 import { MAX_PATCH_BYTES, patchTooLarge } from './patch/parse.js';
 import type { AgentDiff } from './types.js';
 import { DIFF_SCRIPT, OMISSION_PREFIX, STATE_FOLDER, UNPACK_SCRIPT } from './workspace-scripts.js';
@@ -82,6 +84,11 @@ export async function copyIn(
     const args = [objectFormat, workingTree, stagedTree, head, branch, subfolder || '.', ...emptySubmodules];
     await runScript(sandbox, ['unpack.sh', ...args], 'The checkout could not be unpacked', signal);
   } catch (error) {
+    if (hasStreamCode(error, 'permission_denied')) {
+      throw new FumehoodError(
+        `${messageOf(error)} The copy and the diff need "sh ${STATE_FOLDER}/*" under the key's commands.allow.`,
+      );
+    }
     const isFull =
       error instanceof ApiError ? error.status === 507 : error instanceof ScriptError && NO_ROOM.test(error.message);
     if (!isFull) throw error;

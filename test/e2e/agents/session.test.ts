@@ -4,17 +4,21 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { Sandbox } from 'e2b';
 import { expect, it, onTestFinished } from 'vitest';
 import { AgentError } from '../../../src/client/agents/index.js';
+import { ON_A_TERMINAL } from '../../support/agent-process.js';
 import { KEY, PLACEHOLDER } from '../../support/egress.js';
 import { Repository } from '../../support/repository.js';
 import { useAgents } from './agent-bench.js';
 
 const { bench, client, start, run, sh, agentsOf } = useAgents('model', (egress) => ({
   templates: { model: { from: 'base', network: { allow: [egress.secure('api')], secrets: ['API_KEY'] } } },
+  secrets: { SECOND: { env: 'MOCK_API_KEY', hosts: [egress.secure('open')] } },
+  // This is less than the time for which the command asks by default.
+  sandboxes: { maxLifetimeMs: 600_000 },
   keys: {
     default: {
       hosts: { allow: [egress.secure('api'), egress.secure('open')], ask: [egress.secure('other')] },
       privateRanges: ['127.0.0.1'],
-      secrets: ['API_KEY'],
+      secrets: ['API_KEY', 'SECOND'],
       commands: { ask: ['deploy'] },
     },
   },
@@ -121,8 +125,10 @@ it('pauses an agent that nobody is attached to, and goes on with its processes',
   agent.child.kill('SIGHUP');
   expect(await agent.ended()).toMatchObject({ code: 129, stderr: expect.stringContaining('Detached.') });
   await expect.poll(() => stateOf(repository)).toBe('paused');
+  const again = start(repository, ['attach']);
+  await again.printed(/^started$/m);
   await go(repository);
-  expect(await run(repository, 'attach')).toMatchObject({ code: 0, stdout: 'started\non\n' });
+  expect(await again.ended()).toMatchObject({ code: 0, stdout: 'started\non\n' });
 });
 
 it('does not undo a pause by somebody else, nor run a command twice that lost its processes', async () => {
@@ -141,6 +147,38 @@ it('does not undo a pause by somebody else, nor run a command twice that lost it
   const [{ id }] = await agentsOf(repository);
   expect(await run(repository, 'kill', id.slice(0, 8))).toMatchObject({ code: 0, stdout: `${id}\n` });
   expect(await stateOf(repository)).toBeUndefined();
+});
+
+it('detaches when its output cannot be written, as after a hang-up, and a later attach ends the input', async () => {
+  const repository = checkout();
+  const agent = start(repository, ['--', 'sh', '-c', 'echo started; cat; echo 2 >a'], {
+    wrapper: ['sh', '-c', 'exec "$@" >/dev/full', 'sh'],
+  });
+  expect(await agent.ended()).toMatchObject({ code: 125, stderr: expect.stringContaining('Detached.') });
+  expect(await stateOf(repository)).toBe('running');
+  expect([(await run(repository, 'attach', '--apply')).code, repository.read('a')]).toEqual([0, '2\n']);
+});
+
+it('attaches to the command that is running, though the record is of an earlier one', async () => {
+  const repository = checkout();
+  await sh(repository, 'true', '--keep');
+  const script = `old=$(echo ~/.fumehood-agent/*.jsonl); record=~/.fumehood-agent/command.json
+    tag=$(basename $old .jsonl); until ! grep -q $tag $record; do sleep 0.05; done
+    echo "{\\"tag\\": \\"$tag\\", \\"hasTerminal\\": false}" >$record; touch /tmp/stale; echo second; ${WAIT_FOR_GO}; exit 6`;
+  await run(repository, 'attach', '--detach', '--', 'sh', '-c', script);
+  const sandbox = await sandboxOf(repository);
+  await expect.poll(() => sandbox.files.exists('/tmp/stale')).toBe(true);
+  const again = start(repository, ['attach']);
+  await again.printed(/^second$/m);
+  await go(repository);
+  expect((await again.ended()).code).toBe(6);
+});
+
+it('does not let a command with no terminal hide the summary', async () => {
+  const { stdout } = await start(checkout(), ['-n', '--', 'sh', '-c', 'echo >.envrc; printf "\\033[8m"'], {
+    wrapper: ON_A_TERMINAL,
+  }).ended();
+  expect(stdout.slice(stdout.indexOf('\x1b[8m'), stdout.indexOf('1 file has changed'))).toContain('\x1b[0m');
 });
 
 it('stops the command at Ctrl-C, and still saves its patch', async () => {
@@ -162,7 +200,7 @@ it.each([
   const repository = checkout();
   const script =
     'printf "\\033[?1049h\\033[8m"; tty; read -r first; echo "<$first>"; read -r second; echo "$second" >a; exit 5';
-  const agent = start(repository, ['--', 'sh', '-c', script], { hasTerminal: true });
+  const agent = start(repository, ['--', 'sh', '-c', script], { wrapper: ON_A_TERMINAL });
   await agent.printed(/\/dev\/pts/);
   agent.child.stdin.write('one\r');
   await agent.printed(/<one>/);
@@ -172,7 +210,7 @@ it.each([
   for (const reset of ['\x1b[?1049l', '\x1b[0m'])
     expect(stdout.slice(stdout.indexOf('<one>'), stdout.indexOf('Detached'))).toContain(reset);
 
-  const again = start(repository, ['attach', '--apply'], { hasTerminal: true });
+  const again = start(repository, ['attach', '--apply'], { wrapper: ON_A_TERMINAL });
   await again.printed(/<one>/);
   // Keys are dropped for a moment after a replay.
   const typing = setInterval(() => again.child.stdin.write('two\r'), 100);
@@ -206,15 +244,9 @@ it("uses the template's secret without seeing it, and shows denied hosts at once
 });
 
 it('adds --secret to what the template has', async () => {
-  const { stdout } = await sh(
-    checkout(),
-    'echo "$API_KEY"',
-    '--allow-host',
-    bench.secure('api'),
-    '--secret',
-    'API_KEY',
-  );
-  expect(stdout).toBe(`${PLACEHOLDER}\n`);
+  const flags = ['--template', 'model', '--allow-host', bench.secure('open'), '--secret', 'SECOND'];
+  const { stdout } = await sh(checkout(), 'echo "$API_KEY $SECOND"', ...flags);
+  expect(stdout).toBe(`${PLACEHOLDER} fumehood-SECOND-placeholder\n`);
 });
 
 it('shows what waits under an ask rule, which another terminal answers', async () => {

@@ -1,7 +1,7 @@
 // Every ready agent, as its registry serves it, with each of its providers. The scripted model only greets it.
 import { expect, it } from 'vitest';
+import { defaultResumeCommand } from '../../../src/client/agents/command.js';
 import { Agents, type Command } from '../../../src/client/agents/index.js';
-import { defaultResumeCommand } from '../../../src/client/agents/session.js';
 import { MODEL_PROVIDERS, READY_AGENTS } from '../../../src/core/config/ready-agents.js';
 import { Repository } from '../../support/repository.js';
 import { deployAgent, MODEL_KEY, WITH_BUILD } from './agent-deployment.js';

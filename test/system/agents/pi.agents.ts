@@ -123,3 +123,18 @@ it('does what its guide shows', WITH_BUILD, async () => {
     expect(repository.read('add.js')).toContain('a + b');
   }
 });
+
+it('does not resume Pi without a task that came through a pipe', WITH_BUILD, async () => {
+  const { model, deployment, worker, start } = await deployAgent('pi');
+  model.nextTurn = () => bash('sleep 600');
+  const agent = start(Repository.with(PROJECT), '--', 'pi', '--mode', 'json');
+  agent.child.stdin.end('Make the tests pass');
+  await agent.printed(/sleep 600/, WITH_BUILD.timeout);
+  await worker.stop();
+  await deployment.start('worker');
+  expect(await agent.ended()).toMatchObject({
+    code: 125,
+    stderr: expect.stringMatching(/lost its processes.*sandbox is kept/s),
+  });
+  expect(model.requests).toHaveLength(1);
+});

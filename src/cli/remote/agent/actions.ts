@@ -3,7 +3,10 @@ import { workspaceFor } from '../../../client/agents/agents.js';
 import { StartRefusedError } from '../../../client/agents/errors.js';
 import { findCheckoutRoot } from '../../../client/agents/git/checkout.js';
 import { type AgentInfo, type AgentSession, Agents, ApiError, type Command } from '../../../client/agents/index.js';
+import { fromMetadata } from '../../../client/agents/metadata.js';
+import { SandboxClient } from '../../../client/sandboxes/sandboxes.js';
 import { findReadyAgent } from '../../../core/config/ready-agents.js';
+import { shortId } from '../../../core/contract/sandbox.js';
 import { OperatorError } from '../../../core/system/errors.js';
 import { printTable, printToStdout } from '../../../core/system/terminal.js';
 import { toVisibleText } from '../../../core/system/visible-text.js';
@@ -14,7 +17,7 @@ import { listenForInterruption } from '../interruption.js';
 import { printNotice } from '../reporting.js';
 import { type EnvironmentReader, parseEnvFlag } from '../run-request.js';
 import { resolveServerAccess } from '../server-access.js';
-import { type FollowFlags, followAgent, printNoticeEvent, shownIdOf } from './follow-agent.js';
+import { type FollowFlags, followAgent, printNoticeEvent } from './follow-agent.js';
 import {
   applyPatchFile,
   checkIsOwnCheckout,
@@ -39,12 +42,15 @@ async function openClient(settings: Settings): Promise<Agents> {
 }
 
 /** Returns the one agent whose id starts with `idStart` or, without that, the one that has a copy of this checkout. */
-async function chooseAgent(agents: Agents, idStart: string | undefined): Promise<string> {
+async function chooseAgent(idStart: string | undefined, settings: Settings): Promise<string> {
   const checkout = idStart ? undefined : await findCheckoutRoot('.');
-  const isMatch = (agent: AgentInfo): boolean =>
-    idStart ? agent.id.startsWith(idStart.toLowerCase()) : agent.checkout === checkout;
-  const [first, ...others] = (await agents.list()).filter(isMatch);
-  if (first && others.length === 0) return first.id;
+  // This asks no worker, so one that is in trouble can't keep the user from the other agents.
+  const sandboxes = await new SandboxClient(await resolveServerAccess(settings)).list();
+  const [first, ...others] = sandboxes.filter(({ sandboxID, metadata }) => {
+    const agent = fromMetadata(metadata);
+    return agent && (idStart ? sandboxID.startsWith(idStart.toLowerCase()) : agent.checkout === checkout);
+  });
+  if (first && others.length === 0) return first.sandboxID;
   const which = idStart ? `an id that starts with ${JSON.stringify(idStart)}` : 'a copy of this checkout';
   throw new OperatorError(`${first ? 'More than one' : 'No'} agent has ${which}. Take an id from: fumehood agent list`);
 }
@@ -71,7 +77,7 @@ export async function startAgent(
   let session: AgentSession | undefined;
   try {
     session = await agents.create(request, { signal: interrupted, onEvent: printNoticeEvent });
-    printNotice(`The agent ${shownIdOf(session.id)} has a copy of ${session.checkout}.`);
+    printNotice(`The agent ${shortId(session.id)} has a copy of ${session.checkout}.`);
     return await followAgent(session, command, { flags, dataDir: settings.FUMEHOOD_DATA_DIR, interrupted });
   } catch (error) {
     if (error === interrupted.reason) return interrupted.reason;
@@ -93,7 +99,7 @@ export async function attachAgent(
   await checkFollowFlags(flags);
   if (flags.detach && !command) throw new OperatorError('--detach is for a new command, which goes after --.');
   const agents = await openClient(settings);
-  const session = await agents.connect(await chooseAgent(agents, idStart));
+  const session = await agents.connect(await chooseAgent(idStart, settings));
   if (flags.apply) await checkIsOwnCheckout(session);
   if (flags.allowHost) await session.allowHosts(flags.allowHost);
   const interrupted = listenForInterruption();
@@ -109,7 +115,7 @@ export async function showDiff(idStart: string | undefined, flags: PatchFlags, s
     );
   }
   const agents = await openClient(settings);
-  const session = await agents.connect(await chooseAgent(agents, idStart));
+  const session = await agents.connect(await chooseAgent(idStart, settings));
   if (flags.apply) await checkIsOwnCheckout(session);
   const signal = listenForInterruption();
   try {
@@ -135,7 +141,7 @@ export async function listAgents(isJson: boolean | undefined, settings: Settings
   const infos = await (await openClient(settings)).list();
   const toCells = ({ id, state, template, startedAt, checkout, label }: AgentInfo): string[] => {
     const command = label.length > MAX_LABEL_WIDTH ? `${label.slice(0, MAX_LABEL_WIDTH).toWellFormed()}…` : label;
-    return [shownIdOf(id), state, template, startedAt.replace(/\.\d+/, ''), checkout, command].map(toVisibleText);
+    return [shortId(id), state, template, startedAt.replace(/\.\d+/, ''), checkout, command].map(toVisibleText);
   };
   if (isJson) printToStdout(JSON.stringify(infos, null, 2));
   else printTable([['ID', 'STATE', 'TEMPLATE', 'STARTED', 'CHECKOUT', 'COMMAND'], ...infos.map(toCells)]);
@@ -145,7 +151,7 @@ export async function listAgents(isJson: boolean | undefined, settings: Settings
 export async function killAgents(idStarts: readonly string[], settings: Settings): Promise<number> {
   if (idStarts.includes('')) throw new OperatorError('An id is empty.');
   const agents = await openClient(settings);
-  for (const id of new Set(await Promise.all(idStarts.map((idStart) => chooseAgent(agents, idStart))))) {
+  for (const id of new Set(await Promise.all(idStarts.map((idStart) => chooseAgent(idStart, settings))))) {
     await agents.delete(id);
     printToStdout(id);
   }

@@ -1,7 +1,8 @@
-// The user's terminal while an agent has it. The agent gets every key but the one that detaches, and whatever modes it
-// turns on are turned off again, because it may be left, or die, in the middle of anything.
+// The user's terminal while an agent writes to it. After `take`, the agent also gets every key but the one that detaches.
+// Whatever modes it turns on are turned off again, because it may die in the middle of anything, or hide what follows.
 import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { AgentEvent } from '../../../client/agents/types.js';
 import { toVisibleText } from '../../../core/system/visible-text.js';
 import { writeAndWait } from '../interruption.js';
 import { enterRawMode, terminalSize } from '../raw-terminal.js';
@@ -38,7 +39,7 @@ export class AgentTerminal {
   readonly input = new PassThrough();
   private isRaw = false;
   private isOnAlternateScreen = false;
-  private outputEnd = '';
+  private outputEnd = '\n';
   private silentUntil = 0;
   private readonly notices: string[] = [];
   /** These were shown on the alternate screen, where the program may have drawn over them at once. */
@@ -56,13 +57,13 @@ export class AgentTerminal {
     process.stdin.on('error', () => {}).on('data', (bytes: Buffer) => this.readKeys(bytes));
   }
 
-  async write(bytes: Uint8Array, isReplay: boolean): Promise<void> {
+  async write({ type, bytes, isReplay }: Extract<AgentEvent, { bytes: Uint8Array }>): Promise<void> {
     const text = this.outputEnd + Buffer.from(bytes).toString('latin1');
     this.outputEnd = text.slice(-MAX_SCREEN_SWITCH_LENGTH);
     for (const [, mode] of text.matchAll(SCREEN_SWITCH)) this.isOnAlternateScreen = mode === 'h';
     if (performance.now() < this.noticeDeadline) this.noticeTimer?.refresh();
     if (isReplay) this.silentUntil = Infinity;
-    await writeAndWait('stdout', Buffer.from(bytes));
+    await writeAndWait(type, Buffer.from(bytes));
     if (isReplay) this.silentUntil = performance.now() + ANSWER_DELAY_MS;
   }
 
@@ -78,20 +79,25 @@ export class AgentTerminal {
   }
 
   async release(): Promise<void> {
+    // Output that went into a pipe can have reached the terminal too, as through tee.
+    if (this.isRaw || process.stderr.isTTY) this.reset(this.isRaw ? process.stdout : process.stderr);
     if (!this.isRaw) return;
     this.isRaw = false;
     this.input.end();
-    const leaveScreen = this.isOnAlternateScreen ? LEAVE_ALTERNATE_SCREEN + LEAVE_EXTENDED_KEYS : '';
-    const endLine = this.isOnAlternateScreen || this.outputEnd.endsWith('\n') ? '' : '\r\n';
-    process.stdout.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine + ERASE_BELOW);
-    this.isOnAlternateScreen = false;
-    this.outputEnd = '\n';
     this.notices.unshift(...this.coveredNotices);
     this.showNotices();
     // The terminal's answers to the agent's last queries are read and dropped, or the user's shell would get them.
     await sleep(ANSWER_DELAY_MS);
     if (!process.stdin.destroyed) process.stdin.setRawMode(false);
     process.stdin.destroy();
+  }
+
+  private reset(stream: NodeJS.WriteStream): void {
+    const leaveScreen = this.isOnAlternateScreen ? LEAVE_ALTERNATE_SCREEN + LEAVE_EXTENDED_KEYS : '';
+    const endLine = this.isOnAlternateScreen || this.outputEnd.endsWith('\n') ? '' : '\r\n';
+    stream.write(END_ANY_SEQUENCE + LEAVE_EXTENDED_KEYS + leaveScreen + RESET_MODES + endLine + ERASE_BELOW);
+    this.isOnAlternateScreen = false;
+    this.outputEnd = '\n';
   }
 
   private readKeys(bytes: Buffer): void {

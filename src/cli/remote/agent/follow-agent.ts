@@ -1,18 +1,18 @@
 // Connects an agent's command to this process's terminal or pipes, and deals with however it ends.
 import { StartRefusedError } from '../../../client/agents/errors.js';
 import type { AgentEvent, AgentSession, Command, CommandOutcome } from '../../../client/agents/index.js';
+import { shortId } from '../../../core/contract/sandbox.js';
+import { messageOf } from '../../../core/system/errors.js';
 import { printToStdout } from '../../../core/system/terminal.js';
-import { BROKEN_PIPE_EXIT_CODE, EXIT_CODES, exitCodeOfSignal } from '../exit-codes.js';
-import { writeAndWait } from '../interruption.js';
+import { EXIT_CODES, exitCodeOfSignal } from '../exit-codes.js';
 import { terminalSize } from '../raw-terminal.js';
 import { printNotice } from '../reporting.js';
 import { AgentTerminal, DETACH_KEY_NAME } from './agent-terminal.js';
 import { handOver, type PatchFlags } from './hand-over.js';
 import { describeApproval, describeDenial } from './summary.js';
 
-/** These mean that the user has gone, and not that the work is unwanted. So the agent runs on. */
-const DETACHING_EXIT_CODES = [exitCodeOfSignal('SIGHUP'), BROKEN_PIPE_EXIT_CODE];
-const SHOWN_ID_LENGTH = 8;
+/** Any other interruption means that the user has gone, and not that the work is unwanted. The agent then runs on. */
+const STOPPING_EXIT_CODES = ['SIGINT', 'SIGTERM'].map(exitCodeOfSignal);
 
 export interface FollowFlags extends PatchFlags {
   keep?: boolean;
@@ -25,10 +25,6 @@ export interface FollowContext {
   dataDir: string;
   /** Its reason is the exit code to use. */
   interrupted: AbortSignal;
-}
-
-export function shownIdOf(id: string): string {
-  return id.slice(0, SHOWN_ID_LENGTH);
 }
 
 export function printNoticeEvent(event: AgentEvent): void {
@@ -54,11 +50,8 @@ async function follow(
     else if (event.type === 'denied') terminal.notify(describeDenial(event.denial));
     else if (event.type === 'approval') terminal.notify(describeApproval(event));
     else if (flags.detach) return;
-    else if (event.type !== 'attached') {
-      await (isInteractive
-        ? terminal.write(event.bytes, event.isReplay)
-        : writeAndWait(event.type, Buffer.from(event.bytes)));
-    } else if (event.hasTerminal && isTerminal && !isInteractive) {
+    else if (event.type !== 'attached') await terminal.write(event);
+    else if (event.hasTerminal && isTerminal && !isInteractive) {
       isInteractive = true;
       printNotice(`${DETACH_KEY_NAME} detaches, and leaves the agent running.`);
       terminal.take();
@@ -85,6 +78,18 @@ function exitCodeOf({ status, exitCode, description }: CommandOutcome): number {
   return exitCode ?? exitCodeOfSignal(/SIG\w+/.exec(description)?.[0] ?? 'SIGKILL');
 }
 
+async function putAway(session: AgentSession, isKept: boolean): Promise<void> {
+  const attach = `fumehood agent attach ${shortId(session.id)}`;
+  if (await session.isRunning()) {
+    printNotice(`Another command has started in the sandbox, which is kept. To follow it: ${attach}`);
+  } else if (isKept) {
+    printNotice(`The sandbox is kept. To go on in it: ${attach} -- COMMAND`);
+    await session.pause();
+  } else {
+    await session.delete();
+  }
+}
+
 /** Fetches the patch, and then deletes the sandbox unless it may still hold something that the user wants. */
 async function finish(
   session: AgentSession,
@@ -92,11 +97,13 @@ async function finish(
   context: FollowContext,
 ): Promise<number> {
   const { flags, dataDir, interrupted } = context;
-  const id = shownIdOf(session.id);
+  const id = shortId(session.id);
   // The first interruption asked for this clean-up, so only one that comes during it cuts it short.
   const options = { signal: interrupted.aborted ? undefined : interrupted, onEvent: printNoticeEvent };
-  if (!outcome) await session.stop();
-  else if (outcome.status === 'lost') printNotice(outcome.description);
+  if (!outcome) {
+    printNotice(`Stopping the command. Until its patch is saved, the agent ${id} is kept.`);
+    await session.stop();
+  } else if (outcome.status === 'lost') printNotice(outcome.description);
   else if (!/^exit status \d+$/.test(outcome.description))
     printNotice(`The command ended with ${outcome.description}.`);
 
@@ -110,8 +117,7 @@ async function finish(
   );
   const isKept = flags.keep || !isComplete || outcome?.status === 'lost';
   // The patch is saved, and a sandbox that is left behind pauses by itself.
-  await (isKept ? session.pause() : session.delete()).catch((error: Error) => printNotice(error.message));
-  if (isKept) printNotice(`The sandbox is kept. To go on in it: fumehood agent attach ${id} -- COMMAND`);
+  await putAway(session, isKept).catch((error: unknown) => printNotice(messageOf(error)));
   if (!outcome) return interrupted.reason;
   return isRefused ? EXIT_CODES.fumehoodFailed : exitCodeOf(outcome);
 }
@@ -123,14 +129,14 @@ export async function followAgent(
   context: FollowContext,
 ): Promise<number> {
   const { interrupted } = context;
-  const id = shownIdOf(session.id);
+  const id = shortId(session.id);
   const outcome = await follow(session, command, context).catch((error: unknown) => {
     if (error instanceof StartRefusedError) throw error;
     printNotice(`Unless its sandbox has ended, the agent is kept. To come back: fumehood agent attach ${id}`);
     throw error;
   });
   if (context.flags.detach && outcome && outcome.status !== 'lost') printToStdout(session.id);
-  const isStopAsked = !outcome && interrupted.aborted && !DETACHING_EXIT_CODES.includes(interrupted.reason);
+  const isStopAsked = !outcome && interrupted.aborted && STOPPING_EXIT_CODES.includes(interrupted.reason);
   const hasFinished = outcome?.status === 'lost' || (outcome?.status === 'ended' && !context.flags.detach);
   if (isStopAsked || hasFinished) {
     return finish(session, outcome, context).catch((error: unknown) => {

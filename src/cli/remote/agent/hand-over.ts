@@ -1,12 +1,13 @@
 // Brings an agent's work home: shows what changed, saves the patch, and applies it if that was asked for.
+import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { access, mkdir, open, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { findCheckoutRoot } from '../../../client/agents/git/checkout.js';
 import { type AgentOptions, type AgentSession, applyPatch, PatchError } from '../../../client/agents/index.js';
-import { Outage } from '../../../client/agents/outage.js';
 import { MAX_PATCH_BYTES, parsePatch } from '../../../client/agents/patch/parse.js';
 import { reviewChanges } from '../../../client/agents/patch/review.js';
+import { shortId } from '../../../core/contract/sandbox.js';
 import { messageOf, OperatorError } from '../../../core/system/errors.js';
 import { printToStderr, printToStdout } from '../../../core/system/terminal.js';
 import { formatArgv, toVisibleText } from '../../../core/system/visible-text.js';
@@ -77,10 +78,15 @@ export async function handOver(
   dataDir: string,
   options: AgentOptions,
 ): Promise<HandOver> {
-  const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
-  if (deniedHosts.length > 0) printToStderr(summarizeDenials(deniedHosts));
   const { patch, changes, omissions } = await session.diff(options);
-  const patchFile = await savePatch(patch, flags.patch, join(dataDir, 'patches', `${session.id}.patch`));
+  // The name differs with the content, so an earlier patch that was applied is still there to be reversed.
+  const name = `${shortId(session.id)}-${createHash('sha256').update(patch).digest('hex').slice(0, 8)}.patch`;
+  const patchFile = await savePatch(patch, flags.patch, join(dataDir, 'patches', name));
+  const deniedHosts = await session.deniedHosts(options).catch((error: unknown) => {
+    printNotice(`The denied hosts cannot be listed. ${messageOf(error)}`);
+    return [];
+  });
+  if (deniedHosts.length > 0) printToStderr(summarizeDenials(deniedHosts));
   printToStderr(summarizeChanges(changes));
   if (flags.json)
     printToStdout(JSON.stringify({ patchFile: patchFile ?? null, changes, deniedHosts, omissions }, null, 2));

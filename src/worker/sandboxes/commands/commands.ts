@@ -49,7 +49,7 @@ export interface SandboxCommandsOptions extends Pick<CommandContext, 'hints' | '
 export class SandboxCommands {
   private readonly byPid = new Map<number, SandboxCommand>();
   /** These are the transcripts' files of the commands that are starting or running. */
-  private readonly transcriptPaths = new Set<string | undefined>();
+  private readonly transcriptPaths = new Set<string>();
 
   constructor(
     private readonly guest: GuestClient,
@@ -82,7 +82,7 @@ export class SandboxCommands {
     const cwd = request.cwd ? await this.existingFolder(request.cwd) : this.workdir;
     const reservation = this.reserveFor(request);
     const process = await this.startUnlisted({ argv, env, cwd, terminal }, checks).catch((error: unknown) => {
-      this.transcriptPaths.delete(request.transcriptPath);
+      if (request.transcriptPath) this.transcriptPaths.delete(request.transcriptPath);
       reservation.release();
       throw error;
     });
@@ -140,7 +140,7 @@ export class SandboxCommands {
   /** Takes the command's transcript file, and room in the quota for its transcript and its request, which listings need. */
   private reserveFor(request: CommandRequest): BufferQuota {
     const { transcriptPath } = request;
-    if (this.transcriptPaths.has(transcriptPath)) {
+    if (transcriptPath && this.transcriptPaths.has(transcriptPath)) {
       throw new SandboxError('exists', 'transcript: a running command has that file. Connect to it, or name another.');
     }
     const reservation = this.options.bufferQuota.createChild();
@@ -160,7 +160,7 @@ export class SandboxCommands {
     });
     this.byPid.set(command.pid, command);
     void command.whenEnded.then(() => {
-      this.transcriptPaths.delete(transcriptPath);
+      if (transcriptPath) this.transcriptPaths.delete(transcriptPath);
       // A transcript stays in memory for as long as the ended command does.
       if (transcriptPath) setTimeout(() => reservation.release(), ENDED_RETENTION_MS).unref();
       else reservation.release();
