@@ -28,7 +28,17 @@ export const SPAWNER_CAPABILITIES = {
 };
 
 const HARMLESS_DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
-const HOST_PROGRAM_PATHS = ['/usr', '/bin', '/lib', '/lib64', '/etc/ld.so.cache', '/nix/store'];
+/** The last three have the libraries of a bwrap from Nix, Guix or Homebrew. */
+const HOST_PROGRAM_PATHS = [
+  '/usr',
+  '/bin',
+  '/lib',
+  '/lib64',
+  '/etc/ld.so.cache',
+  '/nix/store',
+  '/gnu/store',
+  '/home/linuxbrew',
+];
 
 /** These are the folders of the host from which a spawner's view is made. */
 export interface ViewSources {
@@ -71,7 +81,7 @@ function lockingArguments(program: string, { imageFolders, cgroupFolders }: View
  * A root worker's spawner gets no user namespace. The kernel would charge the allowances of every container in it to
  * root, so one of them could use up what the others need.
  */
-function isolationArguments(isRoot: boolean): string[] {
+export function isolationArguments(isRoot: boolean): string[] {
   return [
     isRoot ? [] : ['--unshare-user', '--uid', String(UID), '--gid', String(UID)],
     ['--unshare-pid', '--as-pid-1'], // Every container ends with its spawner.

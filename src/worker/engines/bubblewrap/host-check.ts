@@ -12,6 +12,7 @@ import { type EngineProfile, UnsupportedHostError } from '../engine.js';
 import {
   confinementArguments,
   hostProgramArguments,
+  isolationArguments,
   PROC_HIDDEN,
   PROC_READ_ONLY,
   SPAWNER_CAPABILITIES,
@@ -116,8 +117,13 @@ function findBwrap(searchPath: string): string {
 
 /** Starts the host's own `cat` as a spawner is started, so that no image is needed. Returns its /proc/self/status. */
 async function tryAsSpawner(program: string, asRoot: boolean): Promise<string> {
+  // A root worker never uses the first of an unprivileged spawner's two bwraps. In the worker image it could not, because
+  // that one hides the unmasked /proc without which the second may not mount its own.
+  const confinement = isRootWorker()
+    ? isolationArguments(asRoot)
+    : confinementArguments(program, asRoot, { imageFolders: [], cgroupFolders: [] });
   const args = [
-    confinementArguments(program, asRoot, { imageFolders: [], cgroupFolders: [] }),
+    confinement,
     hostProgramArguments(program),
     ['--proc', '/proc'],
     ['--', 'cat', '/proc/self/status'],
