@@ -8,11 +8,17 @@ import { temporaryFolder } from './servers.js';
 export const GIT_ENV = {
   GIT_CONFIG_GLOBAL: '/dev/null',
   GIT_CONFIG_NOSYSTEM: '1',
+  GIT_CONFIG_COUNT: '1',
+  GIT_CONFIG_KEY_0: 'core.excludesFile',
+  GIT_CONFIG_VALUE_0: '/dev/null',
   GIT_AUTHOR_NAME: 'test',
   GIT_AUTHOR_EMAIL: 'test@example.invalid',
   GIT_COMMITTER_NAME: 'test',
   GIT_COMMITTER_EMAIL: 'test@example.invalid',
 };
+
+// The client under test runs git with this process's environment.
+Object.assign(process.env, GIT_ENV);
 
 export class Repository {
   constructor(readonly root = realpathSync(temporaryFolder())) {}
@@ -37,8 +43,7 @@ export class Repository {
   }
 
   run(program: string, ...args: string[]) {
-    const env = { ...process.env, ...GIT_ENV };
-    return execFileSync(program, args, { cwd: this.root, env, stdio: 'pipe', maxBuffer: 2 ** 28 });
+    return execFileSync(program, args, { cwd: this.root, stdio: 'pipe', maxBuffer: 2 ** 28 });
   }
 
   write(files: Record<string, string | Buffer>) {

@@ -81,11 +81,12 @@ export class Agents {
       const diff = await session.diff(options);
       const deniedHosts = await new Outage(options).rideOut(() => session.deniedHosts(options));
       const isKept = outcome.status === 'lost' || diff.omissions.length > 0;
+      const isInUse = await session.isRunning({ signal: AbortSignal.timeout(CLEAN_UP_TIMEOUT_MS) }).catch(() => true);
       // A sandbox that is left behind pauses by itself, and the patch matters more.
-      await (isKept ? session.pause() : session.delete()).catch(() => {});
+      if (!isInUse) await (isKept ? session.pause() : session.delete()).catch(() => {});
       const stdout = output.stdout.bytes().toString();
       const stderr = output.stderr.bytes().toString();
-      return { id: session.id, ...outcome, stdout, stderr, ...diff, deniedHosts, isKept };
+      return { id: session.id, ...outcome, stdout, stderr, ...diff, deniedHosts, isKept: isKept || isInUse };
     } catch (error) {
       const mayHoldWork = !options.signal?.aborted && !(error instanceof StartRefusedError);
       if (mayHoldWork) throw error instanceof Error ? new AgentError(session.id, error) : error;

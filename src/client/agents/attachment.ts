@@ -5,10 +5,12 @@ import { Wakeup } from '../../core/system/wakeup.js';
 import { CommandFollower, type FollowedCommand } from './command-follower.js';
 import { InputSender } from './input-sender.js';
 import type { NetworkWatch } from './network-watch.js';
+import { MIN_ATTENDED_MS } from './pause-timer.js';
 import type { AgentEvent, Command, CommandOutcome, StartOptions } from './types.js';
 
 const WATCH_INTERVAL_MS = 1000;
-const MAX_KEEP_ALIVE_INTERVAL_MS = 60_000;
+const KEEP_ALIVE_INTERVAL_MS = 60_000;
+const KEEP_ALIVE_TIMEOUT_MS = 3000;
 /** A program that is told of two sizes in quick succession may see only the last, and so no change. */
 const REDRAW_DELAY_MS = 100;
 const DETACHED: CommandOutcome = { status: 'detached', exitCode: null, description: 'The command runs on.' };
@@ -16,8 +18,7 @@ const DETACHED: CommandOutcome = { status: 'detached', exitCode: null, descripti
 export interface AttachedCommand extends Omit<FollowedCommand, 'onAttached'> {
   network: NetworkWatch;
   pauseAfterMs: number;
-  /** Moves the sandbox's pause to `pauseAfterMs` from now. */
-  keepAlive(signal: AbortSignal): Promise<void>;
+  postponePause(ms: number, signal: AbortSignal): Promise<void>;
 }
 
 /** With `argv`, this starts the command first. */
@@ -26,11 +27,11 @@ export async function attachTo(
   options: StartOptions,
   argv?: Command,
 ): Promise<CommandOutcome> {
-  const { sandbox, record, network, pauseAfterMs, keepAlive } = command;
+  const { sandbox, record, network, pauseAfterMs, postponePause } = command;
   const { onEvent, input, terminalSize, detach } = options;
   const finished = new AbortController();
   const signal = AbortSignal.any([finished.signal, options.signal ?? []].flat());
-  const sender = input && new InputSender(sandbox, record, input, signal);
+  const sender = input && new InputSender(sandbox, record, input, { signal, onEvent });
   const report = async (events: readonly AgentEvent[]): Promise<void> => {
     for (const event of events) await onEvent?.(event);
   };
@@ -52,8 +53,10 @@ export async function attachTo(
 
   // A failure of these is ignored, because the command's own stream reports an outage or the sandbox's end.
   const ignore = (): void => {};
+  // An abort does not cut this short, or it could arrive after the last one.
+  const pauseIn = (ms: number): Promise<void> => postponePause(ms, AbortSignal.timeout(KEEP_ALIVE_TIMEOUT_MS));
   const tasks = [
-    repeat(Math.min(pauseAfterMs / 3, MAX_KEEP_ALIVE_INTERVAL_MS), () => keepAlive(signal), ignore),
+    repeat(KEEP_ALIVE_INTERVAL_MS, () => pauseIn(Math.max(pauseAfterMs, MIN_ATTENDED_MS)), ignore),
     repeat(WATCH_INTERVAL_MS, async () => report(await network.readDenials(signal)), ignore),
     repeat(WATCH_INTERVAL_MS, async () => report(await network.readApprovals(signal)), ignore),
   ];
@@ -63,7 +66,9 @@ export async function attachTo(
     if (error === DETACHED) return DETACHED;
     throw error;
   } finally {
+    const hasLeft = signal.aborted;
     finished.abort();
     await Promise.all(tasks.map((task) => task.stop()));
+    if (hasLeft) await pauseIn(pauseAfterMs).catch(ignore);
   }
 }

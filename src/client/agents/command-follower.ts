@@ -114,7 +114,7 @@ export class CommandFollower {
     if (outcome) return outcome;
 
     const { restored } = await this.command.readInfo();
-    const isReplaced = restored !== undefined && restored.at !== record.restoredAt && !restored.keptProcesses;
+    const isReplaced = restored !== undefined && restored.at !== record.restoredAt;
     // Only the container that was asked can show that a start whose reply was lost did not happen.
     if (this.pending && !isReplaced) return this.start(this.pending);
     await this.outage.end();

@@ -11,7 +11,7 @@ import { checkIsNotHome, findCheckoutRoot } from './git/checkout.js';
 import { type Snapshot, takeSnapshot } from './git/snapshot.js';
 import { type AgentSettings, toMetadata } from './metadata.js';
 import { Outage } from './outage.js';
-import { postponePause } from './pause-timer.js';
+import { MIN_ATTENDED_MS, postponePause } from './pause-timer.js';
 import { AgentSession } from './session.js';
 import type { AgentOptions, WorkspaceRequest } from './types.js';
 import { copyIn } from './workspace.js';
@@ -116,7 +116,7 @@ export async function createSession(
     if (allowHosts.length > 0 || secrets.length > 0) await session.allowHosts(allowHosts, options);
     for (const message of noticesAbout(taken.value)) await onEvent?.({ type: 'notice', message });
     await copyIn(created.value, taken.value, settings.subfolder, new Outage(options));
-    await postponePause(sandboxes, session.id, pauseAfterMs, signal);
+    await postponePause(sandboxes, session.id, Math.max(pauseAfterMs, MIN_ATTENDED_MS), signal);
     return session;
   } catch (error) {
     if (created.status === 'fulfilled') {

@@ -109,12 +109,14 @@ export class AgentSession {
   }
 
   /**
-   * Returns all that has changed since the copy was made, whether or not a command is running.
+   * Returns all that has changed since the copy was made, whether or not a command is running. A paused sandbox is resumed.
    *
    * @throws {PatchError} If the sandbox sent what no honest git would.
    */
   async diff(options: AgentOptions = {}): Promise<AgentDiff> {
     const outage = new Outage(options);
+    // This keeps the sandbox from pausing in the middle.
+    await outage.rideOut(() => this.#sandboxes.connect(this.id, undefined, outage.signal));
     const { patch, omissions } = await outage.rideOut(() => fetchPatch(this.#sandbox, outage.signal));
     const root = await findCheckoutRoot(this.checkout).catch(() => undefined);
     const changes = await reviewChanges(parsePatch(patch), root === this.checkout ? root : undefined);
@@ -178,7 +180,7 @@ export class AgentSession {
       network: this.#network,
       pauseAfterMs,
       readInfo: () => this.#sandboxes.info(this.id, options.signal),
-      keepAlive: (signal: AbortSignal) => postponePause(this.#sandboxes, this.id, pauseAfterMs, signal),
+      postponePause: (ms: number, signal: AbortSignal) => postponePause(this.#sandboxes, this.id, ms, signal),
     };
     return attachTo(command, options, argv);
   }

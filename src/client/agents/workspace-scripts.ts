@@ -54,7 +54,9 @@ cd ${WORKSPACE}
 
 git rev-list --max-count=1 --abbrev-commit --all --not HEAD $(cat $state/head) -- 2>/dev/null |
   report 'what is on another branch or in the stash, such as the commit '
-git ls-files -z --cached --ignored --exclude-standard >"$scratch/forced" 2>/dev/null || true
+git worktree list --porcelain 2>/dev/null | sed -n 's/^worktree //p' | grep -v -E '^${WORKSPACE}(/|$)' |
+  report 'what is in the worktree '
+git ls-files -z --stage --cached --ignored --exclude-standard 2>/dev/null | grep -z -v '^160000 ' | cut -z -f 2- >"$scratch/forced"
 
 export GIT_DIR=$state/base.git GIT_WORK_TREE=${WORKSPACE} GIT_INDEX_FILE="$scratch/index"
 export GIT_OBJECT_DIRECTORY="$scratch" GIT_ALTERNATE_OBJECT_DIRECTORIES=$state/base.git/objects
@@ -76,8 +78,12 @@ git -c core.safecrlf=false add --all --ignore-errors 2>"$scratch/errors" || [ $?
 git update-index -z --add --remove --stdin <"$scratch/forced" 2>/dev/null ||
   xargs -0 -n 1 git update-index --add --remove -- <"$scratch/forced" 2>>"$scratch/errors" || true
 sed -n -E 's/^(error|warning): //p' "$scratch/errors" | report 'what git could not take: '
-git diff-index --cached --find-renames --diff-filter=D --name-only "$tree" | git check-ignore --no-index --stdin 2>/dev/null |
-  report 'the new place, if it has one, of a file that git tracks but would ignore: '
+
+# A file that is tracked though it is ignored seems deleted once it is moved, because it is only ignored in its new place.
+if git diff-index --cached --find-renames --diff-filter=D --name-only "$tree" | git check-ignore --no-index --stdin >"$scratch/gone" 2>/dev/null; then
+  git ls-files --others --ignored --exclude-standard | awk -F / 'NR == FNR { names[$NF]; next } $NF in names' "$scratch/gone" - |
+    report 'an ignored file that has the name of a deleted one: '
+fi
 
 git diff-index --cached --find-renames --binary --full-index "$tree"
 `;

@@ -76,10 +76,21 @@ it('brings back the files of repositories that the agent made, and ignored files
   expect(changes.map(({ path }) => path)).toEqual(['kept.log', 'néw/a', 'néw/inner/b']);
 });
 
+it('misses nothing if the agent deletes a file that is tracked but ignored, or commits an ignored clone', async () => {
+  const repository = Repository.with({ 'dist/a': '1' }).write({ '.gitignore': 'dist\nvendor\n' }).commit();
+  const script = 'git clone -q . vendor; rm -r vendor/dist; git add --force vendor; git rm -rq dist';
+  expect(await client().run({ folder: repository.root, command: ['sh', '-ec', script] })).toMatchObject({
+    exitCode: 0,
+    changes: [{ kind: 'deleted', path: 'dist/a' }],
+    omissions: [],
+    isKept: false,
+  });
+});
+
 it('says what the patch lacks, and gives the rest', async () => {
   const repository = Repository.with({ pipe: '1', replaced: '2', 'old/a.log': '3' }).write({ '.gitignore': '*.log\n' });
   const script = `rm pipe replaced; mkfifo pipe; git init -q replaced; echo 4 >replaced/a; git -C replaced add a; git -C replaced commit -qm a
-    echo 5 | tee b.log c.log >closed; chmod 0 closed; git add --force b.log c.log; rm b.log; mkdir b.log; mv old new`;
+    echo 5 | tee b.log c.log >closed; chmod 0 closed; git add --force b.log c.log; rm b.log; mkdir b.log; mv old new; git worktree add -q /tmp/aside`;
   const { changes, omissions, isKept } = await client().run({
     folder: repository.root,
     command: ['sh', '-ec', script],
@@ -90,7 +101,9 @@ it('says what the patch lacks, and gives the rest', async () => {
     'deleted replaced',
     'added replaced/a',
   ]);
-  expect(omissions.join('\n')).toMatch(/could not take: pipe.*could not take: .*closed.*would ignore: old\/a.log/s);
+  expect(omissions.join('\n')).toMatch(
+    /worktree \/tmp\/aside.*could not take: pipe.*could not take: .*closed.*deleted one: new\/a.log/s,
+  );
   expect(isKept).toBe(true);
 });
 

@@ -115,7 +115,7 @@ it('pauses an agent that nobody is attached to, and goes on with its processes',
   const agent = start(repository, [
     '-n',
     '--pause-after-ms',
-    '5000',
+    '1000',
     '--',
     'sh',
     '-c',

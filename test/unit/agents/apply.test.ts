@@ -166,6 +166,13 @@ describe('refuses, and changes nothing for', () => {
   });
 });
 
+it('takes a folder whose .git leads nowhere for a plain one', async () => {
+  const repository = Repository.with({ 'copied/a': '1\n' });
+  const patch = repository.patchOf('echo 2 >copied/a');
+  await applyPatch(repository.write({ 'copied/.git': 'gitdir: /absent\n' }).root, patch);
+  expect(repository.read('copied/a')).toBe('2\n');
+});
+
 it('keeps a private file private', async () => {
   const repository = Repository.with({ a: '1\n' });
   const patch = repository.patchOf('echo 2 >a');

@@ -76,7 +76,9 @@ it('tries again to end the input', async () => {
     .fn()
     .mockRejectedValueOnce(new ApiError('', { status: 503 }))
     .mockResolvedValue(undefined);
-  await new InputSender({ closeInput }, { tag: 't' }, Readable.from([]), new AbortController().signal).resume();
+  await new InputSender({ closeInput }, { tag: 't' }, Readable.from([]), {
+    signal: new AbortController().signal,
+  }).resume();
   expect(closeInput).toHaveBeenCalledTimes(2);
 });
 

@@ -1,6 +1,6 @@
 // `fumehood agent setup`, as a process.
 import { execFile } from 'node:child_process';
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parseConfig } from '../../../src/core/config/config.js';
@@ -35,7 +35,8 @@ it("stores the model's key for the workers alone, says what it grants, and never
 it('stores nothing for workers that have the variable, or in a dry run', async () => {
   const dataDir = temporaryFolder();
   const FUMEHOOD_CONFIG = join(dataDir, 'own.yaml');
-  writeFileSync(FUMEHOOD_CONFIG, '# mine\n', { mode: 0o640 });
+  writeFileSync(FUMEHOOD_CONFIG, '# mine\n');
+  chmodSync(FUMEHOOD_CONFIG, 0o640);
   const dry = await setUp(dataDir, ['codex', '--dry-run'], { FUMEHOOD_CONFIG, OPENAI_API_KEY: KEY });
   expect([parseConfig(dry.stdout, 'f').templates.has('codex'), readFileSync(FUMEHOOD_CONFIG, 'utf8')]).toEqual([
     true,

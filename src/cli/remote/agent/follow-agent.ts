@@ -13,6 +13,7 @@ import { describeApproval, describeDenial } from './summary.js';
 
 /** Any other interruption means that the user has gone, and not that the work is unwanted. The agent then runs on. */
 const STOPPING_EXIT_CODES = ['SIGINT', 'SIGTERM'].map(exitCodeOfSignal);
+const LAST_LOOK_TIMEOUT_MS = 30_000;
 
 export interface FollowFlags extends PatchFlags {
   keep?: boolean;
@@ -80,7 +81,7 @@ function exitCodeOf({ status, exitCode, description }: CommandOutcome): number {
 
 async function putAway(session: AgentSession, isKept: boolean): Promise<void> {
   const attach = `fumehood agent attach ${shortId(session.id)}`;
-  if (await session.isRunning()) {
+  if (await session.isRunning({ signal: AbortSignal.timeout(LAST_LOOK_TIMEOUT_MS) })) {
     printNotice(`Another command has started in the sandbox, which is kept. To follow it: ${attach}`);
   } else if (isKept) {
     printNotice(`The sandbox is kept. To go on in it: ${attach} -- COMMAND`);
@@ -117,7 +118,9 @@ async function finish(
   );
   const isKept = flags.keep || !isComplete || outcome?.status === 'lost';
   // The patch is saved, and a sandbox that is left behind pauses by itself.
-  await putAway(session, isKept).catch((error: unknown) => printNotice(messageOf(error)));
+  await putAway(session, isKept).catch((error: unknown) =>
+    printNotice(`The sandbox is left to pause. ${messageOf(error)}`),
+  );
   if (!outcome) return interrupted.reason;
   return isRefused ? EXIT_CODES.fumehoodFailed : exitCodeOf(outcome);
 }

@@ -56,6 +56,8 @@ export async function findIgnored(files: LocalFiles, paths: readonly string[]): 
     if (ignored.has(root)) continue;
     const prefix = root && `${root}/`;
     const git = new Git(join(files.root, toText(root)));
+    // A copied worktree leaves a .git that leads nowhere, and git then takes its folder for a plain one.
+    if (root && !(await git.text(['rev-parse', '--git-dir']).catch(() => undefined))) continue;
     const inside = [...reachable, ...innerRoots].filter((path) => path.startsWith(prefix));
     for (const path of await matchIgnoreRules(
       git,
