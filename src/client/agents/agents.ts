@@ -8,6 +8,7 @@ import { SandboxClient } from '../sandboxes/sandboxes.js';
 import type { CallOptions, FumehoodOptions } from '../types.js';
 import { checkCommand } from './command.js';
 import { findRunning } from './command-record.js';
+import { CLEAN_UP_TIMEOUT_MS } from './create-sandbox.js';
 import { createSession } from './create-session.js';
 import { AgentError, StartRefusedError } from './errors.js';
 import { fromMetadata } from './metadata.js';
@@ -17,7 +18,6 @@ import type { AgentEvent, AgentInfo, AgentOptions, AgentRequest, AgentResult, Wo
 
 const MAX_KEPT_OUTPUT_BYTES = 4 * 2 ** 20;
 const MAX_LOOKUPS_AT_ONCE = 8;
-const CLEAN_UP_TIMEOUT_MS = 5000;
 
 /** Keeps the end of a stream. */
 class OutputTail {

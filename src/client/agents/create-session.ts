@@ -2,11 +2,9 @@
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { relative, resolve, sep } from 'node:path';
-import { Wakeup } from '../../core/system/wakeup.js';
-import { ApiError } from '../errors.js';
 import { checkInteger } from '../options.js';
-import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
 import type { SandboxClient } from '../sandboxes/sandboxes.js';
+import { CLEAN_UP_TIMEOUT_MS, createWhenBuilt } from './create-sandbox.js';
 import { checkIsNotHome, findCheckoutRoot } from './git/checkout.js';
 import { type Snapshot, takeSnapshot } from './git/snapshot.js';
 import { type AgentSettings, toMetadata } from './metadata.js';
@@ -16,14 +14,11 @@ import { AgentSession } from './session.js';
 import type { AgentOptions, WorkspaceRequest } from './types.js';
 import { copyIn } from './workspace.js';
 
-export const DEFAULT_PAUSE_AFTER_MS = 60 * 60_000;
+const DEFAULT_PAUSE_AFTER_MS = 60 * 60_000;
 const PAUSE_AFTER_MS = { min: 1000, max: 24 * 60 * 60_000 };
 const MAX_LABEL_CHARACTERS = 200;
-const MAX_BUILD_WAIT_MS = 30 * 60_000;
-const BUILD_POLL_INTERVAL_MS = 1000;
 /** The sandbox's first timeout leaves this long for the copy. */
 const COPY_TIMEOUT_MS = 30 * 60_000;
-const CLEAN_UP_TIMEOUT_MS = 5000;
 
 function noticesAbout({ emptySubmodules, unwatchedCount, lfsFileCount }: Snapshot): string[] {
   const notices: string[] = [];
@@ -46,30 +41,6 @@ function noticesAbout({ emptySubmodules, unwatchedCount, lfsFileCount }: Snapsho
     );
   }
   return notices;
-}
-
-/** A template is built at its first use, and until then the server answers with the build's progress. */
-async function createWhenBuilt(
-  sandboxes: SandboxClient,
-  request: Parameters<SandboxClient['create']>[0],
-  unwanted: AbortSignal,
-  { onEvent }: AgentOptions,
-): Promise<SandboxConnection> {
-  // A sandbox that is no longer wanted is still waited for a little, because only its id lets us end it.
-  const givenUp = new AbortController();
-  unwanted.addEventListener('abort', () => setTimeout(() => givenUp.abort(), CLEAN_UP_TIMEOUT_MS).unref());
-  const deadline = performance.now() + MAX_BUILD_WAIT_MS;
-  for (;;) {
-    unwanted.throwIfAborted();
-    try {
-      return await sandboxes.create(request, givenUp.signal);
-    } catch (error) {
-      const isBuilding = error instanceof ApiError && error.status === 503 && / is being built /.test(error.message);
-      if (!isBuilding || performance.now() > deadline) throw error;
-      await onEvent?.({ type: 'notice', message: error.message.replace(/ Try again then.*/, '') });
-      await new Wakeup().sleep(BUILD_POLL_INTERVAL_MS, unwanted);
-    }
-  }
 }
 
 export async function createSession(

@@ -8,8 +8,11 @@ import { SANDBOX_ID_PATTERN } from '../../core/contract/sandbox.js';
 import { HttpConnection, type HttpRequest } from '../connection.js';
 import { FumehoodError } from '../errors.js';
 import { listAllPages } from '../list-pages.js';
+import { parseJson } from '../read-body.js';
 import type { FumehoodOptions } from '../types.js';
 import { SandboxConnection } from './sandbox-connection.js';
+
+export type NewSandboxRequest = z.input<typeof newSandboxSchema>;
 
 export function validateSandboxId(id: string): string {
   if (SANDBOX_ID_PATTERN.test(id)) return id;
@@ -27,21 +30,29 @@ export class SandboxClient {
     this.connection = new HttpConnection(options);
   }
 
-  create(request: z.input<typeof newSandboxSchema>, signal?: AbortSignal): Promise<SandboxConnection> {
-    const headers = { 'idempotency-key': crypto.randomUUID() };
-    return this.requestConnection({
-      method: 'POST',
-      path: '/v2/sandboxes',
-      headers,
-      body: JSON.stringify(request),
-      signal,
-    });
+  create(request: NewSandboxRequest, signal?: AbortSignal): Promise<SandboxConnection> {
+    const idempotencyKey = crypto.randomUUID();
+    return this.connection.retries(signal).run(() => this.tryToCreate(request, idempotencyKey, signal));
+  }
+
+  /** Makes one attempt. */
+  async tryToCreate(
+    request: NewSandboxRequest,
+    idempotencyKey: string,
+    signal?: AbortSignal,
+  ): Promise<SandboxConnection> {
+    const headers = { 'idempotency-key': idempotencyKey };
+    const body = JSON.stringify(request);
+    const reply = await this.connection.text({ method: 'POST', path: '/v2/sandboxes', headers, body, signal });
+    return this.toConnection(parseJson(reply));
   }
 
   /** Resumes the sandbox if it is paused. It then runs for at least `timeout` seconds, or the server's default time. */
   async connect(id: string, timeout?: number, signal?: AbortSignal): Promise<SandboxConnection> {
     const path = `/v2/sandboxes/${validateSandboxId(id)}/connect`;
-    return this.requestConnection({ method: 'POST', path, body: JSON.stringify({ timeout }), signal });
+    return this.toConnection(
+      await this.connection.json({ method: 'POST', path, body: JSON.stringify({ timeout }), signal }),
+    );
   }
 
   /** This resumes nothing. */
@@ -76,8 +87,7 @@ export class SandboxClient {
     await this.connection.retries(request.signal).run(() => this.connection.text(request));
   }
 
-  private async requestConnection(request: HttpRequest): Promise<SandboxConnection> {
-    const { sandboxID, templateID, envdAccessToken } = await this.connection.json<SandboxHandle>(request);
+  private toConnection({ sandboxID, templateID, envdAccessToken }: SandboxHandle): SandboxConnection {
     return new SandboxConnection(this.connection, sandboxID, templateID, envdAccessToken);
   }
 }
