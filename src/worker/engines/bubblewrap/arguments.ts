@@ -28,17 +28,9 @@ export const SPAWNER_CAPABILITIES = {
 };
 
 const HARMLESS_DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty'];
-/** The last three have the libraries of a bwrap from Nix, Guix or Homebrew. */
-const HOST_PROGRAM_PATHS = [
-  '/usr',
-  '/bin',
-  '/lib',
-  '/lib64',
-  '/etc/ld.so.cache',
-  '/nix/store',
-  '/gnu/store',
-  '/home/linuxbrew',
-];
+const HOST_PROGRAM_PATHS = ['/usr', '/bin', '/lib', '/lib64', '/etc/ld.so.cache'];
+/** A bwrap from Nix, Guix or Homebrew has its libraries elsewhere in its store. */
+const PACKAGE_STORES = ['/nix/store', '/gnu/store', '/home/linuxbrew'];
 
 /** These are the folders of the host from which a spawner's view is made. */
 export interface ViewSources {
@@ -56,7 +48,9 @@ export function confinementArguments(program: string, isRoot: boolean, sources: 
  * bubblewrap remounts every mount below a folder that it binds, and fails if one goes meanwhile, as Docker's often do.
  */
 export function hostProgramArguments(program: string): string[] {
-  const prefix = posix.dirname(posix.dirname(program));
+  // No other store is named, because bubblewrap fails at a path that it may not look up, as under ProtectHome.
+  const store = PACKAGE_STORES.find((folder) => program.startsWith(`${folder}/`));
+  const prefix = store ?? posix.dirname(posix.dirname(program));
   const paths = new Set([...HOST_PROGRAM_PATHS, prefix === '/' ? program : prefix]);
   return [...paths].flatMap((path) => ['--ro-bind-try', path, path]);
 }

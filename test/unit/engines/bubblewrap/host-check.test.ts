@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { packageFile } from '../../../../src/core/system/package-files.js';
+import { hostProgramArguments } from '../../../../src/worker/engines/bubblewrap/arguments.js';
 import { checkStackLimit, explainBwrapFailure } from '../../../../src/worker/engines/bubblewrap/host-check.js';
 
 it.each([
@@ -25,4 +26,14 @@ it("refuses a hard limit on the stack that is below a program's maximum", () => 
   expect(() => checkStackLimit(limits('unlimited'))).not.toThrow();
   expect(() => checkStackLimit(limits(String(2 ** 30)))).not.toThrow();
   expect(() => checkStackLimit(limits('8388608'))).toThrow('is 8 MiB');
+});
+
+it.each([
+  ['/usr/bin/bwrap', []],
+  ['/bin/bwrap', ['/bin/bwrap']],
+  ['/opt/tools/bin/bwrap', ['/opt/tools']],
+  ['/home/linuxbrew/.linuxbrew/Cellar/bubblewrap/1/bin/bwrap', ['/home/linuxbrew']],
+])("binds for %s only the system's programs and its own", (program, own) => {
+  const paths = new Set(hostProgramArguments(program).filter((argument) => argument.startsWith('/')));
+  expect([...paths]).toEqual(['/usr', '/bin', '/lib', '/lib64', '/etc/ld.so.cache', ...own]);
 });
