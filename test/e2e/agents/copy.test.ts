@@ -136,6 +136,12 @@ it('copies submodules, patches their files, and names one that is not checked ou
   expect(repository.read('used/lib.c')).toBe('3\n');
 });
 
+it('works in a repository with nothing in it', async () => {
+  const repository = Repository.with();
+  await sh(repository, 'echo 1 >a', '--apply');
+  expect(repository.contents()).toEqual({ a: '- 1\n' });
+});
+
 it('works before the first commit, and in a folder that has no file yet', async () => {
   const repository = Repository.with().write({ a: '1\n' });
   repository.sh('mkdir sub');

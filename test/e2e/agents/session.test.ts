@@ -174,6 +174,15 @@ it('attaches to the command that is running, though the record is of an earlier 
   expect((await again.ended()).code).toBe(6);
 });
 
+it('passes on a long paste whole', async () => {
+  const agent = start(checkout(), ['--', 'sh', '-c', 'stty raw -echo; echo ready; head -c 500000 | wc -c'], {
+    wrapper: ON_A_TERMINAL,
+  });
+  await agent.printed(/^ready$/m);
+  agent.child.stdin.write('x'.repeat(500_000));
+  expect((await agent.ended()).stdout).toMatch(/^500000$/m);
+});
+
 it('does not let a command with no terminal hide the summary', async () => {
   const { stdout } = await start(checkout(), ['-n', '--', 'sh', '-c', 'echo >.envrc; printf "\\033[8m"'], {
     wrapper: ON_A_TERMINAL,

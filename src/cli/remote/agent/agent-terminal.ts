@@ -20,8 +20,9 @@ const MAX_SCREEN_SWITCH_LENGTH = 8;
 const ANSWER_DELAY_MS = 250;
 /** A notice waits for a gap in the output, so that it does not land inside an escape sequence. */
 const NOTICE_DELAY_MS = { quiet: 50, max: 1000 };
-
 const MAX_COVERED_NOTICES = 20;
+/** A long paste fits in this. Beyond it keys are dropped, because the terminal must still be read for the detach key. */
+const MAX_UNSENT_INPUT_BYTES = 16 * 2 ** 20;
 
 const BELL = '\x07';
 const END_ANY_SEQUENCE = '\x18';
@@ -36,7 +37,7 @@ const RESET_MODES = [
 ].join('');
 
 export class AgentTerminal {
-  readonly input = new PassThrough();
+  readonly input = new PassThrough({ highWaterMark: MAX_UNSENT_INPUT_BYTES });
   private isRaw = false;
   private isOnAlternateScreen = false;
   private outputEnd = '\n';
