@@ -4,7 +4,7 @@ import { AOF_REWRITE_INTERVAL_MS, rewriteAofIfDue, rewriteAofNow } from '../core
 import { logUnlessOutage } from '../core/store/errors.js';
 import { StoreHealth } from '../core/store/health.js';
 import { type Channel, PubSub } from '../core/store/pub-sub.js';
-import { connectRedis, waitForFirstConnect, warnOfEviction } from '../core/store/redis.js';
+import { connectRedis, followAfterFailover, waitForFirstConnect, warnOfEviction } from '../core/store/redis.js';
 import { repeat } from '../core/system/repeat.js';
 import type { Log } from '../core/telemetry/log.js';
 import type { Closer, Roles, Stores } from './parts.js';
@@ -25,10 +25,8 @@ export async function openStores(roles: Roles, settings: Settings, log: Log, clo
 
   const subscriber = connectRedis(redisServer, log.child({}, { level: 'silent' }));
   // A failover shows only when a write is refused. The subscriber never writes, so it is told to reconnect too.
-  const redis = connectRedis(redisServer, log, () => {
-    // If ioredis is told this while it is asking sentinels, it never connects again.
-    if (subscriber.status === 'ready') subscriber.disconnect(true);
-  });
+  const redis = connectRedis(redisServer, log, () => onFailover());
+  const onFailover = followAfterFailover(subscriber, redis);
   closers.push(
     () => redis.disconnect(),
     () => subscriber.disconnect(),

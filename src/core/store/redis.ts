@@ -109,6 +109,28 @@ export function connectRedis(address: RedisAddress, log: Log, onFailover: () => 
   return redis;
 }
 
+/**
+ * Returns a function to call when `leader` reconnects for a failover. `follower` then reconnects too, once `leader` has.
+ * If it went first, the address could move between the two, and nothing would ever take it off the old server.
+ */
+export function followAfterFailover(follower: Redis, leader: Redis): () => void {
+  let waitsFor: 'leader' | 'follower' | undefined;
+  const reconnectIfDue = (): void => {
+    // If ioredis is told this while it is asking sentinels, it never connects again.
+    if (waitsFor !== 'follower' || follower.status !== 'ready') return;
+    waitsFor = undefined;
+    follower.disconnect(true);
+  };
+  follower.on('ready', reconnectIfDue);
+  leader.on('ready', () => {
+    if (waitsFor === 'leader') waitsFor = 'follower';
+    reconnectIfDue();
+  });
+  return () => {
+    waitsFor = 'leader';
+  };
+}
+
 /** Wraps every call to Redis, so that callers can tell an outage from a bug, and no error quotes a command. */
 export async function withStoreErrors<T>(call: Promise<T>): Promise<T> {
   try {
