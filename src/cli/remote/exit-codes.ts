@@ -24,6 +24,11 @@ export function exitCodeOfSignal(signal: string): number {
   return 128 + (signalNumbers[signal] ?? trailingNumber);
 }
 
+/** A sandbox names the signal that killed a command only in words, and SIGKILL as "killed". */
+export function exitCodeOfKilledCommand(description: string): number {
+  return exitCodeOfSignal(/SIG\w+/.exec(description)?.[0] ?? 'SIGKILL');
+}
+
 export const BROKEN_PIPE_EXIT_CODE = exitCodeOfSignal('SIGPIPE');
 
 /**

@@ -3,7 +3,7 @@ import { ApiError } from '../../client/index.js';
 import { type SandboxConnection, TERMINAL_ENV } from '../../client/sandboxes/sandbox-connection.js';
 import type { SandboxClient } from '../../client/sandboxes/sandboxes.js';
 import { messageOf, OperatorError } from '../../core/system/errors.js';
-import { exitCodeOfSignal } from './exit-codes.js';
+import { exitCodeOfKilledCommand } from './exit-codes.js';
 import type { NetworkFlags } from './flags.js';
 import { listenForInterruption, writeAndWait } from './interruption.js';
 import { enterRawMode, terminalSize } from './raw-terminal.js';
@@ -69,7 +69,7 @@ async function runBash(sandbox: SandboxConnection, interrupted: AbortSignal): Pr
       } else if (event.type === 'end') {
         if (event.exitCode !== null) return event.exitCode;
         printNotice(`The shell ended with ${event.description}.`);
-        return exitCodeOfSignal(/SIG\w+/.exec(event.description)?.[0] ?? 'SIGKILL');
+        return exitCodeOfKilledCommand(event.description);
       } else {
         await writeAndWait(event.type, event.bytes);
       }

@@ -1,5 +1,6 @@
 // Copies a snapshot of a checkout into a sandbox's workspace, and fetches the changes that were made to it since.
 
+import { inBlocks } from '../../core/system/blocks.js';
 import { messageOf } from '../../core/system/errors.js';
 import { ApiError, FumehoodError } from '../errors.js';
 import type { SandboxConnection } from '../sandboxes/sandbox-connection.js';
@@ -16,21 +17,6 @@ const MAX_STDERR_CHARACTERS = 8000;
 const NO_ROOM = /No space left|ran out of memory|failed to write|unable to write/i;
 
 class ScriptError extends FumehoodError {}
-
-/** Yields the same buffer each time, so a part must be used up before the next is asked for. */
-async function* inParts(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const part = Buffer.allocUnsafe(PART_BYTES);
-  let filled = 0;
-  for await (const chunk of chunks) {
-    for (let used = 0; used < chunk.length; ) {
-      const copied = chunk.copy(part, filled, used);
-      used += copied;
-      filled = (filled + copied) % PART_BYTES;
-      if (filled === 0) yield part;
-    }
-  }
-  if (filled > 0) yield part.subarray(0, filled);
-}
 
 /** `failure` starts the message of an error. */
 async function runScript(
@@ -78,7 +64,7 @@ export async function copyIn(
       write('shallow', snapshot.shallowCommits.map((commit) => `${commit}\n`).join('')),
     ]);
     let number = 0;
-    for await (const part of inParts(packSnapshot(snapshot))) {
+    for await (const part of inBlocks(packSnapshot(snapshot), PART_BYTES)) {
       await write(`pack-${String(number++).padStart(8, '0')}`, part);
     }
     const args = [objectFormat, workingTree, stagedTree, head, branch, subfolder || '.', ...emptySubmodules];

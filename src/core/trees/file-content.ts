@@ -1,6 +1,7 @@
 // Turns a stream of bytes into the blocks of a stored file, and back. The hash is the one that a guest uses.
 import { createXXHash128 } from 'hash-wasm';
 import { SandboxError } from '../contract/sandbox.js';
+import { inBlocks } from '../system/blocks.js';
 import { withIdleTimeout } from '../system/deadline.js';
 import type { TreeDraft } from './draft.js';
 import { DamagedTreeError } from './errors.js';
@@ -24,20 +25,10 @@ function hashOf(content: Buffer): Buffer {
   return Buffer.from(hasher.init().update(content).digest('binary'));
 }
 
-async function* inBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const block = Buffer.allocUnsafe(BLOCK_BYTES);
-  let filledBytes = 0;
+function inTimelyBlocks(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const onIdle = (): Error =>
     new SandboxError('timed_out', `Nothing more of a file arrived for ${IDLE_TIMEOUT_MS / 1000} s.`);
-  for await (const chunk of withIdleTimeout(chunks, IDLE_TIMEOUT_MS, onIdle)) {
-    for (let offset = 0; offset < chunk.length; ) {
-      const copiedBytes = chunk.copy(block, filledBytes, offset);
-      offset += copiedBytes;
-      filledBytes = (filledBytes + copiedBytes) % BLOCK_BYTES;
-      if (filledBytes === 0) yield block;
-    }
-  }
-  if (filledBytes > 0) yield block.subarray(0, filledBytes);
+  return inBlocks(withIdleTimeout(chunks, IDLE_TIMEOUT_MS, onIdle), BLOCK_BYTES);
 }
 
 /**
@@ -53,7 +44,7 @@ export async function storeContent(
   const known = new Map(stored.map((block) => [block.hash.toString('hex'), block]));
   const blocks: Block[] = [];
   let offset = 0n;
-  for await (const content of inBlocks(chunks)) {
+  for await (const content of inTimelyBlocks(chunks)) {
     if (content.equals(ZEROS.subarray(0, content.length))) {
       onBlock(0);
     } else {

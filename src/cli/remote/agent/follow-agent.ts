@@ -4,7 +4,7 @@ import type { AgentEvent, AgentSession, Command, CommandOutcome } from '../../..
 import { shortId } from '../../../core/contract/sandbox.js';
 import { messageOf } from '../../../core/system/errors.js';
 import { printToStdout } from '../../../core/system/terminal.js';
-import { EXIT_CODES, exitCodeOfSignal } from '../exit-codes.js';
+import { EXIT_CODES, exitCodeOfKilledCommand, exitCodeOfSignal } from '../exit-codes.js';
 import { terminalSize } from '../raw-terminal.js';
 import { printNotice } from '../reporting.js';
 import { AgentTerminal, DETACH_KEY_NAME } from './agent-terminal.js';
@@ -76,7 +76,7 @@ async function follow(
 
 function exitCodeOf({ status, exitCode, description }: CommandOutcome): number {
   if (status !== 'ended') return EXIT_CODES.fumehoodFailed;
-  return exitCode ?? exitCodeOfSignal(/SIG\w+/.exec(description)?.[0] ?? 'SIGKILL');
+  return exitCode ?? exitCodeOfKilledCommand(description);
 }
 
 async function putAway(session: AgentSession, isKept: boolean): Promise<void> {
